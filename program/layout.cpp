@@ -1,0 +1,121 @@
+#include "program/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "program/arg.h"
+
+namespace stridefuzz {
+namespace {
+
+int64_t add(int64_t left, int64_t right) { return apply_arithmetic(left, "+", right); }
+int64_t multiply(int64_t left, int64_t right) { return apply_arithmetic(left, "*", right); }
+
+void clear_if_all(Ints& values, int64_t plain) {
+  if (std::ranges::count(values, plain) == std::ssize(values)) values.clear();
+}
+
+}  // namespace
+
+int64_t evaluate(const Size& size, const Binding& binding) {
+  const auto* symbol = std::get_if<std::string>(&size);
+  return symbol != nullptr ? binding.at(*symbol) : std::get<int64_t>(size);
+}
+
+Ints evaluate(const std::vector<Size>& sizes, const Binding& binding) {
+  Ints values;
+  values.reserve(sizes.size());
+  for (const Size& size : sizes) values.push_back(evaluate(size, binding));
+  return values;
+}
+
+std::string to_text(const Size& size) {
+  const auto* symbol = std::get_if<std::string>(&size);
+  return symbol != nullptr ? *symbol : std::to_string(std::get<int64_t>(size));
+}
+
+Arrangement normalised(Arrangement arrangement) {
+  if (std::ranges::is_sorted(arrangement.order)) arrangement.order.clear();
+  clear_if_all(arrangement.step, 1);
+  clear_if_all(arrangement.start, 0);
+  return arrangement;
+}
+
+Arrangement without_dim(Arrangement arrangement, int64_t dim) {
+  std::erase(arrangement.order, dim);
+  for (int64_t& other : arrangement.order) other -= other > dim ? 1 : 0;
+  for (Ints* list : {&arrangement.step, &arrangement.start}) {
+    if (dim < std::ssize(*list)) list->erase(list->begin() + dim);
+  }
+  return normalised(arrangement);
+}
+
+Ints channels_last_order(size_t rank) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+std::string memory_format_of(const Ints& order) {
+  if (order == channels_last_order(4)) return "channels_last";
+  return order == channels_last_order(5) ? "channels_last_3d" : "";
+}
+
+int64_t Geometry::numel() const {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, multiply);
+}
+
+int64_t Geometry::storage_size() const {
+  if (numel() == 0) return offset;
+  int64_t last = offset;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    last = add(last, multiply(sizes[dim] - 1, strides[dim]));
+  }
+  return add(last, 1);
+}
+
+Geometry geometry_of(const Ints& sizes, const Arrangement& arrangement) {
+  Geometry geometry{sizes, Ints(sizes.size())};
+  int64_t dense_stride = 1;
+  for (size_t position = sizes.size(); position-- > 0;) {
+    const auto dim = static_cast<size_t>(arrangement.dim_at(position));
+    const int64_t step = arrangement.step_of(dim);
+    const int64_t start = arrangement.start_of(dim);
+    // expand() leaves the stride alone where the size stays 1.
+    geometry.strides[dim] = multiply(dense_stride, step == 0 && sizes[dim] == 1 ? 1 : step);
+    geometry.offset = add(geometry.offset, multiply(dense_stride, start));
+    const int64_t extent = add(start, step == 0 ? 1 : multiply(sizes[dim], step));
+    dense_stride = multiply(dense_stride, std::max<int64_t>(extent, 1));
+  }
+  return geometry;
+}
+
+Geometry geometry_of(const std::vector<Size>& sizes, const Layout& layout, const Binding& binding) {
+  if (const auto* given = std::get_if<ExplicitStrides>(&layout)) {
+    return {evaluate(sizes, binding), evaluate(given->strides, binding),
+            evaluate(given->offset, binding)};
+  }
+  return geometry_of(evaluate(sizes, binding), std::get<Arrangement>(layout));
+}
+
+Arrangement approximate(const Geometry& geometry) {
+  const size_t rank = geometry.sizes.size();
+  Arrangement result{Ints(rank), Ints(rank, 1), Ints(rank, 0)};
+  std::iota(result.order.begin(), result.order.end(), 0);
+  // Of two equal strides, the dimension of size 1 is the inner one.
+  std::ranges::stable_sort(result.order, std::greater<>(), [&](int64_t dim) {
+    return std::pair(geometry.strides[dim], geometry.sizes[dim] > 1);
+  });
+  int64_t dense_stride = 1;
+  for (size_t position = rank; position-- > 0;) {
+    const int64_t dim = result.order[position];
+    const int64_t stride = geometry.strides[dim];
+    if (stride != dense_stride) result.step[dim] = stride == 0 ? 0 : 2;
+    if (stride != 0) dense_stride = stride * std::max<int64_t>(geometry.sizes[dim], 1);
+  }
+  if (geometry.offset != 0 && rank > 0) result.start[result.order[0]] = 1;
+  return normalised(result);
+}
+
+}  // namespace stridefuzz

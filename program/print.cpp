@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+std::string list_text(const std::vector<Size>& sizes) {
+  std::vector<std::string> items;
+  items.reserve(sizes.size());
+  for (const Size& size : sizes) items.push_back(to_text(size));
+  return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+std::string attributes(const Arrangement& arrangement) {
+  std::string text;
+  if (const std::string format = memory_format_of(arrangement.order); !format.empty()) {
+    text += " " + format;
+  } else if (!arrangement.order.empty()) {
+    text += fmt::format(" order={}", arrangement.order);
+  }
+  if (!arrangement.step.empty()) text += fmt::format(" step={}", arrangement.step);
+  if (!arrangement.start.empty()) text += fmt::format(" start={}", arrangement.start);
+  return text;
+}
+
+std::string attributes(const ExplicitStrides& given) {
+  const std::string strides = " strides=" + list_text(given.strides);
+  return given.offset == Size{0} ? strides : strides + " offset=" + to_text(given.offset);
+}
+
+std::string line_of(const Input& input) {
+  return fmt::format(
+      "input {}: {}{}{}{}{}{}\n", input.name, name_of(input.dtype), list_text(input.sizes),
+      std::visit([](const auto& layout) { return attributes(layout); }, input.layout),
+      input.positive ? " positive" : "", input.below ? " below=" + to_text(*input.below) : "",
+      input.requires_grad ? " requires_grad" : "");
+}
+
+}  // namespace
+
+std::string results_text(const Call& call) {
+  return fmt::format("{}{}", fmt::join(call.results, ", "),
+                     call.unpacks && call.results.size() == 1 ? "," : "");
+}
+
+std::string to_text(const Program& program) {
+  std::string text = fmt::format("stridefuzz program {}\n", kProgramFormatVersion);
+  if (program.bindings != Program{}.bindings) {
+    for (const Binding& binding : program.bindings) {
+      text += "bind";
+      for (const auto& [symbol, value] : binding) text += fmt::format(" {}={}", symbol, value);
+      text += "\n";
+    }
+  }
+  for (const Input& input : program.inputs) text += line_of(input);
+  for (const Call& call : program.calls) {
+    text += fmt::format("{} = {}({})\n", results_text(call), call.op, to_text(call.args));
+  }
+  for (const Output& output : program.outputs) {
+    text += fmt::format("output {}{}\n", output.name,
+                        output.tangent ? " tangent" + attributes(*output.tangent) : "");
+  }
+  for (const std::string& id : program.expected) text += fmt::format("expect {}\n", id);
+  return text;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,187 @@
+#include "program/python.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <functional>
+
+#include "program/text.h"
+#include "program/validate.h"
+
+namespace stridefuzz {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+std::string commas(const Texts& items) { return fmt::format("{}", fmt::join(items, ", ")); }
+
+std::string tuple(const Texts& items) {
+  return "(" + commas(items) + (items.size() == 1 ? ",)" : ")");
+}
+
+template <typename Items, typename ToText>
+Texts texts_of(const Items& items, const ToText& text_of) {
+  Texts texts;
+  for (const auto& item : items) texts.push_back(std::invoke(text_of, item));
+  return texts;
+}
+
+Texts texts_of(const std::vector<Size>& sizes) {
+  return texts_of(sizes, [](const Size& size) { return to_text(size); });
+}
+
+// The size of the dense dimension that, sliced, gives `size`.
+std::string extent_of(const Size& size, int64_t step, int64_t start) {
+  if (step == 0) return std::to_string(start + 1);
+  if (const auto* constant = std::get_if<int64_t>(&size)) {
+    return std::to_string(*constant * step + start);
+  }
+  return (step == 1 ? "" : fmt::format("{} * ", step)) + to_text(size) +
+         (start == 0 ? "" : fmt::format(" + {}", start));
+}
+
+std::string slices_of(const Arrangement& arrangement, size_t rank) {
+  Texts slices;
+  for (size_t dim = 0; dim < rank; ++dim) {
+    const int64_t start = arrangement.start_of(dim);
+    const int64_t step = arrangement.step_of(dim);
+    slices.push_back((start == 0 ? "" : std::to_string(start)) + ":" +
+                     (step <= 1 ? "" : fmt::format(":{}", step)));
+  }
+  while (!slices.empty() && slices.back() == ":") slices.pop_back();
+  return slices.empty() ? "" : "[" + commas(slices) + "]";
+}
+
+// `dense` gives the expression for a new contiguous tensor of the sizes it is passed.
+template <typename Dense>
+std::string arranged(const std::vector<Size>& sizes, const Arrangement& arrangement,
+                     const Dense& dense) {
+  const std::string format = memory_format_of(arrangement.order);
+  if (!format.empty() && arrangement.is_dense()) {
+    // Unlike contiguous(), clone() sets the strides of size-1 dimensions too.
+    return fmt::format("{}.clone(memory_format=torch.{})", dense(texts_of(sizes)), format);
+  }
+  Texts extents;
+  Ints position_of(sizes.size());
+  for (size_t position = 0; position < sizes.size(); ++position) {
+    const int64_t dim = arrangement.dim_at(position);
+    extents.push_back(extent_of(sizes[dim], arrangement.step_of(dim), arrangement.start_of(dim)));
+    position_of[dim] = static_cast<int64_t>(position);
+  }
+  std::string text = dense(extents);
+  if (!arrangement.order.empty()) text += fmt::format(".permute({})", fmt::join(position_of, ", "));
+  text += slices_of(arrangement, sizes.size());
+  if (std::ranges::count(arrangement.step, 0) > 0) {
+    text += ".expand(" + commas(texts_of(sizes)) + ")";
+  }
+  return text;
+}
+
+std::string random_tensor(const Input& input, const Texts& sizes, std::string_view device) {
+  std::string options;
+  if (input.dtype != DType::float32 && input.dtype != DType::int64) {
+    options += fmt::format(", dtype=torch.{}", name_of(input.dtype));
+  }
+  if (device != "cpu") options += fmt::format(", device=\"{}\"", device);
+  if (is_differentiable(input.dtype)) {
+    const std::string arguments = (sizes.empty() ? "()" : commas(sizes)) + options;
+    return input.positive ? "torch.rand(" + arguments + ").add(0.5)"
+                          : "torch.randn(" + arguments + ")";
+  }
+  const auto [low, high] = integer_range(input);
+  return fmt::format("torch.randint({}, {}, {}{})", low, to_text(high), tuple(sizes), options);
+}
+
+std::string input_expression(const Input& input, const Program& program, std::string_view device) {
+  const auto dense = [&](const Texts& sizes) { return random_tensor(input, sizes, device); };
+  std::string text;
+  if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
+    int64_t storage = 0;
+    for (const Binding& binding : program.bindings) {
+      storage = std::max(storage, geometry_of(input.sizes, input.layout, binding).storage_size());
+    }
+    text = fmt::format("{}.as_strided({}, {}{})", dense({std::to_string(storage)}),
+                       tuple(texts_of(input.sizes)), tuple(texts_of(given->strides)),
+                       given->offset == Size{0} ? "" : ", " + to_text(given->offset));
+  } else {
+    text = arranged(input.sizes, std::get<Arrangement>(input.layout), dense);
+  }
+  return input.requires_grad ? text + ".requires_grad_()" : text;
+}
+
+std::string define_program(const Program& program) {
+  std::string text = "def program(" + commas(texts_of(program.inputs, &Input::name)) + "):\n";
+  for (const Call& call : program.calls) {
+    text += fmt::format("    {} = {}({})\n", results_text(call), python_op(call.op),
+                        to_text(call.args));
+  }
+  return text + "    return " + commas(texts_of(program.outputs, &Output::name)) + "\n";
+}
+
+// Each binding starts from the seed, so that dropping one leaves the data of the others alone.
+std::string define_make_inputs(const Program& program, std::string_view device) {
+  const bool loops = program.bindings != Program{}.bindings;
+  const std::string indent(loops ? 8 : 4, ' ');
+  std::string body = indent + "torch.manual_seed(0)\n";
+  for (const Input& input : program.inputs) {
+    body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
+  }
+  const std::string arguments = tuple(texts_of(program.inputs, &Input::name));
+  if (!loops) return fmt::format("def make_inputs():\n{}    return [{}]\n", body, arguments);
+
+  const auto group = [](const Texts& items) { return items.size() == 1 ? items[0] : tuple(items); };
+  const Texts rows = texts_of(program.bindings, [&](const Binding& binding) {
+    return group(texts_of(binding, [](const auto& entry) { return std::to_string(entry.second); }));
+  });
+  return fmt::format(
+      "def make_inputs():\n    bindings = []\n    for {} in [{}]:\n{}"
+      "        bindings.append({})\n    return bindings\n",
+      group(texts_of(program.bindings[0], &Binding::value_type::first)), commas(rows), body,
+      arguments);
+}
+
+std::string tangent_expression(const std::string& output, const Arrangement& arrangement) {
+  std::vector<Size> sizes;
+  for (size_t dim = 0; dim < arrangement.rank(); ++dim) {
+    sizes.emplace_back(fmt::format("{}.size({})", output, dim));
+  }
+  return arranged(sizes, arrangement, [&](const Texts& extents) {
+    return fmt::format("{}.new_empty({}).normal_()", output,
+                       extents == texts_of(sizes) ? output + ".shape" : commas(extents));
+  });
+}
+
+std::string define_make_tangents(const Program& program) {
+  Texts parameters;
+  Texts tangents;
+  for (const Output& output : program.outputs) {
+    parameters.push_back(program.outputs.size() == 1 ? "y" : fmt::format("y{}", parameters.size()));
+    tangents.push_back(output.tangent ? tangent_expression(parameters.back(), *output.tangent)
+                                      : "None");
+  }
+  return fmt::format("def make_tangents({}):\n    torch.manual_seed(1)\n    return [{}]\n",
+                     commas(parameters), commas(tangents));
+}
+
+}  // namespace
+
+std::string python_op(const std::string& op) {
+  Texts parts;
+  boost::split(parts, op, boost::is_any_of("."));
+  std::string text = "torch.ops";
+  for (const std::string& part : parts) {
+    text = is_python_keyword(part) ? fmt::format("getattr({}, \"{}\")", text, part)
+                                   : fmt::format("{}.{}", text, part);
+  }
+  return text;
+}
+
+std::string to_python(const Program& program, std::string_view device) {
+  std::string text = define_program(program) + "\n\n" + define_make_inputs(program, device);
+  return program.has_backward() ? text + "\n\n" + define_make_tangents(program) : text;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "program/program.h"
+
+// The text form of a program, which docs/programs.md describes.
+namespace stridefuzz {
+
+inline constexpr int kProgramFormatVersion = 1;
+inline constexpr std::string_view kProgramExtension = ".sfz";
+
+// Its message is "file:line: cause".
+class ParseError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::string to_text(const Program& program);
+
+// These return a program that validate() accepts, or throw ParseError.
+Program parse_program(std::string_view text, const std::string& file_name = "<text>");
+Program read_program(const std::filesystem::path& path);
+
+// What stands left of a call's "=".
+std::string results_text(const Call& call);
+
+}  // namespace stridefuzz
