@@ -1,0 +1,119 @@
+#include "eager/dispatch.h"
+
+#include <ATen/ScalarOps.h>
+
+#include <algorithm>
+#include <array>
+
+namespace stridefuzz {
+namespace {
+
+// In the order of DType.
+constexpr std::array kScalarTypes{at::kFloat, at::kDouble, at::kHalf,         at::kBFloat16,
+                                  at::kLong,  at::kInt,    at::kShort,        at::kChar,
+                                  at::kByte,  at::kBool,   at::kComplexFloat, at::kComplexDouble};
+
+int64_t integer_of(const Arg& arg, const Scope& scope) {
+  if (arg.kind == Arg::Kind::size) return scope.at(arg.text).size(arg.integer);
+  if (arg.kind != Arg::Kind::arithmetic) return arg.integer;
+  return apply_arithmetic(integer_of(arg.items[0], scope), arg.text,
+                          integer_of(arg.items[1], scope));
+}
+
+c10::IValue constant_named(const std::string& name) {
+  if (const std::optional<DType> dtype = dtype_named(name)) return scalar_type(*dtype);
+  if (name == "channels_last") return at::MemoryFormat::ChannelsLast;
+  if (name == "channels_last_3d") return at::MemoryFormat::ChannelsLast3d;
+  return name == "preserve_format" ? at::MemoryFormat::Preserve : at::MemoryFormat::Contiguous;
+}
+
+// Python's conversions of a number, for a parameter of another type.
+c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {
+  if (type->kind() == c10::TypeKind::FloatType) return number.toScalar().toDouble();
+  if (type->kind() != c10::TypeKind::TensorType) return number;
+  return at::native::wrapped_scalar_tensor(number.toScalar());
+}
+
+c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
+  if (arg.kind == Arg::Kind::none) return {};
+  if (const auto optional = type->cast<c10::OptionalType>()) type = optional->getElementType();
+  if (const auto list_type = type->cast<c10::ListType>()) {
+    TORCH_CHECK(arg.kind == Arg::Kind::list, "expected a list, not ", to_text(arg));
+    c10::impl::GenericList list(list_type->getElementType());
+    for (const Arg& item : arg.items) list.push_back(convert(item, list.elementType(), scope));
+    return list;
+  }
+  switch (arg.kind) {
+    case Arg::Kind::tensor: return scope.at(arg.text);
+    case Arg::Kind::string: return arg.text;
+    case Arg::Kind::constant: return constant_named(arg.text);
+    case Arg::Kind::boolean: return coerced(arg.integer != 0, type);
+    case Arg::Kind::real: return coerced(arg.real, type);
+    default:
+      TORCH_CHECK(arg.kind != Arg::Kind::list, "expected ", type->str(), ", not a list");
+      return coerced(integer_of(arg, scope), type);
+  }
+}
+
+torch::jit::Stack stack_for(const Call& call, const c10::FunctionSchema& schema,
+                            const Scope& scope) {
+  torch::jit::Stack stack;
+  size_t taken = 0;
+  for (const c10::Argument& parameter : schema.arguments()) {
+    const Arg* given = nullptr;
+    for (size_t i = 0; i < call.args.size(); ++i) {
+      const Arg& arg = call.args[i];
+      if (arg.kind != Arg::Kind::keyword) {
+        if (i == stack.size() && !parameter.kwarg_only()) given = &arg;
+      } else if (arg.text == parameter.name()) {
+        given = arg.items.data();
+      }
+    }
+    TORCH_CHECK(given || parameter.default_value(), call.op, " needs '", parameter.name(), "'");
+    stack.push_back(given ? convert(*given, parameter.type(), scope) : *parameter.default_value());
+    taken += given ? 1 : 0;
+  }
+  TORCH_CHECK(taken == call.args.size(), "these arguments do not fit ", schema);
+  return stack;
+}
+
+}  // namespace
+
+c10::ScalarType scalar_type(DType dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+
+DType dtype_of(const at::Tensor& tensor) {
+  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
+  TORCH_CHECK(found != kScalarTypes.end(), "programs have no dtype ", tensor.scalar_type());
+  return static_cast<DType>(found - kScalarTypes.begin());
+}
+
+c10::OperatorHandle find_op(const std::string& schema_name) {
+  const std::string overload = schema_name.substr(schema_name.rfind('.') + 1);
+  const auto op = c10::Dispatcher::singleton().findSchema(
+      {schema_name.substr(0, schema_name.find('.')) + "::" + short_name(schema_name),
+       overload == "default" ? "" : overload});
+  TORCH_CHECK(op, "LibTorch has no operator ", schema_name);
+  return *op;
+}
+
+Tensors dispatch(const Call& call, const Scope& scope) {
+  const c10::OperatorHandle op = find_op(call.op);
+  torch::jit::Stack stack = stack_for(call, op.schema(), scope);
+  op.callBoxed(stack);
+  Tensors results;
+  for (const c10::IValue& result : stack) {
+    if (result.isTensorList()) {
+      for (const at::Tensor& item : result.toTensorVector()) results.push_back(item);
+    } else {
+      results.push_back(result.isTensor() ? result.toTensor() : at::Tensor());
+    }
+  }
+  return results;
+}
+
+bool returns_many(const std::string& schema_name) {
+  const auto& returns = find_op(schema_name).schema().returns();
+  return returns.size() != 1 || returns[0].type()->kind() == c10::TypeKind::ListType;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "generators/value.h"
+#include "program/program.h"
+
+namespace stridefuzz {
+
+// Runs a program eagerly, under every binding, while it is being built. This is why the operator
+// table needs no shape rules.
+class Evaluator {
+ public:
+  struct Results {
+    std::vector<std::string> names;  // Of all results, even those that are not tensors.
+    bool unpacks = false;
+    std::vector<Value> tensors;
+  };
+
+  virtual ~Evaluator() = default;
+
+  // Forgets the last program.
+  virtual void reset() = 0;
+  virtual Value define_last_input(const Program& program) = 0;
+  // The call has one result name, from which the names of several are derived. Returns nothing if
+  // eager refuses the call, or its results are larger than `max_elements` or not finite.
+  virtual std::optional<Results> run_last_call(const Program& program, int64_t max_elements) = 0;
+  virtual bool backward_runs(const Program& program) = 0;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,50 @@
+#include "generators/ops/families.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr Want kAny{.min_rank = 1};
+constexpr Want kFloating{.min_rank = 1, .floating = true};
+constexpr Want kNonEmpty{.min_rank = 1, .non_empty = true};
+
+Arg keepdim(Draw& d) { return Arg::keyword("keepdim", d.flag()); }
+
+DrawArgs over_axes(const Want& want) {
+  return [want](Draw& d) -> Args {
+    const Value x = d.tensor(want);
+    return {x, d.axes(x), keepdim(d)};
+  };
+}
+
+DrawArgs over_axis(const Want& want) {
+  return [want](Draw& d) -> Args {
+    const Value x = d.tensor(want);
+    return {x, d.axis(x), keepdim(d)};
+  };
+}
+
+}  // namespace
+
+Family reduction_ops() {
+  Family ops{.weight = 13};
+  ops.add({"sum"}, unary());
+  ops.add({"mean"}, unary({.floating = true, .non_empty = true}));
+  ops.add({"sum.dim_IntList"}, over_axes(kAny));
+  ops.add({"mean.dim", "logsumexp"}, over_axes(kFloating));
+  ops.add({"amax", "amin"}, over_axes(kNonEmpty));
+  ops.add({"prod.dim_int", "any.dim"}, over_axis(kAny));
+  ops.add({"max.dim", "argmax"}, over_axis(kNonEmpty));
+  ops.add({"var.correction", "std.correction", "var_mean.correction"}, [](Draw& d) -> Args {
+    const Value x = d.tensor(kFloating);
+    return {x, d.axes(x), Arg::keyword("correction", d.between(0, 1)), keepdim(d)};
+  });
+  ops.add({"linalg_vector_norm"}, [](Draw& d) -> Args {
+    const Value x = d.tensor(kFloating);
+    return {x, d.one_of({2, 1, 3}), d.axes(x), keepdim(d)};
+  });
+  ops.add({"cumsum", "cumprod"}, along_axis(kAny));
+  ops.add({"softmax.int", "log_softmax.int", "logcumsumexp"}, along_axis(kFloating));
+  return ops;
+}
+
+}  // namespace stridefuzz
