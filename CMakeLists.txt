@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
+
+set(STRIDEFUZZ_PYTHON python3 CACHE STRING "The interpreter whose LibTorch is linked")
+option(STRIDEFUZZ_TESTS "Define the test targets, which need GoogleTest" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+if(NOT CMAKE_BUILD_TYPE)
+  # The time goes to PyTorch, so more than this would only slow the build.
+  add_compile_options(-O1)
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
+find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/LibTorch.cmake)
+
+# A library from all sources in a folder, except its programs' entry points.
+function(add_folder folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  add_library(${folder} STATIC ${sources})
+  target_include_directories(${folder} PUBLIC "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+  target_link_libraries(${folder} ${ARGN})
+endfunction()
+
+add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+add_folder(generators PUBLIC program rapidcheck)
+add_folder(eager PUBLIC program PRIVATE libtorch)
+add_folder(oracle PUBLIC program PRIVATE fmt::fmt Boost::headers)
+add_folder(fuzz PUBLIC generators oracle fmt::fmt nlohmann_json::nlohmann_json
+                PRIVATE Boost::filesystem Boost::program_options Threads::Threads)
+
+configure_file(fuzz/build_info.h.in fuzz/build_info.h @ONLY)
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)
+
+add_executable(stridefuzz fuzz/main.cpp)
+target_link_libraries(stridefuzz PRIVATE fuzz)
+
+add_executable(stridefuzz-engine fuzz/engine_main.cpp)
+target_link_libraries(stridefuzz-engine PRIVATE generators eager nlohmann_json::nlohmann_json)
+
+if(STRIDEFUZZ_TESTS)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,28 @@
+# Defines the target `libtorch` from the PyTorch that STRIDEFUZZ_PYTHON imports.
+#
+# PyTorch's own CMake package is not used: in a CUDA wheel it demands the CUDA Toolkit, which
+# linking torch_cpu and c10 does not need.
+
+execute_process(
+  COMMAND "${STRIDEFUZZ_PYTHON}" "${CMAKE_CURRENT_LIST_DIR}/describe_torch.py"
+  OUTPUT_VARIABLE torch_json
+  ERROR_VARIABLE torch_error
+  RESULT_VARIABLE torch_status)
+if(NOT torch_status EQUAL 0)
+  message(FATAL_ERROR "${STRIDEFUZZ_PYTHON} cannot import torch (${torch_status}): ${torch_error}")
+endif()
+foreach(key version version_file include lib)
+  string(JSON torch_${key} GET "${torch_json}" ${key})
+endforeach()
+if(torch_version VERSION_LESS 2.11)
+  message(FATAL_ERROR "Building needs PyTorch 2.11 or newer, and ${STRIDEFUZZ_PYTHON} has "
+                      "${torch_version}. Build with a newer one, and pass this one to --python.")
+endif()
+message(STATUS "LibTorch ${torch_version}: ${torch_lib}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${torch_version_file}")
+
+add_library(libtorch INTERFACE)
+target_include_directories(libtorch SYSTEM INTERFACE "${torch_include}")
+# A conda build needs the libstdc++ that lies beside it.
+target_link_directories(libtorch INTERFACE "${torch_lib}")
+target_link_libraries(libtorch INTERFACE "${torch_lib}/libtorch_cpu.so" "${torch_lib}/libc10.so")

@@ -1,0 +1,92 @@
+#include "fuzz/display.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+namespace stridefuzz {
+namespace {
+
+constexpr std::chrono::seconds kLogInterval{15};
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string counts_of(const Summary& summary) {
+  return fmt::format("{}, {} valid, {}, {}", counted(summary.programs, "program"), summary.valid,
+                     counted(summary.nodes, "call"), counted(summary.findings.size(), "finding"));
+}
+
+std::string clipped(const std::string& text) {
+  constexpr size_t kWidth = 40;
+  return text.size() <= kWidth ? text : text.substr(0, kWidth - 3) + "...";
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
+  }
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) std::cout << fmt::format("{:<{}}", row[i], widths[i]);
+    std::cout << '\n';
+  }
+}
+
+}  // namespace
+
+Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+Progress::~Progress() {
+  if (on_terminal_) std::cerr << kClearLine;
+}
+
+void Progress::show(const Summary& summary, std::chrono::seconds elapsed) {
+  const std::lock_guard lock(mutex_);
+  const std::string line = fmt::format("[{:>3}s] {}", elapsed.count(), counts_of(summary));
+  if (on_terminal_) {
+    std::cerr << kClearLine << line;
+  } else if (elapsed - last_logged_ >= kLogInterval) {
+    last_logged_ = elapsed;
+    std::cerr << line << '\n';
+  }
+}
+
+void Progress::say(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  std::cerr << (on_terminal_ ? kClearLine : "") << line << '\n';
+}
+
+void print_findings(const Summary& summary, const std::filesystem::path& folder) {
+  std::vector<Reported> findings = summary.findings;
+  std::ranges::sort(findings, {}, [](const Reported& reported) {
+    return std::pair(reported.finding.cause.kind, reported.finding.id());
+  });
+  std::vector<std::vector<std::string>> rows{
+      {"finding", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
+  for (const Reported& reported : findings) {
+    const Finding& finding = reported.finding;
+    rows.push_back({finding.id(), finding.target.label(), std::string(name_of(finding.phase)),
+                    std::to_string(finding.program.calls.size()), std::to_string(reported.hits),
+                    clipped(finding.evidence.eager), clipped(finding.evidence.traced)});
+  }
+  if (!findings.empty()) {
+    std::cout << '\n';
+    print_table(rows);
+  }
+  std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
+  if (!summary.unconfirmed.empty()) {
+    std::cout << fmt::format("{} more, not confirmed: {}\n", summary.unconfirmed.size(),
+                             (folder / "unconfirmed").string());
+  }
+  if (!findings.empty()) {
+    std::cout << "Repros: " << (folder / "findings/*/repro.py").string() << '\n';
+  }
+  std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <iostream>
+
+#include "fuzz/build_info.h"
+#include "fuzz/campaign.h"
+#include "fuzz/errors.h"
+#include "fuzz/options.h"
+#include "fuzz/replay.h"
+#include "fuzz/stop.h"
+#include "generators/op_table.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr std::string_view kUsage = R"(Usage: stridefuzz COMMAND [OPTIONS]
+
+A differential fuzzer for PyTorch's tracing stack.
+
+  run      fuzz, and write one small repro for each cause
+  replay   run stored programs again
+  ops      list the operators that run can emit
+
+'stridefuzz COMMAND --help' shows a command's options.
+Exit codes: 0 nothing new, 1 findings, 2 bad usage or input, 3 the environment failed.
+)";
+
+int run_command(const std::string& command, const Words& words) {
+  if (command == "run") {
+    const auto settings = parse_run(words);
+    return settings ? run_campaign(*settings) : 0;
+  }
+  if (command == "replay") {
+    const auto settings = parse_replay(words);
+    return settings ? replay(*settings) : 0;
+  }
+  if (command == "ops") {
+    if (parse_ops(words)) std::cout << fmt::format("{}\n", fmt::join(op_names(), "\n"));
+  } else if (command == "--help" || command == "-h" || command == "help") {
+    std::cout << kUsage;
+  } else if (command == "--version") {
+    std::cout << "stridefuzz " << kVersion << '\n';
+  } else {
+    throw UsageError(fmt::format("unknown command '{}'; see 'stridefuzz --help'", command));
+  }
+  return 0;
+}
+
+int fail(int exit_code, std::string_view prefix, std::string_view cause) {
+  std::cerr << prefix << cause << '\n';
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace stridefuzz
+
+int main(int argc, char** argv) {
+  using namespace stridefuzz;
+  if (argc < 2) return fail(kExitBadUsage, "", kUsage);
+  stop_on_signals();
+  try {
+    return run_command(argv[1], Words(argv + 2, argv + argc));
+  } catch (const ParseError& error) {
+    return fail(kExitBadUsage, "", error.what());
+  } catch (const UsageError& error) {
+    return fail(kExitBadUsage, "stridefuzz: ", error.what());
+  } catch (const EnvironmentError& error) {
+    return fail(kExitEnvironment, "stridefuzz: ", error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return fail(kExitEnvironment, "stridefuzz: ", error.what());
+  } catch (const Stopped&) {
+    return fail(kExitEnvironment, "stridefuzz: ", "stopped by a signal");
+  } catch (const std::exception& error) {
+    return fail(kExitEnvironment, "stridefuzz: internal error, please report it: ", error.what());
+  }
+}

@@ -1,0 +1,237 @@
+#include "fuzz/options.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sched.h>
+
+#include <boost/algorithm/string.hpp>
+#include <boost/program_options.hpp>
+#include <charconv>
+#include <iostream>
+#include <random>
+
+#include "fuzz/build_info.h"
+#include "fuzz/errors.h"
+#include "generators/op_table.h"
+
+namespace stridefuzz {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr uint64_t kMaxJobs = 1024;
+constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
+
+auto* text(const char* name) { return po::value<std::string>()->value_name(name); }
+
+// Values are read as text, since Boost would take "-1" for a huge unsigned number.
+class Given {
+ public:
+  // Returns nothing once it has answered --help. Words that are no option go to "path".
+  static std::optional<Given> parse(const Words& words, std::string_view usage,
+                                    po::options_description options, bool takes_paths = false) {
+    options.add_options()("help,h", "show this text");
+    po::options_description all;
+    all.add(options).add_options()("path", po::value<Words>());
+    Given given;
+    try {
+      constexpr int kStyle =
+          po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
+      po::store(po::command_line_parser(words)
+                    .options(all)
+                    .positional(po::positional_options_description().add("path", -1))
+                    .style(kStyle)
+                    .run(),
+                given.values_);
+    } catch (const po::error& error) {
+      throw UsageError(error.what());
+    }
+    if (given.has("help")) {
+      std::cout << usage << '\n' << options;
+      return std::nullopt;
+    }
+    if (!takes_paths && given.has("path")) {
+      throw UsageError(fmt::format("unexpected argument '{}'", given.paths()[0]));
+    }
+    return given;
+  }
+
+  bool has(const char* name) const { return values_.count(name) > 0; }
+  Words paths() const { return has("path") ? values_["path"].as<Words>() : Words{}; }
+
+  std::string text(const char* name, std::string_view otherwise = "") const {
+    return has(name) ? values_[name].as<std::string>() : std::string(otherwise);
+  }
+
+  Words list(const char* name) const {
+    Words items;
+    boost::split(items, text(name), boost::is_any_of(","));
+    for (std::string& item : items) boost::trim(item);
+    std::erase(items, "");
+    if (has(name) && items.empty()) refuse(name, "a list of names");
+    return items;
+  }
+
+  std::optional<uint64_t> number(const char* name, uint64_t least, uint64_t most) const {
+    if (!has(name)) return std::nullopt;
+    const std::string digits = text(name);
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || *end != '\0' || value < least || value > most) {
+      refuse(name, fmt::format("a whole number from {} to {}", least, most));
+    }
+    return value;
+  }
+
+  std::optional<std::chrono::milliseconds> duration(const char* name) const {
+    if (!has(name)) return std::nullopt;
+    static const std::map<std::string, double> kSeconds{
+        {"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    const std::string spelling = text(name);
+    double value = 0;
+    const auto unit = kSeconds.find(
+        std::from_chars(spelling.data(), spelling.data() + spelling.size(), value).ptr);
+    if (unit == kSeconds.end() || !(value > 0 && value * unit->second <= 365 * 86400.0)) {
+      refuse(name, "a time such as 90s, 10m or 8h");
+    }
+    return std::chrono::ceil<std::chrono::milliseconds>(
+        std::chrono::duration<double>(value * unit->second));
+  }
+
+  [[noreturn]] void refuse(const char* name, std::string_view wanted) const {
+    throw UsageError(fmt::format("--{} takes {}, not '{}'", name, wanted, text(name)));
+  }
+
+ private:
+  po::variables_map values_;
+};
+
+std::string pipeline_names() {
+  Words names;
+  for (const Pipeline& pipeline : pipelines()) names.emplace_back(pipeline.name);
+  return boost::join(names, ", ");
+}
+
+po::options_description setup_options() {
+  po::options_description options("Options", 100);
+  auto add = options.add_options();
+  add("pipeline", text("P[,P...]"), (pipeline_names() + " (default: all)").c_str());
+  add("shapes", text("MODE"), "static, dynamic or both (default: both)");
+  add("python", text("EXE"), "the interpreter whose PyTorch is checked (default: the build's)");
+  add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
+  add("timeout", text("TIME"), "a worker that is silent for this long hangs (default: 20s)");
+  add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 4096)");
+  return options;
+}
+
+std::vector<Target> read_targets(const Given& given) {
+  const Words names = given.list("pipeline");
+  for (const std::string& name : names) {
+    if (std::ranges::count(pipelines(), name, &Pipeline::name) == 0) {
+      throw UsageError(fmt::format("unknown pipeline '{}'; there are {}", name, pipeline_names()));
+    }
+  }
+  const std::string shapes = given.text("shapes", "both");
+  if (shapes != "static" && shapes != "dynamic" && shapes != "both") {
+    given.refuse("shapes", "static, dynamic or both");
+  }
+  std::vector<Target> targets;
+  for (const Pipeline& pipeline : pipelines()) {
+    if (!names.empty() && std::ranges::count(names, pipeline.name) == 0) continue;
+    if (shapes != "dynamic") targets.push_back({&pipeline, false});
+    if (shapes != "static" && pipeline.dynamic_cost > 0) targets.push_back({&pipeline, true});
+  }
+  if (targets.empty()) throw UsageError("--shapes dynamic: these pipelines have no such mode");
+  return targets;
+}
+
+Setup read_setup(const Given& given) {
+  Setup setup{read_targets(given), given.text("python", kDefaultPython),
+              given.text("device", "auto")};
+  if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
+    given.refuse("device", "cpu or cuda");
+  }
+  if (setup.python.empty()) given.refuse("python", "an interpreter");
+  setup.limits.timeout = given.duration("timeout").value_or(setup.limits.timeout);
+  setup.limits.memory_mb = static_cast<int64_t>(
+      given.number("memory", 512, uint64_t{1} << 30).value_or(setup.limits.memory_mb));
+  return setup;
+}
+
+Words read_ops(const Given& given) {
+  Words ops;
+  for (const std::string& name : given.list("ops")) {
+    const Words matching = ops_matching(name);
+    if (matching.empty()) {
+      throw UsageError(fmt::format("unknown operator '{}'; 'stridefuzz ops' lists them", name));
+    }
+    ops.insert(ops.end(), matching.begin(), matching.end());
+  }
+  return ops;
+}
+
+uint64_t usual_jobs() {
+  cpu_set_t usable;
+  sched_getaffinity(0, sizeof(usable), &usable);
+  return std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
+}
+
+}  // namespace
+
+std::optional<RunSettings> parse_run(const Words& words) {
+  po::options_description options = setup_options();
+  auto add = options.add_options();
+  add("out", text("DIR"), "the folder for summary.json and the repros (required)");
+  add("time", text("TIME"), "stop after this long (default: 60s, unless --programs is given)");
+  add("programs", text("N"), "stop after this many programs");
+  add("seed", text("N"), "the same seed gives the same programs (default: a random one)");
+  add("jobs", text("N"), "workers (default: one for each core, up to 8)");
+  add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
+  add("keep-programs", "also write every generated program to DIR/programs");
+  const auto given = Given::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
+
+Generates programs, compares pipelines with eager, and writes one repro for each cause.
+
+  stridefuzz run --time 10m --out night
+  stridefuzz run --pipeline fake --ops roll,native_group_norm --programs 200 --out roll
+)",
+                                  options);
+  if (!given) return std::nullopt;
+  constexpr uint64_t kAny = std::numeric_limits<uint64_t>::max();
+  RunSettings settings{
+      .setup = read_setup(*given),
+      .time = given->duration("time"),
+      .programs = given->number("programs", 1, kAny),
+      .seed = given->number("seed", 0, kAny).value_or(std::random_device()()),
+      .jobs = static_cast<int>(given->number("jobs", 1, kMaxJobs).value_or(usual_jobs())),
+      .ops = read_ops(*given),
+      .out = given->text("out"),
+      .keep_programs = given->has("keep-programs")};
+  if (settings.out.empty()) throw UsageError("run needs --out DIR");
+  if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
+  return settings;
+}
+
+std::optional<ReplaySettings> parse_replay(const Words& words) {
+  const auto given = Given::parse(words, R"(Usage: stridefuzz replay [OPTIONS] PATH...
+
+Runs program files, or the folders that hold them, through each pipeline. Exits 1 if one shows a
+finding that it has no `expect` line for.
+
+  stridefuzz replay corpus
+  stridefuzz replay night --python ~/nightly/bin/python
+)",
+                                  setup_options(), /*takes_paths=*/true);
+  if (!given) return std::nullopt;
+  const Words paths = given->paths();
+  if (paths.empty()) throw UsageError("replay needs a program file or a folder");
+  return ReplaySettings{read_setup(*given), {paths.begin(), paths.end()}};
+}
+
+bool parse_ops(const Words& words) {
+  return Given::parse(words, "Usage: stridefuzz ops\n\nLists the operators that `run` can emit.\n",
+                      po::options_description("Options"))
+      .has_value();
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuzz/settings.h"
+
+// The command line. These throw UsageError, and return nothing once they have answered --help.
+namespace stridefuzz {
+
+using Words = std::vector<std::string>;
+
+std::optional<RunSettings> parse_run(const Words& words);
+std::optional<ReplaySettings> parse_replay(const Words& words);
+// False after --help.
+bool parse_ops(const Words& words);
+
+}  // namespace stridefuzz

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stridefuzz {
+
+using Clock = std::chrono::steady_clock;
+using Command = std::vector<std::string>;
+
+// A child in a process group of its own, all of which ends with this object. Its standard output
+// and standard error arrive as one stream of lines.
+class Process {
+ public:
+  // Throws EnvironmentError if the program cannot be started.
+  explicit Process(const Command& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // A child that has died takes no input; that shows when reading.
+  void write(const std::string& text);
+  // Returns nothing if no line came within `patience`, or none ever will. Throws Stopped.
+  std::optional<std::string> read_line(std::chrono::milliseconds patience);
+  bool output_ended() const;
+  // Ends whatever is left, and says how the child ended: "exit code 1" or "Segmentation fault".
+  std::string finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stridefuzz

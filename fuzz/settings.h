@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/target.h"
+
+namespace stridefuzz {
+
+struct Limits {
+  std::chrono::milliseconds timeout{20'000};  // Of silence, while a request is open.
+  int64_t memory_mb = 4096;
+};
+
+// Which PyTorch to check, and how.
+struct Setup {
+  std::vector<Target> targets;
+  std::string python;
+  std::string device = "auto";  // Or "cpu", or "cuda".
+  Limits limits;
+};
+
+struct RunSettings {
+  Setup setup;
+  std::optional<std::chrono::milliseconds> time;
+  std::optional<uint64_t> programs;
+  uint64_t seed = 0;
+  int jobs = 1;
+  std::vector<std::string> ops;  // Schema names.
+  std::filesystem::path out;
+  bool keep_programs = false;
+};
+
+struct ReplaySettings {
+  Setup setup;
+  std::vector<std::filesystem::path> paths;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "oracle/finding.h"
+#include "oracle/repro.h"
+
+namespace stridefuzz {
+
+inline constexpr int kSummaryFormatVersion = 1;
+
+// A confirmed finding, with paths from the campaign's folder.
+struct Reported {
+  Finding finding;
+  std::string repro;
+  std::string program;
+  double first_seen_s = 0;
+  uint64_t hits = 0;
+};
+
+// A mismatch that no confirmed repro came of. It is kept, but is not a finding.
+struct Unconfirmed {
+  std::string reason;
+  std::string program;
+};
+
+// What became of the programs that one pipeline was given.
+struct PipelineTally {
+  uint64_t compared = 0;
+  uint64_t refused = 0;
+};
+
+// docs/findings.md describes each field.
+struct Summary {
+  Environment environment;
+  uint64_t seed = 0;
+  uint64_t programs = 0;
+  uint64_t valid = 0;
+  uint64_t nodes = 0;
+  uint64_t unrepeatable = 0;
+  uint64_t programs_digest = 0;
+  double cpu_seconds = 0;
+  std::map<std::string, PipelineTally> pipelines;
+  std::vector<Reported> findings;
+  std::map<std::string, Unconfirmed> unconfirmed;
+};
+
+std::string to_json(const Summary& summary);
+
+}  // namespace stridefuzz

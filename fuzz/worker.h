@@ -1,0 +1,46 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <variant>
+
+#include "fuzz/process.h"
+#include "fuzz/settings.h"
+#include "oracle/observation.h"
+
+namespace stridefuzz {
+
+// Marks a line as a message, among whatever else a worker prints.
+inline constexpr char kRecordSeparator = '\x1e';
+
+// A warm, expendable process that answers requests. docs/architecture.md has the protocol.
+class Worker {
+ public:
+  using Json = nlohmann::json;
+
+  // Starts the process, without waiting for it.
+  Worker(Command command, Limits limits);
+
+  // What the worker says of itself. Throws EnvironmentError if it does not start.
+  const Json& greeting();
+  // The reply, or how the worker died; the next request then gets a new one.
+  std::variant<Json, Death> ask(Json request);
+  // The last progress message of the last request, or null.
+  const Json& progress() const { return progress_; }
+
+ private:
+  std::optional<Json> next_message();
+  Death kill_server(Death::How how, std::string detail);
+  Death death(Death::How how, std::string detail);
+
+  Command command_;
+  Limits limits_;
+  std::optional<Process> process_;
+  int server_pid_ = 0;  // The process that runs programs, once it has greeted us.
+  Json greeting_;
+  Json progress_;
+  std::string last_words_;
+  int64_t requests_ = 0;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,152 @@
+#include "oracle/blame.h"
+
+#include <algorithm>
+
+#include "oracle/direct_call.h"
+
+namespace stridefuzz {
+namespace {
+
+bool is_visible_to_caller(const Mismatch& mismatch, const Program& program) {
+  if (!mismatch.site) return true;
+  if (mismatch.site->role == Role::gradient) return mismatch.site->index < program.inputs.size();
+  return mismatch.site->role != Role::value;
+}
+
+std::optional<Mismatch> evidence_for(const Cause& cause, Phase phase, const Divergence& seen) {
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.kind == cause.kind && mismatch.phase == phase &&
+        mismatch.signature == cause.signature && is_visible_to_caller(mismatch, seen.program)) {
+      return mismatch;
+    }
+  }
+  return std::nullopt;
+}
+
+Hit make_hit(Cause cause, Phase phase, std::optional<size_t> call, const Divergence& seen) {
+  auto evidence = evidence_for(cause, phase, seen);
+  return {std::move(cause), seen.target, phase, seen.binding, call, std::move(evidence)};
+}
+
+std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits;
+  for (const Run& run : runner.run_steps(seen.program, seen.target, seen.binding).runs) {
+    const std::vector<Mismatch> mismatches = find_mismatches(run, seen.target);
+    if (mismatches.empty()) continue;
+    const Cause cause{run.step->op, mismatches[0].kind, "", mismatches[0].signature};
+    hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
+    hits.back().direct_call = direct_call(run);
+  }
+  return hits;
+}
+
+template <typename Test>
+bool uses_any(const Call& call, const Test& test) {
+  bool found = false;
+  for_each_arg(call.args, [&](const Arg& arg) {
+    found = found || (arg.kind == Arg::Kind::tensor && test(arg.text));
+  });
+  return found;
+}
+
+// Calls that diverge on matching operands although none of their steps does. That happens where a
+// composite operator takes another path when traced, or on a stride of a size-1 dimension.
+void blame_calls(const Divergence& seen, std::vector<Hit>& hits) {
+  const std::vector<std::string> names = seen.program.value_names();
+  std::map<std::string, const Mismatch*> wrong;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.site && mismatch.site->role == Role::value) {
+      wrong[names[mismatch.site->index]] = &mismatch;
+    }
+  }
+  std::set<std::string> odd_strides;
+  const auto& traced = seen.run.traced.at(Role::value);
+  for (size_t i = 0; i < traced.size(); ++i) {
+    const auto& eager = seen.run.eager.at(Role::value)[i];
+    if (eager && traced[i] && eager->geometry != traced[i]->geometry) odd_strides.insert(names[i]);
+  }
+  for (size_t index = 0; index < seen.program.calls.size(); ++index) {
+    const Call& call = seen.program.calls[index];
+    const auto raised = std::ranges::find(seen.mismatches, std::optional(index), &Mismatch::call);
+    const Mismatch* mismatch = raised == seen.mismatches.end() ? nullptr : &*raised;
+    for (const std::string& result : call.results) {
+      if (mismatch == nullptr && wrong.contains(result)) mismatch = wrong.at(result);
+    }
+    if (mismatch == nullptr || std::ranges::count(hits, std::optional(index), &Hit::call) > 0 ||
+        uses_any(call, [&](const std::string& name) { return wrong.contains(name); })) {
+      continue;
+    }
+    const bool chained = uses_any(call, [&](const auto& x) { return odd_strides.contains(x); });
+    const Cause cause{call.op, mismatch->kind, chained ? "size1" : "", mismatch->signature};
+    hits.push_back(make_hit(cause, Phase::forward, index, seen));
+  }
+}
+
+// The values that depend on a call which is to blame for something.
+std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& program) {
+  std::set<std::string> tainted;
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const Call& call = program.calls[index];
+    if (std::ranges::count(hits, std::optional(index), &Hit::call) > 0 ||
+        uses_any(call, [&](const std::string& name) { return tainted.contains(name); })) {
+      tainted.insert(call.results.begin(), call.results.end());
+    }
+  }
+  return tainted;
+}
+
+const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>& hits) {
+  const std::set<std::string> tainted = tainted_by(hits, seen.program);
+  for (const Mismatch& mismatch : seen.mismatches) {
+    const bool at_output = mismatch.site && mismatch.site->role == Role::output;
+    const bool explained = at_output
+                               ? tainted.contains(seen.program.outputs[mismatch.site->index].name)
+                               : !hits.empty();
+    if (!explained && is_visible_to_caller(mismatch, seen.program)) return &mismatch;
+  }
+  return nullptr;
+}
+
+Hit whole_program_hit(const Mismatch& mismatch, const Divergence& seen) {
+  const Cause cause{"", mismatch.kind, context_of(seen.target, mismatch.phase), mismatch.signature};
+  return {cause, seen.target, mismatch.phase, seen.binding, std::nullopt, mismatch};
+}
+
+std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits = blame_steps(runner, seen);
+  // A decomposition replaces one step. Where no step differs, the rest is rounding that has grown.
+  if (seen.target.is("decomp")) return hits;
+  blame_calls(seen, hits);
+  // Autograd picks other formulas for tensor subclasses, so a gradient's layout counts only where
+  // a step explains it. An error always counts.
+  if (hits.empty() && seen.mismatches[0].kind == Kind::error) {
+    hits.push_back(whole_program_hit(seen.mismatches[0], seen));
+  }
+  return hits;
+}
+
+// A compiler traces with fake tensors, so what is wrong with those is the earlier cause.
+std::vector<Hit> blame_compiler(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits;
+  for (const bool dynamic : {false, true}) {
+    for (Hit& hit : judge(runner, seen.program, Target::of("fake", dynamic)).hits) {
+      hits.push_back(std::move(hit));
+    }
+    if (first_unexplained(seen, hits) == nullptr) return hits;
+  }
+  hits.push_back(whole_program_hit(*first_unexplained(seen, hits), seen));
+  return hits;
+}
+
+}  // namespace
+
+std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
+  return divergence.target.pipeline->exposes_nodes ? blame_nodes(runner, divergence)
+                                                   : blame_compiler(runner, divergence);
+}
+
+std::string context_of(const Target& target, Phase phase) {
+  return std::string(target.pipeline->name) + (phase == Phase::backward ? "-backward" : "");
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/mismatch.h"
+#include "oracle/observation.h"
+
+namespace stridefuzz {
+
+// What hits are grouped by, and what minimising keeps.
+struct Cause {
+  // The first operator that diverges given eager's operands. Empty where the pipeline hides its
+  // nodes, until minimising has narrowed the program down.
+  std::string op;
+  Kind kind = Kind::stride;
+  // Where the rule at fault is not the operator's own: what else is needed, such as "aot_eager".
+  std::string context;
+  std::string signature;  // See Mismatch::signature.
+
+  auto operator<=>(const Cause&) const = default;
+};
+
+// "roll-stride". It leaves out the signature, whose wording changes between releases.
+std::string id_of(const Cause& cause);
+
+// One program's showing of one cause.
+struct Hit {
+  Cause cause;
+  Target target;
+  Phase phase = Phase::forward;
+  size_t binding = 0;
+  std::optional<size_t> call;  // The program's call that is at fault, where that is known.
+  // The difference as a caller of the program sees it, if one can. A repro needs this.
+  std::optional<Mismatch> evidence;
+  // A program that calls the blamed operator directly, where that is a sound way to show it.
+  std::optional<Program> direct_call;
+};
+
+struct Verdict {
+  enum class Status : uint8_t {
+    compared,
+    refused,       // The pipeline declined on purpose.
+    invalid,       // Eager raised.
+    unrepeatable,  // Eager did not give the same values twice.
+    lost,          // The worker died in a run of our own, which says nothing about PyTorch.
+  };
+
+  Status status = Status::compared;
+  std::optional<Error> reason;     // For refused and invalid.
+  std::vector<Hit> hits;           // At most one for each cause.
+  std::vector<FactsByRole> eager;  // For each binding.
+};
+
+// Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
+// an earlier pipeline than `target`, if that one already diverges.
+Verdict judge(Runner& runner, const Program& program, const Target& target);
+
+}  // namespace stridefuzz

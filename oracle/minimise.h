@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "oracle/judge.h"
+
+namespace stridefuzz {
+
+// A program, and its showing of one cause.
+struct Specimen {
+  Program program;
+  Hit hit;
+  std::vector<FactsByRole> eager;
+};
+
+struct Minimised {
+  Specimen specimen;
+  size_t checks = 0;
+  bool finished = false;  // No reduction is left, as opposed to no budget.
+};
+
+// Simplifies the program for as long as the oracle finds the same cause in it. `may_go_on` is
+// asked before each check.
+Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on);
+
+}  // namespace stridefuzz

@@ -1,0 +1,163 @@
+#include "oracle/mismatch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+namespace stridefuzz {
+namespace {
+
+// Strides of size-1 dimensions address nothing, and PyTorch does not compare them either.
+bool same_significant_strides(const Geometry& left, const Geometry& right) {
+  for (size_t dim = 0; dim < left.sizes.size(); ++dim) {
+    if (left.sizes[dim] > 1 && left.strides[dim] != right.strides[dim]) return false;
+  }
+  return true;
+}
+
+template <typename Shown>
+Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
+  return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
+}
+
+std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorFacts& traced,
+                                         const Values* values) {
+  if (eager.geometry.sizes != traced.geometry.sizes) {
+    return differing(Kind::shape, eager.geometry.sizes, traced.geometry.sizes);
+  }
+  if (eager.dtype != traced.dtype) return differing(Kind::dtype, eager.dtype, traced.dtype);
+  const auto wrong = values != nullptr ? find_wrong_element(*values, eager.dtype) : std::nullopt;
+  if (!wrong) return std::nullopt;
+  Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
+                                fmt::format("{:.6g}", wrong->traced));
+  // A repro has one tolerance for all elements: the loosest that still shows the fault clearly.
+  const double error = std::abs(wrong->traced - wrong->eager);
+  mismatch.tolerance = std::max(wrong->tolerance, std::isfinite(error) ? error / 4 : 1);
+  return mismatch;
+}
+
+std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced) {
+  if (eager.geometry.numel() == 0) return std::nullopt;
+  if (eager.alias != traced.alias) {
+    const bool eager_shares = eager.alias < traced.alias;
+    Mismatch mismatch = differing<std::string_view>(Kind::alias, eager_shares ? "shared" : "a copy",
+                                                    eager_shares ? "a copy" : "shared");
+    mismatch.other_alias = std::min(eager.alias, traced.alias);
+    return mismatch;
+  }
+  if (!same_significant_strides(eager.geometry, traced.geometry)) {
+    Mismatch mismatch = differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
+    mismatch.has_size_one = std::ranges::count(eager.geometry.sizes, 1) > 0;
+    return mismatch;
+  }
+  if (eager.geometry.offset != traced.geometry.offset) {
+    return differing(Kind::offset, eager.geometry.offset, traced.geometry.offset);
+  }
+  return std::nullopt;
+}
+
+// A step's result that only its own backward kernel reads, and that has no defined content.
+bool is_scratch(const Run& run, Site site) {
+  if (!run.step || site.index >= run.step->result_names.size()) return false;
+  const std::string& name = run.step->result_names[site.index];
+  return site.role == Role::output && (name == "buffer" || name == "reserve");
+}
+
+std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& target) {
+  const auto& eager = run.eager.at(site.role)[site.index];
+  const auto& traced = run.traced.at(site.role)[site.index];
+  if (!eager || !traced) {
+    // Kernels are free to compute a result that nobody asked for, or to leave it out.
+    if (eager.has_value() == traced.has_value() || run.step || site.role != Role::output) return {};
+    return differing<std::string_view>(Kind::shape, eager ? "a tensor" : "None",
+                                       traced ? "a tensor" : "None");
+  }
+  const auto values = run.values.find(site);
+  auto mismatch =
+      compare_contents(*eager, *traced, values == run.values.end() ? nullptr : &values->second);
+  // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
+  const bool layout_is_free = site.role == Role::gradient && !target.pipeline->exposes_nodes;
+  return mismatch || layout_is_free ? mismatch : compare_layouts(*eager, *traced);
+}
+
+// The first words of an error, without the sizes and symbols that minimising changes.
+std::string signature_of(const Error& error) {
+  constexpr size_t kLength = 60;
+  std::string words;
+  int depth = 0;
+  for (const unsigned char c : first_line(error)) {
+    depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
+    if (depth == 0 && std::isalpha(c) != 0) words += static_cast<char>(c);
+  }
+  return words.substr(0, kLength);
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array kNames{"crash", "hang",  "error",  "shape", "dtype",
+                              "value", "alias", "stride", "offset"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+std::string_view name_of(Phase phase) { return phase == Phase::forward ? "forward" : "backward"; }
+
+std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
+  std::vector<Mismatch> found;
+  if (run.invalid) return found;
+  for (const auto& [role, traced] : run.traced) {
+    if (run.step && role == Role::value) continue;  // The outputs say the same.
+    for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
+      const Site site{role, index};
+      auto mismatch = is_scratch(run, site) ? std::nullopt : compare_site(run, site, target);
+      if (!mismatch) continue;
+      mismatch->site = site;
+      mismatch->phase = role == Role::gradient ? Phase::backward : Phase::forward;
+      found.push_back(*mismatch);
+    }
+  }
+  if (run.error && !is_refusal(*run.error)) {
+    found.push_back({.kind = Kind::error,
+                     .phase = run.error->phase,
+                     .eager = "runs",
+                     .traced = first_line(*run.error),
+                     .signature = signature_of(*run.error),
+                     .call = run.error->call});
+  }
+  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  return found;
+}
+
+Mismatch mismatch_of(const Death& death) {
+  return {.kind = death.how == Death::How::hang ? Kind::hang : Kind::crash,
+          .phase = death.phase,
+          .eager = death.stage == "eager" ? death.detail : "runs",
+          .traced = death.detail,
+          .signature = death.how == Death::How::memory ? "memory" : "",
+          .call = death.call};
+}
+
+std::string first_line(const Error& error) {
+  const size_t begin = std::min(error.message.find_first_not_of(" \n"), error.message.size());
+  return error.type + ": " + error.message.substr(begin, error.message.find('\n', begin) - begin);
+}
+
+bool is_refusal(const Error& error) {
+  static const std::set<std::string_view> kTypes{"DataDependentOutputException",
+                                                 "DynamicOutputShapeException",
+                                                 "GuardOnDataDependentSymNode",
+                                                 "NotImplementedError",
+                                                 "Unsupported",
+                                                 "UnsupportedFakeTensorException",
+                                                 "UnsupportedOperatorException"};
+  constexpr std::array kPhrases{"is banned", "not yet supported",          "not yet implemented",
+                                "NYI",       "does not currently support", "does not yet handle"};
+  return kTypes.contains(error.type) || std::ranges::any_of(kPhrases, [&](const char* phrase) {
+           return error.message.find(phrase) != std::string::npos;
+         });
+}
+
+}  // namespace stridefuzz

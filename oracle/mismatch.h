@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oracle/observation.h"
+#include "oracle/values.h"
+
+namespace stridefuzz {
+
+// Where a tensor differs in several ways, the earliest here is the one reported.
+enum class Kind : uint8_t { crash, hang, error, shape, dtype, value, alias, stride, offset };
+
+std::string_view name_of(Kind kind);
+std::string_view name_of(Phase phase);
+
+// One difference between eager and a pipeline.
+struct Mismatch {
+  Kind kind = Kind::stride;
+  Phase phase = Phase::forward;
+  std::optional<Site> site;  // None for an error or a death.
+  std::string eager;         // What each side showed, for people.
+  std::string traced;
+  // What must stay the same while minimising, beyond the kind: which error, or which signal.
+  std::string signature;
+  std::optional<size_t> call;  // The call that raised or died, where that is known.
+  size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
+  bool has_size_one = false;   // For Kind::stride: some strides are not to be compared.
+  double tolerance = 0;        // For Kind::value.
+};
+
+// Every difference that PyTorch does not allow itself.
+std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
+Mismatch mismatch_of(const Death& death);
+
+// "RuntimeError: ..."
+std::string first_line(const Error& error);
+
+// Whether an error says on purpose that something is not supported.
+bool is_refusal(const Error& error);
+
+}  // namespace stridefuzz

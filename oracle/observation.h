@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/target.h"
+#include "program/program.h"
+
+// What a pipeline shows of a program. Nothing here is a verdict.
+namespace stridefuzz {
+
+enum class Phase : uint8_t { forward, backward };
+
+enum class Role : uint8_t {
+  value,     // Each of Program::value_names(), as it was when made.
+  input,     // Each input after the run.
+  output,    //
+  gradient,  // Of each of Program::value_names().
+};
+
+struct Site {
+  Role role = Role::value;
+  size_t index = 0;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+struct TensorFacts {
+  Geometry geometry;
+  std::string dtype;
+  bool requires_grad = false;
+  // The number of the first tensor with this storage. Outputs are numbered after the inputs.
+  size_t alias = 0;
+  std::optional<std::array<double, 2>> range;  // Least and greatest element; for eager's values.
+};
+
+// A pipeline that hides its nodes, or stops early, has shorter lists than eager.
+using FactsByRole = std::map<Role, std::vector<std::optional<TensorFacts>>>;
+
+// The elements of a tensor whose values differ.
+struct Values {
+  std::vector<double> eager;
+  std::vector<double> traced;
+  // From runs in float64: an exact one, then some with noise the size of a rounding error.
+  std::vector<std::vector<double>> references;
+};
+
+struct Error {
+  std::string type;
+  std::string message;
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;
+};
+
+// A dispatcher call below autograd that eager made on a program's behalf.
+struct Step {
+  std::string op;
+  std::string arguments;  // As a program file has them, with operands named x0, x1...
+  std::vector<std::string> result_names;
+  bool pointwise = false;
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;  // The program's call, in the forward phase.
+};
+
+// Eager beside the pipeline, under one binding or on one step.
+struct Run {
+  std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
+  bool repeats = true;           // A second eager run gave the same values.
+  std::optional<Error> error;
+  FactsByRole eager;
+  FactsByRole traced;
+  std::map<Site, Values> values;
+  std::optional<Step> step;
+};
+
+struct Death {
+  enum class How : uint8_t { crash, hang, memory };
+
+  How how = How::crash;
+  std::string detail;  // "SIGSEGV"
+  std::string stage;   // "eager", "pipeline" or "reference"
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;
+};
+
+struct Report {
+  std::vector<Run> runs;
+  std::optional<Death> death;
+};
+
+// All that the oracle sees of PyTorch.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  // One run for each binding.
+  virtual Report run(const Program& program, const Target& target) = 0;
+  // One run for each step, in which the pipeline is given eager's operands.
+  virtual Report run_steps(const Program& program, const Target& target, size_t binding) = 0;
+};
+
+}  // namespace stridefuzz

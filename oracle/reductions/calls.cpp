@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "oracle/reductions/reductions.h"
+#include "oracle/stand_in.h"
+
+namespace stridefuzz {
+namespace {
+
+size_t index_of(const Program& program, const std::string& name) {
+  const std::vector<std::string> names = program.value_names();
+  return std::ranges::find(names, name) - names.begin();
+}
+
+// Returns the value, with a tangent like the gradient that reached it.
+void add_output(Program& program, const Specimen& specimen, const std::string& name) {
+  if (std::ranges::count(program.outputs, name, &Output::name) > 0) return;
+  Output output{name};
+  if (!specimen.eager.empty()) {
+    const FactsByRole& eager = specimen.eager[specimen.hit.binding];
+    const size_t index = index_of(specimen.program, name);
+    if (!eager.at(Role::value)[index]) return;
+    if (eager.contains(Role::gradient) && eager.at(Role::gradient)[index]) {
+      output.tangent = approximate(eager.at(Role::gradient)[index]->geometry);
+    }
+  }
+  program.outputs.push_back(output);
+}
+
+// Replaces what `removed` computed, and the program still needs, by inputs that look the same.
+void add_stand_ins(Candidates& candidates, const Program& program, const Specimen& specimen,
+                   const std::vector<Call>& removed) {
+  const std::set<std::string> used = program.used_names();
+  for (const bool exact : {false, true}) {
+    Program candidate = program;
+    for (const Call& call : removed) {
+      for (const std::string& name : call.results) {
+        if (!used.contains(name)) continue;
+        const size_t index = index_of(specimen.program, name);
+        const auto input = stand_in(candidate, name, specimen.eager, index, exact);
+        if (input) candidate.inputs.push_back(*input);
+      }
+    }
+    candidates.push_back(without_dead_calls(candidate));
+  }
+}
+
+std::vector<std::string> operands_of(const Call& call) {
+  std::vector<std::string> names;
+  for_each_arg(call.args, [&](const Arg& arg) {
+    if (arg.kind == Arg::Kind::tensor) names.push_back(arg.text);
+  });
+  return names;
+}
+
+}  // namespace
+
+Program without_dead_calls(Program program) {
+  std::set<std::string> needed;
+  for (const Output& output : program.outputs) needed.insert(output.name);
+  for (size_t index = program.calls.size(); index-- > 0;) {
+    const Call& call = program.calls[index];
+    if (writes_in_place(call) || std::ranges::any_of(call.results, [&](const auto& name) {
+          return needed.contains(name);
+        })) {
+      for_each_arg(call.args, [&](const Arg& arg) {
+        if (arg.names_a_value()) needed.insert(arg.text);
+      });
+    } else {
+      program.calls.erase(program.calls.begin() + static_cast<ptrdiff_t>(index));
+    }
+  }
+  return program;
+}
+
+// Each call alone, on operands like eager's. The first that keeps the cause is the one to blame.
+Candidates isolate_call(const Specimen& specimen) {
+  Candidates candidates;
+  const std::vector<Call>& calls = specimen.program.calls;
+  for (size_t index = 0; index < calls.size() && calls.size() > 1; ++index) {
+    if (specimen.hit.call && specimen.hit.call != index) continue;
+    Program alone = specimen.program;
+    alone.calls = {calls[index]};
+    alone.outputs.clear();
+    for (const std::string& result : calls[index].results) add_output(alone, specimen, result);
+    add_stand_ins(candidates, alone, specimen,
+                  {calls.begin(), calls.begin() + static_cast<ptrdiff_t>(index)});
+  }
+  return candidates;
+}
+
+Candidates drop_calls(const Specimen& specimen) {
+  Candidates candidates{without_dead_calls(specimen.program)};
+  for (size_t index = specimen.program.calls.size(); index-- > 0;) {
+    const Call& call = specimen.program.calls[index];
+    const std::vector<std::string> operands = operands_of(call);
+    Program rest = specimen.program;
+    rest.calls.erase(rest.calls.begin() + static_cast<ptrdiff_t>(index));
+
+    // Stop before it: its operands are returned in place of its results.
+    Program shorter = rest;
+    std::erase_if(shorter.outputs, [&](const Output& out) {
+      return std::ranges::count(call.results, out.name) > 0;
+    });
+    for (const std::string& operand : operands) {
+      if (index_of(specimen.program, operand) >= rest.inputs.size()) {
+        add_output(shorter, specimen, operand);
+      }
+    }
+    candidates.push_back(shorter);
+
+    // Start after it.
+    add_stand_ins(candidates, rest, specimen, {call});
+
+    // Go around it.
+    if (!operands.empty()) {
+      replace_uses(rest, call.results[0], operands[0]);
+      candidates.push_back(without_dead_calls(rest));
+    }
+  }
+  return candidates;
+}
+
+}  // namespace stridefuzz

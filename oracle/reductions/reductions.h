@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "oracle/minimise.h"
+
+namespace stridefuzz {
+
+// A reduction only proposes programs, boldest first. It may guess: the driver in minimise.cpp
+// throws away any that is malformed, is no simpler by complexity_of(), or loses the cause, and it
+// removes what a change leaves unused. A new one is a file here and an entry in the driver's list.
+using Candidates = std::vector<Program>;
+using Reduction = Candidates (*)(const Specimen&);
+
+Candidates isolate_call(const Specimen& specimen);
+Candidates drop_calls(const Specimen& specimen);
+Candidates drop_bindings(const Specimen& specimen);
+Candidates drop_outputs(const Specimen& specimen);
+Candidates simplify_layouts(const Specimen& specimen);
+Candidates lower_ranks(const Specimen& specimen);
+Candidates shrink_sizes(const Specimen& specimen);
+Candidates simplify_dtypes(const Specimen& specimen);
+Candidates simplify_arguments(const Specimen& specimen);
+
+// Drops the calls that nothing depends on. One that writes in place is kept.
+Program without_dead_calls(Program program);
+
+}  // namespace stridefuzz

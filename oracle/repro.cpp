@@ -1,0 +1,201 @@
+#include "oracle/repro.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "program/python.h"
+
+namespace stridefuzz {
+namespace {
+
+std::string indented(const std::string& lines, size_t levels = 1) {
+  const std::string indent(4 * levels, ' ');
+  std::string text = indent + boost::replace_all_copy(lines, "\n", "\n" + indent);
+  text.resize(text.size() - indent.size());
+  return text;
+}
+
+// The pipeline's part of a script. python/stridefuzz/pipelines.py sets up the same in workers.
+struct Harness {
+  std::string imports;
+  std::string definitions;
+  std::string before_loop;
+  std::string run;  // Sets `actual`.
+};
+
+Harness harness_for(const Finding& finding, const std::string& inputs) {
+  const Target& target = finding.target;
+  const std::string plain_run = fmt::format("actual = observe(program, {})\n", inputs);
+  if (target.is("eager")) return {.run = plain_run};
+  if (target.is("fake")) {
+    const std::string mode = "from torch._subclasses.fake_tensor import FakeTensorMode\n";
+    const std::string run =
+        fmt::format("    actual = observe(program, [mode.from_tensor(x) for x in {}])\n", inputs);
+    if (!target.dynamic) return {.imports = mode, .run = "with FakeTensorMode() as mode:\n" + run};
+    return {.imports = "from torch._dispatch.python import enable_python_dispatcher\n" + mode +
+                       "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n",
+            .run = "mode = FakeTensorMode(shape_env=ShapeEnv())\n" +
+                   fmt::format("fakes = [mode.from_tensor(x) for x in {}]\n", inputs) +
+                   "with mode, enable_python_dispatcher():\n"
+                   "    actual = observe(program, fakes)\n"};
+  }
+  if (target.is("decomp")) {
+    // A crash is known only by the program's call, which may reach the rule at fault indirectly.
+    const std::string condition = finding.cause.context.empty()
+                                      ? "op is " + python_op(finding.cause.op)
+                                      : "not any(arg.alias_info for arg in op._schema.arguments)";
+    return {.imports =
+                "from torch._decomp import decomposition_table\n"
+                "from torch.utils._python_dispatch import TorchDispatchMode\n",
+            .definitions =
+                fmt::format("class Decompose(TorchDispatchMode):\n"
+                            "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
+                            "        if {}:\n"
+                            "            op = decomposition_table.get(op, op)\n"
+                            "        return op(*args, **(kwargs or {{}}))\n\n\n",
+                            condition),
+            .run = "with Decompose():\n    " + plain_run};
+  }
+  return {
+      .before_loop = fmt::format("compiled = torch.compile(program, backend=\"{}\", dynamic={})\n",
+                                 target.pipeline->name, target.dynamic ? "True" : "False"),
+      .run = fmt::format("actual = observe(compiled, {})\n", inputs)};
+}
+
+std::string backward_lines(const Program& program) {
+  std::vector<std::string> leaves;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    if (program.inputs[i].requires_grad) leaves.push_back(fmt::format("inputs[{}]", i));
+  }
+  const std::string sources = leaves.size() == program.inputs.size()
+                                  ? "inputs"
+                                  : fmt::format("[{}]", fmt::join(leaves, ", "));
+  const bool may_be_unused = leaves.size() > 1;
+  std::string roots = "y";
+  std::string tangents = program.outputs.size() == 1 ? "make_tangents(y)" : "make_tangents(*y)";
+  std::string lines;
+  if (!std::ranges::all_of(program.outputs, [](auto& out) { return out.tangent.has_value(); })) {
+    lines = "roots, tangents = zip(*[p for p in zip(y, make_tangents(*y)) if p[1] is not None])\n";
+    roots = "roots";
+    tangents = "tangents";
+  }
+  return lines + fmt::format("grads = torch.autograd.grad({}, {}, {}{})\n", roots, sources,
+                             tangents, may_be_unused ? ", allow_unused=True" : "");
+}
+
+std::string tensor_at(Site site, const Program& program) {
+  if (site.role == Role::input) return fmt::format("inputs[{}]", site.index);
+  if (site.role == Role::output) {
+    return program.outputs.size() == 1 ? "y" : fmt::format("y[{}]", site.index);
+  }
+  const auto end = program.inputs.begin() + static_cast<ptrdiff_t>(site.index);
+  return fmt::format("grads[{}]",
+                     std::ranges::count(program.inputs.begin(), end, true, &Input::requires_grad));
+}
+
+std::string observed_expression(const Finding& finding) {
+  const Mismatch& evidence = finding.evidence;
+  if (!evidence.site) return "\"runs\"";
+  const std::string tensor = tensor_at(*evidence.site, finding.program);
+  const size_t inputs = finding.program.inputs.size();
+  switch (evidence.kind) {
+    case Kind::shape: return fmt::format("getattr({}, \"shape\", None)", tensor);
+    case Kind::dtype: return tensor + ".dtype";
+    case Kind::offset: return tensor + ".storage_offset()";
+    case Kind::stride:
+      if (!evidence.has_size_one) return tensor + ".stride()";
+      return fmt::format(
+          "[s for n, s in zip({0}.shape, {0}.stride()) if n > 1]  # size 1: any stride will do",
+          tensor);
+    case Kind::alias:
+      return fmt::format("torch._C._is_alias_of({}, {})", tensor,
+                         tensor_at(evidence.other_alias < inputs
+                                       ? Site{Role::input, evidence.other_alias}
+                                       : Site{Role::output, evidence.other_alias - inputs},
+                                   finding.program));
+    default: return tensor;
+  }
+}
+
+std::string define_observe(const Finding& finding) {
+  const bool runs_backward = finding.program.has_backward();
+  const bool needs_result = runs_backward || finding.evidence.site;
+  return "def observe(fn, inputs):\n" +
+         indented((needs_result ? "y = " : "") + std::string("fn(*inputs)\n") +
+                  (runs_backward ? backward_lines(finding.program) : "") + "return " +
+                  observed_expression(finding) + "\n");
+}
+
+std::string comparing_main(const Finding& finding, const Harness& harness, bool needs_copies) {
+  const Mismatch& evidence = finding.evidence;
+  const std::string label = std::string(finding.target.pipeline->name) + ":";
+  const size_t width = std::max(label.size(), std::string_view("eager:").size());
+  const std::string run = evidence.kind != Kind::error
+                              ? harness.run
+                              : "try:\n" + indented(harness.run) +
+                                    "except Exception as error:\n    traceback.print_exc()\n"
+                                    "    actual = f\"raises {type(error).__name__}\"\n";
+  const std::string differs =
+      evidence.kind != Kind::value
+          ? "actual != expected"
+          : fmt::format("not torch.allclose(actual, expected, rtol=0, atol={:.2g}, equal_nan=True)",
+                        evidence.tolerance);
+  const std::string body = fmt::format(
+      "expected = observe(program, inputs)\n{}"
+      "print(\"{:<{}}\", expected)\nprint(\"{:<{}}\", actual)\nif {}:\n    sys.exit(\"{}\")\n",
+      run, "eager:", width, label, width, differs, kReproVerdict);
+  return "if __name__ == \"__main__\":\n" +
+         indented(harness.before_loop +
+                  (needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
+                                : "for inputs in make_inputs():\n") +
+                  indented(body));
+}
+
+// The fault ends a process, so the script watches a child.
+std::string surviving_main(const Finding& finding, const Harness& harness, const Environment& env) {
+  const bool is_memory = finding.evidence.signature == "memory";
+  const std::string loop = harness.before_loop + "for inputs in make_inputs():\n" +
+                           indented(harness.run + "print(actual)\n");
+  const std::string body =
+      is_memory
+          ? fmt::format("resource.setrlimit(resource.RLIMIT_DATA, ({0} << 20, {0} << 20))\n",
+                        env.memory_limit_mb) +
+                loop
+          : "with contextlib.suppress(Exception):  # an error would be a fix\n" + indented(loop);
+  constexpr std::chrono::seconds kImportTime{10};
+  const auto patience = std::chrono::ceil<std::chrono::seconds>(env.timeout + kImportTime);
+  return fmt::format(
+      "def run():\n{}\n\nif __name__ == \"__main__\":\n"
+      "    child = multiprocessing.get_context(\"fork\").Process(target=run)\n"
+      "    child.start()\n    child.join({})\n"
+      "    outcome = \"hangs\" if child.is_alive() else f\"exit code {{child.exitcode}}\"\n"
+      "    child.kill()\n    print(\"{}:\", outcome)\n"
+      "    if outcome != \"exit code 0\":\n        sys.exit(\"{}\")\n",
+      indented(body), patience.count(), finding.target.pipeline->name, kReproVerdict);
+}
+
+}  // namespace
+
+std::string write_repro(const Finding& finding, const Environment& environment) {
+  const bool is_fatal = finding.evidence.kind == Kind::crash || finding.evidence.kind == Kind::hang;
+  const bool needs_copies =
+      !is_fatal && std::ranges::any_of(finding.program.calls, writes_in_place);
+  const Harness harness = harness_for(finding, needs_copies ? "copies" : "inputs");
+  const std::string main = is_fatal ? surviving_main(finding, harness, environment)
+                                    : comparing_main(finding, harness, needs_copies);
+  std::string imports;
+  for (const std::string name : {"contextlib", "multiprocessing", "resource", "sys", "traceback"}) {
+    if (main.find(name + ".") != std::string::npos) imports += "import " + name + "\n";
+  }
+  return fmt::format(
+      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. (stridefuzz repro {})\n"
+      "{}\nimport torch\n{}\n\n{}\n\n{}{}\n\n{}",
+      finding.title, environment.torch_version, environment.device, kReproFormatVersion, imports,
+      harness.imports, to_python(finding.program, environment.device), harness.definitions,
+      define_observe(finding), main);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,1 @@
+"""The part of stridefuzz that runs inside the user's PyTorch."""

@@ -1,0 +1,107 @@
+"""One run of a program under one pipeline, and everything that it shows."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any, Sequence
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from stridefuzz.case import Function, as_list
+from stridefuzz.channel import send
+from stridefuzz.pipelines import Pipeline
+from stridefuzz.tensors import Snapshot
+
+MAX_MESSAGE_LENGTH = 2000
+
+
+@dataclass
+class Observation:
+    """Snapshots by role. Values and their gradients are numbered as Program::value_names does."""
+
+    stage: str  # Under this name the supervisor hears of progress, in case we die.
+    tensors: dict[str, list[Snapshot | None]] = field(default_factory=dict)
+    error: dict[str, Any] | None = None
+    phase: str = "forward"
+    call: int | None = None  # The program's call that is running.
+
+    def reach(self, phase: str, call: int | None = None) -> None:
+        self.phase, self.call = phase, call
+        send(progress={"stage": self.stage, "phase": phase, "call": call})
+
+    def record(self, role: str, tensors: Sequence[Any]) -> None:
+        self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
+
+
+class CallRecorder(TorchFunctionMode):
+    """Sees each call that the program's source makes, and none that those make in turn."""
+
+    def __init__(self, seen: Observation, values: list[Any]) -> None:
+        super().__init__()
+        self.seen = seen
+        self.values = values
+        self.calls = 0
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not isinstance(op, torch._ops.OpOverload):
+            return op(*args, **(kwargs or {}))
+        self.seen.reach("forward", self.calls)
+        result = op(*args, **(kwargs or {}))
+        self.seen.record("value", as_list(result))
+        self.values.extend(as_list(result))
+        self.seen.call = None
+        self.calls += 1
+        return result
+
+
+def gradients(
+    pipeline: Pipeline, make_tangents: Function, outputs: list[Any], values: list[Any]
+) -> list[Tensor | None]:
+    with pipeline.making_tangents():
+        tangents = make_tangents(*outputs)
+    roots = [y for y, tangent in zip(outputs, tangents) if tangent is not None]
+    sources = {id(x): x for x in values if isinstance(x, Tensor) and x.requires_grad}
+    with pipeline.running():
+        found = torch.autograd.grad(
+            roots, list(sources.values()), [t for t in tangents if t is not None], allow_unused=True
+        )
+    gradient_of = dict(zip(sources, found))
+    return [gradient_of.get(id(x)) for x in values]
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """Compilers wrap what went wrong in errors of their own, so this looks through those."""
+    while type(error).__name__ in ("BackendCompilerFailed", "TorchRuntimeError"):
+        inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+        if inner is None:
+            break
+        error = inner
+    return {"type": type(error).__name__, "message": str(error)[:MAX_MESSAGE_LENGTH]}
+
+
+def observe(
+    seen: Observation,
+    pipeline: Pipeline,
+    program: Function,
+    inputs: Sequence[Tensor],
+    make_tangents: Function | None,
+) -> Observation:
+    try:
+        seen.reach("forward")
+        inputs = pipeline.adopt(inputs)
+        values = list(inputs)
+        seen.record("value", inputs)
+        recorder = CallRecorder(seen, values) if pipeline.exposes_nodes else None
+        with pipeline.running(), recorder or contextlib.nullcontext():
+            outputs = as_list(program(*inputs))
+        seen.record("input", inputs)
+        seen.record("output", outputs)
+        if make_tangents:
+            seen.reach("backward")
+            seen.record("gradient", gradients(pipeline, make_tangents, outputs, values))
+    except Exception as error:
+        seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
+    return seen

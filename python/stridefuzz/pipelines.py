@@ -1,0 +1,101 @@
+"""The ways to run a program. oracle/repro.cpp writes the same set-up into repros."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, ContextManager, Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from stridefuzz.case import Function
+
+
+class Pipeline:
+    """Plain eager. Each other pipeline overrides what it does differently."""
+
+    exposes_nodes = True
+
+    def prepare(self, program: Function) -> Function:
+        """Called once for all bindings."""
+        return program
+
+    def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Called at the start of each binding."""
+        return inputs
+
+    def running(self) -> ContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def making_tangents(self) -> ContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def has_rule_for(self, op: Any) -> bool:
+        """Whether running this operator alone could differ from eager."""
+        return True
+
+
+class Fake(Pipeline):
+    def __init__(self, dynamic: bool) -> None:
+        self.dynamic = dynamic
+
+    def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        self.mode = FakeTensorMode(shape_env=ShapeEnv()) if self.dynamic else FakeTensorMode()
+        return [self.mode.from_tensor(x) for x in inputs]
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        # Symbolic sizes are supported only together with the Python dispatcher.
+        with self.mode, enable_python_dispatcher() if self.dynamic else contextlib.nullcontext():
+            yield
+
+    def making_tangents(self) -> ContextManager[Any]:
+        return self.running()
+
+
+def decomposes(op: Any) -> bool:
+    return op in decomposition_table and not any(arg.alias_info for arg in op._schema.arguments)
+
+
+class Decompose(TorchDispatchMode):
+    """Replaces each functional operator by its registered decomposition, one level deep."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        result = decomposition_table[op](*args, **kwargs) if decomposes(op) else NotImplemented
+        return op(*args, **kwargs) if result is NotImplemented else result
+
+
+class Decomposed(Pipeline):
+    def running(self) -> ContextManager[Any]:
+        return Decompose()
+
+    def has_rule_for(self, op: Any) -> bool:
+        return decomposes(op)
+
+
+class Compiled(Pipeline):
+    exposes_nodes = False
+
+    def __init__(self, backend: str, dynamic: bool) -> None:
+        self.backend = backend
+        self.dynamic = dynamic
+
+    def prepare(self, program: Function) -> Function:
+        torch._dynamo.reset()
+        return torch.compile(program, backend=self.backend, dynamic=self.dynamic)
+
+
+def make_pipeline(name: str, dynamic: bool) -> Pipeline:
+    if name == "eager":
+        return Pipeline()
+    if name == "fake":
+        return Fake(dynamic)
+    if name == "decomp":
+        return Decomposed()
+    return Compiled(name, dynamic)

@@ -1,0 +1,101 @@
+"""Runs in float64, from which the oracle learns how far rounding can move each element."""
+
+from __future__ import annotations
+
+from typing import Any, ContextManager, Sequence
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from stridefuzz.case import Case, as_list
+from stridefuzz.observe import Observation, observe
+from stridefuzz.pipelines import Pipeline
+from stridefuzz.tensors import copy_with_storages, widened
+
+# (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
+# tie or a value on a threshold is sure to fall both ways.
+NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
+
+
+class Noisy(TorchDispatchMode):
+    """Computes in float64, on operands that are each off by about one rounding error."""
+
+    def __init__(self, amplitude: float, seed: int) -> None:
+        super().__init__()
+        self.amplitude = amplitude
+        self.random = torch.Generator().manual_seed(seed)
+
+    def disturb(self, x: Tensor) -> Tensor:
+        if not (x.is_floating_point() or x.is_complex()):
+            return x
+        noise = torch.randn(x.shape, dtype=x.dtype, generator=self.random).to(x.device)
+        # The small constant moves exact zeros, which tie and sit on thresholds.
+        moved = x + self.amplitude * noise * (x.abs().nan_to_num(0, 0, 0) + 1e-6)
+        return torch.empty_like(x).copy_(moved)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, kwargs = tree_map_only(torch.dtype, widened, (args, kwargs or {}))
+        if op._schema.is_mutable and args:
+            return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
+        result = op(*args, **kwargs)
+        if self.amplitude and not any(arg.alias_info for arg in op._schema.arguments):
+            # Only the values are taken over, since later views depend on the exact layout.
+            disturbed = op(*tree_map_only(Tensor, self.disturb, args), **kwargs)
+            for exact, moved in zip(as_list(result), as_list(disturbed)):
+                if isinstance(exact, Tensor) and not shares_storage(exact, args):
+                    exact.copy_(moved)
+        return result
+
+
+def shares_storage(result: Tensor, args: Any) -> bool:
+    return any(isinstance(x, Tensor) and torch._C._is_alias_of(result, x) for x in as_list(args))
+
+
+class Reference(Pipeline):
+    def __init__(self, amplitude: float, seed: int) -> None:
+        self.mode = Noisy(amplitude, seed)
+
+    def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        copies = copy_with_storages(inputs, widen=True)
+        return [copy.requires_grad_(x.requires_grad) for copy, x in zip(copies, inputs)]
+
+    def running(self) -> ContextManager[Any]:
+        return self.mode
+
+
+def coarsest_precision(eager: Observation) -> float:
+    return max(
+        (
+            torch.finfo(snapshot.values.dtype).eps
+            for snapshots in eager.tensors.values()
+            for snapshot in snapshots
+            if snapshot and snapshot.values is not None
+            if snapshot.values.is_floating_point() or snapshot.values.is_complex()
+        ),
+        default=0.0,
+    )
+
+
+def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observation]:
+    """None at all if the program cannot run in float64."""
+
+    def make_wide_tangents(*_: Tensor) -> list[Tensor | None]:
+        # Drawn for eager's outputs: a seed gives other numbers in another dtype.
+        assert case.make_tangents is not None
+        tangents = case.make_tangents(*(y and y.values for y in eager.tensors["output"]))
+        return [t if t is None else t.to(widened(t.dtype)) for t in tangents]
+
+    inputs = case.make_inputs()[binding]
+    runs = [
+        observe(
+            Observation("reference"),
+            Reference(sign * coarsest_precision(eager), seed),
+            case.program,
+            inputs,
+            make_wide_tangents if case.make_tangents else None,
+        )
+        for seed, sign in NOISES
+    ]
+    return [] if any(run.error for run in runs) else runs

@@ -1,0 +1,64 @@
+"""Recording and copying tensors without disturbing the run that made them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._mode_utils import no_dispatch
+
+
+def concrete(size: Any) -> int:
+    """int() would do, but it adds a guard and so changes what is traced next."""
+    return size if isinstance(size, int) else int(size.node.hint)
+
+
+@dataclass
+class Snapshot:
+    """A tensor as it was at one moment."""
+
+    metadata: dict[str, Any]
+    storage: Any  # Held, so that its address is not used again.
+    values: Tensor | None
+
+    @staticmethod
+    def of(tensor: Any) -> Snapshot | None:
+        if not isinstance(tensor, Tensor):
+            return None
+        metadata = {
+            "sizes": [concrete(size) for size in tensor.shape],
+            "strides": [concrete(stride) for stride in tensor.stride()],
+            "offset": concrete(tensor.storage_offset()),
+            "dtype": str(tensor.dtype).partition(".")[2],
+            "requires_grad": tensor.requires_grad,
+        }
+        values = None
+        if not isinstance(tensor, FakeTensor):
+            with no_dispatch():
+                values = tensor.detach().clone(memory_format=torch.contiguous_format)
+        return Snapshot(metadata, tensor.untyped_storage(), values)
+
+
+def copy_with_storages(tensors: Sequence[Tensor], widen: bool = False) -> list[Tensor]:
+    """Leaves with the same layouts, values and aliasing; in double precision if `widen`."""
+    storages: dict[int, Any] = {}
+    copies = []
+    for tensor in tensors:
+        dtype = widened(tensor.dtype) if widen else tensor.dtype
+        storage = tensor.untyped_storage()
+        if storage._cdata not in storages:
+            whole = torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(storage)
+            storages[storage._cdata] = whole.to(dtype, copy=True).untyped_storage()
+        copy = torch.empty(0, dtype=dtype, device=tensor.device)
+        copy.set_(storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride())
+        copies.append(copy)
+    return copies
+
+
+def widened(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype

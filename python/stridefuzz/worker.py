@@ -1,0 +1,69 @@
+"""A warm worker. docs/architecture.md describes the messages that it exchanges."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import signal
+import sys
+import traceback
+import warnings
+from typing import Any
+
+import torch
+import torch._dynamo
+
+from stridefuzz import planted
+from stridefuzz.case import Case
+from stridefuzz.channel import send
+from stridefuzz.compare import compare_bindings
+from stridefuzz.pipelines import make_pipeline
+from stridefuzz.steps import compare_steps
+
+INPUT_CLOSED = 99  # An exit code that no library is likely to use.
+
+
+def answer(request: dict[str, Any]) -> list[dict[str, Any]]:
+    case = Case.from_source(request["source"])
+    pipeline = make_pipeline(request["pipeline"], request["dynamic"])
+    if "steps_of_binding" in request:
+        return compare_steps(case, request["steps_of_binding"], pipeline, request["negligible"])
+    return compare_bindings(case, pipeline, request["negligible"])
+
+
+def serve(device: str) -> None:
+    # Asked only here: a process that has touched CUDA cannot fork.
+    has_cuda = device != "cpu" and torch.cuda.is_available()
+    send(ready={"torch": torch.__version__, "cuda": has_cuda}, pid=os.getpid())
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        try:
+            runs = answer(request)
+        except Exception:
+            send(id=request["id"], failure=traceback.format_exc())
+            continue
+        # After a CUDA error, every later kernel in this process fails too.
+        spoilt = has_cuda and "CUDA error" in json.dumps(runs)
+        send(id=request["id"], reply=runs, retire=spoilt)
+
+
+def supervise(device: str) -> None:
+    """Serve from a forked child, so that replacing a dead one costs no second import of PyTorch."""
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    planted.register()
+    gc.freeze()
+    gc.enable()
+    while True:
+        child = os.fork()
+        if child == 0:
+            serve(device)
+            os._exit(INPUT_CLOSED)
+        _, status = os.waitpid(child, 0)
+        if os.WIFSIGNALED(status):
+            send(died=signal.Signals(os.WTERMSIG(status)).name)
+        elif os.WEXITSTATUS(status) == INPUT_CLOSED:
+            os._exit(0)
+        else:
+            send(died=f"exit code {os.WEXITSTATUS(status)}")
