@@ -29,8 +29,8 @@ Error read_error(const Json& json) {
 }
 
 Step read_step(const Json& json) {
-  return {json.at("op"),        json.at("arguments"), json.at("result_names"),
-          json.at("pointwise"), json.at("phase"),     read_call(json)};
+  return {json.at("op"), json.at("arguments"), json.at("result_names"), json.at("phase"),
+          read_call(json)};
 }
 
 TensorFacts read_facts(const Json& json) {

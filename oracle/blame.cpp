@@ -77,7 +77,8 @@ void blame_calls(const Divergence& seen, std::vector<Hit>& hits) {
       continue;
     }
     const bool chained = uses_any(call, [&](const auto& x) { return odd_strides.contains(x); });
-    const Cause cause{call.op, mismatch->kind, chained ? "size1" : "", mismatch->signature};
+    const Cause cause{call.op, mismatch->kind, chained ? kAfterSizeOneStride : "",
+                      mismatch->signature};
     hits.push_back(make_hit(cause, Phase::forward, index, seen));
   }
 }

@@ -20,20 +20,35 @@ std::string_view symptom_of(const Mismatch& evidence) {
   throw std::logic_error("unknown kind of mismatch");
 }
 
+// Every call that is left is needed. The views at the end only bring the fault to light.
+std::string likeliest_culprit(const Specimen& minimised) {
+  const Program& program = minimised.program;
+  std::string culprit = program.calls.empty() ? "" : program.calls.back().op;
+  size_t value = program.inputs.size();
+  for (const Call& call : program.calls) {
+    if (minimised.eager.empty()) break;
+    const auto& result = minimised.eager[minimised.hit.binding].at(Role::value)[value];
+    if (writes_in_place(call) || (result && result->alias == value)) culprit = call.op;
+    value += call.results.size();
+  }
+  return culprit;
+}
+
 }  // namespace
 
 std::optional<Finding> make_finding(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
   if (!hit.evidence) return std::nullopt;
   Finding finding{hit.cause, hit.target, hit.phase, *hit.evidence, minimised.program};
-  // Every call that is left is needed, and the last is where they go wrong.
-  const std::vector<Call>& calls = finding.program.calls;
-  if (finding.cause.op.empty() && !calls.empty()) finding.cause.op = calls.back().op;
+  if (finding.cause.op.empty()) finding.cause.op = likeliest_culprit(minimised);
   finding.title = fmt::format(
       "{}: {} {}{}{}", finding.cause.op.empty() ? "A program with no call" : finding.cause.op,
       hit.target.pipeline->subject, symptom_of(finding.evidence),
       hit.phase == Phase::backward ? ", in backward" : "",
       hit.target.dynamic ? ", with symbolic sizes" : "");
+  if (hit.cause.context == kAfterSizeOneStride) {
+    finding.title += ", once an operand has another stride on a dimension of size 1";
+  }
   return finding;
 }
 

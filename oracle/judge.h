@@ -22,6 +22,10 @@ struct Cause {
   auto operator<=>(const Cause&) const = default;
 };
 
+// The context of an operator that is right given eager's operands, but is misled by a stride that
+// is allowed to differ.
+inline constexpr const char* kAfterSizeOneStride = "size1";
+
 // "roll-stride". It leaves out the signature, whose wording changes between releases.
 std::string id_of(const Cause& cause);
 

@@ -60,7 +60,6 @@ struct Step {
   std::string op;
   std::string arguments;  // As a program file has them, with operands named x0, x1...
   std::vector<std::string> result_names;
-  bool pointwise = false;
   Phase phase = Phase::forward;
   std::optional<size_t> call;  // The program's call, in the forward phase.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace stridefuzz {
 namespace {
@@ -40,6 +41,13 @@ std::vector<double> finite_magnitudes(std::vector<double> values) {
   return values;
 }
 
+double mean_error_of_eager(const Values& values) {
+  std::vector<double> errors(values.eager.size());
+  std::ranges::transform(values.eager, values.references.front(), errors.begin(), std::minus());
+  errors = finite_magnitudes(errors);
+  return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
+}
+
 }  // namespace
 
 std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype_name) {
@@ -53,8 +61,9 @@ std::optional<WrongElement> find_wrong_element(const Values& values, std::string
   const std::vector<double> spreads = spreads_of(values);
   const std::vector<double> sorted_spreads = finite_magnitudes(spreads);
   if (sorted_spreads.empty()) return std::nullopt;
-  // An element may have been lucky in every run, so none is held to less than the median.
-  const double usual_spread = sorted_spreads[sorted_spreads.size() / 2];
+  // An element may have been lucky in every run, so none is held to less than what is usual.
+  const double usual_spread =
+      std::max(sorted_spreads[sorted_spreads.size() / 2], mean_error_of_eager(values));
   const double scale = std::min(1.0, finite_magnitudes(values.eager).back());
 
   std::optional<WrongElement> worst;

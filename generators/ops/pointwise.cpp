@@ -46,8 +46,11 @@ Family pointwise_ops() {
            "gt.Tensor", "eq.Tensor", "logical_and"},
           binary());
   ops.add({"copysign.Tensor", "atan2", "hypot", "logaddexp", "fmax"}, binary(kFloating));
-  ops.add({"div.Tensor", "floor_divide", "remainder.Tensor", "fmod.Tensor", "xlogy.Tensor"},
-          with_divisor);
+  ops.add({"div.Tensor", "floor_divide", "remainder.Tensor", "fmod.Tensor"}, with_divisor);
+  ops.add({"xlogy.Tensor"}, [](Draw& d) -> Args {
+    const Value x = d.tensor();
+    return {x, d.new_input(x.shape, x.dtype, /*positive=*/true)};
+  });
   ops.add({"add.Scalar", "mul.Scalar", "pow.Tensor_Scalar", "clamp_min", "le.Scalar"}, with_scalar);
   ops.add({"pow.Scalar"}, [](Draw& d) -> Args { return {d.one_of<Arg>({2, 0.5, 1}), d.tensor()}; });
   ops.add({"clamp"}, [](Draw& d) -> Args { return {d.tensor(), -1, d.between(0, 2)}; });

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+import types
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
-import torch
 from torch import Tensor
 
 Function = Callable[..., Any]
+MODULE_NAME = "stridefuzz_case"
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,10 @@ class Case:
 
     @staticmethod
     def from_source(source: str) -> Case:
-        scope: dict[str, Any] = {"torch": torch, "__name__": "stridefuzz_case"}
-        exec(compile(source, "<program>", "exec"), scope)
-        return Case(scope["program"], scope["make_inputs"], scope.get("make_tangents"))
+        # Dynamo imports the module that a function says it is from.
+        module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
+        exec(compile("import torch\n" + source, "<program>", "exec"), vars(module))
+        return Case(module.program, module.make_inputs, getattr(module, "make_tangents", None))
 
 
 def as_list(result: Any) -> list[Any]:

@@ -40,11 +40,18 @@ class Pipeline:
         return True
 
 
+def forget_fake_results() -> None:
+    """A cached result can differ from a computed one, and a repro starts with no cache."""
+    if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
+        FakeTensorMode.cache_clear()
+
+
 class Fake(Pipeline):
     def __init__(self, dynamic: bool) -> None:
         self.dynamic = dynamic
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        forget_fake_results()
         self.mode = FakeTensorMode(shape_env=ShapeEnv()) if self.dynamic else FakeTensorMode()
         return [self.mode.from_tensor(x) for x in inputs]
 
@@ -88,6 +95,7 @@ class Compiled(Pipeline):
 
     def prepare(self, program: Function) -> Function:
         torch._dynamo.reset()
+        forget_fake_results()
         return torch.compile(program, backend=self.backend, dynamic=self.dynamic)
 
 

@@ -6,12 +6,13 @@ from typing import Any, ContextManager, Sequence
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, as_list
 from stridefuzz.observe import Observation, observe
-from stridefuzz.pipelines import Pipeline
+from stridefuzz.pipelines import Pipeline, decomposes
 from stridefuzz.tensors import copy_with_storages, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
@@ -22,10 +23,11 @@ NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 class Noisy(TorchDispatchMode):
     """Computes in float64, on operands that are each off by about one rounding error."""
 
-    def __init__(self, amplitude: float, seed: int) -> None:
+    def __init__(self, amplitude: float, random: torch.Generator, looks_inside: bool) -> None:
         super().__init__()
         self.amplitude = amplitude
-        self.random = torch.Generator().manual_seed(seed)
+        self.random = random
+        self.looks_inside = looks_inside
 
     def disturb(self, x: Tensor) -> Tensor:
         if not (x.is_floating_point() or x.is_complex()):
@@ -40,13 +42,37 @@ class Noisy(TorchDispatchMode):
         if op._schema.is_mutable and args:
             return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)
-        if self.amplitude and not any(arg.alias_info for arg in op._schema.arguments):
+        if not self.amplitude or any(arg.alias_info for arg in op._schema.arguments):
+            return result
+        disturbed = as_list(op(*tree_map_only(Tensor, self.disturb, args), **kwargs))
+        inner_errors = self.inner_errors(op, args, kwargs)
+        for index, exact in enumerate(as_list(result)):
             # Only the values are taken over, since later views depend on the exact layout.
-            disturbed = op(*tree_map_only(Tensor, self.disturb, args), **kwargs)
-            for exact, moved in zip(as_list(result), as_list(disturbed)):
-                if isinstance(exact, Tensor) and not shares_storage(exact, args):
-                    exact.copy_(moved)
+            if isinstance(exact, Tensor) and not shares_storage(exact, args):
+                exact.copy_(disturbed[index])
+                if index in inner_errors and inner_errors[index].shape == exact.shape:
+                    exact.add_(inner_errors[index])
         return result
+
+    def inner_errors(self, op: Any, args: Any, kwargs: Any) -> dict[int, Tensor]:
+        """What rounding inside the operator does to each result.
+
+        Large terms can cancel there whatever the operands are. The decomposition shows those
+        terms. Only its change under noise is used, so a wrong one widens no tolerance.
+        """
+        if not self.looks_inside or not decomposes(op):
+            return {}
+        try:
+            calm = as_list(decomposition_table[op](*args, **kwargs))
+            with Noisy(self.amplitude, self.random, looks_inside=False):
+                noisy = as_list(decomposition_table[op](*args, **kwargs))
+        except Exception:
+            return {}
+        return {
+            index: after - before
+            for index, (before, after) in enumerate(zip(calm, noisy))
+            if isinstance(before, Tensor) and before.dtype == torch.float64
+        }
 
 
 def shares_storage(result: Tensor, args: Any) -> bool:
@@ -55,7 +81,7 @@ def shares_storage(result: Tensor, args: Any) -> bool:
 
 class Reference(Pipeline):
     def __init__(self, amplitude: float, seed: int) -> None:
-        self.mode = Noisy(amplitude, seed)
+        self.mode = Noisy(amplitude, torch.Generator().manual_seed(seed), looks_inside=True)
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         copies = copy_with_storages(inputs, widen=True)

@@ -101,7 +101,6 @@ def compare_steps(
                 "op": str(step.op),
                 "arguments": step.arguments_text(),
                 "result_names": [result.name for result in step.op._schema.returns],
-                "pointwise": torch.Tag.pointwise in step.op.tags,
                 "phase": step.phase,
                 "call": step.call,
             },

@@ -1,0 +1,36 @@
+# The front door. Each target sets up what it needs first.
+#   PYTHON=EXE   use this interpreter's PyTorch, instead of installing one into .venv
+#   ARGS=...     more options for `make fuzz`
+
+export PYTHON
+ARGS ?= --time 60s
+
+.PHONY: build fuzz test lint clean
+
+build:
+	@scripts/setup.sh build
+	@interpreter="$$(command -v "$${PYTHON:-.venv/bin/python}")"; \
+	interpreter="$$(realpath --no-symlinks "$$interpreter")"; \
+	if [ "$$interpreter" != "$$(cat build/interpreter 2>/dev/null)" ]; then \
+	  cmake -S . -B build -G Ninja -DSTRIDEFUZZ_PYTHON="$$interpreter" && \
+	  echo "$$interpreter" > build/interpreter; \
+	fi
+	cmake --build build --parallel "$$(nproc)"
+
+# Exit code 1 means findings, which is what a campaign is for.
+fuzz: build
+	build/stridefuzz run $(ARGS) --out out || [ $$? -eq 1 ]
+
+test: build
+	@scripts/setup.sh test
+	cmake --build build --parallel "$$(nproc)" --target unit-tests
+	build/unit-tests --gtest_brief=1
+	build/stridefuzz replay corpus --device cpu
+	deps/test/bin/pytest
+
+lint: build
+	@scripts/setup.sh lint
+	scripts/lint.sh
+
+clean:
+	rm -rf build

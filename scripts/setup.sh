@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Installs what a step needs and is still missing: setup.sh build|test|lint.
+# PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+# Each argument is DEBIAN_PACKAGE:PROOF, where the proof is a command or a header that it brings.
+need() {
+  local missing=() entry proof
+  if command -v apt-get >/dev/null; then
+    for entry in "$@"; do
+      [[ $(dpkg-query -W -f='${Status}' "${entry%:*}" 2>/dev/null) == *"ok installed" ]] ||
+        has "${entry#*:}" || missing+=("${entry%:*}")
+    done
+    ((${#missing[@]})) || return 0
+    local as_root=()
+    if ((EUID != 0)); then
+      command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+      as_root=(sudo)
+    fi
+    echo "setup: installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  else
+    for entry in "$@"; do
+      proof=${entry#*:}
+      has "$proof" || missing+=("$proof (Debian's ${entry%:*})")
+    done
+    ((${#missing[@]} == 0)) || fail "please install:$(printf '\n  %s' "${missing[@]}")"
+  fi
+}
+
+has() {
+  case $1 in
+    # Debian ships all of Boost's headers apart from its libraries, so there only dpkg can tell.
+    boost/*) ! command -v apt-get >/dev/null && has_header "$1" ;;
+    *.h | *.hpp) has_header "$1" ;;
+    ensurepip) python3 -c 'import ensurepip' 2>/dev/null ;;
+    *) command -v "$1" >/dev/null ;;
+  esac
+}
+
+has_header() {
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - &>/dev/null
+}
+
+# A virtual environment in the folder $1, with the other arguments installed.
+environment() {
+  local folder=$1
+  shift
+  [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return 0
+  need python3-venv:ensurepip
+  echo "setup: installing $* into $folder"
+  [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet "$@"
+  echo "$*" >"$folder/installed"
+}
+
+case ${1:-} in
+  build)
+    need g++:g++ cmake:cmake ninja-build:ninja librapidcheck-dev:rapidcheck.h \
+      libboost-program-options-dev:boost/program_options.hpp \
+      libboost-filesystem-dev:boost/filesystem.hpp libfmt-dev:fmt/format.h \
+      nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h
+    if [[ -n ${PYTHON:-} ]]; then
+      command -v "$PYTHON" >/dev/null || fail "PYTHON=$PYTHON is not an interpreter"
+    else
+      environment .venv 'torch>=2.11' numpy
+    fi
+    ;;
+  test)
+    environment deps/test 'pytest>=8'
+    ;;
+  lint)
+    need clang-format:clang-format clang-tidy:clang-tidy
+    environment deps/lint 'ruff~=0.14.0' 'mypy~=1.18'
+    ;;
+  *) fail "usage: setup.sh build|test|lint" ;;
+esac

@@ -1,0 +1,52 @@
+import json
+import shlex
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / "build" / "stridefuzz"
+PYTHON = (ROOT / "build" / "interpreter").read_text().strip()
+
+
+def stridefuzz(*args):
+    return subprocess.run([BINARY, *map(str, args)], capture_output=True, text=True, timeout=600)
+
+
+def campaign(out, *args):
+    """Runs one job on the CPU, and returns summary.json."""
+    jobs = [] if "--jobs" in args else ["--jobs", 1]
+    device = [] if "--device" in args else ["--device", "cpu"]
+    done = stridefuzz("run", "--seed", 1, "--out", out, *jobs, *device, *args)
+    assert done.returncode in (0, 1), done.stderr
+    summary = json.loads((out / "summary.json").read_text())
+    assert done.returncode == (1 if summary["findings"] else 0)
+    return summary
+
+
+def run_script(path, python=PYTHON):
+    return subprocess.run([python, path], capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture
+def patched_python(tmp_path):
+    """Makes an interpreter whose real PyTorch has been changed by a few lines of Python."""
+
+    def make(patch):
+        folder = tmp_path / "patched python"
+        folder.mkdir()
+        preamble = (
+            "import gc, os, signal, time\ngc.disable()\nimport torch\n"
+            "from torch._decomp import decomposition_table as rules\naten = torch.ops.aten\n"
+        )
+        (folder / "sitecustomize.py").write_text(preamble + textwrap.dedent(patch))
+        script = folder / "python"
+        script.write_text(
+            f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(PYTHON)} "$@"\n'
+        )
+        script.chmod(0o755)
+        return script
+
+    return make

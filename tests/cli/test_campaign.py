@@ -1,0 +1,105 @@
+import ast
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from conftest import BINARY, PYTHON, campaign, run_script, stridefuzz
+
+QUIET = ("--pipeline", "decomp", "--ops", "neg")
+
+
+def test_a_campaign_hands_back_repros_of_real_bugs(tmp_path):
+    out = tmp_path / "nuit d'été"
+    summary = campaign(out, "--programs", 40, "--jobs", 2)
+    assert summary["version"] == 1
+    assert summary["programs"] == 40
+    assert summary["nodes"] > summary["valid"] >= 38
+    assert all(tally["compared"] > 0 for tally in summary["pipelines"].values())
+    findings = summary["findings"]
+    assert len({finding["id"] for finding in findings}) == len(findings) >= 2
+    for finding in findings:
+        source = (out / finding["repro"]).read_text()
+        imported = {
+            getattr(node, "module", None) or node.names[0].name
+            for node in ast.walk(ast.parse(source))
+            if isinstance(node, (ast.Import, ast.ImportFrom))
+        }
+        assert {name.split(".")[0] for name in imported} <= {"sys", "traceback", "torch"}
+        assert len([line for line in source.splitlines() if line]) <= 40
+        assert 0 < finding["first_seen_s"] <= summary["cpu_seconds"]
+        assert finding["hits"] >= 1
+    shown = run_script(out / findings[0]["repro"])
+    assert shown.returncode == 1
+    assert shown.stdout.startswith("eager:")
+
+
+def test_programs_do_not_depend_on_jobs(tmp_path):
+    def programs(name, *args):
+        summary = campaign(tmp_path / name, *QUIET, "--programs", 30, "--keep-programs", *args)
+        files = sorted((tmp_path / name / "programs").iterdir())
+        return summary["programs_digest"], [file.read_text() for file in files]
+
+    digest, texts = programs("one")
+    assert len(set(texts)) == 30
+    assert programs("three", "--jobs", 3) == (digest, texts)
+
+
+@pytest.mark.parametrize("op", ["roll", "native_group_norm", "native_layer_norm"])
+def test_no_view_beside_an_operator_is_blamed(tmp_path, op):
+    summary = campaign(tmp_path, "--ops", op, "--pipeline", "fake,decomp", "--programs", 40)
+    assert summary["valid"] >= 38
+    blamed = {finding["op"] for finding in summary["findings"]}
+    assert blamed <= {f"aten.{op}.default", f"aten.{op}_backward.default"}
+
+
+def test_plain_arithmetic_gives_no_wrong_values(tmp_path):
+    args = ("--ops", "relu,add,mul,sum", "--pipeline", "aot_eager", "--programs", 20)
+    summary = campaign(tmp_path, *args)
+    assert summary["pipelines"]["aot_eager"]["compared"] >= 19
+    assert [finding for finding in summary["findings"] if finding["kind"] == "value"] == []
+
+
+def descendants(pid):
+    children = [
+        int(child)
+        for listing in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in listing.read_text().split()
+    ]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def test_an_interrupt_leaves_a_summary_and_no_process(tmp_path):
+    command = [BINARY, "run", *QUIET, "--device", "cpu", "--time", "1h", "--out", tmp_path]
+    with subprocess.Popen([*command, "--jobs", "1", "--keep-programs"]) as run:
+        while not (tmp_path / "programs" / "000005.sfz").exists():
+            assert run.poll() is None
+            time.sleep(0.1)
+        workers = descendants(run.pid)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(timeout=30) == 0
+    assert len(workers) >= 2
+    assert [pid for pid in workers if Path(f"/proc/{pid}").exists()] == []
+    assert json.loads((tmp_path / "summary.json").read_text())["programs"] >= 5
+
+
+def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
+    blind = patched_python("torch.compile = lambda program, **options: program")
+    done = stridefuzz("run", "--python", blind, "--jobs", 1, "--out", tmp_path)
+    assert done.returncode == 3
+    assert "aot_eager did not show a planted mismatch" in done.stderr
+
+
+def test_on_a_gpu_the_repros_run_there(tmp_path):
+    probe = [PYTHON, "-c", "import sys, torch; sys.exit(not torch.cuda.is_available())"]
+    if subprocess.run(probe).returncode != 0:
+        pytest.skip("needs a GPU")
+    summary = campaign(tmp_path, "--device", "cuda", "--programs", 60)
+    assert summary["device"] == "cuda"
+    assert summary["valid"] >= 54
+    assert summary["findings"]
+    for finding in summary["findings"]:
+        assert 'device="cuda"' in (tmp_path / finding["repro"]).read_text()

@@ -1,0 +1,82 @@
+"""Faults are planted in real PyTorch, and must come out of `run` as findings with repros."""
+
+import pytest
+
+from conftest import campaign, run_script
+
+WRONG_COMPILER = """
+    real_compile = torch.compile
+    def compile(program, backend, **options):
+        def swap_tanh(graph, inputs):
+            for node in graph.graph.nodes:
+                if node.target is aten.tanh.default:
+                    node.target = aten.atan.default
+            graph.recompile()
+            return torch._dynamo.lookup_backend(backend)(graph, inputs)
+        return real_compile(program, backend=swap_tanh, **options)
+    torch.compile = compile
+"""
+CRASHING_KERNEL = """
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("tanh", lambda x: os.kill(os.getpid(), signal.SIGSEGV), "CPU")
+"""
+
+
+def rule(body, op="tanh", parameters="x"):
+    return f"rules[aten.{op}.default] = lambda {parameters}: {body}"
+
+
+FAULTS = {
+    "tanh-value": ("decomp", rule("x.tanh() * 1.01")),
+    "tanh-dtype": ("decomp", rule("x.tanh().to(torch.complex64)")),
+    "tanh-shape": ("decomp", rule("x.tanh()[None]")),
+    "tanh-error": ("decomp", rule("x.tanh() if x.is_contiguous() else 1 // 0")),
+    "tanh_backward-value": ("decomp", rule("g * (1 - y)", "tanh_backward", "g, y")),
+    "tanh-value-aot_eager": ("aot_eager", WRONG_COMPILER),
+    "tanh-crash-decomp": ("decomp", rule("os.abort()")),
+    "tanh-crash-eager": ("decomp", CRASHING_KERNEL),
+}
+
+
+def only_finding(summary):
+    (finding,) = summary["findings"]
+    assert finding["ops"] == 1
+    return finding
+
+
+@pytest.mark.parametrize("expected_id", FAULTS)
+def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
+    tmp_path, patched_python, expected_id
+):
+    pipeline, patch = FAULTS[expected_id]
+    python = patched_python(patch)
+    options = ("--pipeline", pipeline, "--shapes", "static", "--ops", "tanh", "--programs", 8)
+    summary = campaign(tmp_path, "--python", python, *options)
+    finding = only_finding(summary)
+    assert summary["programs"] == 8
+    assert finding["id"] == expected_id
+    assert finding["phase"] == ("backward" if "backward" in expected_id else "forward")
+    assert run_script(tmp_path / finding["repro"]).returncode == 0
+
+
+def test_exhausting_memory_is_a_finding(tmp_path, patched_python):
+    python = patched_python(rule("[torch.ones(1 << 24) for _ in range(64)] and x.tanh()"))
+    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1, "--memory", 1000)
+    finding = only_finding(campaign(tmp_path, "--python", python, *options))
+    assert finding["kind"] == "crash"
+    assert "exhausts memory" in finding["title"]
+
+
+def test_a_hang_is_a_finding(tmp_path, patched_python):
+    python = patched_python(rule("time.sleep(1000)"))
+    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1, "--timeout", "1s")
+    finding = only_finding(campaign(tmp_path, "--python", python, *options))
+    assert (finding["kind"], finding["op"]) == ("hang", "aten.tanh.default")
+
+
+def test_what_only_a_warm_worker_shows_is_not_reported(tmp_path, patched_python):
+    python = patched_python("import sys\n" + rule("x.tanh() + ('worker' in sys.argv)"))
+    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1)
+    summary = campaign(tmp_path, "--python", python, *options)
+    assert summary["findings"] == []
+    assert "fresh process" in summary["unconfirmed"][0]["reason"]

@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "oracle/mismatch.h"
+
+namespace stridefuzz {
+namespace {
+
+// Eager's values, with references that stray by `noise`.
+Values steady(const std::vector<double>& eager, const std::vector<double>& traced, double noise) {
+  Values values{eager, traced, {eager, eager}};
+  for (double& value : values.references[1]) value += noise;
+  return values;
+}
+
+TEST(Values, CatchOneWrongElementAmongMany) {
+  Values values = steady(std::vector(5000, 3.0), std::vector(5000, 3.0), 1e-7);
+  values.traced[1234] = 3.03;
+  EXPECT_EQ(find_wrong_element(values, "float32").value().index, 1234U);
+}
+
+TEST(Values, CatchOnePercentOfSmallNumbers) {
+  EXPECT_TRUE(find_wrong_element(steady({1e-3}, {1.01e-3}, 1e-10), "float32"));
+}
+
+TEST(Values, TakeTheirToleranceFromTheReferences) {
+  EXPECT_TRUE(find_wrong_element(steady({1}, {1.05}, 1e-7), "float32"));
+  EXPECT_FALSE(find_wrong_element(steady({1}, {1.05}, 0.02), "float32"));
+}
+
+TEST(Values, LetThePipelineBeCloserToTheTruthThanEager) {
+  EXPECT_FALSE(find_wrong_element({{1.5}, {1.0}, {{1.0}, {1.0}}}, "float32"));
+}
+
+TEST(Values, SkipWhatHasNoRightValue) {
+  EXPECT_FALSE(find_wrong_element(steady({NAN, 1}, {0, 1}, 0), "float32"));
+  EXPECT_FALSE(find_wrong_element({{1}, {9}, {{1}, {NAN}}}, "float32"));
+  EXPECT_FALSE(find_wrong_element(steady({0}, {2}, 1), "int64"));
+  EXPECT_FALSE(find_wrong_element({{1}, {9}, {}}, "float32"));
+}
+
+TEST(Values, CatchANewNanAndAWrongInteger) {
+  EXPECT_TRUE(find_wrong_element(steady({1}, {NAN}, 1e-7), "float32"));
+  EXPECT_TRUE(find_wrong_element(steady({100000}, {100001}, 0), "int64"));
+}
+
+std::string kind_between(const TensorFacts& eager, const TensorFacts& traced,
+                         Role role = Role::output, const char* pipeline = "fake") {
+  const stridefuzz::Run run{.eager = {{role, {eager}}}, .traced = {{role, {traced}}}};
+  const std::vector<Mismatch> found = find_mismatches(run, Target::of(pipeline));
+  return found.empty() ? "none" : std::string(name_of(found[0].kind));
+}
+
+TEST(Mismatch, NamesEachKind) {
+  const TensorFacts eager{{{2, 3}, {3, 1}}, "float32"};
+  EXPECT_EQ(kind_between(eager, eager), "none");
+  EXPECT_EQ(kind_between(eager, {{{3, 2}, {2, 1}}, "float32"}), "shape");
+  EXPECT_EQ(kind_between(eager, {{{2, 3}, {1, 2}}, "float64"}), "dtype");
+  EXPECT_EQ(kind_between(eager, {{{2, 3}, {1, 2}}, "float32"}), "stride");
+  EXPECT_EQ(kind_between(eager, {{{2, 3}, {3, 1}, 4}, "float32"}), "offset");
+  EXPECT_EQ(kind_between(eager, {{{2, 3}, {3, 1}}, "float32", false, 1}), "alias");
+}
+
+TEST(Mismatch, AllowsWhatPyTorchAllows) {
+  EXPECT_EQ(kind_between({{{1, 3}, {3, 1}}}, {{{1, 3}, {1, 1}}}), "none");
+  EXPECT_EQ(kind_between({{{0, 3}, {3, 1}}}, {{{0, 3}, {1, 5}, 2}}), "none");
+  const TensorFacts rows{{{2, 3}, {3, 1}}};
+  const TensorFacts columns{{{2, 3}, {1, 2}}};
+  EXPECT_EQ(kind_between(rows, columns, Role::gradient, "aot_eager"), "none");
+  EXPECT_EQ(kind_between(rows, columns, Role::gradient, "fake"), "stride");
+}
+
+TEST(Mismatch, TellsARefusalFromAnError) {
+  EXPECT_TRUE(is_refusal({"RuntimeError", "Mutating a view of unfold is banned"}));
+  EXPECT_TRUE(is_refusal({"DataDependentOutputException", "aten._local_scalar_dense.default"}));
+  EXPECT_FALSE(is_refusal({"RuntimeError", "view size is not compatible"}));
+}
+
+TEST(Layout, ApproximatingKeepsOrderGapsAndExpansion) {
+  for (const Arrangement& layout : std::vector<Arrangement>{{},
+                                                            {.order = {2, 0, 1}},
+                                                            {.order = {1, 2, 0}, .step = {2, 1, 1}},
+                                                            {.step = {1, 1, 0}}}) {
+    const Geometry geometry = geometry_of({2, 3, 4}, layout);
+    EXPECT_EQ(geometry_of({2, 3, 4}, approximate(geometry)), geometry);
+  }
+}
+
+}  // namespace
+}  // namespace stridefuzz
