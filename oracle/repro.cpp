@@ -99,7 +99,7 @@ std::string tensor_at(Site site, const Program& program) {
 std::string observed_expression(const Finding& finding) {
   const Mismatch& evidence = finding.evidence;
   if (!evidence.site) return "\"runs\"";
-  const std::string tensor = tensor_at(*evidence.site, finding.program);
+  std::string tensor = tensor_at(*evidence.site, finding.program);
   const size_t inputs = finding.program.inputs.size();
   switch (evidence.kind) {
     case Kind::shape: return fmt::format("getattr({}, \"shape\", None)", tensor);

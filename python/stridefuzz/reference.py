@@ -76,7 +76,8 @@ class Noisy(TorchDispatchMode):
 
 
 def shares_storage(result: Tensor, args: Any) -> bool:
-    return any(isinstance(x, Tensor) and torch._C._is_alias_of(result, x) for x in as_list(args))
+    storages = {x.untyped_storage()._cdata for x in as_list(args) if isinstance(x, Tensor)}
+    return result.untyped_storage()._cdata in storages
 
 
 class Reference(Pipeline):
