@@ -11,9 +11,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 if(NOT CMAKE_BUILD_TYPE)
   # The time goes to PyTorch, so more than this would only slow the build.
-  add_compile_options(-O1)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 endif()
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
 find_package(fmt 8 REQUIRED)
@@ -28,13 +28,22 @@ function(add_folder folder)
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(${folder} STATIC ${sources})
   target_include_directories(${folder} PUBLIC "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
-  target_link_libraries(${folder} ${ARGN})
+  if(ARGN)
+    target_link_libraries(${folder} ${ARGN})
+  endif()
 endfunction()
 
 add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+add_folder(kernels)
+include(cmake/Cuda.cmake)
 add_folder(generators PUBLIC program rapidcheck)
-add_folder(eager PUBLIC program PRIVATE libtorch)
+add_folder(eager PUBLIC program kernels PRIVATE libtorch)
+# PyTorch's headers include a fmt of another version, which comes first here.
+add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)
+# GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
+target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
 add_folder(oracle PUBLIC program PRIVATE fmt::fmt Boost::headers)
+add_folder(engine PUBLIC tracer oracle PRIVATE libtorch)
 add_folder(fuzz PUBLIC generators oracle fmt::fmt nlohmann_json::nlohmann_json
                 PRIVATE Boost::filesystem Boost::program_options Threads::Threads)
 
@@ -44,8 +53,8 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" S
 add_executable(stridefuzz fuzz/main.cpp)
 target_link_libraries(stridefuzz PRIVATE fuzz)
 
-add_executable(stridefuzz-engine fuzz/engine_main.cpp)
-target_link_libraries(stridefuzz-engine PRIVATE generators eager nlohmann_json::nlohmann_json)
+add_executable(stridefuzz-engine engine/main.cpp)
+target_link_libraries(stridefuzz-engine PRIVATE engine fuzz)
 
 if(STRIDEFUZZ_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -13,11 +13,17 @@ constexpr std::array kScalarTypes{at::kFloat, at::kDouble, at::kHalf,         at
                                   at::kLong,  at::kInt,    at::kShort,        at::kChar,
                                   at::kByte,  at::kBool,   at::kComplexFloat, at::kComplexDouble};
 
-int64_t integer_of(const Arg& arg, const Scope& scope) {
-  if (arg.kind == Arg::Kind::size) return scope.at(arg.text).size(arg.integer);
+// Sizes are symbolic while tracing.
+c10::SymInt integer_of(const Arg& arg, const Scope& scope) {
+  if (arg.kind == Arg::Kind::size) return scope.at(arg.text).sym_size(arg.integer);
   if (arg.kind != Arg::Kind::arithmetic) return arg.integer;
-  return apply_arithmetic(integer_of(arg.items[0], scope), arg.text,
-                          integer_of(arg.items[1], scope));
+  const c10::SymInt left = integer_of(arg.items[0], scope);
+  const c10::SymInt right = integer_of(arg.items[1], scope);
+  if (left.maybe_as_int() && right.maybe_as_int()) {
+    return apply_arithmetic(*left.maybe_as_int(), arg.text, *right.maybe_as_int());
+  }
+  if (arg.text == "+" || arg.text == "-") return arg.text == "+" ? left + right : left - right;
+  return arg.text == "*" ? left * right : arg.text == "%" ? left % right : left / right;
 }
 
 c10::IValue constant_named(const std::string& name) {
@@ -27,20 +33,20 @@ c10::IValue constant_named(const std::string& name) {
   return name == "preserve_format" ? at::MemoryFormat::Preserve : at::MemoryFormat::Contiguous;
 }
 
-// Python's conversions of a number, for a parameter of another type.
-c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {
-  if (type->kind() == c10::TypeKind::FloatType) return number.toScalar().toDouble();
-  if (type->kind() != c10::TypeKind::TensorType) return number;
-  return at::native::wrapped_scalar_tensor(number.toScalar());
-}
-
 c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
   if (arg.kind == Arg::Kind::none) return {};
   if (const auto optional = type->cast<c10::OptionalType>()) type = optional->getElementType();
   if (const auto list_type = type->cast<c10::ListType>()) {
     TORCH_CHECK(arg.kind == Arg::Kind::list, "expected a list, not ", to_text(arg));
-    c10::impl::GenericList list(list_type->getElementType());
-    for (const Arg& item : arg.items) list.push_back(convert(item, list.elementType(), scope));
+    std::vector<c10::IValue> items;
+    for (const Arg& item : arg.items)
+      items.push_back(convert(item, list_type->getElementType(), scope));
+    // Kernels tell a list of symbolic integers by its element type.
+    const bool is_symbolic = std::ranges::any_of(items, &c10::IValue::isSymInt);
+    const bool has_integers = list_type->getElementType()->kind() == c10::TypeKind::SymIntType;
+    c10::impl::GenericList list(has_integers && !is_symbolic ? c10::IntType::get()
+                                                             : list_type->getElementType());
+    for (c10::IValue& item : items) list.push_back(std::move(item));
     return list;
   }
   switch (arg.kind) {
@@ -51,7 +57,10 @@ c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
     case Arg::Kind::real: return coerced(arg.real, type);
     default:
       TORCH_CHECK(arg.kind != Arg::Kind::list, "expected ", type->str(), ", not a list");
-      return coerced(integer_of(arg, scope), type);
+      const c10::SymInt integer = integer_of(arg, scope);
+      const bool stays_symbolic =
+          type->kind() == c10::TypeKind::SymIntType || type->kind() == c10::TypeKind::NumberType;
+      return stays_symbolic ? integer : coerced(integer.guard_int(__FILE__, __LINE__), type);
   }
 }
 
@@ -70,7 +79,8 @@ torch::jit::Stack stack_for(const Call& call, const c10::FunctionSchema& schema,
       }
     }
     TORCH_CHECK(given || parameter.default_value(), call.op, " needs '", parameter.name(), "'");
-    stack.push_back(given ? convert(*given, parameter.type(), scope) : *parameter.default_value());
+    stack.push_back(given ? convert(*given, parameter.real_type(), scope)
+                          : *parameter.default_value());
     taken += given ? 1 : 0;
   }
   TORCH_CHECK(taken == call.args.size(), "these arguments do not fit ", schema);
@@ -85,6 +95,12 @@ DType dtype_of(const at::Tensor& tensor) {
   const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
   TORCH_CHECK(found != kScalarTypes.end(), "programs have no dtype ", tensor.scalar_type());
   return static_cast<DType>(found - kScalarTypes.begin());
+}
+
+c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {
+  if (type->kind() == c10::TypeKind::FloatType) return number.toScalar().toDouble();
+  if (type->kind() != c10::TypeKind::TensorType) return number;
+  return at::native::wrapped_scalar_tensor(number.toScalar());
 }
 
 c10::OperatorHandle find_op(const std::string& schema_name) {

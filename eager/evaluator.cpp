@@ -1,10 +1,10 @@
 #include "eager/evaluator.h"
 
-#include <ATen/Parallel.h>
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/aminmax.h>
-#include <torch/csrc/autograd/autograd.h>
 
-#include "eager/dispatch.h"
+#include "eager/libtorch.h"
+#include "eager/run.h"
 #include "eager/tensors.h"
 
 namespace stridefuzz {
@@ -14,17 +14,22 @@ namespace {
 constexpr double kLargest = 1e4;
 constexpr double kLeastPositive = 0.01;
 
-struct SilentWarnings final : c10::WarningHandler {
-  void process(const c10::Warning& /*warning*/) override {}
-};
+bool is_expanded(const at::TensorBase& tensor) {
+  return std::ranges::count(tensor.strides(), 0) > 0;
+}
 
 // Adds what the tensor shows under one more binding. False if it is unfit to build on.
 bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   if (binding == 0) {
-    value = {value.name, dtype_of(tensor), Shape(tensor.dim()), tensor.requires_grad(), true};
+    value = {value.name, dtype_of(tensor), Shape(tensor.dim()), tensor.requires_grad(), true, true};
   }
   if (tensor.dim() != value.rank()) return false;
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) value.shape[dim].set(binding, tensor.size(dim));
+  // Writing to a view writes to its base, whose elements may be there twice even if the view's are
+  // not.
+  const at::TensorBase& base = tensor.is_view() ? tensor._base() : tensor;
+  value.writable = value.writable && !(base.requires_grad() && base.is_leaf()) &&
+                   !is_expanded(tensor) && !is_expanded(base);
   if (tensor.numel() == 0) return true;
   const at::AutoDispatchBelowADInplaceOrView no_autograd;
   const auto [least, most] = at::aminmax(tensor.is_complex() ? tensor.abs() : tensor);
@@ -34,7 +39,7 @@ bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
 
 class LibTorchEvaluator final : public Evaluator {
  public:
-  LibTorchEvaluator() { at::set_num_threads(1); }
+  LibTorchEvaluator() { set_up_libtorch(); }
 
   void reset() override { scopes_.clear(); }
 
@@ -43,14 +48,15 @@ class LibTorchEvaluator final : public Evaluator {
     scopes_.resize(program.bindings.size());
     Value value{input.name};
     for (size_t i = 0; i < scopes_.size(); ++i) {
-      scopes_[i][input.name] = make_input(input, program.bindings[i], program.inputs.size());
+      scopes_[i][input.name] =
+          make_input(input, program.bindings[i], at::kCPU, program.inputs.size())
+              .tensor.set_requires_grad(input.requires_grad);
       learn(value, scopes_[i][input.name], i);
     }
     return value;
   }
 
   std::optional<Results> run_last_call(const Program& program, int64_t max_elements) override {
-    const c10::WarningUtils::WarningHandlerGuard quiet(&silent_);
     const Call& call = program.calls.back();
     try {
       std::vector<Tensors> runs;
@@ -76,9 +82,8 @@ class LibTorchEvaluator final : public Evaluator {
   }
 
   bool backward_runs(const Program& program) override {
-    const c10::WarningUtils::WarningHandlerGuard quiet(&silent_);
     try {
-      for (const Scope& scope : scopes_) run_backward(program, scope);
+      for (const Scope& scope : scopes_) differentiate(program, scope);
       return true;
     } catch (const std::exception&) {
       return false;
@@ -86,24 +91,15 @@ class LibTorchEvaluator final : public Evaluator {
   }
 
  private:
-  static void run_backward(const Program& program, const Scope& scope) {
-    Tensors roots;
-    Tensors tangents;
-    Tensors leaves;
-    for (const Output& output : program.outputs) {
-      if (!output.tangent) continue;
-      roots.push_back(scope.at(output.name));
-      tangents.push_back(make_tangent(roots.back(), *output.tangent, tangents.size()));
-    }
-    for (const Input& input : program.inputs) {
-      if (input.requires_grad) leaves.push_back(scope.at(input.name));
-    }
-    torch::autograd::grad(roots, leaves, tangents, /*retain_graph=*/false, /*create_graph=*/false,
-                          /*allow_unused=*/true);
+  static void differentiate(const Program& program, const Scope& scope) {
+    Tensors outputs;
+    Tensors inputs;
+    for (const Output& output : program.outputs) outputs.push_back(scope.at(output.name));
+    for (const Input& input : program.inputs) inputs.push_back(scope.at(input.name));
+    run_backward(outputs, make_tangents(program, outputs, 0), inputs);
   }
 
   std::vector<Scope> scopes_;  // One for each binding.
-  SilentWarnings silent_;
 };
 
 }  // namespace

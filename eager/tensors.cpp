@@ -1,40 +1,115 @@
 #include "eager/tensors.h"
 
-#include <ATen/ops/empty.h>
-
-#include <random>
+#include <c10/core/Allocator.h>
 
 #include "eager/dispatch.h"
 
 namespace stridefuzz {
+namespace {
 
-at::Tensor make_input(const Input& input, const Binding& binding, uint64_t seed) {
-  const Geometry geometry = geometry_of(input.sizes, input.layout, binding);
-  const at::Tensor storage = at::empty({geometry.storage_size()}, at::kDouble);
-  // Seeding PyTorch's Mersenne Twister costs more than filling a tiny tensor does.
-  std::minstd_rand random(1 + 7919 * seed);
-  random.discard(2);
-  const auto fill = [&](auto distribution) {
-    std::generate_n(storage.mutable_data_ptr<double>(), storage.numel(),
-                    [&] { return static_cast<double>(distribution(random)); });
-  };
-  if (!is_differentiable(input.dtype)) {
-    const auto [low, high] = integer_range(input);
-    fill(std::uniform_int_distribution<int64_t>(low, std::max(low, evaluate(high, binding) - 1)));
-  } else if (input.positive) {
-    fill(std::uniform_real_distribution(0.5, 1.5));
-  } else {
-    fill(std::normal_distribution());
-  }
-  return storage.to(scalar_type(input.dtype))
-      .as_strided(geometry.sizes, geometry.strides, geometry.offset)
-      .detach()
-      .set_requires_grad(input.requires_grad);
+constexpr int64_t kGuardElements = 16;  // Keeps the storage aligned for vectors.
+
+at::Tensor tensor_on(c10::Storage storage, const Geometry& geometry, DType dtype) {
+  const auto type = c10::scalarTypeToTypeMeta(scalar_type(dtype));
+  TORCH_CHECK(
+      geometry.numel() == 0 || geometry.storage_size() * type.itemsize() <= storage.nbytes(),
+      "a view reaches beyond its storage");
+  const c10::DispatchKeySet keys(storage.device().is_cuda() ? c10::DispatchKey::CUDA
+                                                            : c10::DispatchKey::CPU);
+  auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, type);
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(geometry.sizes, geometry.strides,
+                                                      geometry.offset);
+  return tensor;
 }
 
-at::Tensor make_tangent(const at::Tensor& output, const Arrangement& arrangement, uint64_t seed) {
-  const std::vector<Size> sizes(output.sizes().begin(), output.sizes().end());
-  return make_input({.dtype = dtype_of(output), .sizes = sizes, .layout = arrangement}, {}, seed);
+GuardedTensor make_guarded(const Geometry& geometry, DType dtype, at::Device device,
+                           kernels::Fill fill) {
+  const int64_t size = geometry.storage_size();
+  const at::Tensor buffer = make_empty({{size + 2 * kGuardElements}, {1}}, dtype, device);
+  void* inner = static_cast<char*>(buffer.data_ptr()) + kGuardElements * buffer.itemsize();
+  c10::DataPtr data(
+      inner, new at::Tensor(buffer), [](void* owner) { delete static_cast<at::Tensor*>(owner); },
+      buffer.device());
+  const at::Tensor tensor = tensor_on(
+      c10::Storage(c10::Storage::use_byte_size_t(), size * buffer.itemsize(), std::move(data)),
+      geometry, dtype);
+  fill.buffer = buffer.data_ptr();
+  fill.buffer_size = buffer.numel();
+  fill.shape = kernel_shape(tensor);
+  fill.view = kernel_view(tensor);
+  kernels::run(kernel_device(device), fill);
+  return {tensor, buffer};
+}
+
+}  // namespace
+
+Geometry geometry_of(const at::Tensor& tensor) {
+  return {tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset()};
+}
+
+int64_t storage_size(const at::Tensor& tensor) {
+  return static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
+}
+
+at::Tensor make_empty(const Geometry& geometry, DType dtype, at::Device device) {
+  const size_t bytes = geometry.storage_size() * c10::elementSize(scalar_type(dtype));
+  return tensor_on(
+      c10::Storage(c10::Storage::use_byte_size_t(), bytes, c10::GetAllocator(device.type()), true),
+      geometry, dtype);
+}
+
+at::Tensor view_of(const at::Tensor& base, const Geometry& geometry, DType dtype) {
+  return tensor_on(base.storage(), geometry, dtype);
+}
+
+at::Tensor copy_with_storage(const at::Tensor& tensor, std::optional<DType> dtype) {
+  const Geometry whole{{storage_size(tensor)}, {1}};
+  const at::Tensor storage = make_empty(whole, dtype.value_or(dtype_of(tensor)), tensor.device());
+  storage.copy_(view_of(tensor, whole, dtype_of(tensor)));
+  return view_of(storage, geometry_of(tensor), dtype_of(storage));
+}
+
+kernels::Device kernel_device(at::Device device) {
+  return device.is_cuda() ? kernels::Device::cuda : kernels::Device::cpu;
+}
+
+kernels::Shape kernel_shape(const at::Tensor& tensor) {
+  TORCH_CHECK(tensor.dim() <= kernels::kMaxRank, "the kernels take at most ", kernels::kMaxRank,
+              " dimensions");
+  kernels::Shape shape{static_cast<int>(tensor.dim())};
+  std::ranges::copy(tensor.sizes(), shape.sizes.begin());
+  return shape;
+}
+
+kernels::View kernel_view(const at::Tensor& tensor) {
+  static_assert(static_cast<int>(kernels::Type::boolean) == static_cast<int>(DType::boolean));
+  TORCH_CHECK(!tensor.is_complex() && tensor.dim() <= kernels::kMaxRank,
+              "the kernels cannot hold this tensor");
+  kernels::View view{tensor.data_ptr(), static_cast<kernels::Type>(dtype_of(tensor))};
+  std::ranges::copy(tensor.strides(), view.strides.begin());
+  return view;
+}
+
+GuardedTensor make_input(const Input& input, const Binding& binding, at::Device device,
+                         uint64_t seed) {
+  kernels::Fill fill{.seed = seed};
+  if (!is_differentiable(input.dtype)) {
+    const auto [low, high] = integer_range(input);
+    fill = {.distribution = kernels::Fill::Distribution::uniform,
+            .low = static_cast<double>(low),
+            .high = static_cast<double>(evaluate(high, binding)),
+            .seed = seed};
+  } else if (input.positive) {
+    fill = {.distribution = kernels::Fill::Distribution::uniform,
+            .low = 0.5,
+            .high = 1.5,
+            .seed = seed};
+  }
+  return make_guarded(geometry_of(input.sizes, input.layout, binding), input.dtype, device, fill);
+}
+
+at::Tensor make_random(const Geometry& geometry, DType dtype, at::Device device, uint64_t seed) {
+  return make_guarded(geometry, dtype, device, {.seed = seed}).tensor;
 }
 
 }  // namespace stridefuzz

@@ -9,7 +9,6 @@
 #include "fuzz/display.h"
 #include "fuzz/errors.h"
 #include "fuzz/files.h"
-#include "fuzz/program_source.h"
 #include "fuzz/schedule.h"
 #include "fuzz/stop.h"
 #include "fuzz/triage.h"
@@ -53,13 +52,10 @@ class Campaign {
  private:
   void run_job(Progress& progress) {
     try {
-      PythonRunner runner(settings_.setup);
-      ProgramSource source(settings_);
-      runner.prove_sight();
-      std::call_once(introduced_, [&] { introduce(runner.environment(), progress); });
-      while (const std::optional<uint64_t> index = next_index()) {
-        check(source.program(*index), *index, runner, progress);
-      }
+      Workers workers(settings_.setup);
+      std::call_once(introduced_,
+                     [&] { introduce(workers.environment(settings_.setup.targets[0]), progress); });
+      while (const std::optional<uint64_t> index = next_index()) check(*index, workers, progress);
     } catch (const Stopped&) {
       return;
     } catch (...) {
@@ -82,8 +78,8 @@ class Campaign {
     return index;
   }
 
-  void check(const std::optional<Program>& program, uint64_t index, PythonRunner& runner,
-             Progress& progress) {
+  void check(uint64_t index, Workers& workers, Progress& progress) {
+    const auto [program, native_status] = workers.engine().generate(settings_, index);
     const std::string text = program ? to_text(*program) : "";
     if (program && settings_.keep_programs) {
       write_file(settings_.out / "programs" / fmt::format("{:06}{}", index, kProgramExtension),
@@ -93,25 +89,36 @@ class Campaign {
     bool valid = false;
     for (const Target& target : targets_for(index, settings_.setup.targets)) {
       if (!program) break;
-      const Verdict verdict = judge(runner, *program, target);
+      const bool is_screened = target.is("native") && native_status;
+      const Verdict verdict =
+          is_screened ? Verdict{*native_status} : judge(workers, *program, target);
       if (!tally(verdict, target)) break;
       valid = true;
       for (const Hit& hit : verdict.hits) {
+        if (is_out_of_scope(hit)) continue;
         specimens.try_emplace(id_of(hit.cause), Specimen{*program, hit, verdict.eager});
       }
-      if (verdict.eager.empty() || Clock::now() > deadline_) break;
+      const bool eager_died = !verdict.hits.empty() && verdict.hits[0].target.is("eager");
+      if (eager_died || Clock::now() > deadline_) break;
     }
+    const size_t nodes = valid ? program->calls.size() : 0;
     ledger_.update([&](Summary& summary) {
       ++summary.programs;
       summary.programs_digest += digest_of(text);
       summary.valid += valid ? 1 : 0;
-      summary.nodes += valid ? program->calls.size() : 0;
+      summary.nodes += nodes;
     });
     for (const auto& entry : specimens) {
-      if (const auto finding = triage(runner, ledger_, entry.second, deadline_)) {
+      if (const auto finding = triage(workers, ledger_, entry.second, deadline_)) {
         progress.say(fmt::format("found {}", finding->title));
       }
     }
+  }
+
+  // With --ops, a general operator that autograd merely uses, such as add, was not asked about.
+  bool is_out_of_scope(const Hit& hit) const {
+    return !settings_.ops.empty() && hit.phase == Phase::backward && hit.direct_call &&
+           std::ranges::count(settings_.ops, hit.cause.op) == 0;
   }
 
   // False if the program is not worth giving to another pipeline.

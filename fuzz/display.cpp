@@ -84,7 +84,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder)
                              (folder / "unconfirmed").string());
   }
   if (!findings.empty()) {
-    std::cout << "Repros: " << (folder / "findings/*/repro.py").string() << '\n';
+    std::cout << "Repros: " << (folder / "findings/*/repro.*").string() << '\n';
   }
   std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;
 }

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "fuzz/errors.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 
@@ -23,6 +24,17 @@ void write_file(const std::filesystem::path& path, std::string_view text) {
   if (error) {
     throw EnvironmentError(fmt::format("cannot write {}: {}", path.string(), error.message()));
   }
+}
+
+std::vector<uint8_t> read_bytes(const std::filesystem::path& path) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) > kMaxFileBytes && !error) {
+    error = std::make_error_code(std::errc::file_too_large);
+  }
+  std::ifstream file(path, std::ios::binary);
+  if (!error && !file) error.assign(errno, std::generic_category());
+  if (error) throw UsageError(fmt::format("{}: {}", path.string(), error.message()));
+  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 }  // namespace stridefuzz

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace stridefuzz {
 
 // Replaces the file in one step, and makes its folder. Throws EnvironmentError.
 void write_file(const std::filesystem::path& path, std::string_view text);
+
+// Throws UsageError for a file that cannot be read, or that is larger than a program file may be.
+std::vector<uint8_t> read_bytes(const std::filesystem::path& path);
 
 }  // namespace stridefuzz

@@ -81,17 +81,17 @@ bool Ledger::claim_minimised(const Cause& cause, const Cause& first_seen_as,
   return claim_entry(id_of(cause));
 }
 
-std::filesystem::path Ledger::draft(const Finding& finding, const std::string& repro) {
-  std::filesystem::path path = folder_ / unconfirmed_path(finding.id(), ".py");
-  write_file(path, repro);
+std::filesystem::path Ledger::draft(const Finding& finding, const Repro& repro) {
+  std::filesystem::path path = folder_ / unconfirmed_path(finding.id(), repro.extension);
+  write_file(path, repro.text);
   return path;
 }
 
-void Ledger::report(const Finding& finding, const std::string& repro) {
+void Ledger::report(const Finding& finding, const Repro& repro) {
   const std::string id = finding.id();
-  Reported reported{finding, "findings/" + id + "/repro.py",
+  Reported reported{finding, "findings/" + id + "/repro" + repro.extension,
                     "findings/" + id + "/program" + std::string(kProgramExtension)};
-  write_file(folder_ / reported.repro, repro);
+  write_file(folder_ / reported.repro, repro.text);
   write_file(folder_ / reported.program, to_text(finding.program));
   std::filesystem::remove(folder_ / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder_ / unconfirmed_path(id, kProgramExtension));

@@ -8,6 +8,11 @@
 
 namespace stridefuzz {
 
+struct Repro {
+  std::string extension;
+  std::string text;
+};
+
 // What a campaign's jobs know together: the counts, the findings, and who is working on which
 // cause. It keeps the campaign's folder up to date.
 class Ledger {
@@ -24,8 +29,8 @@ class Ledger {
   bool claim_minimised(const Cause& cause, const Cause& first_seen_as, const Program& program);
 
   // Writes a repro that is yet to be confirmed, and returns its path.
-  std::filesystem::path draft(const Finding& finding, const std::string& repro);
-  void report(const Finding& finding, const std::string& repro);
+  std::filesystem::path draft(const Finding& finding, const Repro& repro);
+  void report(const Finding& finding, const Repro& repro);
   void set_aside(const Cause& cause, const Program& program, std::string reason);
 
  private:

@@ -5,6 +5,7 @@
 
 #include "fuzz/build_info.h"
 #include "fuzz/campaign.h"
+#include "fuzz/engine_client.h"
 #include "fuzz/errors.h"
 #include "fuzz/options.h"
 #include "fuzz/replay.h"
@@ -21,6 +22,7 @@ A differential fuzzer for PyTorch's tracing stack.
 
   run      fuzz, and write one small repro for each cause
   replay   run stored programs again
+  trace    print a program's native graph after each pass
   ops      list the operators that run can emit
 
 'stridefuzz COMMAND --help' shows a command's options.
@@ -36,7 +38,12 @@ int run_command(const std::string& command, const Words& words) {
     const auto settings = parse_replay(words);
     return settings ? replay(*settings) : 0;
   }
-  if (command == "ops") {
+  if (command == "trace") {
+    if (const auto settings = parse_trace(words)) {
+      const Program program = read_program(settings->file);
+      std::cout << EngineClient(settings->setup).describe(program);
+    }
+  } else if (command == "ops") {
     if (parse_ops(words)) std::cout << fmt::format("{}\n", fmt::join(op_names(), "\n"));
   } else if (command == "--help" || command == "-h" || command == "help") {
     std::cout << kUsage;

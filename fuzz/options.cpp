@@ -12,7 +12,9 @@
 
 #include "fuzz/build_info.h"
 #include "fuzz/errors.h"
+#include "fuzz/files.h"
 #include "generators/op_table.h"
+#include "tracer/fault_names.h"
 
 namespace stridefuzz {
 namespace {
@@ -57,7 +59,9 @@ class Given {
   }
 
   bool has(const char* name) const { return values_.count(name) > 0; }
-  Words paths() const { return has("path") ? values_["path"].as<Words>() : Words{}; }
+  Words paths(const char* name = "path") const {
+    return has(name) ? values_[name].as<Words>() : Words{};
+  }
 
   std::string text(const char* name, std::string_view otherwise = "") const {
     return has(name) ? values_[name].as<std::string>() : std::string(otherwise);
@@ -119,13 +123,18 @@ po::options_description setup_options() {
   add("shapes", text("MODE"), "static, dynamic or both (default: both)");
   add("python", text("EXE"), "the interpreter whose PyTorch is checked (default: the build's)");
   add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
+  add("fault", text("F[,F...]"),
+      fmt::format("switch on defects in the native pipeline: {}",
+                  fmt::join(tracer::kFaultNames, ", "))
+          .c_str());
   add("timeout", text("TIME"), "a worker that is silent for this long hangs (default: 20s)");
   add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 4096)");
   return options;
 }
 
 std::vector<Target> read_targets(const Given& given) {
-  const Words names = given.list("pipeline");
+  const Words names =
+      given.has("fault") && !given.has("pipeline") ? Words{"native"} : given.list("pipeline");
   for (const std::string& name : names) {
     if (std::ranges::count(pipelines(), name, &Pipeline::name) == 0) {
       throw UsageError(fmt::format("unknown pipeline '{}'; there are {}", name, pipeline_names()));
@@ -138,10 +147,10 @@ std::vector<Target> read_targets(const Given& given) {
   std::vector<Target> targets;
   for (const Pipeline& pipeline : pipelines()) {
     if (!names.empty() && std::ranges::count(names, pipeline.name) == 0) continue;
-    if (shapes != "dynamic") targets.push_back({&pipeline, false});
-    if (shapes != "static" && pipeline.dynamic_cost > 0) targets.push_back({&pipeline, true});
+    const bool has_modes = pipeline.dynamic_cost > 0;
+    if (!has_modes || shapes != "dynamic") targets.push_back({&pipeline, false});
+    if (has_modes && shapes != "static") targets.push_back({&pipeline, true});
   }
-  if (targets.empty()) throw UsageError("--shapes dynamic: these pipelines have no such mode");
   return targets;
 }
 
@@ -150,6 +159,14 @@ Setup read_setup(const Given& given) {
               given.text("device", "auto")};
   if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
     given.refuse("device", "cpu or cuda");
+  }
+  setup.faults = given.list("fault");
+  for (const std::string& fault : setup.faults) {
+    if (std::ranges::count(tracer::kFaultNames, fault) == 0) {
+      throw UsageError(fmt::format("unknown fault '{}'; there are {}", fault,
+                                   fmt::join(tracer::kFaultNames, ", ")));
+    }
+    if (!setup.has_native()) throw UsageError("--fault needs the native pipeline");
   }
   if (setup.python.empty()) given.refuse("python", "an interpreter");
   setup.limits.timeout = given.duration("timeout").value_or(setup.limits.timeout);
@@ -187,6 +204,8 @@ std::optional<RunSettings> parse_run(const Words& words) {
   add("seed", text("N"), "the same seed gives the same programs (default: a random one)");
   add("jobs", text("N"), "workers (default: one for each core, up to 8)");
   add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
+  add("bytes", po::value<Words>()->value_name("FILE...")->multitoken(),
+      "make the programs from these libFuzzer inputs, and keep them");
   add("keep-programs", "also write every generated program to DIR/programs");
   const auto given = Given::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
 
@@ -208,6 +227,11 @@ Generates programs, compares pipelines with eager, and writes one repro for each
       .out = given->text("out"),
       .keep_programs = given->has("keep-programs")};
   if (settings.out.empty()) throw UsageError("run needs --out DIR");
+  for (const std::string& path : given->paths("bytes")) {
+    settings.byte_files.push_back(read_bytes(path));
+    settings.programs = settings.byte_files.size();
+    settings.keep_programs = true;
+  }
   if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
   return settings;
 }
@@ -226,6 +250,23 @@ finding that it has no `expect` line for.
   const Words paths = given->paths();
   if (paths.empty()) throw UsageError("replay needs a program file or a folder");
   return ReplaySettings{read_setup(*given), {paths.begin(), paths.end()}};
+}
+
+std::optional<TraceSettings> parse_trace(const Words& words) {
+  po::options_description options("Options", 100);
+  auto add = options.add_options();
+  add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
+  add("fault", text("F[,F...]"), "switch on defects, as for run");
+  const auto given = Given::parse(words, R"(Usage: stridefuzz trace [OPTIONS] FILE
+
+Prints a program's native graph after each pass, with symbolic sizes and strides.
+
+  stridefuzz trace corpus/symbolic_shapes.sfz
+)",
+                                  options, /*takes_paths=*/true);
+  if (!given) return std::nullopt;
+  if (given->paths().size() != 1) throw UsageError("trace needs one program file");
+  return TraceSettings{read_setup(*given), given->paths()[0]};
 }
 
 bool parse_ops(const Words& words) {

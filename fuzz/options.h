@@ -13,6 +13,7 @@ using Words = std::vector<std::string>;
 
 std::optional<RunSettings> parse_run(const Words& words);
 std::optional<ReplaySettings> parse_replay(const Words& words);
+std::optional<TraceSettings> parse_trace(const Words& words);
 // False after --help.
 bool parse_ops(const Words& words);
 

@@ -22,6 +22,12 @@ output y
 output z
 )";
 
+constexpr std::string_view kMisreadProgram = R"(stridefuzz program 1
+input x: float32[2, 3] order=[1, 0]
+y = stridefuzz.misread.default(x)
+output y
+)";
+
 }  // namespace
 
 PythonRunner::PythonRunner(Setup setup)
@@ -43,30 +49,16 @@ Environment PythonRunner::environment() {
 }
 
 void PythonRunner::prove_sight() {
-  for (const Target& target : setup_.targets) {
-    if (target.dynamic) continue;
-    const Report report = run(parse_program(kPlantedProgram), target);
-    std::string obstacle = report.death ? report.death->detail : "it agreed with eager";
-    if (!report.runs.empty()) {
-      const Run& only = report.runs[0];
-      const std::optional<Error>& error = only.invalid ? only.invalid : only.error;
-      if (!error && !find_mismatches(only, target).empty()) continue;
-      if (error) obstacle = first_line(*error);
-    }
-    throw EnvironmentError(
-        fmt::format("{} did not show a planted mismatch ({}), so it would find nothing",
-                    target.label(), obstacle));
+  environment();
+  for (const Pipeline& pipeline : pipelines()) {
+    const Target target{&pipeline};
+    if (target.is("native") ||
+        std::ranges::count(setup_.targets, &pipeline, &Target::pipeline) == 0)
+      continue;
+    const Program planted =
+        parse_program(target.is("relayout") ? kMisreadProgram : kPlantedProgram);
+    if (const auto why = why_blind(run(planted, target), target)) throw EnvironmentError(*why);
   }
-}
-
-bool PythonRunner::confirms(const std::filesystem::path& repro) {
-  const auto deadline = Clock::now() + setup_.limits.timeout + std::chrono::minutes(2);
-  Process script({setup_.python, python_launcher(), "repro", repro.string()});
-  bool says_so = false;
-  while (!script.output_ended() && Clock::now() < deadline) {
-    says_so = script.read_line(std::chrono::milliseconds(100)) == kReproVerdict || says_so;
-  }
-  return says_so && script.finish() == "exit code 1";
 }
 
 Report PythonRunner::run(const Program& program, const Target& target) {
@@ -84,12 +76,7 @@ Report PythonRunner::ask(const Program& program, const Target& target,
                        {"dynamic", target.dynamic},
                        {"negligible", kNegligible}};
   if (steps_of_binding) request["steps_of_binding"] = *steps_of_binding;
-  const auto answer = worker_->ask(std::move(request));
-  if (const auto* death = std::get_if<Death>(&answer)) return {.death = *death};
-  Report report;
-  for (const Worker::Json& run : std::get<Worker::Json>(answer))
-    report.runs.push_back(read_run(run));
-  return report;
+  return read_report(worker_->ask(std::move(request)));
 }
 
 }  // namespace stridefuzz

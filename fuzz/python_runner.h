@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 
 #include "fuzz/settings.h"
@@ -22,8 +21,6 @@ class PythonRunner final : public Runner {
   Environment environment();
   // Throws EnvironmentError unless each pipeline shows a mismatch that was planted for it.
   void prove_sight();
-  // Whether the script, in a fresh process, says that its bug is there.
-  bool confirms(const std::filesystem::path& repro);
 
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, size_t binding) override;

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "fuzz/errors.h"
-#include "fuzz/python_runner.h"
+#include "fuzz/workers.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -99,8 +99,7 @@ int replay(const ReplaySettings& settings) {
   for (const fs::path& path : settings.paths) {
     for (const fs::path& file : program_files(path)) entries.emplace_back(file, read_program(file));
   }
-  PythonRunner runner(settings.setup);
-  runner.prove_sight();
+  Workers runner(settings.setup);
   std::map<Outcome, int> counts;
   for (const auto& [file, program] : entries) {
     const Replayed result = replay_one(runner, program, settings.setup.targets);

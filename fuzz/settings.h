@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -22,6 +23,9 @@ struct Setup {
   std::string python;
   std::string device = "auto";  // Or "cpu", or "cuda".
   Limits limits;
+  std::vector<std::string> faults;  // To switch on in the native pipeline.
+
+  bool has_native() const { return std::ranges::count(targets, Target::of("native")) > 0; }
 };
 
 struct RunSettings {
@@ -33,6 +37,12 @@ struct RunSettings {
   std::vector<std::string> ops;  // Schema names.
   std::filesystem::path out;
   bool keep_programs = false;
+  std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
+};
+
+struct TraceSettings {
+  Setup setup;
+  std::filesystem::path file;
 };
 
 struct ReplaySettings {

@@ -1,26 +1,59 @@
 #include "fuzz/triage.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "program/text.h"
+
 namespace stridefuzz {
 namespace {
 
 // Each check of a hang waits for the timeout, so there has to be an end.
 constexpr std::chrono::seconds kMinimisingTime{90};
 
+// Where the native pipeline disagrees with eager on values, eager may be the one that is wrong.
+// If PyTorch disagrees with itself on the same program, that is the finding.
+std::optional<Specimen> shown_by_pytorch_alone(Workers& workers, const Specimen& native) {
+  if (!native.hit.target.is("native") || native.hit.cause.kind != Kind::value ||
+      !workers.setup().faults.empty()) {
+    return std::nullopt;
+  }
+  for (const char* pipeline : {"relayout", "decomp"}) {
+    const Verdict verdict = judge(workers, native.program, Target::of(pipeline));
+    for (const Hit& hit : verdict.hits) {
+      if (hit.cause.kind == Kind::value) return Specimen{native.program, hit, verdict.eager};
+    }
+  }
+  return std::nullopt;
+}
+
+Repro repro_of(const Finding& finding, Workers& workers) {
+  const Environment environment = workers.environment(finding.target);
+  if (!finding.target.is("native")) return {".py", write_repro(finding, environment)};
+  return {std::string(kProgramExtension),
+          fmt::format("# {}.\n# stridefuzz replay {} repro{}\n{}", finding.title,
+                      fmt::join(native_replay_options(workers.setup(), environment), " "),
+                      kProgramExtension, to_text(finding.program))};
+}
+
 }  // namespace
 
-std::optional<Finding> triage(PythonRunner& runner, Ledger& ledger, const Specimen& specimen,
+std::optional<Finding> triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
                               Clock::time_point deadline) {
   const Cause& cause = specimen.hit.cause;
   if (!ledger.claim(cause, specimen.program)) return std::nullopt;
 
   const Clock::time_point enough = std::min(deadline, Clock::now() + kMinimisingTime);
-  const Minimised minimised = minimise(runner, specimen, [&] { return Clock::now() < enough; });
+  const Minimised minimised = minimise(workers, specimen, [&] { return Clock::now() < enough; });
   const Program& program = minimised.specimen.program;
   // A worker's death cost the time that it took, and is not to be lost for the lack of it.
   const bool is_fatal = cause.kind == Kind::crash || cause.kind == Kind::hang;
   if (!minimised.finished && Clock::now() >= deadline && !is_fatal) {
     ledger.set_aside(cause, program, "time ran out before it was minimised");
     return std::nullopt;
+  }
+  if (const auto pytorchs = shown_by_pytorch_alone(workers, minimised.specimen)) {
+    return triage(workers, ledger, *pytorchs, deadline);
   }
   std::optional<Finding> finding = make_finding(minimised.specimen);
   if (!finding) {
@@ -29,8 +62,8 @@ std::optional<Finding> triage(PythonRunner& runner, Ledger& ledger, const Specim
   }
   if (cause.op.empty() && !ledger.claim_minimised(finding->cause, cause, program)) return {};
 
-  const std::string repro = write_repro(*finding, runner.environment());
-  if (!runner.confirms(ledger.draft(*finding, repro))) {
+  const Repro repro = repro_of(*finding, workers);
+  if (!workers.confirms(ledger.draft(*finding, repro), finding->target)) {
     ledger.set_aside(finding->cause, program, "its repro did not fail in a fresh process");
     return std::nullopt;
   }

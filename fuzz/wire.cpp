@@ -1,6 +1,6 @@
 #include "fuzz/wire.h"
 
-#include <nlohmann/json.hpp>
+#include <cmath>
 
 namespace stridefuzz {
 
@@ -63,8 +63,6 @@ std::vector<double> read_numbers(const Json& json) {
   return numbers;
 }
 
-}  // namespace
-
 Run read_run(const Json& json) {
   Run run{.invalid = if_given(json, "invalid", read_error),
           .step = if_given(json, "step", read_step)};
@@ -81,6 +79,71 @@ Run read_run(const Json& json) {
     }
   }
   return run;
+}
+
+Json write_error(const std::optional<Error>& error) {
+  if (!error) return nullptr;
+  return {{"type", error->type},
+          {"message", error->message},
+          {"phase", error->phase},
+          {"call", error->call ? Json(*error->call) : Json()}};
+}
+
+Json write_facts_by_role(const FactsByRole& by_role) {
+  Json json = Json::object();
+  for (const auto& [role, tensors] : by_role) {
+    Json& list = json[Json(role).get<std::string>()] = Json::array();
+    for (const std::optional<TensorFacts>& x : tensors) {
+      list.push_back(!x ? Json()
+                        : Json{{"sizes", x->geometry.sizes},
+                               {"strides", x->geometry.strides},
+                               {"offset", x->geometry.offset},
+                               {"dtype", x->dtype},
+                               {"requires_grad", x->requires_grad},
+                               {"alias", x->alias},
+                               {"range", x->range ? Json(*x->range) : Json()}});
+    }
+  }
+  return json;
+}
+
+Json write_numbers(const std::vector<double>& numbers) {
+  Json json = Json::array();
+  for (const double x : numbers)
+    json.push_back(std::isfinite(x) ? Json(x) : Json(std::to_string(x)));
+  return json;
+}
+
+}  // namespace
+
+Json write_runs(const std::vector<Run>& runs) {
+  Json json = Json::array();
+  for (const Run& run : runs) {
+    Json values = Json::array();
+    for (const auto& [site, entry] : run.values) {
+      Json references = Json::array();
+      for (const auto& reference : entry.references) references.push_back(write_numbers(reference));
+      values.push_back({{"role", site.role},
+                        {"index", site.index},
+                        {"eager", write_numbers(entry.eager)},
+                        {"traced", write_numbers(entry.traced)},
+                        {"references", references}});
+    }
+    json.push_back({{"invalid", write_error(run.invalid)},
+                    {"repeats", run.repeats},
+                    {"error", write_error(run.error)},
+                    {"eager", write_facts_by_role(run.eager)},
+                    {"traced", write_facts_by_role(run.traced)},
+                    {"values", values}});
+  }
+  return json;
+}
+
+Report read_report(const std::variant<Json, Death>& answer) {
+  if (const auto* death = std::get_if<Death>(&answer)) return {.death = *death};
+  Report report;
+  for (const Json& run : std::get<Json>(answer)) report.runs.push_back(read_run(run));
+  return report;
 }
 
 void read_progress(const Json& json, Death& death) {

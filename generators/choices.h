@@ -3,6 +3,7 @@
 #include <rapidcheck/Random.h>
 
 #include <cstdint>
+#include <span>
 
 namespace stridefuzz {
 
@@ -27,6 +28,25 @@ class SeededChoices final : public Choices {
 
  private:
   rc::Random random_;
+};
+
+// libFuzzer's choices: a byte for each, so that changing one byte changes one decision. Beyond the
+// last byte, every choice is the plainest.
+class ByteChoices final : public Choices {
+ public:
+  explicit ByteChoices(std::span<const uint8_t> bytes) : bytes_(bytes) {}
+
+  int64_t below(int64_t bound) override {
+    uint64_t number = 0;
+    for (int64_t reach = bound - 1; reach > 0 && !bytes_.empty(); reach >>= 8) {
+      number = number << 8 | bytes_.front();
+      bytes_ = bytes_.subspan(1);
+    }
+    return static_cast<int64_t>(number % static_cast<uint64_t>(bound));
+  }
+
+ private:
+  std::span<const uint8_t> bytes_;
 };
 
 }  // namespace stridefuzz

@@ -40,7 +40,7 @@ Value Draw::tensor(const Want& want) {
   const auto earlier = earlier_value(policy_.reuse_percent, [&](const Value& x) {
     return x.rank() >= want.min_rank && x.rank() <= want.max_rank &&
            (!want.floating || is_floating(x.dtype)) && (!want.non_empty || !x.is_empty()) &&
-           (!want.positive || x.positive);
+           (!want.positive || x.positive) && (!want.writable || x.writable);
   });
   if (earlier) return *earlier;
 
@@ -51,7 +51,11 @@ Value Draw::tensor(const Want& want) {
     if (too_large || (want.non_empty && size.min() == 0)) size = 2;
   }
   const bool usual_fits = !want.floating || is_floating(usual_dtype_);
-  return new_input(shape, usual_fits ? usual_dtype_ : DType::float32, want.positive);
+  const DType dtype = usual_fits ? usual_dtype_ : DType::float32;
+  if (!want.writable) return new_input(shape, dtype, want.positive);
+  Arrangement layout = arrangement(std::ssize(shape));
+  std::ranges::replace(layout.step, 0, 1);
+  return add_input({.dtype = dtype, .layout = normalised(layout)}, shape);
 }
 
 Value Draw::tensor(const Shape& shape, DType dtype) {
@@ -74,22 +78,27 @@ Value Draw::broadcastable_with(const Value& x, DType dtype) {
 
 Value Draw::new_input(const Shape& shape, DType dtype, bool positive) {
   const bool requires_grad = trains_ && is_differentiable(dtype) && !chance(15);
-  return add_input({.dtype = dtype, .positive = positive, .requires_grad = requires_grad}, shape);
+  return add_input({.dtype = dtype,
+                    .layout = arrangement(std::ssize(shape)),
+                    .positive = positive,
+                    .requires_grad = requires_grad},
+                   shape);
 }
 
 Value Draw::new_constant(const Shape& shape, DType dtype, bool positive) {
-  return add_input({.dtype = dtype, .positive = positive}, shape);
+  return add_input({.dtype = dtype, .layout = arrangement(std::ssize(shape)), .positive = positive},
+                   shape);
 }
 
 Value Draw::new_indices(const Shape& shape, const Extent& bound) {
   const Size below = size_of(bound.min() > 0 ? bound : 1);
-  return add_input({.dtype = DType::int64, .below = below}, shape);
+  return add_input(
+      {.dtype = DType::int64, .layout = arrangement(std::ssize(shape)), .below = below}, shape);
 }
 
 Value Draw::add_input(Input input, const Shape& shape) {
   input.name = "x" + std::to_string(names_given_++);
   for (const Extent& extent : shape) input.sizes.push_back(size_of(extent));
-  input.layout = arrangement(std::ssize(shape));
   program_.inputs.push_back(std::move(input));
   return values_.emplace_back(evaluator_.define_last_input(program_));
 }

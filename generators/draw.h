@@ -16,6 +16,7 @@ struct Want {
   bool floating = false;
   bool non_empty = false;
   bool positive = false;
+  bool writable = false;
 };
 
 // A program under construction, as an entry of the operator table sees it: a place to draw

@@ -5,10 +5,7 @@
 namespace stridefuzz {
 
 void Family::add(std::initializer_list<std::string_view> names, const DrawArgs& draw) {
-  for (const std::string_view name : names) {
-    const bool has_overload = name.find('.') != std::string_view::npos;
-    ops.push_back({"aten." + std::string(name) + (has_overload ? "" : ".default"), draw});
-  }
+  for (const std::string_view name : names) ops.push_back({aten_schema_name(name), draw});
 }
 
 const Family& views() {
@@ -17,9 +14,9 @@ const Family& views() {
 }
 
 const std::vector<Family>& compute_families() {
-  static const std::vector<Family> kFamilies{copy_ops(),    pointwise_ops(), reduction_ops(),
-                                             norm_ops(),    matmul_ops(),    spatial_ops(),
-                                             movement_ops()};
+  static const std::vector<Family> kFamilies{copy_ops(),     pointwise_ops(), reduction_ops(),
+                                             norm_ops(),     matmul_ops(),    spatial_ops(),
+                                             movement_ops(), write_ops()};
   return kFamilies;
 }
 

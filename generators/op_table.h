@@ -24,8 +24,7 @@ struct Family {
   int weight = 0;
   std::vector<OpDef> ops;
 
-  // Adds operators that take the same arguments. "roll" stands for aten.roll.default, and
-  // "add.Tensor" for aten.add.Tensor.
+  // Adds operators that take the same arguments, named as aten_schema_name() takes them.
   void add(std::initializer_list<std::string_view> names, const DrawArgs& draw);
 };
 

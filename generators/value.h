@@ -60,6 +60,7 @@ struct Value {
   Shape shape;
   bool requires_grad = false;
   bool positive = false;
+  bool writable = false;  // No element is there twice, and autograd allows a write.
 
   int64_t rank() const { return std::ssize(shape); }
   bool is_empty() const { return numel(shape).min() == 0; }

@@ -1,6 +1,7 @@
 #include "oracle/blame.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "oracle/direct_call.h"
 
@@ -99,7 +100,9 @@ std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& pr
 const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>& hits) {
   const std::set<std::string> tainted = tainted_by(hits, seen.program);
   for (const Mismatch& mismatch : seen.mismatches) {
-    const bool at_output = mismatch.site && mismatch.site->role == Role::output;
+    // A write carries a fault to whatever shares its storage, upstream too.
+    const bool at_output = mismatch.site && mismatch.site->role == Role::output &&
+                           std::ranges::none_of(seen.program.calls, writes_in_place);
     const bool explained = at_output
                                ? tainted.contains(seen.program.outputs[mismatch.site->index].name)
                                : !hits.empty();
@@ -115,8 +118,6 @@ Hit whole_program_hit(const Mismatch& mismatch, const Divergence& seen) {
 
 std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
   std::vector<Hit> hits = blame_steps(runner, seen);
-  // A decomposition replaces one step. Where no step differs, the rest is rounding that has grown.
-  if (seen.target.is("decomp")) return hits;
   blame_calls(seen, hits);
   // Autograd picks other formulas for tensor subclasses, so a gradient's layout counts only where
   // a step explains it. An error always counts.
@@ -142,8 +143,14 @@ std::vector<Hit> blame_compiler(Runner& runner, const Divergence& seen) {
 }  // namespace
 
 std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
-  return divergence.target.pipeline->exposes_nodes ? blame_nodes(runner, divergence)
-                                                   : blame_compiler(runner, divergence);
+  switch (divergence.target.pipeline->exposure) {
+    // Where no step differs, the rest is rounding that has grown.
+    case Exposure::steps: return blame_steps(runner, divergence);
+    case Exposure::nodes: return blame_nodes(runner, divergence);
+    case Exposure::results: return blame_compiler(runner, divergence);
+    case Exposure::checks: return {whole_program_hit(divergence.mismatches[0], divergence)};
+  }
+  throw std::logic_error("unknown exposure");
 }
 
 std::string context_of(const Target& target, Phase phase) {

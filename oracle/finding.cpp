@@ -10,6 +10,7 @@ std::string_view symptom_of(const Mismatch& evidence) {
     case Kind::crash: return evidence.signature == "memory" ? "exhausts memory" : "crashes";
     case Kind::hang: return "hangs";
     case Kind::error: return "raises an error where eager runs";
+    case Kind::escape: return "bakes a real tensor into its graph";
     case Kind::shape: return "gives other sizes than eager";
     case Kind::dtype: return "gives another dtype than eager";
     case Kind::value: return "gives other values than eager";

@@ -79,7 +79,7 @@ std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& ta
   auto mismatch =
       compare_contents(*eager, *traced, values == run.values.end() ? nullptr : &values->second);
   // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
-  const bool layout_is_free = site.role == Role::gradient && !target.pipeline->exposes_nodes;
+  const bool layout_is_free = site.role == Role::gradient && !target.pipeline->exposes_nodes();
   return mismatch || layout_is_free ? mismatch : compare_layouts(*eager, *traced);
 }
 
@@ -95,11 +95,22 @@ std::string signature_of(const Error& error) {
   return words.substr(0, kLength);
 }
 
+// The native pipeline checks itself as it runs, and says by an error's type what it found.
+Kind kind_of(const Error& error) {
+  static const std::map<std::string_view, Kind> kKinds{{"Escape", Kind::escape},
+                                                       {"ShapeMismatch", Kind::shape},
+                                                       {"DtypeMismatch", Kind::dtype},
+                                                       {"StrideMismatch", Kind::stride},
+                                                       {"OffsetMismatch", Kind::offset}};
+  const auto found = kKinds.find(error.type);
+  return found == kKinds.end() ? Kind::error : found->second;
+}
+
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"crash", "hang",  "error",  "shape", "dtype",
-                              "value", "alias", "stride", "offset"};
+  constexpr std::array kNames{"crash", "hang",  "error", "escape", "shape",
+                              "dtype", "value", "alias", "stride", "offset"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -120,7 +131,7 @@ std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
     }
   }
   if (run.error && !is_refusal(*run.error)) {
-    found.push_back({.kind = Kind::error,
+    found.push_back({.kind = kind_of(*run.error),
                      .phase = run.error->phase,
                      .eager = "runs",
                      .traced = first_line(*run.error),
@@ -138,6 +149,17 @@ Mismatch mismatch_of(const Death& death) {
           .traced = death.detail,
           .signature = death.how == Death::How::memory ? "memory" : "",
           .call = death.call};
+}
+
+std::optional<std::string> why_blind(const Report& report, const Target& target) {
+  std::string obstacle = report.death ? report.death->detail : "it agreed with eager";
+  for (const Run& run : report.runs) {
+    const std::optional<Error>& error = run.invalid ? run.invalid : run.error;
+    if (!error && !find_mismatches(run, target).empty()) return std::nullopt;
+    if (error) obstacle = first_line(*error);
+  }
+  return fmt::format("{} did not show a planted mismatch ({}), so it would find nothing",
+                     target.label(), obstacle);
 }
 
 std::string first_line(const Error& error) {

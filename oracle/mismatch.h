@@ -11,7 +11,18 @@
 namespace stridefuzz {
 
 // Where a tensor differs in several ways, the earliest here is the one reported.
-enum class Kind : uint8_t { crash, hang, error, shape, dtype, value, alias, stride, offset };
+enum class Kind : uint8_t {
+  crash,
+  hang,
+  error,
+  escape,
+  shape,
+  dtype,
+  value,
+  alias,
+  stride,
+  offset
+};
 
 std::string_view name_of(Kind kind);
 std::string_view name_of(Phase phase);
@@ -34,6 +45,9 @@ struct Mismatch {
 // Every difference that PyTorch does not allow itself.
 std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
 Mismatch mismatch_of(const Death& death);
+
+// For a program with a planted mismatch: why the report does not show it, unless it does.
+std::optional<std::string> why_blind(const Report& report, const Target& target);
 
 // "RuntimeError: ..."
 std::string first_line(const Error& error);

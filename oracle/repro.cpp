@@ -26,6 +26,26 @@ struct Harness {
   std::string run;  // Sets `actual`.
 };
 
+// Runs under a dispatch mode that applies `change` to the blamed operator.
+Harness step_harness(const Finding& finding, std::string_view mode,
+                     const std::string& import_before, const std::string& import_after,
+                     std::string_view change, const std::string& run) {
+  // A crash is known only by the program's call, which may reach the step at fault indirectly.
+  const std::string condition = finding.cause.context.empty()
+                                    ? "op is " + python_op(finding.cause.op)
+                                    : "not any(arg.alias_info for arg in op._schema.arguments)";
+  return {.imports = import_before +
+                     "from torch.utils._python_dispatch import TorchDispatchMode\n" + import_after,
+          .definitions =
+              fmt::format("class {}(TorchDispatchMode):\n"
+                          "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
+                          "        if {}:\n"
+                          "            {}\n"
+                          "        return op(*args, **(kwargs or {{}}))\n\n\n",
+                          mode, condition, change),
+          .run = fmt::format("with {}():\n    {}", mode, run)};
+}
+
 Harness harness_for(const Finding& finding, const std::string& inputs) {
   const Target& target = finding.target;
   const std::string plain_run = fmt::format("actual = observe(program, {})\n", inputs);
@@ -43,21 +63,15 @@ Harness harness_for(const Finding& finding, const std::string& inputs) {
                    "    actual = observe(program, fakes)\n"};
   }
   if (target.is("decomp")) {
-    // A crash is known only by the program's call, which may reach the rule at fault indirectly.
-    const std::string condition = finding.cause.context.empty()
-                                      ? "op is " + python_op(finding.cause.op)
-                                      : "not any(arg.alias_info for arg in op._schema.arguments)";
-    return {.imports =
-                "from torch._decomp import decomposition_table\n"
-                "from torch.utils._python_dispatch import TorchDispatchMode\n",
-            .definitions =
-                fmt::format("class Decompose(TorchDispatchMode):\n"
-                            "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
-                            "        if {}:\n"
-                            "            op = decomposition_table.get(op, op)\n"
-                            "        return op(*args, **(kwargs or {{}}))\n\n\n",
-                            condition),
-            .run = "with Decompose():\n    " + plain_run};
+    return step_harness(finding, "Decompose", "from torch._decomp import decomposition_table\n", "",
+                        "op = decomposition_table.get(op, op)", plain_run);
+  }
+  if (target.is("relayout")) {
+    return step_harness(finding, "Contiguous", "",
+                        "from torch.utils._pytree import tree_map_only\n",
+                        "args = tree_map_only(torch.Tensor, lambda x: "
+                        "x.clone(memory_format=torch.contiguous_format), args)",
+                        plain_run);
   }
   return {
       .before_loop = fmt::format("compiled = torch.compile(program, backend=\"{}\", dynamic={})\n",

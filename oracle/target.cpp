@@ -6,11 +6,14 @@
 namespace stridefuzz {
 namespace {
 
-constexpr Pipeline kEager{"eager", "eager mode", true, 1, 0};
+constexpr Pipeline kEager{"eager", "eager mode", Exposure::steps, 1, 0};
 constexpr std::array kPipelines{
-    Pipeline{"fake", "FakeTensor", true, 1, 10},
-    Pipeline{"decomp", "the decomposition", true, 1, 0},
-    Pipeline{"aot_eager", "torch.compile with aot_eager", false, 15, 40},
+    Pipeline{"fake", "FakeTensor", Exposure::nodes, 1, 10},
+    Pipeline{"decomp", "the decomposition", Exposure::steps, 1, 0},
+    Pipeline{"relayout", "eager on contiguous operands", Exposure::steps, 3, 0},
+    // It costs far less. But at its true cost, the others would see few of the programs.
+    Pipeline{"native", "the native pipeline", Exposure::checks, 1, 0},
+    Pipeline{"aot_eager", "torch.compile with aot_eager", Exposure::results, 15, 40},
 };
 
 }  // namespace

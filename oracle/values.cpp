@@ -12,14 +12,6 @@ namespace {
 // the one fused kernel that the noise stands for.
 constexpr double kSafetyFactor = 8;
 
-double epsilon_of(DType dtype) {
-  switch (dtype) {
-    case DType::bfloat16: return 0x1p-7;
-    case DType::float16: return 0x1p-10;
-    default: return std::numeric_limits<float>::epsilon();
-  }
-}
-
 // How far eager and the noisy runs stray from the exact run. Not finite if any of them is not.
 std::vector<double> spreads_of(const Values& values) {
   const std::vector<double>& exact = values.references.front();
@@ -49,6 +41,14 @@ double mean_error_of_eager(const Values& values) {
 }
 
 }  // namespace
+
+double epsilon_of(DType dtype) {
+  switch (dtype) {
+    case DType::bfloat16: return 0x1p-7;
+    case DType::float16: return 0x1p-10;
+    default: return std::numeric_limits<float>::epsilon();
+  }
+}
 
 std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype_name) {
   const size_t count = values.eager.size();

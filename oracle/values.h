@@ -11,6 +11,9 @@ namespace stridefuzz {
 // maintainer would too. Workers need not send values that are closer.
 inline constexpr double kNegligible = 1e-4;
 
+// The relative size of one rounding error, but at least float32's.
+double epsilon_of(DType dtype);
+
 struct WrongElement {
   size_t index = 0;
   double eager = 0;

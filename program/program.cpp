@@ -53,6 +53,10 @@ std::string short_name(const std::string& op) {
   return op.substr(begin, op.rfind('.') - begin);
 }
 
+std::string aten_schema_name(std::string_view name) {
+  return "aten." + std::string(name) + (name.find('.') == std::string_view::npos ? ".default" : "");
+}
+
 bool writes_in_place(const Call& call) {
   const std::string name = short_name(call.op);
   if (name.ends_with("__") ? name.starts_with("__i") : name.ends_with('_')) return true;

@@ -82,6 +82,9 @@ void for_each_size(InputType& input, const Action& action) {
 // "roll" for aten.roll.default.
 std::string short_name(const std::string& op);
 
+// aten.roll.default for "roll", and aten.add.Tensor for "add.Tensor".
+std::string aten_schema_name(std::string_view name);
+
 // Whether a call writes to an argument, going by PyTorch's naming: add_, or out=.
 bool writes_in_place(const Call& call);
 

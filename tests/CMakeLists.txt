@@ -2,4 +2,4 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${sources})
-target_link_libraries(unit-tests PRIVATE fuzz eager GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE engine fuzz GTest::gtest_main)

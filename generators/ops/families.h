@@ -12,6 +12,7 @@ Family norm_ops();
 Family matmul_ops();
 Family spatial_ops();
 Family movement_ops();
+Family write_ops();
 
 // The product of sizes, with the constants among them folded.
 inline Arg product(const Args& sizes) {

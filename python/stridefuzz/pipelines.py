@@ -12,8 +12,10 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Function
+from stridefuzz.tensors import contiguous_copy, take_values
 
 
 class Pipeline:
@@ -86,6 +88,32 @@ class Decomposed(Pipeline):
         return decomposes(op)
 
 
+def ignores_layout(op: Any) -> bool:
+    """Whether the operator's values are meant to be the same for operands in any layout."""
+    return "strided" not in op._schema.name and not any(a.alias_info for a in op._schema.arguments)
+
+
+class Contiguous(TorchDispatchMode):
+    """Takes each result's values from a second call, on contiguous copies of the operands."""
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not ignores_layout(op):
+            return op(*args, **kwargs)
+        copies = tree_map_only(Tensor, contiguous_copy, args)
+        result = op(*args, **kwargs)
+        take_values(result, op(*copies, **kwargs), args)
+        return result
+
+
+class Relayout(Pipeline):
+    def running(self) -> ContextManager[Any]:
+        return Contiguous()
+
+    def has_rule_for(self, op: Any) -> bool:
+        return ignores_layout(op)
+
+
 class Compiled(Pipeline):
     exposes_nodes = False
 
@@ -106,4 +134,6 @@ def make_pipeline(name: str, dynamic: bool) -> Pipeline:
         return Fake(dynamic)
     if name == "decomp":
         return Decomposed()
+    if name == "relayout":
+        return Relayout()
     return Compiled(name, dynamic)

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_map_only
 from stridefuzz.case import Case, as_list
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, decomposes
-from stridefuzz.tensors import copy_with_storages, widened
+from stridefuzz.tensors import copy_with_storages, take_values, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
@@ -45,13 +45,10 @@ class Noisy(TorchDispatchMode):
         if not self.amplitude or any(arg.alias_info for arg in op._schema.arguments):
             return result
         disturbed = as_list(op(*tree_map_only(Tensor, self.disturb, args), **kwargs))
-        inner_errors = self.inner_errors(op, args, kwargs)
-        for index, exact in enumerate(as_list(result)):
-            # Only the values are taken over, since later views depend on the exact layout.
-            if isinstance(exact, Tensor) and not shares_storage(exact, args):
-                exact.copy_(disturbed[index])
-                if index in inner_errors and inner_errors[index].shape == exact.shape:
-                    exact.add_(inner_errors[index])
+        for index, error in self.inner_errors(op, args, kwargs).items():
+            if isinstance(disturbed[index], Tensor) and disturbed[index].shape == error.shape:
+                disturbed[index] = disturbed[index] + error
+        take_values(result, disturbed, args)
         return result
 
     def inner_errors(self, op: Any, args: Any, kwargs: Any) -> dict[int, Tensor]:
@@ -73,11 +70,6 @@ class Noisy(TorchDispatchMode):
             for index, (before, after) in enumerate(zip(calm, noisy))
             if isinstance(before, Tensor) and before.dtype == torch.float64
         }
-
-
-def shares_storage(result: Tensor, args: Any) -> bool:
-    storages = {x.untyped_storage()._cdata for x in as_list(args) if isinstance(x, Tensor)}
-    return result.untyped_storage()._cdata in storages
 
 
 class Reference(Pipeline):

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
+from stridefuzz.case import as_list
+
 
 def concrete(size: Any) -> int:
     """int() would do, but it adds a guard and so changes what is traced next."""
@@ -38,8 +40,22 @@ class Snapshot:
         values = None
         if not isinstance(tensor, FakeTensor):
             with no_dispatch():
-                values = tensor.detach().clone(memory_format=torch.contiguous_format)
+                values = contiguous_copy(tensor.detach())
         return Snapshot(metadata, tensor.untyped_storage(), values)
+
+
+def contiguous_copy(x: Tensor) -> Tensor:
+    return x.clone(memory_format=torch.contiguous_format)
+
+
+def take_values(result: Any, other: Any, operands: Any) -> None:
+    """Gives a call's new tensors the values of another's. Later views depend on their layouts."""
+    shared = {x.untyped_storage()._cdata for x in as_list(operands) if isinstance(x, Tensor)}
+    for ours, theirs in zip(as_list(result), as_list(other)):
+        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor) or ours._is_zerotensor():
+            continue
+        if ours.shape == theirs.shape and ours.untyped_storage()._cdata not in shared:
+            ours.copy_(theirs)
 
 
 def copy_with_storages(tensors: Sequence[Tensor], widen: bool = False) -> list[Tensor]:

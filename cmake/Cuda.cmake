@@ -1,0 +1,28 @@
+# Adds the CUDA kernels to the target `kernels`, where there is a Toolkit that can compile them.
+
+option(STRIDEFUZZ_CUDA "Compile the CUDA kernels if nvcc is found" ON)
+# The CPU twins do the native pipeline's arithmetic.
+target_compile_options(kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
+
+if(STRIDEFUZZ_CUDA)
+  # The driver compiles the PTX for any GPU from Turing on.
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPUs to compile for")
+  find_package(CUDAToolkit 12 QUIET)
+endif()
+if(STRIDEFUZZ_CUDA AND CUDAToolkit_FOUND)
+  set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD_DEFAULT "")
+  add_library(cuda-kernels STATIC kernels/cuda.cu)
+  # Linked statically, the runtime looks for a driver only when it is first called.
+  set_target_properties(cuda-kernels PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+  # CMake knows this flag for nvcc only from 3.25.2 on.
+  target_compile_options(cuda-kernels PRIVATE -std=c++20 -O2)
+  target_include_directories(cuda-kernels PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(cuda-kernels PRIVATE kernels)
+  target_link_libraries(kernels PRIVATE cuda-kernels)
+  target_compile_definitions(kernels PRIVATE STRIDEFUZZ_HAS_CUDA)
+  message(STATUS "CUDA kernels: Toolkit ${CUDAToolkit_VERSION}")
+else()
+  message(STATUS "CUDA kernels: not built; they need CUDA Toolkit 12 or newer")
+endif()

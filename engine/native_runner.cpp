@@ -1,0 +1,173 @@
+#include "engine/native_runner.h"
+
+#include "eager/tensors.h"
+#include "engine/references.h"
+#include "oracle/values.h"
+
+namespace stridefuzz {
+namespace {
+
+// Two roundings that happen to meet, in a comparison or a tie, look like a wrong value and escape
+// the noise. They do not happen on every set of data, and a real fault does.
+constexpr uint64_t kDataSets = 3;
+
+// The oracle's tolerance never falls below a part of the tensor's largest element, which is not
+// known yet when comparing. This is that part for elements of 0.01.
+constexpr double kNegligibleDistance = 0.01 * kNegligible;
+
+FactsByRole facts_of(const Outcome& outcome, bool with_ranges) {
+  FactsByRole by_role;
+  for (const auto& [role, own] : outcome.tensors) {
+    Tensors tensors = role == Role::output ? outcome.tensors.at(Role::input) : Tensors{};
+    auto& facts = by_role[role];
+    for (const at::Tensor& x : own) {
+      tensors.push_back(x);
+      facts.emplace_back();
+      if (!x.defined()) continue;
+      const auto shares = [&](const at::Tensor& y) {
+        return y.defined() && y.numel() > 0 && x.is_alias_of(y);
+      };
+      const size_t alias =
+          std::find_if(tensors.begin(), tensors.end() - 1, shares) - tensors.begin();
+      facts.back() = {geometry_of(x), std::string(name_of(dtype_of(x))), x.requires_grad(), alias};
+      if (with_ranges && role == Role::value && x.numel() > 0) {
+        const auto [least, most] = std::ranges::minmax(numbers_of(x.nan_to_num()));
+        facts.back()->range = {least, most};
+      }
+    }
+  }
+  return by_role;
+}
+
+// No gradient and a gradient of zeros mean the same.
+void fill_absent_gradients(Outcome& left, Outcome& right) {
+  if (!left.tensors.contains(Role::gradient) || !right.tensors.contains(Role::gradient)) return;
+  Tensors& ours = left.tensors.at(Role::gradient);
+  Tensors& theirs = right.tensors.at(Role::gradient);
+  for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (!ours[i].defined() && theirs[i].defined()) ours[i] = theirs[i].new_zeros(theirs[i].sizes());
+    if (!theirs[i].defined() && ours[i].defined()) theirs[i] = ours[i].new_zeros(ours[i].sizes());
+  }
+}
+
+// Where two outcomes' values are not close. Role::value stands for the inputs' whole buffers.
+std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::Device device) {
+  std::vector<Site> sites;
+  std::vector<kernels::Pair> pairs;
+  const auto add = [&](Role role, const Tensors& ours, const Tensors& theirs) {
+    for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+      const at::Tensor& x = ours[i];
+      if (!x.defined() || !theirs[i].defined() || x.sizes() != theirs[i].sizes()) continue;
+      const double rtol =
+          x.is_floating_point() ? std::max(kNegligible, 2 * epsilon_of(dtype_of(x))) : 0;
+      sites.push_back({role, i});
+      pairs.push_back(
+          {kernel_shape(x), kernel_view(x), kernel_view(theirs[i]), rtol, kNegligibleDistance});
+    }
+  };
+  add(Role::value, left.buffers, right.buffers);
+  for (const auto& [role, theirs] : right.tensors) {
+    if (role != Role::value) add(role, left.tensors.at(role), theirs);
+  }
+  const std::vector<uint64_t> counts = kernels::count_differences(kernel_device(device), pairs);
+  std::set<Site> differing;
+  for (size_t i = 0; i < sites.size(); ++i) {
+    if (counts[i] > 0) differing.insert(sites[i]);
+  }
+  return differing;
+}
+
+bool has_wrong_value(const Run& run) {
+  return std::ranges::any_of(run.values, [&](const auto& entry) {
+    const auto& [site, values] = entry;
+    return find_wrong_element(values, run.eager.at(site.role)[site.index]->dtype).has_value();
+  });
+}
+
+Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compiled& compiled) {
+  runner.on_stage("eager");
+  Outcome eager = run_eagerly(occasion, occasion.program, runner.every_node);
+  if (eager.error) return {.invalid = eager.error};
+  runner.on_stage("pipeline");
+  Outcome native = run_natively(occasion, compiled);
+  runner.on_stage("reference");
+  fill_absent_gradients(eager, native);
+  Run run{.error = native.error, .eager = facts_of(eager, runner.every_node)};
+  if (native.error) return run;
+  run.traced = facts_of(native, false);
+
+  const std::set<Site> differing = differing_sites(eager, native, occasion.device);
+  if (differing.empty()) return run;
+  const Outcome again = run_eagerly(occasion, occasion.program, /*every_node=*/true);
+  run.repeats = !again.error && differing_sites(eager, again, occasion.device).empty();
+  if (!run.repeats) return run;
+  for (const Site site : differing) {
+    if (site.role != Role::value) {
+      run.values[site] = {numbers_of(eager.tensors.at(site.role)[site.index]),
+                          numbers_of(native.tensors.at(site.role)[site.index])};
+    } else if (!differing.contains({Role::input, site.index})) {
+      run.error = {"StrayWrite", "the gaps or the guard bands of an input differ from eager's"};
+    }
+  }
+  add_references(run.values, occasion, again);
+  return run;
+}
+
+std::optional<Error> obstacle_in(const Program& program) {
+  bool has_complex =
+      std::ranges::any_of(program.inputs, [](const Input& x) { return is_complex(x.dtype); });
+  for (const Call& call : program.calls) {
+    if (!call.op.starts_with("aten."))
+      return Error{"Unsupported", call.op + " is not an ATen operator"};
+    has_complex = has_complex || call.op.find("complex") != std::string::npos ||
+                  call.op.find("fft") != std::string::npos;
+  }
+  if (has_complex) return Error{"Unsupported", "the kernels have no complex numbers"};
+  return std::nullopt;
+}
+
+}  // namespace
+
+Report NativeRunner::run(const Program& program, const Target& /*target*/) {
+  if (const std::optional<Error> obstacle = obstacle_in(program)) return {{Run{.error = obstacle}}};
+  Report report;
+  const at::Device where(device);
+  tracer::Compiled compiled(program, tracer::with_faults(faults), where);
+  for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
+    Run& run = report.runs.emplace_back(compare(*this, {program, binding, where}, compiled));
+    for (uint64_t seed = 1; seed < kDataSets && has_wrong_value(run); ++seed) {
+      if (!has_wrong_value(compare(*this, {program, binding, where, seed}, compiled)))
+        run.values.clear();
+    }
+  }
+  return report;
+}
+
+std::string NativeRunner::describe(const Program& program) const {
+  if (const std::optional<Error> obstacle = obstacle_in(program))
+    throw std::domain_error(obstacle->message);
+  std::string text;
+  const at::Device where(device);
+  tracer::Compiled compiled(program, tracer::with_faults(faults), where,
+                            [&](std::string_view pass, const tracer::Graph& graph) {
+                              text += "\n" + std::string(pass) + ":\n" + to_text(graph);
+                              if (pass == "decomposed")
+                                text += "\nsymbols and guards:\n" + symbols_and_guards(graph);
+                            });
+  for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
+    const Occasion occasion{program, binding, where};
+    if (const auto error = run_eagerly(occasion, program).error)
+      throw std::domain_error("eager fails: " + error->message);
+    text += std::string(binding == 0 ? "" : "\n") + "== binding " + std::to_string(binding + 1);
+    for (const auto& [symbol, value] : program.bindings[binding])
+      text += " " + symbol + "=" + std::to_string(value);
+    text += "\n";
+    const size_t before = text.size();
+    const std::optional<Error> error = run_natively(occasion, compiled).error;
+    if (text.size() == before && !error) text += "\nAn earlier graph serves it.\n";
+    if (error) text += "\n" + error->type + ": " + error->message + "\n";
+  }
+  return text;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "oracle/observation.h"
+
+namespace stridefuzz {
+
+// The native pipeline beside eager LibTorch, in this process.
+struct NativeRunner final : Runner {
+  std::string device = "cpu";
+  std::vector<std::string> faults;
+  // Whether eager's side has every node, as the minimiser needs. Judging does not.
+  bool every_node = true;
+  // Hears "eager", "pipeline" or "reference" as each begins, in case the process dies there.
+  std::function<void(const char*)> on_stage = [](const char*) {};
+
+  Report run(const Program& program, const Target& target) override;
+  // The native pipeline is judged whole, so there are none.
+  Report run_steps(const Program&, const Target&, size_t) override { return {}; }
+
+  // The graph after each pass, for each binding that needs a trace of its own.
+  std::string describe(const Program& program) const;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,94 @@
+#include "engine/outcome.h"
+
+#include "eager/run.h"
+#include "eager/tensors.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr uint64_t kSeedsPerOccasion = 4096;
+
+at::Tensor widened_if_wanted(const at::Tensor& tensor, const Occasion& occasion) {
+  const bool widens =
+      occasion.narrow_outputs != nullptr && tensor.defined() && tensor.is_floating_point();
+  return widens ? copy_with_storage(tensor, DType::float64) : tensor;
+}
+
+Tensors make_inputs(const Occasion& occasion, Tensors& buffers) {
+  Tensors inputs;
+  for (const Input& input : occasion.program.inputs) {
+    const GuardedTensor made =
+        make_input(input, occasion.program.bindings[occasion.binding], occasion.device,
+                   occasion.seed * kSeedsPerOccasion + inputs.size());
+    inputs.push_back(widened_if_wanted(made.tensor, occasion));
+    buffers.push_back(made.buffer);
+  }
+  return inputs;
+}
+
+Tensors tangents_for(const Occasion& occasion, const Tensors& outputs) {
+  const Tensors& like = occasion.narrow_outputs != nullptr ? *occasion.narrow_outputs : outputs;
+  Tensors tangents = make_tangents(occasion.program, like, occasion.seed * kSeedsPerOccasion);
+  for (at::Tensor& tangent : tangents) tangent = widened_if_wanted(tangent, occasion);
+  return tangents;
+}
+
+// Runs `body`, which keeps `at` up to date, and turns what it throws into the outcome's error.
+template <typename Body>
+Outcome guarded(const Body& body) {
+  Outcome outcome;
+  Error at;
+  const auto fail = [&](std::string type, std::string message) {
+    outcome.error = {std::move(type), std::move(message), at.phase, at.call};
+  };
+  try {
+    body(outcome, at);
+  } catch (const tracer::PipelineError& error) {
+    fail(error.type(), error.what());
+  } catch (const c10::Error& error) {
+    fail("RuntimeError", error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    fail("RuntimeError", error.what());
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every_node) {
+  return guarded([&](Outcome& outcome, Error& at) {
+    const Tensors inputs = make_inputs(occasion, outcome.buffers);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      inputs[i].set_requires_grad(program.inputs[i].requires_grad);
+    Tensors values = inputs;
+    at.call = 0;
+    const Tensors outputs = run_forward(program, inputs, [&](const Tensors& results) {
+      if (every_node) values.insert(values.end(), results.begin(), results.end());
+      ++*at.call;
+    });
+    outcome.tensors = {{Role::value, values}, {Role::input, inputs}, {Role::output, outputs}};
+    if (!program.has_backward()) return;
+    at = {.phase = Phase::backward};
+    outcome.tensors[Role::gradient] =
+        run_backward(outputs, tangents_for(occasion, outputs), values);
+  });
+}
+
+Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
+                     const tracer::Interpreter::Observer& observer) {
+  return guarded([&](Outcome& outcome, Error& at) {
+    const Tensors inputs = make_inputs(occasion, outcome.buffers);
+    tracer::Interpreter interpreter = compiled.prepare(inputs, observer);
+    if (observer) std::ranges::for_each(inputs, observer);
+    const Tensors outputs = interpreter.forward(inputs);
+    if (occasion.program.has_backward()) {
+      at.phase = Phase::backward;
+      outcome.tensors[Role::gradient] = interpreter.backward(tangents_for(occasion, outputs));
+    }
+    interpreter.write_back_inputs();
+    outcome.tensors[Role::input] = inputs;
+    outcome.tensors[Role::output] = outputs;
+  });
+}
+
+}  // namespace stridefuzz

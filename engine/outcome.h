@@ -1,0 +1,33 @@
+#pragma once
+
+#include "eager/dispatch.h"
+#include "oracle/observation.h"
+#include "tracer/compiled.h"
+
+namespace stridefuzz {
+
+// What a program is called with.
+struct Occasion {
+  const Program& program;
+  size_t binding = 0;
+  at::Device device;
+  uint64_t seed = 0;
+  // For a run in float64 on the same numbers: the outputs that the tangents are drawn for.
+  const Tensors* narrow_outputs = nullptr;
+};
+
+// The tensors that one call leaves behind.
+struct Outcome {
+  std::map<Role, Tensors> tensors;
+  Tensors buffers;  // Each input's, with its gaps and guard bands.
+  std::optional<Error> error;
+};
+
+// `program` is the occasion's, or its float64 form. With `every_node`, there are also the values of
+// all calls, and their gradients.
+Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every_node = false);
+
+Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
+                     const tracer::Interpreter::Observer& observer = {});
+
+}  // namespace stridefuzz

@@ -1,0 +1,86 @@
+#include "fuzz/engine_client.h"
+
+#include "fuzz/errors.h"
+#include "fuzz/paths.h"
+#include "fuzz/wire.h"
+#include "fuzz/worker.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+using Json = Worker::Json;
+
+constexpr std::string_view kWritesToItsInput = R"(stridefuzz program 1
+input x: float32[2, 3]
+y = aten.neg_.default(x)
+output y
+)";
+
+}  // namespace
+
+// Generating needs no GPU, so without the native pipeline the engine leaves it alone.
+EngineClient::EngineClient(Setup setup)
+    : setup_(std::move(setup)),
+      worker_(std::make_unique<Worker>(
+          Command{engine_binary(), setup_.has_native() ? setup_.device : "cpu"}, setup_.limits)) {}
+
+EngineClient::~EngineClient() = default;
+
+Environment EngineClient::environment() {
+  const Json& greeting = worker_->greeting();
+  const std::string why_no_cuda = greeting.at("why_no_cuda");
+  if (setup_.device == "cuda" && !why_no_cuda.empty()) {
+    throw EnvironmentError("--device cuda: the native pipeline sees no CUDA device: " +
+                           why_no_cuda);
+  }
+  return {greeting.at("torch"), why_no_cuda.empty() ? "cuda" : "cpu", setup_.limits.timeout,
+          setup_.limits.memory_mb};
+}
+
+void EngineClient::prove_sight() {
+  environment();
+  const Report report = run_with(parse_program(kWritesToItsInput), {"dropped-mutation"});
+  if (const std::optional<std::string> why = why_blind(report, Target::of("native")))
+    throw EnvironmentError(*why);
+}
+
+Generated EngineClient::generate(const RunSettings& settings, uint64_t index) {
+  Json request{
+      {"seed", settings.seed}, {"index", index}, {"ops", settings.ops}, {"faults", setup_.faults}};
+  if (!settings.byte_files.empty()) request["bytes"] = settings.byte_files.at(index);
+  // Generating is repeatable, so only a second attempt pays for a journal of its steps.
+  for (const bool journal : {false, true}) {
+    request["journal"] = journal;
+    request["screen"] = !journal && setup_.has_native();
+    const auto answer = worker_->ask(request);
+    if (const auto* reply = std::get_if<Json>(&answer)) {
+      Generated generated{parse_program(reply->at("program").get<std::string>(), "<generator>")};
+      if (reply->contains("status"))
+        generated.native_status = reply->at("status").get<Verdict::Status>();
+      return generated;
+    }
+  }
+  if (!worker_->progress().contains("program")) return {};
+  return {parse_program(worker_->progress().at("program").get<std::string>(), "<generator>")};
+}
+
+std::string EngineClient::describe(const Program& program) {
+  environment();
+  const auto answer = worker_->ask({{"describe", to_text(program)}, {"faults", setup_.faults}});
+  if (const auto* death = std::get_if<Death>(&answer))
+    throw EnvironmentError("the engine died: " + death->detail);
+  const Json& reply = std::get<Json>(answer);
+  if (reply.contains("refusal")) throw UsageError(reply.at("refusal").get<std::string>());
+  return reply.at("text");
+}
+
+Report EngineClient::run(const Program& program, const Target& /*target*/) {
+  return run_with(program, setup_.faults);
+}
+
+Report EngineClient::run_with(const Program& program, const std::vector<std::string>& faults) {
+  return read_report(worker_->ask({{"run", to_text(program)}, {"faults", faults}}));
+}
+
+}  // namespace stridefuzz

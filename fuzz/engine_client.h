@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "fuzz/settings.h"
+#include "oracle/judge.h"
+#include "oracle/repro.h"
+
+namespace stridefuzz {
+
+class Worker;
+
+struct Generated {
+  // If eager died on the way, the program up to the fatal call. Nothing if the worker was lost.
+  std::optional<Program> program;
+  // Set if the engine has already run it natively, and found nothing.
+  std::optional<Verdict::Status> native_status;
+};
+
+// The supervisor's side of stridefuzz-engine, which generates and runs the native pipeline.
+class EngineClient final : public Runner {
+ public:
+  // Starts the worker, without waiting for it.
+  explicit EngineClient(Setup setup);
+  ~EngineClient() override;
+
+  // Throws EnvironmentError if the worker does not start, or lacks the device.
+  Environment environment();
+  // Throws EnvironmentError unless the native pipeline shows a fault that is switched on for this.
+  void prove_sight();
+
+  Generated generate(const RunSettings& settings, uint64_t index);
+  // The native graph after each pass.
+  std::string describe(const Program& program);
+
+  Report run(const Program& program, const Target& target) override;
+  Report run_steps(const Program&, const Target&, size_t) override { return {}; }
+
+ private:
+  Report run_with(const Program& program, const std::vector<std::string>& faults);
+
+  Setup setup_;
+  std::unique_ptr<Worker> worker_;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,64 @@
+#include "fuzz/workers.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "fuzz/paths.h"
+#include "fuzz/process.h"
+
+namespace stridefuzz {
+
+Workers::Workers(Setup setup) : setup_(std::move(setup)) {
+  for (const Target& target : setup_.targets) runner_for(target);
+  if (python_) python_->prove_sight();
+  if (engine_) engine_->prove_sight();
+}
+
+EngineClient& Workers::engine() { return engine_ ? *engine_ : engine_.emplace(setup_); }
+
+PythonRunner& Workers::python() { return python_ ? *python_ : python_.emplace(setup_); }
+
+Runner& Workers::runner_for(const Target& target) {
+  if (target.is("native")) return engine();
+  return python();
+}
+
+Environment Workers::environment(const Target& target) {
+  return target.is("native") ? engine().environment() : python().environment();
+}
+
+bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {
+  Command command{setup_.python, python_launcher(), "repro", repro.string()};
+  std::string verdict(kReproVerdict);
+  if (target.is("native")) {
+    command = native_replay_options(setup_, environment(target));
+    command.insert(command.begin(),
+                   {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
+    verdict = "FAILED";
+  }
+  const auto deadline = Clock::now() + setup_.limits.timeout + std::chrono::minutes(2);
+  Process process(command);
+  bool says_so = false;
+  while (!process.output_ended() && Clock::now() < deadline) {
+    says_so = process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with(verdict) ||
+              says_so;
+  }
+  return says_so && process.finish() == "exit code 1";
+}
+
+Report Workers::run(const Program& program, const Target& target) {
+  return runner_for(target).run(program, target);
+}
+
+Report Workers::run_steps(const Program& program, const Target& target, size_t binding) {
+  return runner_for(target).run_steps(program, target, binding);
+}
+
+std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment) {
+  std::vector<std::string> options{"--pipeline", "native", "--device", environment.device};
+  if (!setup.faults.empty())
+    options.insert(options.end(), {"--fault", fmt::format("{}", fmt::join(setup.faults, ","))});
+  return options;
+}
+
+}  // namespace stridefuzz

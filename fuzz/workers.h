@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "fuzz/engine_client.h"
+#include "fuzz/python_runner.h"
+
+namespace stridefuzz {
+
+// One job's workers, as one runner. Each is started when it is known to be needed.
+class Workers final : public Runner {
+ public:
+  // Throws EnvironmentError unless every chosen pipeline shows a mismatch that is planted for it.
+  explicit Workers(Setup setup);
+
+  const Setup& setup() const { return setup_; }
+  EngineClient& engine();
+  // Where the target runs.
+  Environment environment(const Target& target);
+  // Whether the repro, in a fresh process, says that its bug is there.
+  bool confirms(const std::filesystem::path& repro, const Target& target);
+
+  Report run(const Program& program, const Target& target) override;
+  Report run_steps(const Program& program, const Target& target, size_t binding) override;
+
+ private:
+  PythonRunner& python();
+  Runner& runner_for(const Target& target);
+
+  Setup setup_;
+  std::optional<PythonRunner> python_;
+  std::optional<EngineClient> engine_;
+};
+
+// The options with which `stridefuzz replay` shows a finding of the native pipeline.
+std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment);
+
+}  // namespace stridefuzz

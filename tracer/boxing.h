@@ -1,0 +1,29 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/util/FunctionRef.h>
+
+#include "tracer/aten.h"
+
+// Between a graph's nodes and the dispatcher's stacks.
+namespace stridefuzz::tracer {
+
+using Stack = torch::jit::Stack;
+
+const AtenOp& aten_op(const c10::OperatorHandle& handle);
+
+Argument argument_of(const c10::IValue& boxed, c10::function_ref<ValueId(const at::Tensor&)> id_of);
+
+// Calls the node's operator on real tensors, and returns its results.
+Stack call_aten(const Node& node, c10::function_ref<at::Tensor(ValueId)> tensor_of,
+                c10::function_ref<int64_t(const Sym&)> integer_of);
+
+// What emit() does, which also returns the real results.
+Stack emit_and_return(Graph& graph, Nodes& nodes, const AtenOp& op, Arguments args);
+
+// Calls `action` on each result in turn, with lists flattened; what is no tensor is undefined.
+// What `action` assigns to a tensor replaces it.
+void for_each_result(Stack& results, c10::function_ref<void(at::Tensor&)> action);
+
+}  // namespace stridefuzz::tracer

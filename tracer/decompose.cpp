@@ -1,0 +1,50 @@
+#include "tracer/passes.h"
+#include "tracer/rules/rewriter.h"
+
+namespace stridefuzz::tracer {
+namespace {
+
+// Rules give new tensors and take real numbers. What is empty has special cases that they leave to
+// ATen.
+bool suits_a_rule(const Graph& graph, const Node& node) {
+  bool suits = true;
+  for_each_value(node.args, [&](ValueId id) {
+    for (const Sym& size : graph.meta(id).sizes) suits = suits && size != 0;
+  });
+  for (const ValueId id : node.results)
+    suits = suits && (id == kNoValue || graph.values[id].storage == id);
+  for (const Argument& arg : node.args) suits = suits && arg.text != "ComplexDouble";
+  return suits;
+}
+
+bool try_rule(Graph& graph, const Node& node, Nodes& into) {
+  const Rule* rule = node.aten() != nullptr ? rules().find(node.aten()->name) : nullptr;
+  if (rule == nullptr || !suits_a_rule(graph, node)) return false;
+  Rewriter rewriter(graph, node);
+  return rewriter.finish((*rule)(rewriter), into);
+}
+
+}  // namespace
+
+const RuleTable& rules() {
+  static const RuleTable kTable = [] {
+    RuleTable table;
+    add_pointwise_rules(table);
+    add_activation_rules(table);
+    add_reduction_rules(table);
+    add_norm_rules(table);
+    add_matmul_rules(table);
+    return table;
+  }();
+  return kTable;
+}
+
+void decompose(Graph& graph) {
+  for (Nodes* nodes : {&graph.forward, &graph.backward}) {
+    for (Node& node : std::exchange(*nodes, {})) {
+      if (!try_rule(graph, node, *nodes)) nodes->push_back(std::move(node));
+    }
+  }
+}
+
+}  // namespace stridefuzz::tracer

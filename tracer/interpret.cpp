@@ -1,0 +1,174 @@
+#include "tracer/interpret.h"
+
+#include "eager/dispatch.h"
+#include "eager/tensors.h"
+#include "tracer/boxing.h"
+
+namespace stridefuzz::tracer {
+
+std::optional<Bound> Interpreter::bind(const Graph& graph, const Tensors& inputs) {
+  std::vector<Geometry> actual;
+  actual.reserve(inputs.size());
+  for (const at::Tensor& input : inputs) actual.push_back(geometry_of(input));
+  std::optional<Bound> bound = graph.shapes->bind(actual);
+  for (size_t i = 0; bound && i < inputs.size(); ++i) {
+    if (graph.meta(graph.inputs[i]).under(*bound) != actual[i]) return std::nullopt;
+  }
+  return bound;
+}
+
+Interpreter::Interpreter(const Graph& graph, Bound bound, const Stages& stages, at::Device device,
+                         Observer observer)
+    : graph_(graph),
+      bound_(std::move(bound)),
+      stages_(stages),
+      device_(device),
+      observer_(std::move(observer)),
+      tensors_(graph.values.size()) {}
+
+Interpreter::Tensors Interpreter::forward(const Tensors& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph_.inputs[i]] = inputs[i];
+  run(graph_.forward);
+  return keep_promises(graph_.outputs, "an output");
+}
+
+Interpreter::Tensors Interpreter::backward(const Tensors& tangents) {
+  for (size_t i = 0; i < graph_.tangents.size(); ++i) {
+    const ValueId id = graph_.tangents[i];
+    if (id == kNoValue) continue;
+    tensors_[id] = tangents[i];
+    if (stages_.needs_copy(geometry_of(tangents[i]), graph_.meta(id).under(bound_))) {
+      copy(allocate(id), tangents[i]);
+      ++tangents_copied_;
+    }
+    check(tensors_[id], graph_.meta(id), "a tangent");
+  }
+  run(graph_.backward);
+  return keep_promises(graph_.gradients, "a gradient");
+}
+
+void Interpreter::write_back_inputs() {
+  for (const auto& [input, value] : graph_.mutations) {
+    // A view may have been written to beyond the input's own elements.
+    const Geometry both{{std::min(storage_size(tensors_[input]), storage_size(tensors_[value]))},
+                        {1}};
+    const DType dtype = graph_.meta(input).dtype;
+    copy(view_of(tensors_[input], both, dtype), view_of(tensors_[value], both, dtype));
+  }
+}
+
+void Interpreter::run(const Nodes& nodes) {
+  for (const Node& node : nodes) {
+    std::visit([&](const auto& op) { execute(op, node); }, node.op);
+    for (const ValueId id : node.results) {
+      if (observer_ && id != kNoValue && graph_.values[id].storage == id) observer_(tensors_[id]);
+    }
+  }
+}
+
+void Interpreter::execute(const AtenOp* op, const Node& node) {
+  Stack results = call_aten(
+      node, [&](ValueId id) { return tensors_[id]; }, [&](const Sym& sym) { return bound_(sym); });
+  size_t index = 0;
+  for_each_result(results, [&](at::Tensor& result) {
+    const ValueId id = node.results.at(index++);
+    if (id == kNoValue) return;
+    check(result, graph_.meta(id), op->name);
+    tensors_[id] = result;
+  });
+}
+
+void Interpreter::execute(const PointwisePrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  kernels::Pointwise call{prim.op, prim.precision, kernel_shape(out), kernel_view(out)};
+  for (size_t i = 0; i < node.args.size(); ++i) {
+    const Argument& arg = node.args[i];
+    if (arg.kind == Argument::Kind::value) {
+      call.operands.at(i).view = operand_view(tensors_[arg.value], call.shape);
+    } else {
+      call.operands.at(i).integer = bound_(arg.integer);
+      call.operands.at(i).real =
+          arg.kind == Argument::Kind::real ? arg.real : static_cast<double>(bound_(arg.integer));
+    }
+  }
+  kernels::run(kernel_device(device_), call);
+}
+
+void Interpreter::execute(const ReducePrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  const at::Tensor& in = tensors_[node.args[0].value];
+  check(in, graph_.meta(node.args[0]), "a reduction's operand");
+  const kernels::Shape shape = kernel_shape(in);
+  kernels::run(kernel_device(device_),
+               kernels::Reduce{prim.reduction, prim.precision, shape, prim.reduced,
+                               kernel_view(out), operand_view(in, shape)});
+}
+
+void Interpreter::execute(const ViewPrim& /*prim*/, const Node& node) {
+  const Meta& meta = graph_.meta(node.results[0]);
+  tensors_[node.results[0]] = view_of(tensors_[node.args[0].value], meta.under(bound_), meta.dtype);
+}
+
+void Interpreter::execute(const ScatterPrim& prim, const Node& node) {
+  const at::Tensor& base = tensors_[node.args[0].value];
+  const Meta& meta = graph_.meta(node.results[0]);
+  const Geometry whole{{storage_size(base)}, {1}};
+  const at::Tensor storage = make_empty(whole, meta.dtype, device_);
+  copy(storage, view_of(base, whole, meta.dtype));
+  copy(view_of(storage, prim.region.under(bound_), prim.region.dtype),
+       tensors_[node.args[1].value]);
+  tensors_[node.results[0]] = view_of(storage, meta.under(bound_), meta.dtype);
+}
+
+const at::Tensor& Interpreter::allocate(ValueId id) {
+  return tensors_[id] = make_empty(graph_.meta(id).under(bound_), graph_.meta(id).dtype, device_);
+}
+
+void Interpreter::check(const at::Tensor& tensor, const Meta& recorded,
+                        std::string_view what) const {
+  check_against_record(geometry_of(tensor), dtype_of(tensor), recorded.under(bound_),
+                       recorded.dtype, what);
+}
+
+Interpreter::Tensors Interpreter::keep_promises(const std::vector<Promise>& promises,
+                                                std::string_view what) const {
+  Tensors results(promises.size());
+  for (size_t i = 0; i < promises.size(); ++i) {
+    if (promises[i].value == kNoValue) continue;
+    results[i] = tensors_[promises[i].value];
+    check(results[i], promises[i].meta, what);
+  }
+  return results;
+}
+
+kernels::View Interpreter::operand_view(const at::Tensor& operand,
+                                        const kernels::Shape& shape) const {
+  const at::Tensor& read =
+      stages_.read_as
+          ? view_of(operand, stages_.read_as(geometry_of(operand), storage_size(operand)),
+                    dtype_of(operand))
+          : operand;
+  const kernels::View own = kernel_view(read);
+  kernels::View view{own.data, own.type};
+  const int64_t added = shape.rank - operand.dim();
+  for (int64_t dim = 0; dim < operand.dim(); ++dim) {
+    if (operand.size(dim) == 1) continue;
+    if (added + dim < 0 || operand.size(dim) != shape.sizes.at(added + dim)) {
+      throw PipelineError("ShapeMismatch", "an operand does not broadcast to its result's record");
+    }
+    view.strides.at(added + dim) = own.strides.at(dim);
+  }
+  return view;
+}
+
+void Interpreter::copy(const at::Tensor& to, const at::Tensor& from) const {
+  const kernels::Shape shape = kernel_shape(to);
+  kernels::run(kernel_device(device_),
+               kernels::Pointwise{kernels::Op::copy,
+                                  exact_precision(dtype_of(from)),
+                                  shape,
+                                  kernel_view(to),
+                                  {kernels::Operand{operand_view(from, shape)}}});
+}
+
+}  // namespace stridefuzz::tracer

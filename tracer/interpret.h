@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "tracer/stages.h"
+
+namespace stridefuzz::tracer {
+
+// One call of a graph. Every tensor is checked against the graph's record of it, and a difference
+// is thrown as PipelineError.
+class Interpreter {
+ public:
+  using Tensors = std::vector<at::Tensor>;
+  // Sees each tensor that has a storage of its own, once it is computed.
+  using Observer = std::function<void(const at::Tensor&)>;
+
+  // Returns nothing if the inputs break a guard of the graph, or are not laid out as it records.
+  static std::optional<Bound> bind(const Graph& graph, const Tensors& inputs);
+
+  Interpreter(const Graph& graph, Bound bound, const Stages& stages, at::Device device,
+              Observer observer = {});
+
+  Tensors forward(const Tensors& inputs);
+  // Takes a tensor for each output and gives one for each input; either may be undefined.
+  Tensors backward(const Tensors& tangents);
+  // Last of all, since backward may read what the inputs held.
+  void write_back_inputs();
+
+  int tangents_copied() const { return tangents_copied_; }
+
+ private:
+  void run(const Nodes& nodes);
+  void execute(const AtenOp* op, const Node& node);
+  void execute(const PointwisePrim& prim, const Node& node);
+  void execute(const ReducePrim& prim, const Node& node);
+  void execute(const ViewPrim& prim, const Node& node);
+  void execute(const ScatterPrim& prim, const Node& node);
+
+  const at::Tensor& allocate(ValueId id);
+  void check(const at::Tensor& tensor, const Meta& recorded, std::string_view what) const;
+  Tensors keep_promises(const std::vector<Promise>& promises, std::string_view what) const;
+  kernels::View operand_view(const at::Tensor& operand, const kernels::Shape& shape) const;
+  void copy(const at::Tensor& to, const at::Tensor& from) const;
+
+  const Graph& graph_;
+  const Bound bound_;
+  const Stages& stages_;
+  const at::Device device_;
+  const Observer observer_;
+  Tensors tensors_;  // By ValueId.
+  int tangents_copied_ = 0;
+};
+
+}  // namespace stridefuzz::tracer

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "program/layout.h"
+
+namespace stridefuzz::tracer {
+
+class ShapeEnv;
+
+// Sorted numbers of atoms, with repeats for powers.
+using Monomial = boost::container::small_vector<uint32_t, 6>;
+// Sorted by monomial, with no coefficient of zero.
+using Polynomial = boost::container::small_vector<std::pair<Monomial, int64_t>, 2>;
+
+// A polynomial that is not a constant. Equal polynomials are one Expr.
+struct Expr {
+  ShapeEnv* env = nullptr;
+  const Polynomial* terms = nullptr;
+  std::optional<int64_t> least;  // A lower bound under every binding, if one is evident.
+  bool guarded[2] = {};          // By Guard::Test.
+};
+
+// An integer that may depend on the inputs' sizes. Its hint is its value while tracing.
+//
+// Comparing Syms answers by the hints and records a guard, unless the answer is the same under
+// every binding. So whatever code decides from Syms holds for every binding that meets the guards.
+class Sym {
+ public:
+  Sym(int64_t constant = 0) : hint_(constant) {}
+
+  int64_t hint() const { return hint_; }
+  bool is_constant() const { return expr_ == nullptr; }
+  // The same expression. This records nothing.
+  bool is(const Sym& other) const { return expr_ == other.expr_ && hint_ == other.hint_; }
+  // Guards that it equals its hint.
+  int64_t specialise() const;
+  std::string text() const;
+
+  friend Sym operator+(const Sym& left, const Sym& right);
+  friend Sym operator*(const Sym& left, const Sym& right);
+  friend Sym operator/(const Sym& left, const Sym& right);  // Rounds down, as Python does.
+  friend bool operator==(const Sym& left, const Sym& right);
+  friend bool operator>=(const Sym& left, const Sym& right);
+
+ private:
+  friend class ShapeEnv;
+  friend class Bound;
+
+  Sym(int64_t hint, Expr* expr) : hint_(hint), expr_(expr) {}
+  Polynomial terms() const;
+  bool surely_exceeds(const Sym& other) const;
+
+  int64_t hint_;
+  Expr* expr_ = nullptr;
+};
+
+inline Sym operator-(const Sym& left, const Sym& right) { return left + right * -1; }
+inline Sym operator%(const Sym& left, const Sym& right) { return left - left / right * right; }
+inline bool operator<=(const Sym& left, const Sym& right) { return right >= left; }
+inline bool operator<(const Sym& left, const Sym& right) { return !(left >= right); }
+inline bool operator>(const Sym& left, const Sym& right) { return !(right >= left); }
+
+using Syms = boost::container::small_vector<Sym, 6>;
+
+// Where a symbol's value is read from.
+struct Source {
+  enum class Part : uint8_t { size, stride, offset };
+
+  size_t input = 0;
+  Part part = Part::size;
+  size_t dim = 0;
+};
+
+// What polynomials are made of: a symbol, or a quotient that does not come out even.
+struct Atom {
+  std::string name;
+  int64_t hint = 0;
+  std::optional<Source> source;
+  std::optional<std::pair<Sym, Sym>> quotient;
+};
+
+struct Guard {
+  enum class Test : uint8_t { is_zero, is_not_negative };
+
+  Sym value;
+  Test test = Test::is_zero;
+  bool outcome = true;
+
+  std::string text() const;
+};
+
+// The values of all atoms under one binding.
+class Bound {
+ public:
+  int64_t operator()(const Sym& sym) const;
+  Ints operator()(const Syms& syms) const;
+
+ private:
+  friend class ShapeEnv;
+  Ints atoms_;
+};
+
+// The symbols and guards of one trace. It must outlive their Syms.
+class ShapeEnv {
+ public:
+  // Sizes 0 and 1 change what broadcasts and what is contiguous, so they are never symbols.
+  static constexpr int64_t kLeastSymbol = 2;
+
+  ShapeEnv() = default;
+  ShapeEnv(const ShapeEnv&) = delete;
+  ShapeEnv& operator=(const ShapeEnv&) = delete;
+
+  Sym new_symbol(std::string name, int64_t hint, std::optional<Source> source);
+  // Returns nothing if the inputs break a guard.
+  std::optional<Bound> bind(std::span<const Geometry> inputs) const;
+
+  const std::vector<Atom>& atoms() const { return atoms_; }
+  std::vector<Guard>& guards() { return guards_; }
+
+ private:
+  friend Sym operator+(const Sym& left, const Sym& right);
+  friend Sym operator*(const Sym& left, const Sym& right);
+  friend Sym operator/(const Sym& left, const Sym& right);
+  friend bool operator==(const Sym& left, const Sym& right);
+  friend bool operator>=(const Sym& left, const Sym& right);
+
+  Sym intern(Polynomial terms, int64_t hint);
+  Sym quotient(const Sym& left, const Sym& right);
+  std::optional<int64_t> lower_bound(Polynomial terms) const;
+  static bool decide(const Sym& value, Guard::Test test);
+
+  std::vector<Atom> atoms_;
+  std::vector<Guard> guards_;
+  std::map<Polynomial, Expr> exprs_;
+};
+
+}  // namespace stridefuzz::tracer
