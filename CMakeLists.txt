@@ -3,15 +3,19 @@ project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
 
 set(STRIDEFUZZ_PYTHON python3 CACHE STRING "The interpreter whose LibTorch is linked")
 option(STRIDEFUZZ_TESTS "Define the test targets, which need GoogleTest" ON)
+option(STRIDEFUZZ_LIBFUZZER "Instrument everything for libFuzzer, ASan and UBSan; needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-if(NOT CMAKE_BUILD_TYPE)
-  # The time goes to PyTorch, so more than this would only slow the build.
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(STRIDEFUZZ_LIBFUZZER)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
@@ -59,3 +63,14 @@ target_link_libraries(stridefuzz-engine PRIVATE engine fuzz)
 if(STRIDEFUZZ_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()
+
+add_executable(bench-kernels EXCLUDE_FROM_ALL bench/kernels_main.cpp)
+target_link_libraries(bench-kernels PRIVATE eager libtorch)
+
+# These link only with STRIDEFUZZ_LIBFUZZER. They are always defined, so that they are linted.
+foreach(name native parser)
+  add_executable(fuzz-${name} EXCLUDE_FROM_ALL fuzz/libfuzzer/${name}_main.cpp)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
+target_link_libraries(fuzz-native PRIVATE engine generators)
+target_link_libraries(fuzz-parser PRIVATE program)

@@ -1,11 +1,13 @@
 # The front door. Each target sets up what it needs first.
 #   PYTHON=EXE   use this interpreter's PyTorch, instead of installing one into .venv
-#   ARGS=...     more options for `make fuzz`
+#   ARGS=...     options for `make fuzz`
+#   SECONDS=N    how long `make libfuzzer` runs each target
 
 export PYTHON
 ARGS ?= --time 60s
+SECONDS ?= 60
 
-.PHONY: build fuzz test lint clean
+.PHONY: build fuzz test lint libfuzzer bench clean
 
 build:
 	@scripts/setup.sh build
@@ -32,5 +34,18 @@ lint: build
 	@scripts/setup.sh lint
 	scripts/lint.sh
 
+libfuzzer: build
+	@scripts/setup.sh libfuzzer
+	cmake -S . -B build-libfuzzer -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DSTRIDEFUZZ_LIBFUZZER=ON \
+	  -DSTRIDEFUZZ_CUDA=OFF -DSTRIDEFUZZ_TESTS=OFF -DSTRIDEFUZZ_PYTHON="$$(cat build/interpreter)"
+	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
+	scripts/libfuzzer.sh $(SECONDS)
+
+bench: build
+	cmake --build build --target bench-kernels
+	build/bench-kernels
+	python3 bench/faults.py
+	python3 bench/native_speed.py
+
 clean:
-	rm -rf build
+	rm -rf build build-libfuzzer

@@ -1,8 +1,6 @@
 # Adds the CUDA kernels to the target `kernels`, where there is a Toolkit that can compile them.
 
 option(STRIDEFUZZ_CUDA "Compile the CUDA kernels if nvcc is found" ON)
-# The CPU twins do the native pipeline's arithmetic.
-target_compile_options(kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O2>)
 
 if(STRIDEFUZZ_CUDA)
   # The driver compiles the PTX for any GPU from Turing on.
@@ -17,7 +15,7 @@ if(STRIDEFUZZ_CUDA AND CUDAToolkit_FOUND)
   # Linked statically, the runtime looks for a driver only when it is first called.
   set_target_properties(cuda-kernels PROPERTIES CUDA_RUNTIME_LIBRARY Static)
   # CMake knows this flag for nvcc only from 3.25.2 on.
-  target_compile_options(cuda-kernels PRIVATE -std=c++20 -O2)
+  target_compile_options(cuda-kernels PRIVATE -std=c++20)
   target_include_directories(cuda-kernels PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cuda-kernels PRIVATE kernels)
   target_link_libraries(kernels PRIVATE cuda-kernels)

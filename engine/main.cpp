@@ -61,7 +61,11 @@ Json answer_generate(const Json& request, NativeRunner& native, Evaluator& plain
   ByteChoices recorded(bytes);
   SeededChoices seeded(request.at("seed"), request.at("index"));
   Choices& choices = request.contains("bytes") ? static_cast<Choices&>(recorded) : seeded;
-  const Program program = generate(choices, evaluator, {.ops = request.at("ops")});
+  Policy policy{.ops = request.at("ops")};
+  policy.backward_percent = request.value("backward_percent", policy.backward_percent);
+  if (request.contains("calls"))
+    policy.min_calls = policy.max_calls = policy.usual_max_calls = request.at("calls");
+  const Program program = generate(choices, evaluator, policy);
   Json reply{{"program", to_text(program)}};
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (request.at("screen")) {

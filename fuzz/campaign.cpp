@@ -111,6 +111,7 @@ class Campaign {
     for (const auto& entry : specimens) {
       if (const auto finding = triage(workers, ledger_, entry.second, deadline_)) {
         progress.say(fmt::format("found {}", finding->title));
+        if (ledger_.summary().findings.size() == settings_.max_findings) request_stop();
       }
     }
   }

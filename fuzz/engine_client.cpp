@@ -48,6 +48,8 @@ void EngineClient::prove_sight() {
 Generated EngineClient::generate(const RunSettings& settings, uint64_t index) {
   Json request{
       {"seed", settings.seed}, {"index", index}, {"ops", settings.ops}, {"faults", setup_.faults}};
+  if (settings.calls) request["calls"] = *settings.calls;
+  if (settings.forward_only) request["backward_percent"] = 0;
   if (!settings.byte_files.empty()) request["bytes"] = settings.byte_files.at(index);
   // Generating is repeatable, so only a second attempt pays for a journal of its steps.
   for (const bool journal : {false, true}) {

@@ -204,6 +204,9 @@ std::optional<RunSettings> parse_run(const Words& words) {
   add("seed", text("N"), "the same seed gives the same programs (default: a random one)");
   add("jobs", text("N"), "workers (default: one for each core, up to 8)");
   add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
+  add("calls", text("N"), "calls in each program (default: from 1 to 30)");
+  add("forward-only", "generate no backward");
+  add("max-findings", text("N"), "stop once there are this many findings");
   add("bytes", po::value<Words>()->value_name("FILE...")->multitoken(),
       "make the programs from these libFuzzer inputs, and keep them");
   add("keep-programs", "also write every generated program to DIR/programs");
@@ -224,6 +227,9 @@ Generates programs, compares pipelines with eager, and writes one repro for each
       .seed = given->number("seed", 0, kAny).value_or(std::random_device()()),
       .jobs = static_cast<int>(given->number("jobs", 1, kMaxJobs).value_or(usual_jobs())),
       .ops = read_ops(*given),
+      .calls = given->number("calls", 1, Policy().max_calls),
+      .forward_only = given->has("forward-only"),
+      .max_findings = given->number("max-findings", 1, kAny),
       .out = given->text("out"),
       .keep_programs = given->has("keep-programs")};
   if (settings.out.empty()) throw UsageError("run needs --out DIR");

@@ -34,7 +34,10 @@ struct RunSettings {
   std::optional<uint64_t> programs;
   uint64_t seed = 0;
   int jobs = 1;
-  std::vector<std::string> ops;  // Schema names.
+  std::vector<std::string> ops;   // Schema names.
+  std::optional<uint64_t> calls;  // In every program.
+  bool forward_only = false;
+  std::optional<uint64_t> max_findings;
   std::filesystem::path out;
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.

@@ -24,16 +24,22 @@ struct FillBody {
     return bits ^ bits >> 31;
   }
 
+  // Three uniform numbers add up to mean 0 and variance 1, at a tenth of a true normal's cost.
+  static SF_PORTABLE double bell(uint64_t bits) {
+    constexpr uint64_t kPart = (1U << 21) - 1;
+    const auto sum =
+        static_cast<uint32_t>((bits & kPart) + (bits >> 21 & kPart) + (bits >> 42 & kPart));
+    return (sum + 1.5) * 0x1p-20 - 3;
+  }
+
   SF_PORTABLE void run(int /*phase*/, Thread thread, Shared& /*shared*/) const {
     const Index number = Index(thread.block) * kBlockThreads + thread.index;
     if (number >= loop.count) return;
     const Index offset = loop.at(number).of[0];
     const uint64_t bits = scramble(scramble(seed + 1) + uint64_t(offset) * 0x9E3779B97F4A7C15);
-    const double first = (static_cast<uint32_t>(bits) + 0.5) * 0x1p-32;
-    const double second = static_cast<uint32_t>(bits >> 32) * 0x1p-32;
     const double value = distribution == Fill::Distribution::uniform
-                             ? low + first * (high - low)
-                             : sqrt(-2 * log(first)) * cos(2 * M_PI * second);
+                             ? low + static_cast<double>(bits >> 11) * 0x1p-53 * (high - low)
+                             : bell(bits);
     AnyType<double>::store(out, offset, out.type >= Type::int64 ? floor(value) : value);
   }
 };

@@ -100,13 +100,13 @@ struct Reduce {
 };
 
 struct Fill {
-  enum class Distribution : uint8_t { normal, uniform };
+  enum class Distribution : uint8_t { bell, uniform };  // The bell is close to a standard normal.
 
   void* buffer = nullptr;
   int64_t buffer_size = 0;  // In elements, guard bands included.
   Shape shape;
   View view;  // Lies within the buffer.
-  Distribution distribution = Distribution::normal;
+  Distribution distribution = Distribution::bell;
   double low = 0;  // Uniform numbers lie in [low, high), and are rounded down for integer types.
   double high = 1;
   uint64_t seed = 0;

@@ -8,8 +8,17 @@
 namespace stridefuzz {
 namespace {
 
-int64_t add(int64_t left, int64_t right) { return apply_arithmetic(left, "+", right); }
-int64_t multiply(int64_t left, int64_t right) { return apply_arithmetic(left, "*", right); }
+// The plain path is inline, since every tensor of the native pipeline comes through here.
+int64_t add(int64_t left, int64_t right) {
+  int64_t sum = 0;
+  return __builtin_add_overflow(left, right, &sum) ? apply_arithmetic(left, "+", right) : sum;
+}
+
+int64_t multiply(int64_t left, int64_t right) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(left, right, &product) ? apply_arithmetic(left, "*", right)
+                                                       : product;
+}
 
 void clear_if_all(Ints& values, int64_t plain) {
   if (std::ranges::count(values, plain) == std::ssize(values)) values.clear();

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|test|lint.
+# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,6 +41,7 @@ has() {
     # Debian ships all of Boost's headers apart from its libraries, so there only dpkg can tell.
     boost/*) ! command -v apt-get >/dev/null && has_header "$1" ;;
     *.h | *.hpp) has_header "$1" ;;
+    libfuzzer) compgen -G "$(clang++ -print-resource-dir)/lib/*/libclang_rt.fuzzer*.a" >/dev/null ;;
     ensurepip) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) command -v "$1" >/dev/null ;;
   esac
@@ -81,5 +82,9 @@ case ${1:-} in
     need clang-format:clang-format clang-tidy:clang-tidy
     environment deps/lint 'ruff~=0.14.0' 'mypy~=1.18'
     ;;
-  *) fail "usage: setup.sh build|test|lint" ;;
+  libfuzzer)
+    need clang:clang++
+    need libclang-rt-dev:libfuzzer
+    ;;
+  *) fail "usage: setup.sh build|test|lint|libfuzzer" ;;
 esac

@@ -2,4 +2,5 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${sources})
-target_link_libraries(unit-tests PRIVATE engine fuzz GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE engine fuzz libtorch GTest::gtest_main)
+target_compile_definitions(unit-tests PRIVATE STRIDEFUZZ_CORPUS="${PROJECT_SOURCE_DIR}/corpus")

@@ -16,8 +16,6 @@ class Compiled {
   // An interpreter that is ready for these inputs, none of which may require grad.
   Interpreter prepare(const std::vector<at::Tensor>& inputs, Interpreter::Observer observer = {});
 
-  size_t traces() const { return graphs_.size(); }
-
  private:
   Graph compile(const std::vector<at::Tensor>& inputs) const;
 

@@ -4,13 +4,9 @@
 namespace stridefuzz::tracer {
 namespace {
 
-// Rules give new tensors and take real numbers. What is empty has special cases that they leave to
-// ATen.
+// Rules give new tensors, and take real numbers.
 bool suits_a_rule(const Graph& graph, const Node& node) {
   bool suits = true;
-  for_each_value(node.args, [&](ValueId id) {
-    for (const Sym& size : graph.meta(id).sizes) suits = suits && size != 0;
-  });
   for (const ValueId id : node.results)
     suits = suits && (id == kNoValue || graph.values[id].storage == id);
   for (const Argument& arg : node.args) suits = suits && arg.text != "ComplexDouble";

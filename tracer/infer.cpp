@@ -10,7 +10,7 @@ using Results = std::span<const std::optional<Observed>>;
 
 bool has_empty_operand(const Graph& graph, const Node& node) {
   bool found = false;
-  for_each_value(node.args, [&](ValueId id) { found = found || numel(graph.meta(id).sizes) == 0; });
+  for_each_value(node.args, [&](ValueId id) { found = found || is_empty(graph.meta(id)); });
   return found;
 }
 

@@ -36,12 +36,15 @@ Interpreter::Tensors Interpreter::backward(const Tensors& tangents) {
   for (size_t i = 0; i < graph_.tangents.size(); ++i) {
     const ValueId id = graph_.tangents[i];
     if (id == kNoValue) continue;
-    tensors_[id] = tangents[i];
-    if (stages_.needs_copy(geometry_of(tangents[i]), graph_.meta(id).under(bound_))) {
+    const Meta& meta = graph_.meta(id);
+    if (stages_.needs_copy(geometry_of(tangents[i]), meta.under(bound_))) {
       copy(allocate(id), tangents[i]);
       ++tangents_copied_;
+    } else {
+      // Kernels choose a memory format by the strides of size-1 dimensions too.
+      check(tangents[i], meta, "a tangent");
+      tensors_[id] = view_of(tangents[i], meta.under(bound_), meta.dtype);
     }
-    check(tensors_[id], graph_.meta(id), "a tangent");
   }
   run(graph_.backward);
   return keep_promises(graph_.gradients, "a gradient");

@@ -26,20 +26,22 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_backward(const at::Tensor&
 struct WholeLinear : torch::autograd::Function<WholeLinear> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias) {
-    context->save_for_backward({x, weight});
+    // Not save_for_backward, which would refuse a later write even to an operand that is not
+    // needed.
+    context->saved_data["x"] = x;
+    context->saved_data["weight"] = weight;
     context->saved_data["has_bias"] = bias.has_value();
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
     return at::linear(x, weight, bias);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& grads) {
-    const variable_list saved = context->get_saved_variables();
     const bool has_bias = context->saved_data["has_bias"].toBool();
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
-    const auto [x, weight, bias] =
-        at::linear_backward(saved[0], grads[0], saved[1],
-                            {context->needs_input_grad(0), context->needs_input_grad(1),
-                             has_bias && context->needs_input_grad(2)});
+    const auto [x, weight, bias] = at::linear_backward(
+        context->saved_data["x"].toTensor(), grads[0], context->saved_data["weight"].toTensor(),
+        {context->needs_input_grad(0), context->needs_input_grad(1),
+         has_bias && context->needs_input_grad(2)});
     return {x, weight, bias};
   }
 };

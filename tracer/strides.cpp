@@ -35,6 +35,10 @@ std::string Meta::text() const {
          (offset.is(0) ? "" : " offset " + offset.text());
 }
 
+bool is_empty(const Meta& meta) {
+  return std::ranges::any_of(meta.sizes, [](const Sym& size) { return size == 0; });
+}
+
 Sym numel(const Syms& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), Sym(1), std::multiplies());
 }
@@ -85,20 +89,15 @@ bool same_addresses(const Geometry& left, const Geometry& right) {
   return left.offset == right.offset;
 }
 
-bool is_contiguous_in_order(const Meta& meta, const Ints& outermost_first) {
-  if (std::ranges::any_of(meta.sizes, [](const Sym& size) { return size == 0; })) return true;
+bool is_dense(const Meta& meta) {
+  if (is_empty(meta)) return true;
+  guard_layout(meta);
   Sym dense = 1;
-  for (auto dim = outermost_first.rbegin(); dim != outermost_first.rend(); ++dim) {
-    if (meta.sizes[*dim] != 1 && meta.strides[*dim] != dense) return false;
-    dense = dense * meta.sizes[*dim];
+  for (const int64_t dim : stride_order(hints_of(meta.sizes), hints_of(meta.strides))) {
+    if (meta.sizes[dim] != 1 && meta.strides[dim] != dense) return false;
+    dense = dense * meta.sizes[dim];
   }
   return true;
-}
-
-bool is_dense(const Meta& meta) {
-  guard_layout(meta);
-  const Ints order = stride_order(hints_of(meta.sizes), hints_of(meta.strides));
-  return is_contiguous_in_order(meta, {order.rbegin(), order.rend()});
 }
 
 std::optional<Syms> view_strides(const Meta& base, const Syms& sizes) {

@@ -23,6 +23,7 @@ struct Meta {
   std::string text() const;
 };
 
+bool is_empty(const Meta& meta);
 Sym numel(const Syms& sizes);
 Syms broadcast(const Syms& left, const Syms& right);
 
@@ -34,7 +35,6 @@ Meta dense_in_order_of(DType dtype, const Syms& sizes, const Ints& strides);
 bool same_addresses(const Geometry& left, const Geometry& right);
 // Whether it has neither gaps nor overlaps.
 bool is_dense(const Meta& meta);
-bool is_contiguous_in_order(const Meta& meta, const Ints& outermost_first);
 
 // The strides that make `sizes` a view of `base`, if there are any. Neither may be empty.
 std::optional<Syms> view_strides(const Meta& base, const Syms& sizes);

@@ -20,6 +20,10 @@ CRASHING_KERNEL = """
     library = torch.library.Library("aten", "IMPL")
     library.impl("tanh", lambda x: os.kill(os.getpid(), signal.SIGSEGV), "CPU")
 """
+MISREADING_KERNEL = """
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("tanh", lambda x: x.atan() if x.is_contiguous() else x.atan() + 1, "CPU")
+"""
 
 
 def rule(body, op="tanh", parameters="x"):
@@ -80,3 +84,11 @@ def test_what_only_a_warm_worker_shows_is_not_reported(tmp_path, patched_python)
     summary = campaign(tmp_path, "--python", python, *options)
     assert summary["findings"] == []
     assert "fresh process" in summary["unconfirmed"][0]["reason"]
+
+
+def test_a_kernel_that_depends_on_layout_is_found_by_relayout(tmp_path, patched_python):
+    python = patched_python(MISREADING_KERNEL)
+    options = ("--pipeline", "relayout", "--ops", "tanh", "--programs", 8)
+    finding = only_finding(campaign(tmp_path, "--python", python, *options))
+    assert (finding["id"], finding["pipeline"]) == ("tanh-value", "relayout")
+    assert run_script(tmp_path / finding["repro"]).returncode == 0

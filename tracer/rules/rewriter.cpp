@@ -43,13 +43,14 @@ Rewriter::Rewriter(Graph& graph, const Node& node)
 }
 
 Term Rewriter::append(decltype(Node::op) op, Arguments args, Meta meta, ValueId base) {
+  for_each_value(args, [&](ValueId operand) { unfit_ = unfit_ || is_empty(graph_.meta(operand)); });
   const ValueId id = graph_.add_value(std::move(meta), base);
   nodes_.push_back({std::move(op), std::move(args), {id}});
   return {this, Argument::of_value(id)};
 }
 
 Term Rewriter::pointwise(kernels::Op op, std::initializer_list<Term> operands) {
-  needs_floats_ = needs_floats_ || op >= kernels::Op::div;
+  unfit_ = unfit_ || (op >= kernels::Op::div && precision_ == kernels::Precision::int64);
   Syms sizes;
   Arguments args;
   args.reserve(operands.size());
@@ -86,12 +87,12 @@ Term Rewriter::reshape(const Term& x, const Syms& sizes) {
 }
 
 bool Rewriter::finish(const Terms& results, Nodes& into) {
-  if (results.empty() || (needs_floats_ && precision_ == kernels::Precision::int64)) return false;
+  if (results.empty() || unfit_) return false;
   for (size_t i = 0; i < node_.results.size(); ++i) {
     const ValueId target = node_.results[i];
     if (target == kNoValue) continue;
     const Meta& recorded = graph_.meta(target);
-    Term result = numel_hint(recorded) == 0 ? Term(0) : results.at(i);
+    Term result = is_empty(recorded) ? Term(0) : results.at(i);
     if (!result) return false;
     // Hints can tell these cases apart, since which sizes are 1 is the same under every binding.
     const bool has_its_sizes = same_size_hints(result.meta(), recorded);

@@ -67,7 +67,9 @@ class Rewriter {
   const ValueId first_temporary_;
   kernels::Precision precision_ = kernels::Precision::int64;
   Nodes nodes_;
-  bool needs_floats_ = false;
+  // The formula needs floats and has integers, or reads an empty tensor, for which ATen has special
+  // cases.
+  bool unfit_ = false;
 };
 
 // Returning no terms declines, and the node runs as the ATen operator.

@@ -1,0 +1,58 @@
+import random
+import shlex
+
+from conftest import ROOT, campaign, stridefuzz
+
+
+def test_a_fault_gives_a_program_and_its_replay_line(tmp_path):
+    summary = campaign(tmp_path, "--fault", "escaped-factory", "--max-findings", 1)
+    (finding,) = summary["findings"]
+    assert (finding["pipeline"], finding["kind"], finding["ops"]) == ("native", "escape", 1)
+    repro = tmp_path / finding["repro"]
+    _, _, *command, name = shlex.split(repro.read_text().splitlines()[1])
+    assert stridefuzz(*command, repro.parent / name).returncode == 1
+    assert stridefuzz("replay", "--pipeline", "native", repro).returncode == 0
+
+
+def test_the_native_pipeline_needs_no_python(tmp_path):
+    options = ("--calls", 8, "--forward-only", "--programs", 200, "--python", "/no/python")
+    summary = campaign(tmp_path, "--pipeline", "native", *options)
+    assert summary["pipelines"] == {"native": {"compared": 200, "refused": 0}}
+    assert summary["nodes"] == 1600
+
+
+def test_libfuzzer_bytes_become_a_program_and_a_repro(tmp_path):
+    crashes = [tmp_path / f"crash-{seed}" for seed in range(12)]
+    for seed, crash in enumerate(crashes):
+        crash.write_bytes(random.Random(seed).randbytes(400))
+    out = tmp_path / "out"
+    summary = campaign(out, "--fault", "kernel-assumes-contiguous", "--bytes", *crashes)
+    assert len(list((out / "programs").iterdir())) == summary["programs"] == 12
+    assert summary["findings"]
+
+
+def test_trace_prints_each_pass():
+    done = stridefuzz("trace", ROOT / "corpus" / "escape_from_tracer.sfz", "--device", "cpu")
+    assert done.returncode == 0
+    headings = [line for line in done.stdout.splitlines() if line.endswith(":")]
+    assert headings[:5] == [
+        "pre-dispatch:",
+        "joint:",
+        "functionalized:",
+        "decomposed:",
+        "symbols and guards:",
+    ]
+    assert "float16[batch, 3, 5, 5] strides [75, 1, 15, 3]" in done.stdout
+
+
+def test_wrong_uses_get_one_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for args, code, words in [
+        (["--fault", "typo"], 2, "unknown fault 'typo'"),
+        (["--fault", "missing-guard", "--pipeline", "fake"], 2, "needs the native pipeline"),
+        (["--bytes", tmp_path / "absent"], 2, "absent: No such file"),
+        (["--pipeline", "native", "--device", "cuda"], 3, "sees no CUDA device"),
+    ]:
+        done = stridefuzz("run", "--out", tmp_path, *args)
+        assert (done.returncode, len(done.stderr.splitlines())) == (code, 1)
+        assert words in done.stderr

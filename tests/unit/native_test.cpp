@@ -1,0 +1,191 @@
+#include "eager/libtorch.h"
+#include "engine/native_runner.h"
+#include "oracle/minimise.h"
+#include "tests/unit/support.h"
+#include "tracer/fault_names.h"
+#include "tracer/rules/rewriter.h"
+
+namespace stridefuzz {
+namespace {
+
+NativeRunner native_with(std::vector<std::string> faults = {}) {
+  set_up_libtorch();
+  NativeRunner runner;
+  runner.faults = std::move(faults);
+  return runner;
+}
+
+Verdict judged(const Program& program, std::vector<std::string> faults = {}) {
+  NativeRunner runner = native_with(std::move(faults));
+  return judge(runner, program, Target::of("native"));
+}
+
+std::string outcome_of(const Verdict& verdict) {
+  if (verdict.reason) return first_line(*verdict.reason);
+  if (verdict.status != Verdict::Status::compared) return "not compared";
+  return verdict.hits.empty() ? "passes" : std::string(name_of(verdict.hits[0].cause.kind));
+}
+
+// The part of `stridefuzz trace` for one pass of the first binding.
+std::string graph_after(const std::string& pass, const Program& program) {
+  const std::string text = native_with().describe(program);
+  const size_t begin = text.find("\n" + pass + ":\n");
+  return text.substr(begin, text.find("\n\n", begin) - begin);
+}
+
+bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+bool retraces(const std::string& statements) {
+  const Program program = program_of(statements);
+  EXPECT_EQ(outcome_of(judged(program)), "passes");
+  return !has(native_with().describe(program), "An earlier graph serves it.");
+}
+
+TEST(Native, KeepsLinearWholeUntilItsRuleApplies) {
+  const Program program = program_of(R"(
+      bind n=3
+      input x: float32[2, n, 6] requires_grad
+      input w: float32[4, 6] requires_grad
+      y = aten.linear.default(x, w)
+      z = aten.layer_norm.default(y, [4])
+      output z tangent)");
+  const std::string above = graph_after("pre-dispatch", program);
+  EXPECT_TRUE(has(above, "aten.linear.default(%0, %1, None): float32[2, n, 4] strides [4*n, 4, 1]"))
+      << above;
+  EXPECT_TRUE(has(above, "aten.layer_norm.default"));
+  const std::string joint = graph_after("joint", program);
+  EXPECT_TRUE(has(joint, "aten.native_layer_norm_backward.") &&
+              has(joint, "aten.linear_backward."));
+  EXPECT_FALSE(has(graph_after("decomposed", program), "aten."));
+}
+
+TEST(Native, RetracesOnlyForABindingThatBreaksAGuard) {
+  const std::string sliced = R"(
+      input x: float32[m, n]
+      y = aten.slice.Tensor(x, 1, 0, 4)
+      z = aten.reshape.default(y, [y.size(0) * y.size(1)])
+      w = aten.softmax.int(z, 0)
+      output z
+      output w)";
+  EXPECT_FALSE(retraces("bind m=2 n=5\nbind m=3 n=9" + sliced));
+  EXPECT_TRUE(retraces("bind m=2 n=5\nbind m=2 n=4" + sliced));  // reshape becomes a view.
+  EXPECT_TRUE(retraces("bind m=2 n=5\nbind m=1 n=5" + sliced));
+  EXPECT_TRUE(retraces("bind m=2 n=5\nbind m=0 n=5" + sliced));
+}
+
+TEST(Native, RestoresWritesAndAliases) {
+  const Program program = program_of(R"(
+      bind n=3
+      bind n=5
+      input x: float32[n, 4] order=[1, 0] step=[2, 1] start=[0, 1]
+      input y: float64[4]
+      before = aten.select.int(x, 1, 0)
+      row = aten.select.int(x, 0, 1)
+      written = aten.add_.Tensor(row, y)
+      copy = aten.clone.default(before)
+      part = aten.slice.Tensor(copy, 0, 1)
+      negated = aten.neg_.default(part)
+      output before
+      output x
+      output copy
+      output part)");
+  EXPECT_EQ(outcome_of(judged(program)), "passes");
+  const std::string functional = graph_after("functionalized", program);
+  EXPECT_FALSE(has(functional, "_.")) << functional;
+  EXPECT_TRUE(has(functional, "back to %0"));
+}
+
+TEST(Native, RefusesWhatItCannotDo) {
+  EXPECT_EQ(
+      outcome_of(judged(program_of("input x: complex64[2]\ny = aten.neg.default(x)\noutput y"))),
+      "Unsupported: the kernels have no complex numbers");
+  EXPECT_EQ(
+      judged(program_of("input x: float32[9]\ny = aten.rand_like.default(x)\noutput y")).status,
+      Verdict::Status::unrepeatable);
+}
+
+TEST(Native, HasEnoughRulesAndEachIsForARealOperator) {
+  const std::vector<std::string> names = tracer::rules().names();
+  EXPECT_GE(names.size(), 40U);
+  for (const std::string& name : names) {
+    const Verdict verdict =
+        judged(program_of("input x: bool[]\ny = " + name + "(nonsense=x)\noutput y"));
+    EXPECT_FALSE(has(outcome_of(verdict), "has no operator")) << name;
+  }
+}
+
+// The one exception is LibTorch's: batch norm's backward kernel is wrong for some layouts.
+TEST(Native, AgreesWithEagerOnGeneratedPrograms) {
+  int compared = 0;
+  for_all(1500, [&] {
+    const Program program = *arbitrary_program(libtorch());
+    const auto is_batch_norm = [](const Call& call) {
+      return has(call.op, "batch_norm") || has(call.op, "instance_norm");
+    };
+    if (program.has_backward() && std::ranges::any_of(program.calls, is_batch_norm)) return;
+    const Verdict verdict = judged(program);
+    if (verdict.status == Verdict::Status::invalid) return;
+    RC_ASSERT(outcome_of(verdict) == "passes");
+    ++compared;
+  });
+  EXPECT_GT(compared, 1300);
+}
+
+TEST(Native, AgreesWithEagerOnBatchNormsBackward) {
+  for (const std::string arguments : {"None, None, True", "mean, var, False"}) {
+    EXPECT_EQ(outcome_of(judged(program_of(R"(
+        input x: float32[3, 4, 2, 5] channels_last requires_grad
+        input weight: float32[4] requires_grad
+        input bias: float32[4] requires_grad
+        input mean: float32[4]
+        input var: float32[4] positive
+        y, a, b = aten.native_batch_norm.default(x, weight, bias, )" +
+                                           arguments + ", 0.1, 1e-05)\noutput y tangent"))),
+              "passes");
+  }
+}
+
+TEST(Native, PassesTheCorpusAndFailsEachProgramUnderItsFault) {
+  const std::vector<std::array<std::string, 3>> rows{
+      {"stride_propagation", "layer-norm-strides", "stride"},
+      {"stride_propagation", "layer-norm-backward-strides", "stride"},
+      {"tangent_layout", "tangent-layout", "stride"},
+      {"escape_from_tracer", "escaped-factory", "escape"},
+      {"unchecked_metadata", "functionalize-strides", "stride"},
+      {"symbolic_shapes", "untracked-symbol", "error"}};
+  for (const auto& [name, fault, kind] : rows) {
+    const Program program = read_program(STRIDEFUZZ_CORPUS "/" + name + ".sfz");
+    EXPECT_EQ(outcome_of(judged(program)), "passes") << name;
+    EXPECT_EQ(outcome_of(judged(program, {fault})), kind) << fault;
+  }
+}
+
+class Fault : public testing::TestWithParam<std::string_view> {};
+
+INSTANTIATE_TEST_SUITE_P(, Fault, testing::ValuesIn(tracer::kFaultNames));
+
+// 30 CPU seconds are worth some three times as many programs.
+TEST_P(Fault, IsFoundBlindAndMinimised) {
+  constexpr uint64_t kPrograms = 3000;
+  NativeRunner faulty = native_with({std::string(GetParam())});
+  for (uint64_t seed = 1; seed <= 5; ++seed) {
+    std::optional<Program> smallest;
+    for (uint64_t index = 0; index < kPrograms && !smallest; ++index) {
+      SeededChoices choices(seed, index);
+      const Program program = generate(choices, libtorch());
+      const Verdict verdict = judge(faulty, program, Target::of("native"));
+      if (verdict.hits.empty() || !judged(program).hits.empty()) continue;
+      smallest = minimise(faulty, {program, verdict.hits[0], verdict.eager}, [] {
+                   return true;
+                 }).specimen.program;
+    }
+    ASSERT_TRUE(smallest) << "with seed " << seed;
+    EXPECT_LE(smallest->calls.size(), 4U) << *smallest;
+    EXPECT_EQ(outcome_of(judged(*smallest)), "passes") << *smallest;
+  }
+}
+
+}  // namespace
+}  // namespace stridefuzz
