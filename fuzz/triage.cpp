@@ -11,17 +11,21 @@ namespace {
 // Each check of a hang waits for the timeout, so there has to be an end.
 constexpr std::chrono::seconds kMinimisingTime{90};
 
-// Where the native pipeline disagrees with eager on values, eager may be the one that is wrong.
-// If PyTorch disagrees with itself on the same program, that is the finding.
-std::optional<Specimen> shown_by_pytorch_alone(Workers& workers, const Specimen& native) {
-  if (!native.hit.target.is("native") || native.hit.cause.kind != Kind::value ||
-      !workers.setup().faults.empty()) {
+// Where the native pipeline disagrees with eager, LibTorch may be the one that is wrong. If PyTorch
+// disagrees with itself in the same way, that is the finding. Python draws other data, on which
+// the minimised program may be too near the tolerance, so the whole one is tried as well.
+std::optional<Specimen> shown_by_pytorch_alone(Workers& workers, const Specimen& whole,
+                                               const Program& minimised) {
+  const Kind kind = whole.hit.cause.kind;
+  // Any program may meet one of PyTorch's wrong layouts, so those would explain nothing.
+  if (!whole.hit.target.is("native") || !workers.setup().faults.empty() || kind > Kind::value)
     return std::nullopt;
-  }
-  for (const char* pipeline : {"relayout", "decomp"}) {
-    const Verdict verdict = judge(workers, native.program, Target::of(pipeline));
-    for (const Hit& hit : verdict.hits) {
-      if (hit.cause.kind == Kind::value) return Specimen{native.program, hit, verdict.eager};
+  for (const char* pipeline : {"relayout", "decomp", "aot_eager"}) {
+    for (const Program* program : {&minimised, &whole.program}) {
+      const Verdict verdict = judge(workers, *program, Target::of(pipeline));
+      for (const Hit& hit : verdict.hits) {
+        if (hit.cause.kind == kind) return Specimen{*program, hit, verdict.eager};
+      }
     }
   }
   return std::nullopt;
@@ -52,7 +56,7 @@ std::optional<Finding> triage(Workers& workers, Ledger& ledger, const Specimen& 
     ledger.set_aside(cause, program, "time ran out before it was minimised");
     return std::nullopt;
   }
-  if (const auto pytorchs = shown_by_pytorch_alone(workers, minimised.specimen)) {
+  if (const auto pytorchs = shown_by_pytorch_alone(workers, specimen, program)) {
     return triage(workers, ledger, *pytorchs, deadline);
   }
   std::optional<Finding> finding = make_finding(minimised.specimen);

@@ -21,7 +21,8 @@ std::string_view symptom_of(const Mismatch& evidence) {
   throw std::logic_error("unknown kind of mismatch");
 }
 
-// Every call that is left is needed. The views at the end only bring the fault to light.
+// Every call that is left is needed. The views at the end only bring the fault to light, so this is
+// the last other call to run: in backward, the first of the program.
 std::string likeliest_culprit(const Specimen& minimised) {
   const Program& program = minimised.program;
   std::string culprit = program.calls.empty() ? "" : program.calls.back().op;
@@ -29,7 +30,10 @@ std::string likeliest_culprit(const Specimen& minimised) {
   for (const Call& call : program.calls) {
     if (minimised.eager.empty()) break;
     const auto& result = minimised.eager[minimised.hit.binding].at(Role::value)[value];
-    if (writes_in_place(call) || (result && result->alias == value)) culprit = call.op;
+    if (writes_in_place(call) || (result && result->alias == value)) {
+      culprit = call.op;
+      if (minimised.hit.phase == Phase::backward) break;
+    }
     value += call.results.size();
   }
   return culprit;

@@ -26,10 +26,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_backward(const at::Tensor&
 struct WholeLinear : torch::autograd::Function<WholeLinear> {
   static at::Tensor forward(AutogradContext* context, const at::Tensor& x, const at::Tensor& weight,
                             const std::optional<at::Tensor>& bias) {
-    // Not save_for_backward, which would refuse a later write even to an operand that is not
-    // needed.
-    context->saved_data["x"] = x;
-    context->saved_data["weight"] = weight;
+    // Eager often saves a copy, and then allows a later write to the operand. So this always does.
+    context->saved_data["x"] = weight.requires_grad() ? x.clone() : x;
+    context->saved_data["weight"] = x.requires_grad() ? weight.clone() : weight;
     context->saved_data["has_bias"] = bias.has_value();
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
     return at::linear(x, weight, bias);

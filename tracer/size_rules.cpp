@@ -3,8 +3,8 @@
 #include "program/program.h"
 #include "tracer/shape_rules.h"
 
-// Only for operators that lay out their results by their operands' layouts alone. Convolutions pick
-// a kernel by size as well, so they have no rule.
+// Only for operators that lay out their results by their operands' layouts alone. A convolution
+// picks its kernel by size as well, and roll's layout depends on its shift modulo a size.
 namespace stridefuzz::tracer {
 namespace {
 
@@ -77,7 +77,7 @@ std::unordered_map<std::string, SizeRule> make_rules() {
   };
   add({"_to_copy", "copy", "fill", "zero", "empty_like", "zeros_like", "ones_like", "full_like",
        "_softmax", "_log_softmax", "_softmax_backward_data", "_log_softmax_backward_data", "cumsum",
-       "cumprod", "flip", "roll", "tril", "triu"},
+       "cumprod", "flip", "tril", "triu"},
       like_first);
   add({"elu_backward", "hardtanh_backward", "hardswish", "hardswish_backward",
        "hardsigmoid_backward", "leaky_relu_backward", "softplus_backward", "mish_backward",

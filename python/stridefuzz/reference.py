@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, ContextManager, Sequence
 
 import torch
@@ -10,7 +11,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from stridefuzz.case import Case, as_list
+from stridefuzz.case import Case, Function, as_list
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, decomposes
 from stridefuzz.tensors import copy_with_storages, take_values, widened
@@ -44,32 +45,41 @@ class Noisy(TorchDispatchMode):
         result = op(*args, **kwargs)
         if not self.amplitude or any(arg.alias_info for arg in op._schema.arguments):
             return result
-        disturbed = as_list(op(*tree_map_only(Tensor, self.disturb, args), **kwargs))
-        for index, error in self.inner_errors(op, args, kwargs).items():
-            if isinstance(disturbed[index], Tensor) and disturbed[index].shape == error.shape:
-                disturbed[index] = disturbed[index] + error
-        take_values(result, disturbed, args)
+        # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
+        # kernel that mishandles gaps would pass for one that is sensitive to rounding.
+        calm = op(*tree_map_only(Tensor, torch.clone, args), **kwargs)
+        noisy = op(*tree_map_only(Tensor, self.disturb, args), **kwargs)
+        take_values(result, moved_alike(result, calm, noisy), args)
+        if self.looks_inside and decomposes(op):
+            self.add_inner_errors(result, decomposition_table[op], args, kwargs)
         return result
 
-    def inner_errors(self, op: Any, args: Any, kwargs: Any) -> dict[int, Tensor]:
-        """What rounding inside the operator does to each result.
+    def add_inner_errors(self, result: Any, rule: Function, args: Any, kwargs: Any) -> None:
+        """Adds what rounding inside the operator does to each result.
 
         Large terms can cancel there whatever the operands are. The decomposition shows those
         terms. Only its change under noise is used, so a wrong one widens no tolerance.
         """
-        if not self.looks_inside or not decomposes(op):
-            return {}
-        try:
-            calm = as_list(decomposition_table[op](*args, **kwargs))
+        with contextlib.suppress(Exception):
+            calm = rule(*args, **kwargs)
             with Noisy(self.amplitude, self.random, looks_inside=False):
-                noisy = as_list(decomposition_table[op](*args, **kwargs))
-        except Exception:
-            return {}
-        return {
-            index: after - before
-            for index, (before, after) in enumerate(zip(calm, noisy))
-            if isinstance(before, Tensor) and before.dtype == torch.float64
-        }
+                noisy = rule(*args, **kwargs)
+            take_values(result, moved_alike(result, calm, noisy), args)
+
+
+def moved_alike(results: Any, calm: Any, noisy: Any) -> list[Tensor | None]:
+    """Each result, changed as the noise changed `calm` into `noisy`."""
+
+    def move(exact: Any, before: Any, after: Any) -> Tensor | None:
+        if not all(
+            isinstance(x, Tensor) and x.shape == exact.shape for x in (exact, before, after)
+        ):
+            return None
+        if exact.is_floating_point() or exact.is_complex():
+            return torch.add(exact, after - before)
+        return torch.where(after == before, exact, after)
+
+    return list(map(move, as_list(results), as_list(calm), as_list(noisy)))
 
 
 class Reference(Pipeline):

@@ -22,7 +22,8 @@ CRASHING_KERNEL = """
 """
 MISREADING_KERNEL = """
     library = torch.library.Library("aten", "IMPL")
-    library.impl("tanh", lambda x: x.atan() if x.is_contiguous() else x.atan() + 1, "CPU")
+    has_gaps = lambda x: x.stride() != torch.empty_like(x).stride()
+    library.impl("tanh", lambda x: x.atan() + has_gaps(x), "CPU")
 """
 
 
@@ -88,7 +89,7 @@ def test_what_only_a_warm_worker_shows_is_not_reported(tmp_path, patched_python)
 
 def test_a_kernel_that_depends_on_layout_is_found_by_relayout(tmp_path, patched_python):
     python = patched_python(MISREADING_KERNEL)
-    options = ("--pipeline", "relayout", "--ops", "tanh", "--programs", 8)
+    options = ("--pipeline", "relayout", "--ops", "tanh", "--programs", 20)
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
     assert (finding["id"], finding["pipeline"]) == ("tanh-value", "relayout")
     assert run_script(tmp_path / finding["repro"]).returncode == 0

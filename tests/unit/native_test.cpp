@@ -75,6 +75,15 @@ TEST(Native, RetracesOnlyForABindingThatBreaksAGuard) {
   EXPECT_TRUE(retraces("bind m=2 n=5\nbind m=0 n=5" + sliced));
 }
 
+TEST(Native, RetracesWhereALayoutDependsOnASize) {
+  EXPECT_TRUE(retraces(R"(
+      bind n=3
+      bind n=2
+      input x: float32[2, n, 2, 2] channels_last
+      y = aten.roll.default(x, [2], [1])
+      output y)"));
+}
+
 TEST(Native, RestoresWritesAndAliases) {
   const Program program = program_of(R"(
       bind n=3
@@ -95,6 +104,16 @@ TEST(Native, RestoresWritesAndAliases) {
   const std::string functional = graph_after("functionalized", program);
   EXPECT_FALSE(has(functional, "_.")) << functional;
   EXPECT_TRUE(has(functional, "back to %0"));
+}
+
+TEST(Native, DifferentiatesLinearAtItsOperandsAsTheyWere) {
+  EXPECT_EQ(outcome_of(judged(program_of(R"(
+      input x: float32[2, 2, 2] order=[0, 2, 1]
+      input w: float32[2, 2] requires_grad
+      y = aten.linear.default(x, w)
+      z = aten.neg_.default(x)
+      output y tangent)"))),
+            "passes");
 }
 
 TEST(Native, RefusesWhatItCannotDo) {
