@@ -28,7 +28,7 @@ test: build
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	build/unit-tests --gtest_brief=1
 	build/stridefuzz replay corpus --device cpu
-	deps/test/bin/pytest
+	deps/test/bin/pytest --numprocesses 2
 
 lint: build
 	@scripts/setup.sh lint

@@ -128,7 +128,7 @@ po::options_description setup_options() {
                   fmt::join(tracer::kFaultNames, ", "))
           .c_str());
   add("timeout", text("TIME"), "a worker that is silent for this long hangs (default: 20s)");
-  add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 4096)");
+  add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 8192)");
   return options;
 }
 

@@ -14,7 +14,7 @@ namespace stridefuzz {
 
 struct Limits {
   std::chrono::milliseconds timeout{20'000};  // Of silence, while a request is open.
-  int64_t memory_mb = 4096;
+  int64_t memory_mb = 8192;
 };
 
 // Which PyTorch to check, and how.

@@ -16,12 +16,17 @@ constexpr std::array<Reduction, 9> kReductions{isolate_call, drop_bindings,    d
                                                drop_calls,   simplify_layouts, lower_ranks,
                                                shrink_sizes, simplify_dtypes,  simplify_arguments};
 
+// Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
+constexpr double kPlainlyWrong = 0.02;
+
 class Minimiser {
  public:
   Minimiser(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on)
       : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), 0, true} {}
 
   Minimised run() {
+    if (best().hit.evidence)
+      least_distance_ = std::min(best().hit.evidence->distance / 2, kPlainlyWrong);
     if (const auto direct = best().hit.direct_call) adopt(tidied(*direct), best().hit.target);
     for (bool changed = true; changed;) {
       const Target as_static{best().hit.target.pipeline, false};
@@ -57,7 +62,8 @@ class Minimiser {
     Verdict verdict = judge(runner_, program, target);
     const auto hit = std::ranges::find(verdict.hits, best().hit.cause, &Hit::cause);
     if (hit == verdict.hits.end()) return false;
-    if (best().hit.evidence && !hit->evidence) return false;
+    if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_))
+      return false;
     best() = {std::move(program), *hit, std::move(verdict.eager)};
     return true;
   }
@@ -66,6 +72,7 @@ class Minimiser {
   const std::function<bool()>& may_go_on_;
   Minimised result_;
   std::set<std::string> tried_;
+  double least_distance_ = 0;
 };
 
 }  // namespace

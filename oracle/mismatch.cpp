@@ -33,9 +33,9 @@ std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorF
   if (!wrong) return std::nullopt;
   Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
                                 fmt::format("{:.6g}", wrong->traced));
+  mismatch.distance = std::isfinite(wrong->traced) ? std::abs(wrong->traced - wrong->eager) : 1;
   // A repro has one tolerance for all elements: the loosest that still shows the fault clearly.
-  const double error = std::abs(wrong->traced - wrong->eager);
-  mismatch.tolerance = std::max(wrong->tolerance, std::isfinite(error) ? error / 4 : 1);
+  mismatch.tolerance = std::max(wrong->tolerance, mismatch.distance / 4);
   return mismatch;
 }
 

@@ -17,8 +17,8 @@ inline constexpr std::string_view kReproVerdict = "MISMATCH";
 struct Environment {
   std::string torch_version;
   std::string device = "cpu";
-  std::chrono::milliseconds timeout{20'000};
-  int64_t memory_limit_mb = 4096;
+  std::chrono::milliseconds timeout{};
+  int64_t memory_limit_mb = 0;
 };
 
 // A script that imports only torch and the standard library, and is also a case file.

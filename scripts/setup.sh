@@ -76,7 +76,7 @@ case ${1:-} in
     fi
     ;;
   test)
-    environment deps/test 'pytest>=8'
+    environment deps/test 'pytest>=8' pytest-xdist
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy

@@ -35,6 +35,9 @@ def answer(request: dict[str, Any]) -> list[dict[str, Any]]:
 def serve(device: str) -> None:
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
+    if has_cuda:
+        # Whether cuDNN rounds to TF32 depends on the layout, and would pass for a wrong value.
+        torch.backends.cudnn.allow_tf32 = False
     send(ready={"torch": torch.__version__, "cuda": has_cuda}, pid=os.getpid())
     for line in sys.stdin.buffer:
         request = json.loads(line)
