@@ -1,4 +1,4 @@
-"""Eight-call forward programs for each CPU second: native beside fake, all costs included."""
+"""Eight-call forward programs that the native pipeline checks in a CPU second."""
 
 from __future__ import annotations
 
@@ -8,16 +8,11 @@ from pathlib import Path
 from campaigns import campaign
 
 
-def rate(pipeline: str, programs: int) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        options = ("--calls", 8, "--forward-only", "--shapes", "static", "--seed", 1)
-        summary = campaign(Path(folder), "--pipeline", pipeline, "--programs", programs, *options)
-    return float(summary["valid"] / summary["cpu_seconds"])
-
-
 def main() -> None:
-    native, fake = rate("native", 20_000), rate("fake", 1_000)
-    print(f"native {native:.0f} programs a CPU second, fake {fake:.0f}: {native / fake:.1f} times")
+    options = ("--pipeline", "native", "--calls", 8, "--forward-only", "--programs", 20_000)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = campaign(Path(folder), *options, "--seed", 1)
+    print(f"native: {summary['valid'] / summary['cpu_seconds']:.0f} programs a CPU second")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,5 @@
 #include "eager/evaluator.h"
 
-#include <ATen/core/LegacyTypeDispatch.h>
-#include <ATen/ops/aminmax.h>
-
 #include "eager/libtorch.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
@@ -18,6 +15,18 @@ bool is_expanded(const at::TensorBase& tensor) {
   return std::ranges::count(tensor.strides(), 0) > 0;
 }
 
+// On a tiny tensor, our kernel takes a fraction of the time of a dispatcher call.
+double extreme(const at::Tensor& tensor, kernels::Reduction which) {
+  double result = 0;
+  kernels::run(kernels::Device::cpu, kernels::Reduce{which,
+                                                     kernels::Precision::float64,
+                                                     kernel_shape(tensor),
+                                                     ~0U,
+                                                     {&result, kernels::Type::float64},
+                                                     kernel_view(tensor)});
+  return result;
+}
+
 // Adds what the tensor shows under one more binding. False if it is unfit to build on.
 bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   if (binding == 0) {
@@ -31,10 +40,9 @@ bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   value.writable = value.writable && !(base.requires_grad() && base.is_leaf()) &&
                    !is_expanded(tensor) && !is_expanded(base);
   if (tensor.numel() == 0) return true;
-  const at::AutoDispatchBelowADInplaceOrView no_autograd;
-  const auto [least, most] = at::aminmax(tensor.is_complex() ? tensor.abs() : tensor);
-  value.positive = value.positive && least.item<double>() >= kLeastPositive;
-  return least.item<double>() >= -kLargest && most.item<double>() <= kLargest;
+  const double least = extreme(tensor, kernels::Reduction::minimum);
+  value.positive = value.positive && least >= kLeastPositive;
+  return least >= -kLargest && extreme(tensor, kernels::Reduction::maximum) <= kLargest;
 }
 
 class LibTorchEvaluator final : public Evaluator {
