@@ -4,9 +4,10 @@ namespace stridefuzz {
 namespace {
 
 // Integer arguments often restate a size, or the product of neighbouring ones. This makes those
-// that matched `before` match `after`.
-Program with_arguments_following(const Program& before, Program after) {
-  std::map<int64_t, int64_t> changes;
+// that matched `before` match `after`: all of them, then each alone, since some match by chance.
+void add_with_arguments_following(Candidates& candidates, const Program& before,
+                                  const Program& after) {
+  std::set<std::pair<int64_t, int64_t>> changes;
   for (size_t index = 0; index < before.inputs.size(); ++index) {
     const Ints old_sizes = evaluate(before.inputs[index].sizes, before.bindings[0]);
     const Ints new_sizes = evaluate(after.inputs[index].sizes, after.bindings[0]);
@@ -20,14 +21,21 @@ Program with_arguments_following(const Program& before, Program after) {
       }
     }
   }
-  for (Call& call : after.calls) {
+  const std::map<int64_t, int64_t> usual(changes.begin(), changes.end());
+  for (Call& call : candidates.emplace_back(after).calls) {
     for_each_arg(call.args, [&](Arg& arg) {
-      if (arg.kind == Arg::Kind::integer && changes.contains(arg.integer)) {
-        arg.integer = changes.at(arg.integer);
-      }
+      if (arg.kind == Arg::Kind::integer && usual.contains(arg.integer))
+        arg.integer = usual.at(arg.integer);
     });
   }
-  return after;
+  if (after.calls.size() > 1) return;  // There would be too many to try.
+  for (const Call& call : after.calls) {
+    for (size_t index = 0; index < call.args.size(); ++index) {
+      for (const auto& [from, to] : changes) {
+        if (call.args[index] == Arg(from)) candidates.emplace_back(after).calls[0].args[index] = to;
+      }
+    }
+  }
 }
 
 Ints plainer_sizes(int64_t size) {
@@ -42,7 +50,7 @@ Candidates shrink_sizes(const Specimen& specimen) {
   Candidates candidates;
   const auto propose = [&](const Program& changed) {
     candidates.push_back(changed);
-    candidates.push_back(with_arguments_following(program, changed));
+    add_with_arguments_following(candidates, program, changed);
   };
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     for (size_t dim = 0; dim < program.inputs[index].sizes.size(); ++dim) {

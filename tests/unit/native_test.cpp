@@ -181,6 +181,19 @@ TEST(Native, PassesTheCorpusAndFailsEachProgramUnderItsFault) {
   }
 }
 
+TEST(Minimising, ShrinksSizesThatArgumentsRestate) {
+  NativeRunner faulty = native_with({"kernel-assumes-contiguous"});
+  const Program program = program_of(R"(
+      input x: float32[6, 6, 6, 6] channels_last
+      y, mean, rstd = aten.native_group_norm.default(x, None, None, 6, 6, 36, 1, 1e-05)
+      output y)");
+  const Verdict verdict = judge(faulty, program, Target::of("native"));
+  const Minimised result =
+      minimise(faulty, {program, verdict.hits.at(0), verdict.eager}, [] { return true; });
+  const Input& x = result.specimen.program.inputs.at(0);
+  EXPECT_EQ(x.sizes, std::vector<Size>(x.sizes.size(), 2)) << result.specimen.program;
+}
+
 class Fault : public testing::TestWithParam<std::string_view> {};
 
 INSTANTIATE_TEST_SUITE_P(, Fault, testing::ValuesIn(tracer::kFaultNames));
