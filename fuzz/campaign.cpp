@@ -1,6 +1,7 @@
 #include "fuzz/campaign.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <boost/crc.hpp>
@@ -148,8 +149,9 @@ class Campaign {
 int run_campaign(const RunSettings& settings) {
   std::error_code error;
   std::filesystem::create_directories(settings.out, error);
-  if (!error && access(settings.out.c_str(), W_OK) != 0)
+  if (!error && access(settings.out.c_str(), W_OK) != 0) {
     error.assign(errno, std::generic_category());
+  }
   if (error) throw UsageError(fmt::format("--out {}: {}", settings.out.string(), error.message()));
 
   const Summary summary = Campaign(settings).run();

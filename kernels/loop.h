@@ -92,11 +92,8 @@ struct Loop {
 
 template <typename Action>
 void with_index_type(bool fits_32_bits, const Action& action) {
-  if (fits_32_bits) {
-    action(uint32_t());
-  } else {
-    action(int64_t());
-  }
+  if (fits_32_bits) return action(uint32_t());
+  action(int64_t());
 }
 
 // A kernel's body has `kPhases`, a type `Shared`, and `run(phase, thread, shared)`. Every thread of

@@ -7,7 +7,8 @@
 namespace stridefuzz {
 namespace {
 
-Verdict verdict_of_death(const Program& program, const Target& target, const Death& death) {
+Verdict verdict_of_death(Runner& runner, const Program& program, const Target& target,
+                         const Death& death) {
   if (death.stage != "eager" && death.stage != "pipeline") return {Verdict::Status::lost};
   const Mismatch mismatch = mismatch_of(death);
   Hit hit{.cause = {.kind = mismatch.kind, .signature = mismatch.signature},
@@ -17,7 +18,12 @@ Verdict verdict_of_death(const Program& program, const Target& target, const Dea
           .evidence = mismatch};
   if (death.call) hit.cause.op = program.calls.at(*death.call).op;
   hit.cause.context = context_of(hit.target, hit.phase);
-  return {.hits = {hit}};
+  Verdict verdict{.hits = {hit}};
+  // What eager showed died with the worker, and the minimiser needs it to cut calls out.
+  if (!hit.target.is("eager") && target.pipeline->exposure != Exposure::checks) {
+    verdict.eager = judge(runner, program, Target::of("eager")).eager;
+  }
+  return verdict;
 }
 
 }  // namespace
@@ -32,7 +38,7 @@ std::string id_of(const Cause& cause) {
 
 Verdict judge(Runner& runner, const Program& program, const Target& target) {
   const Report report = runner.run(program, target);
-  if (report.death) return verdict_of_death(program, target, *report.death);
+  if (report.death) return verdict_of_death(runner, program, target, *report.death);
 
   Verdict verdict;
   for (const Run& run : report.runs) {

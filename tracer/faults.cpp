@@ -60,7 +60,7 @@ void invent_symbol(Graph& graph) {
   });
 }
 
-Geometry as_if_contiguous(Geometry operand, int64_t storage_size) {
+Geometry as_if_contiguous(const Geometry& operand, int64_t storage_size) {
   Geometry assumed = geometry_of(operand.sizes, Arrangement{});
   assumed.offset = operand.offset;
   return assumed.storage_size() <= storage_size ? assumed : operand;  // Wrong, but within bounds.

@@ -182,7 +182,8 @@ Sym ShapeEnv::intern(Polynomial terms, int64_t hint) {
 }
 
 // Each negative term is set off against a positive multiple of it: 3*a*b - a is at least 5*a.
-std::optional<int64_t> ShapeEnv::lower_bound(Polynomial terms) const {
+std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const {
+  Polynomial terms(polynomial.begin(), polynomial.end());
   constexpr int64_t kTooLarge = int64_t{1} << 32;
   constexpr size_t kHighestDegree = 24;
   static_assert(kLeastSymbol == 2, "a monomial's least value is taken by shifting");

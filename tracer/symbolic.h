@@ -133,7 +133,7 @@ class ShapeEnv {
 
   Sym intern(Polynomial terms, int64_t hint);
   Sym quotient(const Sym& left, const Sym& right);
-  std::optional<int64_t> lower_bound(Polynomial terms) const;
+  std::optional<int64_t> lower_bound(const Polynomial& polynomial) const;
   static bool decide(const Sym& value, Guard::Test test);
 
   std::vector<Atom> atoms_;

@@ -38,7 +38,7 @@ FAULTS = {
     "tanh-error": ("decomp", rule("x.tanh() if x.is_contiguous() else 1 // 0")),
     "tanh_backward-value": ("decomp", rule("g * (1 - y)", "tanh_backward", "g, y")),
     "tanh-value-aot_eager": ("aot_eager", WRONG_COMPILER),
-    "tanh-crash-decomp": ("decomp", rule("os.abort()")),
+    "tanh-crash-decomp": ("decomp", rule("x.tanh() if x.is_contiguous() else os.abort()")),
     "tanh-crash-eager": ("decomp", CRASHING_KERNEL),
 }
 

@@ -73,12 +73,13 @@ TEST(PyTorch, MinimisesToThePlainestProgram) {
   EXPECT_FALSE(smallest.hit.target.dynamic);
 }
 
-// A fault is planted behind a generated program, so this holds whatever PyTorch has fixed.
+// A fault is planted beside a generated program, so this holds whatever PyTorch has fixed.
 TEST(PyTorch, MinimisingKeepsEveryCause) {
   int minimised = 0;
   for_all(25, [&] {
     Program program = *rc::gen::noShrink(arbitrary_program(libtorch(), {.max_calls = 6}));
-    program.calls.push_back({{"last"}, "stridefuzz.planted.default", {Arg::tensor("x0")}});
+    program.inputs.push_back({"turned", DType::float32, {3, 5}, Arrangement{.order = {1, 0}}});
+    program.calls.push_back({{"last"}, "stridefuzz.planted.default", {Arg::tensor("turned")}});
     program.outputs.push_back({"last"});
     const Verdict verdict = judge(pytorch(), program, Target::of("decomp"));
     for (const Hit& hit : verdict.hits) {
@@ -90,7 +91,7 @@ TEST(PyTorch, MinimisingKeepsEveryCause) {
       ++minimised;
     }
   });
-  EXPECT_GE(minimised, 8);
+  EXPECT_GE(minimised, 25);
 }
 
 TEST(PyTorch, DropsWhatEagerRefusesOrDoesNotRepeat) {
