@@ -54,12 +54,14 @@ class JournalingEvaluator final : public Evaluator {
   Evaluator& inner_;
 };
 
-Json answer_generate(const Json& request, NativeRunner& native, Evaluator& plain) {
+Json generate_one(const Json& request, size_t number, NativeRunner& native, Evaluator& plain) {
   JournalingEvaluator journaling(plain);
   Evaluator& evaluator = request.at("journal") ? journaling : plain;
-  const std::vector<uint8_t> bytes = request.value("bytes", std::vector<uint8_t>());
+  const std::vector<uint8_t> bytes =
+      request.contains("bytes") ? request.at("bytes").at(number).get<std::vector<uint8_t>>()
+                                : std::vector<uint8_t>();
   ByteChoices recorded(bytes);
-  SeededChoices seeded(request.at("seed"), request.at("index"));
+  SeededChoices seeded(request.at("seed"), request.at("first").get<uint64_t>() + number);
   Choices& choices = request.contains("bytes") ? static_cast<Choices&>(recorded) : seeded;
   Policy policy{.ops = request.at("ops")};
   policy.backward_percent = request.value("backward_percent", policy.backward_percent);
@@ -85,7 +87,13 @@ Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
     return write_runs(
         native.run(parse_program(request.at("run").get<std::string>()), Target::of("native")).runs);
   }
-  if (!request.contains("describe")) return answer_generate(request, native, evaluator);
+  if (!request.contains("describe")) {
+    Json programs = Json::array();
+    while (programs.size() < request.at("count").get<size_t>()) {
+      programs.push_back(generate_one(request, programs.size(), native, evaluator));
+    }
+    return programs;
+  }
   try {
     return {{"text", native.describe(parse_program(request.at("describe").get<std::string>()))}};
   } catch (const std::domain_error& error) {

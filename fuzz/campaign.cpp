@@ -18,6 +18,9 @@
 namespace stridefuzz {
 namespace {
 
+// A native check is so quick that waking the engine for each one would be a large part of it.
+constexpr uint64_t kNativeBatch = 32;
+
 uint64_t digest_of(const std::string& text) {
   boost::crc_optimal<64, 0x42F0E1EBA9EA3693> crc;
   crc.process_bytes(text.data(), text.size());
@@ -56,7 +59,8 @@ class Campaign {
       Workers workers(settings_.setup);
       std::call_once(introduced_,
                      [&] { introduce(workers.environment(settings_.setup.targets[0]), progress); });
-      while (const std::optional<uint64_t> index = next_index()) check(*index, workers, progress);
+      while (check_next_batch(workers, progress)) {
+      }
     } catch (const Stopped&) {
       return;
     } catch (...) {
@@ -71,16 +75,22 @@ class Campaign {
                              environment.device, settings_.seed));
   }
 
-  // However short the time, one program is checked.
-  std::optional<uint64_t> next_index() {
-    const uint64_t index = next_index_++;
-    const bool has_time = index == 0 || Clock::now() < deadline_;
-    if (!has_time || (settings_.programs && index >= *settings_.programs)) return std::nullopt;
-    return index;
+  // False when there is none. However short the time, one batch is checked.
+  bool check_next_batch(Workers& workers, Progress& progress) {
+    const bool is_native_only = settings_.setup.has_native() && settings_.setup.targets.size() == 1;
+    const uint64_t batch = is_native_only ? kNativeBatch : 1;
+    const uint64_t end = settings_.programs.value_or(UINT64_MAX);
+    uint64_t index = next_index_.fetch_add(batch);
+    if (index >= end || (index > 0 && Clock::now() >= deadline_)) return false;
+    for (const Generated& generated :
+         workers.engine().generate(settings_, index, std::min(batch, end - index))) {
+      check(generated, index++, workers, progress);
+    }
+    return true;
   }
 
-  void check(uint64_t index, Workers& workers, Progress& progress) {
-    const auto [program, native_status] = workers.engine().generate(settings_, index);
+  void check(const Generated& generated, uint64_t index, Workers& workers, Progress& progress) {
+    const auto& [program, native_status] = generated;
     const std::string text = program ? to_text(*program) : "";
     if (program && settings_.keep_programs) {
       write_file(settings_.out / "programs" / fmt::format("{:06}{}", index, kProgramExtension),

@@ -17,6 +17,12 @@ y = aten.neg_.default(x)
 output y
 )";
 
+Generated read_generated(const Json& json) {
+  Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
+  if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
+  return generated;
+}
+
 }  // namespace
 
 // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
@@ -45,26 +51,35 @@ void EngineClient::prove_sight() {
     throw EnvironmentError(*why);
 }
 
-Generated EngineClient::generate(const RunSettings& settings, uint64_t index) {
-  Json request{
-      {"seed", settings.seed}, {"index", index}, {"ops", settings.ops}, {"faults", setup_.faults}};
+std::vector<Generated> EngineClient::generate(const RunSettings& settings, uint64_t first,
+                                              uint64_t count) {
+  Json request{{"seed", settings.seed},
+               {"first", first},
+               {"count", count},
+               {"ops", settings.ops},
+               {"faults", setup_.faults}};
   if (settings.calls) request["calls"] = *settings.calls;
   if (settings.forward_only) request["backward_percent"] = 0;
-  if (!settings.byte_files.empty()) request["bytes"] = settings.byte_files.at(index);
+  for (uint64_t i = 0; i < count && !settings.byte_files.empty(); ++i) {
+    request["bytes"].push_back(settings.byte_files.at(first + i));
+  }
+  std::vector<Generated> all;
   // Generating is repeatable, so only a second attempt pays for a journal of its steps.
   for (const bool journal : {false, true}) {
     request["journal"] = journal;
     request["screen"] = !journal && setup_.has_native();
     const auto answer = worker_->ask(request);
-    if (const auto* reply = std::get_if<Json>(&answer)) {
-      Generated generated{parse_program(reply->at("program").get<std::string>(), "<generator>")};
-      if (reply->contains("status"))
-        generated.native_status = reply->at("status").get<Verdict::Status>();
-      return generated;
+    if (const auto* replies = std::get_if<Json>(&answer)) {
+      for (const Json& reply : *replies) all.push_back(read_generated(reply));
+      return all;
     }
+    if (count == 1) continue;
+    // One of them killed the worker, and is to cost only itself.
+    for (uint64_t i = 0; i < count; ++i) all.push_back(generate(settings, first + i, 1).front());
+    return all;
   }
-  if (!worker_->progress().contains("program")) return {};
-  return {parse_program(worker_->progress().at("program").get<std::string>(), "<generator>")};
+  return {worker_->progress().contains("program") ? read_generated(worker_->progress())
+                                                  : Generated{}};
 }
 
 std::string EngineClient::describe(const Program& program) {

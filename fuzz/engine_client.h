@@ -30,7 +30,8 @@ class EngineClient final : public Runner {
   // Throws EnvironmentError unless the native pipeline shows a fault that is switched on for this.
   void prove_sight();
 
-  Generated generate(const RunSettings& settings, uint64_t index);
+  // Programs number `first` and on.
+  std::vector<Generated> generate(const RunSettings& settings, uint64_t first, uint64_t count);
   // The native graph after each pass.
   std::string describe(const Program& program);
 

@@ -21,6 +21,14 @@ def test_the_native_pipeline_needs_no_python(tmp_path):
     assert summary["nodes"] == 1600
 
 
+def test_batches_give_the_same_programs(tmp_path):
+    def digest(pipeline, jobs):
+        options = ("--pipeline", pipeline, "--jobs", jobs, "--ops", "neg", "--programs", 70)
+        return campaign(tmp_path / pipeline, *options)["programs_digest"]
+
+    assert digest("native", 2) == digest("decomp", 1)
+
+
 def test_libfuzzer_bytes_become_a_program_and_a_repro(tmp_path):
     crashes = [tmp_path / f"crash-{seed}" for seed in range(12)]
     for seed, crash in enumerate(crashes):
