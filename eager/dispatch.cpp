@@ -104,12 +104,14 @@ c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {
 }
 
 c10::OperatorHandle find_op(const std::string& schema_name) {
+  static thread_local std::unordered_map<std::string, c10::OperatorHandle> known;
+  if (const auto found = known.find(schema_name); found != known.end()) return found->second;
   const std::string overload = schema_name.substr(schema_name.rfind('.') + 1);
   const auto op = c10::Dispatcher::singleton().findSchema(
       {schema_name.substr(0, schema_name.find('.')) + "::" + short_name(schema_name),
        overload == "default" ? "" : overload});
   TORCH_CHECK(op, "LibTorch has no operator ", schema_name);
-  return *op;
+  return known.emplace(schema_name, *op).first->second;
 }
 
 Tensors dispatch(const Call& call, const Scope& scope) {

@@ -77,13 +77,6 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
   return differing;
 }
 
-bool has_wrong_value(const Run& run) {
-  return std::ranges::any_of(run.values, [&](const auto& entry) {
-    const auto& [site, values] = entry;
-    return find_wrong_element(values, run.eager.at(site.role)[site.index]->dtype).has_value();
-  });
-}
-
 Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compiled& compiled) {
   runner.on_stage("eager");
   Outcome eager = run_eagerly(occasion, occasion.program, runner.every_node);
@@ -109,7 +102,7 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
       run.error = {"StrayWrite", "the gaps or the guard bands of an input differ from eager's"};
     }
   }
-  add_references(run.values, occasion, again);
+  add_references(run, occasion, again);
   return run;
 }
 

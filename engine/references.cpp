@@ -46,10 +46,16 @@ std::vector<double> numbers_of(const at::Tensor& tensor) {
   return {flat.const_data_ptr<double>(), flat.const_data_ptr<double>() + flat.numel()};
 }
 
+bool has_wrong_value(const Run& run) {
+  return std::ranges::any_of(run.values, [&](const auto& entry) {
+    const auto& [site, values] = entry;
+    return find_wrong_element(values, run.eager.at(site.role)[site.index]->dtype).has_value();
+  });
+}
+
 // The exact run is eager's. The noise is measured in our own sound pipeline, where each term of a
 // formula is a tensor; only its effect is used, so a wrong rule widens no tolerance.
-void add_references(std::map<Site, Values>& values, const Occasion& occasion,
-                    const Outcome& eager) {
+void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
   double amplitude = 0;
   for (const at::Tensor& value : eager.tensors.at(Role::value)) {
     if (value.defined()) amplitude = std::max(amplitude, epsilon_of(dtype_of(value)));
@@ -61,25 +67,28 @@ void add_references(std::map<Site, Values>& values, const Occasion& occasion,
       c10::make_scope_exit([usual = c10::get_default_dtype()] { c10::set_default_dtype(usual); });
   c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
 
-  tracer::Compiled compiled(program, {}, occasion.device);
   const Outcome exact = run_eagerly(wide, program);
-  std::vector<Outcome> runs{run_natively(wide, compiled)};
-  for (uint64_t pattern = 1; pattern <= kNoisePatterns; ++pattern) {
-    for (const int sign : {1, -1})
-      runs.push_back(run_natively(wide, compiled, noise(sign * amplitude, pattern)));
-  }
-  if (exact.error ||
-      std::ranges::any_of(runs, [](const Outcome& run) { return run.error.has_value(); }))
-    return;
+  if (exact.error) return;
+  for (auto& [site, entry] : run.values)
+    entry.references = {numbers_at(exact, site, entry.eager.size())};
+  // Each further reference can only widen a tolerance, and eager's own error is often enough.
+  if (!has_wrong_value(run)) return;
 
-  for (auto& [site, entry] : values) {
-    const std::vector<double> truth = numbers_at(exact, site, entry.eager.size());
-    const std::vector<double> calm = numbers_at(runs[0], site, truth.size());
-    for (const Outcome& run : runs) {
-      std::vector<double>& reference =
-          entry.references.emplace_back(numbers_at(run, site, truth.size()));
-      for (size_t i = 0; i < std::min(truth.size(), reference.size()); ++i)
-        reference[i] += truth[i] - calm[i];
+  tracer::Compiled compiled(program, {}, occasion.device);
+  const Outcome calm = run_natively(wide, compiled);
+  for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
+    const Outcome noisy =
+        run_natively(wide, compiled, noise(i % 2 == 0 ? amplitude : -amplitude, 1 + i / 2));
+    for (auto& [site, entry] : run.values) {
+      if (calm.error || noisy.error) {
+        entry.references.clear();
+        continue;
+      }
+      std::vector<double> moved = entry.references[0];
+      const std::vector<double> before = numbers_at(calm, site, moved.size());
+      const std::vector<double> after = numbers_at(noisy, site, moved.size());
+      for (size_t k = 0; k < moved.size(); ++k) moved[k] += after.at(k) - before.at(k);
+      entry.references.push_back(std::move(moved));
     }
   }
 }

@@ -6,8 +6,10 @@ namespace stridefuzz {
 
 std::vector<double> numbers_of(const at::Tensor& tensor);
 
-// Fills in Values::references, or leaves them empty if the program cannot run in float64.
-// `eager` has every node.
-void add_references(std::map<Site, Values>& values, const Occasion& occasion, const Outcome& eager);
+// Fills in Values::references until they explain every difference, or leaves them empty if the
+// program cannot run in float64. `eager` has every node.
+void add_references(Run& run, const Occasion& occasion, const Outcome& eager);
+
+bool has_wrong_value(const Run& run);
 
 }  // namespace stridefuzz
