@@ -37,6 +37,13 @@ bool has(const std::string& text, const std::string& part) {
   return text.find(part) != std::string::npos;
 }
 
+// LibTorch's kernel for it reads stray memory for some layouts, so its results vary between runs.
+bool meets_batch_norm_backward(const Program& program) {
+  return program.has_backward() && std::ranges::any_of(program.calls, [](const Call& call) {
+           return has(call.op, "batch_norm") || has(call.op, "instance_norm");
+         });
+}
+
 bool retraces(const std::string& statements) {
   const Program program = program_of(statements);
   EXPECT_EQ(outcome_of(judged(program)), "passes");
@@ -135,15 +142,11 @@ TEST(Native, HasEnoughRulesAndEachIsForARealOperator) {
   }
 }
 
-// The one exception is LibTorch's: batch norm's backward kernel is wrong for some layouts.
 TEST(Native, AgreesWithEagerOnGeneratedPrograms) {
   int compared = 0;
   for_all(1500, [&] {
     const Program program = *arbitrary_program(libtorch());
-    const auto is_batch_norm = [](const Call& call) {
-      return has(call.op, "batch_norm") || has(call.op, "instance_norm");
-    };
-    if (program.has_backward() && std::ranges::any_of(program.calls, is_batch_norm)) return;
+    if (meets_batch_norm_backward(program)) return;
     const Verdict verdict = judged(program);
     if (verdict.status == Verdict::Status::invalid) return;
     RC_ASSERT(outcome_of(verdict) == "passes");
@@ -208,7 +211,8 @@ TEST_P(Fault, IsFoundBlindAndMinimised) {
       SeededChoices choices(seed, index);
       const Program program = generate(choices, libtorch());
       const Verdict verdict = judge(faulty, program, Target::of("native"));
-      if (verdict.hits.empty() || !judged(program).hits.empty()) continue;
+      if (verdict.hits.empty() || meets_batch_norm_backward(program)) continue;
+      if (!judged(program).hits.empty()) continue;
       smallest = minimise(faulty, {program, verdict.hits[0], verdict.eager}, [] {
                    return true;
                  }).specimen.program;
