@@ -1,6 +1,7 @@
 #include "eager/dispatch.h"
 
 #include <ATen/ScalarOps.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <array>
@@ -39,8 +40,9 @@ c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
   if (const auto list_type = type->cast<c10::ListType>()) {
     TORCH_CHECK(arg.kind == Arg::Kind::list, "expected a list, not ", to_text(arg));
     std::vector<c10::IValue> items;
-    for (const Arg& item : arg.items)
+    for (const Arg& item : arg.items) {
       items.push_back(convert(item, list_type->getElementType(), scope));
+    }
     // Kernels tell a list of symbolic integers by its element type.
     const bool is_symbolic = std::ranges::any_of(items, &c10::IValue::isSymInt);
     const bool has_integers = list_type->getElementType()->kind() == c10::TypeKind::SymIntType;
@@ -51,6 +53,7 @@ c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
   }
   switch (arg.kind) {
     case Arg::Kind::tensor: return scope.at(arg.text);
+    case Arg::Kind::device: return scope.at(arg.text).device();
     case Arg::Kind::string: return arg.text;
     case Arg::Kind::constant: return constant_named(arg.text);
     case Arg::Kind::boolean: return coerced(arg.integer != 0, type);
@@ -117,11 +120,19 @@ c10::OperatorHandle find_op(const std::string& schema_name) {
 Tensors dispatch(const Call& call, const Scope& scope) {
   const c10::OperatorHandle op = find_op(call.op);
   torch::jit::Stack stack = stack_for(call, op.schema(), scope);
+  const c10::AutoGradMode grad_mode(c10::GradMode::is_enabled() && !call.marks.no_grad);
+  // Autocast is on where its key is not excluded. The CPU's dtype for it is bfloat16.
+  const c10::impl::LocalDispatchKeySet keys = c10::impl::tls_local_dispatch_key_set();
+  const c10::impl::ForceDispatchKeyGuard autocast(
+      keys.included_,
+      call.marks.autocast ? keys.excluded_.remove(c10::DispatchKey::AutocastCPU) : keys.excluded_);
   op.callBoxed(stack);
   Tensors results;
   for (const c10::IValue& result : stack) {
     if (result.isTensorList()) {
       for (const at::Tensor& item : result.toTensorVector()) results.push_back(item);
+    } else if (result.isScalar()) {
+      results.push_back(at::native::wrapped_scalar_tensor(result.toScalar()));
     } else {
       results.push_back(result.isTensor() ? result.toTensor() : at::Tensor());
     }

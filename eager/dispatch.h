@@ -23,7 +23,8 @@ c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type);
 
 // These throw c10::Error for a call that LibTorch does not have or does not accept.
 c10::OperatorHandle find_op(const std::string& schema_name);
-// One tensor for each result, with lists flattened. An absent result is an undefined tensor.
+// One tensor for each result, with lists flattened. An absent result is an undefined tensor,
+// and a number is a wrapped one.
 Tensors dispatch(const Call& call, const Scope& scope);
 
 // Whether Python sees the operator's result as a tuple or a list.

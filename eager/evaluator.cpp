@@ -1,5 +1,7 @@
 #include "eager/evaluator.h"
 
+#include <ATen/ops/view_as_real.h>
+
 #include "eager/libtorch.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
@@ -10,10 +12,6 @@ namespace {
 // Other data, in another PyTorch, must stay clear of overflow and of a logarithm's pole too.
 constexpr double kLargest = 1e4;
 constexpr double kLeastPositive = 0.01;
-
-bool is_expanded(const at::TensorBase& tensor) {
-  return std::ranges::count(tensor.strides(), 0) > 0;
-}
 
 // On a tiny tensor, our kernel takes a fraction of the time of a dispatcher call.
 double extreme(const at::Tensor& tensor, kernels::Reduction which) {
@@ -27,39 +25,96 @@ double extreme(const at::Tensor& tensor, kernels::Reduction which) {
   return result;
 }
 
+// The tensor's own numbers, as our kernels can read them.
+at::Tensor plain_numbers(const at::Tensor& tensor) {
+  if (!tensor.is_complex() && !tensor.is_neg()) return tensor;
+  const at::Tensor resolved = tensor.detach().resolve_neg().resolve_conj();
+  return resolved.is_complex() ? at::view_as_real(resolved) : resolved;
+}
+
+bool may_overlap(const at::TensorBase& tensor) {
+  return !tensor.is_non_overlapping_and_dense() &&
+         stridefuzz::may_overlap(Geometry{tensor.sizes().vec(), tensor.strides().vec()});
+}
+
 // Adds what the tensor shows under one more binding. False if it is unfit to build on.
 bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   if (binding == 0) {
-    value = {value.name, dtype_of(tensor), Shape(tensor.dim()), tensor.requires_grad(), true, true};
+    // A view that was taken under no_grad claims to require a gradient, but passes none on.
+    const bool is_cut_off = tensor.is_view() && !tensor.grad_fn();
+    value = {.name = value.name,
+             .dtype = dtype_of(tensor),
+             .shape = Shape(tensor.dim()),
+             .requires_grad = tensor.requires_grad() && !is_cut_off,
+             .positive = true,
+             .writable = true,
+             .layout = class_of(geometry_of(tensor))};
   }
-  if (tensor.dim() != value.rank()) return false;
+  if (tensor.dim() != value.rank() || dtype_of(tensor) != value.dtype) return false;
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) value.shape[dim].set(binding, tensor.size(dim));
-  // Writing to a view writes to its base, whose elements may be there twice even if the view's are
-  // not.
   const at::TensorBase& base = tensor.is_view() ? tensor._base() : tensor;
-  value.writable = value.writable && !(base.requires_grad() && base.is_leaf()) &&
-                   !is_expanded(tensor) && !is_expanded(base);
+  value.writable =
+      value.writable && !(base.requires_grad() && base.is_leaf()) && !may_overlap(base);
+  value.overlaps = value.overlaps || may_overlap(tensor);
   if (tensor.numel() == 0) return true;
-  const double least = extreme(tensor, kernels::Reduction::minimum);
+  const at::Tensor numbers = plain_numbers(tensor);
+  const double least = extreme(numbers, kernels::Reduction::minimum);
   value.positive = value.positive && least >= kLeastPositive;
-  return least >= -kLargest && extreme(tensor, kernels::Reduction::maximum) <= kLargest;
+  const bool is_moderate =
+      least >= -kLargest && extreme(numbers, kernels::Reduction::maximum) <= kLargest;
+  // Large integers, such as a float's bits, are exact until something is computed from them.
+  value.usable = value.usable && is_moderate;
+  return is_moderate || !is_differentiable(value.dtype);
+}
+
+// As in Python, and unlike the native pipeline's inputs, the gaps hold numbers too.
+at::Tensor input_of(const Input& input, const Binding& binding, const Scope& scope, uint64_t seed) {
+  Input whole = input;
+  whole.sizes = {storage_size(input, binding)};
+  whole.layout = Arrangement{};
+  const at::Tensor storage =
+      !input.shares.empty() ? scope.at(input.shares)
+      : is_complex(input.dtype)
+          ? make_random({{storage_size(input, binding)}, {1}}, input.dtype, at::kCPU, seed)
+          : make_input(whole, binding, at::kCPU, seed).tensor;
+  const at::Tensor tensor =
+      view_of(storage, geometry_of(input.sizes, input.layout, binding), input.dtype);
+  if (input.conj) tensor._set_conj(true);
+  if (input.neg) tensor._set_neg(true);
+  return tensor.set_requires_grad(input.requires_grad);
+}
+
+Tensors run_call(const Call& call, const Scope& scope) {
+  Tensors results = dispatch(call, scope);
+  if (gives_arbitrary_values(call.op)) results[0].detach().zero_();
+  return results;
 }
 
 class LibTorchEvaluator final : public Evaluator {
  public:
   LibTorchEvaluator() { set_up_libtorch(); }
 
-  void reset() override { scopes_.clear(); }
+  void restart(const Program& program) override {
+    scopes_.assign(program.bindings.size(), {});
+    for (size_t i = 0; i < scopes_.size(); ++i) {
+      uint64_t seed = 0;
+      for (const Input& input : program.inputs) {
+        scopes_[i][input.name] = input_of(input, program.bindings[i], scopes_[i], ++seed);
+      }
+      for (const Call& call : program.calls) {
+        const Tensors results = run_call(call, scopes_[i]);
+        for (size_t r = 0; r < results.size(); ++r) scopes_[i][call.results.at(r)] = results[r];
+      }
+    }
+  }
 
   Value define_last_input(const Program& program) override {
     const Input& input = program.inputs.back();
-    scopes_.resize(program.bindings.size());
     Value value{input.name};
     for (size_t i = 0; i < scopes_.size(); ++i) {
-      scopes_[i][input.name] =
-          make_input(input, program.bindings[i], at::kCPU, program.inputs.size())
-              .tensor.set_requires_grad(input.requires_grad);
-      learn(value, scopes_[i][input.name], i);
+      const at::Tensor tensor =
+          input_of(input, program.bindings[i], scopes_[i], program.inputs.size());
+      learn(value, scopes_[i][input.name] = tensor, i);
     }
     return value;
   }
@@ -69,21 +124,29 @@ class LibTorchEvaluator final : public Evaluator {
     try {
       std::vector<Tensors> runs;
       for (const Scope& scope : scopes_) {
-        runs.push_back(dispatch(call, scope));
-        if (runs.back().size() != runs.front().size()) return std::nullopt;
+        runs.push_back(run_call(call, scope));
+        if (runs.back().empty() || runs.back().size() != runs.front().size()) return std::nullopt;
       }
       Results results{.unpacks = returns_many(call.op)};
       for (size_t r = 0; r < runs.front().size(); ++r) {
         Value value{call.results[0] + (results.unpacks ? "_" + std::to_string(r) : "")};
         results.names.push_back(value.name);
-        if (!runs.front()[r].defined()) continue;
+        for (size_t i = 0; i < runs.size(); ++i) scopes_[i][value.name] = runs[i][r];
+        const at::Tensor& first = runs.front()[r];
+        if (!first.defined() || first.unsafeGetTensorImpl()->is_wrapped_number()) continue;
         for (size_t i = 0; i < runs.size(); ++i) {
-          const at::Tensor& tensor = scopes_[i][value.name] = runs[i][r];
-          if (tensor.numel() > max_elements || !learn(value, tensor, i)) return std::nullopt;
+          if (runs[i][r].numel() > max_elements || !learn(value, runs[i][r], i))
+            return std::nullopt;
         }
+        // Its sizes may be others with other data.
+        if (find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
+            !call.op.starts_with("aten.index.")) {
+          value.usable = false;
+        }
+        value.storage = aliased_operand(call, value.name);
         results.tensors.push_back(value);
       }
-      return results.tensors.empty() ? std::nullopt : std::optional(results);
+      return results;
     } catch (const std::exception&) {
       return std::nullopt;
     }
@@ -99,6 +162,16 @@ class LibTorchEvaluator final : public Evaluator {
   }
 
  private:
+  std::string aliased_operand(const Call& call, const std::string& result) const {
+    for (const std::string& operand : call.operands()) {
+      for (const Scope& scope : scopes_) {
+        if (scope.at(operand).defined() && scope.at(result).is_alias_of(scope.at(operand)))
+          return operand;
+      }
+    }
+    return "";
+  }
+
   static void differentiate(const Program& program, const Scope& scope) {
     Tensors outputs;
     Tensors inputs;

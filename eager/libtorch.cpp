@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
 #include <dlfcn.h>
 #include <torch/headeronly/version.h>
 
@@ -16,6 +17,7 @@ void set_up_libtorch() {
   static Quiet quiet;
   c10::WarningUtils::set_warning_handler(&quiet);
   at::set_num_threads(1);
+  at::autocast::set_autocast_cache_enabled(false);  // Nothing would ever empty it.
 }
 
 // libtorch_cuda lies beside libtorch_cpu, and registers its kernels when it is loaded.

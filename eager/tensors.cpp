@@ -2,12 +2,35 @@
 
 #include <c10/core/Allocator.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "eager/dispatch.h"
 
 namespace stridefuzz {
 namespace {
 
 constexpr int64_t kGuardElements = 16;  // Keeps the storage aligned for vectors.
+
+static_assert([] {
+  using enum kernels::Type;
+  constexpr std::array kInOrderOfDType{float32, float64, float16, bfloat16, int64,
+                                       int32,   int16,   int8,    uint8,    boolean};
+  return std::ranges::is_sorted(kInOrderOfDType) &&
+         static_cast<int>(boolean) == static_cast<int>(DType::boolean);
+}());
+
+// Neighbours differ by more than one, so that no kernel gets a sorted or a consecutive run.
+void fill_distinct(const at::Tensor& tensor, int64_t bound, uint64_t seed) {
+  int64_t step = 7;
+  while (std::gcd(step, bound) != 1) ++step;
+  const Geometry whole{{storage_size(tensor)}, {1}};
+  const at::Tensor numbers = make_empty(whole, DType::int64, at::kCPU);
+  for (int64_t i = 0; i < numbers.numel(); ++i) {
+    numbers.data_ptr<int64_t>()[i] = (static_cast<int64_t>(seed % bound) + i * step) % bound;
+  }
+  view_of(tensor, whole, DType::int64).copy_(numbers);
+}
 
 at::Tensor tensor_on(c10::Storage storage, const Geometry& geometry, DType dtype) {
   const auto type = c10::scalarTypeToTypeMeta(scalar_type(dtype));
@@ -82,7 +105,6 @@ kernels::Shape kernel_shape(const at::Tensor& tensor) {
 }
 
 kernels::View kernel_view(const at::Tensor& tensor) {
-  static_assert(static_cast<int>(kernels::Type::boolean) == static_cast<int>(DType::boolean));
   TORCH_CHECK(!tensor.is_complex() && tensor.dim() <= kernels::kMaxRank,
               "the kernels cannot hold this tensor");
   kernels::View view{tensor.data_ptr(), static_cast<kernels::Type>(dtype_of(tensor))};
@@ -105,11 +127,17 @@ GuardedTensor make_input(const Input& input, const Binding& binding, at::Device 
             .high = 1.5,
             .seed = seed};
   }
-  return make_guarded(geometry_of(input.sizes, input.layout, binding), input.dtype, device, fill);
+  GuardedTensor made =
+      make_guarded(geometry_of(input.sizes, input.layout, binding), input.dtype, device, fill);
+  if (input.distinct) fill_distinct(made.tensor, evaluate(*input.below, binding), seed);
+  return made;
 }
 
 at::Tensor make_random(const Geometry& geometry, DType dtype, at::Device device, uint64_t seed) {
-  return make_guarded(geometry, dtype, device, {.seed = seed}).tensor;
+  if (!is_complex(dtype)) return make_guarded(geometry, dtype, device, {.seed = seed}).tensor;
+  const DType part = dtype == DType::complex64 ? DType::float32 : DType::float64;
+  return view_of(make_random({{2 * geometry.storage_size()}, {1}}, part, device, seed), geometry,
+                 dtype);
 }
 
 }  // namespace stridefuzz

@@ -11,6 +11,7 @@
 #include "fuzz/errors.h"
 #include "fuzz/wire.h"
 #include "fuzz/worker.h"
+#include "generators/features.h"
 #include "generators/generate.h"
 #include "oracle/judge.h"
 #include "program/text.h"
@@ -31,7 +32,7 @@ class JournalingEvaluator final : public Evaluator {
  public:
   explicit JournalingEvaluator(Evaluator& inner) : inner_(inner) {}
 
-  void reset() override { inner_.reset(); }
+  void restart(const Program& program) override { inner_.restart(program); }
   Value define_last_input(const Program& program) override {
     return inner_.define_last_input(program);
   }
@@ -54,21 +55,26 @@ class JournalingEvaluator final : public Evaluator {
   Evaluator& inner_;
 };
 
-Json generate_one(const Json& request, size_t number, NativeRunner& native, Evaluator& plain) {
+Json generate_one(const Json& request, size_t number, const Policy& policy, NativeRunner& native,
+                  Evaluator& plain) {
   JournalingEvaluator journaling(plain);
   Evaluator& evaluator = request.at("journal") ? journaling : plain;
-  const std::vector<uint8_t> bytes =
-      request.contains("bytes") ? request.at("bytes").at(number).get<std::vector<uint8_t>>()
-                                : std::vector<uint8_t>();
+  const bool has_bytes = !request.at("bytes").empty();
+  const auto bytes = has_bytes ? request.at("bytes").at(number).get<std::vector<uint8_t>>()
+                               : std::vector<uint8_t>();
   ByteChoices recorded(bytes);
   SeededChoices seeded(request.at("seed"), request.at("first").get<uint64_t>() + number);
-  Choices& choices = request.contains("bytes") ? static_cast<Choices&>(recorded) : seeded;
-  Policy policy{.ops = request.at("ops")};
-  policy.backward_percent = request.value("backward_percent", policy.backward_percent);
-  if (request.contains("calls"))
-    policy.min_calls = policy.max_calls = policy.usual_max_calls = request.at("calls");
-  const Program program = generate(choices, evaluator, policy);
+  Choices& choices = has_bytes ? static_cast<Choices&>(recorded) : seeded;
+  const Json& parents = request.at("parents");
+  const Program program =
+      number < parents.size()
+          ? mutate(parse_program(parents[number].get<std::string>()), choices, evaluator, policy)
+          : generate(choices, evaluator, policy);
   Json reply{{"program", to_text(program)}};
+  if (request.at("features")) {
+    for (const Feature feature : features_of(program, plain))
+      reply["features"].push_back(feature.bits);
+  }
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (request.at("screen")) {
     native.every_node = false;
@@ -88,9 +94,10 @@ Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
         native.run(parse_program(request.at("run").get<std::string>()), Target::of("native")).runs);
   }
   if (!request.contains("describe")) {
+    const Policy policy = read_policy(request.at("policy"));
     Json programs = Json::array();
     while (programs.size() < request.at("count").get<size_t>()) {
-      programs.push_back(generate_one(request, programs.size(), native, evaluator));
+      programs.push_back(generate_one(request, programs.size(), policy, native, evaluator));
     }
     return programs;
   }

@@ -106,16 +106,19 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
   return run;
 }
 
+// The tracer itself refuses what shows only in a call's schema or results.
 std::optional<Error> obstacle_in(const Program& program) {
-  bool has_complex =
-      std::ranges::any_of(program.inputs, [](const Input& x) { return is_complex(x.dtype); });
-  for (const Call& call : program.calls) {
-    if (!call.op.starts_with("aten."))
-      return Error{"Unsupported", call.op + " is not an ATen operator"};
-    has_complex = has_complex || call.op.find("complex") != std::string::npos ||
-                  call.op.find("fft") != std::string::npos;
+  const auto refusal = [](const std::string& why) { return Error{"Unsupported", why}; };
+  for (const Input& input : program.inputs) {
+    if (is_complex(input.dtype)) return refusal("the kernels have no complex numbers");
+    if (input.neg) return refusal("the kernels do not negate lazily");
+    if (!input.shares.empty()) return refusal("the tracer takes inputs to be disjoint");
   }
-  if (has_complex) return Error{"Unsupported", "the kernels have no complex numbers"};
+  for (const Call& call : program.calls) {
+    if (!call.op.starts_with("aten.")) return refusal(call.op + " is not an ATen operator");
+    if (observes_layout(call.op)) return refusal(call.op + " observes a layout");
+    if (call.marks.autocast) return refusal("the tracer has no autocast");
+  }
   return std::nullopt;
 }
 
@@ -129,8 +132,8 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
     Run& run = report.runs.emplace_back(compare(*this, {program, binding, where}, compiled));
     for (uint64_t seed = 1; seed < kDataSets && has_wrong_value(run); ++seed) {
-      if (!has_wrong_value(compare(*this, {program, binding, where, seed}, compiled)))
-        run.values.clear();
+      const Run on_other_data = compare(*this, {program, binding, where, seed}, compiled);
+      if (!has_wrong_value(on_other_data)) run.values.clear();
     }
   }
   return report;

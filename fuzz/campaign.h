@@ -1,10 +1,52 @@
 #pragma once
 
+#include <functional>
+
+#include "fuzz/display.h"
+#include "fuzz/ledger.h"
+#include "fuzz/process.h"
 #include "fuzz/settings.h"
+#include "fuzz/workers.h"
 
 namespace stridefuzz {
 
-// `stridefuzz run`. Returns the exit code.
-int run_campaign(const RunSettings& settings);
+// What `run`, `sweep` and `check` share: jobs with their workers, the counts, the findings and the
+// folder. They differ in where the programs come from.
+class Campaign {
+ public:
+  // Throws UsageError if the folder cannot be written to.
+  explicit Campaign(const RunSettings& settings);
+
+  // Calls `work` in each job, then writes and prints the summary. Returns the exit code.
+  int run(const std::function<void(Workers&)>& work);
+
+  // Judges the program, and counts that for the target.
+  Verdict judge(Workers& workers, const Program& program, const Target& target);
+  void tally(Verdict::Status status, const Target& target);
+  // `valid`: some target has compared or refused it.
+  void count(const std::optional<Program>& program, bool valid);
+  // Takes each cause among the verdicts' hits to a finding. Returns the findings' ids, old and new.
+  std::set<std::string> pursue(Workers& workers, const std::vector<Specimen>& specimens);
+  void announce(const Finding& finding);
+
+  bool is_over() const { return Clock::now() >= deadline_; }
+  Ledger& ledger() { return ledger_; }
+  Progress& progress() { return progress_; }
+
+ private:
+  void run_job(const std::function<void(Workers&)>& work);
+  void introduce(Workers& workers);
+
+  const RunSettings& settings_;
+  const Clock::time_point start_ = Clock::now();
+  const Clock::time_point deadline_;
+  Ledger ledger_;
+  Progress progress_;
+  std::once_flag introduced_;
+};
+
+bool is_valid(const Verdict& verdict);
+void add_specimens(std::vector<Specimen>& specimens, const Program& program,
+                   const Verdict& verdict);
 
 }  // namespace stridefuzz

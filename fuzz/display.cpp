@@ -1,6 +1,7 @@
 #include "fuzz/display.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +27,10 @@ std::string clipped(const std::string& text) {
   return text.size() <= kWidth ? text : text.substr(0, kWidth - 3) + "...";
 }
 
+// Prints nothing for a heading alone.
 void print_table(const std::vector<std::vector<std::string>>& rows) {
+  if (rows.size() == 1) return;
+  std::cout << '\n';
   std::vector<size_t> widths(rows[0].size());
   for (const auto& row : rows) {
     for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
@@ -37,11 +41,23 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
+void print_cases(const std::vector<CaseResult>& results) {
+  std::vector<std::vector<std::string>> rows{{"case", "pipeline", "result"}};
+  for (const CaseResult& result : results) {
+    const std::string_view otherwise =
+        result.status == Verdict::Status::compared ? "ok" : name_of(result.status);
+    rows.push_back({result.file, result.pipeline,
+                    result.findings.empty() ? std::string(otherwise)
+                                            : fmt::format("{}", fmt::join(result.findings, ", "))});
+  }
+  print_table(rows);
+}
+
 }  // namespace
 
 Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-Progress::~Progress() {
+void Progress::clear() const {
   if (on_terminal_) std::cerr << kClearLine;
 }
 
@@ -62,22 +78,22 @@ void Progress::say(const std::string& line) {
 }
 
 void print_findings(const Summary& summary, const std::filesystem::path& folder) {
+  print_cases(summary.cases);
+  print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
   std::vector<Reported> findings = summary.findings;
   std::ranges::sort(findings, {}, [](const Reported& reported) {
-    return std::pair(reported.finding.cause.kind, reported.finding.id());
+    return std::tuple(reported.finding.caveat, reported.finding.cause.kind, reported.finding.id());
   });
   std::vector<std::vector<std::string>> rows{
       {"finding", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
   for (const Reported& reported : findings) {
     const Finding& finding = reported.finding;
-    rows.push_back({finding.id(), finding.target.label(), std::string(name_of(finding.phase)),
+    rows.push_back({finding.id() + (finding.caveat ? " (caveat)" : ""), finding.target.label(),
+                    std::string(name_of(finding.phase)),
                     std::to_string(finding.program.calls.size()), std::to_string(reported.hits),
                     clipped(finding.evidence.eager), clipped(finding.evidence.traced)});
   }
-  if (!findings.empty()) {
-    std::cout << '\n';
-    print_table(rows);
-  }
+  print_table(rows);
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
   if (!summary.unconfirmed.empty()) {
     std::cout << fmt::format("{} more, not confirmed: {}\n", summary.unconfirmed.size(),
@@ -86,6 +102,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder)
   if (!findings.empty()) {
     std::cout << "Repros: " << (folder / "findings/*/repro.*").string() << '\n';
   }
+  if (!summary.matrix.empty()) std::cout << "Matrix: " << (folder / "sweep.tsv").string() << '\n';
   std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;
 }
 

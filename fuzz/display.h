@@ -13,10 +13,10 @@ namespace stridefuzz {
 class Progress {
  public:
   Progress();
-  ~Progress();
 
   void show(const Summary& summary, std::chrono::seconds elapsed);
   void say(const std::string& line);
+  void clear() const;
 
  private:
   const bool on_terminal_;

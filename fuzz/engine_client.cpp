@@ -20,7 +20,19 @@ output y
 Generated read_generated(const Json& json) {
   Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
   if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
+  for (const uint64_t bits : json.value("features", std::vector<uint64_t>()))
+    generated.features.push_back({bits});
   return generated;
+}
+
+Order only(uint64_t number, const Order& all) {
+  Order one = all;
+  one.first += number;
+  one.count = 1;
+  one.parents.clear();
+  if (number < all.parents.size()) one.parents = {all.parents[number]};
+  if (!all.bytes.empty()) one.bytes = {all.bytes.at(number)};
+  return one;
 }
 
 }  // namespace
@@ -51,31 +63,29 @@ void EngineClient::prove_sight() {
     throw EnvironmentError(*why);
 }
 
-std::vector<Generated> EngineClient::generate(const RunSettings& settings, uint64_t first,
-                                              uint64_t count) {
-  Json request{{"seed", settings.seed},
-               {"first", first},
-               {"count", count},
-               {"ops", settings.ops},
+std::vector<Generated> EngineClient::generate(const Order& order) {
+  Json request{{"policy", write_policy(order.policy)},
+               {"seed", order.seed},
+               {"first", order.first},
+               {"count", order.count},
+               {"parents", Json::array()},
+               {"bytes", order.bytes},
+               {"features", order.with_features},
                {"faults", setup_.faults}};
-  if (settings.calls) request["calls"] = *settings.calls;
-  if (settings.forward_only) request["backward_percent"] = 0;
-  for (uint64_t i = 0; i < count && !settings.byte_files.empty(); ++i) {
-    request["bytes"].push_back(settings.byte_files.at(first + i));
-  }
+  for (const Program& parent : order.parents) request["parents"].push_back(to_text(parent));
   std::vector<Generated> all;
   // Generating is repeatable, so only a second attempt pays for a journal of its steps.
   for (const bool journal : {false, true}) {
     request["journal"] = journal;
-    request["screen"] = !journal && setup_.has_native();
+    request["screen"] = !journal && order.screens;
     const auto answer = worker_->ask(request);
     if (const auto* replies = std::get_if<Json>(&answer)) {
       for (const Json& reply : *replies) all.push_back(read_generated(reply));
       return all;
     }
-    if (count == 1) continue;
+    if (order.count == 1) continue;
     // One of them killed the worker, and is to cost only itself.
-    for (uint64_t i = 0; i < count; ++i) all.push_back(generate(settings, first + i, 1).front());
+    for (uint64_t i = 0; i < order.count; ++i) all.push_back(generate(only(i, order)).front());
     return all;
   }
   return {worker_->progress().contains("program") ? read_generated(worker_->progress())

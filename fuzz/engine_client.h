@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "fuzz/settings.h"
+#include "generators/features.h"
 #include "oracle/judge.h"
 #include "oracle/repro.h"
 
@@ -16,6 +17,19 @@ struct Generated {
   std::optional<Program> program;
   // Set if the engine has already run it natively, and found nothing.
   std::optional<Verdict::Status> native_status;
+  Features features;
+};
+
+// What the engine is to generate: the programs numbered from `first` on.
+struct Order {
+  Policy policy;
+  uint64_t seed = 0;
+  uint64_t first = 0;
+  uint64_t count = 1;
+  std::vector<Program> parents;             // The first programs are mutants of these.
+  std::vector<std::vector<uint8_t>> bytes;  // For each program, in place of the seed.
+  bool with_features = false;
+  bool screens = false;  // It is also to run each program natively.
 };
 
 // The supervisor's side of stridefuzz-engine, which generates and runs the native pipeline.
@@ -30,8 +44,7 @@ class EngineClient final : public Runner {
   // Throws EnvironmentError unless the native pipeline shows a fault that is switched on for this.
   void prove_sight();
 
-  // Programs number `first` and on.
-  std::vector<Generated> generate(const RunSettings& settings, uint64_t first, uint64_t count);
+  std::vector<Generated> generate(const Order& order);
   // The native graph after each pass.
   std::string describe(const Program& program);
 

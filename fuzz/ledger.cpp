@@ -1,5 +1,8 @@
 #include "fuzz/ledger.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "fuzz/files.h"
@@ -9,23 +12,14 @@
 namespace stridefuzz {
 namespace {
 
-// A cause that gives no repro from one program may from another, but it is not tried for ever.
-constexpr int kMaxAttempts = 4;
-
-std::set<std::string> ops_of(const Program& program) {
-  std::set<std::string> ops;
-  for (const Call& call : program.calls) ops.insert(call.op);
-  return ops;
-}
-
 std::string unconfirmed_path(const std::string& id, std::string_view extension) {
   return "unconfirmed/" + id + std::string(extension);
 }
 
 }  // namespace
 
-Ledger::Ledger(std::filesystem::path folder, uint64_t seed)
-    : folder_(std::move(folder)), summary_{.seed = seed} {}
+Ledger::Ledger(std::filesystem::path folder, uint64_t seed, bool guesses_causes)
+    : folder_(std::move(folder)), guesses_causes_(guesses_causes), summary_{.seed = seed} {}
 
 void Ledger::update(const std::function<void(Summary&)>& change) {
   const std::lock_guard lock(mutex_);
@@ -48,37 +42,70 @@ void Ledger::save() {
   const std::lock_guard lock(mutex_);
   summary_.cpu_seconds = cpu_seconds();
   write_file(folder_ / "summary.json", to_json(snapshot()));
+  if (summary_.matrix.empty()) return;
+  std::string table;
+  for (const auto& row : rows_of(summary_.matrix, /*only_mismatches=*/false))
+    table += fmt::format("{}\n", fmt::join(row, "\t"));
+  write_file(folder_ / "sweep.tsv", table);
 }
 
-bool Ledger::claim_entry(const std::string& id) {
-  Entry& entry = entries_[id];
+bool Ledger::claim(const Cause& cause) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[id_of(cause)];
   if (entry.hits++ == 0) entry.first_seen_s = cpu_seconds();
-  if (entry.claimed || entry.reported || entry.attempts == kMaxAttempts) return false;
+  if (entry.is_closed()) return false;
   ++entry.attempts;
   entry.claimed = true;
   return true;
 }
 
-bool Ledger::claim(const Cause& cause, const Program& program) {
+void Ledger::release(const Cause& cause) {
   const std::lock_guard lock(mutex_);
-  if (!cause.op.empty()) return claim_entry(id_of(cause));
-  // The same symptom, in a program with all the operators of a known finding, is taken to be it.
-  const std::set<std::string> ops = ops_of(program);
-  const auto [first, last] = ids_and_ops_.equal_range(cause);
-  for (auto known = first; known != last; ++known) {
-    if (std::ranges::includes(ops, known->second.second)) {
-      ++entries_.at(known->second.first).hits;
-      return false;
-    }
-  }
-  return true;
+  entries_[id_of(cause)].claimed = false;
 }
 
-bool Ledger::claim_minimised(const Cause& cause, const Cause& first_seen_as,
-                             const Program& program) {
+bool Ledger::is_reported(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  ids_and_ops_.emplace(first_seen_as, std::pair(id_of(cause), ops_of(program)));
-  return claim_entry(id_of(cause));
+  return entries_[id].reported;
+}
+
+void Ledger::remember(const Specimen& minimised, const Cause& settled) {
+  const std::lock_guard lock(mutex_);
+  if (guesses_causes_)
+    settled_.push_back({minimised.hit, id_of(settled), essential_to(minimised.program)});
+}
+
+std::optional<std::string> Ledger::recognise(const Specimen& specimen) {
+  const std::lock_guard lock(mutex_);
+  const Ingredients ingredients = ingredients_of(specimen.program);
+  // With shared inputs, a fault that waits for a second call is another one.
+  const auto is_as_late = [&](const Settled& known) {
+    return !known.essentials.contains("shared") ||
+           (known.hit.binding > 0) == (specimen.hit.binding > 0);
+  };
+  for (const Settled& known : settled_) {
+    Entry& entry = entries_[known.id];
+    if (known.hit.cause == specimen.hit.cause && entry.is_closed() && is_as_late(known) &&
+        std::ranges::includes(ingredients, known.essentials)) {
+      ++entry.hits;
+      return known.id;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Ledger::has_ingredients_of_a_finding(const Target& target, const Program& program) {
+  const std::lock_guard lock(mutex_);
+  const Ingredients ingredients = ingredients_of(program);
+  return std::ranges::any_of(settled_, [&](const Settled& known) {
+    const Target& shown_by = known.hit.target;
+    const bool applies =
+        (shown_by.pipeline == target.pipeline ||
+         std::ranges::count(target.pipeline->earlier, shown_by.pipeline->name) > 0) &&
+        shown_by.dynamic <= target.dynamic &&
+        (known.hit.phase == Phase::forward || program.has_backward());
+    return applies && std::ranges::includes(ingredients, known.essentials);
+  });
 }
 
 std::filesystem::path Ledger::draft(const Finding& finding, const Repro& repro) {
@@ -89,10 +116,12 @@ std::filesystem::path Ledger::draft(const Finding& finding, const Repro& repro) 
 
 void Ledger::report(const Finding& finding, const Repro& repro) {
   const std::string id = finding.id();
-  Reported reported{finding, "findings/" + id + "/repro" + repro.extension,
-                    "findings/" + id + "/program" + std::string(kProgramExtension)};
+  Reported reported{finding, "findings/" + id + "/repro" + repro.extension};
   write_file(folder_ / reported.repro, repro.text);
-  write_file(folder_ / reported.program, to_text(finding.program));
+  if (finding.case_source.empty()) {
+    reported.program = "findings/" + id + "/program" + std::string(kProgramExtension);
+    write_file(folder_ / reported.program, to_text(finding.program));
+  }
   std::filesystem::remove(folder_ / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder_ / unconfirmed_path(id, kProgramExtension));
   update([&](Summary& summary) {
@@ -105,12 +134,13 @@ void Ledger::report(const Finding& finding, const Repro& repro) {
   save();
 }
 
-void Ledger::set_aside(const Cause& cause, const Program& program, std::string reason) {
-  const std::string path = unconfirmed_path(id_of(cause), kProgramExtension);
+void Ledger::set_aside(const Finding& finding, std::string reason) {
+  const bool is_program = finding.case_source.empty();
+  const std::string path = unconfirmed_path(finding.id(), is_program ? kProgramExtension : ".py");
   update([&](Summary& summary) {
-    write_file(folder_ / path, to_text(program));
-    entries_[id_of(cause)].claimed = false;
-    summary.unconfirmed[id_of(cause)] = {std::move(reason), path};
+    if (is_program) write_file(folder_ / path, to_text(finding.program));
+    entries_[finding.id()].claimed = false;
+    summary.unconfirmed[finding.id()] = {std::move(reason), path};
   });
 }
 

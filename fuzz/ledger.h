@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "fuzz/summary.h"
+#include "oracle/culprit.h"
 
 namespace stridefuzz {
 
@@ -17,21 +18,29 @@ struct Repro {
 // cause. It keeps the campaign's folder up to date.
 class Ledger {
  public:
-  Ledger(std::filesystem::path folder, uint64_t seed);
+  Ledger(std::filesystem::path folder, uint64_t seed, bool guesses_causes);
 
   void update(const std::function<void(Summary&)>& change);
   Summary summary();
   void save();
 
-  // Counts a hit. True if the caller is to minimise it, and then to report it or set it aside.
-  bool claim(const Cause& cause, const Program& program);
-  // For a cause whose operator was not known until it was minimised. Counts as a hit.
-  bool claim_minimised(const Cause& cause, const Cause& first_seen_as, const Program& program);
+  // Counts a hit. True if the caller is to minimise it, and then to report it, set it aside or
+  // release it.
+  bool claim(const Cause& cause);
+  void release(const Cause& cause);
+  bool is_reported(const std::string& id);
+
+  // A hit with no operator to blame is taken for a cause that minimising has settled before, if it
+  // has the same symptom and all that was essential to that one. Then it counts as a hit.
+  void remember(const Specimen& minimised, const Cause& settled);
+  std::optional<std::string> recognise(const Specimen& specimen);
+  // Whether it has all that is essential to such a cause in the target, or in a pipeline below it.
+  bool has_ingredients_of_a_finding(const Target& target, const Program& program);
 
   // Writes a repro that is yet to be confirmed, and returns its path.
   std::filesystem::path draft(const Finding& finding, const Repro& repro);
   void report(const Finding& finding, const Repro& repro);
-  void set_aside(const Cause& cause, const Program& program, std::string reason);
+  void set_aside(const Finding& finding, std::string reason);
 
  private:
   struct Entry {
@@ -40,17 +49,25 @@ class Ledger {
     int attempts = 0;
     bool claimed = false;
     bool reported = false;
+
+    // A cause that gives no repro from one program may from another, but it is not tried for ever.
+    bool is_closed() const { return claimed || reported || attempts == 4; }
   };
 
-  bool claim_entry(const std::string& id);
+  struct Settled {
+    Hit hit;
+    std::string id;
+    Ingredients essentials;
+  };
+
   Summary snapshot();
 
   const std::filesystem::path folder_;
+  const bool guesses_causes_;
   std::mutex mutex_;
   Summary summary_;
   std::map<std::string, Entry> entries_;
-  // For findings that were first seen with no operator to blame: how to know them again.
-  std::multimap<Cause, std::pair<std::string, std::set<std::string>>> ids_and_ops_;
+  std::vector<Settled> settled_;
 };
 
 }  // namespace stridefuzz

@@ -5,11 +5,10 @@
 #include <iostream>
 
 #include "fuzz/build_info.h"
-#include "fuzz/campaign.h"
+#include "fuzz/commands.h"
 #include "fuzz/engine_client.h"
 #include "fuzz/errors.h"
 #include "fuzz/options.h"
-#include "fuzz/replay.h"
 #include "fuzz/stop.h"
 #include "generators/op_table.h"
 #include "program/text.h"
@@ -22,6 +21,8 @@ constexpr std::string_view kUsage = R"(Usage: stridefuzz COMMAND [OPTIONS]
 A differential fuzzer for PyTorch's tracing stack.
 
   run      fuzz, and write one small repro for each cause
+  check    do the same for a case file of your own
+  sweep    try every operator on every class of layout
   replay   run stored programs again
   trace    print a program's native graph after each pass
   ops      list the operators that run can emit
@@ -33,7 +34,15 @@ Exit codes: 0 nothing new, 1 findings, 2 bad usage or input, 3 the environment f
 int run_command(const std::string& command, const Words& words) {
   if (command == "run") {
     const auto settings = parse_run(words);
-    return settings ? run_campaign(*settings) : 0;
+    return settings ? run(*settings) : 0;
+  }
+  if (command == "check") {
+    const auto settings = parse_check(words);
+    return settings ? check(*settings) : 0;
+  }
+  if (command == "sweep") {
+    const auto settings = parse_sweep(words);
+    return settings ? sweep(*settings) : 0;
   }
   if (command == "replay") {
     const auto settings = parse_replay(words);

@@ -19,6 +19,7 @@ namespace {
 
 namespace po = boost::program_options;
 
+constexpr uint64_t kAny = std::numeric_limits<uint64_t>::max();
 constexpr uint64_t kMaxJobs = 1024;
 constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
 
@@ -27,14 +28,16 @@ auto* text(const char* name) { return po::value<std::string>()->value_name(name)
 std::string pipeline_names() {
   Words names;
   for (const Pipeline& pipeline : pipelines()) names.emplace_back(pipeline.name);
-  return boost::join(names, ", ");
+  return boost::join(names, ", ") + ", backend:NAME";
 }
 
-po::options_description setup_options() {
+po::options_description setup_options(const std::string& usual_pipelines = "all",
+                                      const std::string& usual_shapes = "both") {
   po::options_description options("Options", 100);
   auto add = options.add_options();
-  add("pipeline", text("P[,P...]"), (pipeline_names() + " (default: all)").c_str());
-  add("shapes", text("MODE"), "static, dynamic or both (default: both)");
+  add("pipeline", text("P[,P...]"),
+      (pipeline_names() + " (default: " + usual_pipelines + ")").c_str());
+  add("shapes", text("MODE"), ("static, dynamic or both (default: " + usual_shapes + ")").c_str());
   add("python", text("EXE"), "the interpreter whose PyTorch is checked (default: the build's)");
   add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
   add("fault", text("F[,F...]"),
@@ -46,31 +49,41 @@ po::options_description setup_options() {
   return options;
 }
 
-std::vector<Target> read_targets(const Given& given) {
-  const Words names =
-      given.has("fault") && !given.has("pipeline") ? Words{"native"} : given.list("pipeline");
+std::vector<Target> read_targets(const Given& given, const Words& usual_names,
+                                 std::string_view usual_shapes) {
+  const Words names = given.has("pipeline") ? given.list("pipeline")
+                      : given.has("fault")  ? Words{"native"}
+                                            : usual_names;
+  std::vector<const Pipeline*> chosen;
+  for (const Pipeline& pipeline : pipelines()) {
+    if (names.empty() || std::ranges::count(names, pipeline.name) > 0) chosen.push_back(&pipeline);
+  }
   for (const std::string& name : names) {
-    if (std::ranges::count(pipelines(), name, &Pipeline::name) == 0) {
+    const Pipeline* pipeline = pipeline_named(name);
+    if (pipeline == nullptr || name == "eager") {
       throw UsageError(fmt::format("unknown pipeline '{}'; there are {}", name, pipeline_names()));
     }
+    if (std::ranges::count(chosen, pipeline) == 0) chosen.push_back(pipeline);
   }
-  const std::string shapes = given.text("shapes", "both");
+  const std::string shapes = given.text("shapes", usual_shapes);
   if (shapes != "static" && shapes != "dynamic" && shapes != "both") {
     given.refuse("shapes", "static, dynamic or both");
   }
   std::vector<Target> targets;
-  for (const Pipeline& pipeline : pipelines()) {
-    if (!names.empty() && std::ranges::count(names, pipeline.name) == 0) continue;
-    const bool has_modes = pipeline.dynamic_cost > 0;
-    if (!has_modes || shapes != "dynamic") targets.push_back({&pipeline, false});
-    if (has_modes && shapes != "static") targets.push_back({&pipeline, true});
+  for (const Pipeline* pipeline : chosen) {
+    for (const bool dynamic : {false, true}) {
+      const bool is_wanted =
+          shapes != (dynamic ? "static" : "dynamic") || !Target{pipeline, !dynamic}.exists();
+      if (is_wanted && Target{pipeline, dynamic}.exists()) targets.push_back({pipeline, dynamic});
+    }
   }
   return targets;
 }
 
-Setup read_setup(const Given& given) {
-  Setup setup{read_targets(given), given.text("python", kDefaultPython),
-              given.text("device", "auto")};
+Setup read_setup(const Given& given, const Words& usual_pipelines = {},
+                 std::string_view usual_shapes = "both") {
+  Setup setup{read_targets(given, usual_pipelines, usual_shapes),
+              given.text("python", kDefaultPython), given.text("device", "auto")};
   if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
     given.refuse("device", "cpu or cuda");
   }
@@ -107,6 +120,25 @@ uint64_t usual_jobs() {
   return std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
 }
 
+int read_jobs(const Given& given) {
+  return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual_jobs()));
+}
+
+Policy read_policy(const Given& given) {
+  Policy policy{.ops = read_ops(given)};
+  if (given.has("forward-only")) policy.backward_percent = 0;
+  if (const auto calls = given.number("calls", 1, policy.max_calls)) {
+    policy.min_calls = policy.max_calls = policy.usual_max_calls = static_cast<int>(*calls);
+  }
+  return policy;
+}
+
+std::filesystem::path new_temporary_folder() {
+  std::string path = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) throw EnvironmentError("cannot make a folder like " + path);
+  return path;
+}
+
 }  // namespace
 
 std::optional<RunSettings> parse_run(const Words& words) {
@@ -120,6 +152,7 @@ std::optional<RunSettings> parse_run(const Words& words) {
   add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
   add("calls", text("N"), "calls in each program (default: from 1 to 30)");
   add("forward-only", "generate no backward");
+  add("unguided", "take programs as they come, without regard to coverage");
   add("max-findings", text("N"), "stop once there are this many findings");
   add("bytes", po::value<Words>()->value_name("FILE...")->multitoken(),
       "make the programs from these libFuzzer inputs, and keep them");
@@ -133,19 +166,16 @@ Generates programs, compares pipelines with eager, and writes one repro for each
 )",
                                   options);
   if (!given) return std::nullopt;
-  constexpr uint64_t kAny = std::numeric_limits<uint64_t>::max();
-  RunSettings settings{
-      .setup = read_setup(*given),
-      .time = given->duration("time"),
-      .programs = given->number("programs", 1, kAny),
-      .seed = given->number("seed", 0, kAny).value_or(std::random_device()()),
-      .jobs = static_cast<int>(given->number("jobs", 1, kMaxJobs).value_or(usual_jobs())),
-      .ops = read_ops(*given),
-      .calls = given->number("calls", 1, Policy().max_calls),
-      .forward_only = given->has("forward-only"),
-      .max_findings = given->number("max-findings", 1, kAny),
-      .out = given->text("out"),
-      .keep_programs = given->has("keep-programs")};
+  RunSettings settings{.setup = read_setup(*given),
+                       .time = given->duration("time"),
+                       .programs = given->number("programs", 1, kAny),
+                       .seed = given->number("seed", 0, kAny).value_or(std::random_device()()),
+                       .jobs = read_jobs(*given),
+                       .policy = read_policy(*given),
+                       .guided = !given->has("unguided"),
+                       .max_findings = given->number("max-findings", 1, kAny),
+                       .out = given->text("out"),
+                       .keep_programs = given->has("keep-programs")};
   if (settings.out.empty()) throw UsageError("run needs --out DIR");
   for (const std::string& path : given->paths("bytes")) {
     settings.byte_files.push_back(read_bytes(path));
@@ -153,6 +183,69 @@ Generates programs, compares pipelines with eager, and writes one repro for each
     settings.keep_programs = true;
   }
   if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
+  return settings;
+}
+
+std::optional<SweepSettings> parse_sweep(const Words& words) {
+  po::options_description options = setup_options("fake", "static");
+  auto add = options.add_options();
+  add("out", text("DIR"), "the folder for sweep.tsv, summary.json and the repros (required)");
+  add("ops", text("A[,B...]"), "sweep only these operators");
+  add("samples", text("N"), "calls for each operator and layout class (default: 3)");
+  add("seed", text("N"), "the same seed gives the same calls (default: 0)");
+  add("jobs", text("N"), "workers (default: one for each core, up to 8)");
+  const auto given = Given::parse(words, R"(Usage: stridefuzz sweep [OPTIONS] --out DIR
+
+Tries every operator on every class of layout, forward and backward, and prints the rows of that
+matrix in which a pipeline differs from eager.
+
+  stridefuzz sweep --out sweep
+  stridefuzz sweep --pipeline fake,decomp --ops roll,copysign --out two
+)",
+                                  options);
+  if (!given) return std::nullopt;
+  SweepSettings settings{.run = {.setup = read_setup(*given, {"fake"}, "static"),
+                                 .seed = given->number("seed", 0, kAny).value_or(0),
+                                 .jobs = read_jobs(*given),
+                                 .out = given->text("out")},
+                         .ops = read_ops(*given),
+                         .samples = given->number("samples", 1, 1000).value_or(3)};
+  if (settings.run.out.empty()) throw UsageError("sweep needs --out DIR");
+  return settings;
+}
+
+std::optional<CheckSettings> parse_check(const Words& words) {
+  po::options_description options =
+      setup_options("all but native", "both if there are several bindings");
+  options.add_options()("out", text("DIR"),
+                        "the folder for summary.json and the repros (default: a temporary one)");
+  const auto given = Given::parse(words, R"(Usage: stridefuzz check [OPTIONS] FILE.py...
+
+Runs case files, which define program() and make_inputs(), and writes a minimal repro for each cause
+of a difference from eager. A case file is code, and is run.
+
+  stridefuzz check model_part.py
+  stridefuzz check model_part.py --pipeline inductor --out found
+)",
+                                  options, /*takes_paths=*/true);
+  if (!given) return std::nullopt;
+  Words usual_pipelines;
+  for (const Pipeline& pipeline : pipelines()) {
+    if (pipeline.name != "native") usual_pipelines.push_back(pipeline.name);
+  }
+  CheckSettings settings{.run = {.setup = read_setup(*given, usual_pipelines),
+                                 .guesses_causes = false,
+                                 .out = given->text("out")},
+                         .insists_on_shapes = given->has("shapes")};
+  for (const std::string& path : given->paths()) {
+    if (std::filesystem::path(path).extension() != ".py") {
+      throw UsageError(path + ": check reads Python case files; for a program file, use replay");
+    }
+    read_bytes(path);  // Refuses one that is missing or too large, before PyTorch is started.
+    settings.files.emplace_back(path);
+  }
+  if (settings.files.empty()) throw UsageError("check needs a case file");
+  if (settings.run.out.empty()) settings.run.out = new_temporary_folder();
   return settings;
 }
 

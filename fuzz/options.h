@@ -12,6 +12,8 @@ namespace stridefuzz {
 using Words = std::vector<std::string>;
 
 std::optional<RunSettings> parse_run(const Words& words);
+std::optional<SweepSettings> parse_sweep(const Words& words);
+std::optional<CheckSettings> parse_check(const Words& words);
 std::optional<ReplaySettings> parse_replay(const Words& words);
 std::optional<TraceSettings> parse_trace(const Words& words);
 // False after --help.

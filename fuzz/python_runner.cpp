@@ -6,20 +6,21 @@
 #include "fuzz/paths.h"
 #include "fuzz/wire.h"
 #include "fuzz/worker.h"
-#include "oracle/mismatch.h"
+#include "generators/op_table.h"
+#include "oracle/harness.h"
 #include "program/python.h"
 #include "program/text.h"
 
 namespace stridefuzz {
 namespace {
 
-// Eager's `y` is contiguous and the prediction is not, so a traced contiguous() makes a copy.
+using Json = Worker::Json;
+
+// Eager's `y` is contiguous, and the prediction is not.
 constexpr std::string_view kPlantedProgram = R"(stridefuzz program 1
 input x: float32[2, 3] order=[1, 0]
 y = stridefuzz.planted.default(x)
-z = aten.contiguous.default(y)
 output y
-output z
 )";
 
 constexpr std::string_view kMisreadProgram = R"(stridefuzz program 1
@@ -28,7 +29,17 @@ y = stridefuzz.misread.default(x)
 output y
 )";
 
+constexpr std::string_view kPlantedSource = "from stridefuzz.planted import make_inputs, program\n";
+
 }  // namespace
+
+struct PythonRunner::Request {
+  std::string source;
+  Target target;
+  bool backward = false;
+  HarnessOptions options;
+  std::optional<size_t> steps_of_binding;
+};
 
 PythonRunner::PythonRunner(Setup setup)
     : setup_(std::move(setup)),
@@ -38,45 +49,118 @@ PythonRunner::PythonRunner(Setup setup)
 PythonRunner::~PythonRunner() = default;
 
 Environment PythonRunner::environment() {
-  const Worker::Json& greeting = worker_->greeting();
+  const Json& greeting = worker_->greeting();
   const std::string version = greeting.at("torch");
   const bool has_cuda = greeting.at("cuda");
   if (setup_.device == "cuda" && !has_cuda) {
     throw EnvironmentError(
         fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
   }
-  return {version, has_cuda ? "cuda" : "cpu", setup_.limits.timeout, setup_.limits.memory_mb};
+  const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.device != "cpu");
+  return {version, uses_cuda ? "cuda" : "cpu", setup_.limits.timeout, setup_.limits.memory_mb,
+          case_.prelude};
 }
 
-void PythonRunner::prove_sight() {
+const Lacks& PythonRunner::lacks() {
+  if (lacks_) return *lacks_;
   environment();
-  for (const Pipeline& pipeline : pipelines()) {
-    const Target target{&pipeline};
-    if (target.is("native") ||
-        std::ranges::count(setup_.targets, &pipeline, &Target::pipeline) == 0)
-      continue;
-    const Program planted =
-        parse_program(target.is("relayout") ? kMisreadProgram : kPlantedProgram);
-    if (const auto why = why_blind(run(planted, target), target)) throw EnvironmentError(*why);
+  Json targets = Json::array();
+  for (const Target& target : setup_.targets)
+    targets.push_back(Json::array({target.pipeline->name, target.dynamic}));
+  const auto answer = worker_->ask({{"ops", op_names()}, {"targets", targets}});
+  if (const auto* death = std::get_if<Death>(&answer))
+    throw EnvironmentError("the worker died: " + death->detail);
+  const Json& reply = std::get<Json>(answer);
+  Lacks lacks{.ops = reply.at("ops")};
+  for (size_t i = 0; i < setup_.targets.size(); ++i) {
+    const Pipeline& pipeline = *setup_.targets[i].pipeline;
+    const std::string why = reply.at("targets").at(i);
+    if (why.empty()) continue;
+    if (pipeline.name.starts_with("backend:"))
+      throw UsageError(fmt::format("unknown backend '{}'; {}", pipeline.backend, why));
+    lacks.targets[setup_.targets[i].label()] = why;
   }
+  return lacks_.emplace(std::move(lacks));
+}
+
+void PythonRunner::prove_sight(const Target& target) {
+  if (target.is("eager") || !proven_.insert(target.pipeline).second) return;
+  const std::string source =
+      target.pipeline->exposes_nodes()
+          ? to_python(parse_program(target.is("relayout") ? kMisreadProgram : kPlantedProgram),
+                      environment().device)
+          : std::string(kPlantedSource);
+  if (const auto why = why_blind(ask({source, target}), target)) throw EnvironmentError(*why);
 }
 
 Report PythonRunner::run(const Program& program, const Target& target) {
-  return ask(program, target, std::nullopt);
+  return ask({to_python(program, environment().device),
+              target,
+              program.has_backward(),
+              {.has_one_binding = program.bindings.size() == 1}});
 }
 
 Report PythonRunner::run_steps(const Program& program, const Target& target, size_t binding) {
-  return ask(program, target, binding);
+  return ask(
+      {to_python(program, environment().device), target, program.has_backward(), {}, binding});
 }
 
-Report PythonRunner::ask(const Program& program, const Target& target,
-                         std::optional<size_t> steps_of_binding) {
-  Worker::Json request{{"source", to_python(program, environment().device)},
-                       {"pipeline", target.pipeline->name},
-                       {"dynamic", target.dynamic},
-                       {"negligible", kNegligible}};
-  if (steps_of_binding) request["steps_of_binding"] = *steps_of_binding;
-  return read_report(worker_->ask(std::move(request)));
+Report PythonRunner::run_case(const Program& outline, const std::string& addition,
+                              const Target& target) {
+  return ask({addition,
+              target,
+              outline.has_backward(),
+              {outline.bindings.size() == 1, /*is_case_file=*/true}});
+}
+
+Report PythonRunner::ask(const Request& request) {
+  const Target& target = request.target;
+  if (const auto lack = lacks().targets.find(target.label()); lack != lacks().targets.end()) {
+    return {{Run{.error = Error{kLacking, lack->second}}}};
+  }
+  prove_sight(target);
+  std::string source = request.source;
+  if (!target.pipeline->exposes_nodes()) {
+    const Harness harness = tracing_harness(target, request.options);
+    source += harness.imports + harness.definitions;
+  }
+  Json json{{"source", source},
+            {"pipeline", target.pipeline->name},
+            {"dynamic", target.dynamic},
+            {"backward", request.backward && target.runs_backward()},
+            {"negligible", kNegligible}};
+  if (!case_path_.empty()) json["file"] = case_path_.string();
+  if (request.steps_of_binding) json["steps_of_binding"] = *request.steps_of_binding;
+  return read_report(
+      worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
+}
+
+CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
+  environment();
+  if (!case_path_.empty()) worker_->retire();
+  case_path_ = std::filesystem::absolute(path);
+  const auto answer = worker_->ask({{"import", case_path_.string()}});
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw UsageError(
+        fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));
+  }
+  const Json& reply = std::get<Json>(answer);
+  if (reply.contains("fault"))
+    throw UsageError(path.string() + ":" + reply.at("fault").get<std::string>());
+  const Json& recordings = reply.at("recordings");
+  return case_ = {reply.at("source"), reply.at("prelude"), recordings.at(0).at("device"),
+                  read_recordings(recordings)};
+}
+
+bool PythonRunner::confirms(const std::filesystem::path& repro, const Target& target) {
+  // The repro of a hang waits for the timeout itself.
+  const auto time = std::chrono::ceil<std::chrono::seconds>(
+      setup_.limits.timeout * target.pipeline->patience + std::chrono::minutes(1));
+  const auto answer = worker_->ask(
+      {{"confirm", std::filesystem::absolute(repro).string()}, {"seconds", time.count()}},
+      time + setup_.limits.timeout);
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr && reply->get<bool>();
 }
 
 }  // namespace stridefuzz

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
+#include <set>
 
 #include "fuzz/settings.h"
 #include "oracle/observation.h"
@@ -9,6 +11,19 @@
 namespace stridefuzz {
 
 class Worker;
+
+// What a release of PyTorch does not have.
+struct Lacks {
+  std::map<std::string, std::string> targets;  // By label: why not.
+  std::set<std::string> ops;                   // Of those in the operator table.
+};
+
+struct CaseFile {
+  std::string source;   // Without its main part.
+  std::string prelude;  // Nor its functions.
+  std::string device;   // Where its tensors are.
+  std::vector<Recording> recordings;
+};
 
 // Runs programs in a warm worker in the user's PyTorch.
 class PythonRunner final : public Runner {
@@ -19,17 +34,34 @@ class PythonRunner final : public Runner {
 
   // Throws EnvironmentError if the worker does not start, or lacks the device.
   Environment environment();
-  // Throws EnvironmentError unless each pipeline shows a mismatch that was planted for it.
-  void prove_sight();
+  const Lacks& lacks();
 
+  // Before a pipeline's first program, these throw EnvironmentError unless it shows a mismatch that
+  // is planted for it.
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, size_t binding) override;
 
+  // Runs the file in a new process, in which later programs run too, with its custom operators.
+  // Throws UsageError for a fault in the file.
+  CaseFile open_case(const std::filesystem::path& path);
+  // Runs the open case as it is written. `addition` is further source for it.
+  Report run_case(const Program& outline, const std::string& addition, const Target& target);
+
+  // Whether the repro, in a fresh process, says that its bug is there.
+  bool confirms(const std::filesystem::path& repro, const Target& target);
+
  private:
-  Report ask(const Program& program, const Target& target, std::optional<size_t> steps_of_binding);
+  struct Request;
+
+  void prove_sight(const Target& target);
+  Report ask(const Request& request);
 
   Setup setup_;
   std::unique_ptr<Worker> worker_;
+  std::optional<Lacks> lacks_;
+  std::set<const Pipeline*> proven_;
+  std::filesystem::path case_path_;
+  CaseFile case_;
 };
 
 }  // namespace stridefuzz

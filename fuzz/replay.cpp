@@ -1,10 +1,9 @@
-#include "fuzz/replay.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <iostream>
 
+#include "fuzz/commands.h"
 #include "fuzz/errors.h"
 #include "fuzz/workers.h"
 #include "program/text.h"
@@ -51,7 +50,11 @@ std::string settled_id(Runner& runner, const Specimen& specimen) {
   return make_finding(minimise(runner, specimen, [] { return true; }).specimen)->id();
 }
 
-Replayed replay_one(Runner& runner, const Program& program, const std::vector<Target>& targets) {
+Replayed replay_one(Workers& runner, const Program& program, const std::vector<Target>& targets) {
+  for (const Call& call : program.calls) {
+    if (runner.lacks().ops.contains(call.op))
+      return {Outcome::skipped, {"this PyTorch has no " + call.op}};
+  }
   Replayed result;
   std::set<std::string> seen;
   for (const Target& target : targets) {
@@ -66,6 +69,9 @@ Replayed replay_one(Runner& runner, const Program& program, const std::vector<Ta
       case Verdict::Status::unrepeatable:
         return {Outcome::skipped, {"eager does not give the same values twice"}};
       case Verdict::Status::lost: throw EnvironmentError("the worker was lost");
+      case Verdict::Status::skipped:
+        result.notes.push_back(target.label() + " is skipped: " + verdict.reason->message);
+        break;
       case Verdict::Status::refused:
         result.notes.push_back(target.label() + " refuses: " + first_line(*verdict.reason));
         break;

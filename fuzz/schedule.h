@@ -1,22 +1,61 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
+#include <functional>
+#include <mutex>
 #include <vector>
 
-#include "oracle/target.h"
+#include "generators/coverage.h"
+#include "oracle/judge.h"
 
 namespace stridefuzz {
 
-// The targets for program number `index`. The cheapest gets every program, and one that costs n
-// times as much gets every n-th, so that each takes about the same share of the time.
-inline std::vector<Target> targets_for(uint64_t index, const std::vector<Target>& targets) {
-  const int cheapest = std::ranges::min(targets, {}, &Target::cost).cost();
-  std::vector<Target> chosen;
-  for (const Target& target : targets) {
-    if (index % ((target.cost() + cheapest - 1) / cheapest) == 0) chosen.push_back(target);
-  }
-  return chosen;
-}
+// Programs for one target, to be compiled together.
+struct Assignment {
+  Target target;
+  std::vector<Program> programs;
+};
+
+// Shares the programs out. The targets with the least period get each at once. Every other gets one
+// in so many as its period is longer: those that promise most, after what it has had so far.
+class Schedule {
+ public:
+  // Whether a program is likely to show a finding that the target has shown before.
+  using IsSpent = std::function<bool(const Target&, const Program&)>;
+
+  Schedule(const std::vector<Target>& targets, bool steers, IsSpent is_spent);
+
+  const std::vector<Target>& immediate() const { return immediate_; }
+  // Offers the others a program, with what the immediate targets found in it. Returns what is due.
+  std::vector<Assignment> offer(const Program& program, const Features& features,
+                                const std::vector<Hit>& hits);
+  // At the end: what is waiting for a target that gets every program, or has had none.
+  std::vector<Assignment> flush();
+
+ private:
+  struct Waiting {
+    Program program;
+    Features features;
+  };
+  struct Queue {
+    Target target;
+    size_t period = 1;
+    size_t offered = 0;
+    std::vector<Waiting> waiting;
+    Coverage coverage;
+    bool has_had_any = false;
+  };
+
+  Assignment take_from(Queue& queue) const;
+
+  const bool steers_;
+  const IsSpent is_spent_;
+  std::vector<Target> immediate_;
+  std::mutex mutex_;
+  std::vector<Queue> queues_;
+};
+
+// With static sizes a tracer starts anew for each shape, which a new program would use better. This
+// keeps the bindings that it serves from its first trace.
+Program fitted_to(const Target& target, Program program);
 
 }  // namespace stridefuzz

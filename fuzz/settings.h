@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "generators/policy.h"
 #include "oracle/target.h"
 
 namespace stridefuzz {
@@ -34,13 +35,26 @@ struct RunSettings {
   std::optional<uint64_t> programs;
   uint64_t seed = 0;
   int jobs = 1;
-  std::vector<std::string> ops;   // Schema names.
-  std::optional<uint64_t> calls;  // In every program.
-  bool forward_only = false;
+  Policy policy;
+  bool guided = true;
+  // A hit with no operator to blame may be taken for a known finding without being minimised.
+  bool guesses_causes = true;
   std::optional<uint64_t> max_findings;
   std::filesystem::path out;
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
+};
+
+struct SweepSettings {
+  RunSettings run;
+  std::vector<std::string> ops;  // Schema names; none means all.
+  uint64_t samples = 0;          // Calls for each operator and layout class.
+};
+
+struct CheckSettings {
+  RunSettings run;
+  std::vector<std::filesystem::path> files;
+  bool insists_on_shapes = false;  // --shapes was given.
 };
 
 struct TraceSettings {

@@ -22,9 +22,9 @@ Json json_of(const Reported& reported) {
           {"expected", finding.evidence.eager},
           {"actual", finding.evidence.traced},
           {"repro", reported.repro},
-          {"program", reported.program},
+          {"program", reported.program.empty() ? Json() : Json(reported.program)},
           {"witness", nullptr},
-          {"caveat", false},
+          {"caveat", finding.caveat},
           {"first_seen_s", reported.first_seen_s},
           {"hits", reported.hits}};
 }
@@ -42,16 +42,26 @@ std::string to_json(const Summary& summary) {
             {"unrepeatable", summary.unrepeatable},
             {"programs_digest", fmt::format("{:016x}", summary.programs_digest)},
             {"cpu_seconds", summary.cpu_seconds},
+            {"coverage", {{"cells", summary.cells}, {"pairs", summary.pairs}}},
+            {"operators",
+             {{"exercised", summary.exercised_ops.size()}, {"missing", summary.missing_ops}}},
             {"pipelines", Json::object()},
             {"findings", Json::array()},
             {"unconfirmed", Json::array()}};
   for (const auto& [name, tally] : summary.pipelines) {
-    json["pipelines"][name] = {{"compared", tally.compared}, {"refused", tally.refused}};
+    json["pipelines"][name] = {
+        {"compared", tally.compared}, {"refused", tally.refused}, {"skipped", tally.skipped}};
   }
   for (const Reported& reported : summary.findings) json["findings"].push_back(json_of(reported));
   for (const auto& [id, entry] : summary.unconfirmed) {
     json["unconfirmed"].push_back(
         {{"id", id}, {"reason", entry.reason}, {"program", entry.program}});
+  }
+  for (const CaseResult& result : summary.cases) {
+    json["cases"].push_back({{"file", result.file},
+                             {"pipeline", result.pipeline},
+                             {"status", name_of(result.status)},
+                             {"findings", result.findings}});
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

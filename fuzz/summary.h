@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/matrix.h"
 #include "oracle/finding.h"
 #include "oracle/repro.h"
 
@@ -16,7 +17,7 @@ inline constexpr int kSummaryFormatVersion = 1;
 struct Reported {
   Finding finding;
   std::string repro;
-  std::string program;
+  std::string program;  // Empty where only a case file as written shows it.
   double first_seen_s = 0;
   uint64_t hits = 0;
 };
@@ -31,6 +32,15 @@ struct Unconfirmed {
 struct PipelineTally {
   uint64_t compared = 0;
   uint64_t refused = 0;
+  uint64_t skipped = 0;
+};
+
+// What one pipeline made of one case file.
+struct CaseResult {
+  std::string file;
+  std::string pipeline;
+  Verdict::Status status = Verdict::Status::compared;
+  std::set<std::string> findings;
 };
 
 // docs/findings.md describes each field.
@@ -44,6 +54,12 @@ struct Summary {
   uint64_t programs_digest = 0;
   double cpu_seconds = 0;
   std::map<std::string, PipelineTally> pipelines;
+  std::set<std::string> exercised_ops;
+  std::set<std::string> missing_ops;
+  uint64_t cells = 0;
+  uint64_t pairs = 0;
+  std::vector<CaseResult> cases;
+  Matrix matrix;
   std::vector<Reported> findings;
   std::map<std::string, Unconfirmed> unconfirmed;
 };

@@ -8,9 +8,17 @@
 
 namespace stridefuzz {
 
-// Takes one hit as far as it goes: counted, set aside, or minimised, confirmed and reported.
-// Returns the finding if it is a new one. No work starts after `deadline`.
-std::optional<Finding> triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
-                              Clock::time_point deadline);
+struct Triaged {
+  std::string id;                  // As far as it was settled.
+  std::optional<Finding> finding;  // If it is a new one.
+};
+
+// Takes one hit as far as it goes: counted, set aside, or minimised, confirmed and reported. No
+// work starts after `deadline`.
+Triaged triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
+               Clock::time_point deadline);
+
+// The same for a finding that cannot be minimised.
+Triaged confirm(Workers& workers, Ledger& ledger, const Finding& finding);
 
 }  // namespace stridefuzz

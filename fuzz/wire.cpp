@@ -10,6 +10,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::value, "value"},
                                     {Role::output, "output"},
                                     {Role::gradient, "gradient"}})
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Policy, ops, missing_ops, native_only, min_calls, max_calls,
+                                   long_program_percent, usual_max_calls, view_percent,
+                                   backward_percent, third_binding_percent, reuse_percent,
+                                   alias_percent, marks_percent, max_size, max_elements,
+                                   empty_percent, size_one_percent, wide_percent, ranks, dtypes,
+                                   layouts, first_layouts)
+
 namespace {
 
 using Json = nlohmann::json;
@@ -39,7 +46,13 @@ TensorFacts read_facts(const Json& json) {
       json.at("dtype"),
       json.at("requires_grad"),
       json.at("alias"),
-      if_given(json, "range", [](const Json& ends) { return ends.get<std::array<double, 2>>(); })};
+      if_given(json, "range", [](const Json& ends) { return ends.get<std::array<double, 2>>(); }),
+      json.value("distinct", false),
+      json.value("is_view", false),
+      json.value("written", false),
+      json.value("conj", false),
+      json.value("neg", false),
+      json.value("storage", int64_t{0})};
 }
 
 FactsByRole read_facts_by_role(const Json& json) {
@@ -116,6 +129,10 @@ Json write_numbers(const std::vector<double>& numbers) {
 
 }  // namespace
 
+Json write_policy(const Policy& policy) { return policy; }
+
+Policy read_policy(const Json& json) { return json; }
+
 Json write_runs(const std::vector<Run>& runs) {
   Json json = Json::array();
   for (const Run& run : runs) {
@@ -144,6 +161,14 @@ Report read_report(const std::variant<Json, Death>& answer) {
   Report report;
   for (const Json& run : std::get<Json>(answer)) report.runs.push_back(read_run(run));
   return report;
+}
+
+std::vector<Recording> read_recordings(const Json& json) {
+  std::vector<Recording> recordings;
+  for (const Json& entry : json) {
+    recordings.push_back({entry.at("statements"), read_facts_by_role(entry.at("facts"))});
+  }
+  return recordings;
 }
 
 void read_progress(const Json& json, Death& death) {

@@ -3,13 +3,18 @@
 #include <nlohmann/json.hpp>
 #include <variant>
 
+#include "generators/policy.h"
 #include "oracle/observation.h"
 
-// Observations as workers send them.
+// What workers are told and what they observe, as it crosses the pipe.
 namespace stridefuzz {
+
+nlohmann::json write_policy(const Policy& policy);
+Policy read_policy(const nlohmann::json& json);
 
 nlohmann::json write_runs(const std::vector<Run>& runs);
 Report read_report(const std::variant<nlohmann::json, Death>& answer);
+std::vector<Recording> read_recordings(const nlohmann::json& json);
 // Fills in where a worker was when it died.
 void read_progress(const nlohmann::json& json, Death& death);
 

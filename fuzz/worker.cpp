@@ -54,11 +54,13 @@ const Worker::Json& Worker::greeting() {
   return greeting_;
 }
 
-std::variant<Worker::Json, Death> Worker::ask(Json request) {
+std::variant<Worker::Json, Death> Worker::ask(Json request,
+                                              std::optional<std::chrono::milliseconds> timeout) {
+  const std::chrono::milliseconds patience = timeout.value_or(limits_.timeout);
   greeting();
   progress_ = nullptr;
   request["id"] = ++requests_;
-  process_->write(request.dump() + "\n");
+  process_->write(request.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
   Clock::time_point last_heard = Clock::now();
   Clock::time_point last_weighed = last_heard;
   while (true) {
@@ -70,13 +72,13 @@ std::variant<Worker::Json, Death> Worker::ask(Json request) {
       if (message->contains("died")) return death(Death::How::crash, message->at("died"));
       if (message->value("id", int64_t{0}) == requests_) {
         if (message->contains("failure")) throw std::logic_error(message->at("failure"));
-        if (message->value("retire", false)) kill_server(Death::How::crash, "");
+        if (message->value("retire", false)) retire();
         return std::move(message->at("reply"));
       }
     } else if (process_->output_ended()) {
       return death(Death::How::crash, process_->finish());
-    } else if (now - last_heard > limits_.timeout) {
-      return kill_server(Death::How::hang, fmt::format("no answer in {}", limits_.timeout));
+    } else if (now - last_heard > patience) {
+      return kill_server(Death::How::hang, fmt::format("no answer in {}", patience));
     }
     if (now - last_weighed > kPollInterval) {
       last_weighed = now;
@@ -85,6 +87,10 @@ std::variant<Worker::Json, Death> Worker::ask(Json request) {
       }
     }
   }
+}
+
+void Worker::retire() {
+  if (server_pid_ != 0) kill_server(Death::How::crash, "");
 }
 
 Death Worker::kill_server(Death::How how, std::string detail) {

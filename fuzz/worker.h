@@ -24,7 +24,11 @@ class Worker {
   // What the worker says of itself. Throws EnvironmentError if it does not start.
   const Json& greeting();
   // The reply, or how the worker died; the next request then gets a new one.
-  std::variant<Json, Death> ask(Json request);
+  // `timeout` stands in for the usual one.
+  std::variant<Json, Death> ask(Json request,
+                                std::optional<std::chrono::milliseconds> timeout = {});
+  // Has the next request answered by a new process.
+  void retire();
   // The last progress message of the last request, or null.
   const Json& progress() const { return progress_; }
 

@@ -3,15 +3,22 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "fuzz/errors.h"
 #include "fuzz/paths.h"
 #include "fuzz/process.h"
+#include "generators/op_table.h"
 
 namespace stridefuzz {
 
 Workers::Workers(Setup setup) : setup_(std::move(setup)) {
   for (const Target& target : setup_.targets) runner_for(target);
-  if (python_) python_->prove_sight();
+  if (python_) lacks_ = python_->lacks();
   if (engine_) engine_->prove_sight();
+  if (lacks_.targets.size() == setup_.targets.size()) {
+    const auto& [label, why] = *lacks_.targets.begin();
+    throw EnvironmentError(
+        fmt::format("nothing can be checked: there is no {}, since {}", label, why));
+  }
 }
 
 EngineClient& Workers::engine() { return engine_ ? *engine_ : engine_.emplace(setup_); }
@@ -28,25 +35,27 @@ Environment Workers::environment(const Target& target) {
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {
-  Command command{setup_.python, python_launcher(), "repro", repro.string()};
-  std::string verdict(kReproVerdict);
-  if (target.is("native")) {
-    command = native_replay_options(setup_, environment(target));
-    command.insert(command.begin(),
-                   {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
-    verdict = "FAILED";
-  }
+  if (!target.is("native")) return python().confirms(repro, target);
+  Command command = native_replay_options(setup_, environment(target));
+  command.insert(command.begin(),
+                 {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
   const auto deadline = Clock::now() + setup_.limits.timeout + std::chrono::minutes(2);
   Process process(command);
   bool says_so = false;
   while (!process.output_ended() && Clock::now() < deadline) {
-    says_so = process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with(verdict) ||
-              says_so;
+    says_so =
+        process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with("FAILED") ||
+        says_so;
   }
   return says_so && process.finish() == "exit code 1";
 }
 
 Report Workers::run(const Program& program, const Target& target) {
+  for (const Call& call : program.calls) {
+    if (target.is("native") && is_beyond_native(call.op)) {
+      return {{Run{.error = Error{"Unsupported", call.op + " is beyond the native pipeline"}}}};
+    }
+  }
   return runner_for(target).run(program, target);
 }
 

@@ -11,13 +11,15 @@ namespace stridefuzz {
 // One job's workers, as one runner. Each is started when it is known to be needed.
 class Workers final : public Runner {
  public:
-  // Throws EnvironmentError unless every chosen pipeline shows a mismatch that is planted for it.
+  // Throws EnvironmentError if none of the chosen pipelines can run.
   explicit Workers(Setup setup);
 
   const Setup& setup() const { return setup_; }
   EngineClient& engine();
+  PythonRunner& python();
   // Where the target runs.
   Environment environment(const Target& target);
+  const Lacks& lacks() const { return lacks_; }
   // Whether the repro, in a fresh process, says that its bug is there.
   bool confirms(const std::filesystem::path& repro, const Target& target);
 
@@ -25,12 +27,12 @@ class Workers final : public Runner {
   Report run_steps(const Program& program, const Target& target, size_t binding) override;
 
  private:
-  PythonRunner& python();
   Runner& runner_for(const Target& target);
 
   Setup setup_;
   std::optional<PythonRunner> python_;
   std::optional<EngineClient> engine_;
+  Lacks lacks_;
 };
 
 // The options with which `stridefuzz replay` shows a finding of the native pipeline.

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "generators/op_table.h"
+
 namespace stridefuzz {
 namespace {
+
+constexpr int kMarkedCallPercent = 35;
 
 bool broadcasts_with(const Shape& left, const Shape& right) {
   for (auto l = left.rbegin(), r = right.rbegin(); l != left.rend() && r != right.rend();
@@ -13,49 +17,133 @@ bool broadcasts_with(const Shape& left, const Shape& right) {
   return true;
 }
 
+bool has_dtype_for(DType dtype, const Want& want) {
+  return (!want.floating || is_floating(dtype)) && (!want.complex || is_complex(dtype)) &&
+         (!want.integral || !is_differentiable(dtype));
+}
+
+bool fits(const Value& x, const Want& want) {
+  return x.rank() >= want.min_rank && x.rank() <= want.max_rank && has_dtype_for(x.dtype, want) &&
+         (!want.non_empty || !x.is_empty()) && (!want.positive || x.positive) && !want.fresh;
+}
+
+std::vector<Binding> or_drawn(std::vector<Binding> bindings, Dice& dice, const Policy& policy) {
+  if (bindings.empty()) bindings.resize(dice.chance(policy.third_binding_percent) ? 3 : 2);
+  return bindings;
+}
+
 }  // namespace
 
-Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy)
+Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
+           std::vector<Binding> bindings)
     : Dice(choices),
-      evaluator_(evaluator),
       policy_(policy),
+      draft_(evaluator, or_drawn(std::move(bindings), *this, policy), policy.max_elements),
       usual_dtype_(dtype()),
       trains_(chance(policy.backward_percent)) {
-  evaluator_.reset();
-  program_.bindings.resize(chance(policy.third_binding_percent) ? 3 : 2);
+  for (const auto& mark : kMarks) usable_marks_.*mark.second = chance(policy.marks_percent);
+  usable_marks_.no_grad = usable_marks_.no_grad && trains_;
+  if (policy.native_only) usable_marks_.autocast = usable_marks_.after_break = false;
 }
 
 std::optional<Value> Draw::earlier_value(int percent,
                                          const std::function<bool(const Value&)>& fits) {
   std::vector<const Value*> latest_first;
-  for (auto value = values_.rbegin(); value != values_.rend(); ++value) {
-    if (fits(*value)) latest_first.push_back(&*value);
+  for (auto value = draft_.values().rbegin(); value != draft_.values().rend(); ++value) {
+    if (value->usable && value->storage != written_storage_ && fits(*value)) {
+      latest_first.push_back(&*value);
+    }
   }
   if (latest_first.empty() || chance(100 - percent)) return std::nullopt;
   // Mostly the latest, because a wrong stride needs a consumer to do harm.
   return chance(35) ? *one_of(latest_first) : *latest_first.front();
 }
 
-Value Draw::tensor(const Want& want) {
-  const auto earlier = earlier_value(policy_.reuse_percent, [&](const Value& x) {
-    return x.rank() >= want.min_rank && x.rank() <= want.max_rank &&
-           (!want.floating || is_floating(x.dtype)) && (!want.non_empty || !x.is_empty()) &&
-           (!want.positive || x.positive) && (!want.writable || x.writable);
-  });
-  if (earlier) return *earlier;
-
-  Shape shape(std::clamp(weighted(policy_.ranks), want.min_rank, want.max_rank));
-  for (Extent& size : shape) {
-    size = extent();
-    const bool too_large = numel(shape).max() > policy_.max_elements / 4;
-    if (too_large || (want.non_empty && size.min() == 0)) size = 2;
+// A window on an earlier input, whose place there may change from one binding to the next.
+std::optional<Value> Draw::alias_of_input(const std::function<bool(const Value&)>& fits) {
+  if (policy_.native_only || draft_.program().inputs.empty() || !chance(policy_.alias_percent)) {
+    return std::nullopt;
   }
-  const bool usual_fits = !want.floating || is_floating(usual_dtype_);
-  const DType dtype = usual_fits ? usual_dtype_ : DType::float32;
-  if (!want.writable) return new_input(shape, dtype, want.positive);
+  const Input owner = one_of(draft_.program().inputs);
+  const Value whole = *draft_.value_named(owner.name);
+  if (!whole.usable || whole.storage != owner.name || whole.storage == written_storage_ ||
+      owner.requires_grad || owner.conj || owner.neg || owner.below || whole.rank() == 0 ||
+      whole.is_empty() || !fits(whole)) {
+    return std::nullopt;
+  }
+  const int64_t dim = between(0, whole.rank() - 1);
+  Shape shape = whole.shape;
+  shape[dim] = between(1, shape[dim].min());
+  Shape strides(shape.size());
+  Extent offset;
+  for (size_t i = 0; i < draft_.program().bindings.size(); ++i) {
+    const Geometry geometry = geometry_of(owner.sizes, owner.layout, draft_.program().bindings[i]);
+    for (size_t k = 0; k < strides.size(); ++k) strides[k].set(i, geometry.strides[k]);
+    const int64_t start = between(0, geometry.sizes[dim] - shape[dim][i]);
+    offset.set(i, geometry.offset + start * geometry.strides[dim]);
+  }
+  return draft_.add_input(
+      {.dtype = owner.dtype,
+       .sizes = draft_.sizes_of(shape),
+       .layout = ExplicitStrides{draft_.sizes_of(strides), draft_.size_of(offset)},
+       .shares = owner.name});
+}
+
+Value Draw::tensor(const Want& want) {
+  if (const auto may_overlap = std::exchange(next_is_written_, std::nullopt)) {
+    Value written = target(want, *may_overlap);
+    written_storage_ = written.storage;
+    return written;
+  }
+  const auto is_fit = [&](const Value& x) { return fits(x, want); };
+  if (auto alias = alias_of_input(is_fit)) return *alias;
+  if (auto earlier = earlier_value(policy_.reuse_percent, is_fit)) return *earlier;
+  return new_input(shape(want), dtype_for(want), want.positive);
+}
+
+// Often a view that is taken for the purpose, since that is how PyTorch writes to a part.
+Value Draw::target(const Want& want, bool may_overlap) {
+  const auto is_fit = [&](const Value& x) {
+    return x.writable && (may_overlap || !x.overlaps) && fits(x, want);
+  };
+  if (!want.fresh && policy_.view_percent > 0 && chance(may_overlap ? 60 : 40)) {
+    const OpDef& view = one_of(views().ops);
+    if (!allows(policy_, view)) throw DeadEnd();
+    write_to_next();
+    Args args = view.draw(*this);
+    written_storage_.clear();
+    Value part = call(view.name, std::move(args));
+    if (!part.usable || !is_fit(part)) throw DeadEnd();
+    return part;
+  }
+  if (auto earlier = earlier_value(policy_.reuse_percent - 15, is_fit)) return *earlier;
+  return new_target(shape(want), dtype_for(want), want.positive);
+}
+
+Value Draw::new_target(const Shape& shape, DType dtype, bool positive) {
   Arrangement layout = arrangement(std::ssize(shape));
   std::ranges::replace(layout.step, 0, 1);
-  return add_input({.dtype = dtype, .layout = normalised(layout)}, shape);
+  return draft_.add_input({.dtype = dtype,
+                           .sizes = draft_.sizes_of(shape),
+                           .layout = normalised(layout),
+                           .positive = positive});
+}
+
+Value Draw::out_like(const Value& result, const Args& args) {
+  std::set<std::string> read;
+  for (const std::string& operand : Call{.args = args}.operands()) {
+    read.insert(draft_.value_named(operand)->storage);
+  }
+  const auto earlier = earlier_value(40, [&](const Value& x) {
+    return x.shape == result.shape && x.dtype == result.dtype && x.writable && !x.overlaps &&
+           !x.requires_grad && !read.contains(x.storage);
+  });
+  if (earlier) return *earlier;
+  if (!chance(20)) return new_target(result.shape, result.dtype, false);
+  // One that has to be resized.
+  Shape shape = result.shape;
+  shape.insert(shape.begin(), flag() ? 1 : 0);
+  return draft_.add_input({.dtype = result.dtype, .sizes = draft_.sizes_of(shape)});
 }
 
 Value Draw::tensor(const Shape& shape, DType dtype) {
@@ -71,56 +159,91 @@ Value Draw::broadcastable_with(const Value& x, DType dtype) {
   if (earlier) return *earlier;
   Shape shape(x.shape.begin() + (chance(25) ? between(0, x.rank()) : 0), x.shape.end());
   for (Extent& size : shape) {
-    if (chance(20)) size = size == 1 ? extent() : 1;
+    if (chance(15)) size = size == 1 && !writes() ? extent() : 1;
   }
   return new_input(shape, dtype);
 }
 
 Value Draw::new_input(const Shape& shape, DType dtype, bool positive) {
-  const bool requires_grad = trains_ && is_differentiable(dtype) && !chance(15);
-  return add_input({.dtype = dtype,
-                    .layout = arrangement(std::ssize(shape)),
-                    .positive = positive,
-                    .requires_grad = requires_grad},
-                   shape);
+  return new_input(shape, dtype, arrangement(std::ssize(shape)), positive);
+}
+
+Value Draw::new_input(const Shape& shape, DType dtype, const Arrangement& layout, bool positive) {
+  const bool may_be_lazy = !positive && !policy_.native_only && is_differentiable(dtype);
+  return draft_.add_input({.dtype = dtype,
+                           .sizes = draft_.sizes_of(shape),
+                           .layout = layout,
+                           .positive = positive,
+                           .requires_grad = trains_ && is_differentiable(dtype) && !chance(15),
+                           .conj = may_be_lazy && is_complex(dtype) && chance(20),
+                           .neg = may_be_lazy && is_complex(dtype) && chance(8)});
 }
 
 Value Draw::new_constant(const Shape& shape, DType dtype, bool positive) {
-  return add_input({.dtype = dtype, .layout = arrangement(std::ssize(shape)), .positive = positive},
-                   shape);
+  return draft_.add_input({.dtype = dtype,
+                           .sizes = draft_.sizes_of(shape),
+                           .layout = arrangement(std::ssize(shape)),
+                           .positive = positive});
 }
 
 Value Draw::new_indices(const Shape& shape, const Extent& bound) {
-  const Size below = size_of(bound.min() > 0 ? bound : 1);
-  return add_input(
-      {.dtype = DType::int64, .layout = arrangement(std::ssize(shape)), .below = below}, shape);
+  if (bound.min() == 0) throw DeadEnd();
+  return draft_.add_input({.dtype = DType::int64,
+                           .sizes = draft_.sizes_of(shape),
+                           .layout = arrangement(std::ssize(shape)),
+                           .below = draft_.size_of(bound)});
 }
 
-Value Draw::add_input(Input input, const Shape& shape) {
-  input.name = "x" + std::to_string(names_given_++);
-  for (const Extent& extent : shape) input.sizes.push_back(size_of(extent));
-  program_.inputs.push_back(std::move(input));
-  return values_.emplace_back(evaluator_.define_last_input(program_));
+Value Draw::new_distinct_indices(const Shape& shape, int64_t dim, const Extent& bound) {
+  if (bound.min() == 0 || shape[dim].max() > bound.min()) throw DeadEnd();
+  Arrangement along_dim{.step = Ints(shape.size(), 0)};
+  along_dim.step[dim] = 1;
+  return draft_.add_input({.dtype = DType::int64,
+                           .sizes = draft_.sizes_of(shape),
+                           .layout = normalised(along_dim),
+                           .below = draft_.size_of(bound),
+                           .distinct = true});
 }
 
-Size Draw::size_of(const Extent& extent) {
-  Ints values;
-  for (size_t i = 0; i < program_.bindings.size(); ++i) values.push_back(extent[i]);
-  return program_.size_with_values(values);
+Shape Draw::shape(const Want& want) {
+  Shape shape(std::clamp(weighted(policy_.ranks), want.min_rank, want.max_rank));
+  for (Extent& size : shape) {
+    size = extent();
+    const bool too_large = numel(shape).max() > policy_.max_elements / 4;
+    if (too_large || (want.non_empty && size.min() == 0)) size = 2;
+  }
+  return shape;
 }
 
 Extent Draw::extent() {
   if (chance(policy_.empty_percent)) return 0;
   if (chance(policy_.size_one_percent)) return 1;
   if (!symbols_.empty() && chance(15)) return one_of(symbols_);
-  const int64_t first = between(2, policy_.max_size);
+  const bool is_wide = chance(policy_.wide_percent);
+  const int64_t first =
+      is_wide ? one_of({8, 9, 16, 17, 24, 33, 65, 130}) : between(2, policy_.max_size);
   if (!symbols_.empty() && chance(55)) return first;
   Extent symbol(first);
   const int64_t span = policy_.max_size - 1;
-  for (size_t i = 1; i < program_.bindings.size(); ++i) {
-    symbol.set(i, 2 + (first - 2 + between(1, span - 1)) % span);
+  for (size_t i = 1; i < draft_.program().bindings.size(); ++i) {
+    const int64_t shift = between(1, span - 1);
+    const int64_t other = is_wide ? first + shift : 2 + (first - 2 + shift) % span;
+    // Tracers specialise on these two sizes, and must notice when a later call has one.
+    symbol.set(i, chance(policy_.empty_percent)          ? 0
+                  : chance(policy_.size_one_percent / 2) ? 1
+                                                         : other);
   }
   return symbols_.emplace_back(symbol);
+}
+
+DType Draw::dtype() {
+  const DType drawn = weighted(policy_.dtypes);
+  return policy_.native_only && is_complex(drawn) ? DType::float32 : drawn;
+}
+
+DType Draw::dtype_for(const Want& want) const {
+  if (has_dtype_for(usual_dtype_, want)) return usual_dtype_;
+  return want.complex ? DType::complex64 : want.integral ? DType::int64 : DType::float32;
 }
 
 int64_t Draw::axis(const Value& x) {
@@ -135,6 +258,9 @@ Ints Draw::axes(const Value& x) {
 }
 
 Arg Draw::scalar(const Value& x) {
+  if (x.rank() > 0 && !x.is_empty() && chance(10)) {
+    return Arg::size(x.name, between(0, x.rank() - 1));
+  }
   return is_floating(x.dtype) ? one_of<Arg>({2, 1, -1, 0.5, -1.5, 3.0}) : one_of<Arg>({2, 1, 3});
 }
 
@@ -144,24 +270,38 @@ Arg Draw::memory_format(const Value& x) {
 }
 
 Arrangement Draw::arrangement(int64_t rank) {
-  return Dice::arrangement(rank, weighted(policy_.layouts));
+  const bool is_first = draft_.program().inputs.empty() && !policy_.first_layouts.empty();
+  return Dice::arrangement(rank, weighted(is_first ? policy_.first_layouts : policy_.layouts));
 }
 
-bool Draw::try_call(const std::string& op, Args args) {
-  program_.calls.push_back({{"v" + std::to_string(names_given_++)}, op, std::move(args)});
-  const auto results = evaluator_.run_last_call(program_, policy_.max_elements);
-  if (!results) {
-    program_.calls.pop_back();
-    program_.inputs.resize(program_.inputs.size() - (values_.size() - settled_values_));
-    values_.resize(settled_values_);
-    return false;
+std::vector<Value> Draw::calls(std::string_view op, Args args) {
+  Call call{.op = op.starts_with("aten.") ? std::string(op) : aten_schema_name(op),
+            .args = std::move(args)};
+  if (std::ssize(draft_.program().calls) >= policy_.max_calls ||
+      policy_.missing_ops.contains(call.op)) {
+    throw DeadEnd();
   }
-  program_.calls.back().results = results->names;
-  program_.calls.back().unpacks = results->unpacks;
-  // The first result is the main one, so it goes last, where the next call is likeliest to take it.
-  values_.insert(values_.end(), results->tensors.rbegin(), results->tensors.rend());
-  settled_values_ = values_.size();
-  return true;
+  for (const auto& [name, mark] : kMarks) {
+    call.marks.*mark = usable_marks_.*mark && chance(kMarkedCallPercent);
+  }
+  call.marks.after_break = call.marks.after_break && !draft_.program().calls.empty();
+  auto results = draft_.add_call(std::move(call));
+  if (!results) throw DeadEnd();
+  return *std::move(results);
+}
+
+bool Draw::attempt(const std::function<void()>& entry) {
+  const Draft::Checkpoint before = draft_.checkpoint();
+  bool succeeded = true;
+  try {
+    entry();
+  } catch (const DeadEnd&) {
+    draft_.go_back_to(before);
+    succeeded = false;
+  }
+  next_is_written_.reset();
+  written_storage_.clear();
+  return succeeded;
 }
 
 }  // namespace stridefuzz

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "generators/dice.h"
-#include "generators/evaluator.h"
+#include "generators/draft.h"
 
 namespace stridefuzz {
 
@@ -16,8 +16,13 @@ struct Want {
   bool floating = false;
   bool non_empty = false;
   bool positive = false;
-  bool writable = false;
+  bool integral = false;
+  bool complex = false;
+  bool fresh = false;  // A new input, which nothing else refers to.
 };
+
+// Thrown out of an entry of the operator table that cannot go on. What it drew is withdrawn.
+struct DeadEnd {};
 
 // A program under construction, as an entry of the operator table sees it: a place to draw
 // arguments from. Operands are earlier values where those fit, else new inputs in odd layouts.
@@ -26,45 +31,63 @@ struct Want {
 // evaluated differs between compilers, and a seed must give the same program under all.
 class Draw : public Dice {
  public:
-  Draw(Choices& choices, Evaluator& evaluator, const Policy& policy);
+  // The program gets two or three bindings, unless they are given.
+  Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
+       std::vector<Binding> bindings = {});
 
   Value tensor(const Want& want = {});
   Value tensor(const Shape& shape, DType dtype);
   Value broadcastable_with(const Value& x, DType dtype);
   Value new_input(const Shape& shape, DType dtype, bool positive = false);
+  Value new_input(const Shape& shape, DType dtype, const Arrangement& layout,
+                  bool positive = false);
   // For running statistics and the like, which autograd refuses to differentiate.
   Value new_constant(const Shape& shape, DType dtype, bool positive = false);
   Value new_indices(const Shape& shape, const Extent& bound);
+  // No index is there twice along `dim`, so the order of the writes does not matter.
+  Value new_distinct_indices(const Shape& shape, int64_t dim, const Extent& bound);
 
+  // Makes the next tensor(want) one that may be written to, and keeps later operands out of its
+  // storage: where they overlap, the result is not defined. A fill may write an element twice.
+  void write_to_next(bool may_overlap = false) { next_is_written_ = may_overlap; }
+  bool writes() const { return !written_storage_.empty(); }
+  // An out= argument for a call on `args`.
+  Value out_like(const Value& result, const Args& args);
+
+  Shape shape(const Want& want);
   Extent extent();
-  DType dtype() { return weighted(policy_.dtypes); }
+  DType dtype();
   int64_t axis(const Value& x);  // Sometimes negative.
   Ints axes(const Value& x);     // At least one, unless x has none, and no two the same.
   Arg scalar(const Value& x);    // Never zero.
   Arg memory_format(const Value& x);
   Arrangement arrangement(int64_t rank);
 
-  // Adds the call if eager accepts it. If not, also withdraws the inputs drawn for it.
-  bool try_call(const std::string& op, Args args);
+  // Adds a call, named as aten_schema_name() takes it, and returns its results. Throws DeadEnd if
+  // eager refuses it or the program is full.
+  std::vector<Value> calls(std::string_view op, Args args);
+  Value call(std::string_view op, Args args) { return calls(op, std::move(args)).at(0); }
+  // Runs `entry`, which ends in a call. If it meets a dead end, all that it drew is withdrawn.
+  bool attempt(const std::function<void()>& entry);
 
-  bool trains() const { return trains_; }
-  const Program& program() const { return program_; }
-  const std::vector<Value>& values() const { return values_; }
+  bool native_only() const { return policy_.native_only; }
+  Draft& draft() { return draft_; }
 
  private:
   std::optional<Value> earlier_value(int percent, const std::function<bool(const Value&)>& fits);
-  Value add_input(Input input, const Shape& shape);
-  Size size_of(const Extent& extent);
+  std::optional<Value> alias_of_input(const std::function<bool(const Value&)>& fits);
+  Value target(const Want& want, bool may_overlap);
+  Value new_target(const Shape& shape, DType dtype, bool positive);
+  DType dtype_for(const Want& want) const;
 
-  Evaluator& evaluator_;
   const Policy& policy_;
-  Program program_;
-  std::vector<Value> values_;
-  size_t settled_values_ = 0;  // Those beyond were drawn for the call in the making.
-  size_t names_given_ = 0;
+  Draft draft_;
   std::vector<Extent> symbols_;
   DType usual_dtype_;
   bool trains_;
+  Marks usable_marks_;
+  std::optional<bool> next_is_written_;  // Holds whether it may overlap.
+  std::string written_storage_;
 };
 
 }  // namespace stridefuzz

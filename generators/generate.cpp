@@ -11,68 +11,126 @@ constexpr int kDrawsPerOp = 4;  // Or fussy operators would be rarer than their 
 constexpr int kOpsPerCall = 8;
 constexpr int kAttemptsPerProgram = 8;
 
-using Menu = Weighted<std::vector<const OpDef*>>;
-
-Menu menu_of(const Policy& policy) {
-  Menu menu;
-  const auto offer = [&](const Family& family) {
-    std::vector<const OpDef*> members;
-    for (const OpDef& op : family.ops) {
-      if (policy.ops.empty() || std::ranges::count(policy.ops, op.name) > 0) members.push_back(&op);
+// A result with arbitrary elements is overwritten at once, and a number is put to use.
+void follow_up(Draw& d, const std::string& op, const Value& result) {
+  if (gives_arbitrary_values(op)) {
+    if (d.flag()) {
+      d.call("copy_", {result, d.new_input(result.shape, result.dtype)});
+    } else {
+      d.call("fill_.Scalar", {result, 2});
     }
-    const auto weight = policy.ops.empty() ? family.weight : static_cast<int>(members.size());
-    if (weight > 0) menu.emplace_back(members, weight);
-  };
-  for (const Family& family : compute_families()) offer(family);
-  offer(views());
-  return menu;
-}
-
-void add_call(Draw& d, const Menu& menu, bool is_view) {
-  for (int i = 0; i < kOpsPerCall; ++i) {
-    const OpDef& op = is_view ? d.one_of(views().ops) : *d.one_of(d.weighted(menu));
-    for (int j = 0; j < kDrawsPerOp; ++j) {
-      if (d.try_call(op.name, op.draw(d))) return;
-    }
+  } else if (d.draft().value_named(result.name) == nullptr) {
+    d.call("add.Tensor", {d.tensor({.floating = true}), result});
   }
 }
 
-// Every call is kept alive by its main result, and some values are returned besides.
+// Adds calls from the operators that one program is to be made of.
+class Caller {
+ public:
+  Caller(Draw& d, const Policy& policy) : d_(d), view_percent_(policy.view_percent) {
+    // With few families, those that must meet for a fault do so far more often than with all.
+    const bool is_narrow = policy.ops.empty() && d.chance(60);
+    for (const Family& family : compute_families()) {
+      if (!is_narrow || !d.chance(70)) offer(family, policy);
+    }
+    offer(views(), policy);
+    for (const OpDef& op : views().ops) {
+      if (allows(policy, op)) views_.push_back(&op);
+    }
+  }
+
+  void add_call() {
+    const bool is_view = d_.chance(view_percent_) || menu_.empty();
+    for (int i = 0; i < kOpsPerCall; ++i) {
+      const OpDef& op = *d_.one_of(is_view ? views_ : d_.weighted(menu_));
+      for (int j = 0; j < kDrawsPerOp; ++j) {
+        if (d_.attempt([&] { follow_up(d_, op.name, d_.call(op.name, op.draw(d_))); })) return;
+      }
+    }
+  }
+
+ private:
+  void offer(const Family& family, const Policy& policy) {
+    std::vector<const OpDef*> members;
+    for (const OpDef& op : family.ops) {
+      const bool is_chosen = policy.ops.empty() || std::ranges::count(policy.ops, op.name) > 0;
+      if (is_chosen && allows(policy, op)) members.push_back(&op);
+    }
+    const auto weight = policy.ops.empty() ? family.weight : static_cast<int>(members.size());
+    if (weight > 0 && !members.empty()) menu_.emplace_back(members, weight);
+  }
+
+  Draw& d_;
+  int view_percent_;
+  Weighted<std::vector<const OpDef*>> menu_;
+  std::vector<const OpDef*> views_;
+};
+
+// Every call is kept alive by its main result, and some values are returned besides. Not every
+// output takes part in the backward.
 std::vector<Output> draw_outputs(Draw& d) {
-  const std::set<std::string> used = d.program().used_names();
+  const Program& program = d.draft().program();
+  const std::set<std::string> used = program.used_names();
   std::vector<Output> outputs;
-  for (const Call& call : d.program().calls) {
+  bool has_tangent = false;
+  for (const Call& call : program.calls) {
     bool alive = std::ranges::any_of(call.results, [&](const auto& r) { return used.contains(r); });
     for (const std::string& result : call.results) {
-      const auto value = std::ranges::find(d.values(), result, &Value::name);
-      if (value == d.values().end() || (alive && !d.chance(12))) continue;
+      const Value* value = d.draft().value_named(result);
+      if (value == nullptr || (alive && !d.chance(12))) continue;
       alive = true;
       outputs.push_back({result});
-      if (value->requires_grad) outputs.back().tangent = d.arrangement(value->rank());
+      if (!value->requires_grad || (has_tangent && d.chance(15))) continue;
+      outputs.back().tangent = d.arrangement(value->rank());
+      has_tangent = true;
     }
   }
   return outputs;
 }
 
-Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& policy) {
-  Draw d(choices, evaluator, policy);
-  const Menu menu = menu_of(policy);
-  const int most = d.chance(policy.long_program_percent)
-                       ? policy.max_calls
-                       : std::min(policy.usual_max_calls, policy.max_calls);
-  for (int64_t left = d.between(policy.min_calls, most); left > 0; --left) {
-    add_call(d, menu, d.chance(policy.view_percent));
-  }
+Program finished(Draw& d, Evaluator& evaluator) {
   // Choices that have run dry may repeat one refused call. Any tensor takes this one.
-  if (d.program().calls.empty()) d.try_call("aten.unsqueeze.default", {d.tensor(), 0});
-
-  Program program = d.program();
+  if (d.draft().program().calls.empty()) {
+    d.draft().add_call({.op = "aten.unsqueeze.default", .args = {d.tensor(), 0}});
+  }
+  Program program = d.draft().program();
   program.outputs = draw_outputs(d);
   if (!program.has_backward() || !evaluator.backward_runs(program)) {
     for (Output& output : program.outputs) output.tangent.reset();
     for (Input& input : program.inputs) input.requires_grad = false;
   }
   return tidied(program);
+}
+
+Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& policy) {
+  Draw d(choices, evaluator, policy);
+  Caller caller(d, policy);
+  const int most = d.chance(policy.long_program_percent)
+                       ? policy.max_calls
+                       : std::min(policy.usual_max_calls, policy.max_calls);
+  const int64_t wanted = d.between(policy.min_calls, most);
+  for (int64_t i = 0; i < wanted && std::ssize(d.draft().program().calls) < wanted; ++i) {
+    caller.add_call();
+  }
+  return finished(d, evaluator);
+}
+
+// Whether a call's meaning rests on its operands being just what they were drawn as.
+bool is_delicate(const Call& call) {
+  return writes_in_place(call) || family_of(call.op) == "backward" ||
+         gives_arbitrary_values(call.op);
+}
+
+// Later calls take the new value in place of an earlier one like it.
+void redirect(Draft& draft, Draft::Renames& renames, Dice& dice) {
+  const Value& fresh = draft.values().back();
+  for (auto& [old_name, name] : renames) {
+    const Value* old = draft.value_named(name);
+    if (old != nullptr && fresh.usable && is_floating(old->dtype) && old->dtype == fresh.dtype &&
+        old->shape == fresh.shape && old->positive <= fresh.positive && !dice.chance(25)) {
+      name = fresh.name;
+    }
+  }
 }
 
 }  // namespace
@@ -84,6 +142,39 @@ Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy) {
     program = draw_program(choices, evaluator, policy);
   }
   return program;
+}
+
+Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
+               const Policy& policy) {
+  Draw d(choices, evaluator, policy, parent.bindings);
+  Caller caller(d, policy);
+  Draft::Renames renames;
+  const bool has_delicate_call = std::ranges::any_of(parent.calls, is_delicate);
+  for (Input input : parent.inputs) {
+    const bool has_sharer = std::ranges::count(parent.inputs, input.name, &Input::shares) > 0;
+    if (!has_delicate_call && !has_sharer && input.shares.empty() && !input.distinct &&
+        d.chance(50)) {
+      input.layout = d.arrangement(std::ssize(input.sizes));
+    }
+    d.draft().adopt(input, renames);
+  }
+  // A long parent is cut short, or programs would only ever grow.
+  const int64_t kept =
+      std::min<int64_t>(std::ssize(parent.calls), d.between(1, policy.usual_max_calls));
+  const int64_t inserted_before = d.between(0, 2 * kept);
+  for (int64_t i = 0; i < std::ssize(parent.calls); ++i) {
+    const Call& call = parent.calls[i];
+    const bool is_owed = i > 0 && gives_arbitrary_values(parent.calls[i - 1].op);
+    if (i >= kept && !is_owed) break;
+    if (i == inserted_before && !has_delicate_call) {
+      caller.add_call();
+      redirect(d.draft(), renames, d);
+    }
+    if (std::ssize(d.draft().program().calls) < policy.max_calls) d.draft().adopt(call, renames);
+  }
+  const int64_t lacking = policy.min_calls - std::ssize(d.draft().program().calls);
+  for (int64_t more = std::max(lacking, d.between(1, 2)); more > 0; --more) caller.add_call();
+  return finished(d, evaluator);
 }
 
 }  // namespace stridefuzz

@@ -10,4 +10,9 @@ namespace stridefuzz {
 // A program that validate() accepts and that ran in the evaluator under each of its bindings.
 Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy = {});
 
+// The same, made from a generated program: with other layouts, without its last calls, and with new
+// ones in its middle and at its end.
+Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
+               const Policy& policy = {});
+
 }  // namespace stridefuzz

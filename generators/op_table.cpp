@@ -1,11 +1,74 @@
 #include "generators/op_table.h"
 
+#include <algorithm>
+
 #include "generators/ops/families.h"
 
 namespace stridefuzz {
+namespace {
 
-void Family::add(std::initializer_list<std::string_view> names, const DrawArgs& draw) {
-  for (const std::string_view name : names) ops.push_back({aten_schema_name(name), draw});
+OpDef in_place_form(const OpDef& op) {
+  std::string name = op.name;
+  name.insert(name.rfind('.'), "_");
+  const auto draw = [functional = op.draw](Draw& d) {
+    d.write_to_next();
+    return functional(d);
+  };
+  return {name, draw, op.traits & kNotNative};
+}
+
+// The functional form is tried first, for the sizes and the dtype of its result.
+OpDef out_form(const OpDef& op) {
+  const auto draw = [op](Draw& d) {
+    Args args = op.draw(d);
+    const Draft::Checkpoint before = d.draft().checkpoint();
+    const Value result = d.call(op.name, args);
+    d.draft().go_back_to(before);
+    if (result.requires_grad) throw DeadEnd();
+    args.push_back(Arg::keyword("out", d.out_like(result, args)));
+    return args;
+  };
+  return {aten_schema_name(short_name(op.name) + ".out"), draw, kNotNative};
+}
+
+std::vector<Family> with_derived_forms(std::vector<Family> families) {
+  Family in_place{.name = "in place", .weight = 7};
+  Family out{.name = "out", .weight = 3};
+  for (const Family& family : families) {
+    for (const OpDef& op : family.ops) {
+      if ((op.traits & kInPlace) != 0) in_place.ops.push_back(in_place_form(op));
+      if ((op.traits & kOut) != 0) out.ops.push_back(out_form(op));
+    }
+  }
+  families.push_back(in_place);
+  families.push_back(out);
+  return families;
+}
+
+struct Place {
+  const Family* family;
+  const OpDef* op;
+};
+
+const std::map<std::string, Place>& places() {
+  static const std::map<std::string, Place> kPlaces = [] {
+    std::map<std::string, Place> all;
+    for (const OpDef& op : views().ops) all[op.name] = {&views(), &op};
+    for (const Family& family : compute_families()) {
+      for (const OpDef& op : family.ops) all[op.name] = {&family, &op};
+    }
+    return all;
+  }();
+  return kPlaces;
+}
+
+}  // namespace
+
+void Family::add(std::initializer_list<std::string_view> names, const DrawArgs& draw,
+                 int more_traits) {
+  for (const std::string_view op : names) {
+    ops.push_back({aten_schema_name(op), draw, traits | more_traits});
+  }
 }
 
 const Family& views() {
@@ -14,19 +77,32 @@ const Family& views() {
 }
 
 const std::vector<Family>& compute_families() {
-  static const std::vector<Family> kFamilies{copy_ops(),     pointwise_ops(), reduction_ops(),
-                                             norm_ops(),     matmul_ops(),    spatial_ops(),
-                                             movement_ops(), write_ops()};
+  static const std::vector<Family> kFamilies =
+      with_derived_forms({copy_ops(), pointwise_ops(), reduction_ops(), norm_ops(), matmul_ops(),
+                          spatial_ops(), movement_ops(), indexing_ops(), write_ops(), loss_ops(),
+                          linalg_ops(), complex_ops(), backward_ops()});
   return kFamilies;
 }
 
+bool allows(const Policy& policy, const OpDef& op) {
+  return !(policy.native_only && (op.traits & kNotNative) != 0) &&
+         !policy.missing_ops.contains(op.name);
+}
+
+bool is_beyond_native(const std::string& op) {
+  const auto found = places().find(op);
+  return found != places().end() && (found->second.op->traits & kNotNative) != 0;
+}
+
+std::string_view family_of(const std::string& op) {
+  const auto found = places().find(op);
+  return found == places().end() ? std::string_view() : found->second.family->name;
+}
+
 std::vector<std::string> op_names() {
-  std::set<std::string> names;
-  for (const OpDef& op : views().ops) names.insert(op.name);
-  for (const Family& family : compute_families()) {
-    for (const OpDef& op : family.ops) names.insert(op.name);
-  }
-  return {names.begin(), names.end()};
+  std::vector<std::string> names;
+  for (const auto& entry : places()) names.push_back(entry.first);
+  return names;
 }
 
 std::vector<std::string> ops_matching(std::string_view name) {

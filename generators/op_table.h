@@ -14,22 +14,40 @@ namespace stridefuzz {
 // not be exact: the generator runs the call eagerly, and draws again if PyTorch refuses it.
 using DrawArgs = std::function<Args(Draw&)>;
 
+// What else holds for an entry.
+enum Trait : uint8_t {
+  kInPlace = 1,    // The table derives an entry for add_.Tensor from add.Tensor,
+  kOut = 2,        // and one for add.out.
+  kNotNative = 4,  // It is beyond the native pipeline.
+};
+
 struct OpDef {
   std::string name;
   DrawArgs draw;
+  int traits = 0;
 };
 
 // The operators of one file in ops/. A family is picked by weight, then one of its members.
 struct Family {
+  std::string name;
   int weight = 0;
+  int traits = 0;  // Of all members that are added from now on.
   std::vector<OpDef> ops;
 
   // Adds operators that take the same arguments, named as aten_schema_name() takes them.
-  void add(std::initializer_list<std::string_view> names, const DrawArgs& draw);
+  void add(std::initializer_list<std::string_view> names, const DrawArgs& draw,
+           int more_traits = 0);
 };
 
 const Family& views();
 const std::vector<Family>& compute_families();
+
+// Whether the pipelines and the PyTorch under test have it. Policy::ops is not asked.
+bool allows(const Policy& policy, const OpDef& op);
+// False for an operator that is not in the table.
+bool is_beyond_native(const std::string& op);
+// Empty for an operator that is not in the table.
+std::string_view family_of(const std::string& op);
 
 // The schema names of all that the generator can emit, sorted.
 std::vector<std::string> op_names();

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "program/dtype.h"
+#include "program/layout.h"
 
 namespace stridefuzz {
-
-enum class LayoutClass : uint8_t { contiguous, channels_last, permuted, sliced, expanded, mixed };
 
 template <typename Option>
 using Weighted = std::vector<std::pair<Option, int>>;
@@ -18,6 +17,8 @@ using Weighted = std::vector<std::pair<Option, int>>;
 // What to generate, and how often. Each weighted list starts with its plainest option.
 struct Policy {
   std::vector<std::string> ops;  // Schema names of the compute operators to use; none means all.
+  std::set<std::string> missing_ops;  // Those that the PyTorch under test lacks.
+  bool native_only = false;           // Keep to what the native pipeline takes.
 
   int min_calls = 1;
   int max_calls = 30;
@@ -27,19 +28,23 @@ struct Policy {
   int backward_percent = 50;
   int third_binding_percent = 15;
   int reuse_percent = 85;  // How often an operand is an earlier value, where one fits.
+  int alias_percent = 12;  // How often a new operand lies in an earlier input's storage.
+  int marks_percent = 7;   // Of programs that have each of: graph breaks, no_grad, autocast.
 
   int64_t max_size = 6;
   int64_t max_elements = 4096;  // Of any one tensor.
   int empty_percent = 1;        // These two are per dimension.
   int size_one_percent = 12;
+  int wide_percent = 3;  // A size beyond max_size, near a vector width or a tile size.
 
   Weighted<int64_t> ranks{{2, 20}, {1, 8}, {3, 22}, {4, 35}, {5, 13}, {0, 2}};
   Weighted<DType> dtypes{{DType::float32, 72}, {DType::float64, 6}, {DType::float16, 7},
                          {DType::bfloat16, 7}, {DType::int64, 5},   {DType::int32, 2},
-                         {DType::boolean, 1}};
+                         {DType::boolean, 1},  {DType::uint8, 1},   {DType::complex64, 3}};
   Weighted<LayoutClass> layouts{{LayoutClass::contiguous, 22}, {LayoutClass::channels_last, 24},
                                 {LayoutClass::permuted, 24},   {LayoutClass::sliced, 10},
                                 {LayoutClass::expanded, 8},    {LayoutClass::mixed, 12}};
+  Weighted<LayoutClass> first_layouts;  // For the first input, if not the same.
 };
 
 }  // namespace stridefuzz

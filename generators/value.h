@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "program/arg.h"
+#include "program/layout.h"
 
 namespace stridefuzz {
 
@@ -60,7 +61,11 @@ struct Value {
   Shape shape;
   bool requires_grad = false;
   bool positive = false;
-  bool writable = false;  // No element is there twice, and autograd allows a write.
+  bool writable = false;  // Autograd allows a write, and no element of its base is there twice.
+  bool overlaps = false;  // An element of its own may be there twice.
+  bool usable = true;     // As an operand. If not, it can still be returned.
+  LayoutClass layout = LayoutClass::contiguous;  // Under the first binding.
+  std::string storage;  // The earliest value that it shares memory with, under any binding.
 
   int64_t rank() const { return std::ssize(shape); }
   bool is_empty() const { return numel(shape).min() == 0; }
@@ -76,6 +81,7 @@ struct Value {
     for (int64_t dim = first; dim < rank(); ++dim) all.push_back(size(dim));
     return all;
   }
+  Arg device() const { return Arg::keyword("device", Arg::device(name)); }
   operator Arg() const { return Arg::tensor(name); }
 };
 

@@ -43,11 +43,7 @@ std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
 
 template <typename Test>
 bool uses_any(const Call& call, const Test& test) {
-  bool found = false;
-  for_each_arg(call.args, [&](const Arg& arg) {
-    found = found || (arg.kind == Arg::Kind::tensor && test(arg.text));
-  });
-  return found;
+  return std::ranges::any_of(call.operands(), test);
 }
 
 // Calls that diverge on matching operands although none of their steps does. That happens where a
@@ -99,9 +95,11 @@ std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& pr
 
 const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>& hits) {
   const std::set<std::string> tainted = tainted_by(hits, seen.program);
+  const bool are_placed =
+      std::ranges::all_of(hits, [](const Hit& hit) { return !hit.cause.op.empty(); });
   for (const Mismatch& mismatch : seen.mismatches) {
     // A write carries a fault to whatever shares its storage, upstream too.
-    const bool at_output = mismatch.site && mismatch.site->role == Role::output &&
+    const bool at_output = are_placed && mismatch.site && mismatch.site->role == Role::output &&
                            std::ranges::none_of(seen.program.calls, writes_in_place);
     const bool explained = at_output
                                ? tainted.contains(seen.program.outputs[mismatch.site->index].name)
@@ -127,16 +125,45 @@ std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
   return hits;
 }
 
-// A compiler traces with fake tensors, so what is wrong with those is the earlier cause.
-std::vector<Hit> blame_compiler(Runner& runner, const Divergence& seen) {
+// Each pipeline that is worth asking whether it already goes wrong.
+std::vector<Target> earlier_targets(const Divergence& seen) {
+  const bool writes = std::ranges::any_of(seen.program.calls, writes_in_place);
+  const bool has_wrong_value =
+      std::ranges::count(seen.mismatches, Kind::value, &Mismatch::kind) > 0;
+  std::vector<Target> targets;
+  for (const std::string_view name : seen.target.pipeline->earlier) {
+    if ((name == "functionalize" && !writes) || (name == "relayout" && !has_wrong_value)) continue;
+    if (name == "fake") {
+      // Even with static sizes, tracers use the Python dispatcher, as only the dynamic mode does.
+      targets.insert(targets.end(), {Target::of(name), Target::of(name, true)});
+    } else {
+      targets.push_back(Target::of(name, seen.target.dynamic && Target::of(name, true).exists()));
+    }
+  }
+  return targets;
+}
+
+// Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
+// uses only parts, so there the fault must be of the same kind.
+bool may_explain(const Hit& hit, const Divergence& seen) {
+  if (hit.target.is("fake") && hit.cause.kind != Kind::error) return true;
+  return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
+    const bool is_after_layout =
+        hit.cause.kind == Kind::stride && !hit.cause.op.empty() && mismatch.kind == Kind::error;
+    return hit.phase <= mismatch.phase && (mismatch.kind == hit.cause.kind || is_after_layout);
+  });
+}
+
+std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
   std::vector<Hit> hits;
-  for (const bool dynamic : {false, true}) {
-    for (Hit& hit : judge(runner, seen.program, Target::of("fake", dynamic)).hits) {
-      hits.push_back(std::move(hit));
+  for (const Target& earlier : earlier_targets(seen)) {
+    for (Hit& hit : judge(runner, seen.program, earlier).hits) {
+      if (may_explain(hit, seen)) hits.push_back(std::move(hit));
     }
     if (first_unexplained(seen, hits) == nullptr) return hits;
   }
-  hits.push_back(whole_program_hit(*first_unexplained(seen, hits), seen));
+  if (const Mismatch* left = first_unexplained(seen, hits))
+    hits.push_back(whole_program_hit(*left, seen));
   return hits;
 }
 
@@ -147,14 +174,14 @@ std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
     // Where no step differs, the rest is rounding that has grown.
     case Exposure::steps: return blame_steps(runner, divergence);
     case Exposure::nodes: return blame_nodes(runner, divergence);
-    case Exposure::results: return blame_compiler(runner, divergence);
+    case Exposure::results: return blame_results(runner, divergence);
     case Exposure::checks: return {whole_program_hit(divergence.mismatches[0], divergence)};
   }
   throw std::logic_error("unknown exposure");
 }
 
 std::string context_of(const Target& target, Phase phase) {
-  return std::string(target.pipeline->name) + (phase == Phase::backward ? "-backward" : "");
+  return target.pipeline->name + (phase == Phase::backward ? "-backward" : "");
 }
 
 }  // namespace stridefuzz

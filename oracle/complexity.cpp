@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "oracle/reductions/reductions.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -50,13 +52,17 @@ Complexity complexity_of(const Program& program) {
       for (const int64_t size : evaluate(input.sizes, binding)) total.sizes += cost_of_size(size);
     }
     total.data += (input.dtype != DType::float32 ? 3 : 0) + (input.positive ? 1 : 0) +
-                  (input.requires_grad ? 1 : 0);
+                  (input.requires_grad ? 1 : 0) + (input.distinct ? 1 : 0);
+    total.circumstances +=
+        (input.conj ? 1 : 0) + (input.neg ? 1 : 0) + (input.shares.empty() ? 0 : 1);
   }
   for (const Output& output : program.outputs) {
     total.tangents += output.tangent ? 1 : 0;
     total.layouts += output.tangent ? cost_of(*output.tangent) : 0;
   }
   for (const Call& call : program.calls) {
+    for (const auto& mark : kMarks) total.circumstances += call.marks.*mark.second ? 1 : 0;
+    total.operators += is_plain(call) ? 0 : 1;
     for_each_arg(call.args, [&](const Arg& arg) { total.arguments += cost_of(arg); });
   }
   return total;

@@ -12,6 +12,8 @@ struct Complexity {
   int64_t tangents = 0;
   int64_t bindings = 0;
   int64_t outputs = 0;
+  int64_t circumstances = 0;
+  int64_t operators = 0;  // Calls that are not the plainest of their kind.
   int64_t inputs = 0;
   int64_t dimensions = 0;
   int64_t layouts = 0;

@@ -12,10 +12,9 @@ std::optional<Program> direct_call(const Run& step_run) {
   if (step.op.find("_backward") != std::string::npos) return std::nullopt;
 
   Program program;
-  for (size_t i = 0; i < step_run.eager.at(Role::input).size(); ++i) {
-    const auto input = stand_in(program, fmt::format("x{}", i), {step_run.eager}, i, true);
-    if (!input) return std::nullopt;
-    program.inputs.push_back(*input);
+  if (!add_operand_stand_ins(program, {step_run.eager}, step_run.eager.at(Role::input).size(),
+                             observes_layout(step.op))) {
+    return std::nullopt;
   }
   const auto& results = step_run.eager.at(Role::output);
   Call call{.unpacks = results.size() > 1};

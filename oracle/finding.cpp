@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "oracle/culprit.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -21,39 +23,26 @@ std::string_view symptom_of(const Mismatch& evidence) {
   throw std::logic_error("unknown kind of mismatch");
 }
 
-// Every call that is left is needed. The views at the end only bring the fault to light, so this is
-// the last other call to run: in backward, the first of the program.
-std::string likeliest_culprit(const Specimen& minimised) {
-  const Program& program = minimised.program;
-  std::string culprit = program.calls.empty() ? "" : program.calls.back().op;
-  size_t value = program.inputs.size();
-  for (const Call& call : program.calls) {
-    if (minimised.eager.empty()) break;
-    const auto& result = minimised.eager[minimised.hit.binding].at(Role::value)[value];
-    if (writes_in_place(call) || (result && result->alias == value)) {
-      culprit = call.op;
-      if (minimised.hit.phase == Phase::backward) break;
-    }
-    value += call.results.size();
-  }
-  return culprit;
-}
-
 }  // namespace
+
+std::string title_of(const Finding& finding, std::string_view culprit) {
+  return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->subject,
+                     symptom_of(finding.evidence),
+                     finding.phase == Phase::backward ? ", in backward" : "",
+                     finding.target.dynamic ? ", with symbolic sizes" : "",
+                     finding.cause.context == kAfterSizeOneStride
+                         ? ", once an operand has another stride on a dimension of size 1"
+                         : "");
+}
 
 std::optional<Finding> make_finding(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
   if (!hit.evidence) return std::nullopt;
-  Finding finding{hit.cause, hit.target, hit.phase, *hit.evidence, minimised.program};
-  if (finding.cause.op.empty()) finding.cause.op = likeliest_culprit(minimised);
-  finding.title = fmt::format(
-      "{}: {} {}{}{}", finding.cause.op.empty() ? "A program with no call" : finding.cause.op,
-      hit.target.pipeline->subject, symptom_of(finding.evidence),
-      hit.phase == Phase::backward ? ", in backward" : "",
-      hit.target.dynamic ? ", with symbolic sizes" : "");
-  if (hit.cause.context == kAfterSizeOneStride) {
-    finding.title += ", once an operand has another stride on a dimension of size 1";
-  }
+  Finding finding{settled_cause(minimised), hit.target, hit.phase, *hit.evidence,
+                  minimised.program};
+  finding.title =
+      title_of(finding, finding.cause.op.empty() ? "No one operator" : finding.cause.op);
+  finding.caveat = is_caveat(minimised);
   return finding;
 }
 

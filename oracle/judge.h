@@ -46,16 +46,22 @@ struct Verdict {
   enum class Status : uint8_t {
     compared,
     refused,       // The pipeline declined on purpose.
+    skipped,       // This release of PyTorch lacks the pipeline.
     invalid,       // Eager raised.
     unrepeatable,  // Eager did not give the same values twice.
     lost,          // The worker died in a run of our own, which says nothing about PyTorch.
   };
 
   Status status = Status::compared;
-  std::optional<Error> reason;     // For refused and invalid.
+  std::optional<Error> reason;     // For refused, skipped and invalid.
   std::vector<Hit> hits;           // At most one for each cause.
   std::vector<FactsByRole> eager;  // For each binding.
 };
+
+std::string_view name_of(Verdict::Status status);
+
+// Whether there is anything to compare. The verdict has no hits.
+Verdict status_of(const Report& report);
 
 // Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
 // an earlier pipeline than `target`, if that one already diverges.

@@ -1,6 +1,7 @@
 #include "oracle/minimise.h"
 
 #include <algorithm>
+#include <span>
 
 #include "oracle/complexity.h"
 #include "oracle/reductions/reductions.h"
@@ -12,9 +13,11 @@ namespace {
 
 // Calls go first, since every later check is then cheaper. Layouts come before ranks and sizes,
 // because an arrangement follows those and explicit strides do not.
-constexpr std::array<Reduction, 9> kReductions{isolate_call, drop_bindings,    drop_outputs,
-                                               drop_calls,   simplify_layouts, lower_ranks,
-                                               shrink_sizes, simplify_dtypes,  simplify_arguments};
+constexpr std::array<Reduction, 11> kReductions{
+    isolate_call,       drop_bindings,      drop_outputs,      drop_calls,
+    drop_circumstances, simplify_operators, simplify_layouts,  lower_ranks,
+    shrink_sizes,       simplify_dtypes,    simplify_arguments};
+constexpr size_t kStructuralReductions = 6;
 
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
@@ -24,14 +27,17 @@ class Minimiser {
   Minimiser(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on)
       : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), 0, true} {}
 
-  Minimised run() {
-    if (best().hit.evidence)
+  Minimised run(Depth depth) {
+    const std::span reductions(kReductions.data(),
+                               depth == Depth::full ? kReductions.size() : kStructuralReductions);
+    if (best().hit.evidence) {
       least_distance_ = std::min(best().hit.evidence->distance / 2, kPlainlyWrong);
+    }
     if (const auto direct = best().hit.direct_call) adopt(tidied(*direct), best().hit.target);
     for (bool changed = true; changed;) {
       const Target as_static{best().hit.target.pipeline, false};
-      changed = best().hit.target.dynamic && adopt(best().program, as_static);
-      for (const Reduction reduction : kReductions) {
+      changed = best().hit.target.dynamic && as_static.exists() && adopt(best().program, as_static);
+      for (const Reduction reduction : reductions) {
         while (apply(reduction)) changed = true;
       }
     }
@@ -77,8 +83,9 @@ class Minimiser {
 
 }  // namespace
 
-Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on) {
-  return Minimiser(runner, std::move(specimen), may_go_on).run();
+Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on,
+                   Depth depth) {
+  return Minimiser(runner, std::move(specimen), may_go_on).run(depth);
 }
 
 }  // namespace stridefuzz

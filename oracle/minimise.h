@@ -19,8 +19,14 @@ struct Minimised {
   bool finished = false;  // No reduction is left, as opposed to no budget.
 };
 
+enum class Depth : uint8_t {
+  structure,  // Only which calls there are, which is enough to settle the blame.
+  full,
+};
+
 // Simplifies the program for as long as the oracle finds the same cause in it. `may_go_on` is
 // asked before each check.
-Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on);
+Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on,
+                   Depth depth = Depth::full);
 
 }  // namespace stridefuzz

@@ -10,14 +10,6 @@
 namespace stridefuzz {
 namespace {
 
-// Strides of size-1 dimensions address nothing, and PyTorch does not compare them either.
-bool same_significant_strides(const Geometry& left, const Geometry& right) {
-  for (size_t dim = 0; dim < left.sizes.size(); ++dim) {
-    if (left.sizes[dim] > 1 && left.strides[dim] != right.strides[dim]) return false;
-  }
-  return true;
-}
-
 template <typename Shown>
 Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
@@ -39,7 +31,20 @@ std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorF
   return mismatch;
 }
 
-std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced) {
+bool same_stride_order(const Geometry& left, const Geometry& right) {
+  for (size_t i = 0; i < left.sizes.size(); ++i) {
+    for (size_t j = 0; j < left.sizes.size(); ++j) {
+      if (left.sizes[i] > 1 && left.sizes[j] > 1 && left.strides[i] > 0 &&
+          left.strides[i] < left.strides[j] && right.strides[i] > right.strides[j]) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced,
+                                        bool only_order) {
   if (eager.geometry.numel() == 0) return std::nullopt;
   if (eager.alias != traced.alias) {
     const bool eager_shares = eager.alias < traced.alias;
@@ -48,6 +53,7 @@ std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFa
     mismatch.other_alias = std::min(eager.alias, traced.alias);
     return mismatch;
   }
+  if (only_order && same_stride_order(eager.geometry, traced.geometry)) return std::nullopt;
   if (!same_significant_strides(eager.geometry, traced.geometry)) {
     Mismatch mismatch = differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
     mismatch.has_size_one = std::ranges::count(eager.geometry.sizes, 1) > 0;
@@ -78,9 +84,16 @@ std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& ta
   const auto values = run.values.find(site);
   auto mismatch =
       compare_contents(*eager, *traced, values == run.values.end() ? nullptr : &values->second);
+  if (mismatch) return mismatch;
+  const Pipeline& pipeline = *target.pipeline;
   // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
-  const bool layout_is_free = site.role == Role::gradient && !target.pipeline->exposes_nodes();
-  return mismatch || layout_is_free ? mismatch : compare_layouts(*eager, *traced);
+  if (site.role == Role::gradient && !pipeline.exposes_nodes()) return std::nullopt;
+  if (site.role != Role::output) return compare_layouts(*eager, *traced, /*only_order=*/false);
+  const auto& inputs = run.eager.at(Role::input);
+  const bool aliases_input = eager->alias < inputs.size();
+  if (pipeline.is_functional && aliases_input && inputs[eager->alias]->written) return std::nullopt;
+  return compare_layouts(*eager, *traced,
+                         pipeline.picks_layouts && eager->is_view && !aliases_input);
 }
 
 // The first words of an error, without the sizes and symbols that minimising changes.
@@ -175,8 +188,9 @@ bool is_refusal(const Error& error) {
                                                  "Unsupported",
                                                  "UnsupportedFakeTensorException",
                                                  "UnsupportedOperatorException"};
-  constexpr std::array kPhrases{"is banned", "not yet supported",          "not yet implemented",
-                                "NYI",       "does not currently support", "does not yet handle"};
+  constexpr std::array kPhrases{"is banned", "not yet supported", "not yet implemented", "NYI",
+                                "does not currently support", "does not yet handle", "is not implemented",
+                                "Found a custom (non-ATen) operator", "NotImplementedError"};
   return kTypes.contains(error.type) || std::ranges::any_of(kPhrases, [&](const char* phrase) {
            return error.message.find(phrase) != std::string::npos;
          });

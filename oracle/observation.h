@@ -35,6 +35,13 @@ struct TensorFacts {
   // The number of the first tensor with this storage. Outputs are numbered after the inputs.
   size_t alias = 0;
   std::optional<std::array<double, 2>> range;  // Least and greatest element; for eager's values.
+  // The rest is known only of PyTorch's own pipelines.
+  bool distinct = false;  // No two elements are equal, but along an expanded dimension.
+  bool is_view = false;
+  bool written = false;  // Something has written to it in place.
+  bool conj = false;
+  bool neg = false;
+  int64_t storage = 0;  // Elements in its storage.
 };
 
 // A pipeline that hides its nodes, or stops early, has shorter lists than eager.
@@ -47,6 +54,9 @@ struct Values {
   // From runs in float64: an exact one, then some with noise the size of a rounding error.
   std::vector<std::vector<double>> references;
 };
+
+// The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
+inline constexpr const char* kLacking = "Lacking";
 
 struct Error {
   std::string type;
@@ -73,6 +83,16 @@ struct Run {
   FactsByRole traced;
   std::map<Site, Values> values;
   std::optional<Step> step;
+};
+
+// What a case file's program did under one binding, in eager.
+struct Recording {
+  // Its calls and outputs as a program file has them, with inputs named x0, x1... Empty if they
+  // could not be recorded.
+  std::string statements;
+  // The values are those inputs: its arguments, then tensors that it got elsewhere. The gradients
+  // are the tangents, if the file makes its own.
+  FactsByRole facts;
 };
 
 struct Death {

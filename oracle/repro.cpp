@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "oracle/harness.h"
 #include "program/python.h"
 
 namespace stridefuzz {
@@ -16,67 +17,6 @@ std::string indented(const std::string& lines, size_t levels = 1) {
   std::string text = indent + boost::replace_all_copy(lines, "\n", "\n" + indent);
   text.resize(text.size() - indent.size());
   return text;
-}
-
-// The pipeline's part of a script. python/stridefuzz/pipelines.py sets up the same in workers.
-struct Harness {
-  std::string imports;
-  std::string definitions;
-  std::string before_loop;
-  std::string run;  // Sets `actual`.
-};
-
-// Runs under a dispatch mode that applies `change` to the blamed operator.
-Harness step_harness(const Finding& finding, std::string_view mode,
-                     const std::string& import_before, const std::string& import_after,
-                     std::string_view change, const std::string& run) {
-  // A crash is known only by the program's call, which may reach the step at fault indirectly.
-  const std::string condition = finding.cause.context.empty()
-                                    ? "op is " + python_op(finding.cause.op)
-                                    : "not any(arg.alias_info for arg in op._schema.arguments)";
-  return {.imports = import_before +
-                     "from torch.utils._python_dispatch import TorchDispatchMode\n" + import_after,
-          .definitions =
-              fmt::format("class {}(TorchDispatchMode):\n"
-                          "    def __torch_dispatch__(self, op, types, args=(), kwargs=None):\n"
-                          "        if {}:\n"
-                          "            {}\n"
-                          "        return op(*args, **(kwargs or {{}}))\n\n\n",
-                          mode, condition, change),
-          .run = fmt::format("with {}():\n    {}", mode, run)};
-}
-
-Harness harness_for(const Finding& finding, const std::string& inputs) {
-  const Target& target = finding.target;
-  const std::string plain_run = fmt::format("actual = observe(program, {})\n", inputs);
-  if (target.is("eager")) return {.run = plain_run};
-  if (target.is("fake")) {
-    const std::string mode = "from torch._subclasses.fake_tensor import FakeTensorMode\n";
-    const std::string run =
-        fmt::format("    actual = observe(program, [mode.from_tensor(x) for x in {}])\n", inputs);
-    if (!target.dynamic) return {.imports = mode, .run = "with FakeTensorMode() as mode:\n" + run};
-    return {.imports = "from torch._dispatch.python import enable_python_dispatcher\n" + mode +
-                       "from torch.fx.experimental.symbolic_shapes import ShapeEnv\n",
-            .run = "mode = FakeTensorMode(shape_env=ShapeEnv())\n" +
-                   fmt::format("fakes = [mode.from_tensor(x) for x in {}]\n", inputs) +
-                   "with mode, enable_python_dispatcher():\n"
-                   "    actual = observe(program, fakes)\n"};
-  }
-  if (target.is("decomp")) {
-    return step_harness(finding, "Decompose", "from torch._decomp import decomposition_table\n", "",
-                        "op = decomposition_table.get(op, op)", plain_run);
-  }
-  if (target.is("relayout")) {
-    return step_harness(finding, "Contiguous", "",
-                        "from torch.utils._pytree import tree_map_only\n",
-                        "args = tree_map_only(torch.Tensor, lambda x: "
-                        "x.clone(memory_format=torch.contiguous_format), args)",
-                        plain_run);
-  }
-  return {
-      .before_loop = fmt::format("compiled = torch.compile(program, backend=\"{}\", dynamic={})\n",
-                                 target.pipeline->name, target.dynamic ? "True" : "False"),
-      .run = fmt::format("actual = observe(compiled, {})\n", inputs)};
 }
 
 std::string backward_lines(const Program& program) {
@@ -136,16 +76,20 @@ std::string observed_expression(const Finding& finding) {
 
 std::string define_observe(const Finding& finding) {
   const bool runs_backward = finding.program.has_backward();
-  const bool needs_result = runs_backward || finding.evidence.site;
+  std::string call = "fn(*inputs)";
+  if (!finding.case_source.empty()) {
+    call = "torch.utils._pytree.tree_flatten(" + call + ")[0]" +
+           (finding.program.outputs.size() == 1 ? "[0]" : "");
+  }
   return "def observe(fn, inputs):\n" +
-         indented((needs_result ? "y = " : "") + std::string("fn(*inputs)\n") +
+         indented((runs_backward || finding.evidence.site ? "y = " : "") + call + "\n" +
                   (runs_backward ? backward_lines(finding.program) : "") + "return " +
                   observed_expression(finding) + "\n");
 }
 
 std::string comparing_main(const Finding& finding, const Harness& harness, bool needs_copies) {
   const Mismatch& evidence = finding.evidence;
-  const std::string label = std::string(finding.target.pipeline->name) + ":";
+  const std::string label = finding.target.pipeline->name + ":";
   const size_t width = std::max(label.size(), std::string_view("eager:").size());
   const std::string run = evidence.kind != Kind::error
                               ? harness.run
@@ -162,8 +106,7 @@ std::string comparing_main(const Finding& finding, const Harness& harness, bool 
       "print(\"{:<{}}\", expected)\nprint(\"{:<{}}\", actual)\nif {}:\n    sys.exit(\"{}\")\n",
       run, "eager:", width, label, width, differs, kReproVerdict);
   return "if __name__ == \"__main__\":\n" +
-         indented(harness.before_loop +
-                  (needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
+         indented((needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
                                 : "for inputs in make_inputs():\n") +
                   indented(body));
 }
@@ -171,8 +114,8 @@ std::string comparing_main(const Finding& finding, const Harness& harness, bool 
 // The fault ends a process, so the script watches a child.
 std::string surviving_main(const Finding& finding, const Harness& harness, const Environment& env) {
   const bool is_memory = finding.evidence.signature == "memory";
-  const std::string loop = harness.before_loop + "for inputs in make_inputs():\n" +
-                           indented(harness.run + "print(actual)\n");
+  const std::string loop =
+      "for inputs in make_inputs():\n" + indented(harness.run + "print(actual)\n");
   const std::string body =
       is_memory
           ? fmt::format("resource.setrlimit(resource.RLIMIT_DATA, ({0} << 20, {0} << 20))\n",
@@ -180,7 +123,8 @@ std::string surviving_main(const Finding& finding, const Harness& harness, const
                 loop
           : "with contextlib.suppress(Exception):  # an error would be a fix\n" + indented(loop);
   constexpr std::chrono::seconds kImportTime{10};
-  const auto patience = std::chrono::ceil<std::chrono::seconds>(env.timeout + kImportTime);
+  const auto patience = std::chrono::ceil<std::chrono::seconds>(
+      env.timeout * finding.target.pipeline->patience + kImportTime);
   return fmt::format(
       "def run():\n{}\n\nif __name__ == \"__main__\":\n"
       "    child = multiprocessing.get_context(\"fork\").Process(target=run)\n"
@@ -191,24 +135,40 @@ std::string surviving_main(const Finding& finding, const Harness& harness, const
       indented(body), patience.count(), finding.target.pipeline->name, kReproVerdict);
 }
 
+// Batch norm updates its statistics, whatever its name.
+bool may_write(const Call& call) {
+  return writes_in_place(call) || call.op.find("batch_norm") != std::string::npos;
+}
+
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
   const bool is_fatal = finding.evidence.kind == Kind::crash || finding.evidence.kind == Kind::hang;
+  const Program& program = finding.program;
+  const bool is_case_file = !finding.case_source.empty();
+  const bool has_custom_op = std::ranges::any_of(
+      program.calls, [](const Call& call) { return !call.op.starts_with("aten."); });
   const bool needs_copies =
-      !is_fatal && std::ranges::any_of(finding.program.calls, writes_in_place);
-  const Harness harness = harness_for(finding, needs_copies ? "copies" : "inputs");
+      !is_fatal && (is_case_file || has_custom_op || std::ranges::any_of(program.calls, may_write));
+  const Harness harness =
+      harness_for(finding.target, finding.cause, {program.bindings.size() == 1, is_case_file},
+                  needs_copies ? "copies" : "inputs");
   const std::string main = is_fatal ? surviving_main(finding, harness, environment)
                                     : comparing_main(finding, harness, needs_copies);
   std::string imports;
   for (const std::string name : {"contextlib", "multiprocessing", "resource", "sys", "traceback"}) {
     if (main.find(name + ".") != std::string::npos) imports += "import " + name + "\n";
   }
+  // The user's own source goes first, where a __future__ import must stand.
+  const std::string preface = is_case_file    ? finding.case_source
+                              : has_custom_op ? environment.prelude
+                                              : "";
   return fmt::format(
       "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. (stridefuzz repro {})\n"
-      "{}\nimport torch\n{}\n\n{}\n\n{}{}\n\n{}",
-      finding.title, environment.torch_version, environment.device, kReproFormatVersion, imports,
-      harness.imports, to_python(finding.program, environment.device), harness.definitions,
+      "{}{}\nimport torch\n{}\n\n{}{}{}\n\n{}",
+      finding.title, environment.torch_version, environment.device, kReproFormatVersion,
+      preface.empty() ? "" : preface + "\n\n", imports, harness.imports,
+      is_case_file ? "" : to_python(program, environment.device) + "\n\n", harness.definitions,
       define_observe(finding), main);
 }
 

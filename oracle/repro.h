@@ -19,6 +19,7 @@ struct Environment {
   std::string device = "cpu";
   std::chrono::milliseconds timeout{};
   int64_t memory_limit_mb = 0;
+  std::string prelude;  // The source that defines a case file's custom operators.
 };
 
 // A script that imports only torch and the standard library, and is also a case file.

@@ -7,7 +7,8 @@
 namespace stridefuzz {
 
 std::optional<Input> stand_in(Program& program, std::string name,
-                              const std::vector<FactsByRole>& eager, size_t index, bool exact) {
+                              const std::vector<FactsByRole>& eager, size_t index,
+                              Likeness likeness) {
   std::vector<TensorFacts> seen;
   for (const FactsByRole& facts : eager) {
     const auto& value = facts.at(Role::value).at(index);
@@ -25,19 +26,25 @@ std::optional<Input> stand_in(Program& program, std::string name,
 
   Input input{.name = std::move(name),
               .dtype = *dtype_named(seen[0].dtype),
-              .requires_grad = seen[0].requires_grad};
+              .requires_grad = seen[0].requires_grad,
+              .conj = seen[0].conj,
+              .neg = seen[0].neg};
   const size_t rank = seen[0].geometry.sizes.size();
   for (size_t dim = 0; dim < rank; ++dim) {
     input.sizes.push_back(size_from([&](const Geometry& g) { return g.sizes[dim]; }));
   }
   const Arrangement nearest = approximate(seen[0].geometry);
   input.layout = nearest;
-  if (exact && !always([&](const TensorFacts& facts) {
-        return geometry_of(facts.geometry.sizes, nearest) == facts.geometry;
-      })) {
+  const bool is_arranged = always([&](const TensorFacts& facts) {
+    return geometry_of(facts.geometry.sizes, nearest) == facts.geometry;
+  });
+  if (likeness == Likeness::storage || (likeness == Likeness::strides && !is_arranged)) {
     ExplicitStrides given{.offset = size_from([](const Geometry& g) { return g.offset; })};
     for (size_t dim = 0; dim < rank; ++dim) {
       given.strides.push_back(size_from([&](const Geometry& g) { return g.strides[dim]; }));
+    }
+    for (const TensorFacts& facts : seen) {
+      if (likeness == Likeness::storage) given.storage = std::max(given.storage, facts.storage);
     }
     input.layout = given;
   }
@@ -48,10 +55,42 @@ std::optional<Input> stand_in(Program& program, std::string name,
     double most = kMaxInputElements;
     for (const TensorFacts& facts : seen) most = std::min(most, (*facts.range)[1]);
     input.below = static_cast<int64_t>(most) + 1;
+    input.distinct =
+        is_arranged && nearest.start.empty() && std::ranges::count(nearest.step, 2) == 0 &&
+        likeness != Likeness::storage && always([&](const TensorFacts& x) {
+          return x.distinct && static_cast<double>(x.geometry.storage_size()) <= most + 1;
+        });
   } else if (input.dtype != DType::boolean) {
     input.positive = always([](auto& x) { return x.range && (*x.range)[0] > 0; });
   }
   return input;
+}
+
+bool add_operand_stand_ins(Program& program, const std::vector<FactsByRole>& eager, size_t count,
+                           bool keeps_storages) {
+  const auto owners_in = [&](const FactsByRole& facts) {
+    std::vector<size_t> owners;
+    for (const auto& x : facts.at(Role::value)) {
+      if (owners.size() < count) owners.push_back(x ? x->alias : owners.size());
+    }
+    return owners;
+  };
+  const std::vector<size_t> owners = owners_in(eager[0]);
+  if (std::ranges::count(eager, owners, owners_in) < std::ssize(eager)) return false;
+  for (size_t i = 0; i < count; ++i) {
+    if (!eager[0].at(Role::value)[i])
+      continue;  // Not a tensor, so the calls hold it as a constant.
+    const bool is_shared = std::ranges::count(owners, owners[i]) > 1;
+    auto input = stand_in(program, "x" + std::to_string(i), eager, i,
+                          is_shared || keeps_storages ? Likeness::storage : Likeness::strides);
+    if (!input) return false;
+    if (owners[i] != i) {
+      input->shares = "x" + std::to_string(owners[i]);
+      std::get<ExplicitStrides>(input->layout).storage = 0;
+    }
+    program.inputs.push_back(*input);
+  }
+  return true;
 }
 
 }  // namespace stridefuzz

@@ -1,29 +1,101 @@
 #include "oracle/target.h"
 
 #include <algorithm>
-#include <array>
+#include <cctype>
+#include <map>
+#include <mutex>
 
 namespace stridefuzz {
 namespace {
 
-constexpr Pipeline kEager{"eager", "eager mode", Exposure::steps, 1, 0};
-constexpr std::array kPipelines{
-    Pipeline{"fake", "FakeTensor", Exposure::nodes, 1, 10},
-    Pipeline{"decomp", "the decomposition", Exposure::steps, 1, 0},
-    Pipeline{"relayout", "eager on contiguous operands", Exposure::steps, 3, 0},
-    // It costs far less. But at its true cost, the others would see few of the programs.
-    Pipeline{"native", "the native pipeline", Exposure::checks, 1, 0},
-    Pipeline{"aot_eager", "torch.compile with aot_eager", Exposure::results, 15, 40},
-};
+Pipeline compiler(std::string name, const std::string& backend) {
+  return {.name = std::move(name),
+          .subject = "torch.compile with " + backend,
+          .static_mode = {5, 8},
+          .dynamic_mode = {40, 4},
+          .earlier = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
+          .backend = backend,
+          .patience = 9,
+          .picks_layouts = true};
+}
+
+const Pipeline* backend_named(std::string_view name) {
+  constexpr std::string_view kPrefix = "backend:";
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!name.starts_with(kPrefix)) return nullptr;
+  const std::string backend(name.substr(kPrefix.size()));
+  if (backend.empty() || !std::ranges::all_of(backend, is_plain)) return nullptr;
+  static std::mutex mutex;
+  static std::map<std::string, Pipeline> known;
+  const std::lock_guard lock(mutex);
+  return &known.try_emplace(backend, compiler(std::string(name), backend)).first->second;
+}
 
 }  // namespace
 
-std::span<const Pipeline> pipelines() { return kPipelines; }
+// The periods weigh what a program costs against what only that pipeline can find. `native` costs
+// far less than any, but at its true period the others would see few of the programs.
+const std::vector<Pipeline>& pipelines() {
+  static const std::vector<Pipeline> kPipelines{
+      {"fake", "FakeTensor", Exposure::nodes, {1}, {20}},
+      {"decomp", "the decomposition", Exposure::steps, {1}},
+      {"relayout", "eager on contiguous operands", Exposure::steps, {3}},
+      {"native", "the native pipeline", Exposure::checks, {1}},
+      {.name = "functionalize",
+       .subject = "functionalization",
+       .static_mode = {1},
+       .is_functional = true},
+      {.name = "make_fx",
+       .subject = "make_fx",
+       .dynamic_mode = {50},
+       .earlier = {"fake"},
+       .patience = 3},
+      {.name = "pre_dispatch",
+       .subject = "make_fx with pre_dispatch",
+       .dynamic_mode = {50},
+       .earlier = {"fake"},
+       .patience = 3},
+      {.name = "aot_eager",
+       .subject = "torch.compile with aot_eager",
+       .static_mode = {6},
+       .dynamic_mode = {30},
+       .earlier = {"fake", "functionalize", "relayout"},
+       .backend = "aot_eager",
+       .patience = 3},
+      {.name = "export",
+       .subject = "torch.export, lowered to core ATen,",
+       .static_mode = {20, 4},
+       .dynamic_mode = {150},
+       .earlier = {"fake", "decomp", "functionalize"},
+       .patience = 3,
+       .is_functional = true},
+      compiler("inductor", "inductor"),
+  };
+  return kPipelines;
+}
 
 const Pipeline* pipeline_named(std::string_view name) {
+  static const Pipeline kEager{"eager", "eager mode", Exposure::steps, {1}};
   if (name == kEager.name) return &kEager;
-  const auto* found = std::ranges::find(kPipelines, name, &Pipeline::name);
-  return found == kPipelines.end() ? nullptr : found;
+  const auto found = std::ranges::find(pipelines(), name, &Pipeline::name);
+  return found == pipelines().end() ? backend_named(name) : &*found;
+}
+
+std::optional<std::string> outside_promise(const Program& program, const Target& target) {
+  const auto shares = [](const Input& input) { return !input.shares.empty(); };
+  if (target.pipeline->is_functional && std::ranges::any_of(program.inputs, shares) &&
+      std::ranges::any_of(program.calls, writes_in_place)) {
+    return "it takes inputs that are written to for disjoint";
+  }
+  const auto drops_grad = [](const Call& call) { return call.marks.no_grad; };
+  if (target.is("make_fx") && std::ranges::any_of(program.calls, drops_grad)) {
+    return "a graph from below autograd does not record no_grad";
+  }
+  const auto writes_unseen = [](const Call& call) { return call.marks.no_grad && writes_in_place(call); };
+  if (target.is("functionalize") && std::ranges::any_of(program.calls, writes_unseen)) {
+    return "a write under no_grad has no functional form";
+  }
+  return std::nullopt;
 }
 
 }  // namespace stridefuzz

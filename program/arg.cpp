@@ -84,6 +84,7 @@ std::string to_text(const Arg& arg) {
     case Arg::Kind::constant: return "torch." + arg.text;
     case Arg::Kind::tensor: return arg.text;
     case Arg::Kind::size: return fmt::format("{}.size({})", arg.text, arg.integer);
+    case Arg::Kind::device: return arg.text + ".device";
     case Arg::Kind::list: return "[" + to_text(arg.items) + "]";
     case Arg::Kind::arithmetic:
       return fmt::format("{} {} {}", operand_text(arg.items[0], precedence(arg)), arg.text,

@@ -22,6 +22,7 @@ struct Arg {
     constant,    // torch.text: a dtype or a memory format
     tensor,      // the value named text
     size,        // text.size(integer)
+    device,      // text.device
     list,        // [items]
     arithmetic,  // items[0] text items[1], on integers: + - * // %
     keyword,     // text=items[0]
@@ -47,11 +48,14 @@ struct Arg {
   static Arg constant(std::string name) { return make(Kind::constant, std::move(name)); }
   static Arg tensor(std::string name) { return make(Kind::tensor, std::move(name)); }
   static Arg size(std::string tensor, int64_t dim);
+  static Arg device(std::string tensor) { return make(Kind::device, std::move(tensor)); }
   static Arg list(std::vector<Arg> items) { return make(Kind::list, "", std::move(items)); }
   static Arg arithmetic(Arg left, std::string op, Arg right);
   static Arg keyword(std::string name, Arg value);
 
-  bool names_a_value() const { return kind == Kind::tensor || kind == Kind::size; }
+  bool names_a_value() const {
+    return kind == Kind::tensor || kind == Kind::size || kind == Kind::device;
+  }
   bool operator==(const Arg&) const = default;
 
  private:

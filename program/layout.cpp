@@ -1,7 +1,9 @@
 #include "program/layout.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
+#include <utility>
 
 #include "program/arg.h"
 
@@ -24,6 +26,16 @@ void clear_if_all(Ints& values, int64_t plain) {
   if (std::ranges::count(values, plain) == std::ssize(values)) values.clear();
 }
 
+// The stride and size of each dimension that has more than one element.
+std::vector<std::pair<int64_t, int64_t>> innermost_first(const Geometry& geometry) {
+  std::vector<std::pair<int64_t, int64_t>> dims;
+  for (size_t dim = 0; dim < geometry.sizes.size(); ++dim) {
+    if (geometry.sizes[dim] > 1) dims.emplace_back(geometry.strides[dim], geometry.sizes[dim]);
+  }
+  std::ranges::sort(dims);
+  return dims;
+}
+
 }  // namespace
 
 int64_t evaluate(const Size& size, const Binding& binding) {
@@ -35,6 +47,13 @@ Ints evaluate(const std::vector<Size>& sizes, const Binding& binding) {
   Ints values;
   values.reserve(sizes.size());
   for (const Size& size : sizes) values.push_back(evaluate(size, binding));
+  return values;
+}
+
+Ints values_of(const Size& size, const std::vector<Binding>& bindings) {
+  Ints values;
+  values.reserve(bindings.size());
+  for (const Binding& binding : bindings) values.push_back(evaluate(size, binding));
   return values;
 }
 
@@ -106,6 +125,49 @@ Geometry geometry_of(const std::vector<Size>& sizes, const Layout& layout, const
             evaluate(given->offset, binding)};
   }
   return geometry_of(evaluate(sizes, binding), std::get<Arrangement>(layout));
+}
+
+bool same_significant_strides(const Geometry& left, const Geometry& right) {
+  for (size_t dim = 0; dim < left.sizes.size(); ++dim) {
+    if (left.sizes[dim] > 1 && left.strides[dim] != right.strides[dim]) return false;
+  }
+  return true;
+}
+
+bool may_overlap(const Geometry& geometry) {
+  int64_t reach = 0;
+  for (const auto& [stride, size] : innermost_first(geometry)) {
+    if (stride <= reach) return true;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
+LayoutClass class_of(const Geometry& geometry) {
+  bool expanded = false;
+  bool sliced = geometry.offset != 0;
+  int64_t dense_stride = 1;
+  for (const auto& [stride, size] : innermost_first(geometry)) {
+    expanded = expanded || stride == 0;
+    if (stride == 0) continue;
+    sliced = sliced || stride != dense_stride;
+    dense_stride = stride * size;
+  }
+  const auto lies_in = [&](const Arrangement& arrangement) {
+    int64_t outer = std::numeric_limits<int64_t>::max();
+    for (size_t position = 0; position < geometry.sizes.size(); ++position) {
+      const int64_t dim = arrangement.dim_at(position);
+      if (geometry.sizes[dim] < 2 || geometry.strides[dim] == 0) continue;
+      if (std::exchange(outer, geometry.strides[dim]) < geometry.strides[dim]) return false;
+    }
+    return true;
+  };
+  const bool permuted = !lies_in({});
+  if ((permuted && (sliced || expanded)) || (sliced && expanded)) return LayoutClass::mixed;
+  if (sliced || expanded) return sliced ? LayoutClass::sliced : LayoutClass::expanded;
+  if (!permuted) return LayoutClass::contiguous;
+  return lies_in({channels_last_order(geometry.sizes.size())}) ? LayoutClass::channels_last
+                                                               : LayoutClass::permuted;
 }
 
 Arrangement approximate(const Geometry& geometry) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,7 @@ using Size = std::variant<int64_t, std::string>;
 
 int64_t evaluate(const Size& size, const Binding& binding);
 Ints evaluate(const std::vector<Size>& sizes, const Binding& binding);
+Ints values_of(const Size& size, const std::vector<Binding>& bindings);
 std::string to_text(const Size& size);
 
 // A layout as users make one, which holds under any binding: a dense tensor is permuted, sliced
@@ -53,6 +56,7 @@ std::string memory_format_of(const Ints& order);
 struct ExplicitStrides {
   std::vector<Size> strides;
   Size offset;
+  int64_t storage = 0;  // Elements in the storage, where it is longer than the tensor needs.
 
   bool operator==(const ExplicitStrides&) const = default;
 };
@@ -74,6 +78,18 @@ struct Geometry {
 // These throw std::domain_error where the arithmetic overflows.
 Geometry geometry_of(const Ints& sizes, const Arrangement& arrangement);
 Geometry geometry_of(const std::vector<Size>& sizes, const Layout& layout, const Binding& binding);
+
+// Strides of size-1 dimensions address nothing, and PyTorch does not compare them either.
+bool same_significant_strides(const Geometry& left, const Geometry& right);
+// Whether two elements may lie at one address.
+bool may_overlap(const Geometry& geometry);
+
+// `mixed` has more than one of the traits.
+enum class LayoutClass : uint8_t { contiguous, channels_last, permuted, sliced, expanded, mixed };
+inline constexpr std::array<std::string_view, 6> kLayoutClassNames{
+    "contiguous", "channels_last", "permuted", "sliced", "expanded", "mixed"};
+
+LayoutClass class_of(const Geometry& geometry);
 
 // An arrangement with the same stride order, expanded dimensions, and places of gaps.
 Arrangement approximate(const Geometry& geometry);

@@ -36,7 +36,8 @@ Arg read_named(Scanner& in) {
   if (name == "float") return read_non_finite(in);
   if (!in.accept(".")) return Arg::tensor(name);
   if (name == "torch") return Arg::constant(in.word("a dtype or a memory format"));
-  if (!in.accept_word("size")) in.fail_expecting("size(DIM)");
+  if (in.accept_word("device")) return Arg::device(name);
+  if (!in.accept_word("size")) in.fail_expecting("size(DIM) or device");
   in.expect("(");
   const int64_t dim = in.integer();
   in.expect(")");
@@ -93,6 +94,12 @@ Call read_call(Scanner& in) {
     }
     call.args.push_back(std::move(arg));
   });
+  while (in.at_word()) {
+    const std::string word = in.word("a mark");
+    const auto* mark = std::ranges::find(kMarks, word, [](const auto& m) { return m.first; });
+    if (mark == kMarks.end()) fail(fmt::format("unknown mark '{}' after a call", word));
+    call.marks.*mark->second = true;
+  }
   return call;
 }
 
@@ -139,23 +146,33 @@ Input read_input(Scanner& in) {
   while (!in.at_end()) {
     const std::string attribute = in.word("an attribute");
     if (!seen.insert(attribute).second) fail(fmt::format("'{}' is given twice", attribute));
-    if (attribute == "strides" || attribute == "offset" || attribute == "below") in.expect("=");
-    if (attribute == "strides") {
+    const auto is_assigned = [&](std::string_view name) {
+      if (attribute == name) in.expect("=");
+      return attribute == name;
+    };
+    const auto* flag =
+        std::ranges::find(kInputFlags, attribute, [](const auto& f) { return f.first; });
+    if (flag != kInputFlags.end()) {
+      input.*flag->second = true;
+    } else if (is_assigned("strides")) {
       given.strides = read_list(in, read_size);
-    } else if (attribute == "offset") {
+    } else if (is_assigned("offset")) {
       given.offset = read_size(in);
-    } else if (attribute == "below") {
+    } else if (is_assigned("storage")) {
+      given.storage = in.integer();
+    } else if (is_assigned("shares")) {
+      input.shares = in.word("an input's name");
+    } else if (is_assigned("below")) {
       input.below = read_size(in);
-    } else if (!read_arrangement(in, attribute, arrangement) && attribute != "positive" &&
-               attribute != "requires_grad") {
+    } else if (!read_arrangement(in, attribute, arrangement)) {
       fail(fmt::format("unknown attribute '{}'", attribute));
     }
   }
-  input.positive = seen.contains("positive");
-  input.requires_grad = seen.contains("requires_grad");
   const bool is_explicit = seen.contains("strides");
   if (is_explicit && !arrangement.is_contiguous()) fail("strides excludes order, step and start");
-  if (!is_explicit && seen.contains("offset")) fail("offset needs strides");
+  for (const char* attribute : {"offset", "storage"}) {
+    if (!is_explicit && seen.contains(attribute)) fail(fmt::format("{} needs strides", attribute));
+  }
   input.layout = is_explicit ? Layout(given) : Layout(arrangement);
   return input;
 }

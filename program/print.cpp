@@ -26,16 +26,26 @@ std::string attributes(const Arrangement& arrangement) {
 }
 
 std::string attributes(const ExplicitStrides& given) {
-  const std::string strides = " strides=" + list_text(given.strides);
-  return given.offset == Size{0} ? strides : strides + " offset=" + to_text(given.offset);
+  return " strides=" + list_text(given.strides) +
+         (given.offset == Size{0} ? "" : " offset=" + to_text(given.offset)) +
+         (given.storage == 0 ? "" : fmt::format(" storage={}", given.storage));
+}
+
+template <typename Owner, typename Flags>
+std::string flags_of(const Owner& owner, const Flags& flags) {
+  std::string text;
+  for (const auto& [name, flag] : flags) {
+    if (owner.*flag) text += fmt::format(" {}", name);
+  }
+  return text;
 }
 
 std::string line_of(const Input& input) {
   return fmt::format(
       "input {}: {}{}{}{}{}{}\n", input.name, name_of(input.dtype), list_text(input.sizes),
       std::visit([](const auto& layout) { return attributes(layout); }, input.layout),
-      input.positive ? " positive" : "", input.below ? " below=" + to_text(*input.below) : "",
-      input.requires_grad ? " requires_grad" : "");
+      input.shares.empty() ? "" : " shares=" + input.shares,
+      input.below ? " below=" + to_text(*input.below) : "", flags_of(input, kInputFlags));
 }
 
 }  // namespace
@@ -56,7 +66,8 @@ std::string to_text(const Program& program) {
   }
   for (const Input& input : program.inputs) text += line_of(input);
   for (const Call& call : program.calls) {
-    text += fmt::format("{} = {}({})\n", results_text(call), call.op, to_text(call.args));
+    text += fmt::format("{} = {}({}){}\n", results_text(call), call.op, to_text(call.args),
+                        flags_of(call.marks, kMarks));
   }
   for (const Output& output : program.outputs) {
     text += fmt::format("output {}{}\n", output.name,

@@ -11,6 +11,20 @@ std::pair<int64_t, Size> integer_range(const Input& input) {
   return {input.positive ? 1 : is_signed ? -4 : 0, input.dtype == DType::boolean ? 2 : 5};
 }
 
+int64_t storage_size(const Input& input, const Binding& binding) {
+  const auto* given = std::get_if<ExplicitStrides>(&input.layout);
+  return std::max(geometry_of(input.sizes, input.layout, binding).storage_size(),
+                  given != nullptr ? given->storage : 0);
+}
+
+std::vector<std::string> Call::operands() const {
+  std::vector<std::string> names;
+  for_each_arg(args, [&](const Arg& arg) {
+    if (arg.kind == Arg::Kind::tensor) names.push_back(arg.text);
+  });
+  return names;
+}
+
 bool Program::has_backward() const {
   return std::ranges::any_of(outputs, [](const Output& out) { return out.tangent.has_value(); });
 }
@@ -19,9 +33,15 @@ std::vector<std::string> Program::value_names() const {
   std::vector<std::string> names;
   names.reserve(inputs.size() + calls.size());
   for (const Input& input : inputs) names.push_back(input.name);
-  for (const Call& call : calls)
+  for (const Call& call : calls) {
     names.insert(names.end(), call.results.begin(), call.results.end());
+  }
   return names;
+}
+
+size_t Program::index_of(const std::string& value_name) const {
+  const std::vector<std::string> names = value_names();
+  return std::ranges::find(names, value_name) - names.begin();
 }
 
 std::set<std::string> Program::used_names() const {
@@ -32,6 +52,9 @@ std::set<std::string> Program::used_names() const {
     });
   }
   for (const Output& output : outputs) used.insert(output.name);
+  for (const Input& input : inputs) {
+    if (!input.shares.empty() && used.contains(input.name)) used.insert(input.shares);
+  }
   return used;
 }
 
@@ -65,6 +88,17 @@ bool writes_in_place(const Call& call) {
   });
 }
 
+bool gives_arbitrary_values(const std::string& op) {
+  const std::string name = short_name(op);
+  return name.starts_with("empty") || name.starts_with("new_empty") || name.starts_with("rand");
+}
+
+bool observes_layout(const std::string& op) {
+  const std::string name = short_name(op);
+  return name.starts_with("as_strided") || name == "resize_" || name == "sym_stride" ||
+         name == "sym_storage_offset" || name == "sym_is_contiguous";
+}
+
 namespace {
 
 template <typename Rename>
@@ -85,6 +119,32 @@ void replace_uses(Program& program, const std::string& from, const std::string& 
   });
 }
 
+Program side_by_side(const std::vector<Program>& programs) {
+  Program all;
+  for (const Program& program : programs) {
+    all.bindings.resize(std::max(all.bindings.size(), program.bindings.size()));
+  }
+  for (size_t number = 0; number < programs.size(); ++number) {
+    Program part = programs[number];
+    const auto rename = [&](std::string& name) { name += "_" + std::to_string(number); };
+    part.bindings.resize(all.bindings.size(), Binding(part.bindings.back()));
+    rename_uses(part, rename);
+    for (Input& input : part.inputs) {
+      rename(input.name);
+      if (!input.shares.empty()) rename(input.shares);
+      for_each_size(
+          input, [&](Size& size) { size = all.size_with_values(values_of(size, part.bindings)); });
+      all.inputs.push_back(input);
+    }
+    for (Call& call : part.calls) {
+      std::ranges::for_each(call.results, rename);
+      all.calls.push_back(call);
+    }
+    all.outputs.insert(all.outputs.end(), part.outputs.begin(), part.outputs.end());
+  }
+  return tidied(all);
+}
+
 Program tidied(Program program) {
   const std::set<std::string> used = program.used_names();
   std::erase_if(program.inputs, [&](const Input& input) { return !used.contains(input.name); });
@@ -93,11 +153,9 @@ Program tidied(Program program) {
   for (Binding& binding : program.bindings) binding.clear();
   std::map<std::string, std::string> names;
   for (Input& input : program.inputs) {
-    for_each_size(input, [&](Size& size) {
-      Ints values;
-      for (const Binding& binding : old_bindings) values.push_back(evaluate(size, binding));
-      size = program.size_with_values(values);
-    });
+    for_each_size(
+        input, [&](Size& size) { size = program.size_with_values(values_of(size, old_bindings)); });
+    if (!input.shares.empty()) input.shares = names.at(input.shares);
     input.name = names.emplace(input.name, "x" + std::to_string(names.size())).first->second;
   }
   for (Call& call : program.calls) {

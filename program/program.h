@@ -20,19 +20,51 @@ struct Input {
   bool positive = false;      // For logarithms, roots, variances and divisors.
   std::optional<Size> below;  // For indices: integers from 0 up to this.
   bool requires_grad = false;
+  bool distinct = false;  // With `below`: no integer is drawn twice.
+  bool conj = false;      // PyTorch's lazy conjugation, and
+  bool neg = false;       // its lazy negation.
+  std::string shares;     // The earlier input in whose storage it lies, if any.
 
   bool operator==(const Input&) const = default;
 };
 
+inline constexpr std::array<std::pair<std::string_view, bool Input::*>, 5> kInputFlags{
+    {{"positive", &Input::positive},
+     {"distinct", &Input::distinct},
+     {"conj", &Input::conj},
+     {"neg", &Input::neg},
+     {"requires_grad", &Input::requires_grad}}};
+
+// The number of elements that the input's storage is sure to have.
+int64_t storage_size(const Input& input, const Binding& binding);
+
 // The least element of an integer or bool input, and the bound that all stay below.
 std::pair<int64_t, Size> integer_range(const Input& input);
 
-// One dispatcher call.
+// What the Python source does around a call.
+struct Marks {
+  bool after_break = false;  // A graph break comes first.
+  bool no_grad = false;
+  bool autocast = false;  // To bfloat16.
+
+  bool operator==(const Marks&) const = default;
+};
+
+inline constexpr std::array<std::pair<std::string_view, bool Marks::*>, 3> kMarks{
+    {{"after_break", &Marks::after_break},
+     {"no_grad", &Marks::no_grad},
+     {"autocast", &Marks::autocast}}};
+
+// One dispatcher call. A result is a tensor, a number that later calls may take, or None.
 struct Call {
   std::vector<std::string> results;
   std::string op;  // A schema name, such as aten.permute.default.
   Args args;
   bool unpacks = false;  // The operator returns a tuple or a list, even if of one tensor.
+  Marks marks;
+
+  // The values that it is given, in order. Those whose size or device it asks for are not.
+  std::vector<std::string> operands() const;
 
   bool operator==(const Call&) const = default;
 };
@@ -60,6 +92,7 @@ struct Program {
   bool has_backward() const;
   // The inputs, then every call's results. Observations number values in this order.
   std::vector<std::string> value_names() const;
+  size_t index_of(const std::string& value_name) const;
   // Every name that an argument or an output mentions.
   std::set<std::string> used_names() const;
   // A constant if the values, one for each binding, are all the same; else a symbol that has them.
@@ -88,8 +121,17 @@ std::string aten_schema_name(std::string_view name);
 // Whether a call writes to an argument, going by PyTorch's naming: add_, or out=.
 bool writes_in_place(const Call& call);
 
+// Whether an operator's result has no defined elements: empty_like, or rand_like.
+bool gives_arbitrary_values(const std::string& op);
+// Whether an operator's values depend on its operand's layout, by design.
+bool observes_layout(const std::string& op);
+
 // Makes every use of the value `from` a use of `to`.
 void replace_uses(Program& program, const std::string& from, const std::string& to);
+
+// The programs as one, which has the inputs, calls and outputs of each in turn. One with fewer
+// bindings than the rest repeats its last.
+Program side_by_side(const std::vector<Program>& programs);
 
 // Drops unused inputs and symbols, turns symbols with one value into constants, and renames
 // inputs x0, x1..., results v0, v1... and symbols s0, s1...

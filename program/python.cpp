@@ -92,6 +92,15 @@ std::string random_tensor(const Input& input, const Texts& sizes, std::string_vi
                           : "torch.randn(" + arguments + ")";
   }
   const auto [low, high] = integer_range(input);
+  if (input.distinct) {
+    Texts factors = texts_of(sizes, [](const std::string& size) {
+      return size.find('+') == std::string::npos ? size : "(" + size + ")";
+    });
+    if (factors.empty()) factors = {"1"};
+    return fmt::format("torch.randperm({}{})[:{}]{}", to_text(high), options,
+                       fmt::join(factors, " * "),
+                       sizes.size() == 1 ? "" : ".view(" + tuple(sizes) + ")");
+  }
   return fmt::format("torch.randint({}, {}, {}{})", low, to_text(high), tuple(sizes), options);
 }
 
@@ -101,23 +110,35 @@ std::string input_expression(const Input& input, const Program& program, std::st
   if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
     int64_t storage = 0;
     for (const Binding& binding : program.bindings) {
-      storage = std::max(storage, geometry_of(input.sizes, input.layout, binding).storage_size());
+      storage = std::max(storage, storage_size(input, binding));
     }
-    text = fmt::format("{}.as_strided({}, {}{})", dense({std::to_string(storage)}),
-                       tuple(texts_of(input.sizes)), tuple(texts_of(given->strides)),
-                       given->offset == Size{0} ? "" : ", " + to_text(given->offset));
+    text = fmt::format(
+        "{}.as_strided({}, {}{})",
+        input.shares.empty() ? dense({std::to_string(storage)}) : input.shares,
+        tuple(texts_of(input.sizes)), tuple(texts_of(given->strides)),
+        given->offset == Size{0} && input.shares.empty() ? "" : ", " + to_text(given->offset));
   } else {
     text = arranged(input.sizes, std::get<Arrangement>(input.layout), dense);
   }
+  if (input.conj) text += ".conj()";
+  if (input.neg) text += "._neg_view()";
   return input.requires_grad ? text + ".requires_grad_()" : text;
 }
 
-std::string define_program(const Program& program) {
+std::string lines_of(const Call& call, std::string_view device) {
+  Texts modes;
+  if (call.marks.no_grad) modes.emplace_back("torch.no_grad()");
+  if (call.marks.autocast)
+    modes.push_back(fmt::format("torch.autocast(\"{}\", torch.bfloat16)", device));
+  return fmt::format("{}{}    {} = {}({})\n",
+                     call.marks.after_break ? "    torch._dynamo.graph_break()\n" : "",
+                     modes.empty() ? "" : "    with " + commas(modes) + ":\n    ",
+                     results_text(call), python_op(call.op), to_text(call.args));
+}
+
+std::string define_program(const Program& program, std::string_view device) {
   std::string text = "def program(" + commas(texts_of(program.inputs, &Input::name)) + "):\n";
-  for (const Call& call : program.calls) {
-    text += fmt::format("    {} = {}({})\n", results_text(call), python_op(call.op),
-                        to_text(call.args));
-  }
+  for (const Call& call : program.calls) text += lines_of(call, device);
   return text + "    return " + commas(texts_of(program.outputs, &Output::name)) + "\n";
 }
 
@@ -154,6 +175,8 @@ std::string tangent_expression(const std::string& output, const Arrangement& arr
   });
 }
 
+}  // namespace
+
 std::string define_make_tangents(const Program& program) {
   Texts parameters;
   Texts tangents;
@@ -165,8 +188,6 @@ std::string define_make_tangents(const Program& program) {
   return fmt::format("def make_tangents({}):\n    torch.manual_seed(1)\n    return [{}]\n",
                      commas(parameters), commas(tangents));
 }
-
-}  // namespace
 
 std::string python_op(const std::string& op) {
   Texts parts;
@@ -180,7 +201,7 @@ std::string python_op(const std::string& op) {
 }
 
 std::string to_python(const Program& program, std::string_view device) {
-  std::string text = define_program(program) + "\n\n" + define_make_inputs(program, device);
+  std::string text = define_program(program, device) + "\n\n" + define_make_inputs(program, device);
   return program.has_backward() ? text + "\n\n" + define_make_tangents(program) : text;
 }
 

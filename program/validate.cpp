@@ -52,6 +52,22 @@ void check_arrangement(const Arrangement& arrangement, std::optional<size_t> ran
       "order must name each dimension once");
 }
 
+// As many as the Python source draws, for the gaps too.
+int64_t numbers_drawn(const Input& input, const Program& program, const Binding& binding) {
+  const auto* arrangement = std::get_if<Arrangement>(&input.layout);
+  int64_t count = 1;
+  for (size_t dim = 0; arrangement != nullptr && dim < input.sizes.size(); ++dim) {
+    const int64_t step = arrangement->step_of(dim);
+    const int64_t reach =
+        step == 0 ? 1 : apply_arithmetic(step, "*", evaluate(input.sizes[dim], binding));
+    count = apply_arithmetic(count, "*", apply_arithmetic(reach, "+", arrangement->start_of(dim)));
+  }
+  for (size_t i = 0; arrangement == nullptr && i < program.bindings.size(); ++i) {
+    count = std::max(count, storage_size(input, program.bindings[i]));
+  }
+  return count;
+}
+
 class Validator {
  public:
   explicit Validator(const Program& program)
@@ -125,15 +141,40 @@ class Validator {
     require(!input.requires_grad || differentiable, "{} cannot require grad", name_of(input.dtype));
     require(!input.below || (!differentiable && !input.positive),
             "below is for integers, and excludes positive");
+    require(!input.distinct || (input.below && input.dtype == DType::int64),
+            "distinct needs int64 and below");
+    require(!input.conj || is_complex(input.dtype), "conj needs a complex dtype");
+    require(!input.neg || differentiable, "neg needs a floating or complex dtype");
+    require(given == nullptr || given->storage >= 0, "storage is negative");
+    if (!input.shares.empty()) check_sharing(input);
+    inputs_[input.name] = &input;
     has_gradient_ = has_gradient_ || input.requires_grad;
     for (size_t i = 0; i < elements_.size(); ++i) {
       const Binding& binding = program_.bindings[i];
       require(!input.below || evaluate(*input.below, binding) > 0, "below must be at least 1");
       const Geometry geometry = geometry_of(input.sizes, input.layout, binding);
-      const int64_t elements = std::max(geometry.numel(), geometry.storage_size());
+      const int64_t elements = std::max(geometry.numel(), storage_size(input, binding));
+      require(!input.distinct ||
+                  numbers_drawn(input, program_, binding) <= evaluate(*input.below, binding),
+              "there are not enough distinct integers below {}", to_text(input.below.value_or(0)));
       require(elements <= kMaxInputElements - elements_[i], "the inputs hold more than {} elements",
               kMaxInputElements);
       elements_[i] += elements;
+    }
+  }
+
+  void check_sharing(const Input& input) const {
+    const auto found = inputs_.find(input.shares);
+    require(found != inputs_.end(), "'{}' is not an input defined above", input.shares);
+    const Input& owner = *found->second;
+    require(std::holds_alternative<ExplicitStrides>(input.layout), "shares needs strides");
+    require(owner.shares.empty() && owner.dtype == input.dtype && !owner.requires_grad &&
+                !owner.conj && !owner.neg,
+            "'{}' must have the same dtype, and none of shares, conj, neg and requires_grad",
+            owner.name);
+    for (const Binding& binding : program_.bindings) {
+      require(storage_size(input, binding) <= storage_size(owner, binding),
+              "it reaches beyond the storage of '{}'", owner.name);
     }
   }
 
@@ -180,6 +221,7 @@ class Validator {
   const Program& program_;
   Violation at_;
   std::set<std::string> values_;
+  std::map<std::string, const Input*> inputs_;
   Ints elements_;
   bool has_gradient_ = false;
 };

@@ -83,10 +83,7 @@ Meta dense_in_order_of(DType dtype, const Syms& sizes, const Ints& strides) {
 bool same_addresses(const Geometry& left, const Geometry& right) {
   if (left.sizes != right.sizes) return false;
   if (std::ranges::count(left.sizes, 0) > 0) return true;
-  for (size_t dim = 0; dim < left.sizes.size(); ++dim) {
-    if (left.sizes[dim] > 1 && left.strides[dim] != right.strides[dim]) return false;
-  }
-  return left.offset == right.offset;
+  return same_significant_strides(left, right) && left.offset == right.offset;
 }
 
 bool is_dense(const Meta& meta) {

@@ -12,7 +12,12 @@ Family norm_ops();
 Family matmul_ops();
 Family spatial_ops();
 Family movement_ops();
+Family indexing_ops();
 Family write_ops();
+Family loss_ops();
+Family linalg_ops();
+Family complex_ops();
+Family backward_ops();
 
 // The product of sizes, with the constants among them folded.
 inline Arg product(const Args& sizes) {
@@ -27,6 +32,26 @@ inline Arg product(const Args& sizes) {
   }
   if (!symbolic) return constant;
   return constant == 1 ? *symbolic : Arg::arithmetic(*symbolic, "*", constant);
+}
+
+// The sizes, strides and offset for as_strided. Eager refuses those that leave the storage.
+inline Args strided_window(Draw& d) {
+  const int64_t rank = d.between(1, 2);
+  return {d.several(rank, 1, 4), d.several(rank, 1, 5), d.flag() ? d.between(0, 4) : Arg()};
+}
+
+// The dimension, start, end and step of a slice of x.
+inline Args slice_of(Draw& d, const Value& x) {
+  const int64_t dim = d.axis(x);
+  const int64_t size = x.extent(dim).min();
+  const int64_t start = d.chance(30) ? 0 : d.between(0, d.chance(5) ? size : size - 1);
+  const Arg end = d.flag() ? Arg() : d.chance(30) ? -1 : d.between(start + 1, size);
+  return {dim, start, end, d.between(1, 2)};
+}
+
+inline Args operator+(Args left, const Args& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
 }
 
 // The entry for an operator that takes one tensor and nothing else.

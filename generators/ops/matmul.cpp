@@ -22,10 +22,29 @@ DrawArgs product_of_rank(int64_t rank, bool with_addend) {
   };
 }
 
+// Models split one projection into heads, so the three operands are mostly laid out alike, with
+// their features innermost. Only then do the fused kernels run.
+Args attention(Draw& d) {
+  const Want want{
+      .min_rank = d.chance(20) ? 3 : 4, .max_rank = 4, .floating = true, .non_empty = true};
+  Args args;
+  if (d.chance(60)) {
+    const Shape shape = d.shape(want);
+    Arrangement layout{.order = d.permutation(std::ssize(shape) - 1)};
+    layout.order.push_back(std::ssize(shape) - 1);
+    while (args.size() < 3) args.push_back(d.new_input(shape, DType::float32, normalised(layout)));
+  } else {
+    const Value query = d.tensor(want);
+    args = {query, d.tensor(query.shape, query.dtype), d.tensor(query.shape, query.dtype)};
+  }
+  if (d.chance(30)) args.push_back(Arg::keyword("is_causal", true));
+  return args;
+}
+
 }  // namespace
 
 Family matmul_ops() {
-  Family ops{.weight = 8};
+  Family ops{.name = "matmul", .weight = 8};
   ops.add({"linear"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 1, .floating = true});
     const Extent features = d.extent();
@@ -37,14 +56,27 @@ Family matmul_ops() {
     if (d.chance(15)) return {x, d.tensor({x.extent(-1)}, x.dtype)};
     return {x, right_operand(d, x, x.rank() > 2 && d.flag())};
   });
-  ops.add({"mm"}, product_of_rank(2, false));
-  ops.add({"addmm"}, product_of_rank(2, true));
-  ops.add({"bmm"}, product_of_rank(3, false));
+  ops.add({"mm"}, product_of_rank(2, false), kOut);
+  ops.add({"addmm"}, product_of_rank(2, true), kOut);
+  ops.add({"bmm"}, product_of_rank(3, false), kOut);
   ops.add({"baddbmm"}, product_of_rank(3, true));
   ops.add({"mv"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 2, .max_rank = 2, .floating = true});
     return {x, d.tensor({x.extent(1)}, x.dtype)};
   });
+  ops.add({"dot", "outer"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1, .max_rank = 1, .floating = true});
+    return {x, d.tensor(x.shape, x.dtype)};
+  });
+  ops.add({"scaled_dot_product_attention"}, attention, kNotNative);
+  ops.add(
+      {"_cdist_forward"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor({.min_rank = 2, .max_rank = 3, .floating = true});
+        return {x, d.new_input(x.shape, x.dtype), d.one_of({2.0, 1.0}), Arg()};
+      },
+      kNotNative);
+  ops.add({"_pdist_forward"}, unary({.min_rank = 2, .max_rank = 2, .floating = true}), kNotNative);
   return ops;
 }
 

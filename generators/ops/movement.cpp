@@ -17,11 +17,30 @@ DrawArgs join(bool sizes_may_differ) {
   };
 }
 
+const std::set<std::string> kCopiedViews{"as_strided.default", "diagonal.default", "expand.default",
+                                         "permute.default",    "select.int",       "slice.Tensor",
+                                         "t.default",          "transpose.int",    "unfold.default",
+                                         "unsqueeze.default",  "view.default"};
+const std::set<std::string> kScatteredViews{"as_strided", "diagonal", "select", "slice"};
+
+// The view's own arguments, with a source of the view's sizes after the first.
+DrawArgs scatter_into(const OpDef& view) {
+  return [view](Draw& d) {
+    Args args = view.draw(d);
+    const Draft::Checkpoint before = d.draft().checkpoint();
+    const Value part = d.call(view.name, args);
+    d.draft().go_back_to(before);
+    if (part.overlaps || d.draft().value_named(args[0].text)->overlaps) throw DeadEnd();
+    args.insert(args.begin() + 1, d.tensor(part.shape, part.dtype));
+    return args;
+  };
+}
+
 }  // namespace
 
 Family movement_ops() {
-  Family ops{.weight = 10};
-  ops.add({"cat"}, join(true));
+  Family ops{.name = "movement", .weight = 10};
+  ops.add({"cat"}, join(true), kOut);
   ops.add({"stack"}, join(false));
   ops.add({"roll"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 1});
@@ -37,19 +56,27 @@ Family movement_ops() {
     const Value x = d.tensor({.min_rank = 1});
     return {x, d.several(x.rank(), 1, 2)};
   });
-  ops.add({"tril", "triu"}, [](Draw& d) -> Args {
-    return {d.tensor({.min_rank = 2}), d.one_of({0, 1, -1})};
+  ops.add(
+      {"tril", "triu"},
+      [](Draw& d) -> Args {
+        return {d.tensor({.min_rank = 2}), d.one_of({0, 1, -1})};
+      },
+      kInPlace | kOut);
+  ops.add({"rot90"}, unary({.min_rank = 2}));
+  ops.add({"diag_embed"}, unary({.min_rank = 1, .max_rank = 3}));
+  ops.add({"repeat_interleave.self_int"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1});
+    return {x, d.between(1, 3), d.axis(x)};
   });
-  ops.add({"index_select"}, [](Draw& d) -> Args {
-    const Value x = d.tensor({.min_rank = 1, .non_empty = true});
-    const int64_t dim = d.axis(x);
-    return {x, dim, d.new_indices({d.extent()}, x.extent(dim))};
-  });
-  ops.add({"gather"}, [](Draw& d) -> Args {
-    const Value x = d.tensor({.min_rank = 1, .non_empty = true});
-    const int64_t dim = d.axis(x);
-    return {x, dim, d.new_indices(x.shape, x.extent(dim))};
-  });
+  // What functionalization turns views, and writes through views, into.
+  for (const OpDef& view : views().ops) {
+    const std::string name = short_name(view.name);
+    const std::string overload = view.name.substr(view.name.rfind('.'));
+    if (kCopiedViews.contains(name + overload))
+      ops.add({name + "_copy" + overload}, view.draw, kNotNative);
+    if (kScatteredViews.contains(name))
+      ops.add({name + "_scatter"}, scatter_into(view), kNotNative);
+  }
   return ops;
 }
 

@@ -37,6 +37,22 @@ Args batch_norm(Draw& d) {
           kEps};
 }
 
+Args with_parameters(Draw& d, const Value& x) {
+  return {x, optional_parameter(d, {x.extent(1)}, x.dtype),
+          optional_parameter(d, {x.extent(1)}, x.dtype)};
+}
+
+// Kernels may update the statistics, so no element of those is there twice.
+Args with_statistics(Draw& d) {
+  const Value x = d.tensor(kBatchOfChannels);
+  Args args = with_parameters(d, x);
+  for (int i = 0; i < 2; ++i) {
+    args.push_back(d.draft().add_input(
+        {.dtype = x.dtype, .sizes = d.draft().sizes_of({x.extent(1)}), .positive = true}));
+  }
+  return args;
+}
+
 Arg groups_of(Draw& d, const Value& x) {
   const int64_t groups = d.between(1, 4);
   if (groups == 4) return x.size(1);
@@ -58,7 +74,7 @@ Args native_group_norm(Draw& d) {
 }  // namespace
 
 Family norm_ops() {
-  Family ops{.weight = 12};
+  Family ops{.name = "norms", .weight = 10};
   ops.add({"layer_norm", "native_layer_norm"}, [](Draw& d) { return over_last_dims(d, 2); });
   ops.add({"rms_norm"}, [](Draw& d) { return over_last_dims(d, 1); });
   ops.add({"native_batch_norm"}, batch_norm);
@@ -66,6 +82,29 @@ Family norm_ops() {
     Args args = batch_norm(d);
     args.push_back(Arg::keyword("cudnn_enabled", true));
     return args;
+  });
+  ops.add(
+      {"_native_batch_norm_legit"},
+      [](Draw& d) {
+        const Args operands = with_statistics(d);
+        return operands + Args{d.flag(), kMomentum, kEps};
+      },
+      kNotNative);
+  ops.add(
+      {"_native_batch_norm_legit_no_training", "_batch_norm_with_update"},
+      [](Draw& d) {
+        return with_statistics(d) + Args{kMomentum, kEps};
+      },
+      kNotNative);
+  ops.add(
+      {"_native_batch_norm_legit.no_stats"},
+      [](Draw& d) {
+        return with_parameters(d, d.tensor(kBatchOfChannels)) + Args{true, kMomentum, kEps};
+      },
+      kNotNative);
+  ops.add({"renorm"}, [](Draw& d) -> Args {
+    const Value x = d.tensor(kBatchOfChannels);
+    return {x, 2, d.axis(x), 1.5};
   });
   ops.add({"native_group_norm"}, native_group_norm);
   ops.add({"group_norm"}, [](Draw& d) -> Args {

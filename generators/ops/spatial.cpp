@@ -1,22 +1,7 @@
-#include "generators/ops/families.h"
+#include "generators/ops/images.h"
 
 namespace stridefuzz {
 namespace {
-
-// A tensor with channels and `dims` spatial dimensions; batched unless it may be otherwise.
-Value image(Draw& d, int64_t dims, bool batch_is_optional = true) {
-  const int64_t rank = dims + (batch_is_optional && d.chance(15) ? 1 : 2);
-  return d.tensor({.min_rank = rank, .max_rank = rank, .floating = true, .non_empty = true});
-}
-
-// One number for each spatial dimension, from `low` to 3 or to that dimension's size less `slack`.
-Ints within_image(Draw& d, const Value& x, int64_t dims, int64_t low, int64_t slack = 0) {
-  Ints values;
-  for (int64_t dim = -dims; dim < 0; ++dim) {
-    values.push_back(d.between(low, std::min<int64_t>(3, x.extent(dim).min() - slack)));
-  }
-  return values;
-}
 
 DrawArgs convolution(int64_t dims, bool transposed) {
   return [=](Draw& d) -> Args {
@@ -40,7 +25,7 @@ DrawArgs pool(int64_t dims) {
     const Ints kernel = within_image(d, x, dims, 1);
     Ints padding;
     for (const int64_t size : kernel) padding.push_back(d.between(0, size / 2));
-    return {x, kernel, d.several(dims, 1, 2), padding, Arg::keyword("ceil_mode", d.chance(30))};
+    return {x, kernel, d.several(dims, 1, 2), padding, Arg::keyword("ceil_mode", d.chance(40))};
   };
 }
 
@@ -67,10 +52,22 @@ DrawArgs upsample(int64_t dims, bool has_corners) {
   };
 }
 
+// Factors that are not binary fractions make the output's size a matter of rounding.
+DrawArgs scale(int64_t dims, bool has_corners) {
+  return [=](Draw& d) -> Args {
+    Args args{image(d, dims, /*batch_is_optional=*/false), Arg()};
+    if (has_corners) args.emplace_back(d.flag());
+    const double factor =
+        d.flag() ? d.one_of({2.0, 1.5, 0.5}) : static_cast<double>(d.between(1, 7)) / 3;
+    args.push_back(Arg::list(Args(dims, factor)));
+    return args;
+  };
+}
+
 }  // namespace
 
 Family spatial_ops() {
-  Family ops{.weight = 20};
+  Family ops{.name = "spatial", .weight = 20};
   ops.add({"conv1d"}, convolution(1, false));
   ops.add({"conv2d"}, convolution(2, false));
   ops.add({"conv3d"}, convolution(3, false));
@@ -78,11 +75,11 @@ Family spatial_ops() {
   ops.add({"conv_transpose2d.input"}, convolution(2, true));
   ops.add({"conv_transpose3d.input"}, convolution(3, true));
   ops.add({"max_pool1d", "avg_pool1d"}, pool(1));
-  ops.add({"max_pool2d", "avg_pool2d"}, pool(2));
-  ops.add({"max_pool3d", "avg_pool3d"}, pool(3));
-  ops.add({"adaptive_avg_pool1d"}, adaptive_pool(1));
-  ops.add({"adaptive_avg_pool2d", "adaptive_max_pool2d"}, adaptive_pool(2));
-  ops.add({"adaptive_avg_pool3d", "adaptive_max_pool3d"}, adaptive_pool(3));
+  ops.add({"max_pool2d", "max_pool2d_with_indices", "avg_pool2d"}, pool(2));
+  ops.add({"max_pool3d", "max_pool3d_with_indices", "avg_pool3d"}, pool(3));
+  ops.add({"adaptive_avg_pool1d", "adaptive_max_pool1d"}, adaptive_pool(1));
+  ops.add({"adaptive_avg_pool2d", "_adaptive_avg_pool2d", "adaptive_max_pool2d"}, adaptive_pool(2));
+  ops.add({"adaptive_avg_pool3d", "_adaptive_avg_pool3d", "adaptive_max_pool3d"}, adaptive_pool(3));
   ops.add({"reflection_pad1d"}, pad_from_inside(1, 1));
   ops.add({"reflection_pad2d"}, pad_from_inside(2, 1));
   ops.add({"reflection_pad3d"}, pad_from_inside(3, 1));
@@ -96,7 +93,7 @@ Family spatial_ops() {
             d.between(0, 1)};
   });
   ops.add({"upsample_nearest1d"}, upsample(1, false));
-  ops.add({"upsample_nearest2d"}, upsample(2, false));
+  ops.add({"upsample_nearest2d", "_upsample_nearest_exact2d"}, upsample(2, false));
   ops.add({"upsample_nearest3d"}, upsample(3, false));
   ops.add({"upsample_linear1d"}, upsample(1, true));
   ops.add({"upsample_bilinear2d", "upsample_bicubic2d"}, upsample(2, true));
@@ -104,6 +101,29 @@ Family spatial_ops() {
   ops.add({"pixel_shuffle", "pixel_unshuffle", "channel_shuffle"}, [](Draw& d) -> Args {
     return {image(d, 2), d.between(1, 2)};
   });
+  ops.add({"convolution"}, plain_convolution);
+  ops.add({"upsample_nearest1d.vec"}, scale(1, false), kNotNative);
+  ops.add({"upsample_nearest2d.vec"}, scale(2, false), kNotNative);
+  ops.add({"upsample_bilinear2d.vec"}, scale(2, true), kNotNative);
+  ops.add({"im2col"}, [](Draw& d) -> Args {
+    const Value x = image(d, 2);
+    return {x, within_image(d, x, 2, 1), Ints{1, 1}, d.several(2, 0, 1), d.several(2, 1, 2)};
+  });
+  ops.add({"col2im"}, [](Draw& d) -> Args {
+    const Ints kernel = d.several(2, 1, 2);
+    const Ints size = d.several(2, 2, 4);
+    const int64_t blocks = (size[0] - kernel[0] + 1) * (size[1] - kernel[1] + 1);
+    const Shape columns{d.extent(), kernel[0] * kernel[1] * d.between(1, 3), blocks};
+    return {d.tensor(columns, DType::float32), size, kernel, Ints{1, 1}, Ints{0, 0}, Ints{1, 1}};
+  });
+  ops.add(
+      {"grid_sampler_2d"},
+      [](Draw& d) -> Args {
+        const Value x = image(d, 2, /*batch_is_optional=*/false);
+        return {x, d.new_input({x.extent(0), d.extent(), d.extent(), 2}, x.dtype), d.between(0, 2),
+                d.between(0, 2), d.flag()};
+      },
+      kNotNative);
   return ops;
 }
 

@@ -43,7 +43,7 @@ Args two_axes(Draw& d) {
 }  // namespace
 
 Family view_ops() {
-  Family ops;
+  Family ops{.name = "views"};
   ops.add({"permute"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 2});
     return {x, d.permutation(x.rank())};
@@ -54,10 +54,7 @@ Family view_ops() {
   ops.add({"expand"}, expand);
   ops.add({"slice.Tensor"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 1});
-    const int64_t dim = d.axis(x);
-    const int64_t size = x.extent(dim).min();
-    const int64_t start = d.between(0, d.chance(5) ? size : size - 1);
-    return {x, dim, start, d.flag() ? d.between(start + 1, size) : Arg(), d.between(1, 2)};
+    return Args{x} + slice_of(d, x);
   });
   ops.add({"narrow"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 1, .non_empty = true});
@@ -88,6 +85,46 @@ Family view_ops() {
     const Args args = two_axes(d);
     return {args[0], d.one_of({0, 1, -1}), args[1], args[2]};
   });
+  ops.add({"alias"}, unary());
+  ops.add({"squeeze.dims"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1});
+    return {x, d.axes(x)};
+  });
+  ops.add(
+      {"unfold"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor({.min_rank = 1, .max_rank = 4, .non_empty = true});
+        const int64_t dim = d.axis(x);
+        return {x, dim, d.between(1, std::min<int64_t>(3, x.extent(dim).min())), d.between(1, 4)};
+      },
+      kNotNative);
+  ops.add(
+      {"split_with_sizes"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor({.min_rank = 1, .non_empty = true});
+        const int64_t dim = d.axis(x);
+        const int64_t first = d.between(1, x.extent(dim).min() - 1);
+        const Arg rest = x.extent(dim).is_constant() ? Arg(x.extent(dim)[0] - first)
+                                                     : Arg::arithmetic(x.size(dim), "-", first);
+        return {x, Arg::list({first, rest}), dim};
+      },
+      kNotNative);
+  ops.add(
+      {"as_strided"},
+      [](Draw& d) {
+        const Value x = d.tensor({.non_empty = true});
+        return Args{x} + strided_window(d);
+      },
+      kNotNative);
+  // Never to a floating dtype from another, since most bit patterns are no moderate number.
+  ops.add(
+      {"view.dtype"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor({.min_rank = 1});
+        if (x.dtype == DType::boolean) return {x, DType::uint8};
+        return {x, d.one_of({x.dtype, DType::int32, DType::int16, DType::uint8})};
+      },
+      kNotNative);
   return ops;
 }
 

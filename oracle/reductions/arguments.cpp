@@ -18,11 +18,12 @@ std::vector<Args> with_plainer_item(const Args& args, const Specimen& specimen) 
 
 Args observed_size(const Arg& arg, const Specimen& specimen) {
   if (specimen.eager.empty()) return {};
-  const std::vector<std::string> names = specimen.program.value_names();
-  const auto& facts = specimen.eager[specimen.hit.binding].at(
-      Role::value)[std::ranges::find(names, arg.text) - names.begin()];
+  const auto& facts =
+      specimen.eager[specimen.hit.binding].at(Role::value)[specimen.program.index_of(arg.text)];
   const Ints& sizes = facts->geometry.sizes;
-  return {sizes.at(arg.integer < 0 ? arg.integer + std::ssize(sizes) : arg.integer)};
+  const int64_t dim = arg.integer < 0 ? arg.integer + std::ssize(sizes) : arg.integer;
+  // A call may have changed the tensor's rank since it was made.
+  return dim >= 0 && dim < std::ssize(sizes) ? Args{sizes[dim]} : Args{};
 }
 
 Args plainer(const Arg& arg, const Specimen& specimen) {
@@ -68,6 +69,7 @@ Args with_lists_shortened(Args args, ptrdiff_t position) {
 Candidates simplify_arguments(const Specimen& specimen) {
   Candidates candidates;
   for (size_t index = 0; index < specimen.program.calls.size(); ++index) {
+    if (is_plain(specimen.program.calls[index]) && specimen.hit.cause.op.empty()) continue;
     const Args& args = specimen.program.calls[index].args;
     std::vector<Args> options{with_lists_shortened(args, 0), with_lists_shortened(args, 1)};
     for (ptrdiff_t i = 0; i < std::ssize(args); ++i) {

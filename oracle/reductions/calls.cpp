@@ -6,18 +6,13 @@
 namespace stridefuzz {
 namespace {
 
-size_t index_of(const Program& program, const std::string& name) {
-  const std::vector<std::string> names = program.value_names();
-  return std::ranges::find(names, name) - names.begin();
-}
-
 // Returns the value, with a tangent like the gradient that reached it.
 void add_output(Program& program, const Specimen& specimen, const std::string& name) {
   if (std::ranges::count(program.outputs, name, &Output::name) > 0) return;
   Output output{name};
   if (!specimen.eager.empty()) {
     const FactsByRole& eager = specimen.eager[specimen.hit.binding];
-    const size_t index = index_of(specimen.program, name);
+    const size_t index = specimen.program.index_of(name);
     if (!eager.at(Role::value)[index]) return;
     if (eager.contains(Role::gradient) && eager.at(Role::gradient)[index]) {
       output.tangent = approximate(eager.at(Role::gradient)[index]->geometry);
@@ -30,26 +25,18 @@ void add_output(Program& program, const Specimen& specimen, const std::string& n
 void add_stand_ins(Candidates& candidates, const Program& program, const Specimen& specimen,
                    const std::vector<Call>& removed) {
   const std::set<std::string> used = program.used_names();
-  for (const bool exact : {false, true}) {
+  for (const Likeness likeness : {Likeness::arrangement, Likeness::strides}) {
     Program candidate = program;
     for (const Call& call : removed) {
       for (const std::string& name : call.results) {
         if (!used.contains(name)) continue;
-        const size_t index = index_of(specimen.program, name);
-        const auto input = stand_in(candidate, name, specimen.eager, index, exact);
+        const size_t index = specimen.program.index_of(name);
+        const auto input = stand_in(candidate, name, specimen.eager, index, likeness);
         if (input) candidate.inputs.push_back(*input);
       }
     }
     candidates.push_back(without_dead_calls(candidate));
   }
-}
-
-std::vector<std::string> operands_of(const Call& call) {
-  std::vector<std::string> names;
-  for_each_arg(call.args, [&](const Arg& arg) {
-    if (arg.kind == Arg::Kind::tensor) names.push_back(arg.text);
-  });
-  return names;
 }
 
 }  // namespace
@@ -59,9 +46,10 @@ Program without_dead_calls(Program program) {
   for (const Output& output : program.outputs) needed.insert(output.name);
   for (size_t index = program.calls.size(); index-- > 0;) {
     const Call& call = program.calls[index];
-    if (writes_in_place(call) || std::ranges::any_of(call.results, [&](const auto& name) {
-          return needed.contains(name);
-        })) {
+    // What an operator that is not ATen's does to its operands, its name does not tell.
+    if (writes_in_place(call) || !call.op.starts_with("aten.") ||
+        std::ranges::any_of(call.results,
+                            [&](const auto& name) { return needed.contains(name); })) {
       for_each_arg(call.args, [&](const Arg& arg) {
         if (arg.names_a_value()) needed.insert(arg.text);
       });
@@ -92,7 +80,7 @@ Candidates drop_calls(const Specimen& specimen) {
   Candidates candidates{without_dead_calls(specimen.program)};
   for (size_t index = specimen.program.calls.size(); index-- > 0;) {
     const Call& call = specimen.program.calls[index];
-    const std::vector<std::string> operands = operands_of(call);
+    const std::vector<std::string> operands = call.operands();
     Program rest = specimen.program;
     rest.calls.erase(rest.calls.begin() + static_cast<ptrdiff_t>(index));
 
@@ -102,7 +90,7 @@ Candidates drop_calls(const Specimen& specimen) {
       return std::ranges::count(call.results, out.name) > 0;
     });
     for (const std::string& operand : operands) {
-      if (index_of(specimen.program, operand) >= rest.inputs.size()) {
+      if (specimen.program.index_of(operand) >= rest.inputs.size()) {
         add_output(shorter, specimen, operand);
       }
     }

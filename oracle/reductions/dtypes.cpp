@@ -8,6 +8,7 @@ Candidates simplify_dtypes(const Specimen& specimen) {
   const auto make_float = [](Input& input) {
     input.dtype = DType::float32;
     input.below.reset();
+    input.distinct = false;
   };
   Candidates candidates;
   for (size_t index = 0; index < program.inputs.size(); ++index) {
@@ -19,6 +20,7 @@ Candidates simplify_dtypes(const Specimen& specimen) {
     // Wrong values are not to be explained by an operand outside the operator's domain.
     if (specimen.hit.cause.kind != Kind::value) {
       candidates.emplace_back(program).inputs[index].positive = false;
+      candidates.emplace_back(program).inputs[index].distinct = false;
     }
   }
   return candidates;

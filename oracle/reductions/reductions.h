@@ -16,11 +16,17 @@ Candidates isolate_call(const Specimen& specimen);
 Candidates drop_calls(const Specimen& specimen);
 Candidates drop_bindings(const Specimen& specimen);
 Candidates drop_outputs(const Specimen& specimen);
+Candidates drop_circumstances(const Specimen& specimen);
+Candidates simplify_operators(const Specimen& specimen);
 Candidates simplify_layouts(const Specimen& specimen);
 Candidates lower_ranks(const Specimen& specimen);
 Candidates shrink_sizes(const Specimen& specimen);
 Candidates simplify_dtypes(const Specimen& specimen);
 Candidates simplify_arguments(const Specimen& specimen);
+
+// Whether the call is one that simplify_operators() puts in place of others.
+bool is_plain(const Call& call);
+bool gives_a_view(const Specimen& specimen, const Call& call);
 
 // Drops the calls that nothing depends on. One that writes in place is kept.
 Program without_dead_calls(Program program);

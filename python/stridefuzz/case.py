@@ -1,30 +1,59 @@
-"""The functions that a program's Python source defines."""
+"""The functions that a program's Python source, or a user's case file, defines."""
 
 from __future__ import annotations
 
+import functools
+import os
 import sys
+import tokenize
 import types
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
-from torch import Tensor
-
 Function = Callable[..., Any]
-MODULE_NAME = "stridefuzz_case"
+
+
+def run_as_module(name: str, source: str, file: str, given: dict[str, Any]) -> dict[str, Any]:
+    # Dynamo imports the module that a function says it is from.
+    module = sys.modules[name] = types.ModuleType(name)
+    vars(module).update(given, __name__=name)
+    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    return vars(module)
+
+
+def read_source(path: str) -> str:
+    with tokenize.open(path) as file:
+        return file.read()
+
+
+@functools.lru_cache(maxsize=None)
+def load_file(path: str) -> dict[str, Any]:
+    """Runs a case file. Only once, since it may register operators."""
+    sys.path.insert(0, os.path.dirname(path))
+    sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
+    return run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
 
 
 @dataclass(frozen=True)
 class Case:
     program: Function
-    make_inputs: Callable[[], Sequence[Sequence[Tensor]]]
+    make_inputs: Callable[[], Sequence[Sequence[Any]]]
     make_tangents: Function | None = None
+    traced: Function | None = None  # The program as a tracer or a compiler has wrapped it.
+    is_generated: bool = True  # If so, each statement is one dispatcher call.
 
     @staticmethod
-    def from_source(source: str) -> Case:
-        # Dynamo imports the module that a function says it is from.
-        module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
-        exec(compile("import torch\n" + source, "<program>", "exec"), vars(module))
-        return Case(module.program, module.make_inputs, getattr(module, "make_tangents", None))
+    def from_source(source: str, file: str | None, backward: bool) -> Case:
+        """The source has what the file defines at hand, and may replace it."""
+        given = load_file(file) if file else {}
+        names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
+        return Case(
+            names["program"],
+            names["make_inputs"],
+            names["make_tangents"] if backward else None,
+            names.get("traced"),
+            is_generated=names["program"] is not given.get("program"),
+        )
 
 
 def as_list(result: Any) -> list[Any]:

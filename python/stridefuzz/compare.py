@@ -11,15 +11,11 @@ import torch
 from torch import Tensor
 
 from stridefuzz.case import Case, Function
+from stridefuzz.facts import facts_by_role, numbers
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline
 from stridefuzz.reference import reference_runs
 from stridefuzz.tensors import Snapshot
-
-
-def numbers(values: Tensor) -> Tensor:
-    values = torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
-    return values.flatten().double()
 
 
 def as_json(values: Tensor) -> list[float | str]:
@@ -36,28 +32,6 @@ def differ(left: Snapshot | None, right: Snapshot | None, negligible: float = 0)
     a, b = numbers(a), numbers(b)
     limit = negligible * min(1.0, float(a.nan_to_num(0, 0, 0).abs().max()))
     return not torch.allclose(a, b, rtol=0, atol=limit, equal_nan=True)
-
-
-def metadata_by_role(seen: Observation) -> dict[str, list[dict[str, Any] | None]]:
-    """Adds `alias`: the number of the first tensor that has the same storage."""
-    described: dict[str, list[dict[str, Any] | None]] = {}
-    for role, snapshots in seen.tensors.items():
-        earlier = seen.tensors["input"] if role == "output" else []
-        first: dict[int, int] = {}
-        row: list[dict[str, Any] | None] = []
-        for number, x in enumerate([*earlier, *snapshots]):
-            shares = x is not None and role != "gradient" and 0 not in x.metadata["sizes"]
-            alias = first.setdefault(x.storage._cdata, number) if x and shares else number
-            row.append({**x.metadata, "alias": alias} if x else None)
-        described[role] = row[len(earlier) :]
-    return described
-
-
-def add_ranges(described: list[dict[str, Any] | None], snapshots: list[Snapshot | None]) -> None:
-    """The minimiser needs them to replace a value by an input with the same kind of data."""
-    for metadata, x in zip(described, snapshots):
-        if metadata and x and x.values is not None and x.values.numel():
-            metadata["range"] = [float(end) for end in numbers(x.values).nan_to_num().aminmax()]
 
 
 def fill_absent_gradients(left: Observation, right: Observation) -> None:
@@ -94,7 +68,7 @@ def differing_values(
 
 def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
     torch.default_generator.manual_seed(seed)
-    if any(x.is_cuda for x in inputs):
+    if any(isinstance(x, Tensor) and x.is_cuda for x in inputs):
         torch.cuda.manual_seed(seed)
 
 
@@ -104,12 +78,12 @@ def compare(
     def run(stage: str, way: Pipeline, program: Function, seed: int) -> Observation:
         inputs = case.make_inputs()[binding]  # Anew each time, since a run may write to them.
         reseed(seed, inputs)
-        return observe(Observation(stage), way, program, inputs, case.make_tangents)
+        return observe(Observation(stage), way, dataclasses.replace(case, program=program), inputs)
 
     eager = run("eager", Pipeline(), case.program, seed=1)
     if eager.error:
         return {"invalid": eager.error}
-    # With another seed, so that a program which draws random numbers does not repeat.
+    # With another seed, so that a program which uses random numbers does not repeat.
     again = run("eager", Pipeline(), case.program, seed=2)
     repeats = not again.error and not any(
         differ(first, second)
@@ -127,18 +101,16 @@ def compare(
             fill_absent_gradients(reference, eager)
         return runs
 
-    eager_metadata = metadata_by_role(eager)
-    add_ranges(eager_metadata["value"], eager.tensors["value"])
     return {
         "repeats": repeats,
         "error": traced.error,
-        "eager": eager_metadata,
-        "traced": metadata_by_role(traced),
+        "eager": facts_by_role(eager.tensors, with_data=True),
+        "traced": facts_by_role(traced.tensors),
         "values": differing_values(eager, traced, references, negligible) if repeats else [],
     }
 
 
 def compare_bindings(case: Case, pipeline: Pipeline, negligible: float) -> list[dict[str, Any]]:
-    prepared = pipeline.prepare(case.program)
+    prepared = pipeline.prepare(case)
     bindings = range(len(case.make_inputs()))
     return [compare(case, binding, pipeline, prepared, negligible) for binding in bindings]

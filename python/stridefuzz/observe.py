@@ -8,14 +8,19 @@ from typing import Any, Sequence
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._mode_utils import no_dispatch
 
-from stridefuzz.case import Function, as_list
+from stridefuzz.case import Case, Function, as_list
 from stridefuzz.channel import send
 from stridefuzz.pipelines import Pipeline
 from stridefuzz.tensors import Snapshot
 
 MAX_MESSAGE_LENGTH = 2000
+# Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
+ARBITRARY = ("aten::empty", "aten::new_empty", "aten::rand")
+WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
 
 
 @dataclass
@@ -50,6 +55,9 @@ class CallRecorder(TorchFunctionMode):
             return op(*args, **(kwargs or {}))
         self.seen.reach("forward", self.calls)
         result = op(*args, **(kwargs or {}))
+        if op._schema.name.startswith(ARBITRARY) and not isinstance(result, FakeTensor):
+            with no_dispatch():
+                result.detach().zero_()
         self.seen.record("value", as_list(result))
         self.values.extend(as_list(result))
         self.seen.call = None
@@ -74,7 +82,7 @@ def gradients(
 
 def describe(error: BaseException) -> dict[str, Any]:
     """Compilers wrap what went wrong in errors of their own, so this looks through those."""
-    while type(error).__name__ in ("BackendCompilerFailed", "TorchRuntimeError"):
+    while type(error).__name__ in WRAPPERS:
         inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
         if inner is None:
             break
@@ -83,25 +91,23 @@ def describe(error: BaseException) -> dict[str, Any]:
 
 
 def observe(
-    seen: Observation,
-    pipeline: Pipeline,
-    program: Function,
-    inputs: Sequence[Tensor],
-    make_tangents: Function | None,
+    seen: Observation, pipeline: Pipeline, case: Case, inputs: Sequence[Any]
 ) -> Observation:
     try:
         seen.reach("forward")
         inputs = pipeline.adopt(inputs)
-        values = list(inputs)
+        # An input that autograd has a history for is no source of gradients.
+        values = [None if getattr(x, "grad_fn", None) else x for x in inputs]
         seen.record("value", inputs)
-        recorder = CallRecorder(seen, values) if pipeline.exposes_nodes else None
+        sees_calls = pipeline.exposes_nodes and case.is_generated
+        recorder = CallRecorder(seen, values) if sees_calls else None
         with pipeline.running(), recorder or contextlib.nullcontext():
-            outputs = as_list(program(*inputs))
+            outputs = as_list(case.program(*inputs))
         seen.record("input", inputs)
         seen.record("output", outputs)
-        if make_tangents:
+        if case.make_tangents:
             seen.reach("backward")
-            seen.record("gradient", gradients(pipeline, make_tangents, outputs, values))
+            seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
     return seen

@@ -1,4 +1,4 @@
-"""The ways to run a program. oracle/repro.cpp writes the same set-up into repros."""
+"""The ways to run a program. oracle/harness.cpp writes their set-up into repros."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from stridefuzz.case import Function
+from stridefuzz.case import Case, Function
 from stridefuzz.tensors import contiguous_copy, take_values
 
 
@@ -23,9 +23,9 @@ class Pipeline:
 
     exposes_nodes = True
 
-    def prepare(self, program: Function) -> Function:
+    def prepare(self, case: Case) -> Function:
         """Called once for all bindings."""
-        return program
+        return case.program
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Called at the start of each binding."""
@@ -51,11 +51,18 @@ def forget_fake_results() -> None:
 class Fake(Pipeline):
     def __init__(self, dynamic: bool) -> None:
         self.dynamic = dynamic
+        self.is_case_file = False
+
+    def prepare(self, case: Case) -> Function:
+        self.is_case_file = not case.is_generated
+        return case.program
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         forget_fake_results()
-        self.mode = FakeTensorMode(shape_env=ShapeEnv()) if self.dynamic else FakeTensorMode()
-        return [self.mode.from_tensor(x) for x in inputs]
+        shapes = ShapeEnv() if self.dynamic else None
+        # A case file may use tensors that are not among its inputs.
+        self.mode = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=self.is_case_file)
+        return [self.mode.from_tensor(x) if isinstance(x, Tensor) else x for x in inputs]
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -67,8 +74,13 @@ class Fake(Pipeline):
         return self.running()
 
 
+def is_functional(op: Any) -> bool:
+    """Whether the operator neither writes to an operand nor returns a view of one."""
+    return not any(arg.alias_info for arg in op._schema.arguments)
+
+
 def decomposes(op: Any) -> bool:
-    return op in decomposition_table and not any(arg.alias_info for arg in op._schema.arguments)
+    return op in decomposition_table and is_functional(op)
 
 
 class Decompose(TorchDispatchMode):
@@ -90,7 +102,7 @@ class Decomposed(Pipeline):
 
 def ignores_layout(op: Any) -> bool:
     """Whether the operator's values are meant to be the same for operands in any layout."""
-    return "strided" not in op._schema.name and not any(a.alias_info for a in op._schema.arguments)
+    return "strided" not in op._schema.name and is_functional(op)
 
 
 class Contiguous(TorchDispatchMode):
@@ -114,17 +126,16 @@ class Relayout(Pipeline):
         return ignores_layout(op)
 
 
-class Compiled(Pipeline):
+class Traced(Pipeline):
+    """A tracer or a compiler. The source that a repro would hold sets it up."""
+
     exposes_nodes = False
 
-    def __init__(self, backend: str, dynamic: bool) -> None:
-        self.backend = backend
-        self.dynamic = dynamic
-
-    def prepare(self, program: Function) -> Function:
+    def prepare(self, case: Case) -> Function:
         torch._dynamo.reset()
         forget_fake_results()
-        return torch.compile(program, backend=self.backend, dynamic=self.dynamic)
+        assert case.traced is not None
+        return case.traced
 
 
 def make_pipeline(name: str, dynamic: bool) -> Pipeline:
@@ -136,4 +147,4 @@ def make_pipeline(name: str, dynamic: bool) -> Pipeline:
         return Decomposed()
     if name == "relayout":
         return Relayout()
-    return Compiled(name, dynamic)
+    return Traced()

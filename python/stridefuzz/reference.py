@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from typing import Any, ContextManager, Sequence
 
 import torch
@@ -13,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, Function, as_list
 from stridefuzz.observe import Observation, observe
-from stridefuzz.pipelines import Pipeline, decomposes
+from stridefuzz.pipelines import Pipeline, decomposes, ignores_layout
 from stridefuzz.tensors import copy_with_storages, take_values, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
@@ -43,7 +44,7 @@ class Noisy(TorchDispatchMode):
         if op._schema.is_mutable and args:
             return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)
-        if not self.amplitude or any(arg.alias_info for arg in op._schema.arguments):
+        if not self.amplitude or not ignores_layout(op):
             return result
         # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
         # kernel that mishandles gaps would pass for one that is sensitive to rounding.
@@ -88,7 +89,10 @@ class Reference(Pipeline):
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         copies = copy_with_storages(inputs, widen=True)
-        return [copy.requires_grad_(x.requires_grad) for copy, x in zip(copies, inputs)]
+        return [
+            copy.requires_grad_(x.requires_grad and x.is_leaf) if isinstance(x, Tensor) else x
+            for copy, x in zip(copies, inputs)
+        ]
 
     def running(self) -> ContextManager[Any]:
         return self.mode
@@ -117,14 +121,10 @@ def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observa
         return [t if t is None else t.to(widened(t.dtype)) for t in tangents]
 
     inputs = case.make_inputs()[binding]
+    wide = dataclasses.replace(case, make_tangents=case.make_tangents and make_wide_tangents)
+    amplitude = coarsest_precision(eager)
     runs = [
-        observe(
-            Observation("reference"),
-            Reference(sign * coarsest_precision(eager), seed),
-            case.program,
-            inputs,
-            make_wide_tangents if case.make_tangents else None,
-        )
+        observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
         for seed, sign in NOISES
     ]
     return [] if any(run.error for run in runs) else runs

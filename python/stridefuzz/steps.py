@@ -6,8 +6,6 @@ and native_layer_norm_backward.
 
 from __future__ import annotations
 
-import json
-import math
 from typing import Any, ContextManager
 
 import torch
@@ -19,10 +17,8 @@ from stridefuzz.case import Case
 from stridefuzz.compare import compare
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline
+from stridefuzz.spelling import Name, arguments_text
 from stridefuzz.tensors import copy_with_storages
-
-# A program's tensors all lie on one device, so these say nothing that it needs.
-PLACEMENT_KEYWORDS = ("device", "layout", "pin_memory")
 
 
 class Step:
@@ -51,20 +47,7 @@ class Step:
     def arguments_text(self) -> str:
         """In the syntax of a program file, with operands named x0, x1..."""
         args, kwargs = self.arguments(*(Name(f"x{i}") for i in range(len(self.places))))
-        keywords = [f"{k}={text(v)}" for k, v in kwargs.items() if k not in PLACEMENT_KEYWORDS]
-        return ", ".join([*map(text, args), *keywords])
-
-
-class Name(str):
-    pass
-
-
-def text(arg: Any) -> str:
-    if isinstance(arg, (list, tuple)):
-        return f"[{', '.join(map(text, arg))}]"
-    if isinstance(arg, float) and not math.isfinite(arg):
-        return f'float("{arg}")'
-    return json.dumps(arg) if type(arg) is str else str(arg)
+        return arguments_text(args, {k: v for k, v in kwargs.items() if k != "device"})
 
 
 class StepRecorder(TorchDispatchMode):
@@ -93,7 +76,7 @@ def compare_steps(
 ) -> list[dict[str, Any]]:
     seen = Observation("eager")
     recorder = StepRecorder(seen, pipeline)
-    observe(seen, Recorded(recorder), case.program, case.make_inputs()[binding], case.make_tangents)
+    observe(seen, Recorded(recorder), case, case.make_inputs()[binding])
     return [
         {
             **compare(step.as_case(), 0, pipeline, step.run, negligible),

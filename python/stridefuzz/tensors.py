@@ -15,7 +15,10 @@ from stridefuzz.case import as_list
 
 def concrete(size: Any) -> int:
     """int() would do, but it adds a guard and so changes what is traced next."""
-    return size if isinstance(size, int) else int(size.node.hint)
+    hint = size if isinstance(size, int) else size.node.hint
+    if hint is None:
+        raise NotImplementedError("a size that depends on data cannot be compared")
+    return int(hint)
 
 
 @dataclass
@@ -36,9 +39,14 @@ class Snapshot:
             "offset": concrete(tensor.storage_offset()),
             "dtype": str(tensor.dtype).partition(".")[2],
             "requires_grad": tensor.requires_grad,
+            "is_view": tensor._is_view(),
+            "written": tensor._version > 0,
+            "conj": tensor.is_conj(),
+            "neg": tensor.is_neg(),
         }
         values = None
         if not isinstance(tensor, FakeTensor):
+            metadata["storage"] = tensor.untyped_storage().nbytes() // tensor.element_size()
             with no_dispatch():
                 values = contiguous_copy(tensor.detach())
         return Snapshot(metadata, tensor.untyped_storage(), values)
@@ -58,20 +66,24 @@ def take_values(result: Any, other: Any, operands: Any) -> None:
             ours.copy_(theirs)
 
 
-def copy_with_storages(tensors: Sequence[Tensor], widen: bool = False) -> list[Tensor]:
+def copy_with_storages(tensors: Sequence[Any], widen: bool = False) -> list[Any]:
     """Leaves with the same layouts, values and aliasing; in double precision if `widen`."""
     storages: dict[int, Any] = {}
-    copies = []
-    for tensor in tensors:
-        dtype = widened(tensor.dtype) if widen else tensor.dtype
-        storage = tensor.untyped_storage()
+
+    def copy_of(x: Tensor) -> Tensor:
+        dtype = widened(x.dtype) if widen else x.dtype
+        storage = x.untyped_storage()
         if storage._cdata not in storages:
-            whole = torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(storage)
-            storages[storage._cdata] = whole.to(dtype, copy=True).untyped_storage()
-        copy = torch.empty(0, dtype=dtype, device=tensor.device)
-        copy.set_(storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride())
-        copies.append(copy)
-    return copies
+            whole = torch.empty(0, dtype=x.dtype if widen else torch.uint8, device=x.device)
+            whole = whole.set_(storage).to(dtype if widen else torch.uint8, copy=True)
+            storages[storage._cdata] = whole.untyped_storage()
+        copy = torch.empty(0, dtype=dtype, device=x.device)
+        copy.set_(storages[storage._cdata], x.storage_offset(), x.shape, x.stride())
+        torch._C._set_conj(copy, x.is_conj())
+        torch._C._set_neg(copy, x.is_neg())
+        return copy
+
+    return [copy_of(x) if isinstance(x, Tensor) else x for x in tensors]
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:

@@ -15,24 +15,37 @@ import torch
 import torch._dynamo
 
 from stridefuzz import planted
+from stridefuzz.abilities import has_operator, why_lacking
 from stridefuzz.case import Case
 from stridefuzz.channel import send
 from stridefuzz.compare import compare_bindings
+from stridefuzz.fresh import FreshProcesses
+from stridefuzz.importer import import_case
 from stridefuzz.pipelines import make_pipeline
 from stridefuzz.steps import compare_steps
 
 INPUT_CLOSED = 99  # An exit code that no library is likely to use.
 
 
-def answer(request: dict[str, Any]) -> list[dict[str, Any]]:
-    case = Case.from_source(request["source"])
+def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
+    if "confirm" in request:
+        return fresh.confirm(request["confirm"], request["seconds"])
+    if "import" in request:
+        return import_case(request["import"])
+    if "ops" in request:
+        return {
+            "ops": [name for name in request["ops"] if not has_operator(name)],
+            "targets": [why_lacking(*target) for target in request["targets"]],
+        }
     pipeline = make_pipeline(request["pipeline"], request["dynamic"])
+    case = Case.from_source(request["source"], request.get("file"), request["backward"])
     if "steps_of_binding" in request:
         return compare_steps(case, request["steps_of_binding"], pipeline, request["negligible"])
     return compare_bindings(case, pipeline, request["negligible"])
 
 
 def serve(device: str) -> None:
+    fresh = FreshProcesses()
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
     if has_cuda:
@@ -42,13 +55,13 @@ def serve(device: str) -> None:
     for line in sys.stdin.buffer:
         request = json.loads(line)
         try:
-            runs = answer(request)
+            reply = answer(request, fresh)
         except Exception:
             send(id=request["id"], failure=traceback.format_exc())
             continue
         # After a CUDA error, every later kernel in this process fails too.
-        spoilt = has_cuda and "CUDA error" in json.dumps(runs)
-        send(id=request["id"], reply=runs, retire=spoilt)
+        spoilt = has_cuda and "CUDA error" in json.dumps(reply)
+        send(id=request["id"], reply=reply, retire=spoilt)
 
 
 def supervise(device: str) -> None:

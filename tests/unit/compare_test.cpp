@@ -47,7 +47,7 @@ TEST(Values, CatchANewNanAndAWrongInteger) {
 
 std::string kind_between(const TensorFacts& eager, const TensorFacts& traced,
                          Role role = Role::output, const char* pipeline = "fake") {
-  const stridefuzz::Run run{.eager = {{role, {eager}}}, .traced = {{role, {traced}}}};
+  const stridefuzz::Run run{.eager = {{role, {eager}}, {Role::input, {}}}, .traced = {{role, {traced}}}};
   const std::vector<Mismatch> found = find_mismatches(run, Target::of(pipeline));
   return found.empty() ? "none" : std::string(name_of(found[0].kind));
 }
@@ -71,10 +71,37 @@ TEST(Mismatch, AllowsWhatPyTorchAllows) {
   EXPECT_EQ(kind_between(rows, columns, Role::gradient, "fake"), "stride");
 }
 
+TEST(Mismatch, HoldsInductorOnlyToTheStrideOrderOfAView) {
+  TensorFacts gapped{{{2, 3}, {6, 2}, 1}};
+  const TensorFacts dense{{{2, 3}, {3, 1}}};
+  EXPECT_EQ(kind_between(gapped, dense, Role::output, "inductor"), "stride");
+  gapped.is_view = true;
+  EXPECT_EQ(kind_between(gapped, dense, Role::output, "inductor"), "none");
+  EXPECT_EQ(kind_between(gapped, dense, Role::output, "aot_eager"), "stride");
+  EXPECT_EQ(kind_between(gapped, {{{2, 3}, {1, 2}}}, Role::output, "inductor"), "stride");
+}
+
 TEST(Mismatch, TellsARefusalFromAnError) {
   EXPECT_TRUE(is_refusal({"RuntimeError", "Mutating a view of unfold is banned"}));
   EXPECT_TRUE(is_refusal({"DataDependentOutputException", "aten._local_scalar_dense.default"}));
   EXPECT_FALSE(is_refusal({"RuntimeError", "view size is not compatible"}));
+}
+
+TEST(Layout, IsClassedByItsSignificantStrides) {
+  const auto class_under = [](const Arrangement& layout) { return class_of(geometry_of({2, 3, 1, 4}, layout)); };
+  EXPECT_EQ(class_under({.order = {2, 0, 1, 3}}), LayoutClass::contiguous);
+  EXPECT_EQ(class_under({.order = {0, 2, 3, 1}}), LayoutClass::channels_last);
+  EXPECT_EQ(class_under({.order = {1, 0, 2, 3}}), LayoutClass::permuted);
+  EXPECT_EQ(class_under({.start = {1, 0, 0, 0}}), LayoutClass::sliced);
+  EXPECT_EQ(class_under({.step = {1, 0, 1, 1}}), LayoutClass::expanded);
+  EXPECT_EQ(class_under({.order = {1, 0, 2, 3}, .step = {1, 1, 1, 2}}), LayoutClass::mixed);
+}
+
+TEST(Layout, OverlapsWhereWindowsDo) {
+  EXPECT_TRUE(may_overlap({{3, 3}, {2, 1}}));
+  EXPECT_TRUE(may_overlap({{2}, {0}}));
+  EXPECT_FALSE(may_overlap({{3, 2}, {4, 1}}));
+  EXPECT_FALSE(may_overlap({{1, 2}, {0, 1}}));
 }
 
 TEST(Layout, ApproximatingKeepsOrderGapsAndExpansion) {

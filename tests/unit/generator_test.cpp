@@ -1,3 +1,4 @@
+#include "generators/coverage.h"
 #include "generators/op_table.h"
 #include "program/validate.h"
 #include "tests/unit/support.h"
@@ -16,6 +17,37 @@ TEST(Generator, MakesWellFormedPrograms) {
   });
 }
 
+TEST(Generator, MakesWellFormedMutantsThatKeepTheirParentsFirstCall) {
+  int kept = 0;
+  for (uint64_t index = 0; index < 300; ++index) {
+    const Program parent = generated(index);
+    SeededChoices choices(2, index);
+    const Program mutant = mutate(parent, choices, libtorch());
+    ASSERT_FALSE(validate(mutant)) << mutant;
+    EXPECT_NE(mutant, parent);
+    kept += std::ranges::count(mutant.calls, parent.calls[0].op, &Call::op) > 0 ? 1 : 0;
+  }
+  EXPECT_GT(kept, 270);
+}
+
+TEST(Features, TellLayoutsPhasesAndNeighboursApart) {
+  const auto features = [](const std::string& attributes, const std::string& first) {
+    return features_of(program_of("input x: float32[2, 3] " + attributes + "\ny = aten." + first +
+                                  ".default(x)\nz = aten.sin.default(y)\noutput z"),
+                       libtorch());
+  };
+  Coverage coverage;
+  EXPECT_TRUE(coverage.add(features("", "neg")));
+  EXPECT_FALSE(coverage.add(features("positive", "neg")));
+  EXPECT_EQ(coverage.distinct(Feature::Kind::cell), 2U);
+  EXPECT_GT(coverage.promise_of(features("order=[1, 0]", "neg"), 2),
+            coverage.promise_of(features("", "neg"), 2));
+  EXPECT_TRUE(coverage.add(features("requires_grad", "neg")));
+  EXPECT_EQ(coverage.distinct(Feature::Kind::cell), 4U);
+  EXPECT_TRUE(coverage.add(features("", "abs")));
+  EXPECT_EQ(coverage.distinct(Feature::Kind::pair), 2U);
+}
+
 TEST(Generator, DependsOnlyOnTheSeedAndTheIndex) {
   const Program first = generated(7);
   EXPECT_NE(generated(8), first);
@@ -27,12 +59,14 @@ TEST(Generator, SurvivesChoicesThatAreAllZero) {
     int64_t below(int64_t /*bound*/) override { return 0; }
   } zeros;
   for (const std::string& op : op_names()) {
-    EXPECT_EQ(generate(zeros, libtorch(), {.ops = {op}}).calls.size(), 1U) << op;
+    const Program program = generate(zeros, libtorch(), {.ops = {op}});
+    EXPECT_FALSE(validate(program)) << program;
+    EXPECT_LE(program.calls.size(), 4U) << program;
   }
 }
 
 TEST(Generator, EmitsEveryOperatorOfTheTable) {
-  EXPECT_GE(op_names().size(), 60U);
+  EXPECT_GE(op_names().size(), 300U);
   for (const std::string& op : op_names()) {
     bool emitted = false;
     for (uint64_t index = 0; index < 20 && !emitted; ++index) {
@@ -57,9 +91,12 @@ TEST(Generator, ReachesEveryKindOfLayout) {
   const auto note = [&](bool holds, const std::string& trait) {
     if (holds) seen.insert(trait);
   };
-  for (uint64_t index = 0; index < 200; ++index) {
+  for (uint64_t index = 0; index < 600; ++index) {
     const Program program = generated(index);
     for (const Input& input : program.inputs) {
+      note(!input.shares.empty(), "shared");
+      note(input.conj, "conj");
+      if (!std::holds_alternative<Arrangement>(input.layout)) continue;
       const auto& layout = std::get<Arrangement>(input.layout);
       const Ints sizes = evaluate(input.sizes, program.bindings[0]);
       const std::string format = memory_format_of(layout.order);
@@ -71,13 +108,20 @@ TEST(Generator, ReachesEveryKindOfLayout) {
       note(std::ranges::count(sizes, 1) > 0, "size 1");
       note(std::ranges::count(sizes, 0) > 0, "empty");
     }
+    for (const Call& call : program.calls) {
+      for (const auto& [name, mark] : kMarks) note(call.marks.*mark, std::string(name));
+    }
+    for (const auto& [symbol, value] : program.bindings[1]) {
+      note(value < 2 && program.bindings[0].at(symbol) > 1, "later size " + std::to_string(value));
+    }
     for (const Output& output : program.outputs) {
       note(output.tangent && !output.tangent->is_contiguous(), "odd tangent");
     }
   }
   EXPECT_EQ(seen, (std::set<std::string>{"contiguous", "permuted", "channels_last",
                                          "channels_last_3d", "gaps", "expanded", "offset", "size 1",
-                                         "empty", "odd tangent"}));
+                                         "empty", "odd tangent", "shared", "conj", "after_break",
+                                         "no_grad", "autocast", "later size 0", "later size 1"}));
 }
 
 TEST(OpTable, MatchesShortAndSchemaNames) {

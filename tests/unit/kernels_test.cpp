@@ -8,6 +8,7 @@
 #include "generators/dice.h"
 #include "kernels/loop.h"
 #include "tests/unit/support.h"
+#include "tracer/graph.h"
 
 namespace stridefuzz {
 namespace {
@@ -65,12 +66,6 @@ class Kernels : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values("cpu", "cuda"),
                          [](const auto& test) { return test.param; });
 
-kernels::Precision precision_for(DType dtype) {
-  return dtype == DType::float64 ? kernels::Precision::float64
-         : is_floating(dtype)    ? kernels::Precision::float32
-                                 : kernels::Precision::int64;
-}
-
 TEST_P(Kernels, PointwiseHandlesAnyLayouts) {
   for (int round = 0; round < 1500; ++round) {
     const Ints sizes = some_sizes();
@@ -80,7 +75,7 @@ TEST_P(Kernels, PointwiseHandlesAnyLayouts) {
     const GuardedTensor out = some_tensor(sizes, dtype, /*may_overlap=*/false);
     const at::Tensor before = out.buffer.clone();
     kernels::Pointwise call{dice.one_of({Op::copy, Op::add, Op::where}),
-                            precision_for(dtype),
+                            tracer::exact_precision(dtype),
                             kernel_shape(a),
                             kernel_view(out.tensor),
                             {{{kernel_view(a)}}}};
@@ -172,8 +167,8 @@ TEST_P(Kernels, ReductionsHandleAnyLayoutsAndDimensions) {
     const GuardedTensor out = some_tensor(expected.sizes().vec(), dtype, /*may_overlap=*/false);
     const at::Tensor before = out.buffer.clone();
     run(kernels::Reduce{is_sum ? kernels::Reduction::sum : kernels::Reduction::maximum,
-                        precision_for(dtype), kernel_shape(in), bits, kernel_view(out.tensor),
-                        kernel_view(in)});
+                        tracer::exact_precision(dtype), kernel_shape(in), bits,
+                        kernel_view(out.tensor), kernel_view(in)});
     expect_written(out, before, expected);
   }
 }

@@ -145,7 +145,7 @@ TEST(Native, HasEnoughRulesAndEachIsForARealOperator) {
 TEST(Native, AgreesWithEagerOnGeneratedPrograms) {
   int compared = 0;
   for_all(1500, [&] {
-    const Program program = *arbitrary_program(libtorch());
+    const Program program = *arbitrary_program(libtorch(), {.native_only = true});
     if (meets_batch_norm_backward(program)) return;
     const Verdict verdict = judged(program);
     if (verdict.status == Verdict::Status::invalid) return;
@@ -209,7 +209,7 @@ TEST_P(Fault, IsFoundBlindAndMinimised) {
     std::optional<Program> smallest;
     for (uint64_t index = 0; index < kPrograms && !smallest; ++index) {
       SeededChoices choices(seed, index);
-      const Program program = generate(choices, libtorch());
+      const Program program = generate(choices, libtorch(), {.native_only = true});
       const Verdict verdict = judge(faulty, program, Target::of("native"));
       if (verdict.hits.empty() || meets_batch_norm_backward(program)) continue;
       if (!judged(program).hits.empty()) continue;

@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "fuzz/campaign.h"
+#include "fuzz/commands.h"
+#include "fuzz/triage.h"
+#include "oracle/blame.h"
+#include "oracle/import.h"
+#include "program/python.h"
+
+namespace stridefuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The file's name as a part of an id, and as a part of a comment.
+std::string plain_name(const fs::path& path) {
+  std::string name = path.stem();
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
+  return name;
+}
+
+// What the case shows as it is written.
+struct Showing {
+  Verdict::Status status = Verdict::Status::compared;
+  std::optional<Finding> finding;
+};
+
+class CaseChecker {
+ public:
+  CaseChecker(Campaign& campaign, Workers& workers, const fs::path& path)
+      : campaign_(campaign),
+        workers_(workers),
+        path_(path),
+        file_(workers.python().open_case(path)),
+        imported_(import_recordings(file_.recordings)) {}
+
+  void check(const CheckSettings& settings) {
+    if (imported_.programs.empty()) {
+      campaign_.progress().say(
+          fmt::format("{}: only its results are compared, since it cannot be imported: {}",
+                      path_.string(), imported_.obstacle));
+    }
+    for (const Target& target : settings.run.setup.targets) {
+      // With one set of inputs, no user's run would have symbolic sizes.
+      const bool has_static_mode = Target{target.pipeline, false}.exists();
+      if (target.dynamic && has_static_mode && file_.recordings.size() == 1 &&
+          !settings.insists_on_shapes)
+        continue;
+      check(target);
+    }
+    campaign_.count(imported_.programs.empty() ? Program{} : imported_.programs[0], true);
+  }
+
+ private:
+  void check(const Target& target) {
+    const bool runs_as_written =
+        !target.is("native") && file_.device == workers_.environment(target).device;
+    Showing showing = runs_as_written ? show(target) : Showing{};
+    CaseResult result{path_.string(), target.label()};
+    for (const Program& program : imported_.programs) {
+      if (showing.status == Verdict::Status::refused) break;
+      Verdict verdict = judge(workers_, program, target);
+      if (!runs_as_written) showing.status = verdict.status;
+      // A wrong layout may do no harm yet. Anything worse that the case itself does not show comes
+      // from our rendering of it.
+      if (runs_as_written && !showing.finding && showing.status == Verdict::Status::compared) {
+        std::erase_if(verdict.hits, [](const Hit& hit) { return hit.cause.kind < Kind::alias; });
+      }
+      std::vector<Specimen> specimens;
+      add_specimens(specimens, program, verdict);
+      result.findings.merge(campaign_.pursue(workers_, specimens));
+      if (!result.findings.empty() && !target.pipeline->exposes_nodes()) break;
+    }
+    if (showing.finding && result.findings.empty()) {
+      const Triaged triaged = confirm(workers_, campaign_.ledger(), *showing.finding);
+      if (triaged.finding) campaign_.announce(*triaged.finding);
+      if (campaign_.ledger().is_reported(triaged.id)) result.findings.insert(triaged.id);
+    }
+    result.status = showing.status;
+    campaign_.tally(showing.status, target);
+    campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
+  }
+
+  Showing show(const Target& target) {
+    for (const Program& outline : imported_.outlines) {
+      if (outside_promise(outline, target)) return {Verdict::Status::refused};
+      const bool needs_tangents = outline.has_backward() && !imported_.makes_own_tangents;
+      const std::string addition = needs_tangents ? define_make_tangents(outline) : "";
+      const Report report = workers_.python().run_case(outline, addition, target);
+      const Verdict::Status status = status_of(report).status;
+      if (status != Verdict::Status::compared) return {status};
+      std::vector<Mismatch> mismatches;
+      if (report.death) mismatches.push_back(mismatch_of(*report.death));
+      for (const Run& run : report.runs)
+        std::ranges::move(find_mismatches(run, target), std::back_inserter(mismatches));
+      // Autograd picks other formulas for tensor subclasses, so only a step can show this.
+      std::erase_if(mismatches, [](const Mismatch& m) {
+        return m.phase == Phase::backward && m.kind >= Kind::alias;
+      });
+      if (!mismatches.empty()) {
+        return {status, finding_for(std::ranges::min(mismatches, {}, &Mismatch::kind), outline,
+                                    addition, target)};
+      }
+    }
+    return {};
+  }
+
+  Finding finding_for(const Mismatch& evidence, Program outline, const std::string& addition,
+                      const Target& target) const {
+    const bool is_backward = evidence.phase == Phase::backward;
+    for (Output& output : outline.outputs) {
+      if (!is_backward) output.tangent.reset();
+    }
+    Finding finding{
+        .cause = {"", evidence.kind, context_of(target, evidence.phase) + "-" + plain_name(path_)},
+        .target = target,
+        .phase = evidence.phase,
+        .evidence = evidence,
+        .program = std::move(outline),
+        .case_source = file_.source + (is_backward && !addition.empty() ? "\n\n" + addition : "")};
+    finding.title = title_of(finding, plain_name(path_) + " as written");
+    return finding;
+  }
+
+  Campaign& campaign_;
+  Workers& workers_;
+  const fs::path& path_;
+  const CaseFile file_;
+  const Imported imported_;
+};
+
+}  // namespace
+
+int check(const CheckSettings& settings) {
+  Campaign campaign(settings.run);
+  return campaign.run([&](Workers& workers) {
+    for (const fs::path& path : settings.files)
+      CaseChecker(campaign, workers, path).check(settings);
+  });
+}
+
+}  // namespace stridefuzz

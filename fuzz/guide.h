@@ -1,0 +1,32 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "fuzz/engine_client.h"
+#include "generators/coverage.h"
+
+namespace stridefuzz {
+
+// Chooses a campaign's programs. Generating costs a small part of checking, so for each program it
+// has several made, some by mutating those that reached something new, and takes the most
+// promising. It looks at no verdict, so a seed gives the same programs with any number of jobs.
+class Guide {
+ public:
+  // If not `steers`, it takes every program as it comes, and only measures.
+  Guide(uint64_t seed, bool steers) : seed_(seed), steers_(steers) {}
+
+  // The next program and its number, unless there have been `limit`.
+  std::optional<std::pair<uint64_t, Generated>> next(EngineClient& engine, const Policy& policy,
+                                                     uint64_t limit);
+
+ private:
+  const uint64_t seed_;
+  const bool steers_;
+  std::mutex mutex_;
+  uint64_t count_ = 0;
+  Coverage coverage_;
+  std::deque<Program> corpus_;
+};
+
+}  // namespace stridefuzz

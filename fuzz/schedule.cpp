@@ -1,0 +1,81 @@
+#include "fuzz/schedule.h"
+
+#include <algorithm>
+
+namespace stridefuzz {
+namespace {
+
+// A pipeline that is built on one that gets the program wrong would only show that again.
+bool is_spoilt_for(const Target& target, const std::vector<Hit>& hits) {
+  return std::ranges::any_of(hits, [&](const Hit& hit) {
+    return hit.target.is("eager") || hit.target.pipeline == target.pipeline ||
+           std::ranges::count(target.pipeline->earlier, hit.target.pipeline->name) > 0;
+  });
+}
+
+}  // namespace
+
+Schedule::Schedule(const std::vector<Target>& targets, bool steers, IsSpent is_spent)
+    : steers_(steers), is_spent_(std::move(is_spent)) {
+  const auto period_of = [](const Target& target) { return target.mode().period; };
+  const int least = period_of(std::ranges::min(targets, {}, period_of));
+  for (const Target& target : targets) {
+    if (period_of(target) == least && target.mode().batch == 1) {
+      immediate_.push_back(target);
+    } else {
+      queues_.push_back({target, static_cast<size_t>((period_of(target) + least - 1) / least)});
+    }
+  }
+}
+
+std::vector<Assignment> Schedule::offer(const Program& program, const Features& features,
+                                        const std::vector<Hit>& hits) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Assignment> due;
+  for (Queue& queue : queues_) {
+    const size_t batch = queue.target.mode().batch;
+    // In a batch, a program that fails costs a compile of its own.
+    const bool is_spent = batch > 1 && queue.period > 1 && is_spent_(queue.target, program);
+    if (!is_spent && !is_spoilt_for(queue.target, hits))
+      queue.waiting.push_back({program, features});
+    if (++queue.offered % (queue.period * batch) == 0) due.push_back(take_from(queue));
+  }
+  return due;
+}
+
+std::vector<Assignment> Schedule::flush() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Assignment> due;
+  for (Queue& queue : queues_) {
+    if (queue.period == 1 || !queue.has_had_any) due.push_back(take_from(queue));
+  }
+  return due;
+}
+
+Assignment Schedule::take_from(Queue& queue) const {
+  Assignment assignment{queue.target};
+  while (!queue.waiting.empty() && std::ssize(assignment.programs) < queue.target.mode().batch) {
+    const auto best = std::ranges::max_element(queue.waiting, {}, [&](const Waiting& x) {
+      return steers_ ? queue.coverage.promise_of(x.features, x.program.calls.size()) : 0;
+    });
+    queue.coverage.add(best->features);
+    queue.has_had_any = true;
+    assignment.programs.push_back(fitted_to(queue.target, best->program));
+    queue.waiting.erase(best);
+  }
+  queue.waiting.clear();
+  return assignment;
+}
+
+Program fitted_to(const Target& target, Program program) {
+  if (target.dynamic || target.pipeline->earlier.empty()) return program;
+  const Binding first = program.bindings[0];
+  std::erase_if(program.bindings, [&](const Binding& binding) {
+    return std::ranges::any_of(program.inputs, [&](const Input& input) {
+      return evaluate(input.sizes, binding) != evaluate(input.sizes, first);
+    });
+  });
+  return tidied(program);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "generators/features.h"
+
+namespace stridefuzz {
+
+// How often each feature has been reached.
+class Coverage {
+ public:
+  // True if one of the features is new.
+  bool add(const Features& features) {
+    const size_t before = counts_.size();
+    for (const Feature feature : features) {
+      if (counts_[feature.bits]++ == 0) ++distinct_.at(static_cast<size_t>(feature.kind()));
+    }
+    return counts_.size() > before;
+  }
+
+  // What checking a program with these features and so many calls would add, for its cost.
+  double promise_of(const Features& features, size_t calls) const {
+    constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 1, 1, 1};
+    constexpr double kOverheadInCalls = 4;
+    double worth = 0;
+    for (const Feature feature : features) {
+      const auto found = counts_.find(feature.bits);
+      const double times = found == counts_.end() ? 1 : 1 + found->second;
+      worth += kWorth.at(static_cast<size_t>(feature.kind())) / (times * times);
+    }
+    return worth / (static_cast<double>(calls) + kOverheadInCalls);
+  }
+
+  uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }
+
+ private:
+  std::unordered_map<uint64_t, uint32_t> counts_;
+  std::array<uint64_t, Feature::kKinds> distinct_{};
+};
+
+}  // namespace stridefuzz

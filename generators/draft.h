@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "generators/evaluator.h"
+
+namespace stridefuzz {
+
+// A program without outputs, which grows only by what eager accepts, and what is known of its
+// values. It makes no choices.
+class Draft {
+ public:
+  struct Checkpoint {
+    size_t inputs = 0;
+    size_t calls = 0;
+    size_t values = 0;
+  };
+
+  // The names that another program's values have here.
+  using Renames = std::map<std::string, std::string>;
+
+  Draft(Evaluator& evaluator, std::vector<Binding> bindings, int64_t max_elements);
+
+  // These give the new values their names. A result that is not a tensor has nothing but one.
+  Value add_input(Input input);
+  std::optional<std::vector<Value>> add_call(Call call);
+
+  // The same for a statement of another program with these bindings. It is left out if it needs a
+  // value that was.
+  void adopt(Input input, Renames& renames);
+  void adopt(Call call, Renames& renames);
+
+  Checkpoint checkpoint() const;
+  void go_back_to(const Checkpoint& checkpoint);
+
+  Size size_of(const Extent& extent);
+  std::vector<Size> sizes_of(const Shape& shape);
+  const Program& program() const { return program_; }
+  const std::vector<Value>& values() const { return values_; }
+  // Null if it is not a tensor.
+  const Value* value_named(const std::string& name) const;
+
+ private:
+  Evaluator& evaluator_;
+  int64_t max_elements_;
+  Program program_;
+  std::vector<Value> values_;
+  size_t names_given_ = 0;
+  size_t calls_before_last_write_ = 0;
+  bool has_written_ = false;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,83 @@
+#include "generators/features.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "generators/draft.h"
+#include "generators/op_table.h"
+#include "program/validate.h"
+
+namespace stridefuzz {
+namespace {
+
+class Surveyor {
+ public:
+  Surveyor(const Program& program, Evaluator& evaluator)
+      : draft_(evaluator, program.bindings, kMaxInputElements) {
+    Draft::Renames renames;
+    for (const Input& input : program.inputs) {
+      draft_.adopt(input, renames);
+      origins_[renames.at(input.name)].link = input.shares.empty() ? "input" : "shared input";
+    }
+    for (const Call& call : program.calls) draft_.adopt(call, renames);
+    for (const Call& call : draft_.program().calls) survey(call);
+  }
+
+  Features features() const { return {features_.begin(), features_.end()}; }
+
+ private:
+  struct Origin {
+    std::string op;
+    std::string link;   // How a chain names its call,
+    std::string chain;  // and that call with the one before.
+  };
+
+  void note(Feature::Kind kind, const std::string& text) {
+    const uint64_t hash = std::hash<std::string>()(text) / 2 / Feature::kKinds;
+    features_.insert({hash * Feature::kKinds + static_cast<uint64_t>(kind)});
+  }
+
+  void survey(const Call& call) {
+    const Value* result = draft_.value_named(call.results[0]);
+    survey_phase(call, call.op + " forward");
+    if (result != nullptr && result->requires_grad) survey_phase(call, call.op + " backward");
+
+    const std::string_view family = family_of(call.op);
+    Origin origin{call.op, family == views().name ? call.op : std::string(family)};
+    for (const std::string& operand : call.operands()) {
+      const Origin& earlier = origins_[operand];
+      if (!earlier.op.empty()) note(Feature::Kind::pair, earlier.op + call.op);
+      note(Feature::Kind::chain, earlier.chain + earlier.link + origin.link);
+      if (origin.chain.empty()) origin.chain = earlier.link;
+    }
+    for (const std::string& name : call.results) origins_[name] = origin;
+  }
+
+  void survey_phase(const Call& call, const std::string& op_and_phase) {
+    note(Feature::Kind::op, op_and_phase);
+    for (const std::string& operand : call.operands()) {
+      const Value* x = draft_.value_named(operand);
+      if (x == nullptr) continue;
+      const std::string laid_out = op_and_phase + std::to_string(static_cast<int>(x->layout));
+      note(Feature::Kind::layout, laid_out);
+      note(Feature::Kind::cell, laid_out + std::string(name_of(x->dtype)));
+    }
+    for (size_t i = 0; i < call.args.size(); ++i) {
+      const Arg& arg =
+          call.args[i].kind == Arg::Kind::keyword ? call.args[i].items[0] : call.args[i];
+      if (arg == Arg(true)) note(Feature::Kind::layout, op_and_phase + " flag" + std::to_string(i));
+    }
+  }
+
+  Draft draft_;
+  std::map<std::string, Origin> origins_;
+  std::set<Feature> features_;
+};
+
+}  // namespace
+
+Features features_of(const Program& program, Evaluator& evaluator) {
+  return Surveyor(program, evaluator).features();
+}
+
+}  // namespace stridefuzz

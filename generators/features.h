@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "generators/evaluator.h"
+
+namespace stridefuzz {
+
+// Something that a program reaches, as a hash. It holds for one build, and is never stored.
+struct Feature {
+  enum class Kind : uint8_t {
+    op,      // An operator in a phase,
+    layout,  // with an operand's layout class, or with a flag that is set,
+    cell,    // and with the operand's dtype too.
+    pair,    // An operator and the one that made its operand.
+    chain,   // Three calls in a row, by family; views by name.
+  };
+  static constexpr uint64_t kKinds = 5;
+
+  uint64_t bits = 0;
+
+  Kind kind() const { return static_cast<Kind>(bits % kKinds); }
+  auto operator<=>(const Feature&) const = default;
+};
+
+using Features = std::vector<Feature>;
+
+// Runs the program, which has at most Extent::kBindings bindings. No feature is there twice.
+Features features_of(const Program& program, Evaluator& evaluator);
+
+}  // namespace stridefuzz

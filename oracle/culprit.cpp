@@ -1,0 +1,103 @@
+#include "oracle/culprit.h"
+
+#include <algorithm>
+
+#include "oracle/reductions/reductions.h"
+
+namespace stridefuzz {
+namespace {
+
+bool has_shared_inputs(const Program& program) {
+  return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.shares.empty(); });
+}
+
+// What the program needs besides its calls.
+std::vector<std::string> circumstances_of(const Program& program) {
+  std::vector<std::string> found;
+  if (has_shared_inputs(program)) found.emplace_back("shared");
+  for (const auto& mark : kMarks) {
+    if (std::ranges::any_of(program.calls,
+                            [&](const Call& call) { return call.marks.*mark.second; })) {
+      found.emplace_back(mark.first);
+    }
+  }
+  for (const auto& flag : kInputFlags) {
+    if ((flag.first == "conj" || flag.first == "neg") &&
+        std::ranges::any_of(program.inputs, flag.second)) {
+      found.emplace_back(flag.first);
+    }
+  }
+  return found;
+}
+
+// Minimising has tried the plainest operator in place of each, so any other is needed. Of those,
+// views mostly bring a fault to light, and the last other call to run has it: in backward, the
+// first of the program.
+std::string likeliest_culprit(const Specimen& minimised) {
+  enum Suspicion : uint8_t { plain_view, plain, view, other, observer };
+  const Program& program = minimised.program;
+  const bool takes_first = minimised.hit.phase == Phase::backward;
+  std::pair<int, std::string> best{-1, ""};
+  for (const Call& call : program.calls) {
+    const bool is_view = gives_a_view(minimised, call);
+    const Suspicion suspicion = observes_layout(call.op) ? observer
+                                : is_plain(call)         ? (is_view ? plain_view : plain)
+                                : is_view                ? view
+                                                         : other;
+    if (suspicion > best.first || (suspicion == best.first && !takes_first))
+      best = {suspicion, call.op};
+  }
+  // Whatever makes a write through one of two shared inputs go wrong, it is not an operator.
+  const bool is_circumstantial =
+      has_shared_inputs(program) || (best.first <= plain && !circumstances_of(program).empty());
+  return is_circumstantial ? "" : best.second;
+}
+
+}  // namespace
+
+Cause settled_cause(const Specimen& minimised) {
+  Cause cause = minimised.hit.cause;
+  if (!cause.op.empty()) return cause;
+  cause.op = likeliest_culprit(minimised);
+  for (const std::string& circumstance : circumstances_of(minimised.program))
+    cause.context += "-" + circumstance;
+  if (has_shared_inputs(minimised.program) && minimised.program.bindings.size() > 1)
+    cause.context += "-again";
+  return cause;
+}
+
+Ingredients ingredients_of(const Program& program) {
+  Ingredients found = essential_to(program);
+  for (const Call& call : program.calls) found.insert(call.op);
+  return found;
+}
+
+Ingredients essential_to(const Program& minimised) {
+  const std::vector<std::string> circumstances = circumstances_of(minimised);
+  Ingredients found(circumstances.begin(), circumstances.end());
+  const bool is_all_plain = circumstances.empty() && std::ranges::all_of(minimised.calls, is_plain);
+  for (const Call& call : minimised.calls) {
+    if (!is_plain(call) || is_all_plain) found.insert(call.op);
+    if (writes_in_place(call)) found.insert("write");
+  }
+  return found;
+}
+
+bool is_caveat(const Specimen& minimised) {
+  const Hit& hit = minimised.hit;
+  if (!hit.cause.op.empty() || hit.target.pipeline->backend.empty() || hit.cause.kind < Kind::value)
+    return false;
+  const Program& program = minimised.program;
+  const bool writes = std::ranges::any_of(program.calls, writes_in_place);
+  return std::ranges::any_of(program.calls, [&](const Call& call) {
+    const std::string name = short_name(call.op);
+    const bool may_copy =
+        name == "reshape" || name == "flatten" || name == "contiguous" || name == "to";
+    const std::vector<std::string> operands = call.operands();
+    const bool takes_intermediate =
+        !operands.empty() && std::ranges::count(program.inputs, operands[0], &Input::name) == 0;
+    return takes_intermediate && (observes_layout(call.op) || (may_copy && writes));
+  });
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "oracle/minimise.h"
+
+// Blame for a fault that only a whole pipeline shows, from what minimising has left of the program.
+namespace stridefuzz {
+
+// The specimen's cause, with its operator and its full context filled in.
+Cause settled_cause(const Specimen& minimised);
+
+// What a program is made of: its operators, and such traits as "write" and "shared". One that has
+// all that is `essential` to a minimised program is likely to show the same fault.
+using Ingredients = std::set<std::string>;
+Ingredients ingredients_of(const Program& program);
+Ingredients essential_to(const Program& minimised);
+
+// Whether the difference rests on the layout of an intermediate, which compilers do not promise.
+bool is_caveat(const Specimen& minimised);
+
+}  // namespace stridefuzz

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "oracle/observation.h"
+
+namespace stridefuzz {
+
+// A case file in our own terms.
+struct Imported {
+  // Programs that make its calls on random data: one for each way to lay out its tangents, and,
+  // where its bindings do not fit one program, for each binding.
+  std::vector<Program> programs;
+  // Why there are none.
+  std::string obstacle;
+  // For each way to lay out the tangents, a stand-in for the case as it is written. It tells only
+  // which inputs share storage or need a gradient, the calls if they are known, and the tangents.
+  std::vector<Program> outlines;
+  bool makes_own_tangents = false;
+};
+
+Imported import_recordings(const std::vector<Recording>& recordings);
+
+}  // namespace stridefuzz

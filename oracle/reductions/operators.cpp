@@ -1,0 +1,53 @@
+#include "oracle/reductions/reductions.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr const char* kPlainView = "aten.alias.default";
+constexpr const char* kPlainCompute = "aten.mul.Tensor";
+constexpr const char* kPlainUpdate = "aten.mul_.Tensor";
+constexpr const char* kPlainFill = "aten.fill_.Scalar";  // It may write an element twice.
+
+}  // namespace
+
+bool is_plain(const Call& call) {
+  return call.operands().size() == 1 && (call.op == kPlainView || call.op == kPlainCompute ||
+                                         call.op == kPlainUpdate || call.op == kPlainFill);
+}
+
+bool gives_a_view(const Specimen& specimen, const Call& call) {
+  if (specimen.eager.empty() || writes_in_place(call)) return false;
+  const size_t index = specimen.program.index_of(call.results[0]);
+  const auto& result = specimen.eager[specimen.hit.binding].at(Role::value).at(index);
+  return result && result->alias != index;
+}
+
+// Where no operator is known to be at fault, those that any other would do for are ruled out.
+Candidates simplify_operators(const Specimen& specimen) {
+  Candidates candidates;
+  const std::vector<Call>& calls = specimen.program.calls;
+  for (size_t index = 0; index < calls.size() && specimen.hit.cause.op.empty(); ++index) {
+    const Call& call = calls[index];
+    const std::vector<std::string> operands = call.operands();
+    if (operands.empty() || is_plain(call)) continue;
+    const auto propose = [&](const char* op, Args args) {
+      candidates.emplace_back(specimen.program).calls[index] = {
+          {call.results[0]}, op, std::move(args), false, call.marks};
+    };
+    const Arg first = Arg::tensor(operands[0]);
+    if (writes_in_place(call)) {
+      const bool has_out =
+          call.args.back().kind == Arg::Kind::keyword && call.args.back().text == "out";
+      const Arg target = has_out ? Arg::tensor(operands.back()) : first;
+      propose(kPlainUpdate, {target, 3});
+      propose(kPlainFill, {target, 3});
+    } else if (gives_a_view(specimen, call)) {
+      propose(kPlainView, {first});
+    } else {
+      propose(kPlainCompute, {first, 3});
+    }
+  }
+  return candidates;
+}
+
+}  // namespace stridefuzz
