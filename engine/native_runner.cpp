@@ -23,7 +23,7 @@ FactsByRole facts_of(const Outcome& outcome, bool with_ranges) {
     for (const at::Tensor& x : own) {
       tensors.push_back(x);
       facts.emplace_back();
-      if (!x.defined()) continue;
+      if (!x.defined() || x.unsafeGetTensorImpl()->is_wrapped_number()) continue;
       const auto shares = [&](const at::Tensor& y) {
         return y.defined() && y.numel() > 0 && x.is_alias_of(y);
       };

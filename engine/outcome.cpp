@@ -58,8 +58,9 @@ Outcome guarded(const Body& body) {
 Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every_node) {
   return guarded([&](Outcome& outcome, Error& at) {
     const Tensors inputs = make_inputs(occasion, outcome.buffers);
-    for (size_t i = 0; i < inputs.size(); ++i)
+    for (size_t i = 0; i < inputs.size(); ++i) {
       inputs[i].set_requires_grad(program.inputs[i].requires_grad);
+    }
     Tensors values = inputs;
     at.call = 0;
     const Tensors outputs = run_forward(program, inputs, [&](const Tensors& results) {
@@ -71,6 +72,10 @@ Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every
     at = {.phase = Phase::backward};
     outcome.tensors[Role::gradient] =
         run_backward(outputs, tangents_for(occasion, outputs), values);
+    // Autograd makes zeros that have no storage, which our kernels could not read.
+    for (at::Tensor& gradient : outcome.tensors[Role::gradient]) {
+      if (gradient.defined() && gradient._is_zerotensor()) gradient = gradient.clone();
+    }
   });
 }
 

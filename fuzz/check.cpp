@@ -115,8 +115,9 @@ class CaseChecker {
     for (Output& output : outline.outputs) {
       if (!is_backward) output.tangent.reset();
     }
+    const std::string op = outline.calls.size() == 1 ? outline.calls[0].op : "";
     Finding finding{
-        .cause = {"", evidence.kind, context_of(target, evidence.phase) + "-" + plain_name(path_)},
+        .cause = {op, evidence.kind, context_of(target, evidence.phase) + "-" + plain_name(path_)},
         .target = target,
         .phase = evidence.phase,
         .evidence = evidence,

@@ -160,7 +160,9 @@ bool PythonRunner::confirms(const std::filesystem::path& repro, const Target& ta
       {{"confirm", std::filesystem::absolute(repro).string()}, {"seconds", time.count()}},
       time + setup_.limits.timeout);
   const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr && reply->get<bool>();
+  if (reply != nullptr && reply->get<bool>()) return true;
+  worker_->retire();  // What only it shows may come from something that an earlier program left.
+  return false;
 }
 
 }  // namespace stridefuzz

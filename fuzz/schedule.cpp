@@ -1,6 +1,7 @@
 #include "fuzz/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stridefuzz {
 namespace {
@@ -38,7 +39,10 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
     const bool is_spent = batch > 1 && queue.period > 1 && is_spent_(queue.target, program);
     if (!is_spent && !is_spoilt_for(queue.target, hits))
       queue.waiting.push_back({program, features});
-    if (++queue.offered % (queue.period * batch) == 0) due.push_back(take_from(queue));
+    const bool is_delayed =
+        queue.period > 1 && std::cmp_less(queue.offered, queue.target.mode().delay);
+    if (++queue.offered % (queue.period * batch) == 0 && !is_delayed)
+      due.push_back(take_from(queue));
   }
   return due;
 }

@@ -6,7 +6,6 @@
 #include "fuzz/errors.h"
 #include "fuzz/paths.h"
 #include "fuzz/process.h"
-#include "generators/op_table.h"
 
 namespace stridefuzz {
 
@@ -51,11 +50,6 @@ bool Workers::confirms(const std::filesystem::path& repro, const Target& target)
 }
 
 Report Workers::run(const Program& program, const Target& target) {
-  for (const Call& call : program.calls) {
-    if (target.is("native") && is_beyond_native(call.op)) {
-      return {{Run{.error = Error{"Unsupported", call.op + " is beyond the native pipeline"}}}};
-    }
-  }
   return runner_for(target).run(program, target);
 }
 

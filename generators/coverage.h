@@ -22,7 +22,7 @@ class Coverage {
   // What checking a program with these features and so many calls would add, for its cost.
   double promise_of(const Features& features, size_t calls) const {
     constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 1, 1, 1};
-    constexpr double kOverheadInCalls = 4;
+    constexpr double kOverheadInCalls = 1;
     double worth = 0;
     for (const Feature feature : features) {
       const auto found = counts_.find(feature.bits);

@@ -117,8 +117,7 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
 bool is_delicate(const Call& call) {
-  return writes_in_place(call) || family_of(call.op) == "backward" ||
-         gives_arbitrary_values(call.op);
+  return writes_in_place(call) || is_backward_kernel(call.op) || gives_arbitrary_values(call.op);
 }
 
 // Later calls take the new value in place of an earlier one like it.

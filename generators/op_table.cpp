@@ -45,21 +45,16 @@ std::vector<Family> with_derived_forms(std::vector<Family> families) {
   return families;
 }
 
-struct Place {
-  const Family* family;
-  const OpDef* op;
-};
-
-const std::map<std::string, Place>& places() {
-  static const std::map<std::string, Place> kPlaces = [] {
-    std::map<std::string, Place> all;
-    for (const OpDef& op : views().ops) all[op.name] = {&views(), &op};
+const std::map<std::string, const Family*>& families_by_op() {
+  static const std::map<std::string, const Family*> kFamilies = [] {
+    std::map<std::string, const Family*> all;
+    for (const OpDef& op : views().ops) all[op.name] = &views();
     for (const Family& family : compute_families()) {
-      for (const OpDef& op : family.ops) all[op.name] = {&family, &op};
+      for (const OpDef& op : family.ops) all[op.name] = &family;
     }
     return all;
   }();
-  return kPlaces;
+  return kFamilies;
 }
 
 }  // namespace
@@ -89,19 +84,14 @@ bool allows(const Policy& policy, const OpDef& op) {
          !policy.missing_ops.contains(op.name);
 }
 
-bool is_beyond_native(const std::string& op) {
-  const auto found = places().find(op);
-  return found != places().end() && (found->second.op->traits & kNotNative) != 0;
-}
-
 std::string_view family_of(const std::string& op) {
-  const auto found = places().find(op);
-  return found == places().end() ? std::string_view() : found->second.family->name;
+  const auto found = families_by_op().find(op);
+  return found == families_by_op().end() ? std::string_view() : found->second->name;
 }
 
 std::vector<std::string> op_names() {
   std::vector<std::string> names;
-  for (const auto& entry : places()) names.push_back(entry.first);
+  for (const auto& entry : families_by_op()) names.push_back(entry.first);
   return names;
 }
 

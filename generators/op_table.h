@@ -18,7 +18,7 @@ using DrawArgs = std::function<Args(Draw&)>;
 enum Trait : uint8_t {
   kInPlace = 1,    // The table derives an entry for add_.Tensor from add.Tensor,
   kOut = 2,        // and one for add.out.
-  kNotNative = 4,  // It is beyond the native pipeline.
+  kNotNative = 4,  // The native pipeline refuses it.
 };
 
 struct OpDef {
@@ -31,7 +31,7 @@ struct OpDef {
 struct Family {
   std::string name;
   int weight = 0;
-  int traits = 0;  // Of all members that are added from now on.
+  int traits = 0;  // Of all members.
   std::vector<OpDef> ops;
 
   // Adds operators that take the same arguments, named as aten_schema_name() takes them.
@@ -44,8 +44,6 @@ const std::vector<Family>& compute_families();
 
 // Whether the pipelines and the PyTorch under test have it. Policy::ops is not asked.
 bool allows(const Policy& policy, const OpDef& op);
-// False for an operator that is not in the table.
-bool is_beyond_native(const std::string& op);
 // Empty for an operator that is not in the table.
 std::string_view family_of(const std::string& op);
 

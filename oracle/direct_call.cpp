@@ -9,7 +9,7 @@ namespace stridefuzz {
 
 std::optional<Program> direct_call(const Run& step_run) {
   const Step& step = *step_run.step;
-  if (step.op.find("_backward") != std::string::npos) return std::nullopt;
+  if (is_backward_kernel(step.op)) return std::nullopt;
 
   Program program;
   if (!add_operand_stand_ins(program, {step_run.eager}, step_run.eager.at(Role::input).size(),

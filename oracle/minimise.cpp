@@ -4,6 +4,7 @@
 #include <span>
 
 #include "oracle/complexity.h"
+#include "oracle/misuse.h"
 #include "oracle/reductions/reductions.h"
 #include "program/text.h"
 #include "program/validate.h"
@@ -68,7 +69,10 @@ class Minimiser {
     Verdict verdict = judge(runner_, program, target);
     const auto hit = std::ranges::find(verdict.hits, best().hit.cause, &Hit::cause);
     if (hit == verdict.hits.end()) return false;
-    if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_))
+    if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
+      return false;
+    }
+    if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager))
       return false;
     best() = {std::move(program), *hit, std::move(verdict.eager)};
     return true;

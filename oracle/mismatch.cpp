@@ -69,7 +69,10 @@ std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFa
 bool is_scratch(const Run& run, Site site) {
   if (!run.step || site.index >= run.step->result_names.size()) return false;
   const std::string& name = run.step->result_names[site.index];
-  return site.role == Role::output && (name == "buffer" || name == "reserve");
+  // These may factor the transpose, whichever lies better in memory.
+  const bool is_factor =
+      run.step->op.starts_with("aten._linalg_") && (name == "LU" || name == "pivots");
+  return site.role == Role::output && (name == "buffer" || name == "reserve" || is_factor);
 }
 
 std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& target) {
@@ -188,9 +191,15 @@ bool is_refusal(const Error& error) {
                                                  "Unsupported",
                                                  "UnsupportedFakeTensorException",
                                                  "UnsupportedOperatorException"};
-  constexpr std::array kPhrases{"is banned", "not yet supported", "not yet implemented", "NYI",
-                                "does not currently support", "does not yet handle", "is not implemented",
-                                "Found a custom (non-ATen) operator", "NotImplementedError"};
+  constexpr std::array kPhrases{"is banned",
+                                "not yet supported",
+                                "not yet implemented",
+                                "NYI",
+                                "does not currently support",
+                                "does not yet handle",
+                                "is not implemented",
+                                "Found a custom (non-ATen) operator",
+                                "NotImplementedError"};
   return kTypes.contains(error.type) || std::ranges::any_of(kPhrases, [&](const char* phrase) {
            return error.message.find(phrase) != std::string::npos;
          });

@@ -46,7 +46,11 @@ std::optional<Input> stand_in(Program& program, std::string name,
     for (const TensorFacts& facts : seen) {
       if (likeness == Likeness::storage) given.storage = std::max(given.storage, facts.storage);
     }
-    input.layout = given;
+    // The owner of a whole storage is no view, and tracers tell the two apart.
+    const bool is_whole = is_arranged && nearest.is_dense() && always([](const TensorFacts& x) {
+                            return x.storage == x.geometry.storage_size();
+                          });
+    if (!is_whole || seen[0].alias != index) input.layout = given;
   }
 
   // It may be an index, so it must not leave its range under any binding.

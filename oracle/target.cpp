@@ -11,8 +11,8 @@ namespace {
 Pipeline compiler(std::string name, const std::string& backend) {
   return {.name = std::move(name),
           .subject = "torch.compile with " + backend,
-          .static_mode = {5, 8},
-          .dynamic_mode = {40, 4},
+          .static_mode = {5, 8, 400},
+          .dynamic_mode = {40, 4, 400},
           .earlier = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
           .backend = backend,
           .patience = 9,
@@ -91,7 +91,9 @@ std::optional<std::string> outside_promise(const Program& program, const Target&
   if (target.is("make_fx") && std::ranges::any_of(program.calls, drops_grad)) {
     return "a graph from below autograd does not record no_grad";
   }
-  const auto writes_unseen = [](const Call& call) { return call.marks.no_grad && writes_in_place(call); };
+  const auto writes_unseen = [](const Call& call) {
+    return call.marks.no_grad && writes_in_place(call);
+  };
   if (target.is("functionalize") && std::ranges::any_of(program.calls, writes_unseen)) {
     return "a write under no_grad has no functional form";
   }

@@ -23,6 +23,8 @@ struct Mode {
   // Beside a pipeline with a period of 1, it gets one program in so many. 0: there is no such mode.
   int period = 0;
   int batch = 1;  // Programs in one compile.
+  // Beside cheaper pipelines it waits for so many programs, since its first compile takes long.
+  int delay = 0;
 };
 
 // What the oracle and the scheduler need to know of a pipeline.

@@ -123,6 +123,9 @@ bool writes_in_place(const Call& call);
 
 // Whether an operator's result has no defined elements: empty_like, or rand_like.
 bool gives_arbitrary_values(const std::string& op);
+inline bool is_backward_kernel(const std::string& op) {
+  return op.find("_backward") != std::string::npos;
+}
 // Whether an operator's values depend on its operand's layout, by design.
 bool observes_layout(const std::string& op);
 

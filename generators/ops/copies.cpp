@@ -39,16 +39,13 @@ Family copy_ops() {
     const Value x = d.tensor();
     return with_some_format(d, x, {x, Arg::keyword("dtype", d.dtype())});
   });
-  ops.add(
-      {"copy"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor();
-        return {x, d.tensor(x.shape, x.dtype)};
-      },
-      kNotNative);
+  ops.add({"copy"}, [](Draw& d) -> Args {
+    const Value x = d.tensor();
+    return {x, d.tensor(x.shape, x.dtype)};
+  });
   ops.add({"zeros_like", "ones_like"}, like());
-  ops.add({"empty_like"}, like(), kNotNative);
-  ops.add({"rand_like", "randn_like"}, like({.floating = true}), kNotNative);
+  ops.add({"empty_like"}, like());
+  ops.add({"rand_like", "randn_like"}, like({.floating = true}));
   ops.add({"full_like", "fill.Scalar"}, [](Draw& d) -> Args {
     return {d.tensor(), d.between(1, 3)};
   });
@@ -56,51 +53,33 @@ Family copy_ops() {
     const Value x = d.tensor();
     return {x, Arg::list(x.sizes()), d.between(1, 3)};
   });
-  ops.add(
-      {"new_empty"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor();
-        return {x, Arg::list(x.sizes())};
-      },
-      kNotNative);
-  ops.add(
-      {"new_empty_strided"},
-      [](Draw& d) {
-        const Value x = d.tensor();
-        return Args{x} + sizes_and_strides(d);
-      },
-      kNotNative);
-  ops.add(
-      {"empty_strided"},
-      [](Draw& d) {
-        const Value x = d.tensor();
-        return sizes_and_strides(d) + Args{x.device()};
-      },
-      kNotNative);
-  ops.add(
-      {"empty.memory_format"},
-      [](Draw& d) {
-        const Value x = d.tensor();
-        return with_some_format(d, x, {Arg::list(x.sizes()), x.device()});
-      },
-      kNotNative);
-  ops.add(
-      {"full"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor();
-        return {Arg::list(x.sizes()), 1.5, x.device()};
-      },
-      kNotNative);
-  ops.add(
-      {"arange.start_step"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor({.min_rank = 1});
-        return {0, x.size(0), d.between(1, 2), x.device()};
-      },
-      kNotNative);
+  ops.add({"new_empty"}, [](Draw& d) -> Args {
+    const Value x = d.tensor();
+    return {x, Arg::list(x.sizes())};
+  });
+  ops.add({"new_empty_strided"}, [](Draw& d) {
+    const Value x = d.tensor();
+    return Args{x} + sizes_and_strides(d);
+  });
+  ops.add({"empty_strided"}, [](Draw& d) {
+    const Value x = d.tensor();
+    return sizes_and_strides(d) + Args{x.device()};
+  });
+  ops.add({"empty.memory_format"}, [](Draw& d) {
+    const Value x = d.tensor();
+    return with_some_format(d, x, {Arg::list(x.sizes()), x.device()});
+  });
+  ops.add({"full"}, [](Draw& d) -> Args {
+    const Value x = d.tensor();
+    return {Arg::list(x.sizes()), 1.5, x.device()};
+  });
+  ops.add({"arange.start_step"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1});
+    return {0, x.size(0), d.between(1, 2), x.device()};
+  });
   // Numbers, which the generator hands to a later call. Only an input's layout is promised.
-  ops.add({"sym_size.int"}, along_axis({.min_rank = 1}), kNotNative);
-  ops.add({"sym_numel"}, unary(), kNotNative);
+  ops.add({"sym_size.int"}, along_axis({.min_rank = 1}));
+  ops.add({"sym_numel"}, unary());
   ops.add({"sym_storage_offset", "sym_is_contiguous"}, unary({.non_empty = true, .fresh = true}),
           kNotNative);
   ops.add(
@@ -112,9 +91,8 @@ Family copy_ops() {
         return {x, dim};
       },
       kNotNative);
-  ops.add(
-      {"_local_scalar_dense"}, [](Draw& d) -> Args { return {d.new_constant({}, DType::int64)}; },
-      kNotNative);
+  ops.add({"_local_scalar_dense"},
+          [](Draw& d) -> Args { return {d.new_constant({}, DType::int64)}; });
   ops.add({"new_zeros", "new_ones"}, [](Draw& d) -> Args {
     const Value x = d.tensor();
     return {x, Arg::list(x.sizes(d.between(0, x.rank() - 1)))};

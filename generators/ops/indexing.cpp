@@ -82,7 +82,6 @@ Family indexing_ops() {
         return {x, dim, d.new_indices(x.shape, x.extent(dim))};
       },
       kOut);
-  ops.traits = kNotNative;
   ops.add({"index.Tensor", "_unsafe_index.Tensor"}, advanced_index);
   ops.add({"index_put"}, index_put, kInPlace);
   ops.add({"index_add"}, update_along_axis(true, Repeats::allowed), kInPlace | kOut);

@@ -17,9 +17,10 @@ Value matrices(Draw& d, bool square) {
 }  // namespace
 
 Family linalg_ops() {
-  Family ops{.name = "linalg", .weight = 3, .traits = kNotNative};
-  ops.add({"linalg_eig", "linalg_eigh", "linalg_inv", "linalg_det", "linalg_slogdet",
-           "linalg_matrix_exp"},
+  Family ops{.name = "linalg", .weight = 3};
+  ops.add(
+      {"linalg_eig"}, [](Draw& d) -> Args { return {matrices(d, /*square=*/true)}; }, kNotNative);
+  ops.add({"linalg_eigh", "linalg_inv", "linalg_det", "linalg_slogdet", "linalg_matrix_exp"},
           [](Draw& d) -> Args { return {matrices(d, /*square=*/true)}; });
   ops.add({"linalg_qr", "linalg_svdvals", "linalg_lu"},
           [](Draw& d) -> Args { return {matrices(d, /*square=*/false)}; });

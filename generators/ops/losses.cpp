@@ -3,7 +3,7 @@
 namespace stridefuzz {
 
 Family loss_ops() {
-  Family ops{.name = "losses", .weight = 3, .traits = kNotNative};
+  Family ops{.name = "losses", .weight = 3};
   ops.add(
       {"mse_loss", "smooth_l1_loss", "huber_loss", "soft_margin_loss",
        "binary_cross_entropy_with_logits"},

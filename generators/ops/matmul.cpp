@@ -69,14 +69,12 @@ Family matmul_ops() {
     return {x, d.tensor(x.shape, x.dtype)};
   });
   ops.add({"scaled_dot_product_attention"}, attention, kNotNative);
-  ops.add(
-      {"_cdist_forward"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor({.min_rank = 2, .max_rank = 3, .floating = true});
-        return {x, d.new_input(x.shape, x.dtype), d.one_of({2.0, 1.0}), Arg()};
-      },
-      kNotNative);
-  ops.add({"_pdist_forward"}, unary({.min_rank = 2, .max_rank = 2, .floating = true}), kNotNative);
+  ops.add({"_cdist_forward"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 2, .max_rank = 3, .floating = true});
+    return {x, d.new_input(x.shape, x.dtype), d.one_of({2.0, 1.0}), Arg()};
+  });
+  ops.add({"_pdist_forward"},
+          unary({.min_rank = 2, .max_rank = 2, .floating = true, .non_empty = true}));
   return ops;
 }
 

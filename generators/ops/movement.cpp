@@ -73,9 +73,9 @@ Family movement_ops() {
     const std::string name = short_name(view.name);
     const std::string overload = view.name.substr(view.name.rfind('.'));
     if (kCopiedViews.contains(name + overload))
-      ops.add({name + "_copy" + overload}, view.draw, kNotNative);
+      ops.add({name + "_copy" + overload}, view.draw, view.traits);
     if (kScatteredViews.contains(name))
-      ops.add({name + "_scatter"}, scatter_into(view), kNotNative);
+      ops.add({name + "_scatter"}, scatter_into(view), view.traits);
   }
   return ops;
 }

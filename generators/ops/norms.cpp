@@ -96,12 +96,9 @@ Family norm_ops() {
         return with_statistics(d) + Args{kMomentum, kEps};
       },
       kNotNative);
-  ops.add(
-      {"_native_batch_norm_legit.no_stats"},
-      [](Draw& d) {
-        return with_parameters(d, d.tensor(kBatchOfChannels)) + Args{true, kMomentum, kEps};
-      },
-      kNotNative);
+  ops.add({"_native_batch_norm_legit.no_stats"}, [](Draw& d) {
+    return with_parameters(d, d.tensor(kBatchOfChannels)) + Args{true, kMomentum, kEps};
+  });
   ops.add({"renorm"}, [](Draw& d) -> Args {
     const Value x = d.tensor(kBatchOfChannels);
     return {x, 2, d.axis(x), 1.5};

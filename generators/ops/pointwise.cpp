@@ -66,7 +66,7 @@ void add_unary(Family& ops) {
   ops.add({"mish", "softplus", "log_sigmoid", "hardsigmoid", "softshrink", "hardshrink", "selu",
            "celu", "relu6"},
           unary(kFloating));
-  ops.add({"frexp.Tensor"}, unary(kFloating), kNotNative);
+  ops.add({"frexp.Tensor"}, unary(kFloating));
   ops.add({"gelu"}, [](Draw& d) -> Args {
     return {d.tensor(kFloating),
             Arg::keyword("approximate", Arg::string(d.one_of({"none", "tanh"})))};
@@ -78,18 +78,8 @@ void add_unary(Family& ops) {
       },
       kInPlace);
   // Random operators, with arguments that leave nothing to chance.
-  ops.add(
-      {"native_dropout"},
-      [](Draw& d) -> Args {
-        return {d.tensor(kFloating), 0.0, d.flag()};
-      },
-      kNotNative);
-  ops.add(
-      {"normal.Tensor_float"},
-      [](Draw& d) -> Args {
-        return {d.tensor(kFloating), 0.0};
-      },
-      kNotNative);
+  ops.add({"native_dropout"}, [](Draw& d) -> Args { return {d.tensor(kFloating), 0.0, d.flag()}; });
+  ops.add({"normal.Tensor_float"}, [](Draw& d) -> Args { return {d.tensor(kFloating), 0.0}; });
 }
 
 void add_binary(Family& ops) {

@@ -42,16 +42,13 @@ Family reduction_ops() {
     return {x, Arg::keyword("dim", d.axis(x)), keepdim(d)};
   });
   // Floats only: which of two equal integers comes first is not promised, and noise cannot tell.
-  ops.add({"sort", "cummax", "cummin"}, along_axis(kOrdered), kNotNative);
-  ops.add({"median.dim"}, over_axis(kOrdered), kNotNative);
-  ops.add(
-      {"topk", "kthvalue"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor(kOrdered);
-        const int64_t dim = d.axis(x);
-        return {x, d.between(1, x.extent(dim).min()), dim};
-      },
-      kNotNative);
+  ops.add({"sort", "cummax", "cummin"}, along_axis(kOrdered));
+  ops.add({"median.dim"}, over_axis(kOrdered));
+  ops.add({"topk", "kthvalue"}, [](Draw& d) -> Args {
+    const Value x = d.tensor(kOrdered);
+    const int64_t dim = d.axis(x);
+    return {x, d.between(1, x.extent(dim).min()), dim};
+  });
   ops.add({"var.correction", "std.correction", "var_mean.correction"}, [](Draw& d) -> Args {
     const Value x = d.tensor(kFloating);
     return {x, d.axes(x), Arg::keyword("correction", d.between(0, 1)), keepdim(d)};

@@ -102,9 +102,9 @@ Family spatial_ops() {
     return {image(d, 2), d.between(1, 2)};
   });
   ops.add({"convolution"}, plain_convolution);
-  ops.add({"upsample_nearest1d.vec"}, scale(1, false), kNotNative);
-  ops.add({"upsample_nearest2d.vec"}, scale(2, false), kNotNative);
-  ops.add({"upsample_bilinear2d.vec"}, scale(2, true), kNotNative);
+  ops.add({"upsample_nearest1d.vec"}, scale(1, false));
+  ops.add({"upsample_nearest2d.vec"}, scale(2, false));
+  ops.add({"upsample_bilinear2d.vec"}, scale(2, true));
   ops.add({"im2col"}, [](Draw& d) -> Args {
     const Value x = image(d, 2);
     return {x, within_image(d, x, 2, 1), Ints{1, 1}, d.several(2, 0, 1), d.several(2, 1, 2)};
@@ -116,14 +116,11 @@ Family spatial_ops() {
     const Shape columns{d.extent(), kernel[0] * kernel[1] * d.between(1, 3), blocks};
     return {d.tensor(columns, DType::float32), size, kernel, Ints{1, 1}, Ints{0, 0}, Ints{1, 1}};
   });
-  ops.add(
-      {"grid_sampler_2d"},
-      [](Draw& d) -> Args {
-        const Value x = image(d, 2, /*batch_is_optional=*/false);
-        return {x, d.new_input({x.extent(0), d.extent(), d.extent(), 2}, x.dtype), d.between(0, 2),
-                d.between(0, 2), d.flag()};
-      },
-      kNotNative);
+  ops.add({"grid_sampler_2d"}, [](Draw& d) -> Args {
+    const Value x = image(d, 2, /*batch_is_optional=*/false);
+    return {x, d.new_input({x.extent(0), d.extent(), d.extent(), 2}, x.dtype), d.between(0, 2),
+            d.between(0, 2), d.flag()};
+  });
   return ops;
 }
 

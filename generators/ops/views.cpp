@@ -90,25 +90,19 @@ Family view_ops() {
     const Value x = d.tensor({.min_rank = 1});
     return {x, d.axes(x)};
   });
-  ops.add(
-      {"unfold"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor({.min_rank = 1, .max_rank = 4, .non_empty = true});
-        const int64_t dim = d.axis(x);
-        return {x, dim, d.between(1, std::min<int64_t>(3, x.extent(dim).min())), d.between(1, 4)};
-      },
-      kNotNative);
-  ops.add(
-      {"split_with_sizes"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor({.min_rank = 1, .non_empty = true});
-        const int64_t dim = d.axis(x);
-        const int64_t first = d.between(1, x.extent(dim).min() - 1);
-        const Arg rest = x.extent(dim).is_constant() ? Arg(x.extent(dim)[0] - first)
-                                                     : Arg::arithmetic(x.size(dim), "-", first);
-        return {x, Arg::list({first, rest}), dim};
-      },
-      kNotNative);
+  ops.add({"unfold"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1, .max_rank = 4, .non_empty = true});
+    const int64_t dim = d.axis(x);
+    return {x, dim, d.between(1, std::min<int64_t>(3, x.extent(dim).min())), d.between(1, 4)};
+  });
+  ops.add({"split_with_sizes"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1, .non_empty = true});
+    const int64_t dim = d.axis(x);
+    const int64_t first = d.between(1, x.extent(dim).min() - 1);
+    const Arg rest = x.extent(dim).is_constant() ? Arg(x.extent(dim)[0] - first)
+                                                 : Arg::arithmetic(x.size(dim), "-", first);
+    return {x, Arg::list({first, rest}), dim};
+  });
   ops.add(
       {"as_strided"},
       [](Draw& d) {
@@ -117,14 +111,11 @@ Family view_ops() {
       },
       kNotNative);
   // Never to a floating dtype from another, since most bit patterns are no moderate number.
-  ops.add(
-      {"view.dtype"},
-      [](Draw& d) -> Args {
-        const Value x = d.tensor({.min_rank = 1});
-        if (x.dtype == DType::boolean) return {x, DType::uint8};
-        return {x, d.one_of({x.dtype, DType::int32, DType::int16, DType::uint8})};
-      },
-      kNotNative);
+  ops.add({"view.dtype"}, [](Draw& d) -> Args {
+    const Value x = d.tensor({.min_rank = 1});
+    if (x.dtype == DType::boolean) return {x, DType::uint8};
+    return {x, d.one_of({x.dtype, DType::int32, DType::int16, DType::uint8})};
+  });
   return ops;
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import os
 import sys
@@ -11,12 +12,16 @@ from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 Function = Callable[..., Any]
+RUNS: collections.Counter[str] = collections.Counter()
 
 
 def run_as_module(name: str, source: str, file: str, given: dict[str, Any]) -> dict[str, Any]:
-    # Dynamo imports the module that a function says it is from.
-    module = sys.modules[name] = types.ModuleType(name)
-    vars(module).update(given, __name__=name)
+    # Dynamo imports the module that a function says it is from, and remembers it by its name.
+    sys.modules.pop(f"{name}_{RUNS[name]}", None)
+    RUNS[name] += 1
+    module = types.ModuleType(f"{name}_{RUNS[name]}")
+    sys.modules[module.__name__] = module
+    vars(module).update(given, __name__=module.__name__)
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return vars(module)
 

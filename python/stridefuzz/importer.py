@@ -26,12 +26,14 @@ class Recorder(TorchDispatchMode):
 
     def __init__(self, inputs: Sequence[Any]) -> None:
         super().__init__()
-        self.inputs = [Snapshot.of(x) for x in inputs]
+        # One that autograd has a history for is no source of gradients.
+        self.inputs = [Snapshot.of(x.detach() if getattr(x, "grad_fn", None) else x) for x in inputs]
         # Each tensor is held, so that its id is not used again.
         self.names = {id(x): (Name(f"x{i}"), x) for i, x in enumerate(inputs)}
         self.statements: list[str] = []
         self.results = 0
         self.after_break = False
+        self.last_is_factory = False
 
     def name_of(self, x: Tensor) -> Name:
         if id(x) not in self.names:
@@ -49,6 +51,10 @@ class Recorder(TorchDispatchMode):
         matters = op._schema.is_mutable or any(isinstance(y, Tensor) for y in as_list(result))
         if not matters or op is torch.ops.aten.lift_fresh.default:
             return result
+        if op is torch.ops.aten.detach.default and self.last_is_factory:
+            self.names[id(result)] = (named[0][0], result)  # Python's doing, under any mode.
+            return result
+        self.last_is_factory = not any(isinstance(x, Tensor) for x in as_list(args))
         names = []
         for y in as_list(result):
             names.append(Name(f"v{self.results}"))

@@ -101,7 +101,7 @@ TEST(PyTorch, DropsWhatEagerRefusesOrDoesNotRepeat) {
   };
   EXPECT_EQ(status_of("aten.neg.default(x)"), Verdict::Status::compared);
   EXPECT_EQ(status_of("aten.view.default(x, [5])"), Verdict::Status::invalid);
-  EXPECT_EQ(status_of("aten.rand_like.default(x)"), Verdict::Status::unrepeatable);
+  EXPECT_EQ(status_of("aten.normal.Tensor_float(x)"), Verdict::Status::unrepeatable);
 }
 
 // With one element in each group, the gradient is zero: the difference of two large, equal terms.

@@ -68,7 +68,7 @@ TEST(Text, NamesTheLineAndTheCause) {
       {"y = aten.neg.default(z)", "'z' is not a tensor defined above"},
       {"y = neg(x)", "'neg' is not a schema name such as aten.roll.default"},
       {"y = aten.neg.default(x); import os", "expected the end of the line, found \";\""},
-      {"y = aten.neg.default(x.grad)", "expected size(DIM), found \"grad)\""},
+      {"y = aten.neg.default(x.grad)", "expected size(DIM) or device, found \"grad)\""},
       {"y = aten.to.dtype(x, torch.load)", "torch.load is not a dtype or a memory format"},
       {"y = aten.add.Tensor(alpha=1, x)", "a positional argument follows a keyword"},
       {"y = aten.neg.default(x + 1)", "arithmetic takes integers and sizes, not x"},
