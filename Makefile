@@ -7,7 +7,7 @@ export PYTHON
 ARGS ?= --time 60s
 SECONDS ?= 60
 
-.PHONY: build fuzz test lint libfuzzer bench clean
+.PHONY: build fuzz test test-old lint libfuzzer bench clean
 
 build:
 	@scripts/setup.sh build
@@ -29,6 +29,12 @@ test: build
 	build/unit-tests --gtest_brief=1
 	build/stridefuzz replay corpus --device cpu
 	deps/test/bin/pytest --numprocesses 2
+
+# The worker in the oldest PyTorch that it supports, which micromamba fetches from conda-forge.
+test-old: build
+	@scripts/setup.sh test
+	@scripts/setup.sh release 2.1.2
+	deps/test/bin/pytest tests/old
 
 lint: build
 	@scripts/setup.sh lint

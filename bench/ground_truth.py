@@ -85,7 +85,7 @@ def cause_of(finding: Finding) -> tuple[str, ...]:
     return (short_name(finding), *finding["id"].split("-")[1:])
 
 
-def judge_blind(rows: list[Row], summary: dict[str, Any]) -> None:
+def judge_blind(rows: list[Row], summary: dict[str, Any], seconds: float) -> None:
     causes: dict[str, set[tuple[str, ...]]] = {}
     for row in rows:
         if row.verdict not in PASSING and not row.case.startswith("custom_op"):
@@ -93,6 +93,7 @@ def judge_blind(rows: list[Row], summary: dict[str, Any]) -> None:
     found = 0
     for case, own in sorted(causes.items()):
         times = [f["first_seen_s"] for f in summary["findings"] if cause_of(f) in own]
+        times = [time for time in times if time <= seconds]
         print(f"  {case:36}", f"{min(times):6.0f} s" if times else "  missed")
         found += bool(times)
     print(f"Blind: {found} of {len(causes)} in {summary['cpu_seconds']:.0f} CPU seconds")
@@ -110,7 +111,7 @@ def main() -> None:
     judge_hand_over(rows)
     if args.minutes:
         options = ("--python", args.python, "--jobs", 1, "--seed", 1, "--time", f"{args.minutes}m")
-        judge_blind(rows, summary_of(args.out / "blind", "run", *options))
+        judge_blind(rows, summary_of(args.out / "blind", "run", *options), 60 * args.minutes)
 
 
 if __name__ == "__main__":

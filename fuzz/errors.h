@@ -19,4 +19,9 @@ class EnvironmentError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Our own code in a worker has raised. The worker lives on.
+class WorkerFault : public std::logic_error {
+  using std::logic_error::logic_error;
+};
+
 }  // namespace stridefuzz

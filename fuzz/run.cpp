@@ -4,6 +4,7 @@
 
 #include "fuzz/campaign.h"
 #include "fuzz/commands.h"
+#include "fuzz/errors.h"
 #include "fuzz/files.h"
 #include "fuzz/guide.h"
 #include "fuzz/schedule.h"
@@ -48,7 +49,15 @@ class Fuzzer {
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
     const auto next = guide_.next(workers.engine(), policy, limit());
-    if (next) check(workers, next->second, next->first);
+    try {
+      if (next) check(workers, next->second, next->first);
+    } catch (const WorkerFault& fault) {
+      // One program that we cannot observe is no reason to lose a night.
+      campaign_.progress().say(fmt::format("internal error, please report it: {}", fault.what()));
+      campaign_.ledger().set_aside({.cause = {.kind = Kind::error, .context = "stridefuzz"},
+                                    .program = *next->second.program},
+                                   fault.what());
+    }
     return next.has_value();
   }
 

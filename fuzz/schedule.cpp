@@ -72,7 +72,7 @@ Assignment Schedule::take_from(Queue& queue) const {
 }
 
 Program fitted_to(const Target& target, Program program) {
-  if (target.dynamic || target.pipeline->earlier.empty()) return program;
+  if (target.dynamic || target.is("native")) return program;
   const Binding first = program.bindings[0];
   std::erase_if(program.bindings, [&](const Binding& binding) {
     return std::ranges::any_of(program.inputs, [&](const Input& input) {

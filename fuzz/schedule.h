@@ -54,8 +54,8 @@ class Schedule {
   std::vector<Queue> queues_;
 };
 
-// With static sizes a tracer starts anew for each shape, which a new program would use better. This
-// keeps the bindings that it serves from its first trace.
+// With static sizes a pipeline starts anew for each shape, which a new program would use better.
+// This keeps the bindings that it serves from its first trace.
 Program fitted_to(const Target& target, Program program);
 
 }  // namespace stridefuzz

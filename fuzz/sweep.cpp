@@ -2,6 +2,7 @@
 
 #include "fuzz/campaign.h"
 #include "fuzz/commands.h"
+#include "fuzz/schedule.h"
 #include "generators/op_table.h"
 
 namespace stridefuzz {
@@ -57,9 +58,7 @@ class Sweeper {
       std::vector<Specimen> specimens;
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
-        Program program = *generated.program;
-        if (!target.dynamic) program.bindings.resize(1);
-        program = tidied(program);
+        const Program program = fitted_to(target, *generated.program);
         const Verdict verdict = campaign_.judge(workers, program, target);
         valid = valid || is_valid(verdict);
         if (is_valid(verdict)) record(op, layout, target, program, verdict);

@@ -71,7 +71,7 @@ std::variant<Worker::Json, Death> Worker::ask(Json request,
       if (message->contains("progress")) progress_ = std::move(message->at("progress"));
       if (message->contains("died")) return death(Death::How::crash, message->at("died"));
       if (message->value("id", int64_t{0}) == requests_) {
-        if (message->contains("failure")) throw std::logic_error(message->at("failure"));
+        if (message->contains("failure")) throw WorkerFault(message->at("failure"));
         if (message->value("retire", false)) retire();
         return std::move(message->at("reply"));
       }

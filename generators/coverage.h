@@ -21,13 +21,15 @@ class Coverage {
 
   // What checking a program with these features and so many calls would add, for its cost.
   double promise_of(const Features& features, size_t calls) const {
-    constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 1, 1, 1};
+    constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 1, 1, 1, 6};
     constexpr double kOverheadInCalls = 1;
     double worth = 0;
     for (const Feature feature : features) {
       const auto found = counts_.find(feature.bits);
       const double times = found == counts_.end() ? 1 : 1 + found->second;
-      worth += kWorth.at(static_cast<size_t>(feature.kind())) / (times * times);
+      // Whether a write goes wrong also hangs on sizes and offsets, so it is worth repeating.
+      const double staleness = feature.kind() == Feature::Kind::write ? times : times * times;
+      worth += kWorth.at(static_cast<size_t>(feature.kind())) / staleness;
     }
     return worth / (static_cast<double>(calls) + kOverheadInCalls);
   }

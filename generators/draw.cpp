@@ -40,7 +40,8 @@ Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
       policy_(policy),
       draft_(evaluator, or_drawn(std::move(bindings), *this, policy), policy.max_elements),
       usual_dtype_(dtype()),
-      trains_(chance(policy.backward_percent)) {
+      trains_(chance(policy.backward_percent)),
+      has_fixed_sizes_(!policy.native_only && chance(2 * policy.alias_percent)) {
   for (const auto& mark : kMarks) usable_marks_.*mark.second = chance(policy.marks_percent);
   usable_marks_.no_grad = usable_marks_.no_grad && trains_;
   if (policy.native_only) usable_marks_.autocast = usable_marks_.after_break = false;
@@ -222,7 +223,7 @@ Extent Draw::extent() {
   const bool is_wide = chance(policy_.wide_percent);
   const int64_t first =
       is_wide ? one_of({8, 9, 16, 17, 24, 33, 65, 130}) : between(2, policy_.max_size);
-  if (!symbols_.empty() && chance(55)) return first;
+  if (has_fixed_sizes_ || (!symbols_.empty() && chance(55))) return first;
   Extent symbol(first);
   const int64_t span = policy_.max_size - 1;
   for (size_t i = 1; i < draft_.program().bindings.size(); ++i) {

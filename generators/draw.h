@@ -85,6 +85,7 @@ class Draw : public Dice {
   std::vector<Extent> symbols_;
   DType usual_dtype_;
   bool trains_;
+  bool has_fixed_sizes_;  // Then its bindings can differ only in where its inputs lie.
   Marks usable_marks_;
   std::optional<bool> next_is_written_;  // Holds whether it may overlap.
   std::string written_storage_;

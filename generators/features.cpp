@@ -32,6 +32,11 @@ class Surveyor {
     std::string chain;  // and that call with the one before.
   };
 
+  struct Memory {
+    std::string reader;  // The last one.
+    bool is_written = false;
+  };
+
   void note(Feature::Kind kind, const std::string& text) {
     const uint64_t hash = std::hash<std::string>()(text) / 2 / Feature::kKinds;
     features_.insert({hash * Feature::kKinds + static_cast<uint64_t>(kind)});
@@ -50,7 +55,39 @@ class Surveyor {
       note(Feature::Kind::chain, earlier.chain + earlier.link + origin.link);
       if (origin.chain.empty()) origin.chain = earlier.link;
     }
+    survey_memory(call, origin.link);
     for (const std::string& name : call.results) origins_[name] = origin;
+  }
+
+  // The kind of memory that a value lies in, and the view through which it is reached.
+  std::string path_to(const Value& x) {
+    const Origin& own = origins_[x.name];
+    const std::string view = x.storage != x.name && family_of(own.op) == views().name ? own.op : "";
+    if (!origins_[x.storage].op.empty()) return view + " of an intermediate";
+    const bool is_shared =
+        std::ranges::count(draft_.program().inputs, x.storage, &Input::shares) > 0;
+    return view + (is_shared ? " of a shared input " + own.link : " of an input");
+  }
+
+  void survey_memory(const Call& call, const std::string& link) {
+    const std::vector<std::string> operands = call.operands();
+    const Value* target = writes_in_place(call) ? draft_.value_named(call.results[0]) : nullptr;
+    for (const std::string& operand : operands) {
+      const Value* x = draft_.value_named(operand);
+      if (x == nullptr) continue;
+      Memory& memory = memories_[x->storage];
+      if (target != nullptr && target->storage == x->storage) {
+        const bool has_gaps = draft_.value_named(x->storage)->layout >= LayoutClass::sliced;
+        note(Feature::Kind::write,
+             path_to(*x) + (has_gaps ? " with gaps" : "") + (x->overlaps ? " twice" : ""));
+        if (!memory.reader.empty()) note(Feature::Kind::write, "write after " + memory.reader);
+        memory.is_written = true;
+        continue;
+      }
+      const bool copies = family_of(call.op) == "copies" || target != nullptr;
+      memory.reader = (observes_layout(call.op) ? "layout" : copies ? link : "use") + path_to(*x);
+      if (memory.is_written) note(Feature::Kind::write, memory.reader + " after write");
+    }
   }
 
   void survey_phase(const Call& call, const std::string& op_and_phase) {
@@ -71,6 +108,7 @@ class Surveyor {
 
   Draft draft_;
   std::map<std::string, Origin> origins_;
+  std::map<std::string, Memory> memories_;
   std::set<Feature> features_;
 };
 

@@ -15,8 +15,9 @@ struct Feature {
     cell,    // and with the operand's dtype too.
     pair,    // An operator and the one that made its operand.
     chain,   // Three calls in a row, by family; views by name.
+    write,   // A write, or a use of memory before or after one, by how the memory is reached.
   };
-  static constexpr uint64_t kKinds = 5;
+  static constexpr uint64_t kKinds = 6;
 
   uint64_t bits = 0;
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kDrawsPerOp = 4;  // Or fussy operators would be rarer than their weight says.
 constexpr int kOpsPerCall = 8;
-constexpr int kAttemptsPerProgram = 8;
+constexpr int kAttemptsPerProgram = 16;
 
 // A result with arbitrary elements is overwritten at once, and a number is put to use.
 void follow_up(Draw& d, const std::string& op, const Value& result) {

@@ -40,10 +40,13 @@ std::string likeliest_culprit(const Specimen& minimised) {
   std::pair<int, std::string> best{-1, ""};
   for (const Call& call : program.calls) {
     const bool is_view = gives_a_view(minimised, call);
-    const Suspicion suspicion = observes_layout(call.op) ? observer
-                                : is_plain(call)         ? (is_view ? plain_view : plain)
-                                : is_view                ? view
-                                                         : other;
+    // Such a result must be written to, but its layout is the factory's.
+    const bool sets_layout =
+        gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
+    const Suspicion suspicion = observes_layout(call.op) || sets_layout ? observer
+                                : is_plain(call) ? (is_view ? plain_view : plain)
+                                : is_view        ? view
+                                                 : other;
     if (suspicion > best.first || (suspicion == best.first && !takes_first))
       best = {suspicion, call.op};
   }

@@ -126,10 +126,15 @@ Harness harness_for(const Target& target, const Cause& cause, const HarnessOptio
                         "op = decomposition_table.get(op, op)", plain_run);
   }
   if (target.is("relayout")) {
+    const std::string copies_of =
+        "tree_map_only(torch.Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), ";
+    const bool writes = writes_in_place({.op = cause.op}) || cause.op.ends_with("out");
+    const std::string change = writes ? "a, k = " + copies_of +
+                                            "(args, kwargs or {}))\n            return op(*args, "
+                                            "**(kwargs or {})).copy_(op(*a, **k))"
+                                      : "args = " + copies_of + "args)";
     return step_harness(cause, "Contiguous", "", "from torch.utils._pytree import tree_map_only\n",
-                        "args = tree_map_only(torch.Tensor, lambda x: "
-                        "x.clone(memory_format=torch.contiguous_format), args)",
-                        plain_run);
+                        change, plain_run);
   }
   Harness harness = tracing_harness(target, options);
   harness.run = fmt::format("actual = observe(traced, {})\n", inputs);

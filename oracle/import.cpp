@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <sstream>
 
 #include "oracle/stand_in.h"
 #include "program/text.h"
@@ -89,6 +90,22 @@ bool unify(Arg& arg, const Args& versions, const Program& program) {
   return !arg.items.empty();
 }
 
+// Nobody sees this text, so an error quotes the statement in place of its number.
+Program parsed(const std::string& text) {
+  try {
+    return parse_program(text, "");
+  } catch (const ParseError& error) {
+    std::istringstream message(error.what() + 1);
+    size_t number = 0;
+    std::string cause;
+    std::getline(message >> number, cause);
+    std::istringstream lines(text);
+    std::string line;
+    while (number-- > 0) std::getline(lines, line);
+    throw ParseError(line + cause);
+  }
+}
+
 // One program for all the recordings, if there is one. Throws ParseError if one of them alone has
 // none.
 std::optional<Program> program_for(std::span<const Recording> recordings) {
@@ -104,7 +121,7 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
 
   std::vector<Program> versions;
   for (const Recording& recording : recordings) {
-    versions.push_back(parse_program(to_text(inputs) + recording.statements, "as a program"));
+    versions.push_back(parsed(to_text(inputs) + recording.statements));
     if (versions.back().calls.size() != versions[0].calls.size() ||
         versions.back().outputs != versions[0].outputs) {
       return std::nullopt;

@@ -146,7 +146,12 @@ std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
       found.push_back(*mismatch);
     }
   }
-  if (run.error && !is_refusal(*run.error)) {
+  // Autograd sees a functional program's write to an input as one more, after the call's own.
+  const auto is_written = [](const auto& x) { return x && x->written; };
+  const bool is_own_doing = run.error && run.error->phase == Phase::backward &&
+                            target.pipeline->is_functional &&
+                            std::ranges::any_of(run.eager.at(Role::input), is_written);
+  if (run.error && !is_refusal(*run.error) && !is_own_doing) {
     found.push_back({.kind = kind_of(*run.error),
                      .phase = run.error->phase,
                      .eager = "runs",

@@ -149,7 +149,9 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
   const bool has_custom_op = std::ranges::any_of(
       program.calls, [](const Call& call) { return !call.op.starts_with("aten."); });
   const bool needs_copies =
-      !is_fatal && (is_case_file || has_custom_op || std::ranges::any_of(program.calls, may_write));
+      !is_fatal && (is_case_file || has_custom_op ||
+                    (finding.evidence.site && finding.evidence.site->role == Role::input) ||
+                    std::ranges::any_of(program.calls, may_write));
   const Harness harness =
       harness_for(finding.target, finding.cause, {program.bindings.size() == 1, is_case_file},
                   needs_copies ? "copies" : "inputs");

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer.
+# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|release N.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -86,5 +86,16 @@ case ${1:-} in
     need clang:clang++
     need libclang-rt-dev:libfuzzer
     ;;
-  *) fail "usage: setup.sh build|test|lint|libfuzzer" ;;
+  release)
+    folder=$PWD/deps/torch-$2
+    [[ -f $folder/installed ]] && exit 0
+    command -v micromamba >/dev/null || fail "please install micromamba, to fetch PyTorch $2"
+    companions=(numpy setuptools)
+    [[ $2 == 2.1.* ]] && companions=(python=3.10 'numpy<2' 'setuptools<70')
+    echo "setup: installing PyTorch $2 into deps/torch-$2"
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
+      "pytorch=$2=cpu*" "${companions[@]}"
+    touch "$folder/installed"
+    ;;
+  *) fail "usage: setup.sh build|test|lint|libfuzzer|release N" ;;
 esac

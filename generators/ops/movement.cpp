@@ -61,7 +61,7 @@ Family movement_ops() {
       [](Draw& d) -> Args {
         return {d.tensor({.min_rank = 2}), d.one_of({0, 1, -1})};
       },
-      kInPlace | kOut);
+      kInPlace);
   ops.add({"rot90"}, unary({.min_rank = 2}));
   ops.add({"diag_embed"}, unary({.min_rank = 1, .max_rank = 3}));
   ops.add({"repeat_interleave.self_int"}, [](Draw& d) -> Args {

@@ -96,8 +96,8 @@ def observe(
     try:
         seen.reach("forward")
         inputs = pipeline.adopt(inputs)
-        # An input that autograd has a history for is no source of gradients.
-        values = [None if getattr(x, "grad_fn", None) else x for x in inputs]
+        # Of the inputs, only leaves get a gradient, and none that a write makes require one.
+        values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
         seen.record("value", inputs)
         sees_calls = pipeline.exposes_nodes and case.is_generated
         recorder = CallRecorder(seen, values) if sees_calls else None

@@ -105,16 +105,26 @@ def ignores_layout(op: Any) -> bool:
     return "strided" not in op._schema.name and is_functional(op)
 
 
+def writes_its_result(op: Any) -> bool:
+    """Whether the operator is one like add_ or add.out, which changes only elements."""
+    returns = op._schema.returns
+    is_written = len(returns) == 1 and returns[0].alias_info and returns[0].alias_info.is_write
+    return bool(is_written) and torch.Tag.inplace_view not in op.tags
+
+
 class Contiguous(TorchDispatchMode):
     """Takes each result's values from a second call, on contiguous copies of the operands."""
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not ignores_layout(op):
+        if not (ignores_layout(op) or writes_its_result(op)):
             return op(*args, **kwargs)
-        copies = tree_map_only(Tensor, contiguous_copy, args)
+        plain_args, plain_kwargs = tree_map_only(Tensor, contiguous_copy, (args, kwargs))
         result = op(*args, **kwargs)
-        take_values(result, op(*copies, **kwargs), args)
+        if ignores_layout(op):
+            take_values(result, op(*plain_args, **plain_kwargs), args)
+        elif 0 not in result.stride():
+            result.copy_(op(*plain_args, **plain_kwargs))
         return result
 
 
@@ -123,7 +133,7 @@ class Relayout(Pipeline):
         return Contiguous()
 
     def has_rule_for(self, op: Any) -> bool:
-        return ignores_layout(op)
+        return ignores_layout(op) or writes_its_result(op)
 
 
 class Traced(Pipeline):

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from stridefuzz.case import Case
+from stridefuzz.case import Case, as_list
 from stridefuzz.compare import compare
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline
@@ -58,9 +58,13 @@ class StepRecorder(TorchDispatchMode):
         self.steps: list[Step] = []
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if op is not torch.ops.aten.detach.default and self.pipeline.has_rule_for(op):
-            self.steps.append(Step(op, args, kwargs or {}, self.seen))
-        return op(*args, **(kwargs or {}))
+        is_wanted = op is not torch.ops.aten.detach.default and self.pipeline.has_rule_for(op)
+        step = Step(op, args, kwargs or {}, self.seen) if is_wanted else None
+        result = op(*args, **(kwargs or {}))
+        # Autograd works out the sizes of its storageless zeros on the meta device.
+        if step and not any(isinstance(y, Tensor) and y.is_meta for y in as_list(result)):
+            self.steps.append(step)
+        return result
 
 
 class Recorded(Pipeline):

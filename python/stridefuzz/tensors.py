@@ -72,7 +72,7 @@ def copy_with_storages(tensors: Sequence[Any], widen: bool = False) -> list[Any]
 
     def copy_of(x: Tensor) -> Tensor:
         dtype = widened(x.dtype) if widen else x.dtype
-        if x._is_zerotensor():  # It has no storage to copy.
+        if x._is_zerotensor() or x.is_meta:  # It has no storage to copy.
             return torch.zeros(x.shape, dtype=dtype, device=x.device)
         storage = x.untyped_storage()
         if storage._cdata not in storages:

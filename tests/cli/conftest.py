@@ -15,15 +15,19 @@ def stridefuzz(*args):
     return subprocess.run([BINARY, *map(str, args)], capture_output=True, text=True, timeout=600)
 
 
-def campaign(out, *args):
-    """Runs one job on the CPU, and returns summary.json."""
-    jobs = [] if "--jobs" in args else ["--jobs", 1]
-    device = [] if "--device" in args else ["--device", "cpu"]
-    done = stridefuzz("run", "--seed", 1, "--out", out, *jobs, *device, *args)
+def summary_of(command, out, *args):
+    done = stridefuzz(command, "--out", out, *args)
     assert done.returncode in (0, 1), done.stderr
     summary = json.loads((out / "summary.json").read_text())
     assert done.returncode == (1 if summary["findings"] else 0)
     return summary
+
+
+def campaign(out, *args):
+    """Runs one job on the CPU, and returns summary.json."""
+    jobs = [] if "--jobs" in args else ["--jobs", 1]
+    device = [] if "--device" in args else ["--device", "cpu"]
+    return summary_of("run", out, "--seed", 1, *jobs, *device, *args)
 
 
 def run_script(path, python=PYTHON):

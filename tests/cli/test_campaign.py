@@ -14,11 +14,12 @@ QUIET = ("--pipeline", "decomp", "--ops", "neg")
 
 def test_a_campaign_hands_back_repros_of_real_bugs(tmp_path):
     out = tmp_path / "nuit d'été"
-    summary = campaign(out, "--programs", 40, "--jobs", 2)
+    pipelines = "fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export"
+    summary = campaign(out, "--programs", 40, "--jobs", 2, "--pipeline", pipelines)
     assert summary["version"] == 1
     assert summary["programs"] == 40
     assert summary["nodes"] > summary["valid"] >= 38
-    assert all(tally["compared"] > 0 for tally in summary["pipelines"].values())
+    assert {label.split()[0] for label in summary["pipelines"]} == set(pipelines.split(","))
     findings = summary["findings"]
     assert len({finding["id"] for finding in findings}) == len(findings) >= 2
     for finding in findings:
@@ -46,6 +47,14 @@ def test_programs_do_not_depend_on_jobs(tmp_path):
     digest, texts = programs("one")
     assert len(set(texts)) == 30
     assert programs("three", "--jobs", 3) == (digest, texts)
+
+
+def test_guidance_reaches_more_with_as_many_calls(tmp_path):
+    options = ("--pipeline", "decomp", "--ops", "neg,sin,relu,add", "--calls", 4, "--programs", 150)
+    guided = campaign(tmp_path / "guided", *options)["coverage"]
+    unguided = campaign(tmp_path / "unguided", *options, "--unguided")["coverage"]
+    assert guided["cells"] > 1.2 * unguided["cells"] > 0
+    assert guided["pairs"] > unguided["pairs"] > 0
 
 
 @pytest.mark.parametrize("op", ["roll", "native_group_norm", "native_layer_norm"])
@@ -88,9 +97,19 @@ def test_an_interrupt_leaves_a_summary_and_no_process(tmp_path):
 
 def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
     blind = patched_python("torch.compile = lambda program, **options: program")
-    done = stridefuzz("run", "--python", blind, "--jobs", 1, "--out", tmp_path)
+    done = stridefuzz("run", "--python", blind, "--pipeline", "aot_eager", "--jobs", 1, "--out", tmp_path)
     assert done.returncode == 3
     assert "aot_eager did not show a planted mismatch" in done.stderr
+
+
+def test_a_pipeline_that_is_lacking_is_skipped_and_counted(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    summary = campaign(tmp_path, "--pipeline", "decomp,inductor", "--ops", "neg", "--programs", 4)
+    assert summary["pipelines"]["inductor"] == {"compared": 0, "refused": 0, "skipped": 4}
+    assert summary["findings"] == []
+    alone = stridefuzz("run", "--pipeline", "inductor", "--jobs", 1, "--out", tmp_path)
+    assert alone.returncode == 3
+    assert "no-such-compiler" in alone.stderr
 
 
 def test_on_a_gpu_the_repros_run_there(tmp_path):

@@ -16,6 +16,16 @@ WRONG_COMPILER = """
         return real_compile(program, backend=swap_tanh, **options)
     torch.compile = compile
 """
+WRONG_BACKEND = """
+    import torch._dynamo
+    @torch._dynamo.register_backend
+    def mine(graph, inputs):
+        for node in graph.graph.nodes:
+            if node.target is aten.tanh.default:
+                node.target = aten.atan.default
+        graph.recompile()
+        return graph
+"""
 CRASHING_KERNEL = """
     library = torch.library.Library("aten", "IMPL")
     library.impl("tanh", lambda x: os.kill(os.getpid(), signal.SIGSEGV), "CPU")
@@ -62,6 +72,16 @@ def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
     assert finding["id"] == expected_id
     assert finding["phase"] == ("backward" if "backward" in expected_id else "forward")
     assert run_script(tmp_path / finding["repro"]).returncode == 0
+
+
+def test_a_backend_is_given_programs_in_batches_and_its_fault_is_found(tmp_path, patched_python):
+    python = patched_python(WRONG_BACKEND)
+    options = ("--pipeline", "backend:mine", "--shapes", "static", "--ops", "tanh,neg,sin")
+    summary = campaign(tmp_path, "--python", python, *options, "--calls", 1, "--programs", 20)
+    assert summary["pipelines"]["backend:mine"]["compared"] == 20
+    finding = only_finding(summary)
+    assert finding["id"] == "tanh-value-backend.mine"
+    assert run_script(tmp_path / finding["repro"], python).returncode == 1
 
 
 def test_exhausting_memory_is_a_finding(tmp_path, patched_python):

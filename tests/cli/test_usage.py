@@ -10,6 +10,9 @@ from conftest import PYTHON, stridefuzz
     [
         ("--frobnicate", 2, "--frobnicate"),
         ("--pipeline fake,jit", 2, "unknown pipeline 'jit'"),
+        ("--pipeline eager", 2, "unknown pipeline 'eager'"),
+        ('--pipeline backend:a"b', 2, "unknown pipeline"),
+        ("--pipeline backend:absent --jobs 1", 2, "unknown backend 'absent'"),
         ("--ops roll,rol", 2, "unknown operator 'rol'"),
         ("--ops ,", 2, "--ops takes"),
         ("--time soon", 2, "--time takes"),
@@ -54,14 +57,29 @@ def test_cuda_is_refused_where_there_is_none(tmp_path, monkeypatch):
     assert "sees no CUDA device" in done.stderr
 
 
-def test_ops_lists_operators_that_pytorch_has():
+LIST_OPERATORS = """
+import torch
+for name in torch._C._dispatch_get_all_op_names():
+    packet, _, overload = name.replace("aten::", "").partition(".")
+    op = getattr(getattr(torch.ops.aten, packet, None), overload or "default", None)
+    if name.startswith("aten::") and op is not None:
+        takes_tensor = any("Tensor" in str(arg.type) for arg in op._schema.arguments)
+        print(op, torch.Tag.core in op.tags and takes_tensor)
+"""
+
+
+def test_ops_lists_operators_that_pytorch_has_and_all_of_core_aten():
     names = stridefuzz("ops").stdout.split()
-    assert len(names) == len(set(names)) >= 60
-    check = "import sys, torch\nfor name in sys.argv[1:]: print(eval('torch.ops.' + name))"
-    assert subprocess.check_output([PYTHON, "-c", check, *names], text=True).split() == names
+    assert len(names) == len(set(names)) >= 300
+    lines = subprocess.check_output([PYTHON, "-c", LIST_OPERATORS], text=True).splitlines()
+    is_core = dict(line.split() for line in lines)
+    assert set(names) <= set(is_core)
+    core = {name for name, flag in is_core.items() if flag == "True"}
+    assert len(core) > 150
+    assert core - set(names) == set()
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["replay"], ["ops"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["check"], ["sweep"], ["replay"], ["ops"]])
 def test_help(command):
     done = stridefuzz(*command, "--help")
     assert done.returncode == 0

@@ -15,6 +15,10 @@ input x: float16[n, 3, 4, m] channels_last requires_grad
 input y: float32[n, 4] order=[1, 0] step=[0, 2] start=[0, 1] positive
 input z: int64[2] strides=[n] offset=m below=n
 input scalar: bool[]
+input whole: complex64[4] strides=[2] storage=12
+input part: complex64[2] strides=[1] offset=n shares=whole conj neg
+input rows: int64[2] below=5 distinct
+f = aten.full.default([2], 1.5, device=whole.device) after_break no_grad autocast
 a, b = aten.max.dim(x, -1, keepdim=True)
 c, = aten.unbind.int(y)
 d = my_ops.mixed.out(None, [a.size(0) * (b.size(-1) + 1), 7 - (2 - 1), 9 // 2 % 3], [[c], []])
@@ -60,6 +64,14 @@ TEST(Text, NamesTheLineAndTheCause) {
       {"input y: float32[2] channels_last", "a layout for 4 dimensions does not fit 1"},
       {"input y: float32[2, 2] order=[1, 1]", "order must name each dimension once"},
       {"input y: float32[2] offset=1", "offset needs strides"},
+      {"input y: float32[2] shares=x", "shares needs strides"},
+      {"input y: float32[2] strides=[1] offset=1 shares=x", "it reaches beyond the storage of 'x'"},
+      {"input y: float32[2] strides=[1] shares=y", "'y' is not an input defined above"},
+      {"input y: int64[2] step=[2] below=3 distinct",
+       "there are not enough distinct integers below 3"},
+      {"input y: int64[2] distinct", "distinct needs int64 and below"},
+      {"input y: float32[2] conj", "conj needs a complex dtype"},
+      {"y = aten.neg.default(x) nograd", "unknown mark 'nograd' after a call"},
       {"input y: int64[2] requires_grad", "int64 cannot require grad"},
       {"input y: float32[5000, 5000]", "the inputs hold more than 16777216 elements"},
       {"input y: float32[4611686018427387904, 4]", "cannot compute 4 * 4611686018427387904"},

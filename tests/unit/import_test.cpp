@@ -1,0 +1,121 @@
+#include "oracle/import.h"
+
+#include "oracle/culprit.h"
+#include "oracle/misuse.h"
+#include "tests/unit/support.h"
+
+namespace stridefuzz {
+namespace {
+
+TensorFacts floats(Geometry geometry, size_t alias = 0, int64_t storage = 0) {
+  return {.geometry = geometry,
+          .dtype = "float32",
+          .alias = alias,
+          .storage = std::max(storage, geometry.storage_size())};
+}
+
+Recording recording(const std::string& statements,
+                    const std::vector<std::optional<TensorFacts>>& inputs) {
+  return {statements, {{Role::value, inputs}, {Role::input, inputs}, {Role::output, {inputs[0]}}}};
+}
+
+Recording viewing(int64_t rows, int64_t size) {
+  return recording("v0 = aten.view.default(x0, [" + std::to_string(size) + ", -1])\noutput v0",
+                   {floats({{rows, 4}, {4, 1}})});
+}
+
+TEST(Import, TiesAnArgumentThatChangesToTheSizesThatItFollows) {
+  EXPECT_EQ(import_recordings({viewing(2, 8), viewing(3, 12)}).programs, std::vector{program_of(R"(
+      bind s0=2
+      bind s0=3
+      input x0: float32[s0, 4]
+      v0 = aten.view.default(x0, [x0.size(0) * x0.size(1), -1])
+      output v0)")});
+}
+
+TEST(Import, GivesEachBindingAProgramWhereNoSizeExplainsAnArgument) {
+  EXPECT_EQ(import_recordings({viewing(2, 1), viewing(3, 6)}).programs.size(), 2U);
+}
+
+TEST(Import, KeepsInputsInOneStorage) {
+  const Imported imported = import_recordings({recording(
+      "v0 = aten.neg_.default(x1)\noutput v0", {floats({{6}, {1}}), floats({{2}, {1}, 3}, 0, 6)})});
+  EXPECT_EQ(imported.programs, std::vector{program_of(R"(
+      input x0: float32[6]
+      input x1: float32[2] strides=[1] offset=3 shares=x0
+      v0 = aten.neg_.default(x1)
+      output v0)")});
+}
+
+TEST(Import, NamesWhatAProgramCannotSpell) {
+  const Imported imported = import_recordings(
+      {recording("v0 = aten.mul.Tensor(x0, 2j)\noutput v0", {floats({{2}, {1}})})});
+  EXPECT_TRUE(imported.programs.empty());
+  EXPECT_NE(imported.obstacle.find("aten.mul.Tensor"), std::string::npos) << imported.obstacle;
+  EXPECT_EQ(imported.outlines.size(), 1U);
+}
+
+TEST(SideBySide, KeepsEachProgramsSizesAndRepeatsALastBinding) {
+  const Program two =
+      program_of("bind n=2\nbind n=3\ninput x: float32[n]\ny = aten.neg.default(x)\noutput y");
+  const Program one = program_of("bind n=5\ninput x: int64[n]\ny = aten.abs.default(x)\noutput y");
+  EXPECT_EQ(side_by_side({two, one}), program_of(R"(
+      bind s0=2
+      bind s0=3
+      input x0: float32[s0]
+      input x1: int64[5]
+      v0 = aten.neg.default(x0)
+      v1 = aten.abs.default(x1)
+      output v0
+      output v1)"));
+}
+
+// `aliases`: for each value, the first that has its storage.
+std::string blamed_in(const std::string& statements, const std::vector<size_t>& aliases) {
+  FactsByRole facts;
+  for (const size_t alias : aliases) facts[Role::value].emplace_back(floats({}, alias));
+  const Hit hit{.cause = {"", Kind::value, "aot_eager"}, .target = Target::of("aot_eager")};
+  const Specimen specimen{
+      program_of("input x: float32[4]\n" + statements + "\noutput x"), hit, {facts}};
+  return id_of(settled_cause(specimen)) + (is_caveat(specimen) ? " (caveat)" : "");
+}
+
+TEST(Culprit, IsWhatNoPlainOperatorCouldReplace) {
+  EXPECT_EQ(blamed_in("y = aten.unfold.default(x, 0, 1, 2)\nz = aten.mul_.Tensor(y, 3)", {0, 0, 0}),
+            "unfold-value-aot_eager");
+  EXPECT_EQ(blamed_in("y = aten.t.default(x)\nz = aten.tril_.default(y)", {0, 0, 0}),
+            "tril_-value-aot_eager");
+  EXPECT_EQ(blamed_in("y = aten.alias.default(x) no_grad", {0, 0}),
+            "program-value-aot_eager-no_grad");
+  EXPECT_EQ(
+      blamed_in("input w: float32[2] strides=[1] shares=x\ny = aten.neg_.default(w)", {0, 0, 0}),
+      "program-value-aot_eager-shared");
+}
+
+TEST(Culprit, IsACaveatOnlyWhereAnIntermediatesLayoutIsObserved) {
+  EXPECT_EQ(blamed_in("y = aten.as_strided.default(x, [2], [2])", {0, 0}),
+            "as_strided-value-aot_eager");
+  EXPECT_EQ(
+      blamed_in("y = aten.sin.default(x)\nz = aten.as_strided.default(y, [2], [2])", {0, 1, 1}),
+      "as_strided-value-aot_eager (caveat)");
+}
+
+TEST(Misuse, CountsWhatDoesNotComeFromTheForwardCall) {
+  const auto count = [](const std::string& indices, int64_t gradient_size) {
+    const Program program = program_of(
+        "input x: float32[1, 2, 2]\ninput g: float32[1, 1, 1]\ninput j: int64[1, 1, 1]\n"
+        "y, i = aten.max_pool2d_with_indices.default(x, [2])\n"
+        "z = aten.max_pool2d_with_indices_backward.default(g, x, " +
+        indices + ")\noutput z");
+    FactsByRole facts;
+    for (const int64_t size : Ints{4, gradient_size, 1, 1, 1, 4})
+      facts[Role::value].emplace_back(floats({{size}, {1}}));
+    return misused_operands(program, {facts});
+  };
+  EXPECT_EQ(count("i", 1), 0U);
+  EXPECT_EQ(count("j", 1), 1U);
+  EXPECT_EQ(count("i", 2), 1U);
+}
+
+}  // namespace
+}  // namespace stridefuzz

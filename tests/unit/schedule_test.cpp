@@ -1,0 +1,46 @@
+#include "fuzz/schedule.h"
+
+#include "tests/unit/support.h"
+
+namespace stridefuzz {
+namespace {
+
+Program calling(const std::string& op) {
+  return program_of("bind n=2\nbind n=3\ninput x: float32[n]\ny = aten." + op +
+                    ".default(x)\noutput y");
+}
+
+// The operators that aot_eager is given, beside fake, when it is offered each in turn.
+std::vector<std::string> given_of(const std::vector<std::string>& ops,
+                                  const std::string& spoilt = "") {
+  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*steers=*/true,
+                    [](const Target&, const Program&) { return false; });
+  std::vector<std::string> given;
+  for (const std::string& op : ops) {
+    const std::vector<Hit> hits(op == spoilt ? 1 : 0, Hit{.target = Target::of("fake")});
+    for (const Assignment& due :
+         schedule.offer(calling(op), features_of(calling(op), libtorch()), hits)) {
+      for (const Program& program : due.programs) given.push_back(short_name(program.calls[0].op));
+    }
+  }
+  return given;
+}
+
+TEST(Schedule, GivesADearPipelineWhatIsNewToItAndIsNotWrongEarlier) {
+  const int period = Target::of("aot_eager").mode().period;
+  std::vector<std::string> ops(2 * static_cast<size_t>(period), "neg");
+  ops[period + 2] = "sin";
+  EXPECT_EQ(given_of(ops), (std::vector<std::string>{"neg", "sin"}));
+  EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "neg"}));
+}
+
+TEST(Schedule, KeepsForAStaticTracerTheBindingsThatNeedNoNewTrace) {
+  EXPECT_EQ(fitted_to(Target::of("aot_eager"), calling("neg")).bindings.size(), 1U);
+  EXPECT_EQ(fitted_to(Target::of("aot_eager", true), calling("neg")).bindings.size(), 2U);
+  const Program shifted =
+      program_of("bind k=1\nbind k=2\ninput x: float32[2] strides=[1] offset=k\noutput x");
+  EXPECT_EQ(fitted_to(Target::of("aot_eager"), shifted).bindings.size(), 2U);
+}
+
+}  // namespace
+}  // namespace stridefuzz
