@@ -1,6 +1,6 @@
 """Measures stridefuzz on known bugs: is each caught when handed over, and is it found blind?
 
-    python3 bench/ground_truth.py CASES --release 2.8.0 --python deps/torch-2.8.0/bin/python --out DIR
+    python3 bench/ground_truth.py CASES --release 2.8.0 --python EXE --out DIR
 
 CASES holds case files and `truth.tsv`, with the columns case, pipeline, and a verdict for each
 release. Results that are already in DIR are used again.
@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import csv
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
@@ -81,8 +82,9 @@ def judge_hand_over(rows: list[Row]) -> None:
 
 
 def cause_of(finding: Finding) -> tuple[str, ...]:
-    """Its id, but for the overload: a case uses one, and the generator may use another."""
-    return (short_name(finding), *finding["id"].split("-")[1:])
+    """Its id, but for the overload, `_copy`, and which operator has the `out=` argument."""
+    name = re.sub("_copy$", "", short_name(finding))
+    return ("out" if str(finding["op"]).endswith(".out") else name, *finding["id"].split("-")[1:])
 
 
 def judge_blind(rows: list[Row], summary: dict[str, Any], seconds: float) -> None:

@@ -67,7 +67,7 @@ class CaseChecker {
       if (!runs_as_written) showing.status = verdict.status;
       // A wrong layout may do no harm yet. Anything worse that the case itself does not show comes
       // from our rendering of it.
-      if (runs_as_written && !showing.finding && showing.status == Verdict::Status::compared) {
+      if (runs_as_written && !showing.finding) {
         std::erase_if(verdict.hits, [](const Hit& hit) { return hit.cause.kind < Kind::alias; });
       }
       std::vector<Specimen> specimens;

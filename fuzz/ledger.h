@@ -23,6 +23,7 @@ class Ledger {
   void update(const std::function<void(Summary&)>& change);
   Summary summary();
   void save();
+  bool guesses_causes() const { return guesses_causes_; }
 
   // Counts a hit. True if the caller is to minimise it, and then to report it, set it aside or
   // release it.

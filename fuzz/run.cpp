@@ -88,6 +88,7 @@ class Fuzzer {
       campaign_.tally(*generated.native_status, Target::of("native"));
       return campaign_.count(program, is_valid({*generated.native_status}));
     }
+    const Clock::time_point start = Clock::now();
     std::vector<Specimen> specimens;
     const bool valid = judge_at_once(workers, program, specimens);
     campaign_.count(program, valid);
@@ -97,6 +98,7 @@ class Fuzzer {
       summary.pairs = checked_.distinct(Feature::Kind::pair);
     });
     campaign_.pursue(workers, specimens);
+    if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
     if (!valid) return;
     std::vector<Hit> hits;
     hits.reserve(specimens.size());
@@ -126,6 +128,7 @@ class Fuzzer {
   void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
     for (const auto& [target, programs] : assignments) {
       if (campaign_.is_over() && has_checked_.load()) return;
+      const Clock::time_point start = Clock::now();
       const std::vector<bool> cleared = clear_together(workers, programs, target);
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
@@ -137,7 +140,14 @@ class Fuzzer {
         }
         has_checked_ = true;
       }
+      charge(target, start);
     }
+  }
+
+  // Without a time limit, what each target gets depends on the seed alone.
+  void charge(const Target& target, Clock::time_point start) {
+    if (settings_.time)
+      schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
   }
 
   const RunSettings& settings_;

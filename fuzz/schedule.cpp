@@ -6,6 +6,8 @@
 namespace stridefuzz {
 namespace {
 
+constexpr size_t kMostWaiting = 500;
+
 // A pipeline that is built on one that gets the program wrong would only show that again.
 bool is_spoilt_for(const Target& target, const std::vector<Hit>& hits) {
   return std::ranges::any_of(hits, [&](const Hit& hit) {
@@ -21,6 +23,7 @@ Schedule::Schedule(const std::vector<Target>& targets, bool steers, IsSpent is_s
   const auto period_of = [](const Target& target) { return target.mode().period; };
   const int least = period_of(std::ranges::min(targets, {}, period_of));
   for (const Target& target : targets) {
+    if (period_of(target) == least) base_share_ = std::max(base_share_, target.mode().share);
     if (period_of(target) == least && target.mode().batch == 1) {
       immediate_.push_back(target);
     } else {
@@ -39,12 +42,20 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
     const bool is_spent = batch > 1 && queue.period > 1 && is_spent_(queue.target, program);
     if (!is_spent && !is_spoilt_for(queue.target, hits))
       queue.waiting.push_back({program, features});
-    const bool is_delayed =
-        queue.period > 1 && std::cmp_less(queue.offered, queue.target.mode().delay);
-    if (++queue.offered % (queue.period * batch) == 0 && !is_delayed)
-      due.push_back(take_from(queue));
+    if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
+    const Mode& mode = queue.target.mode();
+    const bool may_run =
+        queue.period == 1 || (std::cmp_greater_equal(queue.offered, mode.delay) &&
+                              queue.seconds * base_share_ <= base_seconds_ * mode.share);
+    if (++queue.offered % (queue.period * batch) == 0 && may_run) due.push_back(take_from(queue));
   }
   return due;
+}
+
+void Schedule::charge(const Target& target, double seconds) {
+  const std::lock_guard lock(mutex_);
+  const auto queue = std::ranges::find(queues_, target, &Queue::target);
+  (queue == queues_.end() || queue->period == 1 ? base_seconds_ : queue->seconds) += seconds;
 }
 
 std::vector<Assignment> Schedule::flush() {
@@ -72,6 +83,10 @@ Assignment Schedule::take_from(Queue& queue) const {
 }
 
 Program fitted_to(const Target& target, Program program) {
+  if (!target.runs_backward()) {
+    for (Input& input : program.inputs) input.requires_grad = false;
+    for (Output& output : program.outputs) output.tangent.reset();
+  }
   if (target.dynamic || target.is("native")) return program;
   const Binding first = program.bindings[0];
   std::erase_if(program.bindings, [&](const Binding& binding) {

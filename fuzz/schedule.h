@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -28,6 +29,8 @@ class Schedule {
   // Offers the others a program, with what the immediate targets found in it. Returns what is due.
   std::vector<Assignment> offer(const Program& program, const Features& features,
                                 const std::vector<Hit>& hits);
+  // Holds a target to its share from now on. For all the immediate ones, any of them will do.
+  void charge(const Target& target, double seconds);
   // At the end: what is waiting for a target that gets every program, or has had none.
   std::vector<Assignment> flush();
 
@@ -40,8 +43,10 @@ class Schedule {
     Target target;
     size_t period = 1;
     size_t offered = 0;
-    std::vector<Waiting> waiting;
-    Coverage coverage;
+    std::deque<Waiting> waiting;
+    // A compiler has one way to treat all pointwise operators, and one for all derived forms.
+    Coverage coverage{/*worth_of_minor=*/0.15};
+    double seconds = 0;
     bool has_had_any = false;
   };
 
@@ -52,10 +57,13 @@ class Schedule {
   std::vector<Target> immediate_;
   std::mutex mutex_;
   std::vector<Queue> queues_;
+  int base_share_ = 0;       // Of the targets that get every program,
+  double base_seconds_ = 0;  // and what they have been charged.
 };
 
 // With static sizes a pipeline starts anew for each shape, which a new program would use better.
-// This keeps the bindings that it serves from its first trace.
+// This keeps the bindings that it serves from its first trace, and drops a backward that it would
+// not run.
 Program fitted_to(const Target& target, Program program);
 
 }  // namespace stridefuzz

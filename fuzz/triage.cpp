@@ -12,7 +12,7 @@ namespace {
 // A check takes seconds in Inductor, and the timeout for a hang, so there has to be an end. Once
 // the blame is settled, the rest is polish.
 constexpr std::chrono::seconds kTimeForBlame{90};
-constexpr std::chrono::seconds kTimeForPolish{30};
+constexpr std::chrono::seconds kTimeForPolish{20};
 
 // Where the native pipeline disagrees with eager, LibTorch may be the one that is wrong. If PyTorch
 // disagrees with itself in the same way, that is the finding. Python draws other data, on which
@@ -85,6 +85,13 @@ Triaged triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
       is_placed ? specimen : minimised(workers, specimen, Depth::structure, deadline);
   if (!rough) return give_up(specimen, specimen.hit.cause, kLate);
   const Cause cause = settled_cause(*rough);
+  // The owner of a case is to hear of an operator that is in it.
+  if (!is_placed && !cause.op.empty() && !ledger.guesses_causes() &&
+      std::ranges::count(specimen.program.calls, cause.op, &Call::op) == 0) {
+    return triage(workers, ledger,
+                  {specimen.program, specimen.hit, specimen.eager, /*keeps_operators=*/true},
+                  deadline);
+  }
   if (!is_placed) ledger.remember(*rough, cause);
   if (!ledger.claim(cause)) return {id_of(cause)};
 

@@ -10,6 +10,8 @@ namespace stridefuzz {
 // How often each feature has been reached.
 class Coverage {
  public:
+  explicit Coverage(double worth_of_minor = 0.6) : worth_of_minor_(worth_of_minor) {}
+
   // True if one of the features is new.
   bool add(const Features& features) {
     const size_t before = counts_.size();
@@ -29,7 +31,8 @@ class Coverage {
       const double times = found == counts_.end() ? 1 : 1 + found->second;
       // Whether a write goes wrong also hangs on sizes and offsets, so it is worth repeating.
       const double staleness = feature.kind() == Feature::Kind::write ? times : times * times;
-      worth += kWorth.at(static_cast<size_t>(feature.kind())) / staleness;
+      worth += kWorth.at(static_cast<size_t>(feature.kind())) *
+               (feature.is_minor() ? worth_of_minor_ : 1) / staleness;
     }
     return worth / (static_cast<double>(calls) + kOverheadInCalls);
   }
@@ -37,6 +40,7 @@ class Coverage {
   uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }
 
  private:
+  double worth_of_minor_;
   std::unordered_map<uint64_t, uint32_t> counts_;
   std::array<uint64_t, Feature::kKinds> distinct_{};
 };

@@ -38,16 +38,19 @@ class Surveyor {
   };
 
   void note(Feature::Kind kind, const std::string& text) {
-    const uint64_t hash = std::hash<std::string>()(text) / 2 / Feature::kKinds;
-    features_.insert({hash * Feature::kKinds + static_cast<uint64_t>(kind)});
+    const uint64_t hash = std::hash<std::string>()(text) / 4 / Feature::kKinds;
+    const bool is_minor = is_minor_ && kind != Feature::Kind::write;
+    features_.insert(
+        {(2 * hash + (is_minor ? 1 : 0)) * Feature::kKinds + static_cast<uint64_t>(kind)});
   }
 
   void survey(const Call& call) {
+    const std::string_view family = family_of(call.op);
+    is_minor_ = family == "pointwise" || family == "in place" || family == "out";
     const Value* result = draft_.value_named(call.results[0]);
     survey_phase(call, call.op + " forward");
     if (result != nullptr && result->requires_grad) survey_phase(call, call.op + " backward");
 
-    const std::string_view family = family_of(call.op);
     Origin origin{call.op, family == views().name ? call.op : std::string(family)};
     for (const std::string& operand : call.operands()) {
       const Origin& earlier = origins_[operand];
@@ -110,6 +113,7 @@ class Surveyor {
   std::map<std::string, Origin> origins_;
   std::map<std::string, Memory> memories_;
   std::set<Feature> features_;
+  bool is_minor_ = false;  // The call at hand.
 };
 
 }  // namespace

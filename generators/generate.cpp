@@ -117,7 +117,9 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
 bool is_delicate(const Call& call) {
-  return writes_in_place(call) || is_backward_kernel(call.op) || gives_arbitrary_values(call.op);
+  const bool has_statistics = call.op.find("batch_norm") != std::string::npos;
+  return writes_in_place(call) || has_statistics || is_backward_kernel(call.op) ||
+         gives_arbitrary_values(call.op);
 }
 
 // Later calls take the new value in place of an earlier one like it.

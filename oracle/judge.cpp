@@ -65,7 +65,6 @@ Verdict status_of(const Report& report) {
   Verdict verdict;
   for (const Run& run : report.runs) {
     if (run.invalid) return {Verdict::Status::invalid, run.invalid};
-    if (!run.repeats) return {Verdict::Status::unrepeatable};
     if (run.error && run.error->type == kLacking) return {Verdict::Status::skipped, run.error};
     if (run.error && is_refusal(*run.error)) {
       verdict.status = Verdict::Status::refused;
@@ -73,6 +72,8 @@ Verdict status_of(const Report& report) {
     }
     if (!run.eager.empty()) verdict.eager.push_back(run.eager);
   }
+  if (!std::ranges::all_of(report.runs, &Run::repeats))
+    verdict.status = Verdict::Status::unrepeatable;
   return verdict;
 }
 
@@ -82,14 +83,19 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   }
   const Report report = runner.run(program, target);
   Verdict verdict = status_of(report);
-  if (verdict.status > Verdict::Status::refused) return verdict;
+  const bool repeats = verdict.status != Verdict::Status::unrepeatable;
+  if (verdict.status > Verdict::Status::refused && repeats) return verdict;
   if (report.death) return verdict_of_death(runner, program, target, *report.death);
   for (size_t binding = 0; binding < report.runs.size() && verdict.hits.empty(); ++binding) {
     const Run& run = report.runs[binding];
     Divergence divergence{program, target, binding, run, find_mismatches(run, target)};
-    if (reads_arbitrary_values(program)) {
-      std::erase_if(divergence.mismatches, [](const Mismatch& m) { return m.kind == Kind::value; });
-    }
+    // Python's workers see to arbitrary memory themselves. Random numbers can change all but
+    // layouts.
+    const bool hides_values = target.is("native") && reads_arbitrary_values(program);
+    std::erase_if(divergence.mismatches, [&](const Mismatch& mismatch) {
+      return (hides_values && mismatch.kind == Kind::value) ||
+             (!repeats && mismatch.kind < Kind::alias);
+    });
     if (divergence.mismatches.empty()) continue;
     for (Hit& hit : blame(runner, divergence)) {
       if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {

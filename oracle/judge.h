@@ -48,7 +48,7 @@ struct Verdict {
     refused,       // The pipeline declined on purpose.
     skipped,       // This release of PyTorch lacks the pipeline.
     invalid,       // Eager raised.
-    unrepeatable,  // Eager did not give the same values twice.
+    unrepeatable,  // Eager did not give the same values twice. Only layouts were compared.
     lost,          // The worker died in a run of our own, which says nothing about PyTorch.
   };
 

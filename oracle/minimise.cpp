@@ -74,7 +74,7 @@ class Minimiser {
     }
     if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager))
       return false;
-    best() = {std::move(program), *hit, std::move(verdict.eager)};
+    best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators};
     return true;
   }
 

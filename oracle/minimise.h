@@ -11,6 +11,7 @@ struct Specimen {
   Program program;
   Hit hit;
   std::vector<FactsByRole> eager;
+  bool keeps_operators = false;  // No plainer one is to be tried in place of any.
 };
 
 struct Minimised {

@@ -46,14 +46,16 @@ bool same_stride_order(const Geometry& left, const Geometry& right) {
 std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced,
                                         bool only_order) {
   if (eager.geometry.numel() == 0) return std::nullopt;
-  if (eager.alias != traced.alias) {
+  // Where only the order is promised, a view may come back as a tensor of its own.
+  const bool is_own_tensor = only_order && eager.alias <= traced.alias;
+  if (is_own_tensor && same_stride_order(eager.geometry, traced.geometry)) return std::nullopt;
+  if (eager.alias != traced.alias && !is_own_tensor) {
     const bool eager_shares = eager.alias < traced.alias;
     Mismatch mismatch = differing<std::string_view>(Kind::alias, eager_shares ? "shared" : "a copy",
                                                     eager_shares ? "a copy" : "shared");
     mismatch.other_alias = std::min(eager.alias, traced.alias);
     return mismatch;
   }
-  if (only_order && same_stride_order(eager.geometry, traced.geometry)) return std::nullopt;
   if (!same_significant_strides(eager.geometry, traced.geometry)) {
     Mismatch mismatch = differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
     mismatch.has_size_one = std::ranges::count(eager.geometry.sizes, 1) > 0;
@@ -197,6 +199,8 @@ bool is_refusal(const Error& error) {
                                                  "UnsupportedFakeTensorException",
                                                  "UnsupportedOperatorException"};
   constexpr std::array kPhrases{"is banned",
+                                "currently banned",
+                                "more than one element of the written-to tensor",
                                 "not yet supported",
                                 "not yet implemented",
                                 "NYI",
@@ -205,7 +209,12 @@ bool is_refusal(const Error& error) {
                                 "is not implemented",
                                 "Found a custom (non-ATen) operator",
                                 "NotImplementedError"};
-  return kTypes.contains(error.type) || std::ranges::any_of(kPhrases, [&](const char* phrase) {
+  // A tracer differentiates every output, also one for which eager's backward would have raised.
+  const bool is_premature =
+      error.phase == Phase::forward &&
+      error.message.find("modified by an inplace operation") != std::string::npos;
+  return is_premature || kTypes.contains(error.type) ||
+         std::ranges::any_of(kPhrases, [&](const char* phrase) {
            return error.message.find(phrase) != std::string::npos;
          });
 }

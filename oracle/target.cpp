@@ -11,8 +11,8 @@ namespace {
 Pipeline compiler(std::string name, const std::string& backend) {
   return {.name = std::move(name),
           .subject = "torch.compile with " + backend,
-          .static_mode = {4, 8, 400},
-          .dynamic_mode = {60, 4, 400},
+          .static_mode = {12, 70, 8, 600},
+          .dynamic_mode = {80, 12, 4, 600},
           .earlier = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
           .backend = backend,
           .patience = 9,
@@ -33,13 +33,13 @@ const Pipeline* backend_named(std::string_view name) {
 
 }  // namespace
 
-// The periods weigh what a program costs against what only that pipeline can find. `native` costs
-// far less than any, but at its true period the others would see few of the programs.
+// Periods and shares weigh what a program costs against what only that pipeline can find. `native`
+// costs far less than any, but at its true period the others would see few of the programs.
 const std::vector<Pipeline>& pipelines() {
   static const std::vector<Pipeline> kPipelines{
-      {"fake", "FakeTensor", Exposure::nodes, {1}, {40}},
+      {"fake", "FakeTensor", Exposure::nodes, {1}, {80, 5}},
       {"decomp", "the decomposition", Exposure::steps, {1}},
-      {"relayout", "eager on contiguous operands", Exposure::steps, {3}},
+      {"relayout", "eager on contiguous operands", Exposure::steps, {4, 10}},
       {"native", "the native pipeline", Exposure::checks, {1}},
       {.name = "functionalize",
        .subject = "functionalization",
@@ -48,25 +48,25 @@ const std::vector<Pipeline>& pipelines() {
        .is_functional = true},
       {.name = "make_fx",
        .subject = "make_fx",
-       .dynamic_mode = {70},
+       .dynamic_mode = {100, 3},
        .earlier = {"fake"},
        .patience = 3},
       {.name = "pre_dispatch",
        .subject = "make_fx with pre_dispatch",
-       .dynamic_mode = {70},
+       .dynamic_mode = {100, 3},
        .earlier = {"fake"},
        .patience = 3},
       {.name = "aot_eager",
        .subject = "torch.compile with aot_eager",
-       .static_mode = {6},
-       .dynamic_mode = {40},
+       .static_mode = {10, 40},
+       .dynamic_mode = {80, 14},
        .earlier = {"fake", "functionalize", "relayout"},
        .backend = "aot_eager",
        .patience = 3},
       {.name = "export",
        .subject = "torch.export, lowered to core ATen,",
-       .static_mode = {20, 4},
-       .dynamic_mode = {150},
+       .static_mode = {30, 14, 4},
+       .dynamic_mode = {200, 3},
        .earlier = {"fake", "decomp", "functionalize"},
        .patience = 3,
        .is_functional = true},

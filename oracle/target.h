@@ -22,6 +22,9 @@ enum class Exposure : uint8_t {
 struct Mode {
   // Beside a pipeline with a period of 1, it gets one program in so many. 0: there is no such mode.
   int period = 0;
+  // In a timed run, the most that it may take of the time that those take, in percent. What its
+  // findings cost counts too.
+  int share = 100;
   int batch = 1;  // Programs in one compile.
   // Beside cheaper pipelines it waits for so many programs, since its first compile takes long.
   int delay = 0;

@@ -6,11 +6,13 @@ namespace {
 constexpr const char* kPlainView = "aten.alias.default";
 constexpr const char* kPlainCompute = "aten.mul.Tensor";
 constexpr const char* kPlainUpdate = "aten.mul_.Tensor";
+constexpr const char* kPlainOut = "aten.mul.out";
 constexpr const char* kPlainFill = "aten.fill_.Scalar";  // It may write an element twice.
 
 }  // namespace
 
 bool is_plain(const Call& call) {
+  if (call.op == kPlainOut) return call.operands().size() == 2;
   return call.operands().size() == 1 && (call.op == kPlainView || call.op == kPlainCompute ||
                                          call.op == kPlainUpdate || call.op == kPlainFill);
 }
@@ -26,7 +28,9 @@ bool gives_a_view(const Specimen& specimen, const Call& call) {
 Candidates simplify_operators(const Specimen& specimen) {
   Candidates candidates;
   const std::vector<Call>& calls = specimen.program.calls;
-  for (size_t index = 0; index < calls.size() && specimen.hit.cause.op.empty(); ++index) {
+  for (size_t index = 0;
+       index < calls.size() && specimen.hit.cause.op.empty() && !specimen.keeps_operators;
+       ++index) {
     const Call& call = calls[index];
     const std::vector<std::string> operands = call.operands();
     if (operands.empty() || is_plain(call)) continue;
@@ -41,6 +45,7 @@ Candidates simplify_operators(const Specimen& specimen) {
       const Arg target = has_out ? Arg::tensor(operands.back()) : first;
       propose(kPlainUpdate, {target, 3});
       propose(kPlainFill, {target, 3});
+      if (has_out) propose(kPlainOut, {first, 3, call.args.back()});
     } else if (gives_a_view(specimen, call)) {
       propose(kPlainView, {first});
     } else {

@@ -75,22 +75,26 @@ def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
 def compare(
     case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float
 ) -> dict[str, Any]:
-    def run(stage: str, way: Pipeline, program: Function, seed: int) -> Observation:
+    def run(seen: Observation, way: Pipeline, program: Function, seed: int) -> Observation:
         inputs = case.make_inputs()[binding]  # Anew each time, since a run may write to them.
         reseed(seed, inputs)
-        return observe(Observation(stage), way, dataclasses.replace(case, program=program), inputs)
+        return observe(seen, way, dataclasses.replace(case, program=program), inputs)
 
-    eager = run("eager", Pipeline(), case.program, seed=1)
+    eager = run(Observation("eager"), Pipeline(), case.program, seed=1)
     if eager.error:
         return {"invalid": eager.error}
-    # With another seed, so that a program which uses random numbers does not repeat.
-    again = run("eager", Pipeline(), case.program, seed=2)
+    for before, after in zip(eager.tensors["value"], eager.tensors["input"]):
+        if after and differ(before, after):  # Batch norm writes without counting a version.
+            after.metadata["written"] = True
+    # So that a program whose results show random numbers or arbitrary memory does not repeat.
+    again = run(Observation("eager", filler=0x41), Pipeline(), case.program, seed=2)
     repeats = not again.error and not any(
         differ(first, second)
         for role, snapshots in eager.tensors.items()
+        if role != "value"
         for first, second in zip(snapshots, again.tensors[role])
     )
-    traced = run("pipeline", pipeline, prepared, seed=1)
+    traced = run(Observation("pipeline"), pipeline, prepared, seed=1)
     fill_absent_gradients(eager, traced)
     fill_absent_gradients(traced, eager)
 

@@ -27,7 +27,9 @@ class Recorder(TorchDispatchMode):
     def __init__(self, inputs: Sequence[Any]) -> None:
         super().__init__()
         # One that autograd has a history for is no source of gradients.
-        self.inputs = [Snapshot.of(x.detach() if getattr(x, "grad_fn", None) else x) for x in inputs]
+        self.inputs = [
+            Snapshot.of(x.detach() if getattr(x, "grad_fn", None) else x) for x in inputs
+        ]
         # Each tensor is held, so that its id is not used again.
         self.names = {id(x): (Name(f"x{i}"), x) for i, x in enumerate(inputs)}
         self.statements: list[str] = []

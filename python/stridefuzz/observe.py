@@ -19,7 +19,8 @@ from stridefuzz.tensors import Snapshot
 
 MAX_MESSAGE_LENGTH = 2000
 # Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
-ARBITRARY = ("aten::empty", "aten::new_empty", "aten::rand")
+UNINITIALISED = ("empty", "new_empty")
+ARBITRARY = (*UNINITIALISED, "rand")
 WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
 
 
@@ -32,6 +33,7 @@ class Observation:
     error: dict[str, Any] | None = None
     phase: str = "forward"
     call: int | None = None  # The program's call that is running.
+    filler: int = 0  # The byte that stands for arbitrary memory.
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
@@ -39,6 +41,26 @@ class Observation:
 
     def record(self, role: str, tensors: Sequence[Any]) -> None:
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
+
+
+def fill(result: Any, byte: int) -> None:
+    if isinstance(result, Tensor) and not isinstance(result, FakeTensor):
+        with no_dispatch():
+            result.untyped_storage().fill_(min(byte, 1) if result.dtype == torch.bool else byte)
+
+
+class Filler(TorchFunctionMode):
+    """Decides what uninitialised memory holds in a case file, whose calls may be of any kind."""
+
+    def __init__(self, byte: int) -> None:
+        super().__init__()
+        self.byte = byte
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        if getattr(op, "__name__", "").startswith(UNINITIALISED):
+            fill(result, self.byte)
+        return result
 
 
 class CallRecorder(TorchFunctionMode):
@@ -55,9 +77,8 @@ class CallRecorder(TorchFunctionMode):
             return op(*args, **(kwargs or {}))
         self.seen.reach("forward", self.calls)
         result = op(*args, **(kwargs or {}))
-        if op._schema.name.startswith(ARBITRARY) and not isinstance(result, FakeTensor):
-            with no_dispatch():
-                result.detach().zero_()
+        if op.__name__.startswith(ARBITRARY):
+            fill(result, self.seen.filler)
         self.seen.record("value", as_list(result))
         self.values.extend(as_list(result))
         self.seen.call = None
@@ -99,9 +120,8 @@ def observe(
         # Of the inputs, only leaves get a gradient, and none that a write makes require one.
         values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
         seen.record("value", inputs)
-        sees_calls = pipeline.exposes_nodes and case.is_generated
-        recorder = CallRecorder(seen, values) if sees_calls else None
-        with pipeline.running(), recorder or contextlib.nullcontext():
+        recorder = CallRecorder(seen, values) if case.is_generated else Filler(seen.filler)
+        with pipeline.running(), recorder if pipeline.exposes_nodes else contextlib.nullcontext():
             outputs = as_list(case.program(*inputs))
         seen.record("input", inputs)
         seen.record("output", outputs)

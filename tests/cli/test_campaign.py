@@ -97,7 +97,9 @@ def test_an_interrupt_leaves_a_summary_and_no_process(tmp_path):
 
 def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
     blind = patched_python("torch.compile = lambda program, **options: program")
-    done = stridefuzz("run", "--python", blind, "--pipeline", "aot_eager", "--jobs", 1, "--out", tmp_path)
+    done = stridefuzz(
+        "run", "--python", blind, "--pipeline", "aot_eager", "--jobs", 1, "--out", tmp_path
+    )
     assert done.returncode == 3
     assert "aot_eager did not show a planted mismatch" in done.stderr
 

@@ -13,8 +13,8 @@ WRONG_FAKE = """
     library.impl("dense", torch.empty_like, "Meta")
 
     def program(x, rows, scale):
-        y = torch.nn.functional.layer_norm(x + torch.tensor(1.0), x.shape[-1:]).index_select(0, rows)
-        y = torch.ops.mine.dense(y.mT * scale)
+        y = torch.nn.functional.layer_norm(x + torch.tensor(1.0), x.shape[-1:])
+        y = torch.ops.mine.dense(y.index_select(0, rows).mT * scale)
         return y.view(x.shape[1] * x.shape[2] * 2)
 
     def make_inputs():
@@ -88,6 +88,28 @@ def test_a_fault_that_only_python_shows_has_the_case_as_its_repro(tmp_path):
     repro = tmp_path / "out" / finding["repro"]
     assert "is_compiling" in repro.read_text()
     assert run_script(repro).stderr.endswith("MISMATCH\n")
+
+
+def test_arbitrary_values_are_not_judged_but_their_layout_is(tmp_path):
+    program = """
+        def program(x):
+            y = torch.empty(2, 2)
+            y[0] = x + torch.compiler.is_compiling()
+            {}
+            return y
+    """
+    seen, unseen = (
+        write_case(tmp_path / name, textwrap.dedent(program.format(line)) + ONE_INPUT)
+        for name, line in (("seen.py", ""), ("unseen.py", "y[1] = x"))
+    )
+    summary = check(tmp_path, seen, unseen, "--pipeline", "aot_eager")
+    assert [(case["status"], case["findings"]) for case in summary["cases"]] == [
+        ("unrepeatable", []),
+        ("compared", ["program-value-aot_eager-unseen"]),
+    ]
+    noisy = WRONG_FAKE.replace("x + torch.tensor(1.0)", "torch.nn.functional.dropout(x)")
+    summary = check(tmp_path, write_case(tmp_path / "noisy.py", noisy), "--pipeline", "fake")
+    assert [finding["id"] for finding in summary["findings"]] == ["mine.dense-stride"]
 
 
 def test_files_do_not_see_each_other(tmp_path):

@@ -10,10 +10,15 @@ def test_the_matrix_shows_the_layouts_and_the_phase_that_go_wrong(tmp_path, patc
         patch.write(f"\nrules[aten.sin.default] = {wrong_if_expanded}\n")
     options = ("--python", python, "--pipeline", "decomp", "--device", "cpu", "--jobs", 1)
     summary = summary_of("sweep", tmp_path, "--ops", "aten.sin.default,aten.tanh.default", *options)
-    assert {finding["id"] for finding in summary["findings"]} == {"sin-value", "tanh_backward-value"}
+    assert {finding["id"] for finding in summary["findings"]} == {
+        "sin-value",
+        "tanh_backward-value",
+    }
 
     with (tmp_path / "sweep.tsv").open() as file:
-        rows = {(row["operator"], row["phase"]): row for row in csv.DictReader(file, delimiter="\t")}
+        rows = {
+            (row["operator"], row["phase"]): row for row in csv.DictReader(file, delimiter="\t")
+        }
     layouts = ["contiguous", "channels_last", "permuted", "sliced", "expanded"]
 
     def cells(op, phase):

@@ -47,7 +47,8 @@ TEST(Values, CatchANewNanAndAWrongInteger) {
 
 std::string kind_between(const TensorFacts& eager, const TensorFacts& traced,
                          Role role = Role::output, const char* pipeline = "fake") {
-  const stridefuzz::Run run{.eager = {{role, {eager}}, {Role::input, {}}}, .traced = {{role, {traced}}}};
+  const stridefuzz::Run run{.eager = {{role, {eager}}, {Role::input, {}}},
+                            .traced = {{role, {traced}}}};
   const std::vector<Mismatch> found = find_mismatches(run, Target::of(pipeline));
   return found.empty() ? "none" : std::string(name_of(found[0].kind));
 }
@@ -84,11 +85,16 @@ TEST(Mismatch, HoldsInductorOnlyToTheStrideOrderOfAView) {
 TEST(Mismatch, TellsARefusalFromAnError) {
   EXPECT_TRUE(is_refusal({"RuntimeError", "Mutating a view of unfold is banned"}));
   EXPECT_TRUE(is_refusal({"DataDependentOutputException", "aten._local_scalar_dense.default"}));
+  const std::string stale = "one of the variables has been modified by an inplace operation";
+  EXPECT_TRUE(is_refusal({"RuntimeError", stale, Phase::forward}));
+  EXPECT_FALSE(is_refusal({"RuntimeError", stale, Phase::backward}));
   EXPECT_FALSE(is_refusal({"RuntimeError", "view size is not compatible"}));
 }
 
 TEST(Layout, IsClassedByItsSignificantStrides) {
-  const auto class_under = [](const Arrangement& layout) { return class_of(geometry_of({2, 3, 1, 4}, layout)); };
+  const auto class_under = [](const Arrangement& layout) {
+    return class_of(geometry_of({2, 3, 1, 4}, layout));
+  };
   EXPECT_EQ(class_under({.order = {2, 0, 1, 3}}), LayoutClass::contiguous);
   EXPECT_EQ(class_under({.order = {0, 2, 3, 1}}), LayoutClass::channels_last);
   EXPECT_EQ(class_under({.order = {1, 0, 2, 3}}), LayoutClass::permuted);

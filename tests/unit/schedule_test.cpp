@@ -34,6 +34,23 @@ TEST(Schedule, GivesADearPipelineWhatIsNewToItAndIsNotWrongEarlier) {
   EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "neg"}));
 }
 
+TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
+  const Target dear = Target::of("aot_eager");
+  Schedule schedule({Target::of("fake"), dear}, true,
+                    [](const Target&, const Program&) { return false; });
+  const auto turns_in_a_period = [&] {
+    size_t turns = 0;
+    for (int i = 0; i < dear.mode().period; ++i)
+      turns += schedule.offer(calling("neg"), {}, {}).size();
+    return turns;
+  };
+  schedule.charge(dear, dear.mode().share);
+  schedule.charge(Target::of("fake"), 99);
+  EXPECT_EQ(turns_in_a_period(), 0U);
+  schedule.charge(Target::of("fake"), 2);
+  EXPECT_EQ(turns_in_a_period(), 1U);
+}
+
 TEST(Schedule, KeepsForAStaticTracerTheBindingsThatNeedNoNewTrace) {
   EXPECT_EQ(fitted_to(Target::of("aot_eager"), calling("neg")).bindings.size(), 1U);
   EXPECT_EQ(fitted_to(Target::of("aot_eager", true), calling("neg")).bindings.size(), 2U);
