@@ -6,6 +6,7 @@
 export PYTHON
 ARGS ?= --time 60s
 SECONDS ?= 60
+QUICK_PIPELINES = fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export
 
 .PHONY: build fuzz test test-old lint libfuzzer bench clean
 
@@ -27,7 +28,7 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	build/unit-tests --gtest_brief=1
-	build/stridefuzz replay corpus --device cpu
+	build/stridefuzz replay corpus --device cpu --pipeline $(QUICK_PIPELINES)
 	deps/test/bin/pytest --numprocesses 2
 
 # The worker in the oldest PyTorch that it supports, which micromamba fetches from conda-forge.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "generators/choices.h"
+#include "generators/op_table.h"
 
 namespace stridefuzz {
 namespace {
@@ -11,12 +11,48 @@ constexpr uint64_t kCandidates = 6;
 constexpr uint64_t kMutants = 3;
 constexpr size_t kCorpusSize = 2000;
 
+constexpr uint64_t kProgramsPerOpenOne = 4;
+
+// Most wrong strides come from the order of the dimensions.
+constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
+                                    LayoutClass::mixed,         LayoutClass::contiguous,
+                                    LayoutClass::channels_last, LayoutClass::sliced,
+                                    LayoutClass::permuted,      LayoutClass::expanded};
+
+// One round, in an order of the seed's.
+std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
+  std::vector<std::string> ops;
+  for (const std::string& op : policy.ops.empty() ? op_names() : policy.ops) {
+    // A plain write takes a view of any kind, so it has the most to try.
+    const size_t times = family_of(op) == "writes" ? 10 : is_minor(op) ? 1 : 2;
+    if (allows(policy, op_named(op))) ops.insert(ops.end(), times, op);
+  }
+  SeededChoices choices(~seed, UINT64_MAX);
+  std::vector<std::string> shuffled;
+  for (const int64_t index : Dice(choices).permutation(std::ssize(ops)))
+    shuffled.push_back(ops[index]);
+  return shuffled;
+}
+
 }  // namespace
 
-std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
-                                                          const Policy& policy, uint64_t limit) {
-  const std::lock_guard lock(mutex_);
-  if (count_ >= limit) return std::nullopt;
+Order Guide::aimed(const Policy& policy) {
+  Order order{.policy = policy,
+              .seed = seed_,
+              .first = count_ * kCandidates,
+              .count = 2,
+              .with_features = true};
+  order.policy.first_op = aims_[aimed_count_ % aims_.size()];
+  order.policy.first_layouts = {
+      {kLayoutsInTurn.at(aimed_count_ / aims_.size() % kLayoutsInTurn.size()), 1}};
+  order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
+  order.policy.long_program_percent = 0;
+  order.policy.usual_max_calls = policy.min_calls;
+  ++aimed_count_;
+  return order;
+}
+
+Order Guide::open(const Policy& policy) const {
   const uint64_t candidates = steers_ ? kCandidates : 1;
   Order order{.policy = policy,
               .seed = seed_,
@@ -27,6 +63,16 @@ std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
   while (steers_ && order.parents.size() < std::min<size_t>(kMutants, corpus_.size())) {
     order.parents.push_back(corpus_[choices.below(std::ssize(corpus_))]);
   }
+  return order;
+}
+
+std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
+                                                          const Policy& policy, uint64_t limit) {
+  const std::lock_guard lock(mutex_);
+  if (count_ >= limit) return std::nullopt;
+  if (count_ == 0 && steers_) aims_ = aims_for(policy, seed_);
+  const Order order =
+      !aims_.empty() && count_ % kProgramsPerOpenOne != 0 ? aimed(policy) : open(policy);
   const Generated best = std::ranges::max(engine.generate(order), {}, [&](const Generated& x) {
     if (!x.program) return -1.0;
     // One without features is one on which eager died.

@@ -8,9 +8,10 @@
 
 namespace stridefuzz {
 
-// Chooses a campaign's programs. Generating costs a small part of checking, so for each program it
-// has several made, some by mutating those that reached something new, and takes the most
-// promising. It looks at no verdict, so a seed gives the same programs with any number of jobs.
+// Chooses a campaign's programs. Most are short, and aimed at each operator and layout class in
+// turn. For each of the rest it has several made, some by mutating those that reached something
+// new, and takes the most promising. It looks at no verdict, so a seed gives the same programs with
+// any number of jobs.
 class Guide {
  public:
   // If not `steers`, it takes every program as it comes, and only measures.
@@ -21,10 +22,15 @@ class Guide {
                                                      uint64_t limit);
 
  private:
+  Order aimed(const Policy& policy);
+  Order open(const Policy& policy) const;
+
   const uint64_t seed_;
   const bool steers_;
   std::mutex mutex_;
   uint64_t count_ = 0;
+  std::vector<std::string> aims_;
+  uint64_t aimed_count_ = 0;
   Coverage coverage_;
   std::deque<Program> corpus_;
 };

@@ -6,7 +6,15 @@
 namespace stridefuzz {
 namespace {
 
-constexpr size_t kMostWaiting = 500;
+constexpr size_t kMostWaiting = 1000;
+constexpr size_t kCallsInFullBatch = 36;
+
+template <typename Waiting>
+size_t calls_in(const Waiting& waiting) {
+  size_t calls = 0;
+  for (const auto& entry : waiting) calls += entry.program.calls.size();
+  return calls;
+}
 
 // A pipeline that is built on one that gets the program wrong would only show that again.
 bool is_spoilt_for(const Target& target, const std::vector<Hit>& hits) {
@@ -47,7 +55,9 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
     const bool may_run =
         queue.period == 1 || (std::cmp_greater_equal(queue.offered, mode.delay) &&
                               queue.seconds * base_share_ <= base_seconds_ * mode.share);
-    if (++queue.offered % (queue.period * batch) == 0 && may_run) due.push_back(take_from(queue));
+    const bool is_full = queue.period == 1 && calls_in(queue.waiting) >= kCallsInFullBatch;
+    if ((++queue.offered % (queue.period * batch) == 0 || is_full) && may_run)
+      due.push_back(take_from(queue));
   }
   return due;
 }
@@ -69,12 +79,15 @@ std::vector<Assignment> Schedule::flush() {
 
 Assignment Schedule::take_from(Queue& queue) const {
   Assignment assignment{queue.target};
-  while (!queue.waiting.empty() && std::ssize(assignment.programs) < queue.target.mode().batch) {
+  size_t calls = 0;
+  while (!queue.waiting.empty() && std::ssize(assignment.programs) < queue.target.mode().batch &&
+         (calls < kCallsInFullBatch || queue.period == 1)) {
     const auto best = std::ranges::max_element(queue.waiting, {}, [&](const Waiting& x) {
       return steers_ ? queue.coverage.promise_of(x.features, x.program.calls.size()) : 0;
     });
     queue.coverage.add(best->features);
     queue.has_had_any = true;
+    calls += best->program.calls.size();
     assignment.programs.push_back(fitted_to(queue.target, best->program));
     queue.waiting.erase(best);
   }

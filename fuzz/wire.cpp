@@ -10,8 +10,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::value, "value"},
                                     {Role::output, "output"},
                                     {Role::gradient, "gradient"}})
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Policy, ops, missing_ops, native_only, min_calls, max_calls,
-                                   long_program_percent, usual_max_calls, view_percent,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Policy, ops, first_op, missing_ops, native_only, min_calls,
+                                   max_calls, long_program_percent, usual_max_calls, view_percent,
                                    backward_percent, third_binding_percent, reuse_percent,
                                    alias_percent, marks_percent, max_size, max_elements,
                                    empty_percent, size_one_percent, wide_percent, ranks, dtypes,

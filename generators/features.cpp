@@ -46,7 +46,7 @@ class Surveyor {
 
   void survey(const Call& call) {
     const std::string_view family = family_of(call.op);
-    is_minor_ = family == "pointwise" || family == "in place" || family == "out";
+    is_minor_ = is_minor(call.op);
     const Value* result = draft_.value_named(call.results[0]);
     survey_phase(call, call.op + " forward");
     if (result != nullptr && result->requires_grad) survey_phase(call, call.op + " backward");

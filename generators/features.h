@@ -22,7 +22,7 @@ struct Feature {
   uint64_t bits = 0;
 
   Kind kind() const { return static_cast<Kind>(bits % kKinds); }
-  // It is about one of the many pointwise operators, or about an in-place or out= form.
+  // It is about an operator that the table calls minor.
   bool is_minor() const { return bits / kKinds % 2 == 1; }
   auto operator<=>(const Feature&) const = default;
 };

@@ -42,11 +42,15 @@ class Caller {
   void add_call() {
     const bool is_view = d_.chance(view_percent_) || menu_.empty();
     for (int i = 0; i < kOpsPerCall; ++i) {
-      const OpDef& op = *d_.one_of(is_view ? views_ : d_.weighted(menu_));
-      for (int j = 0; j < kDrawsPerOp; ++j) {
-        if (d_.attempt([&] { follow_up(d_, op.name, d_.call(op.name, op.draw(d_))); })) return;
-      }
+      if (add_call(*d_.one_of(is_view ? views_ : d_.weighted(menu_)))) return;
     }
+  }
+
+  bool add_call(const OpDef& op) {
+    for (int i = 0; i < kDrawsPerOp; ++i) {
+      if (d_.attempt([&] { follow_up(d_, op.name, d_.call(op.name, op.draw(d_))); })) return true;
+    }
+    return false;
   }
 
  private:
@@ -109,6 +113,7 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
                        ? policy.max_calls
                        : std::min(policy.usual_max_calls, policy.max_calls);
   const int64_t wanted = d.between(policy.min_calls, most);
+  if (!policy.first_op.empty()) caller.add_call(op_named(policy.first_op));
   for (int64_t i = 0; i < wanted && std::ssize(d.draft().program().calls) < wanted; ++i) {
     caller.add_call();
   }

@@ -50,7 +50,7 @@ const std::map<std::string, const Family*>& families_by_op() {
     std::map<std::string, const Family*> all;
     for (const OpDef& op : views().ops) all[op.name] = &views();
     for (const Family& family : compute_families()) {
-      for (const OpDef& op : family.ops) all[op.name] = &family;
+      for (const OpDef& op : family.ops) all.emplace(op.name, &family);
     }
     return all;
   }();
@@ -82,6 +82,15 @@ const std::vector<Family>& compute_families() {
 bool allows(const Policy& policy, const OpDef& op) {
   return !(policy.native_only && (op.traits & kNotNative) != 0) &&
          !policy.missing_ops.contains(op.name);
+}
+
+const OpDef& op_named(const std::string& op) {
+  return *std::ranges::find(families_by_op().at(op)->ops, op, &OpDef::name);
+}
+
+bool is_minor(const std::string& op) {
+  const std::string_view family = family_of(op);
+  return family == "pointwise" || family == "in place" || family == "out";
 }
 
 std::string_view family_of(const std::string& op) {

@@ -44,8 +44,12 @@ const std::vector<Family>& compute_families();
 
 // Whether the pipelines and the PyTorch under test have it. Policy::ops is not asked.
 bool allows(const Policy& policy, const OpDef& op);
+// Throws std::out_of_range for an operator that is not in the table.
+const OpDef& op_named(const std::string& op);
 // Empty for an operator that is not in the table.
 std::string_view family_of(const std::string& op);
+// One of the many pointwise operators, or an in-place or out= form. Those share most of their code.
+bool is_minor(const std::string& op);
 
 // The schema names of all that the generator can emit, sorted.
 std::vector<std::string> op_names();

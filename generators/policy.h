@@ -17,6 +17,7 @@ using Weighted = std::vector<std::pair<Option, int>>;
 // What to generate, and how often. Each weighted list starts with its plainest option.
 struct Policy {
   std::vector<std::string> ops;  // Schema names of the compute operators to use; none means all.
+  std::string first_op;          // The operator to begin with, if any.
   std::set<std::string> missing_ops;  // Those that the PyTorch under test lacks.
   bool native_only = false;           // Keep to what the native pipeline takes.
 

@@ -34,7 +34,7 @@ std::vector<std::string> circumstances_of(const Program& program) {
 // views mostly bring a fault to light, and the last other call to run has it: in backward, the
 // first of the program.
 std::string likeliest_culprit(const Specimen& minimised) {
-  enum Suspicion : uint8_t { plain_view, plain, view, other, observer };
+  enum Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer };
   const Program& program = minimised.program;
   const bool takes_first = minimised.hit.phase == Phase::backward;
   std::pair<int, std::string> best{-1, ""};
@@ -44,15 +44,17 @@ std::string likeliest_culprit(const Specimen& minimised) {
     const bool sets_layout =
         gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
     const Suspicion suspicion = observes_layout(call.op) || sets_layout ? observer
-                                : is_plain(call) ? (is_view ? plain_view : plain)
-                                : is_view        ? view
-                                                 : other;
+                                : is_plain(call)                        ? (is_view                 ? plain_view
+                                                                           : writes_in_place(call) ? plain_write
+                                                                                                   : plain)
+                                : is_view                               ? view
+                                                                        : other;
     if (suspicion > best.first || (suspicion == best.first && !takes_first))
       best = {suspicion, call.op};
   }
   // Whatever makes a write through one of two shared inputs go wrong, it is not an operator.
-  const bool is_circumstantial =
-      has_shared_inputs(program) || (best.first <= plain && !circumstances_of(program).empty());
+  const bool is_circumstantial = has_shared_inputs(program) ||
+                                 (best.first <= plain_write && !circumstances_of(program).empty());
   return is_circumstantial ? "" : best.second;
 }
 

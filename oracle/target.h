@@ -25,7 +25,7 @@ struct Mode {
   // In a timed run, the most that it may take of the time that those take, in percent. What its
   // findings cost counts too.
   int share = 100;
-  int batch = 1;  // Programs in one compile.
+  int batch = 1;  // The most programs in one compile.
   // Beside cheaper pipelines it waits for so many programs, since its first compile takes long.
   int delay = 0;
 };

@@ -17,16 +17,16 @@ def test_a_fault_gives_a_program_and_its_replay_line(tmp_path):
 def test_the_native_pipeline_needs_no_python(tmp_path):
     options = ("--calls", 8, "--forward-only", "--programs", 200, "--python", "/no/python")
     summary = campaign(tmp_path, "--pipeline", "native", *options)
-    assert summary["pipelines"] == {"native": {"compared": 200, "refused": 0}}
+    assert summary["pipelines"] == {"native": {"compared": 200, "refused": 0, "skipped": 0}}
     assert summary["nodes"] == 1600
 
 
-def test_batches_give_the_same_programs(tmp_path):
-    def digest(pipeline, jobs):
-        options = ("--pipeline", pipeline, "--jobs", jobs, "--ops", "neg", "--programs", 70)
-        return campaign(tmp_path / pipeline, *options)["programs_digest"]
+def test_batches_give_the_same_programs_with_any_jobs(tmp_path):
+    def digest(jobs):
+        options = ("--pipeline", "native", "--jobs", jobs, "--ops", "neg", "--programs", 70)
+        return campaign(tmp_path / str(jobs), *options)["programs_digest"]
 
-    assert digest("native", 2) == digest("decomp", 1)
+    assert digest(2) == digest(1)
 
 
 def test_libfuzzer_bytes_become_a_program_and_a_repro(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from conftest import campaign, run_script
 
+TANH = "aten.tanh.default"
 WRONG_COMPILER = """
     real_compile = torch.compile
     def compile(program, backend, **options):
@@ -54,7 +55,8 @@ FAULTS = {
 
 
 def only_finding(summary):
-    (finding,) = summary["findings"]
+    """Of those about tanh, since the views around it may meet a fault of PyTorch's own."""
+    (finding,) = [finding for finding in summary["findings"] if "tanh" in finding["id"]]
     assert finding["ops"] == 1
     return finding
 
@@ -65,7 +67,7 @@ def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
 ):
     pipeline, patch = FAULTS[expected_id]
     python = patched_python(patch)
-    options = ("--pipeline", pipeline, "--shapes", "static", "--ops", "tanh", "--programs", 8)
+    options = ("--pipeline", pipeline, "--shapes", "static", "--ops", TANH, "--programs", 8)
     summary = campaign(tmp_path, "--python", python, *options)
     finding = only_finding(summary)
     assert summary["programs"] == 8
@@ -76,7 +78,7 @@ def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
 
 def test_a_backend_is_given_programs_in_batches_and_its_fault_is_found(tmp_path, patched_python):
     python = patched_python(WRONG_BACKEND)
-    options = ("--pipeline", "backend:mine", "--shapes", "static", "--ops", "tanh,neg,sin")
+    options = ("--pipeline", "backend:mine", "--shapes", "static", "--ops", f"{TANH},cos,atan")
     summary = campaign(tmp_path, "--python", python, *options, "--calls", 1, "--programs", 20)
     assert summary["pipelines"]["backend:mine"]["compared"] == 20
     finding = only_finding(summary)
@@ -86,7 +88,7 @@ def test_a_backend_is_given_programs_in_batches_and_its_fault_is_found(tmp_path,
 
 def test_exhausting_memory_is_a_finding(tmp_path, patched_python):
     python = patched_python(rule("[torch.ones(1 << 24) for _ in range(64)] and x.tanh()"))
-    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1, "--memory", 1000)
+    options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1, "--memory", 1000)
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
     assert finding["kind"] == "crash"
     assert "exhausts memory" in finding["title"]
@@ -94,14 +96,14 @@ def test_exhausting_memory_is_a_finding(tmp_path, patched_python):
 
 def test_a_hang_is_a_finding(tmp_path, patched_python):
     python = patched_python(rule("time.sleep(1000)"))
-    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1, "--timeout", "3s")
+    options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1, "--timeout", "3s")
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
     assert (finding["kind"], finding["op"]) == ("hang", "aten.tanh.default")
 
 
 def test_what_only_a_warm_worker_shows_is_not_reported(tmp_path, patched_python):
     python = patched_python("import sys\n" + rule("x.tanh() + ('worker' in sys.argv)"))
-    options = ("--pipeline", "decomp", "--ops", "tanh", "--programs", 1)
+    options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1)
     summary = campaign(tmp_path, "--python", python, *options)
     assert summary["findings"] == []
     assert "fresh process" in summary["unconfirmed"][0]["reason"]
@@ -109,7 +111,7 @@ def test_what_only_a_warm_worker_shows_is_not_reported(tmp_path, patched_python)
 
 def test_a_kernel_that_depends_on_layout_is_found_by_relayout(tmp_path, patched_python):
     python = patched_python(MISREADING_KERNEL)
-    options = ("--pipeline", "relayout", "--ops", "tanh", "--programs", 20)
+    options = ("--pipeline", "relayout", "--ops", TANH, "--programs", 20)
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
     assert (finding["id"], finding["pipeline"]) == ("tanh-value", "relayout")
     assert run_script(tmp_path / finding["repro"]).returncode == 0
