@@ -44,6 +44,7 @@ lint: build
 libfuzzer: build
 	@scripts/setup.sh libfuzzer
 	cmake -S . -B build-libfuzzer -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DSTRIDEFUZZ_LIBFUZZER=ON \
+	  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
 	  -DSTRIDEFUZZ_CUDA=OFF -DSTRIDEFUZZ_TESTS=OFF -DSTRIDEFUZZ_PYTHON="$$(cat build/interpreter)"
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)
@@ -55,4 +56,4 @@ bench: build
 	python3 bench/native_speed.py
 
 clean:
-	rm -rf build build-libfuzzer
+	rm -rf build build-libfuzzer build-lint

@@ -191,7 +191,7 @@ std::optional<SweepSettings> parse_sweep(const Words& words) {
   auto add = options.add_options();
   add("out", text("DIR"), "the folder for sweep.tsv, summary.json and the repros (required)");
   add("ops", text("A[,B...]"), "sweep only these operators");
-  add("samples", text("N"), "calls for each operator and layout class (default: 3)");
+  add("samples", text("N"), "calls for each operator and layout class (default: 4)");
   add("seed", text("N"), "the same seed gives the same calls (default: 0)");
   add("jobs", text("N"), "workers (default: one for each core, up to 8)");
   const auto given = Given::parse(words, R"(Usage: stridefuzz sweep [OPTIONS] --out DIR
@@ -209,7 +209,7 @@ matrix in which a pipeline differs from eager.
                                  .jobs = read_jobs(*given),
                                  .out = given->text("out")},
                          .ops = read_ops(*given),
-                         .samples = given->number("samples", 1, 1000).value_or(3)};
+                         .samples = given->number("samples", 1, 1000).value_or(4)};
   if (settings.run.out.empty()) throw UsageError("sweep needs --out DIR");
   return settings;
 }

@@ -7,9 +7,9 @@
 namespace stridefuzz {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json json_of(const Reported& reported) {
+OrderedJson json_of(const Reported& reported) {
   const Finding& finding = reported.finding;
   return {{"id", finding.id()},
           {"title", finding.title},
@@ -17,12 +17,12 @@ Json json_of(const Reported& reported) {
           {"dynamic", finding.target.dynamic},
           {"phase", name_of(finding.phase)},
           {"kind", name_of(finding.cause.kind)},
-          {"op", finding.cause.op.empty() ? Json() : Json(finding.cause.op)},
+          {"op", finding.cause.op.empty() ? OrderedJson() : OrderedJson(finding.cause.op)},
           {"ops", finding.program.calls.size()},
           {"expected", finding.evidence.eager},
           {"actual", finding.evidence.traced},
           {"repro", reported.repro},
-          {"program", reported.program.empty() ? Json() : Json(reported.program)},
+          {"program", reported.program.empty() ? OrderedJson() : OrderedJson(reported.program)},
           {"witness", nullptr},
           {"caveat", finding.caveat},
           {"first_seen_s", reported.first_seen_s},
@@ -32,22 +32,23 @@ Json json_of(const Reported& reported) {
 }  // namespace
 
 std::string to_json(const Summary& summary) {
-  Json json{{"version", kSummaryFormatVersion},
-            {"torch", summary.environment.torch_version},
-            {"device", summary.environment.device},
-            {"seed", summary.seed},
-            {"programs", summary.programs},
-            {"valid", summary.valid},
-            {"nodes", summary.nodes},
-            {"unrepeatable", summary.unrepeatable},
-            {"programs_digest", fmt::format("{:016x}", summary.programs_digest)},
-            {"cpu_seconds", summary.cpu_seconds},
-            {"coverage", {{"cells", summary.cells}, {"pairs", summary.pairs}}},
-            {"operators",
-             {{"exercised", summary.exercised_ops.size()}, {"missing", summary.missing_ops}}},
-            {"pipelines", Json::object()},
-            {"findings", Json::array()},
-            {"unconfirmed", Json::array()}};
+  OrderedJson json{
+      {"version", kSummaryFormatVersion},
+      {"torch", summary.environment.torch_version},
+      {"device", summary.environment.device},
+      {"seed", summary.seed},
+      {"programs", summary.programs},
+      {"valid", summary.valid},
+      {"nodes", summary.nodes},
+      {"unrepeatable", summary.unrepeatable},
+      {"programs_digest", fmt::format("{:016x}", summary.programs_digest)},
+      {"cpu_seconds", summary.cpu_seconds},
+      {"coverage", {{"cells", summary.cells}, {"pairs", summary.pairs}}},
+      {"operators",
+       {{"exercised", summary.exercised_ops.size()}, {"missing", summary.missing_ops}}},
+      {"pipelines", OrderedJson::object()},
+      {"findings", OrderedJson::array()},
+      {"unconfirmed", OrderedJson::array()}};
   for (const auto& [name, tally] : summary.pipelines) {
     json["pipelines"][name] = {
         {"compared", tally.compared}, {"refused", tally.refused}, {"skipped", tally.skipped}};
@@ -63,7 +64,7 @@ std::string to_json(const Summary& summary) {
                              {"status", name_of(result.status)},
                              {"findings", result.findings}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
 }
 
 }  // namespace stridefuzz

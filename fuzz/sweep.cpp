@@ -15,7 +15,7 @@ Policy policy_for(const std::string& op, LayoutClass layout) {
           .long_program_percent = 0,
           .usual_max_calls = 1,
           .view_percent = 0,
-          .backward_percent = 100,
+          .backward_percent = 70,  // Some operators take another path without a gradient.
           .alias_percent = 0,
           .marks_percent = 0,
           .empty_percent = 0,

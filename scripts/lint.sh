@@ -9,6 +9,11 @@ sources '*.cpp' '*.h' '*.cu' | xargs -0 clang-format --dry-run --Werror
 deps/lint/bin/ruff check .
 deps/lint/bin/ruff format --check .
 deps/lint/bin/mypy --python-executable "$(cat build/interpreter)"
-sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
+
+# Most of clang-tidy's time goes to the libraries' headers, so it reads each target as one file.
+cmake -S . -B build-lint -G Ninja --log-level=WARNING -DSTRIDEFUZZ_PYTHON="$(cat build/interpreter)" \
+  -DSTRIDEFUZZ_CUDA=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 >/dev/null
+find build-lint -name 'unity_*_cxx.cxx' -print0 |
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build-lint --quiet 2>&1 |
   { grep -v 'warnings\? generated' || true; }
 echo "lint: clean"

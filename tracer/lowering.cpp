@@ -13,10 +13,10 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 // LibTorch declares this operator, but implements it only for MPS and nested tensors.
-std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_backward(const at::Tensor& x,
-                                                               const at::Tensor& grad,
-                                                               const at::Tensor& weight,
-                                                               std::array<bool, 3> wanted) {
+std::tuple<at::Tensor, at::Tensor, at::Tensor> linear_gradients(const at::Tensor& x,
+                                                                const at::Tensor& grad,
+                                                                const at::Tensor& weight,
+                                                                std::array<bool, 3> wanted) {
   const at::Tensor rows = grad.reshape({-1, weight.size(0)});
   return {wanted[0] ? grad.matmul(weight) : at::Tensor(),
           wanted[1] ? rows.t().mm(x.reshape({-1, weight.size(1)})) : at::Tensor(),
@@ -48,8 +48,8 @@ struct WholeLinear : torch::autograd::Function<WholeLinear> {
 bool lower_linear(Stack& stack) {
   [[maybe_unused]] static const torch::Library kBackward = [] {
     torch::Library library(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
-    library.impl("linear_backward", torch::dispatch(c10::DispatchKey::CPU, &linear_backward));
-    library.impl("linear_backward", torch::dispatch(c10::DispatchKey::CUDA, &linear_backward));
+    library.impl("linear_backward", torch::dispatch(c10::DispatchKey::CPU, &linear_gradients));
+    library.impl("linear_backward", torch::dispatch(c10::DispatchKey::CUDA, &linear_gradients));
     return library;
   }();
   const at::Tensor x = stack[0].toTensor();

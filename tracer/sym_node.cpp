@@ -11,7 +11,7 @@ using c10::SymNode;
 
 // Only integers stay symbolic. A comparison is guarded at once and a conversion to a float
 // specialises, which may guard more than is needed but never less.
-class Node : public c10::SymNodeImpl {
+class AnyNode : public c10::SymNodeImpl {
  public:
   bool is_int() override { return false; }
   bool is_bool() override { return false; }
@@ -22,7 +22,7 @@ class Node : public c10::SymNodeImpl {
   SymNode wrap_float(double value) override;
 };
 
-class BoolNode final : public Node {
+class BoolNode final : public AnyNode {
  public:
   explicit BoolNode(bool value) : value_(value) {}
 
@@ -39,7 +39,7 @@ class BoolNode final : public Node {
   bool value_;
 };
 
-class FloatNode final : public Node {
+class FloatNode final : public AnyNode {
  public:
   explicit FloatNode(double value) : value_(value) {}
 
@@ -63,7 +63,7 @@ class FloatNode final : public Node {
   double value_;
 };
 
-class IntNode final : public Node {
+class IntNode final : public AnyNode {
  public:
   explicit IntNode(Sym sym) : sym_(sym) {}
 
@@ -101,9 +101,9 @@ class IntNode final : public Node {
   Sym sym_;
 };
 
-SymNode Node::wrap_int(int64_t value) { return IntNode::make(value); }
-SymNode Node::wrap_bool(bool value) { return c10::make_intrusive<BoolNode>(value); }
-SymNode Node::wrap_float(double value) { return c10::make_intrusive<FloatNode>(value); }
+SymNode AnyNode::wrap_int(int64_t value) { return IntNode::make(value); }
+SymNode AnyNode::wrap_bool(bool value) { return c10::make_intrusive<BoolNode>(value); }
+SymNode AnyNode::wrap_float(double value) { return c10::make_intrusive<FloatNode>(value); }
 
 }  // namespace
 

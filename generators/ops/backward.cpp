@@ -5,8 +5,6 @@
 namespace stridefuzz {
 namespace {
 
-constexpr double kEps = 1e-5;
-
 Arg mask(bool input, bool weight, bool bias) { return Arg::list({input, weight, bias}); }
 
 Value gradient_for(Draw& d, const Value& y) { return d.new_constant(y.shape, y.dtype); }

@@ -19,6 +19,8 @@ Family linalg_ops();
 Family complex_ops();
 Family backward_ops();
 
+inline constexpr double kEps = 1e-5;  // For the norms.
+
 // The product of sizes, with the constants among them folded.
 inline Arg product(const Args& sizes) {
   int64_t constant = 1;

@@ -71,11 +71,13 @@ Family movement_ops() {
   // What functionalization turns views, and writes through views, into.
   for (const OpDef& view : views().ops) {
     const std::string name = short_name(view.name);
-    const std::string overload = view.name.substr(view.name.rfind('.'));
-    if (kCopiedViews.contains(name + overload))
-      ops.add({name + "_copy" + overload}, view.draw, view.traits);
-    if (kScatteredViews.contains(name))
+    std::string copy = view.name.substr(view.name.find('.') + 1);
+    if (kCopiedViews.contains(copy)) {
+      ops.add({copy.insert(name.size(), "_copy")}, view.draw, view.traits);
+    }
+    if (kScatteredViews.contains(name)) {
       ops.add({name + "_scatter"}, scatter_into(view), view.traits);
+    }
   }
   return ops;
 }

@@ -3,7 +3,6 @@
 namespace stridefuzz {
 namespace {
 
-constexpr double kEps = 1e-5;
 constexpr double kMomentum = 0.1;
 constexpr Want kBatchOfChannels{.min_rank = 2, .floating = true, .non_empty = true};
 

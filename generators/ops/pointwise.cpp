@@ -79,6 +79,10 @@ void add_unary(Family& ops) {
       kInPlace);
   // Random operators, with arguments that leave nothing to chance.
   ops.add({"native_dropout"}, [](Draw& d) -> Args { return {d.tensor(kFloating), 0.0, d.flag()}; });
+  ops.add({"normal.Tensor_Tensor"}, [](Draw& d) -> Args {
+    const Value mean = d.tensor(kFloating);
+    return {mean, d.call("zeros_like", {d.broadcastable_with(mean, mean.dtype)})};
+  });
   ops.add({"normal.Tensor_float"}, [](Draw& d) -> Args { return {d.tensor(kFloating), 0.0}; });
 }
 

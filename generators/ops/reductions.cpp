@@ -4,7 +4,7 @@ namespace stridefuzz {
 namespace {
 
 constexpr Want kAny{.min_rank = 1};
-constexpr Want kFloating{.min_rank = 1, .floating = true};
+constexpr Want kFloatingWithAxes{.min_rank = 1, .floating = true};
 constexpr Want kOrdered{.min_rank = 1, .floating = true, .non_empty = true};
 constexpr Want kNonEmpty{.min_rank = 1, .non_empty = true};
 
@@ -32,11 +32,11 @@ Family reduction_ops() {
   ops.add({"max", "min"}, unary({.non_empty = true}));
   ops.add({"mean"}, unary({.floating = true, .non_empty = true}));
   ops.add({"sum.dim_IntList", "any.dims"}, over_axes(kAny));
-  ops.add({"mean.dim", "logsumexp"}, over_axes(kFloating));
+  ops.add({"mean.dim", "logsumexp"}, over_axes(kFloatingWithAxes));
   ops.add({"amax", "amin"}, over_axes(kNonEmpty), kOut);
   ops.add({"prod.dim_int", "any.dim", "all.dim"}, over_axis(kAny));
   ops.add({"max.dim", "min.dim", "argmax", "argmin"}, over_axis(kNonEmpty));
-  ops.add({"var.dim"}, over_axes(kFloating));
+  ops.add({"var.dim"}, over_axes(kFloatingWithAxes));
   ops.add({"aminmax"}, [](Draw& d) -> Args {
     const Value x = d.tensor(kNonEmpty);
     return {x, Arg::keyword("dim", d.axis(x)), keepdim(d)};
@@ -50,18 +50,18 @@ Family reduction_ops() {
     return {x, d.between(1, x.extent(dim).min()), dim};
   });
   ops.add({"var.correction", "std.correction", "var_mean.correction"}, [](Draw& d) -> Args {
-    const Value x = d.tensor(kFloating);
+    const Value x = d.tensor(kFloatingWithAxes);
     return {x, d.axes(x), Arg::keyword("correction", d.between(0, 1)), keepdim(d)};
   });
   ops.add({"linalg_vector_norm"}, [](Draw& d) -> Args {
-    const Value x = d.tensor(kFloating);
+    const Value x = d.tensor(kFloatingWithAxes);
     return {x, d.one_of({2, 1, 3}), d.axes(x), keepdim(d)};
   });
   ops.add({"cumsum", "cumprod"}, along_axis(kAny), kInPlace | kOut);
   ops.add(
-      {"_softmax", "_log_softmax"}, [](Draw& d) { return along_axis(kFloating)(d) + Args{false}; },
-      kOut);
-  ops.add({"softmax.int", "log_softmax.int", "logcumsumexp"}, along_axis(kFloating));
+      {"_softmax", "_log_softmax"},
+      [](Draw& d) { return along_axis(kFloatingWithAxes)(d) + Args{false}; }, kOut);
+  ops.add({"softmax.int", "log_softmax.int", "logcumsumexp"}, along_axis(kFloatingWithAxes));
   return ops;
 }
 

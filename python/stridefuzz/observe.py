@@ -46,7 +46,8 @@ class Observation:
 def fill(result: Any, byte: int) -> None:
     if isinstance(result, Tensor) and not isinstance(result, FakeTensor):
         with no_dispatch():
-            result.untyped_storage().fill_(min(byte, 1) if result.dtype == torch.bool else byte)
+            storage: Any = result.untyped_storage()
+            storage.fill_(min(byte, 1) if result.dtype == torch.bool else byte)
 
 
 class Filler(TorchFunctionMode):

@@ -7,7 +7,7 @@
 namespace stridefuzz {
 namespace {
 
-TensorFacts floats(Geometry geometry, size_t alias = 0, int64_t storage = 0) {
+TensorFacts floats(const Geometry& geometry, size_t alias = 0, int64_t storage = 0) {
   return {.geometry = geometry,
           .dtype = "float32",
           .alias = alias,

@@ -7,7 +7,7 @@
 namespace stridefuzz::tracer {
 namespace {
 
-DType dtype_of(kernels::Precision precision) {
+DType dtype_with(kernels::Precision precision) {
   return precision == kernels::Precision::int64     ? DType::int64
          : precision == kernels::Precision::float32 ? DType::float32
                                                     : DType::float64;
@@ -59,7 +59,7 @@ Term Rewriter::pointwise(kernels::Op op, std::initializer_list<Term> operands) {
     args.push_back(operand.arg);
   }
   return append(PointwisePrim{op, precision_}, std::move(args),
-                contiguous(dtype_of(precision_), sizes));
+                contiguous(dtype_with(precision_), sizes));
 }
 
 Term Rewriter::reduce(kernels::Reduction reduction, const Term& x, Dims dims) {
@@ -68,7 +68,7 @@ Term Rewriter::reduce(kernels::Reduction reduction, const Term& x, Dims dims) {
     if ((dims >> dim & 1) != 0) sizes[dim] = 1;
   }
   return append(ReducePrim{reduction, precision_, dims}, {x.arg},
-                contiguous(dtype_of(precision_), sizes));
+                contiguous(dtype_with(precision_), sizes));
 }
 
 Term Rewriter::view(const Term& x, Syms sizes, Syms strides) {
