@@ -43,7 +43,10 @@ std::optional<std::vector<Value>> Draft::add_call(Call call) {
     const auto operand = std::ranges::find(values_, result->storage, &Value::name);
     result->storage = operand != values_.end() ? operand->storage : result->name;
     if (operand != values_.end()) {
-      result->writable = result->writable && operand->writable;
+      // Bits that are written as another dtype need not be a valid bool, or a moderate number.
+      const bool reinterprets =
+          operand->dtype != result->dtype && !is_differentiable(result->dtype);
+      result->writable = result->writable && operand->writable && !reinterprets;
       // The call has changed its operand's sizes, so what is known of that is out of date.
       if (writes_in_place(program_.calls.back()) && operand->shape != result->shape) {
         operand->usable = false;

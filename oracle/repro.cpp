@@ -19,7 +19,13 @@ std::string indented(const std::string& lines, size_t levels = 1) {
   return text;
 }
 
-std::string backward_lines(const Program& program) {
+// No gradient and a gradient of zeros mean the same.
+bool may_lack_gradient(const Mismatch& evidence) {
+  return evidence.kind == Kind::value && evidence.phase == Phase::backward &&
+         (evidence.eager == "0" || evidence.traced == "0");
+}
+
+std::string backward_lines(const Program& program, const Mismatch& evidence) {
   std::vector<std::string> leaves;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     if (program.inputs[i].requires_grad) leaves.push_back(fmt::format("inputs[{}]", i));
@@ -27,7 +33,7 @@ std::string backward_lines(const Program& program) {
   const std::string sources = leaves.size() == program.inputs.size()
                                   ? "inputs"
                                   : fmt::format("[{}]", fmt::join(leaves, ", "));
-  const bool may_be_unused = leaves.size() > 1;
+  const bool may_be_unused = leaves.size() > 1 || may_lack_gradient(evidence);
   std::string roots = "y";
   std::string tangents = program.outputs.size() == 1 ? "make_tangents(y)" : "make_tangents(*y)";
   std::string lines;
@@ -70,7 +76,10 @@ std::string observed_expression(const Finding& finding) {
                                        ? Site{Role::input, evidence.other_alias}
                                        : Site{Role::output, evidence.other_alias - inputs},
                                    finding.program));
-    default: return tensor;
+    default:
+      if (!may_lack_gradient(evidence)) return tensor;
+      return fmt::format("torch.zeros_like(inputs[{1}]) if {0} is None else {0}", tensor,
+                         evidence.site->index);
   }
 }
 
@@ -83,8 +92,8 @@ std::string define_observe(const Finding& finding) {
   }
   return "def observe(fn, inputs):\n" +
          indented((runs_backward || finding.evidence.site ? "y = " : "") + call + "\n" +
-                  (runs_backward ? backward_lines(finding.program) : "") + "return " +
-                  observed_expression(finding) + "\n");
+                  (runs_backward ? backward_lines(finding.program, finding.evidence) : "") +
+                  "return " + observed_expression(finding) + "\n");
 }
 
 std::string comparing_main(const Finding& finding, const Harness& harness, bool needs_copies) {

@@ -45,7 +45,7 @@ class Snapshot:
             "neg": tensor.is_neg(),
         }
         values = None
-        if not isinstance(tensor, FakeTensor):
+        if not isinstance(tensor, FakeTensor) and not tensor.is_meta:
             metadata["storage"] = tensor.untyped_storage().nbytes() // tensor.element_size()
             with no_dispatch():
                 values = contiguous_copy(tensor.detach())
