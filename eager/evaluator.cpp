@@ -135,8 +135,9 @@ class LibTorchEvaluator final : public Evaluator {
         const at::Tensor& first = runs.front()[r];
         if (!first.defined() || first.unsafeGetTensorImpl()->is_wrapped_number()) continue;
         for (size_t i = 0; i < runs.size(); ++i) {
-          if (runs[i][r].numel() > max_elements || !learn(value, runs[i][r], i))
+          if (runs[i][r].numel() > max_elements || !learn(value, runs[i][r], i)) {
             return std::nullopt;
+          }
         }
         // Its sizes may be others with other data.
         if (find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
@@ -165,8 +166,9 @@ class LibTorchEvaluator final : public Evaluator {
   std::string aliased_operand(const Call& call, const std::string& result) const {
     for (const std::string& operand : call.operands()) {
       for (const Scope& scope : scopes_) {
-        if (scope.at(operand).defined() && scope.at(result).is_alias_of(scope.at(operand)))
+        if (scope.at(operand).defined() && scope.at(result).is_alias_of(scope.at(operand))) {
           return operand;
+        }
       }
     }
     return "";

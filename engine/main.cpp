@@ -72,8 +72,9 @@ Json generate_one(const Json& request, size_t number, const Policy& policy, Nati
           : generate(choices, evaluator, policy);
   Json reply{{"program", to_text(program)}};
   if (request.at("features")) {
-    for (const Feature feature : features_of(program, plain))
+    for (const Feature feature : features_of(program, plain)) {
       reply["features"].push_back(feature.bits);
+    }
   }
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (request.at("screen")) {

@@ -140,23 +140,27 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
 }
 
 std::string NativeRunner::describe(const Program& program) const {
-  if (const std::optional<Error> obstacle = obstacle_in(program))
+  if (const std::optional<Error> obstacle = obstacle_in(program)) {
     throw std::domain_error(obstacle->message);
+  }
   std::string text;
   const at::Device where(device);
   tracer::Compiled compiled(program, tracer::with_faults(faults), where,
                             [&](std::string_view pass, const tracer::Graph& graph) {
                               text += "\n" + std::string(pass) + ":\n" + to_text(graph);
-                              if (pass == "decomposed")
+                              if (pass == "decomposed") {
                                 text += "\nsymbols and guards:\n" + symbols_and_guards(graph);
+                              }
                             });
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
     const Occasion occasion{program, binding, where};
-    if (const auto error = run_eagerly(occasion, program).error)
+    if (const auto error = run_eagerly(occasion, program).error) {
       throw std::domain_error("eager fails: " + error->message);
+    }
     text += std::string(binding == 0 ? "" : "\n") + "== binding " + std::to_string(binding + 1);
-    for (const auto& [symbol, value] : program.bindings[binding])
+    for (const auto& [symbol, value] : program.bindings[binding]) {
       text += " " + symbol + "=" + std::to_string(value);
+    }
     text += "\n";
     const size_t before = text.size();
     const std::optional<Error> error = run_natively(occasion, compiled).error;

@@ -69,8 +69,9 @@ void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
 
   const Outcome exact = run_eagerly(wide, program);
   if (exact.error) return;
-  for (auto& [site, entry] : run.values)
+  for (auto& [site, entry] : run.values) {
     entry.references = {numbers_at(exact, site, entry.eager.size())};
+  }
   // Each further reference can only widen a tolerance, and eager's own error is often enough.
   if (!has_wrong_value(run)) return;
 

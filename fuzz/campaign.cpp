@@ -86,8 +86,9 @@ void Campaign::introduce(Workers& workers) {
   });
   progress_.say(fmt::format("Checking PyTorch {} on {} with seed {}", environment.torch_version,
                             environment.device, settings_.seed));
-  for (const auto& [label, why] : workers.lacks().targets)
+  for (const auto& [label, why] : workers.lacks().targets) {
     progress_.say(fmt::format("Skipping {}: {}", label, why));
+  }
 }
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {

@@ -48,8 +48,9 @@ class CaseChecker {
       // With one set of inputs, no user's run would have symbolic sizes.
       const bool has_static_mode = Target{target.pipeline, false}.exists();
       if (target.dynamic && has_static_mode && file_.recordings.size() == 1 &&
-          !settings.insists_on_shapes)
+          !settings.insists_on_shapes) {
         continue;
+      }
       check(target);
     }
     campaign_.count(imported_.programs.empty() ? Program{} : imported_.programs[0], true);
@@ -95,8 +96,9 @@ class CaseChecker {
       if (status != Verdict::Status::compared) return {status};
       std::vector<Mismatch> mismatches;
       if (report.death) mismatches.push_back(mismatch_of(*report.death));
-      for (const Run& run : report.runs)
+      for (const Run& run : report.runs) {
         std::ranges::move(find_mismatches(run, target), std::back_inserter(mismatches));
+      }
       // Autograd picks other formulas for tensor subclasses, so only a step can show this.
       std::erase_if(mismatches, [](const Mismatch& m) {
         return m.phase == Phase::backward && m.kind >= Kind::alias;
@@ -139,8 +141,9 @@ class CaseChecker {
 int check(const CheckSettings& settings) {
   Campaign campaign(settings.run);
   return campaign.run([&](Workers& workers) {
-    for (const fs::path& path : settings.files)
+    for (const fs::path& path : settings.files) {
       CaseChecker(campaign, workers, path).check(settings);
+    }
   });
 }
 

@@ -20,8 +20,9 @@ output y
 Generated read_generated(const Json& json) {
   Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
   if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
-  for (const uint64_t bits : json.value("features", std::vector<uint64_t>()))
+  for (const uint64_t bits : json.value("features", std::vector<uint64_t>())) {
     generated.features.push_back({bits});
+  }
   return generated;
 }
 
@@ -59,8 +60,9 @@ Environment EngineClient::environment() {
 void EngineClient::prove_sight() {
   environment();
   const Report report = run_with(parse_program(kWritesToItsInput), {"dropped-mutation"});
-  if (const std::optional<std::string> why = why_blind(report, Target::of("native")))
+  if (const std::optional<std::string> why = why_blind(report, Target::of("native"))) {
     throw EnvironmentError(*why);
+  }
 }
 
 std::vector<Generated> EngineClient::generate(const Order& order) {
@@ -95,8 +97,9 @@ std::vector<Generated> EngineClient::generate(const Order& order) {
 std::string EngineClient::describe(const Program& program) {
   environment();
   const auto answer = worker_->ask({{"describe", to_text(program)}, {"faults", setup_.faults}});
-  if (const auto* death = std::get_if<Death>(&answer))
+  if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the engine died: " + death->detail);
+  }
   const Json& reply = std::get<Json>(answer);
   if (reply.contains("refusal")) throw UsageError(reply.at("refusal").get<std::string>());
   return reply.at("text");

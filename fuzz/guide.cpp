@@ -29,8 +29,9 @@ std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
   }
   SeededChoices choices(~seed, UINT64_MAX);
   std::vector<std::string> shuffled;
-  for (const int64_t index : Dice(choices).permutation(std::ssize(ops)))
+  for (const int64_t index : Dice(choices).permutation(std::ssize(ops))) {
     shuffled.push_back(ops[index]);
+  }
   return shuffled;
 }
 

@@ -44,8 +44,9 @@ void Ledger::save() {
   write_file(folder_ / "summary.json", to_json(snapshot()));
   if (summary_.matrix.empty()) return;
   std::string table;
-  for (const auto& row : rows_of(summary_.matrix, /*only_mismatches=*/false))
+  for (const auto& row : rows_of(summary_.matrix, /*only_mismatches=*/false)) {
     table += fmt::format("{}\n", fmt::join(row, "\t"));
+  }
   write_file(folder_ / "sweep.tsv", table);
 }
 
@@ -71,8 +72,9 @@ bool Ledger::is_reported(const std::string& id) {
 
 void Ledger::remember(const Specimen& minimised, const Cause& settled) {
   const std::lock_guard lock(mutex_);
-  if (guesses_causes_)
+  if (guesses_causes_) {
     settled_.push_back({minimised.hit, id_of(settled), essential_to(minimised.program)});
+  }
 }
 
 std::optional<std::string> Ledger::recognise(const Specimen& specimen) {
@@ -104,7 +106,8 @@ bool Ledger::has_ingredients_of_a_finding(const Target& target, const Program& p
          std::ranges::count(target.pipeline->earlier, shown_by.pipeline->name) > 0) &&
         shown_by.dynamic <= target.dynamic &&
         (known.hit.phase == Phase::forward || program.has_backward());
-    return applies && std::ranges::includes(ingredients, known.essentials);
+    return applies && !known.essentials.empty() &&
+           std::ranges::includes(ingredients, known.essentials);
   });
 }
 

@@ -10,8 +10,9 @@ std::vector<std::vector<std::string>> rows_of(const Matrix& matrix, bool only_mi
   for (const auto& [key, cells] : matrix) {
     const auto& [op, pipeline, phase] = key;
     if (only_mismatches &&
-        std::ranges::all_of(cells, [](const Cell& x) { return x.kinds.empty(); }))
+        std::ranges::all_of(cells, [](const Cell& x) { return x.kinds.empty(); })) {
       continue;
+    }
     rows.push_back({op, pipeline, std::string(name_of(phase))});
     for (const Cell& cell : cells) rows.back().push_back(cell.text());
   }

@@ -65,19 +65,22 @@ const Lacks& PythonRunner::lacks() {
   if (lacks_) return *lacks_;
   environment();
   Json targets = Json::array();
-  for (const Target& target : setup_.targets)
+  for (const Target& target : setup_.targets) {
     targets.push_back(Json::array({target.pipeline->name, target.dynamic}));
+  }
   const auto answer = worker_->ask({{"ops", op_names()}, {"targets", targets}});
-  if (const auto* death = std::get_if<Death>(&answer))
+  if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the worker died: " + death->detail);
+  }
   const Json& reply = std::get<Json>(answer);
   Lacks lacks{.ops = reply.at("ops")};
   for (size_t i = 0; i < setup_.targets.size(); ++i) {
     const Pipeline& pipeline = *setup_.targets[i].pipeline;
     const std::string why = reply.at("targets").at(i);
     if (why.empty()) continue;
-    if (pipeline.name.starts_with("backend:"))
+    if (pipeline.name.starts_with("backend:")) {
       throw UsageError(fmt::format("unknown backend '{}'; {}", pipeline.backend, why));
+    }
     lacks.targets[setup_.targets[i].label()] = why;
   }
   return lacks_.emplace(std::move(lacks));
@@ -145,8 +148,9 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
         fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));
   }
   const Json& reply = std::get<Json>(answer);
-  if (reply.contains("fault"))
+  if (reply.contains("fault")) {
     throw UsageError(path.string() + ":" + reply.at("fault").get<std::string>());
+  }
   const Json& recordings = reply.at("recordings");
   return case_ = {reply.at("source"), reply.at("prelude"), recordings.at(0).at("device"),
                   read_recordings(recordings)};

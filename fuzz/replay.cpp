@@ -52,8 +52,9 @@ std::string settled_id(Runner& runner, const Specimen& specimen) {
 
 Replayed replay_one(Workers& runner, const Program& program, const std::vector<Target>& targets) {
   for (const Call& call : program.calls) {
-    if (runner.lacks().ops.contains(call.op))
+    if (runner.lacks().ops.contains(call.op)) {
       return {Outcome::skipped, {"this PyTorch has no " + call.op}};
+    }
   }
   Replayed result;
   std::set<std::string> seen;

@@ -72,8 +72,9 @@ class Fuzzer {
     for (uint64_t i = 0; i < order.count && !settings_.byte_files.empty(); ++i) {
       order.bytes.push_back(settings_.byte_files.at(index + i));
     }
-    for (const Generated& generated : workers.engine().generate(order))
+    for (const Generated& generated : workers.engine().generate(order)) {
       check(workers, generated, index++);
+    }
     return true;
   }
 
@@ -146,8 +147,9 @@ class Fuzzer {
 
   // Without a time limit, what each target gets depends on the seed alone.
   void charge(const Target& target, Clock::time_point start) {
-    if (settings_.time)
+    if (settings_.time) {
       schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
+    }
   }
 
   const RunSettings& settings_;

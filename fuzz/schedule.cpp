@@ -48,16 +48,18 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
     const size_t batch = queue.target.mode().batch;
     // In a batch, a program that fails costs a compile of its own.
     const bool is_spent = batch > 1 && queue.period > 1 && is_spent_(queue.target, program);
-    if (!is_spent && !is_spoilt_for(queue.target, hits))
+    if (!is_spent && !is_spoilt_for(queue.target, hits)) {
       queue.waiting.push_back({program, features});
+    }
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     const Mode& mode = queue.target.mode();
     const bool may_run =
         queue.period == 1 || (std::cmp_greater_equal(queue.offered, mode.delay) &&
                               queue.seconds * base_share_ <= base_seconds_ * mode.share);
     const bool is_full = queue.period == 1 && calls_in(queue.waiting) >= kCallsInFullBatch;
-    if ((++queue.offered % (queue.period * batch) == 0 || is_full) && may_run)
+    if ((++queue.offered % (queue.period * batch) == 0 || is_full) && may_run) {
       due.push_back(take_from(queue));
+    }
   }
   return due;
 }

@@ -53,8 +53,9 @@ class Sweeper {
                 .count = settings_.samples};
     order.policy.missing_ops = workers.lacks().ops;
     for (Generated& generated : workers.engine().generate(order)) {
-      if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0)
+      if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
         continue;
+      }
       std::vector<Specimen> specimens;
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {

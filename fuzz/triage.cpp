@@ -21,8 +21,9 @@ std::optional<Specimen> shown_by_pytorch_alone(Workers& workers, const Specimen&
                                                const Program& minimised) {
   const Kind kind = whole.hit.cause.kind;
   // Any program may meet one of PyTorch's wrong layouts, so those would explain nothing.
-  if (!whole.hit.target.is("native") || !workers.setup().faults.empty() || kind > Kind::value)
+  if (!whole.hit.target.is("native") || !workers.setup().faults.empty() || kind > Kind::value) {
     return std::nullopt;
+  }
   for (const char* pipeline : {"relayout", "decomp", "aot_eager"}) {
     for (const Program* program : {&minimised, &whole.program}) {
       const Verdict verdict = judge(workers, *program, Target::of(pipeline));
@@ -78,8 +79,9 @@ Triaged triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
   constexpr const char* kLate = "time ran out before it was minimised";
   const bool is_placed = !specimen.hit.cause.op.empty();
   if (const std::optional<std::string> known =
-          is_placed ? std::nullopt : ledger.recognise(specimen))
+          is_placed ? std::nullopt : ledger.recognise(specimen)) {
     return {*known};
+  }
 
   const std::optional<Specimen> rough =
       is_placed ? specimen : minimised(workers, specimen, Depth::structure, deadline);

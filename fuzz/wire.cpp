@@ -122,8 +122,9 @@ Json write_facts_by_role(const FactsByRole& by_role) {
 
 Json write_numbers(const std::vector<double>& numbers) {
   Json json = Json::array();
-  for (const double x : numbers)
+  for (const double x : numbers) {
     json.push_back(std::isfinite(x) ? Json(x) : Json(std::to_string(x)));
+  }
   return json;
 }
 

@@ -59,8 +59,9 @@ Report Workers::run_steps(const Program& program, const Target& target, size_t b
 
 std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment) {
   std::vector<std::string> options{"--pipeline", "native", "--device", environment.device};
-  if (!setup.faults.empty())
+  if (!setup.faults.empty()) {
     options.insert(options.end(), {"--fault", fmt::format("{}", fmt::join(setup.faults, ","))});
+  }
   return options;
 }
 

@@ -83,8 +83,9 @@ struct VectorBody {
       const Number constant = varies ? 0 : operands.load(i, offsets.of[i + 1]);
       if (varies) vector = vector_at(operands.in[i], offsets.of[i + 1]);
       SF_UNROLL
-      for (int k = 0; k < kWidth; ++k)
+      for (int k = 0; k < kWidth; ++k) {
         x[i][k] = varies ? convert<Number>(vector.elements[k]) : constant;
+      }
     }
     apply(operands.op, x);
     SF_UNROLL

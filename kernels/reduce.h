@@ -51,8 +51,9 @@ struct ReduceBody {
     for (uint32_t other = lane + step; other < end; other += step) {
       partial[lane] = combine(reduction, partial[lane], partial[other]);
     }
-    if (phase == 2)
+    if (phase == 2) {
       AnyType<Number>::store(out, kept.at(result).of[1] + kept.count * part, partial[0]);
+    }
   }
 
   SF_PORTABLE Number gather(Index base, Index first) const {

@@ -38,8 +38,9 @@ std::vector<bool> clear_together(Runner& runner, const std::vector<Program>& pro
   if (validate(all) || outside_promise(all, target)) return clear_halves(runner, programs, target);
   const Report report = runner.run(all, target);
   const auto fails = [](const Run& run) { return run.invalid || run.error || !run.repeats; };
-  if (report.death || std::ranges::any_of(report.runs, fails))
+  if (report.death || std::ranges::any_of(report.runs, fails)) {
     return clear_halves(runner, programs, target);
+  }
 
   std::vector<bool> cleared(programs.size(), true);
   for (const Run& run : report.runs) {

@@ -162,8 +162,9 @@ std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
     }
     if (first_unexplained(seen, hits) == nullptr) return hits;
   }
-  if (const Mismatch* left = first_unexplained(seen, hits))
+  if (const Mismatch* left = first_unexplained(seen, hits)) {
     hits.push_back(whole_program_hit(*left, seen));
+  }
   return hits;
 }
 

@@ -30,31 +30,38 @@ std::vector<std::string> circumstances_of(const Program& program) {
   return found;
 }
 
+enum class Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer };
+
+Suspicion suspicion_of(const Call& call, const Specimen& minimised) {
+  // Such a result must be written to, but its layout is the factory's.
+  const bool sets_layout =
+      gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
+  if (observes_layout(call.op) || sets_layout) return Suspicion::observer;
+  if (gives_a_view(minimised, call)) {
+    return is_plain(call) ? Suspicion::plain_view : Suspicion::view;
+  }
+  if (!is_plain(call)) return Suspicion::other;
+  return writes_in_place(call) ? Suspicion::plain_write : Suspicion::plain;
+}
+
 // Minimising has tried the plainest operator in place of each, so any other is needed. Of those,
 // views mostly bring a fault to light, and the last other call to run has it: in backward, the
 // first of the program.
 std::string likeliest_culprit(const Specimen& minimised) {
-  enum Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer };
   const Program& program = minimised.program;
   const bool takes_first = minimised.hit.phase == Phase::backward;
-  std::pair<int, std::string> best{-1, ""};
+  std::pair<Suspicion, std::string> best{Suspicion::plain_view, ""};
   for (const Call& call : program.calls) {
-    const bool is_view = gives_a_view(minimised, call);
-    // Such a result must be written to, but its layout is the factory's.
-    const bool sets_layout =
-        gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
-    const Suspicion suspicion = observes_layout(call.op) || sets_layout ? observer
-                                : is_plain(call)                        ? (is_view                 ? plain_view
-                                                                           : writes_in_place(call) ? plain_write
-                                                                                                   : plain)
-                                : is_view                               ? view
-                                                                        : other;
-    if (suspicion > best.first || (suspicion == best.first && !takes_first))
+    const Suspicion suspicion = suspicion_of(call, minimised);
+    if (best.second.empty() || suspicion > best.first ||
+        (suspicion == best.first && !takes_first)) {
       best = {suspicion, call.op};
+    }
   }
   // Whatever makes a write through one of two shared inputs go wrong, it is not an operator.
-  const bool is_circumstantial = has_shared_inputs(program) ||
-                                 (best.first <= plain_write && !circumstances_of(program).empty());
+  const bool is_circumstantial =
+      has_shared_inputs(program) ||
+      (best.first <= Suspicion::plain_write && !circumstances_of(program).empty());
   return is_circumstantial ? "" : best.second;
 }
 
@@ -64,10 +71,12 @@ Cause settled_cause(const Specimen& minimised) {
   Cause cause = minimised.hit.cause;
   if (!cause.op.empty()) return cause;
   cause.op = likeliest_culprit(minimised);
-  for (const std::string& circumstance : circumstances_of(minimised.program))
+  for (const std::string& circumstance : circumstances_of(minimised.program)) {
     cause.context += "-" + circumstance;
-  if (has_shared_inputs(minimised.program) && minimised.program.bindings.size() > 1)
+  }
+  if (has_shared_inputs(minimised.program) && minimised.program.bindings.size() > 1) {
     cause.context += "-again";
+  }
   return cause;
 }
 
@@ -90,8 +99,10 @@ Ingredients essential_to(const Program& minimised) {
 
 bool is_caveat(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
-  if (!hit.cause.op.empty() || hit.target.pipeline->backend.empty() || hit.cause.kind < Kind::value)
+  if (!hit.cause.op.empty() || hit.target.pipeline->backend.empty() ||
+      hit.cause.kind < Kind::value) {
     return false;
+  }
   const Program& program = minimised.program;
   const bool writes = std::ranges::any_of(program.calls, writes_in_place);
   return std::ranges::any_of(program.calls, [&](const Call& call) {

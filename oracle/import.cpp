@@ -73,8 +73,9 @@ bool unify(Arg& arg, const Args& versions, const Program& program) {
   Ints values;
   for (const Arg& version : versions) {
     if (version.kind != arg.kind || version.text != arg.text ||
-        version.items.size() != arg.items.size())
+        version.items.size() != arg.items.size()) {
       return false;
+    }
     values.push_back(version.integer);
   }
   if (arg.kind == Arg::Kind::integer) {
@@ -116,8 +117,9 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
   const size_t count = facts[0].at(Role::value).size();
   const auto has_others = [&](const FactsByRole& x) { return x.at(Role::value).size() != count; };
   if (std::ranges::any_of(facts, has_others) ||
-      !add_operand_stand_ins(inputs, facts, count, keeps_storages))
+      !add_operand_stand_ins(inputs, facts, count, keeps_storages)) {
     return std::nullopt;
+  }
 
   std::vector<Program> versions;
   for (const Recording& recording : recordings) {

@@ -60,8 +60,9 @@ std::string_view name_of(Verdict::Status status) {
 }
 
 Verdict status_of(const Report& report) {
-  if (report.death && report.death->stage != "eager" && report.death->stage != "pipeline")
+  if (report.death && report.death->stage != "eager" && report.death->stage != "pipeline") {
     return {Verdict::Status::lost};
+  }
   Verdict verdict;
   for (const Run& run : report.runs) {
     if (run.invalid) return {Verdict::Status::invalid, run.invalid};
@@ -72,8 +73,9 @@ Verdict status_of(const Report& report) {
     }
     if (!run.eager.empty()) verdict.eager.push_back(run.eager);
   }
-  if (!std::ranges::all_of(report.runs, &Run::repeats))
+  if (!std::ranges::all_of(report.runs, &Run::repeats)) {
     verdict.status = Verdict::Status::unrepeatable;
+  }
   return verdict;
 }
 

@@ -72,8 +72,9 @@ class Minimiser {
     if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
       return false;
     }
-    if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager))
+    if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager)) {
       return false;
+    }
     best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators};
     return true;
   }

@@ -21,8 +21,9 @@ size_t misused_operands(const Program& program, const std::vector<FactsByRole>& 
       if (short_name(call->op) != short_name(forward->op) + "_backward") continue;
       for (const std::string& operand : forward->operands()) founded.insert(operand);
       founded.insert(forward->results.begin(), forward->results.end());
-      if (!eager.empty() && have_same_sizes(operands[0], forward->results[0]))
+      if (!eager.empty() && have_same_sizes(operands[0], forward->results[0])) {
         founded.insert(operands[0]);
+      }
     }
     count += std::ranges::count_if(operands, [&](const auto& x) { return !founded.contains(x); });
   }

@@ -128,8 +128,9 @@ std::string input_expression(const Input& input, const Program& program, std::st
 std::string lines_of(const Call& call, std::string_view device) {
   Texts modes;
   if (call.marks.no_grad) modes.emplace_back("torch.no_grad()");
-  if (call.marks.autocast)
+  if (call.marks.autocast) {
     modes.push_back(fmt::format("torch.autocast(\"{}\", torch.bfloat16)", device));
+  }
   return fmt::format("{}{}    {} = {}({})\n",
                      call.marks.after_break ? "    torch._dynamo.graph_break()\n" : "",
                      modes.empty() ? "" : "    with " + commas(modes) + ":\n    ",

@@ -89,8 +89,9 @@ Argument argument_of(const c10::IValue& boxed,
   if (boxed.isTensor()) {
     const at::Tensor& tensor = boxed.toTensor();
     if (!tensor.defined()) return {};
-    if (!tensor.unsafeGetTensorImpl()->is_wrapped_number())
+    if (!tensor.unsafeGetTensorImpl()->is_wrapped_number()) {
       return Argument::of_value(id_of(tensor));
+    }
     const c10::impl::ForceDispatchKeyGuard untraced({}, {});
     return argument_of(tensor.item(), id_of);
   }
@@ -104,8 +105,9 @@ Argument argument_of(const c10::IValue& boxed,
   if (boxed.isString()) return {.kind = Argument::Kind::string, .text = boxed.toStringRef()};
   if (boxed.isList()) {
     Argument list{.kind = Argument::Kind::list};
-    for (const c10::IValue& item : boxed.toListRef())
+    for (const c10::IValue& item : boxed.toListRef()) {
       list.items.push_back(argument_of(item, id_of));
+    }
     return list;
   }
   return {.kind = Argument::Kind::other,

@@ -20,8 +20,9 @@ Interpreter Compiled::prepare(const std::vector<at::Tensor>& inputs,
   }
   const Graph& graph = graphs_.emplace_back(compile(inputs));
   std::optional<Bound> bound = Interpreter::bind(graph, inputs);
-  if (!bound)
+  if (!bound) {
     throw PipelineError("BrokenGuard", "a graph refuses the inputs that it was traced on");
+  }
   return {graph, *std::move(bound), stages_, device_, std::move(observer)};
 }
 

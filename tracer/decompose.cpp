@@ -7,8 +7,9 @@ namespace {
 // Rules give new tensors, and take real numbers.
 bool suits_a_rule(const Graph& graph, const Node& node) {
   bool suits = true;
-  for (const ValueId id : node.results)
+  for (const ValueId id : node.results) {
     suits = suits && (id == kNoValue || graph.values[id].storage == id);
+  }
   for (const Argument& arg : node.args) suits = suits && arg.text != "ComplexDouble";
   return suits;
 }

@@ -35,8 +35,9 @@ class Functionalizer {
       }
       // A view that is made now sees the latest version.
       for (const ValueId id : node.results) {
-        if (id != kNoValue && latest_.contains(storage_of(id)))
+        if (id != kNoValue && latest_.contains(storage_of(id))) {
           renewed_[id] = {latest_.at(storage_of(id)), id};
+        }
       }
       nodes.push_back(std::move(node));
     }
@@ -71,8 +72,9 @@ class Functionalizer {
   ValueId returned(ValueId id) {
     if (id == kNoValue) return id;
     const ValueId storage = storage_of(id);
-    if (!latest_.contains(storage) || std::ranges::count(graph_.inputs, storage) == 0)
+    if (!latest_.contains(storage) || std::ranges::count(graph_.inputs, storage) == 0) {
       return current(id);
+    }
     return id == storage ? id : append(ViewPrim{}, {storage}, id, storage);
   }
 

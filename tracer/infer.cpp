@@ -27,8 +27,9 @@ std::optional<Metas> by_rule(const Graph& graph, const Node& node, Results resul
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i]) continue;
     const Geometry& observed = results[i]->geometry;
-    if (results[i]->is_view || i >= sizes->size() || (*sizes)[i].size() != observed.sizes.size())
+    if (results[i]->is_view || i >= sizes->size() || (*sizes)[i].size() != observed.sizes.size()) {
       return {};
+    }
     metas[i] = dense_in_order_of(results[i]->dtype, (*sizes)[i], observed.strides);
     if (metas[i]->hint() != observed) return std::nullopt;
   }
@@ -50,8 +51,9 @@ void specialise_operands(const Graph& graph, const Arguments& args) {
 }  // namespace
 
 Metas infer_metas(const Graph& graph, const Node& node, Results results) {
-  if (std::ranges::none_of(results, &std::optional<Observed>::has_value))
+  if (std::ranges::none_of(results, &std::optional<Observed>::has_value)) {
     return Metas(results.size());
+  }
   if (std::optional<Metas> metas = by_rule(graph, node, results)) return *std::move(metas);
   specialise_operands(graph, node.args);
   Metas metas(results.size());

@@ -17,8 +17,9 @@ std::vector<Meta> symbolic_inputs(ShapeEnv& shapes, const Program& program,
     for (size_t dim = 0; dim < sizes.size(); ++dim) {
       const auto* name = std::get_if<std::string>(&input.sizes[dim]);
       if (name == nullptr) continue;
-      if (!named.contains(*name))
+      if (!named.contains(*name)) {
         named[*name] = symbol(*name, sizes[dim], {index, Source::Part::size, dim});
+      }
       meta.sizes[dim] = named.at(*name);
     }
     Sym dense = 1;

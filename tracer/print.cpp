@@ -82,8 +82,9 @@ std::string declarations(std::string_view role, const std::vector<ValueId>& ids,
                          const Graph& graph) {
   std::string text;
   for (const ValueId id : ids) {
-    if (id != kNoValue)
+    if (id != kNoValue) {
       text += fmt::format("  {} {}: {}\n", role, name_of(id), graph.meta(id).text());
+    }
   }
   return text;
 }

@@ -203,8 +203,9 @@ std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const
     if (coefficient < 0 && !monomial.empty()) return std::nullopt;
   }
   int64_t least = 0;
-  for (const auto& [monomial, coefficient] : terms)
+  for (const auto& [monomial, coefficient] : terms) {
     least += coefficient * (int64_t{1} << monomial.size());
+  }
   return least;
 }
 

@@ -142,8 +142,9 @@ class Tracer {
       const auto needs_gradient = [](const c10::IValue& x) {
         return x.isTensor() && x.toTensor().requires_grad();
       };
-      if (std::ranges::any_of(operands, needs_gradient))
+      if (std::ranges::any_of(operands, needs_gradient)) {
         throw PipelineError("Unsupported", obstacle);
+      }
       nodes_->erase(nodes_->begin() + static_cast<ptrdiff_t>(recorded), nodes_->end());
       graph_.constants.resize(constants);
       stack = operands;

@@ -20,8 +20,9 @@ void check(std::span<const uint8_t> bytes) {
   static const std::unique_ptr<Evaluator> kEvaluator = make_libtorch_evaluator();
   ByteChoices choices(bytes);
   const Program program = generate(choices, *kEvaluator, {.native_only = true});
-  for (const Feature feature : features_of(program, *kEvaluator))
+  for (const Feature feature : features_of(program, *kEvaluator)) {
     features[feature.bits % sizeof(features)] = 1;
+  }
   NativeRunner native;
   native.every_node = false;
   if (const char* fault = std::getenv("STRIDEFUZZ_FAULT")) native.faults = {fault};

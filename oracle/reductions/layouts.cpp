@@ -31,8 +31,9 @@ Candidates simplify_layouts(const Specimen& specimen) {
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const Input& input = program.inputs[index];
     // Another layout could repeat an index along the dimension in which they must be distinct.
-    if (input.distinct && specimen.hit.cause.kind == Kind::value && input.sizes.size() > 1)
+    if (input.distinct && specimen.hit.cause.kind == Kind::value && input.sizes.size() > 1) {
       continue;
+    }
     const auto* arranged = std::get_if<Arrangement>(&input.layout);
     const Arrangement now = arranged != nullptr
                                 ? *arranged

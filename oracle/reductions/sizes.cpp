@@ -24,8 +24,9 @@ void add_with_arguments_following(Candidates& candidates, const Program& before,
   const std::map<int64_t, int64_t> usual(changes.begin(), changes.end());
   for (Call& call : candidates.emplace_back(after).calls) {
     for_each_arg(call.args, [&](Arg& arg) {
-      if (arg.kind == Arg::Kind::integer && usual.contains(arg.integer))
+      if (arg.kind == Arg::Kind::integer && usual.contains(arg.integer)) {
         arg.integer = usual.at(arg.integer);
+      }
     });
   }
   if (after.calls.size() > 1) return;  // There would be too many to try.
@@ -60,8 +61,9 @@ Candidates shrink_sizes(const Specimen& specimen) {
         Program together = program;
         for (Input& input : together.inputs) {
           std::ranges::replace(input.sizes, size, Size(value));
-          if (input.below && evaluate(*input.below, program.bindings[0]) > value)
+          if (input.below && evaluate(*input.below, program.bindings[0]) > value) {
             input.below = value;
+          }
         }
         propose(together);
         Program alone = program;

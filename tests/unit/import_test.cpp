@@ -108,8 +108,9 @@ TEST(Misuse, CountsWhatDoesNotComeFromTheForwardCall) {
         "z = aten.max_pool2d_with_indices_backward.default(g, x, " +
         indices + ")\noutput z");
     FactsByRole facts;
-    for (const int64_t size : Ints{4, gradient_size, 1, 1, 1, 4})
+    for (const int64_t size : Ints{4, gradient_size, 1, 1, 1, 4}) {
       facts[Role::value].emplace_back(floats({{size}, {1}}));
+    }
     return misused_operands(program, {facts});
   };
   EXPECT_EQ(count("i", 1), 0U);

@@ -144,8 +144,9 @@ TEST_P(Kernels, CastsRoundAsATenDoes) {
     cast(patterns.view(type), at::kFloat);
     const at::Tensor exact = patterns.view(type).to(at::kFloat);
     const at::Tensor midpoints = exact / 2 + exact.roll(1) / 2;
-    for (const at::Tensor& floats : {exact, midpoints, midpoints * 1.0000002, exact * 1.0004})
+    for (const at::Tensor& floats : {exact, midpoints, midpoints * 1.0000002, exact * 1.0004}) {
       cast(floats, type);
+    }
   }
 }
 
@@ -161,8 +162,9 @@ TEST_P(Kernels, ReductionsHandleAnyLayoutsAndDimensions) {
         in.numel() == 0 || (dice.flag() && (in.numel() < 1000 || in.itemsize() == 8));
     at::Tensor expected = in.to(at::kDouble);
     for (int64_t dim = 0; dim < in.dim(); ++dim) {
-      if ((bits >> dim & 1) != 0)
+      if ((bits >> dim & 1) != 0) {
         expected = is_sum ? expected.sum(dim, true) : expected.amax(dim, true);
+      }
     }
     const GuardedTensor out = some_tensor(expected.sizes().vec(), dtype, /*may_overlap=*/false);
     const at::Tensor before = out.buffer.clone();

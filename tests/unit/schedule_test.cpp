@@ -40,8 +40,9 @@ TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
                     [](const Target&, const Program&) { return false; });
   const auto turns_in_a_period = [&] {
     size_t turns = 0;
-    for (int i = 0; i < dear.mode().period; ++i)
+    for (int i = 0; i < dear.mode().period; ++i) {
       turns += schedule.offer(calling("neg"), {}, {}).size();
+    }
     return turns;
   };
   schedule.charge(dear, dear.mode().share);
