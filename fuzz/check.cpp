@@ -62,7 +62,11 @@ class CaseChecker {
         !target.is("native") && file_.device == workers_.environment(target).device;
     Showing showing = runs_as_written ? show(target) : Showing{};
     CaseResult result{path_.string(), target.label()};
-    for (const Program& program : imported_.programs) {
+    std::vector<Program> programs = imported_.programs;
+    if (showing.finding && !programs.empty() && !target.pipeline->backend.empty()) {
+      if (auto reordered = with_inputs_in_order_of_use(programs[0])) programs.push_back(*reordered);
+    }
+    for (const Program& program : programs) {
       if (showing.status == Verdict::Status::refused) break;
       Verdict verdict = judge(workers_, program, target);
       if (!runs_as_written) showing.status = verdict.status;

@@ -192,4 +192,14 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
   return imported;
 }
 
+std::optional<Program> with_inputs_in_order_of_use(Program program) {
+  std::vector<std::string> uses;
+  for (const Call& call : program.calls)
+    std::ranges::copy(call.operands(), std::back_inserter(uses));
+  const auto first_use = [&](const Input& input) { return std::ranges::find(uses, input.name); };
+  if (std::ranges::is_sorted(program.inputs, {}, first_use)) return std::nullopt;
+  std::ranges::stable_sort(program.inputs, {}, first_use);
+  return validate(program) ? std::nullopt : std::optional(tidied(program));
+}
+
 }  // namespace stridefuzz

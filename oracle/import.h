@@ -22,4 +22,8 @@ struct Imported {
 
 Imported import_recordings(const std::vector<Recording>& recordings);
 
+// Dynamo may order a graph's inputs by their names or by their use, and some faults need one order.
+// Returns nothing if that is the program's order already, or its inputs cannot be moved.
+std::optional<Program> with_inputs_in_order_of_use(Program program);
+
 }  // namespace stridefuzz

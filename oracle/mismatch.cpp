@@ -207,6 +207,7 @@ bool is_refusal(const Error& error) {
                                 "does not currently support",
                                 "does not yet handle",
                                 "is not implemented",
+                                "does not support automatic differentiation",
                                 "Found a custom (non-ATen) operator",
                                 "NotImplementedError"};
   // A tracer differentiates every output, also one for which eager's backward would have raised.

@@ -26,7 +26,6 @@ def test_a_campaign_skips_and_counts_what_the_release_lacks(tmp_path):
     assert "aten.rms_norm.default" in summary["operators"]["missing"]
     assert summary["pipelines"]["export (dynamic)"]["skipped"] > 0
     assert summary["pipelines"]["fake"]["compared"] >= 15
-    assert run_script(tmp_path / summary["findings"][0]["repro"], OLD).returncode == 1
 
 
 def test_its_known_bugs_are_caught_and_blamed(tmp_path):
@@ -41,6 +40,8 @@ def test_its_known_bugs_are_caught_and_blamed(tmp_path):
     assert found["pad"] == {"reflection_pad2d-stride"}
     assert "expand-value-functionalize" in found["fill"]
     assert found["sound"] == set()
+    shown = run_script(tmp_path / "out" / summary["findings"][0]["repro"], OLD)
+    assert shown.stderr.endswith("MISMATCH\n")
 
 
 def test_replay_skips_a_program_with_a_later_operator(tmp_path):

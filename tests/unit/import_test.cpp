@@ -55,6 +55,17 @@ TEST(Import, NamesWhatAProgramCannotSpell) {
   EXPECT_EQ(imported.outlines.size(), 1U);
 }
 
+TEST(Import, CanOrderInputsByTheirFirstUse) {
+  const Program program =
+      program_of("input a: float32[2]\ninput b: int64[2]\ny = aten.add.Tensor(b, a)\noutput y");
+  const Program reordered = with_inputs_in_order_of_use(program).value_or(program);
+  EXPECT_EQ(
+      reordered,
+      program_of(
+          "input x0: int64[2]\ninput x1: float32[2]\nv0 = aten.add.Tensor(x0, x1)\noutput v0"));
+  EXPECT_FALSE(with_inputs_in_order_of_use(reordered));
+}
+
 TEST(SideBySide, KeepsEachProgramsSizesAndRepeatsALastBinding) {
   const Program two =
       program_of("bind n=2\nbind n=3\ninput x: float32[n]\ny = aten.neg.default(x)\noutput y");
