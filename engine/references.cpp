@@ -75,6 +75,9 @@ void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
   // Each further reference can only widen a tolerance, and eager's own error is often enough.
   if (!has_wrong_value(run)) return;
 
+  const bool tests_computed_floats =
+      program.calls.size() > 1 &&
+      std::ranges::any_of(program.inputs, [](const Input& x) { return is_floating(x.dtype); });
   tracer::Compiled compiled(program, {}, occasion.device);
   const Outcome calm = run_natively(wide, compiled);
   for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
@@ -90,6 +93,11 @@ void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
       const std::vector<double> after = numbers_at(noisy, site, moved.size());
       for (size_t k = 0; k < moved.size(); ++k) moved[k] += after.at(k) - before.at(k);
       entry.references.push_back(std::move(moved));
+      // Terms that cancel leave an exact zero in one formula and a residue in another, and noise
+      // always leaves a residue. So a test for zero has no right answer where formulas disagree.
+      if (tests_computed_floats && run.eager.at(site.role)[site.index]->dtype == "bool") {
+        entry.references.push_back(before);
+      }
     }
   }
 }

@@ -123,6 +123,17 @@ TEST(Native, DifferentiatesLinearAtItsOperandsAsTheyWere) {
             "passes");
 }
 
+TEST(Native, TakesNoResidueOfCancellationForAWrongTruthValue) {
+  EXPECT_EQ(outcome_of(judged(program_of(R"(
+      input g: float32[2, 3, 3] step=[1, 1, 0]
+      input x: float32[2, 3, 3]
+      y, mean, rstd = aten.native_layer_norm.default(x, [3], None, None, 1e-05)
+      zero, w, b = aten.native_layer_norm_backward.default(g, x, [3], mean, rstd, None, None, [True, False, False])
+      truth = aten.all.dim(zero, 0)
+      output truth)"))),
+            "passes");
+}
+
 TEST(Native, RefusesWhatItCannotDo) {
   EXPECT_EQ(
       outcome_of(judged(program_of("input x: complex64[2]\ny = aten.neg.default(x)\noutput y"))),
