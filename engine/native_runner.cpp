@@ -3,6 +3,7 @@
 #include "eager/tensors.h"
 #include "engine/references.h"
 #include "oracle/values.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -115,7 +116,7 @@ std::optional<Error> obstacle_in(const Program& program) {
     if (!input.shares.empty()) return refusal("the tracer takes inputs to be disjoint");
   }
   for (const Call& call : program.calls) {
-    if (!call.op.starts_with("aten.")) return refusal(call.op + " is not an ATen operator");
+    if (is_custom(call)) return refusal(call.op + " is not an ATen operator");
     if (observes_layout(call.op)) return refusal(call.op + " observes a layout");
     if (call.marks.autocast) return refusal("the tracer has no autocast");
   }

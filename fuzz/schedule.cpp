@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "program/traits.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -98,10 +100,7 @@ Assignment Schedule::take_from(Queue& queue) const {
 }
 
 Program fitted_to(const Target& target, Program program) {
-  if (!target.runs_backward()) {
-    for (Input& input : program.inputs) input.requires_grad = false;
-    for (Output& output : program.outputs) output.tangent.reset();
-  }
+  if (!target.runs_backward()) drop_backward(program);
   if (target.dynamic || target.is("native")) return program;
   const Binding first = program.bindings[0];
   std::erase_if(program.bindings, [&](const Binding& binding) {

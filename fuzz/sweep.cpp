@@ -73,7 +73,7 @@ class Sweeper {
   void record(const std::string& op, size_t layout, const Target& target, const Program& program,
               const Verdict& verdict) {
     for (const Phase phase : {Phase::forward, Phase::backward}) {
-      if (phase == Phase::backward && !(program.has_backward() && target.runs_backward())) continue;
+      if (phase == Phase::backward && !program.has_backward()) continue;
       campaign_.ledger().update([&](Summary& summary) {
         Cell& cell = summary.matrix[{op, target.label(), phase}].at(layout);
         (verdict.status == Verdict::Status::refused ? cell.refused : cell.compared) = true;

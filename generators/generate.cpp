@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/op_table.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -99,10 +100,7 @@ Program finished(Draw& d, Evaluator& evaluator) {
   }
   Program program = d.draft().program();
   program.outputs = draw_outputs(d);
-  if (!program.has_backward() || !evaluator.backward_runs(program)) {
-    for (Output& output : program.outputs) output.tangent.reset();
-    for (Input& input : program.inputs) input.requires_grad = false;
-  }
+  if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
   return tidied(program);
 }
 
@@ -122,9 +120,7 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
 bool is_delicate(const Call& call) {
-  const bool has_statistics = call.op.find("batch_norm") != std::string::npos;
-  return writes_in_place(call) || has_statistics || is_backward_kernel(call.op) ||
-         gives_arbitrary_values(call.op);
+  return may_write(call) || is_backward_kernel(call.op) || gives_arbitrary_values(call.op);
 }
 
 // Later calls take the new value in place of an earlier one like it.

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "oracle/reductions/reductions.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
-
-bool has_shared_inputs(const Program& program) {
-  return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.shares.empty(); });
-}
 
 // What the program needs besides its calls.
 std::vector<std::string> circumstances_of(const Program& program) {

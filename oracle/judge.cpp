@@ -91,6 +91,7 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   for (size_t binding = 0; binding < report.runs.size() && verdict.hits.empty(); ++binding) {
     const Run& run = report.runs[binding];
     Divergence divergence{program, target, binding, run, find_mismatches(run, target)};
+    if (divergence.mismatches.empty()) continue;
     // Python's workers see to arbitrary memory themselves. Random numbers can change all but
     // layouts.
     const bool hides_values = target.is("native") && reads_arbitrary_values(program);

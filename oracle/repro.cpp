@@ -8,6 +8,7 @@
 
 #include "oracle/harness.h"
 #include "program/python.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -144,19 +145,13 @@ std::string surviving_main(const Finding& finding, const Harness& harness, const
       indented(body), patience.count(), finding.target.pipeline->name, kReproVerdict);
 }
 
-// Batch norm updates its statistics, whatever its name.
-bool may_write(const Call& call) {
-  return writes_in_place(call) || call.op.find("batch_norm") != std::string::npos;
-}
-
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
   const bool is_fatal = finding.evidence.kind == Kind::crash || finding.evidence.kind == Kind::hang;
   const Program& program = finding.program;
   const bool is_case_file = !finding.case_source.empty();
-  const bool has_custom_op = std::ranges::any_of(
-      program.calls, [](const Call& call) { return !call.op.starts_with("aten."); });
+  const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
   const bool needs_copies =
       !is_fatal && (is_case_file || has_custom_op ||
                     (finding.evidence.site && finding.evidence.site->role == Role::input) ||

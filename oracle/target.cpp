@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 
+#include "program/traits.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -83,8 +85,7 @@ const Pipeline* pipeline_named(std::string_view name) {
 }
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
-  const auto shares = [](const Input& input) { return !input.shares.empty(); };
-  if (target.pipeline->is_functional && std::ranges::any_of(program.inputs, shares) &&
+  if (target.pipeline->is_functional && has_shared_inputs(program) &&
       std::ranges::any_of(program.calls, writes_in_place)) {
     return "it takes inputs that are written to for disjoint";
   }

@@ -2,6 +2,7 @@
 
 #include "oracle/reductions/reductions.h"
 #include "oracle/stand_in.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -47,7 +48,7 @@ Program without_dead_calls(Program program) {
   for (size_t index = program.calls.size(); index-- > 0;) {
     const Call& call = program.calls[index];
     // What an operator that is not ATen's does to its operands, its name does not tell.
-    if (writes_in_place(call) || !call.op.starts_with("aten.") ||
+    if (writes_in_place(call) || is_custom(call) ||
         std::ranges::any_of(call.results,
                             [&](const auto& name) { return needed.contains(name); })) {
       for_each_arg(call.args, [&](const Arg& arg) {
