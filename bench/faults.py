@@ -27,7 +27,7 @@ def first_report(fault: str, seed: int) -> tuple[float, int, int] | None:
             summary = campaign(Path(folder), *options, "--max-findings", findings)
             if len(summary["findings"]) < findings:
                 return None
-            last = summary["findings"][-1]
+            last = max(summary["findings"], key=lambda finding: finding["first_seen_s"])
             sound = ("--pipeline", "native", "--device", "cpu")
             if exit_code("replay", Path(folder, last["program"]), *sound) == 0:
                 return summary["cpu_seconds"], summary["programs"], last["ops"]

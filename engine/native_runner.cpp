@@ -86,8 +86,10 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
   Outcome native = run_natively(occasion, compiled);
   runner.on_stage("reference");
   fill_absent_gradients(eager, native);
-  Run run{.error = native.error, .eager = facts_of(eager, runner.every_node)};
-  if (native.error) return run;
+  Run run{.error = native.error,
+          .survived = native.survived,
+          .eager = facts_of(eager, runner.every_node)};
+  if (native.error || native.survived) return run;
   run.traced = facts_of(native, false);
 
   const std::set<Site> differing = differing_sites(eager, native, occasion.device);
@@ -132,7 +134,8 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
   tracer::Compiled compiled(program, tracer::with_faults(faults), where);
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
     Run& run = report.runs.emplace_back(compare(*this, {program, binding, where}, compiled));
-    for (uint64_t seed = 1; seed < kDataSets && has_wrong_value(run); ++seed) {
+    if (!has_wrong_value(run)) continue;
+    for (uint64_t seed = 1; seed < kDataSets && !run.values.empty(); ++seed) {
       const Run on_other_data = compare(*this, {program, binding, where, seed}, compiled);
       if (!has_wrong_value(on_other_data)) run.values.clear();
     }
@@ -164,7 +167,8 @@ std::string NativeRunner::describe(const Program& program) const {
     }
     text += "\n";
     const size_t before = text.size();
-    const std::optional<Error> error = run_natively(occasion, compiled).error;
+    const Outcome outcome = run_natively(occasion, compiled);
+    const std::optional<Error> error = outcome.survived ? outcome.survived : outcome.error;
     if (text.size() == before && !error) text += "\nAn earlier graph serves it.\n";
     if (error) text += "\n" + error->type + ": " + error->message + "\n";
   }

@@ -18,8 +18,6 @@ struct NativeRunner final : Runner {
   std::function<void(const char*)> on_stage = [](const char*) {};
 
   Report run(const Program& program, const Target& target) override;
-  // The native pipeline is judged whole, so there are none.
-  Report run_steps(const Program&, const Target&, size_t) override { return {}; }
 
   // The graph after each pass, for each binding that needs a trace of its own.
   std::string describe(const Program& program) const;

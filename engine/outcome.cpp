@@ -86,6 +86,12 @@ Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
     tracer::Interpreter interpreter = compiled.prepare(inputs, observer);
     if (observer) std::ranges::for_each(inputs, observer);
     const Tensors outputs = interpreter.forward(inputs);
+    try {
+      interpreter.check_outputs();
+    } catch (const tracer::PipelineError& error) {
+      if (error.type() != "StrideMismatch" && error.type() != "OffsetMismatch") throw;
+      outcome.survived = {error.type(), error.what()};
+    }
     if (occasion.program.has_backward()) {
       at.phase = Phase::backward;
       outcome.tensors[Role::gradient] = interpreter.backward(tangents_for(occasion, outputs));

@@ -21,6 +21,7 @@ struct Outcome {
   std::map<Role, Tensors> tensors;
   Tensors buffers;  // Each input's, with its gaps and guard bands.
   std::optional<Error> error;
+  std::optional<Error> survived;  // See Run::survived.
 };
 
 // `program` is the occasion's, or its float64 form. With `every_node`, there are also the values of

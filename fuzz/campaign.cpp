@@ -31,7 +31,7 @@ bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
 Campaign::Campaign(const RunSettings& settings)
     : settings_(settings),
       deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
-      ledger_(settings.out, settings.seed, settings.guesses_causes) {
+      ledger_(settings) {
   std::error_code error;
   std::filesystem::create_directories(settings.out, error);
   if (!error && access(settings.out.c_str(), W_OK) != 0) {
@@ -119,15 +119,26 @@ void Campaign::count(const std::optional<Program>& program, bool valid) {
   });
 }
 
-std::set<std::string> Campaign::pursue(Workers& workers, const std::vector<Specimen>& specimens) {
+std::set<std::string> Campaign::pursue(Workers& workers, const Catch& caught) {
   std::set<std::string> seen;
   std::set<std::string> ids;
-  for (const Specimen& specimen : specimens) {
+  size_t known = 0;
+  std::chrono::duration<double> on_known{};
+  for (const Specimen& specimen : caught.specimens) {
     if (is_out_of_scope(specimen.hit, settings_.policy.ops)) continue;
+    const Clock::time_point start = Clock::now();
     if (!seen.insert(id_of(specimen.hit.cause)).second) continue;
     const Triaged triaged = triage(workers, ledger_, specimen, deadline_);
     if (triaged.finding) announce(*triaged.finding);
     if (ledger_.is_reported(triaged.id)) ids.insert(triaged.id);
+    if (ledger_.is_known(triaged.id)) {
+      on_known += Clock::now() - start;
+      ++known;
+    }
+  }
+  if (known > 0) {
+    on_known += caught.cost * static_cast<double>(known) / static_cast<double>(seen.size());
+    ledger_.update([&](Summary& summary) { summary.known_seconds += on_known.count(); });
   }
   return ids;
 }
@@ -141,9 +152,9 @@ bool is_valid(const Verdict& verdict) {
   return verdict.status == Verdict::Status::compared || verdict.status == Verdict::Status::refused;
 }
 
-void add_specimens(std::vector<Specimen>& specimens, const Program& program,
-                   const Verdict& verdict) {
+void Catch::add(const Program& program, const Verdict& verdict) {
   for (const Hit& hit : verdict.hits) specimens.push_back({program, hit, verdict.eager});
+  cost += verdict.time_to_blame;
 }
 
 }  // namespace stridefuzz

@@ -10,6 +10,14 @@
 
 namespace stridefuzz {
 
+// The hits in one program.
+struct Catch {
+  std::vector<Specimen> specimens;
+  std::chrono::duration<double> cost{};  // Beyond that of a program without any.
+
+  void add(const Program& program, const Verdict& verdict);
+};
+
 // What `run`, `sweep` and `check` share: jobs with their workers, the counts, the findings and the
 // folder. They differ in where the programs come from.
 class Campaign {
@@ -25,8 +33,8 @@ class Campaign {
   void tally(Verdict::Status status, const Target& target);
   // `valid`: some target has compared or refused it.
   void count(const std::optional<Program>& program, bool valid);
-  // Takes each cause among the verdicts' hits to a finding. Returns the findings' ids, old and new.
-  std::set<std::string> pursue(Workers& workers, const std::vector<Specimen>& specimens);
+  // Takes each cause to a finding. Returns the findings' ids, old and new.
+  std::set<std::string> pursue(Workers& workers, const Catch& caught);
   void announce(const Finding& finding);
 
   bool is_over() const { return Clock::now() >= deadline_; }
@@ -46,7 +54,5 @@ class Campaign {
 };
 
 bool is_valid(const Verdict& verdict);
-void add_specimens(std::vector<Specimen>& specimens, const Program& program,
-                   const Verdict& verdict);
 
 }  // namespace stridefuzz

@@ -63,7 +63,7 @@ class CaseChecker {
     Showing showing = runs_as_written ? show(target) : Showing{};
     CaseResult result{path_.string(), target.label()};
     std::vector<Program> programs = imported_.programs;
-    if (showing.finding && !programs.empty() && !target.pipeline->backend.empty()) {
+    if (showing.finding && !programs.empty() && target.pipeline->is_compiler()) {
       if (auto reordered = with_inputs_in_order_of_use(programs[0])) programs.push_back(*reordered);
     }
     for (const Program& program : programs) {
@@ -73,11 +73,11 @@ class CaseChecker {
       // A wrong layout may do no harm yet. Anything worse that the case itself does not show comes
       // from our rendering of it.
       if (runs_as_written && !showing.finding) {
-        std::erase_if(verdict.hits, [](const Hit& hit) { return hit.cause.kind < Kind::alias; });
+        std::erase_if(verdict.hits, [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
       }
-      std::vector<Specimen> specimens;
-      add_specimens(specimens, program, verdict);
-      result.findings.merge(campaign_.pursue(workers_, specimens));
+      Catch caught;
+      caught.add(program, verdict);
+      result.findings.merge(campaign_.pursue(workers_, caught));
       if (!result.findings.empty() && !target.pipeline->exposes_nodes()) break;
     }
     if (showing.finding && result.findings.empty()) {
@@ -98,18 +98,13 @@ class CaseChecker {
       const Report report = workers_.python().run_case(outline, addition, target);
       const Verdict::Status status = status_of(report).status;
       if (status != Verdict::Status::compared) return {status};
-      std::vector<Mismatch> mismatches;
-      if (report.death) mismatches.push_back(mismatch_of(*report.death));
-      for (const Run& run : report.runs) {
-        std::ranges::move(find_mismatches(run, target), std::back_inserter(mismatches));
-      }
+      std::vector<Mismatch> mismatches = find_mismatches(report, target);
       // Autograd picks other formulas for tensor subclasses, so only a step can show this.
       std::erase_if(mismatches, [](const Mismatch& m) {
-        return m.phase == Phase::backward && m.kind >= Kind::alias;
+        return m.phase == Phase::backward && is_metadata(m.kind);
       });
       if (!mismatches.empty()) {
-        return {status, finding_for(std::ranges::min(mismatches, {}, &Mismatch::kind), outline,
-                                    addition, target)};
+        return {status, finding_for(mismatches[0], outline, addition, target)};
       }
     }
     return {};
@@ -128,7 +123,8 @@ class CaseChecker {
         .phase = evidence.phase,
         .evidence = evidence,
         .program = std::move(outline),
-        .case_source = file_.source + (is_backward && !addition.empty() ? "\n\n" + addition : "")};
+        .case_source = file_.source + (is_backward && !addition.empty() ? "\n\n" + addition : ""),
+        .stage = target.pipeline->stage};
     finding.title = title_of(finding, plain_name(path_) + " as written");
     return finding;
   }

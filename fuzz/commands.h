@@ -9,5 +9,6 @@ int run(const RunSettings& settings);
 int sweep(const SweepSettings& settings);
 int check(const CheckSettings& settings);
 int replay(const ReplaySettings& settings);
+int bisect(const BisectSettings& settings);
 
 }  // namespace stridefuzz

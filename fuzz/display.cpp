@@ -80,27 +80,29 @@ void Progress::say(const std::string& line) {
 void print_findings(const Summary& summary, const std::filesystem::path& folder) {
   print_cases(summary.cases);
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
-  std::vector<Reported> findings = summary.findings;
-  std::ranges::sort(findings, {}, [](const Reported& reported) {
-    return std::tuple(reported.finding.caveat, reported.finding.cause.kind, reported.finding.id());
-  });
   std::vector<std::vector<std::string>> rows{
-      {"finding", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
-  for (const Reported& reported : findings) {
+      {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
+  for (const Reported& reported : summary.findings) {
     const Finding& finding = reported.finding;
-    rows.push_back({finding.id() + (finding.caveat ? " (caveat)" : ""), finding.target.label(),
-                    std::string(name_of(finding.phase)),
+    const std::string rate =
+        finding.flaky
+            ? fmt::format(" (flaky: {} of {})", finding.flaky->failures, finding.flaky->tries)
+            : "";
+    rows.push_back({finding.id() + rate, std::string(name_of(finding.severity())),
+                    finding.target.label(), std::string(name_of(finding.phase)),
                     std::to_string(finding.program.calls.size()), std::to_string(reported.hits),
                     clipped(finding.evidence.eager), clipped(finding.evidence.traced)});
   }
   print_table(rows);
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
+  if (!summary.known.empty())
+    std::cout << counted(summary.known.size(), "known finding") << " met again\n";
   if (!summary.unconfirmed.empty()) {
     std::cout << fmt::format("{} more, not confirmed: {}\n", summary.unconfirmed.size(),
                              (folder / "unconfirmed").string());
   }
-  if (!findings.empty()) {
-    std::cout << "Repros: " << (folder / "findings/*/repro.*").string() << '\n';
+  if (!summary.findings.empty()) {
+    std::cout << "Repros, witnesses and bug reports: " << (folder / "findings").string() << '\n';
   }
   if (!summary.matrix.empty()) std::cout << "Matrix: " << (folder / "sweep.tsv").string() << '\n';
   std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;

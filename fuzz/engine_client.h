@@ -49,7 +49,6 @@ class EngineClient final : public Runner {
   std::string describe(const Program& program);
 
   Report run(const Program& program, const Target& target) override;
-  Report run_steps(const Program&, const Target&, size_t) override { return {}; }
 
  private:
   Report run_with(const Program& program, const std::vector<std::string>& faults);

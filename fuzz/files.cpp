@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string.hpp>
 #include <cerrno>
 #include <fstream>
 
@@ -35,6 +36,20 @@ std::vector<uint8_t> read_bytes(const std::filesystem::path& path) {
   if (!error && !file) error.assign(errno, std::generic_category());
   if (error) throw UsageError(fmt::format("{}: {}", path.string(), error.message()));
   return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  const std::vector<uint8_t> bytes = read_bytes(path);
+  std::string text(bytes.begin(), bytes.end());
+  if (text.find('\0') != std::string::npos)
+    throw UsageError(path.string() + ": not UTF-8 text; save it as UTF-8");
+  boost::erase_all(text, "\xEF\xBB\xBF");
+  boost::replace_all(text, "\xC2\xA0", " ");  // No-break spaces come with text from a web page.
+  boost::replace_all(text, "\r\n", "\n");
+  std::vector<std::string> lines;
+  boost::split(lines, text, boost::is_any_of("\r\n"));
+  for (std::string& line : lines) boost::trim(line);
+  return lines;
 }
 
 }  // namespace stridefuzz

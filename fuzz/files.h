@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,5 +13,8 @@ void write_file(const std::filesystem::path& path, std::string_view text);
 
 // Throws UsageError for a file that cannot be read, or that is larger than a program file may be.
 std::vector<uint8_t> read_bytes(const std::filesystem::path& path);
+
+// The same for UTF-8 text, with or without a byte order mark. Each line is trimmed.
+std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 }  // namespace stridefuzz

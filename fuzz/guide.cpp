@@ -8,6 +8,9 @@ namespace stridefuzz {
 namespace {
 
 constexpr uint64_t kCandidates = 6;
+constexpr int kLeastAimedCalls = 4;
+constexpr int kMostAimedCalls = 10;
+constexpr int kEvenWeight = 7;
 constexpr uint64_t kMutants = 3;
 constexpr size_t kCorpusSize = 2000;
 
@@ -41,14 +44,19 @@ Order Guide::aimed(const Policy& policy) {
   Order order{.policy = policy,
               .seed = seed_,
               .first = count_ * kCandidates,
-              .count = 2,
+              .count = kCandidates,
               .with_features = true};
   order.policy.first_op = aims_[aimed_count_ % aims_.size()];
   order.policy.first_layouts = {
       {kLayoutsInTurn.at(aimed_count_ / aims_.size() % kLayoutsInTurn.size()), 1}};
   order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
   order.policy.long_program_percent = 0;
-  order.policy.usual_max_calls = policy.min_calls;
+  order.policy.min_calls = std::max(policy.min_calls, std::min(kLeastAimedCalls, policy.max_calls));
+  order.policy.usual_max_calls = std::max(policy.usual_max_calls, kMostAimedCalls);
+  // Left to chance, float32 would fill its cells long before any other dtype.
+  if (aimed_count_ % 2 == 1) {
+    for (auto& [dtype, weight] : order.policy.dtypes) weight = std::min(weight, kEvenWeight);
+  }
   ++aimed_count_;
   return order;
 }

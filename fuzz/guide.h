@@ -8,10 +8,9 @@
 
 namespace stridefuzz {
 
-// Chooses a campaign's programs. Most are short, and aimed at each operator and layout class in
-// turn. For each of the rest it has several made, some by mutating those that reached something
-// new, and takes the most promising. It looks at no verdict, so a seed gives the same programs with
-// any number of jobs.
+// Chooses a campaign's programs. For each it has several made, and takes the most promising. Most
+// begin with each operator and layout class in turn; the rest may be mutants of those that reached
+// something new. It looks at no verdict, so a seed gives the same programs with any number of jobs.
 class Guide {
  public:
   // If not `steers`, it takes every program as it comes, and only measures.

@@ -24,6 +24,7 @@ A differential fuzzer for PyTorch's tracing stack.
   check    do the same for a case file of your own
   sweep    try every operator on every class of layout
   replay   run stored programs again
+  bisect   find the releases in which a finding came and went
   trace    print a program's native graph after each pass
   ops      list the operators that run can emit
 
@@ -31,23 +32,19 @@ A differential fuzzer for PyTorch's tracing stack.
 Exit codes: 0 nothing new, 1 findings, 2 bad usage or input, 3 the environment failed.
 )";
 
+template <typename Settings>
+int parse_and_run(std::optional<Settings> (*parse)(const Words&), int (*command)(const Settings&),
+                  const Words& words) {
+  const std::optional<Settings> settings = parse(words);
+  return settings ? command(*settings) : 0;
+}
+
 int run_command(const std::string& command, const Words& words) {
-  if (command == "run") {
-    const auto settings = parse_run(words);
-    return settings ? run(*settings) : 0;
-  }
-  if (command == "check") {
-    const auto settings = parse_check(words);
-    return settings ? check(*settings) : 0;
-  }
-  if (command == "sweep") {
-    const auto settings = parse_sweep(words);
-    return settings ? sweep(*settings) : 0;
-  }
-  if (command == "replay") {
-    const auto settings = parse_replay(words);
-    return settings ? replay(*settings) : 0;
-  }
+  if (command == "run") return parse_and_run(parse_run, run, words);
+  if (command == "check") return parse_and_run(parse_check, check, words);
+  if (command == "sweep") return parse_and_run(parse_sweep, sweep, words);
+  if (command == "replay") return parse_and_run(parse_replay, replay, words);
+  if (command == "bisect") return parse_and_run(parse_bisect, bisect, words);
   if (command == "trace") {
     if (const auto settings = parse_trace(words)) {
       const Program program = read_program(settings->file);

@@ -1,18 +1,10 @@
 #include "fuzz/options.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-#include <sched.h>
-
-#include <boost/algorithm/string/join.hpp>
 #include <random>
 
-#include "fuzz/build_info.h"
 #include "fuzz/errors.h"
 #include "fuzz/files.h"
-#include "fuzz/given.h"
-#include "generators/op_table.h"
-#include "tracer/fault_names.h"
+#include "fuzz/shared_options.h"
 
 namespace stridefuzz {
 namespace {
@@ -20,109 +12,6 @@ namespace {
 namespace po = boost::program_options;
 
 constexpr uint64_t kAny = std::numeric_limits<uint64_t>::max();
-constexpr uint64_t kMaxJobs = 1024;
-constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
-
-auto* text(const char* name) { return po::value<std::string>()->value_name(name); }
-
-std::string pipeline_names() {
-  Words names;
-  for (const Pipeline& pipeline : pipelines()) names.emplace_back(pipeline.name);
-  return boost::join(names, ", ") + ", backend:NAME";
-}
-
-po::options_description setup_options(const std::string& usual_pipelines = "all",
-                                      const std::string& usual_shapes = "both") {
-  po::options_description options("Options", 100);
-  auto add = options.add_options();
-  add("pipeline", text("P[,P...]"),
-      (pipeline_names() + " (default: " + usual_pipelines + ")").c_str());
-  add("shapes", text("MODE"), ("static, dynamic or both (default: " + usual_shapes + ")").c_str());
-  add("python", text("EXE"), "the interpreter whose PyTorch is checked (default: the build's)");
-  add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
-  add("fault", text("F[,F...]"),
-      fmt::format("switch on defects in the native pipeline: {}",
-                  fmt::join(tracer::kFaultNames, ", "))
-          .c_str());
-  add("timeout", text("TIME"), "a worker that is silent for this long hangs (default: 20s)");
-  add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 8192)");
-  return options;
-}
-
-std::vector<Target> read_targets(const Given& given, const Words& usual_names,
-                                 std::string_view usual_shapes) {
-  const Words names = given.has("pipeline") ? given.list("pipeline")
-                      : given.has("fault")  ? Words{"native"}
-                                            : usual_names;
-  std::vector<const Pipeline*> chosen;
-  for (const Pipeline& pipeline : pipelines()) {
-    if (names.empty() || std::ranges::count(names, pipeline.name) > 0) chosen.push_back(&pipeline);
-  }
-  for (const std::string& name : names) {
-    const Pipeline* pipeline = pipeline_named(name);
-    if (pipeline == nullptr || name == "eager") {
-      throw UsageError(fmt::format("unknown pipeline '{}'; there are {}", name, pipeline_names()));
-    }
-    if (std::ranges::count(chosen, pipeline) == 0) chosen.push_back(pipeline);
-  }
-  const std::string shapes = given.text("shapes", usual_shapes);
-  if (shapes != "static" && shapes != "dynamic" && shapes != "both") {
-    given.refuse("shapes", "static, dynamic or both");
-  }
-  std::vector<Target> targets;
-  for (const Pipeline* pipeline : chosen) {
-    for (const bool dynamic : {false, true}) {
-      const bool is_wanted =
-          shapes != (dynamic ? "static" : "dynamic") || !Target{pipeline, !dynamic}.exists();
-      if (is_wanted && Target{pipeline, dynamic}.exists()) targets.push_back({pipeline, dynamic});
-    }
-  }
-  return targets;
-}
-
-Setup read_setup(const Given& given, const Words& usual_pipelines = {},
-                 std::string_view usual_shapes = "both") {
-  Setup setup{read_targets(given, usual_pipelines, usual_shapes),
-              given.text("python", kDefaultPython), given.text("device", "auto")};
-  if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
-    given.refuse("device", "cpu or cuda");
-  }
-  setup.faults = given.list("fault");
-  for (const std::string& fault : setup.faults) {
-    if (std::ranges::count(tracer::kFaultNames, fault) == 0) {
-      throw UsageError(fmt::format("unknown fault '{}'; there are {}", fault,
-                                   fmt::join(tracer::kFaultNames, ", ")));
-    }
-    if (!setup.has_native()) throw UsageError("--fault needs the native pipeline");
-  }
-  if (setup.python.empty()) given.refuse("python", "an interpreter");
-  setup.limits.timeout = given.duration("timeout").value_or(setup.limits.timeout);
-  setup.limits.memory_mb = static_cast<int64_t>(
-      given.number("memory", 512, uint64_t{1} << 30).value_or(setup.limits.memory_mb));
-  return setup;
-}
-
-Words read_ops(const Given& given) {
-  Words ops;
-  for (const std::string& name : given.list("ops")) {
-    const Words matching = ops_matching(name);
-    if (matching.empty()) {
-      throw UsageError(fmt::format("unknown operator '{}'; 'stridefuzz ops' lists them", name));
-    }
-    ops.insert(ops.end(), matching.begin(), matching.end());
-  }
-  return ops;
-}
-
-uint64_t usual_jobs() {
-  cpu_set_t usable;
-  sched_getaffinity(0, sizeof(usable), &usable);
-  return std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
-}
-
-int read_jobs(const Given& given) {
-  return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual_jobs()));
-}
 
 Policy read_policy(const Given& given) {
   Policy policy{.ops = read_ops(given)};
@@ -148,7 +37,8 @@ std::optional<RunSettings> parse_run(const Words& words) {
   add("time", text("TIME"), "stop after this long (default: 60s, unless --programs is given)");
   add("programs", text("N"), "stop after this many programs");
   add("seed", text("N"), "the same seed gives the same programs (default: a random one)");
-  add("jobs", text("N"), "workers (default: one for each core, up to 8)");
+  add_jobs(options);
+  add_known(options);
   add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
   add("calls", text("N"), "calls in each program (default: from 1 to 30)");
   add("forward-only", "generate no backward");
@@ -175,6 +65,7 @@ Generates programs, compares pipelines with eager, and writes one repro for each
                        .guided = !given->has("unguided"),
                        .max_findings = given->number("max-findings", 1, kAny),
                        .out = given->text("out"),
+                       .known = read_known(*given),
                        .keep_programs = given->has("keep-programs")};
   if (settings.out.empty()) throw UsageError("run needs --out DIR");
   for (const std::string& path : given->paths("bytes")) {
@@ -193,7 +84,8 @@ std::optional<SweepSettings> parse_sweep(const Words& words) {
   add("ops", text("A[,B...]"), "sweep only these operators");
   add("samples", text("N"), "calls for each operator and layout class (default: 4)");
   add("seed", text("N"), "the same seed gives the same calls (default: 0)");
-  add("jobs", text("N"), "workers (default: one for each core, up to 8)");
+  add_jobs(options);
+  add_known(options);
   const auto given = Given::parse(words, R"(Usage: stridefuzz sweep [OPTIONS] --out DIR
 
 Tries every operator on every class of layout, forward and backward, and prints the rows of that
@@ -207,7 +99,8 @@ matrix in which a pipeline differs from eager.
   SweepSettings settings{.run = {.setup = read_setup(*given, {"fake"}, "static"),
                                  .seed = given->number("seed", 0, kAny).value_or(0),
                                  .jobs = read_jobs(*given),
-                                 .out = given->text("out")},
+                                 .out = given->text("out"),
+                                 .known = read_known(*given)},
                          .ops = read_ops(*given),
                          .samples = given->number("samples", 1, 1000).value_or(4)};
   if (settings.run.out.empty()) throw UsageError("sweep needs --out DIR");
@@ -219,6 +112,7 @@ std::optional<CheckSettings> parse_check(const Words& words) {
       setup_options("all but native", "both if there are several bindings");
   options.add_options()("out", text("DIR"),
                         "the folder for summary.json and the repros (default: a temporary one)");
+  add_known(options);
   const auto given = Given::parse(words, R"(Usage: stridefuzz check [OPTIONS] FILE.py...
 
 Runs case files, which define program() and make_inputs(), and writes a minimal repro for each cause
@@ -235,7 +129,8 @@ of a difference from eager. A case file is code, and is run.
   }
   CheckSettings settings{.run = {.setup = read_setup(*given, usual_pipelines),
                                  .guesses_causes = false,
-                                 .out = given->text("out")},
+                                 .out = given->text("out"),
+                                 .known = read_known(*given)},
                          .insists_on_shapes = given->has("shapes")};
   for (const std::string& path : given->paths()) {
     if (std::filesystem::path(path).extension() != ".py") {
@@ -250,19 +145,41 @@ of a difference from eager. A case file is code, and is run.
 }
 
 std::optional<ReplaySettings> parse_replay(const Words& words) {
+  po::options_description options = setup_options("those that a program names, or else all");
+  add_known(options);
   const auto given = Given::parse(words, R"(Usage: stridefuzz replay [OPTIONS] PATH...
 
-Runs program files, or the folders that hold them, through each pipeline. Exits 1 if one shows a
-finding that it has no `expect` line for.
+Runs programs, repros, or the folders that hold them, and says of each whether it still fails, is
+fixed, has regressed or fails differently. Exits 1 if one shows a finding that is not known.
 
   stridefuzz replay corpus
   stridefuzz replay night --python ~/nightly/bin/python
 )",
-                                  setup_options(), /*takes_paths=*/true);
+                                  options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   const Words paths = given->paths();
   if (paths.empty()) throw UsageError("replay needs a program file or a folder");
-  return ReplaySettings{read_setup(*given), {paths.begin(), paths.end()}};
+  return ReplaySettings{
+      read_setup(*given), {paths.begin(), paths.end()}, read_known(*given), given->has("pipeline")};
+}
+
+std::optional<BisectSettings> parse_bisect(const Words& words) {
+  const auto given =
+      Given::parse(words, R"(Usage: stridefuzz bisect [OPTIONS] PATH --python EXE --python EXE...
+
+Replays one finding, repro or program in each interpreter, and names the first release that is bad
+and the first that is fixed. Exits 1 if the latest is bad.
+
+  stridefuzz bisect night/findings/roll-stride --python 2.4/bin/python --python 2.8/bin/python
+)",
+                   setup_options("those that it names, or else all"), /*takes_paths=*/true);
+  if (!given) return std::nullopt;
+  if (given->paths().size() != 1) throw UsageError("bisect needs one finding, repro or program");
+  if (given->paths("python").size() < 2) throw UsageError("bisect needs --python at least twice");
+  return BisectSettings{{.setup = read_setup(*given, {}, "both", /*takes_several_pythons=*/true),
+                         .paths = {given->paths()[0]},
+                         .has_chosen_pipelines = given->has("pipeline")},
+                        given->paths("python")};
 }
 
 std::optional<TraceSettings> parse_trace(const Words& words) {

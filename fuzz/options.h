@@ -15,6 +15,7 @@ std::optional<RunSettings> parse_run(const Words& words);
 std::optional<SweepSettings> parse_sweep(const Words& words);
 std::optional<CheckSettings> parse_check(const Words& words);
 std::optional<ReplaySettings> parse_replay(const Words& words);
+std::optional<BisectSettings> parse_bisect(const Words& words);
 std::optional<TraceSettings> parse_trace(const Words& words);
 // False after --help.
 bool parse_ops(const Words& words);

@@ -38,7 +38,7 @@ struct PythonRunner::Request {
   Target target;
   bool backward = false;
   HarnessOptions options;
-  std::optional<size_t> steps_of_binding;
+  std::optional<Suspects> suspects;
 };
 
 PythonRunner::PythonRunner(Setup setup)
@@ -57,8 +57,8 @@ Environment PythonRunner::environment() {
         fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
   }
   const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.device != "cpu");
-  return {version, uses_cuda ? "cuda" : "cpu", setup_.limits.timeout, setup_.limits.memory_mb,
-          case_.prelude};
+  return {version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout, setup_.limits.memory_mb,
+          case_.prelude, greeting.at("versions")};
 }
 
 const Lacks& PythonRunner::lacks() {
@@ -103,9 +103,9 @@ Report PythonRunner::run(const Program& program, const Target& target) {
               {.has_one_binding = program.bindings.size() == 1}});
 }
 
-Report PythonRunner::run_steps(const Program& program, const Target& target, size_t binding) {
-  return ask(
-      {to_python(program, environment().device), target, program.has_backward(), {}, binding});
+Report PythonRunner::run_steps(const Program& program, const Target& target,
+                               const Suspects& suspects) {
+  return ask({to_python(program, environment().device), target, suspects.backward, {}, suspects});
 }
 
 Report PythonRunner::run_case(const Program& outline, const std::string& addition,
@@ -133,7 +133,9 @@ Report PythonRunner::ask(const Request& request) {
             {"backward", request.backward && target.runs_backward()},
             {"negligible", kNegligible}};
   if (!case_path_.empty()) json["file"] = case_path_.string();
-  if (request.steps_of_binding) json["steps_of_binding"] = *request.steps_of_binding;
+  if (request.suspects) {
+    json["steps"] = {{"binding", request.suspects->binding}, {"calls", request.suspects->calls}};
+  }
   return read_report(
       worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
 }
@@ -156,17 +158,33 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
                   read_recordings(recordings)};
 }
 
-bool PythonRunner::confirms(const std::filesystem::path& repro, const Target& target) {
+std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
+                                            const Target& target, bool generates_code) {
   // The repro of a hang waits for the timeout itself.
   const auto time = std::chrono::ceil<std::chrono::seconds>(
       setup_.limits.timeout * target.pipeline->patience + std::chrono::minutes(1));
-  const auto answer = worker_->ask(
-      {{"confirm", std::filesystem::absolute(repro).string()}, {"seconds", time.count()}},
-      time + setup_.limits.timeout);
+  // Importing the compiler may start CUDA, after which a process cannot fork.
+  const bool prepares =
+      target.pipeline->is_compiler() && !worker_->greeting().at("cuda").get<bool>();
+  const auto answer =
+      worker_->ask({{"confirm",
+                     {{"path", std::filesystem::absolute(repro).string()},
+                      {"seconds", time.count()},
+                      {"imports_compiler", prepares},
+                      {"probes_cpu", prepares && generates_code && target.is("inductor")}}}},
+                   time + setup_.limits.timeout);
   const auto* reply = std::get_if<Json>(&answer);
-  if (reply != nullptr && reply->get<bool>()) return true;
-  worker_->retire();  // What only it shows may come from something that an earlier program left.
-  return false;
+  return reply != nullptr && reply->is_boolean() ? std::optional(reply->get<bool>()) : std::nullopt;
+}
+
+void PythonRunner::forget() { worker_->retire(); }
+
+bool PythonRunner::has_inductor() { return worker_->greeting().at("has_inductor"); }
+
+std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
+  const auto answer = worker_->ask({{"locate", op}, {"pipeline", target.pipeline->name}});
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr && reply->is_object() ? std::optional(read_rule(*reply)) : std::nullopt;
 }
 
 }  // namespace stridefuzz

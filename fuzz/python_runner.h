@@ -39,7 +39,7 @@ class PythonRunner final : public Runner {
   // Before a pipeline's first program, these throw EnvironmentError unless it shows a mismatch that
   // is planted for it.
   Report run(const Program& program, const Target& target) override;
-  Report run_steps(const Program& program, const Target& target, size_t binding) override;
+  Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
   // Throws UsageError for a fault in the file.
@@ -47,8 +47,15 @@ class PythonRunner final : public Runner {
   // Runs the open case as it is written. `addition` is further source for it.
   Report run_case(const Program& outline, const std::string& addition, const Target& target);
 
-  // Whether the repro, in a fresh process, says that its bug is there.
-  bool confirms(const std::filesystem::path& repro, const Target& target);
+  // Whether the repro, in a fresh process, finds its bug there. Nothing if it cannot tell.
+  std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
+                                bool generates_code = true);
+  // Has the next program run in a new process.
+  void forget();
+
+  bool has_inductor();
+  // What export or Inductor turns the operator into, if that is written in Python.
+  std::optional<Rule> rule_for(const std::string& op, const Target& target);
 
  private:
   struct Request;

@@ -1,74 +1,127 @@
+#include "fuzz/replay.h"
+
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
 
 #include "fuzz/commands.h"
 #include "fuzz/errors.h"
-#include "fuzz/workers.h"
-#include "program/text.h"
+#include "oracle/deeper.h"
 
 namespace stridefuzz {
 namespace {
 
-namespace fs = std::filesystem;
+using Status = Replayed::Status;
 
-std::vector<fs::path> program_files(const fs::path& path) {
-  if (!fs::exists(path)) throw UsageError(fmt::format("{}: no such file or folder", path.string()));
-  if (path.extension() == ".py") {
-    const fs::path beside = path.parent_path() / ("program" + std::string(kProgramExtension));
-    if (path.filename() == "repro.py" && fs::exists(beside)) return {beside};
-    throw UsageError(fmt::format("{}: replay reads {} files; run a repro with python",
-                                 path.string(), kProgramExtension));
-  }
-  if (!fs::is_directory(path)) return {path};
-  // In a campaign's folder, only the findings are meant.
-  const bool is_campaign = fs::exists(path / "summary.json");
-  std::vector<fs::path> files;
-  for (const auto& entry : fs::recursive_directory_iterator(path)) {
-    const bool is_meant = !is_campaign || entry.path().stem() == "program";
-    if (entry.path().extension() == kProgramExtension && is_meant) files.push_back(entry.path());
-  }
-  if (files.empty() && !is_campaign) {
-    throw UsageError(
-        fmt::format("{}: no {} file in this folder", path.string(), kProgramExtension));
-  }
-  std::ranges::sort(files);
-  return files;
+bool expects(const Program& program, const std::string& id) {
+  return std::ranges::count(program.expected, id, &Expectation::id) > 0;
 }
 
-enum class Outcome : uint8_t { passed, skipped, failed, invalid };
-
-struct Replayed {
-  Outcome outcome = Outcome::skipped;
-  std::vector<std::string> notes;
-};
-
-// The finding's id, which for a pipeline that hides its nodes is known only after minimising.
-std::string settled_id(Runner& runner, const Specimen& specimen) {
-  if (!specimen.hit.cause.op.empty()) return id_of(specimen.hit.cause);
-  return make_finding(minimise(runner, specimen, [] { return true; }).specimen)->id();
+// The id that a campaign would give the hit.
+std::string settled_id(Runner& runner, const Specimen& specimen, const Program& stored) {
+  // A stored finding has been minimised already.
+  std::string id = id_of(settled_cause(specimen));
+  if (is_settled_at_once(specimen.hit.cause) || expects(stored, id)) return id;
+  const Specimen smallest = minimise(runner, specimen, [] { return true; }).specimen;
+  const std::optional<Specimen> deeper = deeper_cause(runner, smallest);
+  return deeper ? settled_id(runner, *deeper, stored) : id_of(settled_cause(smallest));
 }
 
-Replayed replay_one(Workers& runner, const Program& program, const std::vector<Target>& targets) {
-  for (const Call& call : program.calls) {
-    if (runner.lacks().ops.contains(call.op)) {
-      return {Outcome::skipped, {"this PyTorch has no " + call.op}};
+std::vector<Target> targets_for(const Program& program, const ReplaySettings& settings) {
+  if (settings.has_chosen_pipelines || program.expected.empty() ||
+      std::ranges::count(program.expected, "", &Expectation::pipeline) > 0) {
+    return settings.setup.targets;
+  }
+  std::vector<Target> targets;
+  for (const Expectation& expected : program.expected) {
+    for (const bool dynamic : {false, true}) {
+      const Target target = Target::of(expected.pipeline, dynamic);
+      if (target.exists() && std::ranges::count(targets, target) == 0) targets.push_back(target);
     }
   }
+  return targets;
+}
+
+// What the pipelines show of one program.
+struct Sightings {
+  std::map<std::string, std::string> by_id;
+  std::set<std::string> compared_in;
+};
+
+void add_hits(Sightings& seen, Runner& runner, const Program& program, const Verdict& verdict) {
+  for (const Hit& hit : verdict.hits) {
+    // A witness hides the layout that it relies on. Otherwise it is nothing that a caller could
+    // meet.
+    if (!hit.evidence && !hit.direct_call && !expects(program, id_of(hit.cause))) continue;
+    const std::string difference =
+        hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
+                     : "";
+    seen.by_id.try_emplace(settled_id(runner, {program, hit, verdict.eager}, program),
+                           hit.target.label() + difference);
+  }
+}
+
+void conclude(Replayed& result, const Program& program, const Sightings& seen,
+              const KnownFindings& known) {
+  bool has_expected = false;
+  for (const auto& [id, where] : seen.by_id) {
+    const auto expected = std::ranges::find(program.expected, id, &Expectation::id);
+    const bool is_expected = expected != program.expected.end();
+    const bool is_accepted = known.contains(id) || (is_expected && expected->is_accepted);
+    has_expected = has_expected || is_expected || (program.expected.empty() && is_accepted);
+    result.is_failure = result.is_failure || !is_accepted;
+    result.notes.push_back(fmt::format("{}{} in {}",
+                                       is_accepted   ? "known: "
+                                       : is_expected ? ""
+                                                     : "new: ",
+                                       id, where));
+  }
+  bool is_all_tried = !seen.compared_in.empty();
+  for (const Expectation& expected : program.expected) {
+    if (seen.by_id.contains(expected.id)) continue;
+    const bool is_tried = expected.pipeline.empty() ? !seen.compared_in.empty()
+                                                    : seen.compared_in.contains(expected.pipeline);
+    is_all_tried = is_all_tried && is_tried;
+    result.notes.push_back(
+        is_tried ? fmt::format("gone from {}: {}", fmt::join(seen.compared_in, ", "), expected.id)
+                 : "not tried: " + expected.id);
+  }
+  if (!seen.by_id.empty()) {
+    result.status = has_expected               ? Status::still_fails
+                    : program.expected.empty() ? Status::regressed
+                                               : Status::fails_differently;
+  } else if (is_all_tried) {
+    result.status = program.expected.empty() ? Status::passes : Status::fixed;
+  }
+}
+
+Replayed replay_program(Workers& workers, const Program& program, const ReplaySettings& settings) {
+  for (const Call& call : program.calls) {
+    if (workers.lacks().ops.contains(call.op))
+      return {Status::skipped, false, {"this PyTorch has no " + call.op}};
+  }
   Replayed result;
-  std::set<std::string> seen;
-  for (const Target& target : targets) {
-    const Verdict verdict = judge(runner, program, target);
+  Sightings seen;
+  for (const Target& target : targets_for(program, settings)) {
+    const bool has_its_answer =
+        std::ranges::any_of(program.expected, [&](const Expectation& expected) {
+          return expected.pipeline == target.pipeline->name && seen.by_id.contains(expected.id);
+        });
+    if (target.dynamic && has_its_answer && program.expected.size() == 1) continue;
+    const Verdict verdict = judge(workers, program, target);
     switch (verdict.status) {
       case Verdict::Status::invalid: {
         const std::optional<size_t> call = verdict.reason->call;
-        return {Outcome::invalid,
+        return {Status::invalid,
+                false,
                 {fmt::format("eager fails{}: {}", call ? " in " + program.calls[*call].op : "",
                              first_line(*verdict.reason))}};
       }
       case Verdict::Status::unrepeatable:
-        return {Outcome::skipped, {"eager does not give the same values twice"}};
+        result.notes.push_back(target.label() + ": eager does not give the same values twice");
+        break;
       case Verdict::Status::lost: throw EnvironmentError("the worker was lost");
       case Verdict::Status::skipped:
         result.notes.push_back(target.label() + " is skipped: " + verdict.reason->message);
@@ -76,52 +129,79 @@ Replayed replay_one(Workers& runner, const Program& program, const std::vector<T
       case Verdict::Status::refused:
         result.notes.push_back(target.label() + " refuses: " + first_line(*verdict.reason));
         break;
-      case Verdict::Status::compared:
-        if (result.outcome == Outcome::skipped) result.outcome = Outcome::passed;
+      case Verdict::Status::compared: seen.compared_in.insert(target.pipeline->name);
     }
-    for (const Hit& hit : verdict.hits) {
-      if (!hit.evidence && !hit.direct_call) continue;  // Nothing that a caller could meet.
-      const std::string id = settled_id(runner, {program, hit, verdict.eager});
-      if (!seen.insert(id).second) continue;
-      const bool is_expected = std::ranges::count(program.expected, id) > 0;
-      if (!is_expected) result.outcome = Outcome::failed;
-      result.notes.push_back(fmt::format(
-          "{} {} in {}{}", is_expected ? "still fails:" : "unexpected:", id, hit.target.label(),
-          hit.evidence
-              ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
-              : ""));
-    }
+    add_hits(seen, workers, program, verdict);
   }
-  for (const std::string& id : program.expected) {
-    if (!seen.contains(id)) result.notes.push_back("not seen: " + id);
-  }
+  conclude(result, program, seen, settings.known);
   return result;
+}
+
+Replayed replay_repro(Workers& workers, const std::filesystem::path& repro,
+                      const KnownFindings& known) {
+  // Which pipeline it uses is not known, so it gets the time of the slowest.
+  const std::optional<bool> fails =
+      workers.python().run_repro(repro, Target::of("inductor"), /*generates_code=*/false);
+  if (!fails)
+    return {Status::skipped,
+            false,
+            {"something else goes wrong in it; run it with python to see what"}};
+  if (!*fails) return {Status::fixed};
+  return {Status::still_fails,
+          !known.contains(std::filesystem::absolute(repro).parent_path().filename())};
 }
 
 }  // namespace
 
+std::string_view name_of(Replayed::Status status) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "ok", "fixed", kStillFails, "fails differently", "regressed", "skipped", "invalid"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings) {
+  Setup setup = settings.setup;
+  setup.targets.clear();
+  for (const ReplayEntry& entry : entries) {
+    for (const Target& target :
+         entry.program ? targets_for(*entry.program, settings) : std::vector{Target::of("eager")}) {
+      if (std::ranges::count(setup.targets, target) == 0) setup.targets.push_back(target);
+    }
+  }
+  return setup;
+}
+
+Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
+  return entry.program ? replay_program(workers, *entry.program, settings)
+                       : replay_repro(workers, entry.path, settings.known);
+}
+
 int replay(const ReplaySettings& settings) {
   // Every file is read first, so that a malformed one is refused at once.
-  std::vector<std::pair<fs::path, Program>> entries;
-  for (const fs::path& path : settings.paths) {
-    for (const fs::path& file : program_files(path)) entries.emplace_back(file, read_program(file));
+  const std::vector<ReplayEntry> entries = read_entries(settings.paths);
+  if (entries.empty()) {
+    std::cout << "There are no findings to replay\n";
+    return kExitNothingNew;
   }
-  Workers runner(settings.setup);
-  std::map<Outcome, int> counts;
-  for (const auto& [file, program] : entries) {
-    const Replayed result = replay_one(runner, program, settings.setup.targets);
-    constexpr std::array kLabels{"ok", "skipped", "FAILED", "INVALID"};
-    std::cout << fmt::format("{:<8}{}\n", kLabels.at(static_cast<size_t>(result.outcome)),
-                             file.string());
-    for (const std::string& note : result.notes) std::cout << "          " << note << '\n';
+  Workers workers(setup_for(entries, settings));
+  std::map<Status, int> counts;
+  bool has_failure = false;
+  for (const ReplayEntry& entry : entries) {
+    const Replayed result = replay_entry(workers, entry, settings);
+    std::cout << fmt::format("{:<19}{}\n", name_of(result.status), entry.path.string());
+    for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);
     std::cout.flush();
-    ++counts[result.outcome];
+    ++counts[result.status];
+    has_failure = has_failure || result.is_failure;
   }
-  std::cout << fmt::format("{} passed, {} failed, {} skipped\n", counts[Outcome::passed],
-                           counts[Outcome::failed] + counts[Outcome::invalid],
-                           counts[Outcome::skipped]);
-  if (counts[Outcome::invalid] > 0) return kExitBadUsage;
-  return counts[Outcome::failed] > 0 ? kExitFindings : kExitNothingNew;
+  std::vector<std::string> totals;
+  totals.reserve(counts.size());
+  for (const auto& [status, count] : counts)
+    totals.push_back(fmt::format("{}: {}", name_of(status), count));
+  std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
+  return counts.contains(Status::invalid) ? kExitBadUsage
+         : has_failure                    ? kExitFindings
+                                          : kExitNothingNew;
 }
 
 }  // namespace stridefuzz

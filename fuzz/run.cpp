@@ -24,10 +24,7 @@ class Fuzzer {
         is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
         campaign_(settings),
         guide_(settings.seed, settings.guided),
-        schedule_(settings.setup.targets, settings.guided,
-                  [this](const Target& target, const Program& program) {
-                    return campaign_.ledger().has_ingredients_of_a_finding(target, program);
-                  }) {}
+        schedule_(settings.setup.targets, settings.guided) {}
 
   int run() {
     return campaign_.run([this](Workers& workers) {
@@ -90,25 +87,31 @@ class Fuzzer {
       return campaign_.count(program, is_valid({*generated.native_status}));
     }
     const Clock::time_point start = Clock::now();
-    std::vector<Specimen> specimens;
-    const bool valid = judge_at_once(workers, program, specimens);
+    Catch caught;
+    const bool valid = judge_at_once(workers, program, caught);
     campaign_.count(program, valid);
     campaign_.ledger().update([&](Summary& summary) {
       if (valid) checked_.add(generated.features);
       summary.cells = checked_.distinct(Feature::Kind::cell);
       summary.pairs = checked_.distinct(Feature::Kind::pair);
     });
-    campaign_.pursue(workers, specimens);
-    if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
-    if (!valid) return;
+    campaign_.pursue(workers, caught);
     std::vector<Hit> hits;
-    hits.reserve(specimens.size());
-    for (const Specimen& specimen : specimens) hits.push_back(specimen.hit);
-    check_all(workers, schedule_.offer(program, generated.features, hits));
+    for (const Specimen& specimen : caught.specimens) {
+      hits.push_back(specimen.hit);
+      look_past(workers, specimen);
+    }
+    if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
+    if (valid && !is_eagers(caught))
+      check_all(workers, schedule_.offer(program, generated.features, hits));
+  }
+
+  static bool is_eagers(const Catch& caught) {
+    return !caught.specimens.empty() && caught.specimens.back().hit.target.is("eager");
   }
 
   // Returns whether the program is valid. If no target gets it at once, eager alone says so.
-  bool judge_at_once(Workers& workers, const Program& program, std::vector<Specimen>& specimens) {
+  bool judge_at_once(Workers& workers, const Program& program, Catch& caught) {
     bool is_judged = false;
     for (const Target& target : schedule_.immediate()) {
       const Program fitted = fitted_to(target, program);
@@ -116,33 +119,73 @@ class Fuzzer {
       if (verdict.status == Verdict::Status::skipped) continue;
       if (!is_valid(verdict)) return false;
       is_judged = true;
-      add_specimens(specimens, fitted, verdict);
-      const bool eager_died = !verdict.hits.empty() && verdict.hits[0].target.is("eager");
-      if (eager_died || campaign_.is_over()) break;
+      caught.add(fitted, verdict);
+      if (is_eagers(caught) || campaign_.is_over()) break;
     }
     if (is_judged) return true;
     const Verdict verdict = judge(workers, program, Target::of("eager"));
-    add_specimens(specimens, program, verdict);
+    caught.add(program, verdict);
     return is_valid(verdict);
   }
 
+  // A pipeline that hides its nodes shows one fault of a program, so the rest is checked again
+  // without that. Each round has fewer calls.
+  void look_past(Workers& workers, const Specimen& specimen) {
+    const Target& target = specimen.hit.target;
+    if (target.pipeline->exposes_nodes() || target.mode().batch > 1 || campaign_.is_over()) return;
+    const Obstacles obstacles = campaign_.ledger().obstacles_in(specimen.program, target, {});
+    if (obstacles.empty()) return;
+    const std::optional<Program> rest = without(workers, specimen.program, obstacles, target);
+    if (!rest) return;
+    Catch caught;
+    caught.add(*rest, judge(workers, *rest, target));
+    campaign_.pursue(workers, caught);
+    if (!caught.specimens.empty()) look_past(workers, caught.specimens[0]);
+  }
+
+  std::vector<Program> repaired(Workers& workers, const Assignment& assignment) {
+    const Target& target = assignment.target;
+    std::vector<Program> programs;
+    for (auto [program, obstacles] : assignment.offers) {
+      // In a batch, a program that fails costs a compile of its own, so a likely failure is avoided
+      // too.
+      if (target.mode().batch > 1) {
+        obstacles.calls.merge(
+            campaign_.ledger().obstacles_in(program, target, schedule_.immediate()).calls);
+      }
+      if (auto rest = without(workers, fitted_to(target, program), obstacles, target))
+        programs.push_back(*rest);
+    }
+    return programs;
+  }
+
   void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
-    for (const auto& [target, programs] : assignments) {
+    for (const Assignment& assignment : assignments) {
       if (campaign_.is_over() && has_checked_.load()) return;
+      const Target& target = assignment.target;
       const Clock::time_point start = Clock::now();
+      const std::vector<Program> programs = repaired(workers, assignment);
       const std::vector<bool> cleared = clear_together(workers, programs, target);
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
           campaign_.tally(Verdict::Status::compared, target);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
-          std::vector<Specimen> specimens;
-          add_specimens(specimens, programs[i], campaign_.judge(workers, programs[i], target));
-          campaign_.pursue(workers, specimens);
+          check_alone(workers, programs[i], target, /*is_rerun=*/programs.size() > 1);
         }
         has_checked_ = true;
       }
       charge(target, start);
     }
+  }
+
+  void check_alone(Workers& workers, const Program& program, const Target& target, bool is_rerun) {
+    const Clock::time_point start = Clock::now();
+    Catch caught;
+    caught.add(program, campaign_.judge(workers, program, target));
+    if (is_rerun) caught.cost = Clock::now() - start;
+    campaign_.pursue(workers, caught);
+    if (!caught.specimens.empty() && caught.specimens[0].hit.target == target)
+      look_past(workers, caught.specimens[0]);
   }
 
   // Without a time limit, what each target gets depends on the seed alone.

@@ -9,27 +9,30 @@ namespace stridefuzz {
 namespace {
 
 constexpr size_t kMostWaiting = 1000;
-constexpr size_t kCallsInFullBatch = 36;
+constexpr size_t kCallsInFullBatch = 48;
 
 template <typename Waiting>
 size_t calls_in(const Waiting& waiting) {
   size_t calls = 0;
-  for (const auto& entry : waiting) calls += entry.program.calls.size();
+  for (const auto& entry : waiting) calls += entry.offer.program.calls.size();
   return calls;
 }
 
-// A pipeline that is built on one that gets the program wrong would only show that again.
-bool is_spoilt_for(const Target& target, const std::vector<Hit>& hits) {
-  return std::ranges::any_of(hits, [&](const Hit& hit) {
-    return hit.target.is("eager") || hit.target.pipeline == target.pipeline ||
-           std::ranges::count(target.pipeline->earlier, hit.target.pipeline->name) > 0;
-  });
+// A pipeline that is built on one that gets a call wrong would only show that again.
+Obstacles obstacles_for(const Target& target, const Program& program,
+                        const std::vector<Hit>& hits) {
+  Obstacles obstacles;
+  for (const Hit& hit : hits) {
+    // Export has decompositions of its own, and a failure there is cheap.
+    const bool may_differ = target.is("export") && hit.target.is("decomp");
+    if (target.pipeline->includes(*hit.target.pipeline) && !may_differ) obstacles.add(hit, program);
+  }
+  return obstacles;
 }
 
 }  // namespace
 
-Schedule::Schedule(const std::vector<Target>& targets, bool steers, IsSpent is_spent)
-    : steers_(steers), is_spent_(std::move(is_spent)) {
+Schedule::Schedule(const std::vector<Target>& targets, bool steers) : steers_(steers) {
   const auto period_of = [](const Target& target) { return target.mode().period; };
   const int least = period_of(std::ranges::min(targets, {}, period_of));
   for (const Target& target : targets) {
@@ -48,11 +51,7 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
     const size_t batch = queue.target.mode().batch;
-    // In a batch, a program that fails costs a compile of its own.
-    const bool is_spent = batch > 1 && queue.period > 1 && is_spent_(queue.target, program);
-    if (!is_spent && !is_spoilt_for(queue.target, hits)) {
-      queue.waiting.push_back({program, features});
-    }
+    queue.waiting.push_back({{program, obstacles_for(queue.target, program, hits)}, features});
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     const Mode& mode = queue.target.mode();
     const bool may_run =
@@ -84,15 +83,15 @@ std::vector<Assignment> Schedule::flush() {
 Assignment Schedule::take_from(Queue& queue) const {
   Assignment assignment{queue.target};
   size_t calls = 0;
-  while (!queue.waiting.empty() && std::ssize(assignment.programs) < queue.target.mode().batch &&
+  while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&
          (calls < kCallsInFullBatch || queue.period == 1)) {
     const auto best = std::ranges::max_element(queue.waiting, {}, [&](const Waiting& x) {
-      return steers_ ? queue.coverage.promise_of(x.features, x.program.calls.size()) : 0;
+      return steers_ ? queue.coverage.promise_of(x.features, x.offer.program.calls.size()) : 0;
     });
     queue.coverage.add(best->features);
     queue.has_had_any = true;
-    calls += best->program.calls.size();
-    assignment.programs.push_back(fitted_to(queue.target, best->program));
+    calls += best->offer.program.calls.size();
+    assignment.offers.push_back(best->offer);
     queue.waiting.erase(best);
   }
   queue.waiting.clear();

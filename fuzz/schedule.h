@@ -1,29 +1,31 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <mutex>
 #include <vector>
 
 #include "generators/coverage.h"
-#include "oracle/judge.h"
+#include "oracle/repair.h"
 
 namespace stridefuzz {
+
+// A program, with what the pipelines that a target is built on get wrong in it.
+struct Offer {
+  Program program;
+  Obstacles obstacles;
+};
 
 // Programs for one target, to be compiled together.
 struct Assignment {
   Target target;
-  std::vector<Program> programs;
+  std::vector<Offer> offers;
 };
 
 // Shares the programs out. The targets with the least period get each at once. Every other gets one
 // in so many as its period is longer: those that promise most, after what it has had so far.
 class Schedule {
  public:
-  // Whether a program is likely to show a finding that the target has shown before.
-  using IsSpent = std::function<bool(const Target&, const Program&)>;
-
-  Schedule(const std::vector<Target>& targets, bool steers, IsSpent is_spent);
+  Schedule(const std::vector<Target>& targets, bool steers);
 
   const std::vector<Target>& immediate() const { return immediate_; }
   // Offers the others a program, with what the immediate targets found in it. Returns what is due.
@@ -36,7 +38,7 @@ class Schedule {
 
  private:
   struct Waiting {
-    Program program;
+    Offer offer;
     Features features;
   };
   struct Queue {
@@ -45,7 +47,7 @@ class Schedule {
     size_t offered = 0;
     std::deque<Waiting> waiting;
     // A compiler has one way to treat all pointwise operators, and one for all derived forms.
-    Coverage coverage{/*worth_of_minor=*/0.15};
+    Coverage coverage{/*worth_of_minor=*/0.15, /*overhead=*/1};
     double seconds = 0;
     bool has_had_any = false;
   };
@@ -53,7 +55,6 @@ class Schedule {
   Assignment take_from(Queue& queue) const;
 
   const bool steers_;
-  const IsSpent is_spent_;
   std::vector<Target> immediate_;
   std::mutex mutex_;
   std::vector<Queue> queues_;

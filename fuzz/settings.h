@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/known.h"
 #include "generators/policy.h"
 #include "oracle/target.h"
 
@@ -41,6 +42,7 @@ struct RunSettings {
   bool guesses_causes = true;
   std::optional<uint64_t> max_findings;
   std::filesystem::path out;
+  KnownFindings known;
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
 };
@@ -65,6 +67,13 @@ struct TraceSettings {
 struct ReplaySettings {
   Setup setup;
   std::vector<std::filesystem::path> paths;
+  KnownFindings known;
+  bool has_chosen_pipelines = false;  // If not, a program that names its pipelines runs in those.
+};
+
+struct BisectSettings {
+  ReplaySettings replay;  // With one path. The interpreter is each of these in turn:
+  std::vector<std::string> pythons;
 };
 
 }  // namespace stridefuzz

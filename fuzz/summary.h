@@ -18,7 +18,16 @@ struct Reported {
   Finding finding;
   std::string repro;
   std::string program;  // Empty where only a case file as written shows it.
+  std::string witness;
+  std::string issue;
   double first_seen_s = 0;
+  uint64_t hits = 0;
+};
+
+// A finding of the --known file that was met again.
+struct MetAgain {
+  std::string link;
+  std::string note;
   uint64_t hits = 0;
 };
 
@@ -60,7 +69,9 @@ struct Summary {
   uint64_t pairs = 0;
   std::vector<CaseResult> cases;
   Matrix matrix;
-  std::vector<Reported> findings;
+  std::vector<Reported> findings;  // The gravest first.
+  std::map<std::string, MetAgain> known;
+  double known_seconds = 0;
   std::map<std::string, Unconfirmed> unconfirmed;
 };
 

@@ -56,17 +56,17 @@ class Sweeper {
       if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
         continue;
       }
-      std::vector<Specimen> specimens;
+      Catch caught;
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
         const Verdict verdict = campaign_.judge(workers, program, target);
         valid = valid || is_valid(verdict);
         if (is_valid(verdict)) record(op, layout, target, program, verdict);
-        add_specimens(specimens, program, verdict);
+        caught.add(program, verdict);
       }
       campaign_.count(generated.program, valid);
-      campaign_.pursue(workers, specimens);
+      campaign_.pursue(workers, caught);
     }
   }
 

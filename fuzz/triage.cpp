@@ -1,10 +1,10 @@
 #include "fuzz/triage.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "oracle/culprit.h"
-#include "program/text.h"
+#include "fuzz/finding_files.h"
+#include "fuzz/proof.h"
+#include "fuzz/stop.h"
+#include "oracle/condition.h"
+#include "oracle/deeper.h"
 
 namespace stridefuzz {
 namespace {
@@ -14,36 +14,6 @@ namespace {
 constexpr std::chrono::seconds kTimeForBlame{90};
 constexpr std::chrono::seconds kTimeForPolish{20};
 
-// Where the native pipeline disagrees with eager, LibTorch may be the one that is wrong. If PyTorch
-// disagrees with itself in the same way, that is the finding. Python draws other data, on which
-// the minimised program may be too near the tolerance, so the whole one is tried as well.
-std::optional<Specimen> shown_by_pytorch_alone(Workers& workers, const Specimen& whole,
-                                               const Program& minimised) {
-  const Kind kind = whole.hit.cause.kind;
-  // Any program may meet one of PyTorch's wrong layouts, so those would explain nothing.
-  if (!whole.hit.target.is("native") || !workers.setup().faults.empty() || kind > Kind::value) {
-    return std::nullopt;
-  }
-  for (const char* pipeline : {"relayout", "decomp", "aot_eager"}) {
-    for (const Program* program : {&minimised, &whole.program}) {
-      const Verdict verdict = judge(workers, *program, Target::of(pipeline));
-      for (const Hit& hit : verdict.hits) {
-        if (hit.cause.kind == kind) return Specimen{*program, hit, verdict.eager};
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-Repro repro_of(const Finding& finding, Workers& workers) {
-  const Environment environment = workers.environment(finding.target);
-  if (!finding.target.is("native")) return {".py", write_repro(finding, environment)};
-  return {std::string(kProgramExtension),
-          fmt::format("# {}.\n# stridefuzz replay {} repro{}\n{}", finding.title,
-                      fmt::join(native_replay_options(workers.setup(), environment), " "),
-                      kProgramExtension, to_text(finding.program))};
-}
-
 // Nothing if the deadline came first.
 std::optional<Specimen> minimised(Workers& workers, const Specimen& specimen, Depth depth,
                                   Clock::time_point deadline) {
@@ -52,69 +22,86 @@ std::optional<Specimen> minimised(Workers& workers, const Specimen& specimen, De
   Minimised result = minimise(
       workers, specimen, [&] { return Clock::now() < enough; }, depth);
   // A worker's death cost the time that it took, and is not to be lost for the lack of it.
-  const bool is_fatal = specimen.hit.cause.kind <= Kind::hang;
-  if (!result.finished && Clock::now() >= deadline && !is_fatal) return std::nullopt;
+  if (!result.finished && Clock::now() >= deadline && !is_fatal(specimen.hit.cause.kind))
+    return std::nullopt;
   return std::move(result.specimen);
 }
 
-Triaged confirm_claimed(Workers& workers, Ledger& ledger, const Finding& finding) {
-  const Repro repro = repro_of(finding, workers);
-  if (!workers.confirms(ledger.draft(finding, repro), finding.target)) {
+// `minimised` is null for a case as it is written.
+Triaged confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
+                        const Specimen* minimised) {
+  if (!prove_failure(workers, finding, ledger.folder())) {
     ledger.set_aside(finding, "its repro did not fail in a fresh process");
     return {finding.id()};
   }
-  ledger.report(finding, repro);
+  try {
+    if (minimised != nullptr) finding.condition = condition_of(workers, *minimised);
+    prove_harm(workers, finding, ledger.folder());
+  } catch (const Stopped&) {
+    // It is a finding already, and is reported with what is known.
+  }
+  ledger.report(write_finding(ledger.folder(), finding, workers.setup(),
+                              workers.environment(finding.target)));
   return {finding.id(), finding};
+}
+
+std::optional<Specimen> behind(Workers& workers, const Specimen& rough, const Program& whole) {
+  if (!rough.hit.target.is("native")) return deeper_cause(workers, rough);
+  return workers.setup().faults.empty() ? shown_by_pytorch_alone(workers, rough, whole)
+                                        : std::nullopt;
+}
+
+Triaged give_up(Ledger& ledger, const Specimen& so_far, const Cause& cause,
+                const char* reason = "time ran out before it was minimised") {
+  ledger.set_aside({.cause = cause, .program = so_far.program}, reason);
+  return {id_of(cause)};
+}
+
+// The blame is settled.
+Triaged finish(Workers& workers, Ledger& ledger, const Specimen& rough,
+               Clock::time_point deadline) {
+  const Cause cause = settled_cause(rough);
+  if (!ledger.claim(cause)) return {id_of(cause)};
+  const std::optional<Specimen> smallest = minimised(workers, rough, Depth::full, deadline);
+  if (!smallest) return give_up(ledger, rough, cause);
+  const std::optional<Finding> finding = make_finding(*smallest);
+  if (!finding)
+    return give_up(ledger, *smallest, cause, "it does not show in the program's results");
+  if (finding->id() != id_of(cause)) {
+    // With plainer operands, something has turned out to be needless.
+    ledger.release(cause);
+    ledger.remember(pattern_of(*smallest, *smallest), finding->id());
+    if (!ledger.claim(finding->cause)) return {finding->id()};
+  }
+  return confirm_claimed(workers, ledger, *finding, &*smallest);
 }
 
 }  // namespace
 
 Triaged triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
                Clock::time_point deadline) {
-  const auto give_up = [&](const Specimen& so_far, const Cause& cause,
-                           const char* reason) -> Triaged {
-    ledger.set_aside({.cause = cause, .program = so_far.program}, reason);
-    return {id_of(cause)};
-  };
-  constexpr const char* kLate = "time ran out before it was minimised";
-  const bool is_placed = !specimen.hit.cause.op.empty();
-  if (const std::optional<std::string> known =
-          is_placed ? std::nullopt : ledger.recognise(specimen)) {
-    return {*known};
-  }
+  if (is_settled_at_once(specimen.hit.cause)) return finish(workers, ledger, specimen, deadline);
+  if (const std::optional<std::string> known = ledger.recognise(specimen)) return {*known};
 
-  const std::optional<Specimen> rough =
-      is_placed ? specimen : minimised(workers, specimen, Depth::structure, deadline);
-  if (!rough) return give_up(specimen, specimen.hit.cause, kLate);
+  const std::optional<Specimen> rough = minimised(workers, specimen, Depth::structure, deadline);
+  if (!rough) return give_up(ledger, specimen, specimen.hit.cause);
   const Cause cause = settled_cause(*rough);
   // The owner of a case is to hear of an operator that is in it.
-  if (!is_placed && !cause.op.empty() && !ledger.guesses_causes() &&
+  if (specimen.hit.cause.op.empty() && !cause.op.empty() && !ledger.guesses_causes() &&
       std::ranges::count(specimen.program.calls, cause.op, &Call::op) == 0) {
     return triage(workers, ledger,
                   {specimen.program, specimen.hit, specimen.eager, /*keeps_operators=*/true},
                   deadline);
   }
-  if (!is_placed) ledger.remember(*rough, cause);
-  if (!ledger.claim(cause)) return {id_of(cause)};
-
-  const std::optional<Specimen> smallest = minimised(workers, *rough, Depth::full, deadline);
-  if (!smallest) return give_up(*rough, cause, kLate);
-  if (const auto pytorchs = shown_by_pytorch_alone(workers, specimen, smallest->program)) {
-    ledger.release(cause);
-    return triage(workers, ledger, *pytorchs, deadline);
-  }
-  const std::optional<Finding> finding = make_finding(*smallest);
-  if (!finding) return give_up(*smallest, cause, "it does not show in the program's results");
-  if (finding->id() == id_of(cause)) return confirm_claimed(workers, ledger, *finding);
-
-  // With plainer operands, a call has turned out to be needless.
-  ledger.release(cause);
-  ledger.remember(*smallest, finding->cause);
-  return confirm(workers, ledger, *finding);
+  const std::optional<Specimen> deeper = behind(workers, *rough, specimen.program);
+  Triaged triaged = deeper ? triage(workers, ledger, *deeper, deadline)
+                           : finish(workers, ledger, *rough, deadline);
+  ledger.remember(pattern_of(specimen, *rough), triaged.id);
+  return triaged;
 }
 
 Triaged confirm(Workers& workers, Ledger& ledger, const Finding& finding) {
-  return ledger.claim(finding.cause) ? confirm_claimed(workers, ledger, finding)
+  return ledger.claim(finding.cause) ? confirm_claimed(workers, ledger, finding, nullptr)
                                      : Triaged{finding.id()};
 }
 

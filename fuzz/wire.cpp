@@ -31,13 +31,19 @@ std::optional<size_t> read_call(const Json& json) {
   return if_given(json, "call", [](const Json& call) { return call.get<size_t>(); });
 }
 
+Place read_place(const Json& json) {
+  return {json.at("file"), json.at("line"), json.at("function")};
+}
+
 Error read_error(const Json& json) {
-  return {json.at("type"), json.at("message"), json.at("phase"), read_call(json)};
+  return {json.at("type"), json.at("message"), json.at("phase"), read_call(json),
+          if_given(json, "raised_at", read_place)};
 }
 
 Step read_step(const Json& json) {
-  return {json.at("op"), json.at("arguments"), json.at("result_names"), json.at("phase"),
-          read_call(json)};
+  return {
+      json.at("op"),   json.at("arguments"),    json.at("result_names"),          json.at("phase"),
+      read_call(json), json.at("is_pointwise"), if_given(json, "rule", read_rule)};
 }
 
 TensorFacts read_facts(const Json& json) {
@@ -82,6 +88,7 @@ Run read_run(const Json& json) {
   if (run.invalid) return run;
   run.repeats = json.at("repeats");
   run.error = if_given(json, "error", read_error);
+  run.survived = if_given(json, "survived", read_error);
   run.eager = read_facts_by_role(json.at("eager"));
   run.traced = read_facts_by_role(json.at("traced"));
   for (const Json& entry : json.at("values")) {
@@ -150,6 +157,7 @@ Json write_runs(const std::vector<Run>& runs) {
     json.push_back({{"invalid", write_error(run.invalid)},
                     {"repeats", run.repeats},
                     {"error", write_error(run.error)},
+                    {"survived", write_error(run.survived)},
                     {"eager", write_facts_by_role(run.eager)},
                     {"traced", write_facts_by_role(run.traced)},
                     {"values", values}});
@@ -170,6 +178,11 @@ std::vector<Recording> read_recordings(const Json& json) {
     recordings.push_back({entry.at("statements"), read_facts_by_role(entry.at("facts"))});
   }
   return recordings;
+}
+
+Rule read_rule(const Json& json) {
+  return {json.at("stage"), if_given(json, "place", read_place), json.value("shared_as", ""),
+          json.value("has_rival", false)};
 }
 
 void read_progress(const Json& json, Death& death) {

@@ -15,6 +15,8 @@ Policy read_policy(const nlohmann::json& json);
 nlohmann::json write_runs(const std::vector<Run>& runs);
 Report read_report(const std::variant<nlohmann::json, Death>& answer);
 std::vector<Recording> read_recordings(const nlohmann::json& json);
+Rule read_rule(const nlohmann::json& json);
+
 // Fills in where a worker was when it died.
 void read_progress(const nlohmann::json& json, Death& death);
 

@@ -6,6 +6,7 @@
 #include "fuzz/errors.h"
 #include "fuzz/paths.h"
 #include "fuzz/process.h"
+#include "fuzz/replay.h"
 
 namespace stridefuzz {
 
@@ -34,7 +35,7 @@ Environment Workers::environment(const Target& target) {
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {
-  if (!target.is("native")) return python().confirms(repro, target);
+  if (!target.is("native")) return python().run_repro(repro, target) == true;
   Command command = native_replay_options(setup_, environment(target));
   command.insert(command.begin(),
                  {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
@@ -43,7 +44,7 @@ bool Workers::confirms(const std::filesystem::path& repro, const Target& target)
   bool says_so = false;
   while (!process.output_ended() && Clock::now() < deadline) {
     says_so =
-        process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with("FAILED") ||
+        process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with(kStillFails) ||
         says_so;
   }
   return says_so && process.finish() == "exit code 1";
@@ -53,8 +54,8 @@ Report Workers::run(const Program& program, const Target& target) {
   return runner_for(target).run(program, target);
 }
 
-Report Workers::run_steps(const Program& program, const Target& target, size_t binding) {
-  return runner_for(target).run_steps(program, target, binding);
+Report Workers::run_steps(const Program& program, const Target& target, const Suspects& suspects) {
+  return runner_for(target).run_steps(program, target, suspects);
 }
 
 std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment) {

@@ -24,7 +24,7 @@ class Workers final : public Runner {
   bool confirms(const std::filesystem::path& repro, const Target& target);
 
   Report run(const Program& program, const Target& target) override;
-  Report run_steps(const Program& program, const Target& target, size_t binding) override;
+  Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
  private:
   Runner& runner_for(const Target& target);

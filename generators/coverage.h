@@ -10,7 +10,9 @@ namespace stridefuzz {
 // How often each feature has been reached.
 class Coverage {
  public:
-  explicit Coverage(double worth_of_minor = 0.6) : worth_of_minor_(worth_of_minor) {}
+  // A program's fixed cost is that of `overhead` calls.
+  explicit Coverage(double worth_of_minor = 0.6, double overhead = 6)
+      : worth_of_minor_(worth_of_minor), overhead_(overhead) {}
 
   // True if one of the features is new.
   bool add(const Features& features) {
@@ -23,8 +25,7 @@ class Coverage {
 
   // What checking a program with these features and so many calls would add, for its cost.
   double promise_of(const Features& features, size_t calls) const {
-    constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 1, 1, 1, 6};
-    constexpr double kOverheadInCalls = 1;
+    constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 2, 2, 1, 6};
     double worth = 0;
     for (const Feature feature : features) {
       const auto found = counts_.find(feature.bits);
@@ -34,13 +35,14 @@ class Coverage {
       worth += kWorth.at(static_cast<size_t>(feature.kind())) *
                (feature.is_minor() ? worth_of_minor_ : 1) / staleness;
     }
-    return worth / (static_cast<double>(calls) + kOverheadInCalls);
+    return worth / (static_cast<double>(calls) + overhead_);
   }
 
   uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }
 
  private:
   double worth_of_minor_;
+  double overhead_;
   std::unordered_map<uint64_t, uint32_t> counts_;
   std::array<uint64_t, Feature::kKinds> distinct_{};
 };

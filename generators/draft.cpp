@@ -24,7 +24,6 @@ std::optional<std::vector<Value>> Draft::add_call(Call call) {
   call.results = {"v" + std::to_string(names_given_++)};
   call.unpacks = false;
   if (writes_in_place(call)) {
-    has_written_ = true;
     calls_before_last_write_ = program_.calls.size();
   }
   program_.calls.push_back(std::move(call));
@@ -85,8 +84,8 @@ void Draft::go_back_to(const Checkpoint& checkpoint) {
   program_.inputs.resize(checkpoint.inputs);
   program_.calls.resize(checkpoint.calls);
   values_.resize(checkpoint.values);
-  if (has_written_ && calls_before_last_write_ >= checkpoint.calls) {
-    has_written_ = false;
+  if (calls_before_last_write_ >= checkpoint.calls) {
+    calls_before_last_write_.reset();
     evaluator_.restart(program_);
   }
 }

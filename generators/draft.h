@@ -48,8 +48,7 @@ class Draft {
   Program program_;
   std::vector<Value> values_;
   size_t names_given_ = 0;
-  size_t calls_before_last_write_ = 0;
-  bool has_written_ = false;
+  std::optional<size_t> calls_before_last_write_;
 };
 
 }  // namespace stridefuzz

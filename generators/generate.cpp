@@ -73,13 +73,14 @@ class Caller {
 
 // Every call is kept alive by its main result, and some values are returned besides. Not every
 // output takes part in the backward.
-std::vector<Output> draw_outputs(Draw& d) {
+std::vector<Output> draw_outputs(Draw& d, const std::string& first_op) {
   const Program& program = d.draft().program();
   const std::set<std::string> used = program.used_names();
   std::vector<Output> outputs;
   bool has_tangent = false;
   for (const Call& call : program.calls) {
     bool alive = std::ranges::any_of(call.results, [&](const auto& r) { return used.contains(r); });
+    alive = alive && call.op != first_op;  // A pipeline that hides its nodes is to show that one.
     for (const std::string& result : call.results) {
       const Value* value = d.draft().value_named(result);
       if (value == nullptr || (alive && !d.chance(12))) continue;
@@ -93,13 +94,13 @@ std::vector<Output> draw_outputs(Draw& d) {
   return outputs;
 }
 
-Program finished(Draw& d, Evaluator& evaluator) {
+Program finished(Draw& d, Evaluator& evaluator, const Policy& policy) {
   // Choices that have run dry may repeat one refused call. Any tensor takes this one.
   if (d.draft().program().calls.empty()) {
     d.draft().add_call({.op = "aten.unsqueeze.default", .args = {d.tensor(), 0}});
   }
   Program program = d.draft().program();
-  program.outputs = draw_outputs(d);
+  program.outputs = draw_outputs(d, policy.first_op);
   if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
   return tidied(program);
 }
@@ -115,7 +116,7 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
   for (int64_t i = 0; i < wanted && std::ssize(d.draft().program().calls) < wanted; ++i) {
     caller.add_call();
   }
-  return finished(d, evaluator);
+  return finished(d, evaluator, policy);
 }
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
@@ -176,7 +177,7 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
   }
   const int64_t lacking = policy.min_calls - std::ssize(d.draft().program().calls);
   for (int64_t more = std::max(lacking, d.between(1, 2)); more > 0; --more) caller.add_call();
-  return finished(d, evaluator);
+  return finished(d, evaluator, policy);
 }
 
 }  // namespace stridefuzz

@@ -37,7 +37,9 @@ std::vector<bool> clear_together(Runner& runner, const std::vector<Program>& pro
   const Program all = side_by_side(programs);
   if (validate(all) || outside_promise(all, target)) return clear_halves(runner, programs, target);
   const Report report = runner.run(all, target);
-  const auto fails = [](const Run& run) { return run.invalid || run.error || !run.repeats; };
+  const auto fails = [](const Run& run) {
+    return run.invalid || run.error || run.survived || !run.repeats;
+  };
   if (report.death || std::ranges::any_of(report.runs, fails)) {
     return clear_halves(runner, programs, target);
   }

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "oracle/direct_call.h"
+#include "oracle/step_cause.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -29,14 +32,37 @@ Hit make_hit(Cause cause, Phase phase, std::optional<size_t> call, const Diverge
   return {std::move(cause), seen.target, phase, seen.binding, call, std::move(evidence)};
 }
 
+// The calls whose results are not known to be right.
+Suspects suspects_in(const Divergence& seen) {
+  Suspects suspects{seen.binding};
+  std::set<size_t> wrong;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.site && mismatch.site->role == Role::value) wrong.insert(mismatch.site->index);
+    suspects.backward = suspects.backward || !mismatch.site || mismatch.phase == Phase::backward;
+  }
+  suspects.backward = suspects.backward && seen.program.has_backward();
+  const size_t reached = seen.run.traced.at(Role::value).size();
+  size_t end = seen.program.inputs.size();
+  for (size_t index = 0; index < seen.program.calls.size(); ++index) {
+    const Call& call = seen.program.calls[index];
+    const size_t begin = std::exchange(end, end + call.results.size());
+    if (end > reached || wrong.lower_bound(begin) != wrong.lower_bound(end) || may_write(call) ||
+        is_custom(call)) {
+      suspects.calls.push_back(index);
+    }
+  }
+  return suspects;
+}
+
 std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
   std::vector<Hit> hits;
-  for (const Run& run : runner.run_steps(seen.program, seen.target, seen.binding).runs) {
+  for (const Run& run : runner.run_steps(seen.program, seen.target, suspects_in(seen)).runs) {
     const std::vector<Mismatch> mismatches = find_mismatches(run, seen.target);
     if (mismatches.empty()) continue;
-    const Cause cause{run.step->op, mismatches[0].kind, "", mismatches[0].signature};
+    const Cause cause = cause_of_step(runner, run, mismatches[0], seen.target);
     hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
     hits.back().direct_call = direct_call(run);
+    hits.back().rule = run.step->rule;
   }
   return hits;
 }
@@ -150,7 +176,11 @@ bool may_explain(const Hit& hit, const Divergence& seen) {
   return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
     const bool is_after_layout =
         hit.cause.kind == Kind::stride && !hit.cause.op.empty() && mismatch.kind == Kind::error;
-    return hit.phase <= mismatch.phase && (mismatch.kind == hit.cause.kind || is_after_layout);
+    // A tracer runs the backward while it traces the forward.
+    const bool is_same_error =
+        !mismatch.signature.empty() && mismatch.signature == hit.cause.signature;
+    return is_same_error ||
+           (hit.phase <= mismatch.phase && (mismatch.kind == hit.cause.kind || is_after_layout));
   });
 }
 
@@ -168,6 +198,16 @@ std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
   return hits;
 }
 
+// After an output in the wrong layout, a gradient in the wrong layout is a fault of its own.
+std::vector<Hit> blame_checks(const Divergence& seen) {
+  if (!seen.run.survived) return {whole_program_hit(seen.mismatches[0], seen)};
+  std::vector<Hit> hits;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (is_metadata(mismatch.kind)) hits.push_back(whole_program_hit(mismatch, seen));
+  }
+  return hits;
+}
+
 }  // namespace
 
 std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
@@ -176,7 +216,7 @@ std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
     case Exposure::steps: return blame_steps(runner, divergence);
     case Exposure::nodes: return blame_nodes(runner, divergence);
     case Exposure::results: return blame_results(runner, divergence);
-    case Exposure::checks: return {whole_program_hit(divergence.mismatches[0], divergence)};
+    case Exposure::checks: return blame_checks(divergence);
   }
   throw std::logic_error("unknown exposure");
 }

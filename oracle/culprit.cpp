@@ -2,30 +2,12 @@
 
 #include <algorithm>
 
+#include "oracle/needs.h"
 #include "oracle/reductions/reductions.h"
 #include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
-
-// What the program needs besides its calls.
-std::vector<std::string> circumstances_of(const Program& program) {
-  std::vector<std::string> found;
-  if (has_shared_inputs(program)) found.emplace_back("shared");
-  for (const auto& mark : kMarks) {
-    if (std::ranges::any_of(program.calls,
-                            [&](const Call& call) { return call.marks.*mark.second; })) {
-      found.emplace_back(mark.first);
-    }
-  }
-  for (const auto& flag : kInputFlags) {
-    if ((flag.first == "conj" || flag.first == "neg") &&
-        std::ranges::any_of(program.inputs, flag.second)) {
-      found.emplace_back(flag.first);
-    }
-  }
-  return found;
-}
 
 enum class Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer };
 
@@ -62,32 +44,80 @@ std::string likeliest_culprit(const Specimen& minimised) {
   return is_circumstantial ? "" : best.second;
 }
 
+// Faults that any operator has, if it is called in a certain way.
+std::string mechanism_of(const Specimen& minimised) {
+  const std::vector<Call>& calls = minimised.program.calls;
+  const Kind kind = minimised.hit.cause.kind;
+  const auto is_marked = [&](bool Marks::*mark) {
+    return std::ranges::any_of(calls, [&](const Call& call) { return call.marks.*mark; });
+  };
+  if (std::ranges::none_of(calls, writes_in_place) || minimised.hit.target.is("native")) return "";
+  // No write changes a layout in eager, but by resizing, so its operator does not matter.
+  const bool is_layout = kind == Kind::stride || kind == Kind::offset;
+  if (!is_layout && !is_marked(&Marks::autocast) && !is_marked(&Marks::after_break)) return "";
+  const auto resizes = [&](const Call& call) {
+    if (!has_out_argument(call) || minimised.eager.empty()) return false;
+    const auto& values = minimised.eager[minimised.hit.binding].at(Role::value);
+    const auto& before = values.at(minimised.program.index_of(call.operands().back()));
+    const auto& after = values.at(minimised.program.index_of(call.results[0]));
+    return before && after && before->geometry.sizes != after->geometry.sizes;
+  };
+  return is_layout && std::ranges::any_of(calls, resizes) ? "resize" : "write";
+}
+
+Ingredients dtype_classes_of(const Program& program) {
+  Ingredients classes;
+  for (const Input& input : program.inputs) classes.insert(dtype_class_of(input));
+  classes.erase("");
+  return classes;
+}
+
+// What tells two causes in one operator apart.
+std::vector<std::string> needs_of(const Program& program, const Hit& hit) {
+  std::vector<std::string> needs = circumstances_of(program);
+  if (has_shared_inputs(program) && program.bindings.size() > 1) needs.emplace_back("again");
+  if (is_metadata(hit.cause.kind) || is_fatal(hit.cause.kind)) return needs;
+  std::ranges::copy(dtype_classes_of(program), std::back_inserter(needs));
+  // Among several calls, a view could give the layout just as well as an input.
+  if (!hit.cause.op.empty() && has_strided_operand(program)) needs.emplace_back("strided");
+  return needs;
+}
+
 }  // namespace
 
 Cause settled_cause(const Specimen& minimised) {
   Cause cause = minimised.hit.cause;
+  const Program& program = minimised.program;
+  if (is_settled_at_once(cause)) return cause;
+  for (const std::string& need : needs_of(program, minimised.hit)) cause.qualifiers += "-" + need;
   if (!cause.op.empty()) return cause;
   cause.op = likeliest_culprit(minimised);
-  for (const std::string& circumstance : circumstances_of(minimised.program)) {
-    cause.context += "-" + circumstance;
-  }
-  if (has_shared_inputs(minimised.program) && minimised.program.bindings.size() > 1) {
-    cause.context += "-again";
-  }
+  if (!cause.op.empty()) cause.shared_as = mechanism_of(minimised);
   return cause;
 }
 
 Ingredients ingredients_of(const Program& program) {
-  Ingredients found = essential_to(program);
-  for (const Call& call : program.calls) found.insert(call.op);
+  Ingredients found = dtype_classes_of(program);
+  for (const std::string& circumstance : circumstances_of(program)) found.insert(circumstance);
+  if (has_strided_operand(program)) found.insert("strided");
+  if (program.has_backward()) found.insert("backward");
+  if (program.bindings.size() > 1) found.insert("again");
+  for (const Call& call : program.calls) {
+    found.insert(call.op);
+    if (writes_in_place(call)) found.insert("write");
+  }
   return found;
 }
 
-Ingredients essential_to(const Program& minimised) {
-  const std::vector<std::string> circumstances = circumstances_of(minimised);
-  Ingredients found(circumstances.begin(), circumstances.end());
-  const bool is_all_plain = circumstances.empty() && std::ranges::all_of(minimised.calls, is_plain);
-  for (const Call& call : minimised.calls) {
+Ingredients essential_to(const Specimen& minimised) {
+  const Program& program = minimised.program;
+  const std::vector<std::string> needs = needs_of(program, minimised.hit);
+  Ingredients found(needs.begin(), needs.end());
+  if (!minimised.hit.cause.op.empty()) return found;
+  if (minimised.hit.phase == Phase::backward) found.insert("backward");
+  const bool is_all_plain =
+      circumstances_of(program).empty() && std::ranges::all_of(program.calls, is_plain);
+  for (const Call& call : program.calls) {
     if (!is_plain(call) || is_all_plain) found.insert(call.op);
     if (writes_in_place(call)) found.insert("write");
   }
@@ -96,7 +126,7 @@ Ingredients essential_to(const Program& minimised) {
 
 bool is_caveat(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
-  if (!hit.cause.op.empty() || hit.target.pipeline->backend.empty() ||
+  if (!hit.cause.op.empty() || !hit.target.pipeline->is_compiler() ||
       hit.cause.kind < Kind::value) {
     return false;
   }

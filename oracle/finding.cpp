@@ -25,6 +25,30 @@ std::string_view symptom_of(const Mismatch& evidence) {
 
 }  // namespace
 
+std::string_view name_of(Severity severity) {
+  constexpr std::array kNames{"crash", "wrong values", "error", "caveat", "metadata"};
+  return kNames.at(static_cast<size_t>(severity));
+}
+
+Severity Finding::severity() const {
+  if (is_fatal(cause.kind)) return Severity::crash;
+  if (rests_on_caveat()) return Severity::caveat;
+  const Kind harm = witness && is_metadata(cause.kind) ? witness->evidence.kind : cause.kind;
+  if (is_metadata(harm)) return Severity::metadata;
+  return harm == Kind::error ? Severity::error : Severity::wrong_values;
+}
+
+Finding Finding::as_witnessed() const {
+  Finding shown{cause, witness->target, witness->evidence.phase, witness->evidence,
+                witness->program};
+  shown.title =
+      fmt::format("{}, on {}", title_of(shown, cause.op.empty() ? id() : cause.op), witness->words);
+  if (witness->is_caveat)
+    shown.title +=
+        ".\n# PyTorch documents that as a caveat, but here it comes from a wrong prediction";
+  return shown;
+}
+
 std::string title_of(const Finding& finding, std::string_view culprit) {
   return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->subject,
                      symptom_of(finding.evidence),
@@ -43,6 +67,8 @@ std::optional<Finding> make_finding(const Specimen& minimised) {
   finding.title =
       title_of(finding, finding.cause.op.empty() ? "No one operator" : finding.cause.op);
   finding.caveat = is_caveat(minimised);
+  finding.stage = hit.rule ? hit.rule->stage : hit.target.pipeline->stage;
+  if (hit.rule) finding.rule = hit.rule->place;
   return finding;
 }
 

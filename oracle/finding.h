@@ -6,6 +6,26 @@
 
 namespace stridefuzz {
 
+// A program in which a finding's cause gives wrong values or an error under torch.compile.
+struct Witness {
+  Program program;
+  Target target;
+  Mismatch evidence;
+  std::string words;  // What it adds to the finding's program.
+  bool is_caveat = false;
+};
+
+// Of so many runs of a repro, each in a fresh process.
+struct FailureRate {
+  int failures = 0;
+  int tries = 0;
+};
+
+// The gravest first.
+enum class Severity : uint8_t { crash, wrong_values, error, caveat, metadata };
+
+std::string_view name_of(Severity severity);
+
 // A minimised showing of a cause, with its blame settled.
 struct Finding {
   Cause cause;
@@ -18,7 +38,23 @@ struct Finding {
   // If only a case file as written shows it: that file's source. `program` is then its outline.
   std::string case_source;
 
+  // The first stage that diverges, and the operator's rule there if that is in Python.
+  std::string stage;
+  std::optional<Place> rule;
+  std::string condition;
+  std::optional<Witness> witness;
+  std::string first_backend;  // Of torch.compile, in which it or its witness fails.
+  std::optional<FailureRate> flaky;
+
   std::string id() const { return id_of(cause); }
+  bool is_own_witness() const {
+    return target.pipeline->is_compiler() &&
+           (cause.kind == Kind::value || cause.kind == Kind::error);
+  }
+  bool rests_on_caveat() const { return caveat || (witness && witness->is_caveat); }
+  Severity severity() const;
+  // The witness, in the form from which a repro is written.
+  Finding as_witnessed() const;
 };
 
 std::string title_of(const Finding& finding, std::string_view culprit);

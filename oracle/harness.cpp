@@ -108,11 +108,14 @@ Harness tracing_harness(const Target& target, const HarnessOptions& options) {
   if (target.is("functionalize")) {
     return {.definitions = "traced = torch.func.functionalize(program)\n\n\n"};
   }
-  if (target.pipeline->backend.empty()) return graph_harness(target, options);
-  const char* dynamic = !target.dynamic ? "False" : options.is_case_file ? "None" : "True";
-  return {.definitions =
-              fmt::format("traced = torch.compile(program, backend=\"{}\", dynamic={})\n\n\n",
-                          target.pipeline->backend, dynamic)};
+  if (!target.pipeline->is_compiler()) return graph_harness(target, options);
+  // With as few options as will do, since the plainest call is the one that users make.
+  std::string arguments = "program";
+  if (!target.is("inductor"))
+    arguments += fmt::format(", backend=\"{}\"", target.pipeline->backend);
+  if (target.dynamic && !options.is_case_file) arguments += ", dynamic=True";
+  if (!target.dynamic && !options.has_one_binding) arguments += ", dynamic=False";
+  return {.definitions = fmt::format("traced = torch.compile({})\n\n\n", arguments)};
 }
 
 // python/stridefuzz/pipelines.py sets up the pipelines that expose their nodes in the same way.

@@ -96,14 +96,10 @@ Program parsed(const std::string& text) {
   try {
     return parse_program(text, "");
   } catch (const ParseError& error) {
-    std::istringstream message(error.what() + 1);
-    size_t number = 0;
-    std::string cause;
-    std::getline(message >> number, cause);
     std::istringstream lines(text);
     std::string line;
-    while (number-- > 0) std::getline(lines, line);
-    throw ParseError(line + cause);
+    for (size_t i = 0; i < error.line; ++i) std::getline(lines, line);
+    throw ParseError(line + ": " + error.cause);
   }
 }
 
@@ -194,8 +190,9 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
 
 std::optional<Program> with_inputs_in_order_of_use(Program program) {
   std::vector<std::string> uses;
-  for (const Call& call : program.calls)
+  for (const Call& call : program.calls) {
     std::ranges::copy(call.operands(), std::back_inserter(uses));
+  }
   const auto first_use = [&](const Input& input) { return std::ranges::find(uses, input.name); };
   if (std::ranges::is_sorted(program.inputs, {}, first_use)) return std::nullopt;
   std::ranges::stable_sort(program.inputs, {}, first_use);

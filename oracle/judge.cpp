@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/blame.h"
+#include "oracle/undefined.h"
 
 namespace stridefuzz {
 namespace {
@@ -25,34 +26,7 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
   return verdict;
 }
 
-// Whether a result of empty_like or its kin may be seen before it has been overwritten whole.
-bool reads_arbitrary_values(const Program& program) {
-  const bool may_see_gaps =
-      std::ranges::any_of(program.calls, [](const Call& call) { return observes_layout(call.op); });
-  for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
-    if (!gives_arbitrary_values(call->op)) continue;
-    const auto next = call + 1;
-    const bool is_overwritten =
-        next != program.calls.end() && !next->args.empty() &&
-        next->args[0] == Arg::tensor(call->results[0]) &&
-        (short_name(next->op) == "copy_" || short_name(next->op) == "fill_") &&
-        std::ranges::count(next->operands(), call->results[0]) == 1;
-    if (!is_overwritten || may_see_gaps) return true;
-  }
-  return false;
-}
-
 }  // namespace
-
-std::string id_of(const Cause& cause) {
-  std::string id = cause.op.empty() ? "program" : cause.op;
-  if (id.starts_with("aten.")) id.erase(0, id.find('.') + 1);
-  if (id.ends_with(".default")) id.erase(id.rfind('.'));
-  id += "-" + std::string(name_of(cause.kind));
-  if (!cause.context.empty()) id += "-" + cause.context;
-  std::ranges::replace(id, ':', '.');  // Of backend:NAME. An id is a file's name, and one word.
-  return id;
-}
 
 std::string_view name_of(Verdict::Status status) {
   constexpr std::array kNames{"compared", "refused", "skipped", "invalid", "unrepeatable", "lost"};
@@ -92,19 +66,18 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
     const Run& run = report.runs[binding];
     Divergence divergence{program, target, binding, run, find_mismatches(run, target)};
     if (divergence.mismatches.empty()) continue;
-    // Python's workers see to arbitrary memory themselves. Random numbers can change all but
-    // layouts.
-    const bool hides_values = target.is("native") && reads_arbitrary_values(program);
     std::erase_if(divergence.mismatches, [&](const Mismatch& mismatch) {
-      return (hides_values && mismatch.kind == Kind::value) ||
-             (!repeats && mismatch.kind < Kind::alias);
+      // Random numbers can change all but layouts.
+      return is_undefined(mismatch, program, target) || (!repeats && !is_metadata(mismatch.kind));
     });
     if (divergence.mismatches.empty()) continue;
+    const auto start = std::chrono::steady_clock::now();
     for (Hit& hit : blame(runner, divergence)) {
       if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {
         verdict.hits.push_back(std::move(hit));
       }
     }
+    verdict.time_to_blame += std::chrono::steady_clock::now() - start;
   }
   return verdict;
 }

@@ -1,33 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "oracle/mismatch.h"
+#include "oracle/cause.h"
 #include "oracle/observation.h"
 
 namespace stridefuzz {
-
-// What hits are grouped by, and what minimising keeps.
-struct Cause {
-  // The first operator that diverges given eager's operands. Empty where the pipeline hides its
-  // nodes, until minimising has narrowed the program down.
-  std::string op;
-  Kind kind = Kind::stride;
-  // Where the rule at fault is not the operator's own: what else is needed, such as "aot_eager".
-  std::string context;
-  std::string signature;  // See Mismatch::signature.
-
-  auto operator<=>(const Cause&) const = default;
-};
-
-// The context of an operator that is right given eager's operands, but is misled by a stride that
-// is allowed to differ.
-inline constexpr const char* kAfterSizeOneStride = "size1";
-
-// "roll-stride". It leaves out the signature, whose wording changes between releases.
-std::string id_of(const Cause& cause);
 
 // One program's showing of one cause.
 struct Hit {
@@ -40,6 +21,7 @@ struct Hit {
   std::optional<Mismatch> evidence;
   // A program that calls the blamed operator directly, where that is a sound way to show it.
   std::optional<Program> direct_call;
+  std::optional<Rule> rule;
 };
 
 struct Verdict {
@@ -56,6 +38,7 @@ struct Verdict {
   std::optional<Error> reason;     // For refused, skipped and invalid.
   std::vector<Hit> hits;           // At most one for each cause.
   std::vector<FactsByRole> eager;  // For each binding.
+  std::chrono::duration<double> time_to_blame{};
 };
 
 std::string_view name_of(Verdict::Status status);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "oracle/batch.h"
 #include "oracle/complexity.h"
 #include "oracle/misuse.h"
 #include "oracle/reductions/reductions.h"
@@ -22,6 +23,9 @@ constexpr size_t kStructuralReductions = 6;
 
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
+
+constexpr size_t kScreenedTogether = 10;
+constexpr size_t kLeastWorthScreening = 3;
 
 class Minimiser {
  public:
@@ -51,23 +55,67 @@ class Minimiser {
   // Only a simpler program is tried, which is why minimising ends.
   bool apply(Reduction reduction) {
     const Complexity to_beat = complexity_of(best().program);
+    const Target target = best().hit.target;
+    Candidates candidates;
     for (const Program& candidate : reduction(best())) {
-      if (!result_.finished) break;
       if (validate(candidate)) continue;
-      const Program program = tidied(candidate);
-      if (complexity_of(program) < to_beat && adopt(program, best().hit.target)) return true;
+      Program program = tidied(candidate);
+      program.expected.clear();
+      if (complexity_of(program) < to_beat) candidates.push_back(std::move(program));
+    }
+    // These change no more than what is called, so a fault that stays is still the same one.
+    const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances;
+    for (size_t i = 0; i < candidates.size() && result_.finished; ++i) {
+      if (i % kScreenedTogether == 0) screen(std::span(candidates).subspan(i));
+      if (adopt(candidates[i], target, may_descend)) return true;
     }
     return false;
   }
 
-  bool adopt(Program program, Target target) {
+  // Most of a compile's cost is fixed, so one compile rules out several candidates.
+  void screen(std::span<const Program> candidates) {
+    const Target target = best().hit.target;
+    // An error does not say whose it is.
+    if (!target.pipeline->is_dear() || best().hit.cause.kind <= Kind::error || !may_go_on_())
+      return;
+    Candidates valid;
+    for (const Program& program :
+         candidates.first(std::min(candidates.size(), kScreenedTogether))) {
+      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0)
+        continue;
+      if (judge(runner_, program, Target::of("eager")).status == Verdict::Status::compared) {
+        valid.push_back(program);
+      }
+    }
+    if (valid.size() < kLeastWorthScreening) return;
+    const std::vector<bool> cleared = clear_together(runner_, valid, target);
+    for (size_t i = 0; i < valid.size(); ++i) {
+      if (cleared[i]) tried_.insert(key_of(valid[i], target));
+    }
+  }
+
+  static std::string key_of(const Program& program, const Target& target) {
+    return target.label() + to_text(program);
+  }
+
+  // With plainer calls, a pipeline further down may show the fault too.
+  bool is_same_further_down(const Hit& hit) {
+    const Hit& now = best().hit;
+    return now.cause.op.empty() && hit.cause.op.empty() &&
+           hit.target.pipeline != now.target.pipeline && hit.cause.kind == now.cause.kind &&
+           hit.phase == now.phase && hit.cause.signature == now.cause.signature;
+  }
+
+  bool adopt(Program program, Target target, bool may_descend = false) {
     program.expected.clear();
-    if (!tried_.insert(target.label() + to_text(program)).second) return false;
+    if (!tried_.insert(key_of(program, target)).second) return false;
     result_.finished = result_.finished && may_go_on_();
     if (!result_.finished) return false;
     ++result_.checks;
     Verdict verdict = judge(runner_, program, target);
-    const auto hit = std::ranges::find(verdict.hits, best().hit.cause, &Hit::cause);
+    const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
+      return other.cause == best().hit.cause || (may_descend && is_same_further_down(other));
+    });
     if (hit == verdict.hits.end()) return false;
     if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
       return false;

@@ -10,6 +10,8 @@
 namespace stridefuzz {
 namespace {
 
+constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
+
 template <typename Shown>
 Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
@@ -28,6 +30,7 @@ std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorF
   mismatch.distance = std::isfinite(wrong->traced) ? std::abs(wrong->traced - wrong->eager) : 1;
   // A repro has one tolerance for all elements: the loosest that still shows the fault clearly.
   mismatch.tolerance = std::max(wrong->tolerance, mismatch.distance / 4);
+  mismatch.exact = values->references.front()[wrong->index];
   return mismatch;
 }
 
@@ -101,16 +104,16 @@ std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& ta
                          pipeline.picks_layouts && eager->is_view && !aliases_input);
 }
 
-// The first words of an error, without the sizes and symbols that minimising changes.
+// An error's type and first words, without the sizes and symbols that minimising changes.
 std::string signature_of(const Error& error) {
   constexpr size_t kLength = 60;
   std::string words;
   int depth = 0;
-  for (const unsigned char c : first_line(error)) {
+  for (const unsigned char c : first_line(error).substr(error.type.size())) {
     depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
     if (depth == 0 && std::isalpha(c) != 0) words += static_cast<char>(c);
   }
-  return words.substr(0, kLength);
+  return error.type + ":" + words.substr(0, kLength);
 }
 
 // The native pipeline checks itself as it runs, and says by an error's type what it found.
@@ -122,6 +125,24 @@ Kind kind_of(const Error& error) {
                                                        {"OffsetMismatch", Kind::offset}};
   const auto found = kKinds.find(error.type);
   return found == kKinds.end() ? Kind::error : found->second;
+}
+
+Mismatch mismatch_of_error(const Error& error) {
+  return {.kind = kind_of(error),
+          .phase = error.phase,
+          .eager = "runs",
+          .traced = first_line(error),
+          .signature = signature_of(error),
+          .call = error.call,
+          .raised_at = error.raised_at};
+}
+
+// Autograd sees a functional program's write to an input as one more, after the call's own.
+bool is_owed_to_write_back(const Error& error, const Run& run, const Target& target) {
+  const auto is_written = [](const auto& x) { return x && x->written; };
+  return error.phase == Phase::backward && target.pipeline->is_functional &&
+         (std::ranges::any_of(run.eager.at(Role::input), is_written) ||
+          error.message.find(kSavedTensorChanged) != std::string::npos);
 }
 
 }  // namespace
@@ -144,22 +165,28 @@ std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
       auto mismatch = is_scratch(run, site) ? std::nullopt : compare_site(run, site, target);
       if (!mismatch) continue;
       mismatch->site = site;
+      if (is_metadata(mismatch->kind)) {
+        mismatch->eager_layout = run.eager.at(role)[index]->geometry;
+        mismatch->traced_layout = traced[index]->geometry;
+      }
       mismatch->phase = role == Role::gradient ? Phase::backward : Phase::forward;
       found.push_back(*mismatch);
     }
   }
-  // Autograd sees a functional program's write to an input as one more, after the call's own.
-  const auto is_written = [](const auto& x) { return x && x->written; };
-  const bool is_own_doing = run.error && run.error->phase == Phase::backward &&
-                            target.pipeline->is_functional &&
-                            std::ranges::any_of(run.eager.at(Role::input), is_written);
-  if (run.error && !is_refusal(*run.error) && !is_own_doing) {
-    found.push_back({.kind = kind_of(*run.error),
-                     .phase = run.error->phase,
-                     .eager = "runs",
-                     .traced = first_line(*run.error),
-                     .signature = signature_of(*run.error),
-                     .call = run.error->call});
+  for (const std::optional<Error>& error : {run.survived, run.error}) {
+    if (error && !is_refusal(*error) && !is_owed_to_write_back(*error, run, target)) {
+      found.push_back(mismatch_of_error(*error));
+    }
+  }
+  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  return found;
+}
+
+std::vector<Mismatch> find_mismatches(const Report& report, const Target& target) {
+  std::vector<Mismatch> found;
+  if (report.death) found.push_back(mismatch_of(*report.death));
+  for (const Run& run : report.runs) {
+    std::ranges::move(find_mismatches(run, target), std::back_inserter(found));
   }
   std::ranges::stable_sort(found, {}, &Mismatch::kind);
   return found;
@@ -212,8 +239,7 @@ bool is_refusal(const Error& error) {
                                 "NotImplementedError"};
   // A tracer differentiates every output, also one for which eager's backward would have raised.
   const bool is_premature =
-      error.phase == Phase::forward &&
-      error.message.find("modified by an inplace operation") != std::string::npos;
+      error.phase == Phase::forward && error.message.find(kSavedTensorChanged) != std::string::npos;
   return is_premature || kTypes.contains(error.type) ||
          std::ranges::any_of(kPhrases, [&](const char* phrase) {
            return error.message.find(phrase) != std::string::npos;

@@ -24,6 +24,10 @@ enum class Kind : uint8_t {
   offset
 };
 
+constexpr bool is_fatal(Kind kind) { return kind <= Kind::hang; }
+// It does no harm until something relies on it.
+constexpr bool is_metadata(Kind kind) { return kind >= Kind::alias; }
+
 std::string_view name_of(Kind kind);
 std::string_view name_of(Phase phase);
 
@@ -39,12 +43,19 @@ struct Mismatch {
   std::optional<size_t> call;  // The call that raised or died, where that is known.
   size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
   bool has_size_one = false;   // For Kind::stride: some strides are not to be compared.
-  double distance = 0;         // For Kind::value: how far apart they are, and
-  double tolerance = 0;        // how far apart they may be.
+  double distance = 0;         // For Kind::value: how far apart they are,
+  double tolerance = 0;        // how far apart they may be;
+  double exact = 0;            // and what float64 gives.
+  std::optional<Place> raised_at;
+  Geometry eager_layout;  // Of the tensor at the site.
+  Geometry traced_layout;
 };
 
 // Every difference that PyTorch does not allow itself.
 std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
+// The same for all runs, the gravest first. A death is one.
+std::vector<Mismatch> find_mismatches(const Report& report, const Target& target);
+
 Mismatch mismatch_of(const Death& death);
 
 // For a program with a planted mismatch: why the report does not show it, unless it does.

@@ -58,11 +58,28 @@ struct Values {
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
 inline constexpr const char* kLacking = "Lacking";
 
+// A place in Python source. A file of PyTorch's own is named from "torch/" on.
+struct Place {
+  std::string file;
+  int64_t line = 0;
+  std::string function;
+};
+
+// The code that stands in for an operator in a pipeline.
+struct Rule {
+  std::string stage;           // "meta kernel", "decomposition" or "lowering".
+  std::optional<Place> place;  // None for one in C++.
+  // The name that it goes by if several operators, or a form with out=, come down to it.
+  std::string shared_as;
+  bool has_rival = false;  // It is a meta kernel, and the operator has a decomposition too.
+};
+
 struct Error {
   std::string type;
   std::string message;
   Phase phase = Phase::forward;
   std::optional<size_t> call;
+  std::optional<Place> raised_at;
 };
 
 // A dispatcher call below autograd that eager made on a program's behalf.
@@ -72,6 +89,8 @@ struct Step {
   std::vector<std::string> result_names;
   Phase phase = Phase::forward;
   std::optional<size_t> call;  // The program's call, in the forward phase.
+  bool is_pointwise = false;
+  std::optional<Rule> rule;  // Looked up only where the pipeline's result is not eager's.
 };
 
 // Eager beside the pipeline, under one binding or on one step.
@@ -79,6 +98,7 @@ struct Run {
   std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
   bool repeats = true;           // A second eager run gave the same values.
   std::optional<Error> error;
+  std::optional<Error> survived;  // An earlier one, after which the pipeline could go on.
   FactsByRole eager;
   FactsByRole traced;
   std::map<Site, Values> values;
@@ -110,14 +130,25 @@ struct Report {
   std::optional<Death> death;
 };
 
+// The part of a program that is to be tried step by step.
+struct Suspects {
+  size_t binding = 0;
+  std::vector<size_t> calls;
+  bool backward = false;
+};
+
 // All that the oracle sees of PyTorch.
 class Runner {
  public:
   virtual ~Runner() = default;
   // One run for each binding.
   virtual Report run(const Program& program, const Target& target) = 0;
-  // One run for each step, in which the pipeline is given eager's operands.
-  virtual Report run_steps(const Program& program, const Target& target, size_t binding) = 0;
+  // One run for each step of the suspects, in which the pipeline is given eager's operands. There
+  // are none in a pipeline that is judged whole.
+  virtual Report run_steps(const Program& /*program*/, const Target& /*target*/,
+                           const Suspects& /*suspects*/) {
+    return {};
+  }
 };
 
 }  // namespace stridefuzz

@@ -115,10 +115,15 @@ std::string comparing_main(const Finding& finding, const Harness& harness, bool 
       "expected = observe(program, inputs)\n{}"
       "print(\"{:<{}}\", expected)\nprint(\"{:<{}}\", actual)\nif {}:\n    sys.exit(\"{}\")\n",
       run, "eager:", width, label, width, differs, kReproVerdict);
+  const std::string loop =
+      (needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
+                    : "for inputs in make_inputs():\n") +
+      indented(body);
   return "if __name__ == \"__main__\":\n" +
-         indented((needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
-                                : "for inputs in make_inputs():\n") +
-                  indented(body));
+         indented("try:\n" + indented(loop) +
+                  fmt::format("except Exception:\n    traceback.print_exc()\n"
+                              "    sys.exit({})  # another failure: git bisect skips this build\n",
+                              kReproCannotTell));
 }
 
 // The fault ends a process, so the script watches a child.
@@ -148,19 +153,19 @@ std::string surviving_main(const Finding& finding, const Harness& harness, const
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
-  const bool is_fatal = finding.evidence.kind == Kind::crash || finding.evidence.kind == Kind::hang;
+  const bool ends_process = is_fatal(finding.evidence.kind);
   const Program& program = finding.program;
   const bool is_case_file = !finding.case_source.empty();
   const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
   const bool needs_copies =
-      !is_fatal && (is_case_file || has_custom_op ||
-                    (finding.evidence.site && finding.evidence.site->role == Role::input) ||
-                    std::ranges::any_of(program.calls, may_write));
+      !ends_process && (is_case_file || has_custom_op ||
+                        (finding.evidence.site && finding.evidence.site->role == Role::input) ||
+                        std::ranges::any_of(program.calls, may_write));
   const Harness harness =
       harness_for(finding.target, finding.cause, {program.bindings.size() == 1, is_case_file},
                   needs_copies ? "copies" : "inputs");
-  const std::string main = is_fatal ? surviving_main(finding, harness, environment)
-                                    : comparing_main(finding, harness, needs_copies);
+  const std::string main = ends_process ? surviving_main(finding, harness, environment)
+                                        : comparing_main(finding, harness, needs_copies);
   std::string imports;
   for (const std::string name : {"contextlib", "multiprocessing", "resource", "sys", "traceback"}) {
     if (main.find(name + ".") != std::string::npos) imports += "import " + name + "\n";
@@ -170,9 +175,9 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
                               : has_custom_op ? environment.prelude
                                               : "";
   return fmt::format(
-      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. (stridefuzz repro {})\n"
+      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. ({}{})\n"
       "{}{}\nimport torch\n{}\n\n{}{}{}\n\n{}",
-      finding.title, environment.torch_version, environment.device, kReproFormatVersion,
+      finding.title, environment.torch_version, environment.device, kReproMark, kReproFormatVersion,
       preface.empty() ? "" : preface + "\n\n", imports, harness.imports,
       is_case_file ? "" : to_python(program, environment.device) + "\n\n", harness.definitions,
       define_observe(finding), main);

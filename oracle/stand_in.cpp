@@ -82,8 +82,8 @@ bool add_operand_stand_ins(Program& program, const std::vector<FactsByRole>& eag
   const std::vector<size_t> owners = owners_in(eager[0]);
   if (std::ranges::count(eager, owners, owners_in) < std::ssize(eager)) return false;
   for (size_t i = 0; i < count; ++i) {
-    if (!eager[0].at(Role::value)[i])
-      continue;  // Not a tensor, so the calls hold it as a constant.
+    // What is not a tensor, the calls hold as a constant.
+    if (!eager[0].at(Role::value)[i]) continue;
     const bool is_shared = std::ranges::count(owners, owners[i]) > 1;
     auto input = stand_in(program, "x" + std::to_string(i), eager, i,
                           is_shared || keeps_storages ? Likeness::storage : Likeness::strides);

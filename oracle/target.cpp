@@ -13,8 +13,9 @@ namespace {
 Pipeline compiler(std::string name, const std::string& backend) {
   return {.name = std::move(name),
           .subject = "torch.compile with " + backend,
-          .static_mode = {12, 70, 24, 1000},
-          .dynamic_mode = {80, 12, 8, 1000},
+          .stage = "backend",
+          .static_mode = {8, 120, 24, 600},
+          .dynamic_mode = {80, 12, 8, 600},
           .earlier = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
           .backend = backend,
           .patience = 9,
@@ -39,27 +40,31 @@ const Pipeline* backend_named(std::string_view name) {
 // costs far less than any, but at its true period the others would see few of the programs.
 const std::vector<Pipeline>& pipelines() {
   static const std::vector<Pipeline> kPipelines{
-      {"fake", "FakeTensor", Exposure::nodes, {1}, {80, 5}},
-      {"decomp", "the decomposition", Exposure::steps, {1}},
-      {"relayout", "eager on contiguous operands", Exposure::steps, {4, 10}},
-      {"native", "the native pipeline", Exposure::checks, {1}},
+      {"fake", "FakeTensor", "fake tensor", Exposure::nodes, {1}, {80, 5}},
+      {"decomp", "the decomposition", "decomposition", Exposure::steps, {1}},
+      {"relayout", "eager on contiguous operands", "eager kernel", Exposure::steps, {4, 10}},
+      {"native", "the native pipeline", "native", Exposure::checks, {1}},
       {.name = "functionalize",
        .subject = "functionalization",
+       .stage = "functionalization",
        .static_mode = {1},
        .earlier = {"relayout"},
        .is_functional = true},
       {.name = "make_fx",
        .subject = "make_fx",
+       .stage = "proxy tracing",
        .dynamic_mode = {100, 3},
        .earlier = {"fake"},
        .patience = 3},
       {.name = "pre_dispatch",
        .subject = "make_fx with pre_dispatch",
+       .stage = "proxy tracing",
        .dynamic_mode = {100, 3},
        .earlier = {"fake"},
        .patience = 3},
       {.name = "aot_eager",
        .subject = "torch.compile with aot_eager",
+       .stage = "AOT Autograd",
        .static_mode = {10, 40},
        .dynamic_mode = {80, 14},
        .earlier = {"fake", "functionalize", "relayout"},
@@ -67,9 +72,10 @@ const std::vector<Pipeline>& pipelines() {
        .patience = 3},
       {.name = "export",
        .subject = "torch.export, lowered to core ATen,",
+       .stage = "export",
        .static_mode = {30, 12, 12},
        .dynamic_mode = {200, 3},
-       .earlier = {"fake", "decomp", "functionalize"},
+       .earlier = {"fake", "decomp", "functionalize", "aot_eager"},
        .patience = 3,
        .is_functional = true},
       compiler("inductor", "inductor"),
@@ -78,7 +84,7 @@ const std::vector<Pipeline>& pipelines() {
 }
 
 const Pipeline* pipeline_named(std::string_view name) {
-  static const Pipeline kEager{"eager", "eager mode", Exposure::steps, {1}};
+  static const Pipeline kEager{"eager", "eager mode", "eager kernel", Exposure::steps, {1}};
   if (name == kEager.name) return &kEager;
   const auto found = std::ranges::find(pipelines(), name, &Pipeline::name);
   return found == pipelines().end() ? backend_named(name) : &*found;

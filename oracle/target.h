@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -34,6 +35,7 @@ struct Mode {
 struct Pipeline {
   std::string name;
   std::string subject;  // How a finding's title names it.
+  std::string stage;    // What is at fault where no operator's rule is.
   Exposure exposure = Exposure::results;
   Mode static_mode;
   Mode dynamic_mode;
@@ -46,6 +48,12 @@ struct Pipeline {
   // Its result is a functional program: an output does not alias an input that was written to.
   bool is_functional = false;
 
+  // Whether what the other gets wrong shows in this one too.
+  bool includes(const Pipeline& other) const {
+    return this == &other || std::ranges::count(earlier, other.name) > 0;
+  }
+  bool is_compiler() const { return !backend.empty(); }
+  bool is_dear() const { return patience > 3; }  // A check takes seconds.
   bool exposes_nodes() const { return exposure <= Exposure::nodes; }
 };
 

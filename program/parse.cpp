@@ -227,8 +227,9 @@ Violation::Part read_statement(Scanner& in, Program& program) {
     program.outputs.push_back(read_output(in));
     return Violation::Part::output;
   }
-  if (in.accept_word("expect")) {
-    program.expected.push_back(in.word("a finding's id", ".-"));
+  if (const bool accepts = in.accept_word("expect"); accepts || in.accept_word("found")) {
+    program.expected.push_back({in.word("a finding's id", ".-"), "", accepts});
+    if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":");
     return Violation::Part::program;
   }
   program.calls.push_back(read_call(in));
@@ -269,7 +270,7 @@ Program parse_program(std::string_view text, const std::string& file_name) {
       fail(violation->cause);
     }
   } catch (const std::domain_error& error) {
-    throw ParseError(fmt::format("{}:{}: {}", file_name, std::max<size_t>(line, 1), error.what()));
+    throw ParseError(file_name, std::max<size_t>(line, 1), error.what());
   }
   return program;
 }

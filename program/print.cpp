@@ -73,7 +73,10 @@ std::string to_text(const Program& program) {
     text += fmt::format("output {}{}\n", output.name,
                         output.tangent ? " tangent" + attributes(*output.tangent) : "");
   }
-  for (const std::string& id : program.expected) text += fmt::format("expect {}\n", id);
+  for (const auto& [id, pipeline, is_accepted] : program.expected) {
+    text += fmt::format("{} {}{}\n", is_accepted ? "expect" : "found", id,
+                        pipeline.empty() ? "" : " in " + pipeline);
+  }
   return text;
 }
 

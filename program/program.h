@@ -76,6 +76,15 @@ struct Output {
   bool operator==(const Output&) const = default;
 };
 
+// A finding that a stored program is known to show.
+struct Expectation {
+  std::string id;
+  std::string pipeline;     // Where, if that is stated.
+  bool is_accepted = true;  // `expect`, which is no failure, as opposed to `found`.
+
+  bool operator==(const Expectation&) const = default;
+};
+
 // A straight-line tensor program, free of Python and PyTorch. validate() checks that
 //  1. there is a binding, and all bindings give values to the same symbols;
 //  2. every value and symbol has a name of its own that is safe in Python source;
@@ -87,7 +96,7 @@ struct Program {
   std::vector<Input> inputs;
   std::vector<Call> calls;
   std::vector<Output> outputs;
-  std::vector<std::string> expected;  // Ids of the findings that a corpus entry is known to show.
+  std::vector<Expectation> expected;
 
   bool has_backward() const;
   // The inputs, then every call's results. Observations number values in this order.

@@ -13,9 +13,15 @@ namespace stridefuzz {
 inline constexpr int kProgramFormatVersion = 1;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 
-// Its message is "file:line: cause".
-class ParseError : public std::runtime_error {
+struct ParseError : std::runtime_error {
   using std::runtime_error::runtime_error;
+  ParseError(const std::string& file, size_t line, const std::string& cause)
+      : std::runtime_error(file + ":" + std::to_string(line) + ": " + cause),
+        line(line),
+        cause(cause) {}
+
+  size_t line = 0;
+  std::string cause;
 };
 
 std::string to_text(const Program& program);

@@ -12,6 +12,11 @@ inline bool may_write(const Call& call) {
   return writes_in_place(call) || call.op.find("batch_norm") != std::string::npos;
 }
 
+inline bool has_out_argument(const Call& call) {
+  return !call.args.empty() && call.args.back().kind == Arg::Kind::keyword &&
+         call.args.back().text == "out";
+}
+
 inline bool is_custom(const Call& call) { return !call.op.starts_with("aten."); }
 
 inline bool has_shared_inputs(const Program& program) {

@@ -24,7 +24,7 @@ bool is_identifier(std::string_view word) {
 
 // Words that the text form or the Python source needs for itself.
 bool is_reserved(std::string_view word) {
-  static const std::set<std::string_view> kWords{"bind",  "bindings", "expect", "float",
+  static const std::set<std::string_view> kWords{"bind",  "bindings", "expect", "found", "float",
                                                  "input", "getattr",  "output", "torch"};
   return kWords.contains(word) || is_python_keyword(word) || word.starts_with("__");
 }

@@ -29,8 +29,10 @@ Interpreter::Interpreter(const Graph& graph, Bound bound, const Stages& stages, 
 Interpreter::Tensors Interpreter::forward(const Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph_.inputs[i]] = inputs[i];
   run(graph_.forward);
-  return keep_promises(graph_.outputs, "an output");
+  return promised(graph_.outputs);
 }
+
+void Interpreter::check_outputs() const { check(graph_.outputs, "an output"); }
 
 Interpreter::Tensors Interpreter::backward(const Tensors& tangents) {
   for (size_t i = 0; i < graph_.tangents.size(); ++i) {
@@ -47,7 +49,8 @@ Interpreter::Tensors Interpreter::backward(const Tensors& tangents) {
     }
   }
   run(graph_.backward);
-  return keep_promises(graph_.gradients, "a gradient");
+  check(graph_.gradients, "a gradient");
+  return promised(graph_.gradients);
 }
 
 void Interpreter::write_back_inputs() {
@@ -133,13 +136,16 @@ void Interpreter::check(const at::Tensor& tensor, const Meta& recorded,
                        recorded.dtype, what);
 }
 
-Interpreter::Tensors Interpreter::keep_promises(const std::vector<Promise>& promises,
-                                                std::string_view what) const {
+void Interpreter::check(const std::vector<Promise>& promises, std::string_view what) const {
+  for (const Promise& promise : promises) {
+    if (promise.value != kNoValue) check(tensors_[promise.value], promise.meta, what);
+  }
+}
+
+Interpreter::Tensors Interpreter::promised(const std::vector<Promise>& promises) const {
   Tensors results(promises.size());
   for (size_t i = 0; i < promises.size(); ++i) {
-    if (promises[i].value == kNoValue) continue;
-    results[i] = tensors_[promises[i].value];
-    check(results[i], promises[i].meta, what);
+    if (promises[i].value != kNoValue) results[i] = tensors_[promises[i].value];
   }
   return results;
 }

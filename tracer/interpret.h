@@ -21,6 +21,8 @@ class Interpreter {
               Observer observer = {});
 
   Tensors forward(const Tensors& inputs);
+  // Apart from forward(), since backward can still run after an output in the wrong layout.
+  void check_outputs() const;
   // Takes a tensor for each output and gives one for each input; either may be undefined.
   Tensors backward(const Tensors& tangents);
   // Last of all, since backward may read what the inputs held.
@@ -38,7 +40,8 @@ class Interpreter {
 
   const at::Tensor& allocate(ValueId id);
   void check(const at::Tensor& tensor, const Meta& recorded, std::string_view what) const;
-  Tensors keep_promises(const std::vector<Promise>& promises, std::string_view what) const;
+  Tensors promised(const std::vector<Promise>& promises) const;
+  void check(const std::vector<Promise>& promises, std::string_view what) const;
   kernels::View operand_view(const at::Tensor& operand, const kernels::Shape& shape) const;
   void copy(const at::Tensor& to, const at::Tensor& from) const;
 

@@ -1,4 +1,5 @@
 #include "oracle/reductions/reductions.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -40,8 +41,7 @@ Candidates simplify_operators(const Specimen& specimen) {
     };
     const Arg first = Arg::tensor(operands[0]);
     if (writes_in_place(call)) {
-      const bool has_out =
-          call.args.back().kind == Arg::Kind::keyword && call.args.back().text == "out";
+      const bool has_out = has_out_argument(call);
       const Arg target = has_out ? Arg::tensor(operands.back()) : first;
       propose(kPlainUpdate, {target, 3});
       propose(kPlainFill, {target, 3});

@@ -24,6 +24,9 @@ Candidates shrink_sizes(const Specimen& specimen);
 Candidates simplify_dtypes(const Specimen& specimen);
 Candidates simplify_arguments(const Specimen& specimen);
 
+// The program with float32 for all its data, and for each dtype in turn.
+Candidates to_float32(const Program& program);
+
 // Whether the call is one that simplify_operators() puts in place of others.
 bool is_plain(const Call& call);
 bool gives_a_view(const Specimen& specimen, const Call& call);

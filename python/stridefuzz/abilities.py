@@ -4,9 +4,21 @@ from __future__ import annotations
 
 import functools
 import os
+import platform
 import shutil
 
 import torch
+
+
+def versions(has_cuda: bool) -> list[str]:
+    return [
+        f"PyTorch: {torch.__version__} ({torch.version.git_version})",
+        f"Python: {platform.python_version()}",
+        f"Platform: {platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}",
+        f"CUDA: {torch.version.cuda} on {torch.cuda.get_device_name()}"
+        if has_cuda
+        else f"CPU capability: {torch.backends.cpu.get_cpu_capability()}",
+    ]
 
 
 def has_operator(name: str) -> bool:

@@ -34,6 +34,15 @@ def differ(left: Snapshot | None, right: Snapshot | None, negligible: float = 0)
     return not torch.allclose(a, b, rtol=0, atol=limit, equal_nan=True)
 
 
+def any_differ(left: Observation, right: Observation) -> bool:
+    return any(
+        differ(ours, theirs)
+        for role, snapshots in left.tensors.items()
+        if role != "value"
+        for ours, theirs in zip(snapshots, right.tensors.get(role, []))
+    )
+
+
 def fill_absent_gradients(left: Observation, right: Observation) -> None:
     """No gradient and a gradient of zeros mean the same."""
     ours, theirs = left.tensors.get("gradient", []), right.tensors.get("gradient", [])
@@ -73,7 +82,7 @@ def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
 
 
 def compare(
-    case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float
+    case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float, is_step: bool = False
 ) -> dict[str, Any]:
     def run(seen: Observation, way: Pipeline, program: Function, seed: int) -> Observation:
         inputs = case.make_inputs()[binding]  # Anew each time, since a run may write to them.
@@ -86,15 +95,13 @@ def compare(
     for before, after in zip(eager.tensors["value"], eager.tensors["input"]):
         if after and differ(before, after):  # Batch norm writes without counting a version.
             after.metadata["written"] = True
-    # So that a program whose results show random numbers or arbitrary memory does not repeat.
-    again = run(Observation("eager", filler=0x41), Pipeline(), case.program, seed=2)
-    repeats = not again.error and not any(
-        differ(first, second)
-        for role, snapshots in eager.tensors.items()
-        if role != "value"
-        for first, second in zip(snapshots, again.tensors[role])
-    )
     traced = run(Observation("pipeline"), pipeline, prepared, seed=1)
+    # A step comes from a program that has been run twice, so it matters only where values differ.
+    repeats = is_step and not any_differ(eager, traced)
+    if not repeats:
+        # So that a program whose results show random numbers or arbitrary memory does not repeat.
+        again = run(Observation("eager", filler=0x41), Pipeline(), case.program, seed=2)
+        repeats = not again.error and not any_differ(eager, again)
     fill_absent_gradients(eager, traced)
     fill_absent_gradients(traced, eager)
 

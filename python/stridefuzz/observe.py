@@ -15,7 +15,8 @@ from torch.utils._mode_utils import no_dispatch
 from stridefuzz.case import Case, Function, as_list
 from stridefuzz.channel import send
 from stridefuzz.pipelines import Pipeline
-from stridefuzz.tensors import Snapshot
+from stridefuzz.places import raised_at
+from stridefuzz.tensors import Snapshot, contiguous_copy
 
 MAX_MESSAGE_LENGTH = 2000
 # Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
@@ -102,6 +103,17 @@ def gradients(
     return [gradient_of.get(id(x)) for x in values]
 
 
+def even_out(gradient: Snapshot | None, x: Snapshot | None) -> None:
+    """Elements of an expanded input are one number, so only their gradients' sum is defined."""
+    if not x or not gradient or gradient.values is None:
+        return
+    dims = [dim for dim, stride in enumerate(x.metadata["strides"]) if stride == 0]
+    if dims and list(gradient.values.shape) == x.metadata["sizes"]:
+        gradient.values = contiguous_copy(
+            gradient.values.mean(dims, keepdim=True).expand_as(gradient.values)
+        )
+
+
 def describe(error: BaseException) -> dict[str, Any]:
     """Compilers wrap what went wrong in errors of their own, so this looks through those."""
     while type(error).__name__ in WRAPPERS:
@@ -109,7 +121,8 @@ def describe(error: BaseException) -> dict[str, Any]:
         if inner is None:
             break
         error = inner
-    return {"type": type(error).__name__, "message": str(error)[:MAX_MESSAGE_LENGTH]}
+    message = str(error)[:MAX_MESSAGE_LENGTH]
+    return {"type": type(error).__name__, "message": message, "raised_at": raised_at(error)}
 
 
 def observe(
@@ -129,6 +142,8 @@ def observe(
         if case.make_tangents:
             seen.reach("backward")
             seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
+            for x, gradient in zip(seen.tensors["input"], seen.tensors["gradient"]):
+                even_out(gradient, x)
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
     return seen

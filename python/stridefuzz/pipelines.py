@@ -22,6 +22,8 @@ class Pipeline:
     """Plain eager. Each other pipeline overrides what it does differently."""
 
     exposes_nodes = True
+    dynamic = False
+    stage = ""  # What kind of rule it uses for an operator, if it has rules.
 
     def prepare(self, case: Case) -> Function:
         """Called once for all bindings."""
@@ -49,6 +51,8 @@ def forget_fake_results() -> None:
 
 
 class Fake(Pipeline):
+    stage = "meta kernel"
+
     def __init__(self, dynamic: bool) -> None:
         self.dynamic = dynamic
         self.is_case_file = False
@@ -58,10 +62,11 @@ class Fake(Pipeline):
         return case.program
 
     def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        forget_fake_results()
         shapes = ShapeEnv() if self.dynamic else None
         # A case file may use tensors that are not among its inputs.
         self.mode = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=self.is_case_file)
+        # A repro starts with an empty cache, and filling one takes a third of the time.
+        self.mode.cache_enabled = False
         return [self.mode.from_tensor(x) if isinstance(x, Tensor) else x for x in inputs]
 
     @contextlib.contextmanager
@@ -93,6 +98,8 @@ class Decompose(TorchDispatchMode):
 
 
 class Decomposed(Pipeline):
+    stage = "decomposition"
+
     def running(self) -> ContextManager[Any]:
         return Decompose()
 

@@ -101,7 +101,7 @@ class Reference(Pipeline):
 def coarsest_precision(eager: Observation) -> float:
     return max(
         (
-            torch.finfo(snapshot.values.dtype).eps
+            torch.finfo(getattr(torch, snapshot.metadata["dtype"])).eps
             for snapshots in eager.tensors.values()
             for snapshot in snapshots
             if snapshot and snapshot.values is not None

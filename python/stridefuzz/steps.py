@@ -17,8 +17,11 @@ from stridefuzz.case import Case, as_list
 from stridefuzz.compare import compare
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline
+from stridefuzz.rules import rule_that_runs
 from stridefuzz.spelling import Name, arguments_text
 from stridefuzz.tensors import copy_with_storages
+
+RULES: dict[Any, dict[str, Any]] = {}  # Watching a rule run costs many times as much as the run.
 
 
 class Step:
@@ -44,6 +47,14 @@ class Step:
     def as_case(self) -> Case:
         return Case(self.run, lambda: [copy_with_storages(self.operands)])
 
+    def rule_in(self, pipeline: Pipeline) -> dict[str, Any]:
+        key = (self.op, pipeline.stage, pipeline.dynamic, *(x.dtype for x in self.operands))
+        if key not in RULES:
+            args, kwargs = self.arguments(*pipeline.adopt(copy_with_storages(self.operands)))
+            with pipeline.running():
+                RULES[key] = rule_that_runs(self.op, lambda: self.op(*args, **kwargs), pipeline.stage)
+        return RULES[key]
+
     def arguments_text(self) -> str:
         """In the syntax of a program file, with operands named x0, x1..."""
         args, kwargs = self.arguments(*(Name(f"x{i}") for i in range(len(self.places))))
@@ -51,14 +62,19 @@ class Step:
 
 
 class StepRecorder(TorchDispatchMode):
-    def __init__(self, seen: Observation, pipeline: Pipeline) -> None:
+    def __init__(self, seen: Observation, pipeline: Pipeline, calls: list[int]) -> None:
         super().__init__()
+        self.calls = calls
         self.seen = seen
         self.pipeline = pipeline
         self.steps: list[Step] = []
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_wanted = op is not torch.ops.aten.detach.default and self.pipeline.has_rule_for(op)
+        is_wanted = (
+            (self.seen.phase == "backward" or self.seen.call in self.calls)
+            and op is not torch.ops.aten.detach.default
+            and self.pipeline.has_rule_for(op)
+        )
         step = Step(op, args, kwargs or {}, self.seen) if is_wanted else None
         result = op(*args, **(kwargs or {}))
         # Autograd works out the sizes of its storageless zeros on the meta device.
@@ -75,22 +91,34 @@ class Recorded(Pipeline):
         return self.recorder
 
 
+def may_differ(run: dict[str, Any]) -> bool:
+    def layouts(side: str) -> list[Any]:
+        fields = ("sizes", "strides", "offset", "dtype", "alias")
+        tensors = [*run[side].get("input", []), *run[side].get("output", [])]
+        return [x and [x[field] for field in fields] for x in tensors]
+
+    return "invalid" not in run and bool(run["values"] or layouts("eager") != layouts("traced"))
+
+
+def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str, Any]:
+    run = compare(step.as_case(), 0, pipeline, step.run, negligible, is_step=True)
+    run["step"] = {
+        "op": str(step.op),
+        "arguments": step.arguments_text(),
+        "result_names": [result.name for result in step.op._schema.returns],
+        "phase": step.phase,
+        "call": step.call,
+        "is_pointwise": torch.Tag.pointwise in step.op.tags,
+        "rule": step.rule_in(pipeline) if pipeline.stage and may_differ(run) else None,
+    }
+    return run
+
+
 def compare_steps(
-    case: Case, binding: int, pipeline: Pipeline, negligible: float
+    case: Case, pipeline: Pipeline, negligible: float, binding: int, calls: list[int]
 ) -> list[dict[str, Any]]:
+    """Those of the listed calls, and of the backward if the case has one."""
     seen = Observation("eager")
-    recorder = StepRecorder(seen, pipeline)
+    recorder = StepRecorder(seen, pipeline, calls)
     observe(seen, Recorded(recorder), case, case.make_inputs()[binding])
-    return [
-        {
-            **compare(step.as_case(), 0, pipeline, step.run, negligible),
-            "step": {
-                "op": str(step.op),
-                "arguments": step.arguments_text(),
-                "result_names": [result.name for result in step.op._schema.returns],
-                "phase": step.phase,
-                "call": step.call,
-            },
-        }
-        for step in recorder.steps
-    ]
+    return [compare_step(step, pipeline, negligible) for step in recorder.steps]

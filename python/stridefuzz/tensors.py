@@ -49,6 +49,8 @@ class Snapshot:
             metadata["storage"] = tensor.untyped_storage().nbytes() // tensor.element_size()
             with no_dispatch():
                 values = contiguous_copy(tensor.detach())
+                if values.dtype == torch.complex32:  # Hardly any kernel takes it.
+                    values = values.to(torch.complex64)
         return Snapshot(metadata, tensor.untyped_storage(), values)
 
 

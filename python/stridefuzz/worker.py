@@ -15,13 +15,14 @@ import torch
 import torch._dynamo
 
 from stridefuzz import planted
-from stridefuzz.abilities import has_operator, why_lacking
+from stridefuzz.abilities import has_operator, versions, why_lacking
 from stridefuzz.case import Case
 from stridefuzz.channel import send
 from stridefuzz.compare import compare_bindings
 from stridefuzz.fresh import FreshProcesses
 from stridefuzz.importer import import_case
 from stridefuzz.pipelines import make_pipeline
+from stridefuzz.rules import rule_in_compiler
 from stridefuzz.steps import compare_steps
 
 INPUT_CLOSED = 99  # An exit code that no library is likely to use.
@@ -29,7 +30,9 @@ INPUT_CLOSED = 99  # An exit code that no library is likely to use.
 
 def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
     if "confirm" in request:
-        return fresh.confirm(request["confirm"], request["seconds"])
+        return fresh.run(**request["confirm"])
+    if "locate" in request:
+        return rule_in_compiler(request["locate"], request["pipeline"])
     if "import" in request:
         return import_case(request["import"])
     if "ops" in request:
@@ -39,8 +42,8 @@ def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
         }
     pipeline = make_pipeline(request["pipeline"], request["dynamic"])
     case = Case.from_source(request["source"], request.get("file"), request["backward"])
-    if "steps_of_binding" in request:
-        return compare_steps(case, request["steps_of_binding"], pipeline, request["negligible"])
+    if "steps" in request:
+        return compare_steps(case, pipeline, request["negligible"], **request["steps"])
     return compare_bindings(case, pipeline, request["negligible"])
 
 
@@ -51,7 +54,12 @@ def serve(device: str) -> None:
     if has_cuda:
         # Whether cuDNN rounds to TF32 depends on the layout, and would pass for a wrong value.
         torch.backends.cudnn.allow_tf32 = False
-    send(ready={"torch": torch.__version__, "cuda": has_cuda}, pid=os.getpid())
+    else:
+        # Until a device is started, seeding it records a stack trace each time.
+        for name in vars(torch).keys() & {"cuda", "xpu", "mtia"}:
+            getattr(torch, name).manual_seed_all = lambda seed: None
+    about = {"torch": torch.__version__, "cuda": has_cuda, "versions": versions(has_cuda)}
+    send(ready={**about, "has_inductor": not why_lacking("inductor", False)}, pid=os.getpid())
     for line in sys.stdin.buffer:
         request = json.loads(line)
         try:

@@ -12,32 +12,33 @@ Program calling(const std::string& op) {
 
 // The operators that aot_eager is given, beside fake, when it is offered each in turn.
 std::vector<std::string> given_of(const std::vector<std::string>& ops,
-                                  const std::string& spoilt = "") {
-  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*steers=*/true,
-                    [](const Target&, const Program&) { return false; });
+                                  const std::string& wrong_in_fake = "") {
+  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*steers=*/true);
   std::vector<std::string> given;
   for (const std::string& op : ops) {
-    const std::vector<Hit> hits(op == spoilt ? 1 : 0, Hit{.target = Target::of("fake")});
+    const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
+                                Hit{.target = Target::of("fake"), .call = 0});
     for (const Assignment& due :
          schedule.offer(calling(op), features_of(calling(op), libtorch()), hits)) {
-      for (const Program& program : due.programs) given.push_back(short_name(program.calls[0].op));
+      for (const auto& [program, obstacles] : due.offers) {
+        given.push_back((obstacles.empty() ? "" : "without ") + short_name(program.calls[0].op));
+      }
     }
   }
   return given;
 }
 
-TEST(Schedule, GivesADearPipelineWhatIsNewToItAndIsNotWrongEarlier) {
+TEST(Schedule, GivesADearPipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
   const int period = Target::of("aot_eager").mode().period;
   std::vector<std::string> ops(2 * static_cast<size_t>(period), "neg");
   ops[period + 2] = "sin";
   EXPECT_EQ(given_of(ops), (std::vector<std::string>{"neg", "sin"}));
-  EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "neg"}));
+  EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "without sin"}));
 }
 
 TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
   const Target dear = Target::of("aot_eager");
-  Schedule schedule({Target::of("fake"), dear}, true,
-                    [](const Target&, const Program&) { return false; });
+  Schedule schedule({Target::of("fake"), dear}, true);
   const auto turns_in_a_period = [&] {
     size_t turns = 0;
     for (int i = 0; i < dear.mode().period; ++i) {

@@ -1,0 +1,47 @@
+#include "oracle/undefined.h"
+
+#include <algorithm>
+
+namespace stridefuzz {
+namespace {
+
+// Whether a result of empty_like or its kin may be seen before it has been overwritten whole.
+bool reads_arbitrary_values(const Program& program) {
+  const bool may_see_gaps =
+      std::ranges::any_of(program.calls, [](const Call& call) { return observes_layout(call.op); });
+  for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
+    if (!gives_arbitrary_values(call->op)) continue;
+    const auto next = call + 1;
+    const bool is_overwritten =
+        next != program.calls.end() && !next->args.empty() &&
+        next->args[0] == Arg::tensor(call->results[0]) &&
+        (short_name(next->op) == "copy_" || short_name(next->op) == "fill_") &&
+        std::ranges::count(next->operands(), call->results[0]) == 1;
+    if (!is_overwritten || may_see_gaps) return true;
+  }
+  return false;
+}
+
+// A write with no derivative leaves the tensor its old history, so eager's gradient is that of
+// values which are gone.
+bool writes_behind_autograd(const Program& program) {
+  bool has_dtype_view = false;
+  for (const Call& call : program.calls) {
+    has_dtype_view = has_dtype_view || call.op == "aten.view.dtype";
+    if (writes_in_place(call) && (has_dtype_view || call.op.starts_with("aten.logical_")))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target) {
+  // Python's workers see to arbitrary memory themselves, by filling it in two ways.
+  if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program))
+    return true;
+  return mismatch.phase == Phase::backward && !is_metadata(mismatch.kind) &&
+         !target.pipeline->exposes_nodes() && writes_behind_autograd(program);
+}
+
+}  // namespace stridefuzz

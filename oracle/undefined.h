@@ -1,0 +1,11 @@
+#pragma once
+
+#include "oracle/mismatch.h"
+
+namespace stridefuzz {
+
+// Whether the program asks for a result that has no right value, so that the difference is no
+// fault.
+bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target);
+
+}  // namespace stridefuzz
