@@ -8,7 +8,7 @@ ARGS ?= --time 60s
 SECONDS ?= 60
 QUICK_PIPELINES = fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export
 
-.PHONY: build fuzz test test-old lint libfuzzer bench clean
+.PHONY: build fuzz test test-old lint libfuzzer bench causes clean
 
 build:
 	@scripts/setup.sh build
@@ -28,7 +28,8 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	build/unit-tests --gtest_brief=1
-	build/stridefuzz replay corpus --device cpu --pipeline $(QUICK_PIPELINES)
+	build/stridefuzz replay corpus/*.sfz --device cpu --pipeline $(QUICK_PIPELINES)
+	build/stridefuzz replay corpus/witnesses --device cpu
 	deps/test/bin/pytest --numprocesses 2
 
 # The worker in the oldest PyTorch that it supports, which micromamba fetches from conda-forge.
@@ -54,6 +55,12 @@ bench: build
 	build/bench-kernels
 	python3 bench/faults.py
 	python3 bench/native_speed.py
+
+# The list of causes in the docs, and their witnesses in the corpus.
+causes: build
+	rm -rf out/causes
+	build/stridefuzz run --device cpu --jobs 1 --seed 1 --time 30m --out out/causes || [ $$? -eq 1 ]
+	python3 scripts/publish_causes.py out/causes
 
 clean:
 	rm -rf build build-libfuzzer build-lint

@@ -7,11 +7,11 @@
 namespace stridefuzz {
 namespace {
 
-constexpr uint64_t kCandidates = 6;
+constexpr uint64_t kCandidates = 12;
 constexpr int kLeastAimedCalls = 4;
 constexpr int kMostAimedCalls = 10;
 constexpr int kEvenWeight = 7;
-constexpr uint64_t kMutants = 3;
+constexpr uint64_t kMutants = 6;
 constexpr size_t kCorpusSize = 2000;
 
 constexpr uint64_t kProgramsPerOpenOne = 4;
@@ -51,6 +51,7 @@ Order Guide::aimed(const Policy& policy) {
       {kLayoutsInTurn.at(aimed_count_ / aims_.size() % kLayoutsInTurn.size()), 1}};
   order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
   order.policy.long_program_percent = 0;
+  order.policy.reuse_percent = 97;
   order.policy.min_calls = std::max(policy.min_calls, std::min(kLeastAimedCalls, policy.max_calls));
   order.policy.usual_max_calls = std::max(policy.usual_max_calls, kMostAimedCalls);
   // Left to chance, float32 would fill its cells long before any other dtype.

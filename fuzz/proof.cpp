@@ -14,7 +14,8 @@ struct Effort {
 
 Effort effort_for(const Finding& finding) {
   if (finding.cause.kind == Kind::hang || finding.evidence.signature == "memory") return {0, 1, 1};
-  return finding.target.pipeline->is_dear() ? Effort{1, 1, 5} : Effort{4, 5, 10};
+  if (finding.target.pipeline->is_dear()) return {1, 1, 5};
+  return {finding.target.pipeline->patience > 1 || is_fatal(finding.cause.kind) ? 3 : 10, 5, 10};
 }
 
 bool fails_steadily(Workers& workers, const Finding& finding, int runs) {

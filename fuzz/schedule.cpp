@@ -1,8 +1,10 @@
 #include "fuzz/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "generators/op_table.h"
 #include "program/traits.h"
 
 namespace stridefuzz {
@@ -10,6 +12,7 @@ namespace {
 
 constexpr size_t kMostWaiting = 1000;
 constexpr size_t kCallsInFullBatch = 48;
+constexpr int kCallsInRound = 3000;
 
 template <typename Waiting>
 size_t calls_in(const Waiting& waiting) {
@@ -28,6 +31,27 @@ Obstacles obstacles_for(const Target& target, const Program& program,
     if (target.pipeline->includes(*hit.target.pipeline) && !may_differ) obstacles.add(hit, program);
   }
   return obstacles;
+}
+
+// Inductor's cost is by the call, so one that it has had makes way. Around a write all calls stay,
+// since a fault there lies in their order.
+void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, int>& times_given) {
+  const Program& program = offer.program;
+  const bool writes = std::ranges::any_of(
+      program.calls, [](const Call& call) { return family_of(call.op) == "writes"; });
+  // As a long campaign goes on, each operator gets more turns.
+  const int turns =
+      1 + std::accumulate(times_given.begin(), times_given.end(), 0,
+                          [](int sum, const auto& entry) { return sum + entry.second; }) /
+              kCallsInRound;
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const std::string& op = program.calls[index].op;
+    int& times = times_given[{op, program.has_backward()}];
+    if (!writes && family_of(op) != views().name && times >= (is_minor(op) ? turns : 3 * turns)) {
+      offer.obstacles.calls.insert(index);
+    }
+    if (!offer.obstacles.calls.contains(index)) ++times;
+  }
 }
 
 }  // namespace
@@ -90,8 +114,10 @@ Assignment Schedule::take_from(Queue& queue) const {
     });
     queue.coverage.add(best->features);
     queue.has_had_any = true;
-    calls += best->offer.program.calls.size();
-    assignment.offers.push_back(best->offer);
+    Offer& offer = assignment.offers.emplace_back(best->offer);
+    if (steers_ && queue.period > 1 && queue.target.pipeline->is_dear())
+      leave_out_stale_calls(offer, queue.times_given);
+    calls += offer.program.calls.size() - offer.obstacles.calls.size();
     queue.waiting.erase(best);
   }
   queue.waiting.clear();

@@ -48,6 +48,8 @@ class Schedule {
     std::deque<Waiting> waiting;
     // A compiler has one way to treat all pointwise operators, and one for all derived forms.
     Coverage coverage{/*worth_of_minor=*/0.15, /*overhead=*/1};
+    std::map<std::pair<std::string, bool>, int>
+        times_given;  // By operator, and with a backward or not.
     double seconds = 0;
     bool has_had_any = false;
   };

@@ -104,6 +104,11 @@ std::vector<Continuation> before_input(const Program& program, const Mismatch& e
   for (Output& y : longer.outputs) {
     if (!y.tangent) continue;
     Chain after(longer, y.name);
+    Ints expanded;
+    for (size_t dim = 0; dim < y.tangent->step.size(); ++dim) {
+      if (y.tangent->step[dim] == 0) expanded.push_back(static_cast<int64_t>(dim));
+    }
+    if (!expanded.empty()) after.call("sum.dim_IntList", {expanded, true});
     after.permute(y.tangent->order).call("reshape", {Ints{-1}});
     longer.calls = after.done().calls;
     y = {after.last(), Arrangement{}};

@@ -16,6 +16,10 @@ Suspicion suspicion_of(const Call& call, const Specimen& minimised) {
   const bool sets_layout =
       gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
   if (observes_layout(call.op) || sets_layout) return Suspicion::observer;
+  const bool gives_a_number =
+      !minimised.eager.empty() &&
+      !minimised.eager[0].at(Role::value).at(minimised.program.index_of(call.results[0]));
+  if (gives_a_number) return Suspicion::plain_view;
   if (gives_a_view(minimised, call)) {
     return is_plain(call) ? Suspicion::plain_view : Suspicion::view;
   }

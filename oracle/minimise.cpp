@@ -24,6 +24,9 @@ constexpr size_t kStructuralReductions = 6;
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
 
+constexpr int kRunsIfSteady = 2;
+constexpr int kTriesIfFlaky = 10;
+
 constexpr size_t kScreenedTogether = 10;
 constexpr size_t kLeastWorthScreening = 3;
 
@@ -38,6 +41,7 @@ class Minimiser {
     if (best().hit.evidence) {
       least_distance_ = std::min(best().hit.evidence->distance / 2, kPlainlyWrong);
     }
+    if (is_flaky()) tries_ = kTriesIfFlaky;
     if (const auto direct = best().hit.direct_call) adopt(tidied(*direct), best().hit.target);
     for (bool changed = true; changed;) {
       const Target as_static{best().hit.target.pipeline, false};
@@ -51,6 +55,22 @@ class Minimiser {
 
  private:
   Specimen& best() { return result_.specimen; }
+
+  // Then a candidate that passes once is not ruled out, or the id would list needs that are none.
+  bool is_flaky() {
+    const Hit& hit = best().hit;
+    if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) ||
+        hit.target.pipeline->patience > 1)
+      return false;
+    const auto passes = [&] {
+      return std::ranges::count(judge(runner_, best().program, hit.target).hits, hit.cause,
+                                &Hit::cause) == 0;
+    };
+    for (int i = 0; i < kRunsIfSteady; ++i) {
+      if (passes()) return true;
+    }
+    return false;
+  }
 
   // Only a simpler program is tried, which is why minimising ends.
   bool apply(Reduction reduction) {
@@ -113,6 +133,10 @@ class Minimiser {
     if (!result_.finished) return false;
     ++result_.checks;
     Verdict verdict = judge(runner_, program, target);
+    for (int i = 1;
+         i < tries_ && verdict.hits.empty() && verdict.status == Verdict::Status::compared; ++i) {
+      verdict = judge(runner_, program, target);
+    }
     const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
       return other.cause == best().hit.cause || (may_descend && is_same_further_down(other));
     });
@@ -132,6 +156,7 @@ class Minimiser {
   Minimised result_;
   std::set<std::string> tried_;
   double least_distance_ = 0;
+  int tries_ = 1;
 };
 
 }  // namespace

@@ -71,7 +71,7 @@ struct Rule {
   std::optional<Place> place;  // None for one in C++.
   // The name that it goes by if several operators, or a form with out=, come down to it.
   std::string shared_as;
-  bool has_rival = false;  // It is a meta kernel, and the operator has a decomposition too.
+  bool has_rival = false;  // It is a meta kernel, and a decomposition may go by the same name.
 };
 
 struct Error {

@@ -8,26 +8,35 @@
 namespace stridefuzz {
 namespace {
 
-// The step with mul in place of its operator.
-std::optional<Program> as_multiplication(const Run& step_run) {
+// The step with mul in place of its operator, on each two of its operands.
+std::vector<Program> as_multiplications(const Run& step_run) {
   std::optional<Program> program = direct_call(step_run);
-  if (!program || program->calls[0].results.size() != 1) return std::nullopt;
-  Call& call = program->calls[0];
-  std::vector<std::string> operands = call.operands();
+  if (!program || program->calls[0].results.size() != 1) return {};
+  const Call call = program->calls[0];
   const bool has_out = has_out_argument(call);
-  if (has_out) operands.pop_back();
-  if (operands.empty() || operands.size() > 2 || (writes_in_place(call) && !has_out))
-    return std::nullopt;
-  Args args{Arg::tensor(operands[0]), operands.size() == 2 ? Arg::tensor(operands[1]) : Arg(3)};
+  if (writes_in_place(call) && !has_out) return {};
+  Args factors;
+  for (const std::string& operand : call.operands()) factors.push_back(Arg::tensor(operand));
   if (has_out) {
-    args.push_back(call.args.back());
-    DType& dtype = program->inputs.back().dtype;
-    if (!is_differentiable(dtype))
-      dtype = DType::float32;  // A comparison's would not take a product.
-    program->inputs.back().below.reset();
+    factors.pop_back();
+    // A comparison's would not take a product.
+    if (Input& out = program->inputs.back(); !is_differentiable(out.dtype)) {
+      out.dtype = DType::float32;
+      out.below.reset();
+    }
   }
-  call = {call.results, has_out ? "aten.mul.out" : "aten.mul.Tensor", args};
-  return program;
+  if (factors.size() == 1) factors.emplace_back(3);
+  std::vector<Program> products;
+  for (size_t right = 1; right < factors.size(); ++right) {
+    for (size_t left = 0; left < right; ++left) {
+      Call& product = products.emplace_back(*program).calls[0];
+      product = {call.results,
+                 has_out ? "aten.mul.out" : "aten.mul.Tensor",
+                 {factors[left], factors[right]}};
+      if (has_out) product.args.push_back(call.args.back());
+    }
+  }
+  return products;
 }
 
 }  // namespace
@@ -38,10 +47,11 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
   Cause cause{step.op, mismatch.kind, "", mismatch.signature};
   // All pointwise operators lay out their results by the same code.
   const bool may_be_general = step.is_pointwise && mismatch.kind == Kind::stride;
-  if (const auto plain = may_be_general ? as_multiplication(step_run) : std::nullopt) {
-    for (const Mismatch& other : find_mismatches(runner.run(*plain, target), target)) {
+  for (const Program& plain :
+       may_be_general ? as_multiplications(step_run) : std::vector<Program>()) {
+    for (const Mismatch& other : find_mismatches(runner.run(plain, target), target)) {
       if (other.eager != mismatch.eager || other.traced != mismatch.traced) continue;
-      cause.shared_as = has_out_argument(plain->calls[0]) ? "pointwise.out" : "pointwise";
+      cause.shared_as = has_out_argument(plain.calls[0]) ? "pointwise.out" : "pointwise";
       return cause;
     }
   }

@@ -11,6 +11,8 @@ Args plainer(const Arg& arg, const Specimen& specimen);
 std::vector<Args> with_plainer_item(const Args& args, const Specimen& specimen) {
   std::vector<Args> options;
   for (size_t index = 0; index < args.size(); ++index) {
+    // A first operand is never optional, though some operators take None for an empty tensor.
+    if (index == 0 && args[index].kind == Arg::Kind::tensor) continue;
     for (const Arg& item : plainer(args[index], specimen)) options.emplace_back(args)[index] = item;
   }
   return options;

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from stridefuzz.case import Case, Function
 from stridefuzz.facts import facts_by_role, numbers
+from stridefuzz.hazards import Hazards, OrderDependent
 from stridefuzz.observe import Observation, observe
-from stridefuzz.pipelines import Pipeline
+from stridefuzz.pipelines import Pipeline, Watched
 from stridefuzz.reference import reference_runs
 from stridefuzz.tensors import Snapshot
 
@@ -102,6 +103,9 @@ def compare(
         # So that a program whose results show random numbers or arbitrary memory does not repeat.
         again = run(Observation("eager", filler=0x41), Pipeline(), case.program, seed=2)
         repeats = not again.error and not any_differ(eager, again)
+    if repeats and any_differ(eager, traced):
+        checked = run(Observation("eager"), Watched(Hazards()), case.program, seed=1)
+        repeats = not checked.error or checked.error["type"] != OrderDependent.__name__
     fill_absent_gradients(eager, traced)
     fill_absent_gradients(traced, eager)
 

@@ -44,6 +44,16 @@ class Pipeline:
         return True
 
 
+class Watched(Pipeline):
+    """Eager, under a mode that changes nothing."""
+
+    def __init__(self, mode: TorchDispatchMode) -> None:
+        self.mode = mode
+
+    def running(self) -> ContextManager[Any]:
+        return self.mode
+
+
 def forget_fake_results() -> None:
     """A cached result can differ from a computed one, and a repro starts with no cache."""
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.

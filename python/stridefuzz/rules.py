@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 import os
 import re
 import sys
+import traceback
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Callable, Iterator
@@ -26,7 +26,7 @@ class Call:
     code: CodeType
     module: dict[str, Any]
     callees: list[Call] = field(default_factory=list)
-    result: Any = None
+    result: Any = None  # Or the class Exception, if it raised.
 
     def descendants(self) -> Iterator[Call]:
         for callee in self.callees:
@@ -44,12 +44,17 @@ def calls_made_by(action: Callable[[], Any]) -> Call:
         elif event == "return" and len(stack) > 1:
             stack.pop().result = result
 
+    raisers = set()
     sys.setprofile(follow)
     try:
-        with contextlib.suppress(Exception):
-            action()
-    finally:
+        action()
+    except Exception as error:
         sys.setprofile(None)
+        raisers = {frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)}
+    sys.setprofile(None)
+    for call in stack[0].descendants():
+        if call.code in raisers:
+            call.result = Exception
     return stack[0]
 
 
@@ -86,6 +91,8 @@ def count_callers(module: str, name: str) -> int:
 
 
 def main_shape(result: Any) -> Any:
+    if result is Exception:
+        return result
     tensors = [x for x in (result if isinstance(result, tuple) else [result]) if x is not None]
     return str(tensors[0].shape) if tensors and isinstance(tensors[0], Tensor) else None
 
@@ -143,7 +150,7 @@ def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict
         "shared_as": re.sub("^_*(meta_)?|_helper$", "", name)
         if name.isidentifier()
         else str(without_out(op)),
-        "has_rival": stage == "meta kernel" and op in decomposition_table,
+        "has_rival": stage == "meta kernel" and (name.isidentifier() or op in decomposition_table),
     }
 
 

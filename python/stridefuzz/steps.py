@@ -6,7 +6,7 @@ and native_layer_norm_backward.
 
 from __future__ import annotations
 
-from typing import Any, ContextManager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from stridefuzz.case import Case, as_list
 from stridefuzz.compare import compare
 from stridefuzz.observe import Observation, observe
-from stridefuzz.pipelines import Pipeline
+from stridefuzz.pipelines import Pipeline, Watched
 from stridefuzz.rules import rule_that_runs
 from stridefuzz.spelling import Name, arguments_text
 from stridefuzz.tensors import copy_with_storages
@@ -47,8 +47,8 @@ class Step:
     def as_case(self) -> Case:
         return Case(self.run, lambda: [copy_with_storages(self.operands)])
 
-    def rule_in(self, pipeline: Pipeline) -> dict[str, Any]:
-        key = (self.op, pipeline.stage, pipeline.dynamic, *(x.dtype for x in self.operands))
+    def rule_in(self, pipeline: Pipeline, raises: bool) -> dict[str, Any]:
+        key = (self.op, pipeline.stage, pipeline.dynamic, raises, *(x.dtype for x in self.operands))
         if key not in RULES:
             args, kwargs = self.arguments(*pipeline.adopt(copy_with_storages(self.operands)))
             with pipeline.running():
@@ -83,14 +83,6 @@ class StepRecorder(TorchDispatchMode):
         return result
 
 
-class Recorded(Pipeline):
-    def __init__(self, recorder: StepRecorder) -> None:
-        self.recorder = recorder
-
-    def running(self) -> ContextManager[Any]:
-        return self.recorder
-
-
 def may_differ(run: dict[str, Any]) -> bool:
     def layouts(side: str) -> list[Any]:
         fields = ("sizes", "strides", "offset", "dtype", "alias")
@@ -109,7 +101,7 @@ def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str,
         "phase": step.phase,
         "call": step.call,
         "is_pointwise": torch.Tag.pointwise in step.op.tags,
-        "rule": step.rule_in(pipeline) if pipeline.stage and may_differ(run) else None,
+        "rule": step.rule_in(pipeline, bool(run["error"])) if pipeline.stage and may_differ(run) else None,
     }
     return run
 
@@ -120,5 +112,5 @@ def compare_steps(
     """Those of the listed calls, and of the backward if the case has one."""
     seen = Observation("eager")
     recorder = StepRecorder(seen, pipeline, calls)
-    observe(seen, Recorded(recorder), case, case.make_inputs()[binding])
+    observe(seen, Watched(recorder), case, case.make_inputs()[binding])
     return [compare_step(step, pipeline, negligible) for step in recorder.steps]

@@ -10,6 +10,15 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build" / "stridefuzz"
 PYTHON = (ROOT / "build" / "interpreter").read_text().strip()
 
+# Fake tensors take tanh's result for contiguous, while eager's follows the input.
+WRONG_FAKE_TANH = """
+    from torch._subclasses.fake_impls import op_implementations_dict
+    def contiguous_tanh(mode, op, x):
+        with mode:
+            return x.new_empty(x.shape, dtype=torch.result_type(x, 1.0))
+    op_implementations_dict[aten.tanh.default] = contiguous_tanh
+"""
+
 
 def stridefuzz(*args):
     return subprocess.run([BINARY, *map(str, args)], capture_output=True, text=True, timeout=600)
@@ -30,6 +39,16 @@ def campaign(out, *args):
     return summary_of("run", out, "--seed", 1, *jobs, *device, *args)
 
 
+def rule(body, op="tanh", parameters="x"):
+    """A patch that replaces an operator's decomposition."""
+    return f"rules[aten.{op}.default] = lambda {parameters}: {body}\n"
+
+
+def write_program(path, statements):
+    path.write_text("stridefuzz program 1\n" + textwrap.dedent(statements))
+    return path
+
+
 def run_script(path, python=PYTHON):
     return subprocess.run([python, path], capture_output=True, text=True, timeout=300)
 
@@ -38,8 +57,8 @@ def run_script(path, python=PYTHON):
 def patched_python(tmp_path):
     """Makes an interpreter whose real PyTorch has been changed by a few lines of Python."""
 
-    def make(patch):
-        folder = tmp_path / "patched python"
+    def make(patch, name="patched python"):
+        folder = tmp_path / name
         folder.mkdir()
         preamble = (
             "import gc, os, signal, time\ngc.disable()\nimport torch\n"

@@ -64,3 +64,20 @@ def test_wrong_uses_get_one_line(tmp_path, monkeypatch):
         done = stridefuzz("run", "--out", tmp_path, *args)
         assert (done.returncode, len(done.stderr.splitlines())) == (code, 1)
         assert words in done.stderr
+
+
+def test_a_fault_behind_another_in_the_same_call_is_reported_too(tmp_path):
+    faults = ("--fault", "layer-norm-strides,layer-norm-backward-strides")
+    summary = campaign(tmp_path, *faults, "--ops", "layer_norm", "--programs", 300)
+    assert {f["phase"] for f in summary["findings"] if f["kind"] == "stride"} == {
+        "forward",
+        "backward",
+    }
+
+
+def test_a_fault_that_nearly_every_program_meets_hides_no_other(tmp_path):
+    faults = ("--fault", "kernel-assumes-contiguous,escaped-factory,dropped-mutation")
+    summary = campaign(tmp_path, *faults, "--ops", "neg,neg_,new_zeros", "--programs", 200)
+    for fault in faults[1].split(","):
+        alone = stridefuzz("replay", tmp_path, "--fault", fault, "--device", "cpu")
+        assert "still fails" in alone.stdout, (fault, [f["id"] for f in summary["findings"]])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import campaign, run_script
+from conftest import campaign, rule, run_script
 
 TANH = "aten.tanh.default"
 WRONG_COMPILER = """
@@ -38,15 +38,11 @@ MISREADING_KERNEL = """
 """
 
 
-def rule(body, op="tanh", parameters="x"):
-    return f"rules[aten.{op}.default] = lambda {parameters}: {body}"
-
-
 FAULTS = {
     "tanh-value": ("decomp", rule("x.tanh() * 1.01")),
     "tanh-dtype": ("decomp", rule("x.tanh().to(torch.complex64)")),
     "tanh-shape": ("decomp", rule("x.tanh()[None]")),
-    "tanh-error": ("decomp", rule("x.tanh() if x.is_contiguous() else 1 // 0")),
+    "tanh-error-ZeroDivisionError-strided": ("decomp", rule("x.tanh() if x.is_contiguous() else 1 // 0")),
     "tanh_backward-value": ("decomp", rule("g * (1 - y)", "tanh_backward", "g, y")),
     "tanh-value-aot_eager": ("aot_eager", WRONG_COMPILER),
     "tanh-crash-decomp": ("decomp", rule("x.tanh() if x.is_contiguous() else os.abort()")),
@@ -113,5 +109,5 @@ def test_a_kernel_that_depends_on_layout_is_found_by_relayout(tmp_path, patched_
     python = patched_python(MISREADING_KERNEL)
     options = ("--pipeline", "relayout", "--ops", TANH, "--programs", 20)
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
-    assert (finding["id"], finding["pipeline"]) == ("tanh-value", "relayout")
+    assert (finding["id"], finding["pipeline"]) == ("tanh-value-strided", "relayout")
     assert run_script(tmp_path / finding["repro"]).returncode == 0

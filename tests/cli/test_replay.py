@@ -5,29 +5,49 @@ input x: float32[2, 3] order=[1, 0]
 y = stridefuzz.planted.default(x)
 output y
 """
+SOUND = PLANTED.replace(" order=[1, 0]", "")
+ID = "stridefuzz.planted-stride"
 
 
 def replay(*paths):
     return stridefuzz("replay", "--pipeline", "decomp", "--device", "cpu", *paths)
 
 
-def test_only_an_unexpected_finding_fails(tmp_path):
+def test_each_entry_gets_its_verdict(tmp_path):
     (tmp_path / "a new one.sfz").write_text(PLANTED)
+    (tmp_path / "changed.sfz").write_text(PLANTED + "expect x-value")
     (tmp_path / "déjà vu.sfz").write_bytes(
-        (PLANTED + "expect stridefuzz.planted-stride\n").replace("\n", "\r\n").encode("utf-8-sig")
+        (PLANTED + f"expect {ID}\n").replace("\n", "\r\n").encode("utf-8-sig")
     )
-    (tmp_path / "mended.sfz").write_text(PLANTED.replace(" order=[1, 0]", "") + "expect x-stride")
+    (tmp_path / "elsewhere.sfz").write_text(SOUND + "expect x-stride in inductor")
+    (tmp_path / "mended.sfz").write_text(SOUND + "expect x-stride in decomp")
+    (tmp_path / "sound.sfz").write_text(SOUND)
     done = replay(tmp_path)
     assert done.returncode == 1
+    seen = f"{ID} in decomp: eager [3, 1], here [1, 2]"
     assert [" ".join(line.split()) for line in done.stdout.splitlines()] == [
-        f"FAILED {tmp_path}/a new one.sfz",
-        "unexpected: stridefuzz.planted-stride in decomp: eager [3, 1], here [1, 2]",
-        f"ok {tmp_path}/déjà vu.sfz",
-        "still fails: stridefuzz.planted-stride in decomp: eager [3, 1], here [1, 2]",
-        f"ok {tmp_path}/mended.sfz",
-        "not seen: x-stride",
-        "2 passed, 1 failed, 0 skipped",
+        f"regressed {tmp_path}/a new one.sfz",
+        f"new: {seen}",
+        f"fails differently {tmp_path}/changed.sfz",
+        f"new: {seen}",
+        "gone from decomp: x-value",
+        f"still fails {tmp_path}/déjà vu.sfz",
+        f"known: {seen}",
+        f"skipped {tmp_path}/elsewhere.sfz",
+        "not tried: x-stride",
+        f"fixed {tmp_path}/mended.sfz",
+        "gone from decomp: x-stride",
+        f"ok {tmp_path}/sound.sfz",
+        "ok: 1, fixed: 1, still fails: 1, fails differently: 1, regressed: 1, skipped: 1",
     ]
+
+
+def test_a_finding_fails_until_it_is_accepted(tmp_path):
+    found = tmp_path / "found.sfz"
+    found.write_text(PLANTED + f"found {ID} in decomp\n")
+    (tmp_path / "known.txt").write_text(ID)
+    assert stridefuzz("replay", found).returncode == 1
+    assert stridefuzz("replay", found, "--known", tmp_path / "known.txt").returncode == 0
 
 
 def test_a_malformed_file_gets_its_line(tmp_path):

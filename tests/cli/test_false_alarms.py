@@ -1,0 +1,70 @@
+"""Each decomposition here differs from eager, and is as right as eager is."""
+
+import textwrap
+
+from conftest import rule, stridefuzz, summary_of, write_program
+
+AS_RIGHT = "".join(
+    [
+        rule("x.flatten().flip(0).cumsum(0)[-1].clone()", "sum"),
+        rule("(x.exp() - 1)", "expm1"),
+        rule("x.numel() - 1 - x.flatten().flip(0).argmax()", "argmax"),
+        rule("x * (1 + 2**-23)", "abs"),
+        rule("torch.where(x < 0, -torch.inf, x.log())", "log"),
+        rule("torch.rand_like(x)", "bernoulli"),
+        rule("x.index_put([i[0].flip(0)], v.flip(0))", "index_put", "x, i, v"),
+    ]
+)
+PROGRAMS = {
+    "reassociated": "y = aten.sum.default(large)",
+    "cancelling": "t = aten.mul.Tensor(x, 1e-03)\ny = aten.expm1.default(t)",
+    "tied": "t = aten.sign.default(x)\ny = aten.argmax.default(t)",
+    "on_an_edge": "t = aten.abs.default(positive)\ny = aten.gt.Tensor(t, positive)",
+    "not_a_number": "y = aten.log.default(x)",
+    "random": "t = aten.sigmoid.default(x)\ny = aten.bernoulli.default(t)",
+    "same_index": "y = aten.index_put.default(positive, [index], x)",
+}
+INPUTS = """
+input x: float32[64]
+input positive: float32[64] positive
+input large: float32[100000]
+input index: int64[64] below=4
+"""
+OVERLAPPING = """
+    import torch
+
+    def program(x):
+        x[2::2].add_(x[:4:2])
+        return x * 2
+
+    def make_inputs():
+        return [(torch.ones(6),)]
+"""
+
+
+def replay(tmp_path, python, programs):
+    for name, calls in programs.items():
+        write_program(tmp_path / f"{name}.sfz", f"{INPUTS}{calls}\noutput y\n")
+    options = ("--pipeline", "decomp", "--device", "cpu", "--python", python)
+    return stridefuzz("replay", tmp_path, *options)
+
+
+def test_what_has_no_one_right_value_is_no_finding(tmp_path, patched_python):
+    done = replay(tmp_path, patched_python(AS_RIGHT), PROGRAMS)
+    assert done.stdout.endswith("ok: 5, skipped: 2\n"), done.stdout
+
+
+def test_tolerance_does_not_buy_that(tmp_path, patched_python):
+    one_element = rule("x.tanh().index_fill(0, torch.tensor([77777]), 0.5)")
+    python = patched_python(one_element + rule("x.cos() * 1.01", "cos"))
+    programs = {"one": "y = aten.tanh.default(large)", "percent": "y = aten.cos.default(x)"}
+    for name, calls in programs.items():
+        programs[name] = calls + f"\nexpect {calls.split('.')[1]}-value"
+    assert replay(tmp_path, python, programs).stdout.endswith("still fails: 2\n")
+
+
+def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
+    case = tmp_path / "overlap.py"
+    case.write_text(textwrap.dedent(OVERLAPPING))
+    summary = summary_of("check", tmp_path / "out", case, "--pipeline", "aot_eager")
+    assert (summary["findings"], summary["cases"][0]["status"]) == ([], "unrepeatable")
