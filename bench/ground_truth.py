@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import csv
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
@@ -82,9 +81,9 @@ def judge_hand_over(rows: list[Row]) -> None:
 
 
 def cause_of(finding: Finding) -> tuple[str, ...]:
-    """Its id, but for the overload, `_copy`, and which operator has the `out=` argument."""
-    name = re.sub("_copy$", "", short_name(finding))
-    return ("out" if str(finding["op"]).endswith(".out") else name, *finding["id"].split("-")[1:])
+    """Its id, but for the overload."""
+    subject, *rest = finding["id"].split("-")
+    return (subject.split(".")[0], *rest)
 
 
 def judge_blind(rows: list[Row], summary: dict[str, Any], seconds: float) -> None:

@@ -9,9 +9,10 @@
 namespace stridefuzz {
 namespace {
 
-enum class Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer };
+enum class Suspicion : uint8_t { plain_view, plain, plain_write, view, other, observer, custom };
 
 Suspicion suspicion_of(const Call& call, const Specimen& minimised) {
+  if (is_custom(call)) return Suspicion::custom;
   // Such a result must be written to, but its layout is the factory's.
   const bool sets_layout =
       gives_arbitrary_values(call.op) && minimised.hit.cause.kind == Kind::stride;
@@ -48,25 +49,44 @@ std::string likeliest_culprit(const Specimen& minimised) {
   return is_circumstantial ? "" : best.second;
 }
 
+// Whether a call in place gives its tensor other sizes or strides, as transpose_ does.
+bool changes_geometry(const Call& call, const Specimen& minimised) {
+  if (!writes_in_place(call) || minimised.eager.empty()) return false;
+  const auto& values = minimised.eager[minimised.hit.binding].at(Role::value);
+  const std::vector<std::string> operands = call.operands();
+  const auto& before = values.at(
+      minimised.program.index_of(has_out_argument(call) ? operands.back() : operands.at(0)));
+  const auto& after = values.at(minimised.program.index_of(call.results[0]));
+  return before && after && before->geometry != after->geometry;
+}
+
 // Faults that any operator has, if it is called in a certain way.
 std::string mechanism_of(const Specimen& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   const Kind kind = minimised.hit.cause.kind;
-  const auto is_marked = [&](bool Marks::*mark) {
-    return std::ranges::any_of(calls, [&](const Call& call) { return call.marks.*mark; });
-  };
   if (std::ranges::none_of(calls, writes_in_place) || minimised.hit.target.is("native")) return "";
-  // No write changes a layout in eager, but by resizing, so its operator does not matter.
+  for (const Call& call : calls) {
+    if (changes_geometry(call, minimised))
+      return has_out_argument(call) ? "resize" : "inplace_view";
+  }
+  // No other write changes a layout in eager, so its operator does not matter.
   const bool is_layout = kind == Kind::stride || kind == Kind::offset;
-  if (!is_layout && !is_marked(&Marks::autocast) && !is_marked(&Marks::after_break)) return "";
-  const auto resizes = [&](const Call& call) {
-    if (!has_out_argument(call) || minimised.eager.empty()) return false;
-    const auto& values = minimised.eager[minimised.hit.binding].at(Role::value);
-    const auto& before = values.at(minimised.program.index_of(call.operands().back()));
-    const auto& after = values.at(minimised.program.index_of(call.results[0]));
-    return before && after && before->geometry.sizes != after->geometry.sizes;
+  const auto is_marked = [](const Call& call) {
+    return call.marks.autocast || call.marks.after_break;
   };
-  return is_layout && std::ranges::any_of(calls, resizes) ? "resize" : "write";
+  return is_layout || std::ranges::any_of(calls, is_marked) ? "write" : "";
+}
+
+// A tracer turns a view into its _copy form, and a backward into calls of backward kernels.
+void name_as_traced(Cause& cause, Phase phase) {
+  std::string name = short_name(cause.op);
+  if (name.ends_with("_backward") && phase == Phase::forward) {
+    cause.shared_as = name.erase(name.rfind('_'));
+    cause.context += "-backward";
+  } else if (name.ends_with("_copy") && name != "index_copy" && name != "_to_copy") {
+    cause.shared_as =
+        std::string(cause.op).erase(cause.op.rfind("_copy"), std::string_view("_copy").size());
+  }
 }
 
 Ingredients dtype_classes_of(const Program& program) {
@@ -96,7 +116,10 @@ Cause settled_cause(const Specimen& minimised) {
   for (const std::string& need : needs_of(program, minimised.hit)) cause.qualifiers += "-" + need;
   if (!cause.op.empty()) return cause;
   cause.op = likeliest_culprit(minimised);
-  if (!cause.op.empty()) cause.shared_as = mechanism_of(minimised);
+  if (cause.op.empty()) return cause;
+  cause.shared_as = mechanism_of(minimised);
+  if (cause.shared_as.empty() && cause.op.starts_with("aten."))
+    name_as_traced(cause, minimised.hit.phase);
   return cause;
 }
 

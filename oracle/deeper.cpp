@@ -1,6 +1,7 @@
 #include "oracle/deeper.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "oracle/reductions/reductions.h"
 #include "program/traits.h"
@@ -36,6 +37,31 @@ std::optional<Specimen> layout_after_write(Runner& runner, const Specimen& minim
   return std::nullopt;
 }
 
+// A pipeline may hand a backward kernel its gradient in another layout than eager does. If the
+// kernel's values depend on that, it is the kernel that is wrong.
+std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen& minimised) {
+  const std::vector<Call>& calls = minimised.program.calls;
+  for (auto call = calls.begin(); call != calls.end() && !minimised.eager.empty(); ++call) {
+    const auto& result = minimised.eager[minimised.hit.binding]
+                             .at(Role::value)
+                             .at(minimised.program.index_of(call->results[0]));
+    if (!result || !result->requires_grad || is_plain(*call) || gives_a_view(minimised, *call))
+      continue;
+    Ints reversed(result->geometry.sizes.size());
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    for (const Ints& order : {Ints{}, channels_last_order(reversed.size()), reversed}) {
+      Program prefix = minimised.program;
+      prefix.calls.assign(calls.begin(), call + 1);
+      prefix.outputs = {{call->results[0], normalised({.order = order})}};
+      auto found = first_hit(runner, tidied(prefix), Target::of("relayout"), [](const Hit& hit) {
+        return hit.cause.kind == Kind::value && hit.phase == Phase::backward;
+      });
+      if (found) return found;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) {
@@ -46,13 +72,14 @@ std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) 
     return first_hit(runner, minimised.program, Target::of("relayout"),
                      [&](const Hit& other) { return other.cause.op == hit.cause.op; });
   }
+  if (!hit.cause.op.empty() || pipeline.exposure != Exposure::results) return std::nullopt;
+  if (hit.cause.kind == Kind::value && hit.phase == Phase::backward) {
+    if (auto kernel = kernel_that_minds_layout(runner, minimised)) return kernel;
+  }
   const bool may_follow_layout = hit.cause.kind == Kind::value || hit.cause.kind == Kind::error ||
                                  hit.cause.kind == Kind::alias;
-  if (hit.cause.op.empty() && pipeline.exposure == Exposure::results && !pipeline.picks_layouts &&
-      may_follow_layout) {
-    return layout_after_write(runner, minimised);
-  }
-  return std::nullopt;
+  return may_follow_layout && !pipeline.picks_layouts ? layout_after_write(runner, minimised)
+                                                      : std::nullopt;
 }
 
 std::optional<Specimen> shown_by_pytorch_alone(Runner& runner, const Specimen& minimised,

@@ -19,7 +19,9 @@ std::vector<std::string> circumstances_of(const Program& program) {
 }
 
 std::string dtype_class_of(const Input& input) {
-  if (input.dtype == DType::float32 || input.dtype == DType::boolean || input.below) return "";
+  const bool is_index =
+      input.below || (input.dtype == DType::int64 && std::ranges::count(input.sizes, Size{0}) > 0);
+  if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index) return "";
   if (input.dtype == DType::float64) return "double";
   return is_floating(input.dtype) ? "half" : is_complex(input.dtype) ? "complex" : "integer";
 }

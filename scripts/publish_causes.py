@@ -37,7 +37,9 @@ def accept_bystanders() -> None:
     replayed = subprocess.run([*command, *options], capture_output=True, text=True).stdout
     for name, notes in re.findall(r"([^/\n]+\.sfz)\n((?: .*\n)*)", replayed):
         with (WITNESSES / name).open("a") as file:
-            file.writelines(f"expect {found}\n" for found in re.findall(r"new: (\S+ in \w+)", notes))
+            file.writelines(
+                f"expect {found}\n" for found in re.findall(r"new: (\S+ in \w+)", notes)
+            )
 
 
 def row(campaign: Path, finding: dict[str, Any]) -> str:
@@ -57,8 +59,8 @@ def main(campaign: Path) -> None:
         "",
         f"`make causes` writes this page. One campaign on {summary['device']} found these"
         f" {len(summary['findings'])} in {summary['cpu_seconds'] / 60:.0f} CPU minutes.",
-        "[Findings](findings.md) explains the ids and the ranks. The last column links to the witness,",
-        "and names the first `torch.compile` backend in which it fails.",
+        "[Findings](findings.md) explains the ids and the ranks. The last column links to the",
+        "witness, and names the first `torch.compile` backend in which it fails.",
     ]
     severity = None
     for finding in summary["findings"]:

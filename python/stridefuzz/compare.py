@@ -83,7 +83,12 @@ def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
 
 
 def compare(
-    case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float, is_step: bool = False
+    case: Case,
+    binding: int,
+    pipeline: Pipeline,
+    prepared: Function,
+    negligible: float,
+    is_step: bool = False,
 ) -> dict[str, Any]:
     def run(seen: Observation, way: Pipeline, program: Function, seed: int) -> Observation:
         inputs = case.make_inputs()[binding]  # Anew each time, since a run may write to them.

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from stridefuzz.case import as_list
+from stridefuzz.interposer import Interposer
 
 aten = torch.ops.aten
 
@@ -26,7 +26,7 @@ def writes_over_itself(target: Tensor, operands: list[Any]) -> bool:
     read = [
         addresses(x)
         for x in operands
-        if isinstance(x, Tensor) and torch._C._is_alias_of(x, target)
+        if isinstance(x, Tensor) and x.untyped_storage()._cdata == target.untyped_storage()._cdata
     ]
     return written.unique().numel() < written.numel() or any(
         not torch.equal(other, written) and torch.isin(other, written).any() for other in read
@@ -52,16 +52,16 @@ def writes_an_index_twice(name: str, given: dict[str, Any]) -> bool:
     return bool((counts > 1).any())
 
 
-class Hazards(TorchDispatchMode):
+class Hazards(Interposer):
     """Raises on such a write."""
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = op.overloadpacket.__name__.strip("_")
-        given = {**dict(zip((a.name for a in op._schema.arguments), args)), **(kwargs or {})}
+        given = {**dict(zip((a.name for a in op._schema.arguments), args)), **kwargs}
         is_indexed = name in ("put", "scatter", "index_copy") or "index_put" in name
         if op.namespace == "aten" and is_indexed and writes_an_index_twice(name, given):
             raise OrderDependent
-        result = op(*args, **(kwargs or {}))
+        result = op(*args, **kwargs)
         changes_elements = op._schema.is_mutable and torch.Tag.inplace_view not in op.tags
         if changes_elements and name not in FILLS and isinstance(result, Tensor):
             copies_one_number = name == "copy" and given["src"].numel() == 1

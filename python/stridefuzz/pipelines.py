@@ -11,10 +11,10 @@ from torch._decomp import decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, Function
+from stridefuzz.interposer import Interposer
 from stridefuzz.tensors import contiguous_copy, take_values
 
 
@@ -47,7 +47,7 @@ class Pipeline:
 class Watched(Pipeline):
     """Eager, under a mode that changes nothing."""
 
-    def __init__(self, mode: TorchDispatchMode) -> None:
+    def __init__(self, mode: Interposer) -> None:
         self.mode = mode
 
     def running(self) -> ContextManager[Any]:
@@ -98,11 +98,10 @@ def decomposes(op: Any) -> bool:
     return op in decomposition_table and is_functional(op)
 
 
-class Decompose(TorchDispatchMode):
+class Decompose(Interposer):
     """Replaces each functional operator by its registered decomposition, one level deep."""
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = decomposition_table[op](*args, **kwargs) if decomposes(op) else NotImplemented
         return op(*args, **kwargs) if result is NotImplemented else result
 
@@ -129,11 +128,10 @@ def writes_its_result(op: Any) -> bool:
     return bool(is_written) and torch.Tag.inplace_view not in op.tags
 
 
-class Contiguous(TorchDispatchMode):
+class Contiguous(Interposer):
     """Takes each result's values from a second call, on contiguous copies of the operands."""
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not (ignores_layout(op) or writes_its_result(op)):
             return op(*args, **kwargs)
         plain_args, plain_kwargs = tree_map_only(Tensor, contiguous_copy, (args, kwargs))

@@ -9,10 +9,10 @@ from typing import Any, ContextManager, Sequence
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, Function, as_list
+from stridefuzz.interposer import Interposer
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, decomposes, ignores_layout
 from stridefuzz.tensors import copy_with_storages, take_values, widened
@@ -22,7 +22,7 @@ from stridefuzz.tensors import copy_with_storages, take_values, widened
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 
 
-class Noisy(TorchDispatchMode):
+class Noisy(Interposer):
     """Computes in float64, on operands that are each off by about one rounding error."""
 
     def __init__(self, amplitude: float, random: torch.Generator, looks_inside: bool) -> None:
@@ -39,8 +39,8 @@ class Noisy(TorchDispatchMode):
         moved = x + self.amplitude * noise * (x.abs().nan_to_num(0, 0, 0) + 1e-6)
         return torch.empty_like(x).copy_(moved)
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        args, kwargs = tree_map_only(torch.dtype, widened, (args, kwargs or {}))
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        args, kwargs = tree_map_only(torch.dtype, widened, (args, kwargs))
         if op._schema.is_mutable and args:
             return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)

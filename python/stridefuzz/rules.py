@@ -104,11 +104,13 @@ def shared_helper(rule: Call, op: Any) -> Call | None:
         name = call.code.co_name
         if call.module is not rule.module or call.code is rule.code:
             continue
-        # Another operator's rule is right for that operator, unless the two are one in all but name.
+        # Another operator's rule is right for that one, unless the two differ only in name.
         if operators_with_rule(call.code):
             is_kin = words_of(name) == words
         else:
-            is_kin = bool(words_of(name) & words) and count_callers(call.module["__name__"], name) > 1
+            is_kin = (
+                bool(words_of(name) & words) and count_callers(call.module["__name__"], name) > 1
+            )
         if is_kin and main_shape(call.result) == main_shape(rule.result) is not None:
             return shared_helper(call, op) or call
     return None
@@ -128,7 +130,7 @@ def described(stage: str, code: CodeType | None) -> dict[str, Any]:
 
 
 def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict[str, Any]:
-    """Which of the operator's rules is used depends on the mode and the operands, so it is watched."""
+    """Which of an operator's rules is used depends on the mode, so the action is watched."""
     stages = {
         code_of(table[op]): stage
         for stage, some in reversed(tables().items())
@@ -156,7 +158,8 @@ def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict
 
 def rule_in_compiler(name: str, pipeline: str) -> dict[str, Any] | None:
     """What export or Inductor turns the operator into, if that is written in Python."""
-    op = functools.reduce(getattr, name.split("."), torch.ops)
+    ways: dict[str, Any]
+    op: Any = functools.reduce(getattr, name.split("."), torch.ops)
     if pipeline == "export":
         ways = {"decomposition": torch._decomp.core_aten_decompositions()}
     else:

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from stridefuzz.case import Case, as_list
+from stridefuzz.case import Case
 from stridefuzz.compare import compare
+from stridefuzz.interposer import Interposer
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, Watched
 from stridefuzz.rules import rule_that_runs
@@ -47,12 +47,14 @@ class Step:
     def as_case(self) -> Case:
         return Case(self.run, lambda: [copy_with_storages(self.operands)])
 
-    def rule_in(self, pipeline: Pipeline, raises: bool) -> dict[str, Any]:
-        key = (self.op, pipeline.stage, pipeline.dynamic, raises, *(x.dtype for x in self.operands))
+    def rule_in(self, pipeline: Pipeline, error: str | None) -> dict[str, Any]:
+        key = (self.op, pipeline.stage, pipeline.dynamic, error, *(x.dtype for x in self.operands))
         if key not in RULES:
             args, kwargs = self.arguments(*pipeline.adopt(copy_with_storages(self.operands)))
             with pipeline.running():
-                RULES[key] = rule_that_runs(self.op, lambda: self.op(*args, **kwargs), pipeline.stage)
+                RULES[key] = rule_that_runs(
+                    self.op, lambda: self.op(*args, **kwargs), pipeline.stage
+                )
         return RULES[key]
 
     def arguments_text(self) -> str:
@@ -61,7 +63,7 @@ class Step:
         return arguments_text(args, {k: v for k, v in kwargs.items() if k != "device"})
 
 
-class StepRecorder(TorchDispatchMode):
+class StepRecorder(Interposer):
     def __init__(self, seen: Observation, pipeline: Pipeline, calls: list[int]) -> None:
         super().__init__()
         self.calls = calls
@@ -69,18 +71,15 @@ class StepRecorder(TorchDispatchMode):
         self.pipeline = pipeline
         self.steps: list[Step] = []
 
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         is_wanted = (
             (self.seen.phase == "backward" or self.seen.call in self.calls)
             and op is not torch.ops.aten.detach.default
             and self.pipeline.has_rule_for(op)
         )
-        step = Step(op, args, kwargs or {}, self.seen) if is_wanted else None
-        result = op(*args, **(kwargs or {}))
-        # Autograd works out the sizes of its storageless zeros on the meta device.
-        if step and not any(isinstance(y, Tensor) and y.is_meta for y in as_list(result)):
-            self.steps.append(step)
-        return result
+        if is_wanted:
+            self.steps.append(Step(op, args, kwargs, self.seen))
+        return op(*args, **kwargs)
 
 
 def may_differ(run: dict[str, Any]) -> bool:
@@ -101,7 +100,9 @@ def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str,
         "phase": step.phase,
         "call": step.call,
         "is_pointwise": torch.Tag.pointwise in step.op.tags,
-        "rule": step.rule_in(pipeline, bool(run["error"])) if pipeline.stage and may_differ(run) else None,
+        "rule": step.rule_in(pipeline, run["error"] and run["error"]["type"])
+        if pipeline.stage and may_differ(run)
+        else None,
     }
     return run
 

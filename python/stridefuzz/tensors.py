@@ -62,7 +62,7 @@ def take_values(result: Any, other: Any, operands: Any) -> None:
     """Gives a call's new tensors the values of another's. Later views depend on their layouts."""
     shared = {x.untyped_storage()._cdata for x in as_list(operands) if isinstance(x, Tensor)}
     for ours, theirs in zip(as_list(result), as_list(other)):
-        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor) or ours._is_zerotensor():
+        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor):
             continue
         if ours.shape == theirs.shape and ours.untyped_storage()._cdata not in shared:
             ours.copy_(theirs)
@@ -74,8 +74,6 @@ def copy_with_storages(tensors: Sequence[Any], widen: bool = False) -> list[Any]
 
     def copy_of(x: Tensor) -> Tensor:
         dtype = widened(x.dtype) if widen else x.dtype
-        if x._is_zerotensor() or x.is_meta:  # It has no storage to copy.
-            return torch.zeros(x.shape, dtype=dtype, device=x.device)
         storage = x.untyped_storage()
         if storage._cdata not in storages:
             whole = torch.empty(0, dtype=x.dtype if widen else torch.uint8, device=x.device)

@@ -25,7 +25,9 @@ def ids(summary, word="tanh"):
 def test_operators_with_one_rule_have_one_finding(tmp_path, patched_python, seed):
     options = ("--pipeline", "fake,aot_eager", "--ops", "aten.sinh.default,aten.cosh.default")
     python = ("--python", patched_python(SHARED_RULE), "--device", "cpu", "--jobs", 1)
-    summary = summary_of("run", tmp_path, *python, *options, *SHORT, "--programs", 30, "--seed", seed)
+    summary = summary_of(
+        "run", tmp_path, *python, *options, *SHORT, "--programs", 30, "--seed", seed
+    )
     assert ids(summary, "h") == ["hyperbolic-stride-meta"]
 
 
@@ -50,7 +52,9 @@ def test_a_flaky_finding_is_labelled_with_its_rate(tmp_path, patched_python):
         "        return random.Random(file.write('.') + file.tell()).random() < 0.6\n"
         + rule("x.tanh() + (x.dtype != torch.float64 and is_unlucky())")
     )
-    summary = campaign(tmp_path, "--python", python, "--pipeline", "decomp", *TANH, "--programs", 12)
+    summary = campaign(
+        tmp_path, "--python", python, "--pipeline", "decomp", *TANH, "--programs", 12
+    )
     (finding,) = summary["findings"]
     assert finding["id"] == "tanh-value"
     assert finding["flaky"]["tries"] == 10 > finding["flaky"]["failures"] >= 2
@@ -62,7 +66,9 @@ def test_known_findings_are_counted_and_not_minimised_again(tmp_path, patched_py
     options = ("--python", python, "--pipeline", "decomp", *TANH, "--programs", 6)
     assert ids(campaign(tmp_path / "first", *options)) == ["tanh-value"]
     known = tmp_path / "first" / "known.txt"
-    text = known.read_text().replace("tanh-value ", "\ntanh-value https://example.org/1#c déjà vu ", 1)
+    text = known.read_text().replace(
+        "tanh-value ", "\ntanh-value https://example.org/1#c déjà vu ", 1
+    )
     known.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
 
     summary = campaign(tmp_path / "second", *options, "--known", known)

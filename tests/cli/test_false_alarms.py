@@ -63,6 +63,14 @@ def test_tolerance_does_not_buy_that(tmp_path, patched_python):
     assert replay(tmp_path, python, programs).stdout.endswith("still fails: 2\n")
 
 
+def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path):
+    calls = "t = aten.rsqrt.default(x)\ny = aten.sgn.default(t)\noutput y tangent"
+    path = write_program(
+        tmp_path / "zeros.sfz", f"input x: float32[2] positive requires_grad\n{calls}"
+    )
+    assert stridefuzz("replay", path, "--pipeline", "decomp,relayout").stdout.startswith("ok")
+
+
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
     case = tmp_path / "overlap.py"
     case.write_text(textwrap.dedent(OVERLAPPING))

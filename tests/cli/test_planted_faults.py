@@ -42,7 +42,10 @@ FAULTS = {
     "tanh-value": ("decomp", rule("x.tanh() * 1.01")),
     "tanh-dtype": ("decomp", rule("x.tanh().to(torch.complex64)")),
     "tanh-shape": ("decomp", rule("x.tanh()[None]")),
-    "tanh-error-ZeroDivisionError-strided": ("decomp", rule("x.tanh() if x.is_contiguous() else 1 // 0")),
+    "tanh-error-ZeroDivisionError-strided": (
+        "decomp",
+        rule("x.tanh() if x.is_contiguous() else 1 // 0"),
+    ),
     "tanh_backward-value": ("decomp", rule("g * (1 - y)", "tanh_backward", "g, y")),
     "tanh-value-aot_eager": ("aot_eager", WRONG_COMPILER),
     "tanh-crash-decomp": ("decomp", rule("x.tanh() if x.is_contiguous() else os.abort()")),
