@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
 
+if(SKBUILD)
+  set(STRIDEFUZZ_PYTHON "${Python_EXECUTABLE}" CACHE STRING "")
+endif()
 set(STRIDEFUZZ_PYTHON python3 CACHE STRING "The interpreter whose LibTorch is linked")
 option(STRIDEFUZZ_TESTS "Define the test targets, which need GoogleTest" ON)
 option(STRIDEFUZZ_LIBFUZZER "Instrument everything for libFuzzer, ASan and UBSan; needs Clang" OFF)
@@ -31,7 +34,8 @@ function(add_folder folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(${folder} STATIC ${sources})
-  target_include_directories(${folder} PUBLIC "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+  target_include_directories(
+    ${folder} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR};${PROJECT_BINARY_DIR}>")
   if(ARGN)
     target_link_libraries(${folder} ${ARGN})
   endif()
@@ -59,6 +63,8 @@ target_link_libraries(stridefuzz PRIVATE fuzz)
 
 add_executable(stridefuzz-engine engine/main.cpp)
 target_link_libraries(stridefuzz-engine PRIVATE engine fuzz)
+
+include(cmake/Install.cmake)
 
 if(STRIDEFUZZ_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -8,7 +8,7 @@ ARGS ?= --time 60s
 SECONDS ?= 60
 QUICK_PIPELINES = fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export
 
-.PHONY: build fuzz test test-old lint libfuzzer bench causes clean
+.PHONY: build fuzz test test-old test-install lint libfuzzer bench causes clean
 
 build:
 	@scripts/setup.sh build
@@ -38,8 +38,14 @@ test-old: build
 	@scripts/setup.sh release 2.1.2
 	deps/test/bin/pytest tests/old
 
+# A wheel, a git URL and CMake. The first two each build from nothing.
+test-install: build
+	@scripts/setup.sh test
+	deps/test/bin/pytest --numprocesses 2 tests/install
+
 lint: build
 	@scripts/setup.sh lint
+	@scripts/setup.sh test
 	scripts/lint.sh
 
 libfuzzer: build

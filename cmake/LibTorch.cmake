@@ -18,6 +18,7 @@ if(torch_version VERSION_LESS 2.11)
   message(FATAL_ERROR "Building needs PyTorch 2.11 or newer, and ${STRIDEFUZZ_PYTHON} has "
                       "${torch_version}. Build with a newer one, and pass this one to --python.")
 endif()
+cmake_path(GET torch_version_file PARENT_PATH torch_folder)
 message(STATUS "LibTorch ${torch_version}: ${torch_lib}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${torch_version_file}")
 

@@ -8,7 +8,9 @@
 #include "fuzz/triage.h"
 #include "oracle/blame.h"
 #include "oracle/import.h"
+#include "oracle/saved_step.h"
 #include "program/python.h"
+#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -51,13 +53,47 @@ class CaseChecker {
           !settings.insists_on_shapes) {
         continue;
       }
-      check(target);
+      check(target, settings.varies.value_or(is_model_or_custom(target)));
     }
     campaign_.count(imported_.programs.empty() ? Program{} : imported_.programs[0], true);
   }
 
  private:
-  void check(const Target& target) {
+  bool has_custom_call() const {
+    return !imported_.programs.empty() &&
+           std::ranges::any_of(imported_.programs[0].calls, is_custom);
+  }
+  static bool is_custom_backend(const Target& target) {
+    return target.pipeline->name.starts_with("backend:");
+  }
+  bool is_model_or_custom(const Target& target) const {
+    return file_.recordings[0].parameters > 0 || has_custom_call() || is_custom_backend(target);
+  }
+
+  // The case's owner is to hear of any wrong layout that other inputs would meet, and of any fault
+  // in code of their own.
+  std::set<std::string> check_variations(const Target& target) {
+    const bool has_own_code = has_custom_call() || is_custom_backend(target);
+    const bool is_worth_it =
+        target.is("fake") ||
+        (has_own_code &&
+         (target.pipeline->exposes_nodes() || target.is("aot_eager") || is_custom_backend(target)));
+    std::set<std::string> ids;
+    if (!is_worth_it || target.dynamic) return ids;
+    for (const Program& program : imported_.variations) {
+      Verdict verdict = judge(workers_, program, target);
+      std::erase_if(verdict.hits, [&](const Hit& hit) {
+        const bool is_own = hit.cause.op.empty() ? has_own_code : is_custom({.op = hit.cause.op});
+        return !is_own && !is_metadata(hit.cause.kind);
+      });
+      Catch caught;
+      caught.add(program, verdict);
+      ids.merge(campaign_.pursue(workers_, caught));
+    }
+    return ids;
+  }
+
+  void check(const Target& target, bool varies) {
     const bool runs_as_written =
         !target.is("native") && file_.device == workers_.environment(target).device;
     Showing showing = runs_as_written ? show(target) : Showing{};
@@ -80,21 +116,64 @@ class CaseChecker {
       result.findings.merge(campaign_.pursue(workers_, caught));
       if (!result.findings.empty() && !target.pipeline->exposes_nodes()) break;
     }
-    if (showing.finding && result.findings.empty()) {
-      const Triaged triaged = confirm(workers_, campaign_.ledger(), *showing.finding);
-      if (triaged.finding) campaign_.announce(*triaged.finding);
-      if (campaign_.ledger().is_reported(triaged.id)) result.findings.insert(triaged.id);
+    if (showing.finding && !explains(result.findings, *showing.finding)) {
+      for (const Finding& finding : steps_on_own_values(*showing.finding)) report(finding, result);
+      fs::remove_all(operands_folder());
+      if (result.findings.empty()) report(*showing.finding, result);
     }
+    if (varies) result.findings.merge(check_variations(target));
     result.status = showing.status;
     campaign_.tally(showing.status, target);
     campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
   }
 
+  // A wrong layout in some decomposition is no reason for wrong values at the end.
+  static bool explains(const std::set<std::string>& ids, const Finding& as_written) {
+    if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes())
+      return !ids.empty();
+    return std::ranges::any_of(
+        ids, [](const std::string& id) { return id.find("-value") != std::string::npos; });
+  }
+
+  void report(const Finding& finding, CaseResult& result) {
+    const Triaged triaged = confirm(workers_, campaign_.ledger(), finding);
+    if (triaged.finding) campaign_.announce(*triaged.finding);
+    if (campaign_.ledger().is_reported(triaged.id)) result.findings.insert(triaged.id);
+  }
+
+  // Where random data does not show the fault, a step on the case's own operands may.
+  std::vector<Finding> steps_on_own_values(const Finding& as_written) {
+    const Target& target = as_written.target;
+    std::vector<Finding> findings;
+    if (target.pipeline->exposure != Exposure::steps || is_fatal(as_written.cause.kind))
+      return findings;
+    const Program& outline = imported_.outlines[0];
+    for (const Run& run :
+         workers_.python()
+             .run_case_steps(outline, addition_for(outline), target, operands_folder())
+             .runs) {
+      const std::vector<Mismatch> mismatches = find_mismatches(run, target);
+      if (mismatches.empty() || is_metadata(mismatches[0].kind)) continue;
+      findings.push_back(finding_on_saved_operands(run, mismatches[0], target));
+    }
+    return findings;
+  }
+
+  fs::path operands_folder() const {
+    return fs::absolute(campaign_.ledger().folder() / "operands");
+  }
+
+  std::string addition_for(const Program& outline) const {
+    return outline.has_backward() && !imported_.makes_own_tangents ? define_make_tangents(outline)
+                                                                   : "";
+  }
+
   Showing show(const Target& target) {
-    for (const Program& outline : imported_.outlines) {
+    for (Program outline : imported_.outlines) {
+      // Parameters stay real, and autograd takes no fake gradient for those.
+      if (target.is("fake") && file_.recordings[0].parameters > 0) drop_backward(outline);
       if (outside_promise(outline, target)) return {Verdict::Status::refused};
-      const bool needs_tangents = outline.has_backward() && !imported_.makes_own_tangents;
-      const std::string addition = needs_tangents ? define_make_tangents(outline) : "";
+      const std::string addition = addition_for(outline);
       const Report report = workers_.python().run_case(outline, addition, target);
       const Verdict::Status status = status_of(report).status;
       if (status != Verdict::Status::compared) return {status};

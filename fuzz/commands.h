@@ -10,5 +10,6 @@ int sweep(const SweepSettings& settings);
 int check(const CheckSettings& settings);
 int replay(const ReplaySettings& settings);
 int bisect(const BisectSettings& settings);
+int doctor(const Setup& setup);
 
 }  // namespace stridefuzz

@@ -1,6 +1,11 @@
 #include "fuzz/engine_client.h"
 
+#include <fmt/format.h>
+
+#include <boost/algorithm/string.hpp>
+
 #include "fuzz/errors.h"
+#include "fuzz/files.h"
 #include "fuzz/paths.h"
 #include "fuzz/wire.h"
 #include "fuzz/worker.h"
@@ -36,13 +41,41 @@ Order only(uint64_t number, const Order& all) {
   return one;
 }
 
+// LibTorch keeps no ABI between releases, and the loader would say so badly or not at all.
+Command engine_command(const std::string& device) {
+  const std::filesystem::path version_file = torch_folder() / "version.py";
+  std::string found = "none";
+  for (const std::string& line : std::filesystem::exists(version_file)
+                                     ? read_lines(version_file)
+                                     : std::vector<std::string>()) {
+    if (line.starts_with("__version__"))
+      found = boost::trim_copy_if(line.substr(line.find('=') + 1), boost::is_any_of(" '\""));
+  }
+  // A build for the CPU and one for CUDA have the same interface.
+  const auto release = [](std::string_view version) {
+    return version.substr(0, version.find('+'));
+  };
+  if (release(found) != release(kBuiltForTorch)) {
+    throw EnvironmentError(
+        fmt::format("this stridefuzz was built for PyTorch {}, but {} holds {}. Build it again "
+                    "(make, or pip install --no-build-isolation); "
+                    "or keep {} there, and check the other with --python",
+                    kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
+  }
+  const std::string others = from_environment("LD_LIBRARY_PATH", "");
+  return {"env",
+          fmt::format("LD_LIBRARY_PATH={}{}", (torch_folder() / "lib").string(),
+                      others.empty() ? "" : ":" + others),
+          engine_binary(), device};
+}
+
 }  // namespace
 
 // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
 EngineClient::EngineClient(Setup setup)
     : setup_(std::move(setup)),
-      worker_(std::make_unique<Worker>(
-          Command{engine_binary(), setup_.has_native() ? setup_.device : "cpu"}, setup_.limits)) {}
+      worker_(std::make_unique<Worker>(engine_command(setup_.has_native() ? setup_.device : "cpu"),
+                                       setup_.limits)) {}
 
 EngineClient::~EngineClient() = default;
 

@@ -6,6 +6,7 @@
 #include "fuzz/files.h"
 #include "fuzz/workers.h"
 #include "oracle/issue.h"
+#include "oracle/saved_step.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -27,6 +28,12 @@ std::string repro_text(const Finding& finding, const Setup& setup, const Environ
                      program_text(finding.program, finding.id(), finding.target));
 }
 
+void copy_operands(const Finding& finding, const std::filesystem::path& repro) {
+  if (finding.operands_file.empty()) return;
+  std::filesystem::copy_file(finding.operands_file, repro.parent_path() / kOperandsFileName,
+                             std::filesystem::copy_options::overwrite_existing);
+}
+
 }  // namespace
 
 std::string unconfirmed_path(const std::string& id, std::string_view extension) {
@@ -37,6 +44,7 @@ std::filesystem::path draft_repro(const std::filesystem::path& folder, const Fin
                                   const Setup& setup, const Environment& environment) {
   std::filesystem::path path = folder / unconfirmed_path(finding.id(), repro_extension(finding));
   write_file(path, repro_text(finding, setup, environment));
+  copy_operands(finding, path);
   return path;
 }
 
@@ -51,6 +59,7 @@ Reported write_finding(const std::filesystem::path& folder, const Finding& findi
   };
   Reported reported{
       finding, write("repro", repro_extension(finding), repro_text(finding, setup, environment))};
+  copy_operands(finding, folder / reported.repro);
   if (finding.case_source.empty()) {
     reported.program =
         write("program", kProgramExtension, program_text(finding.program, id, finding.target));
@@ -66,6 +75,7 @@ Reported write_finding(const std::filesystem::path& folder, const Finding& findi
     reported.issue = write("issue", ".md", write_issue(finding, environment));
   std::filesystem::remove(folder / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder / unconfirmed_path(id, kProgramExtension));
+  std::filesystem::remove(folder / "unconfirmed" / kOperandsFileName);
   return reported;
 }
 

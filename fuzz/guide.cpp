@@ -76,13 +76,21 @@ Order Guide::open(const Policy& policy) const {
   return order;
 }
 
+Order Guide::from_parents(const Policy& policy) const {
+  Order order = open(policy);
+  order.parents.assign(order.count, parents_[count_ / kProgramsPerOpenOne % parents_.size()]);
+  return order;
+}
+
 std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
                                                           const Policy& policy, uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (count_ == 0 && steers_) aims_ = aims_for(policy, seed_);
-  const Order order =
-      !aims_.empty() && count_ % kProgramsPerOpenOne != 0 ? aimed(policy) : open(policy);
+  const uint64_t turn = count_ % kProgramsPerOpenOne;
+  const Order order = turn == 1 && !parents_.empty() ? from_parents(policy)
+                      : turn != 0 && !aims_.empty()  ? aimed(policy)
+                                                     : open(policy);
   const Generated best = std::ranges::max(engine.generate(order), {}, [&](const Generated& x) {
     if (!x.program) return -1.0;
     // One without features is one on which eager died.

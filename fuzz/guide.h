@@ -16,6 +16,9 @@ class Guide {
   // If not `steers`, it takes every program as it comes, and only measures.
   Guide(uint64_t seed, bool steers) : seed_(seed), steers_(steers) {}
 
+  // Before the first program: one in four is to be a mutant of these.
+  void start_from(std::vector<Program> parents) { parents_ = std::move(parents); }
+
   // The next program and its number, unless there have been `limit`.
   std::optional<std::pair<uint64_t, Generated>> next(EngineClient& engine, const Policy& policy,
                                                      uint64_t limit);
@@ -23,6 +26,7 @@ class Guide {
  private:
   Order aimed(const Policy& policy);
   Order open(const Policy& policy) const;
+  Order from_parents(const Policy& policy) const;
 
   const uint64_t seed_;
   const bool steers_;
@@ -32,6 +36,7 @@ class Guide {
   uint64_t aimed_count_ = 0;
   Coverage coverage_;
   std::deque<Program> corpus_;
+  std::vector<Program> parents_;
 };
 
 }  // namespace stridefuzz

@@ -26,6 +26,7 @@ A differential fuzzer for PyTorch's tracing stack.
   replay   run stored programs again
   bisect   find the releases in which a finding came and went
   trace    print a program's native graph after each pass
+  doctor   say what was found: PyTorch, CUDA, compiler, pipelines
   ops      list the operators that run can emit
 
 'stridefuzz COMMAND --help' shows a command's options.
@@ -45,6 +46,7 @@ int run_command(const std::string& command, const Words& words) {
   if (command == "sweep") return parse_and_run(parse_sweep, sweep, words);
   if (command == "replay") return parse_and_run(parse_replay, replay, words);
   if (command == "bisect") return parse_and_run(parse_bisect, bisect, words);
+  if (command == "doctor") return parse_and_run(parse_doctor, doctor, words);
   if (command == "trace") {
     if (const auto settings = parse_trace(words)) {
       const Program program = read_program(settings->file);

@@ -46,6 +46,8 @@ std::optional<RunSettings> parse_run(const Words& words) {
   add("max-findings", text("N"), "stop once there are this many findings");
   add("bytes", po::value<Words>()->value_name("FILE...")->multitoken(),
       "make the programs from these libFuzzer inputs, and keep them");
+  add("corpus", po::value<Words>()->value_name("PATH"),
+      "also mutate excerpts of this model's case file, program or folder of programs");
   add("keep-programs", "also write every generated program to DIR/programs");
   const auto given = Given::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
 
@@ -73,6 +75,7 @@ Generates programs, compares pipelines with eager, and writes one repro for each
     settings.programs = settings.byte_files.size();
     settings.keep_programs = true;
   }
+  for (const std::string& path : given->paths("corpus")) settings.corpus.emplace_back(path);
   if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
   return settings;
 }
@@ -111,7 +114,9 @@ std::optional<CheckSettings> parse_check(const Words& words) {
   po::options_description options =
       setup_options("all but native", "both if there are several bindings");
   options.add_options()("out", text("DIR"),
-                        "the folder for summary.json and the repros (default: a temporary one)");
+                        "the folder for summary.json and the repros (default: a temporary one)")(
+      "vary", text("yes|no"),
+      "also try other layouts and sizes (default: for models and custom operators)");
   add_known(options);
   const auto given = Given::parse(words, R"(Usage: stridefuzz check [OPTIONS] FILE.py...
 
@@ -132,6 +137,10 @@ of a difference from eager. A case file is code, and is run.
                                  .out = given->text("out"),
                                  .known = read_known(*given)},
                          .insists_on_shapes = given->has("shapes")};
+  if (given->has("vary")) {
+    settings.varies = given->text("vary") == "yes";
+    if (!*settings.varies && given->text("vary") != "no") given->refuse("vary", "yes or no");
+  }
   for (const std::string& path : given->paths()) {
     if (std::filesystem::path(path).extension() != ".py") {
       throw UsageError(path + ": check reads Python case files; for a program file, use replay");
@@ -147,6 +156,7 @@ of a difference from eager. A case file is code, and is run.
 std::optional<ReplaySettings> parse_replay(const Words& words) {
   po::options_description options = setup_options("those that a program names, or else all");
   add_known(options);
+  options.add_options()("junit", text("FILE"), "also write the verdicts as JUnit XML");
   const auto given = Given::parse(words, R"(Usage: stridefuzz replay [OPTIONS] PATH...
 
 Runs programs, repros, or the folders that hold them, and says of each whether it still fails, is
@@ -159,8 +169,11 @@ fixed, has regressed or fails differently. Exits 1 if one shows a finding that i
   if (!given) return std::nullopt;
   const Words paths = given->paths();
   if (paths.empty()) throw UsageError("replay needs a program file or a folder");
-  return ReplaySettings{
-      read_setup(*given), {paths.begin(), paths.end()}, read_known(*given), given->has("pipeline")};
+  return ReplaySettings{read_setup(*given),
+                        {paths.begin(), paths.end()},
+                        read_known(*given),
+                        given->has("pipeline"),
+                        given->text("junit")};
 }
 
 std::optional<BisectSettings> parse_bisect(const Words& words) {
@@ -199,8 +212,21 @@ Prints a program's native graph after each pass, with symbolic sizes and strides
   return TraceSettings{read_setup(*given), given->paths()[0]};
 }
 
+std::optional<Setup> parse_doctor(const Words& words) {
+  const auto given = Given::parse(words, R"(Usage: stridefuzz doctor [OPTIONS]
+
+Says what it finds: PyTorch, CUDA, the compiler, and which pipelines can run.
+
+  stridefuzz doctor --python ~/nightly/bin/python
+)",
+                                  setup_options());
+  return given ? std::optional(read_setup(*given)) : std::nullopt;
+}
+
 bool parse_ops(const Words& words) {
-  return Given::parse(words, "Usage: stridefuzz ops\n\nLists the operators that `run` can emit.\n",
+  return Given::parse(words,
+                      "Usage: stridefuzz ops\n\nLists the operators that `run` can emit.\n\n  "
+                      "stridefuzz ops | grep pool\n",
                       po::options_description("Options"))
       .has_value();
 }

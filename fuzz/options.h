@@ -17,6 +17,8 @@ std::optional<CheckSettings> parse_check(const Words& words);
 std::optional<ReplaySettings> parse_replay(const Words& words);
 std::optional<BisectSettings> parse_bisect(const Words& words);
 std::optional<TraceSettings> parse_trace(const Words& words);
+std::optional<Setup> parse_doctor(const Words& words);
+
 // False after --help.
 bool parse_ops(const Words& words);
 

@@ -31,6 +31,12 @@ output y
 
 constexpr std::string_view kPlantedSource = "from stridefuzz.planted import make_inputs, program\n";
 
+Command worker_command(const Setup& setup) {
+  Command command{setup.python, python_launcher(), "worker", setup.device};
+  command.insert(command.end(), setup.imports.begin(), setup.imports.end());
+  return command;
+}
+
 }  // namespace
 
 struct PythonRunner::Request {
@@ -39,17 +45,19 @@ struct PythonRunner::Request {
   bool backward = false;
   HarnessOptions options;
   std::optional<Suspects> suspects;
+  std::string operands_folder;
 };
 
 PythonRunner::PythonRunner(Setup setup)
     : setup_(std::move(setup)),
-      worker_(std::make_unique<Worker>(
-          Command{setup_.python, python_launcher(), "worker", setup_.device}, setup_.limits)) {}
+      worker_(std::make_unique<Worker>(worker_command(setup_), setup_.limits)) {}
 
 PythonRunner::~PythonRunner() = default;
 
 Environment PythonRunner::environment() {
   const Json& greeting = worker_->greeting();
+  if (const std::string fault = greeting.at("import_fault"); !fault.empty())
+    throw UsageError(fault);
   const std::string version = greeting.at("torch");
   const bool has_cuda = greeting.at("cuda");
   if (setup_.device == "cuda" && !has_cuda) {
@@ -57,8 +65,9 @@ Environment PythonRunner::environment() {
         fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
   }
   const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.device != "cpu");
-  return {version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout, setup_.limits.memory_mb,
-          case_.prelude, greeting.at("versions")};
+  return {
+      version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout,  setup_.limits.memory_mb,
+      case_.prelude, greeting.at("imports"),     greeting.at("versions")};
 }
 
 const Lacks& PythonRunner::lacks() {
@@ -116,6 +125,11 @@ Report PythonRunner::run_case(const Program& outline, const std::string& additio
               {outline.bindings.size() == 1, /*is_case_file=*/true}});
 }
 
+Report PythonRunner::run_case_steps(const Program& outline, const std::string& addition,
+                                    const Target& target, const std::filesystem::path& folder) {
+  return ask({addition, target, outline.has_backward(), {}, Suspects{}, folder.string()});
+}
+
 Report PythonRunner::ask(const Request& request) {
   const Target& target = request.target;
   if (const auto lack = lacks().targets.find(target.label()); lack != lacks().targets.end()) {
@@ -134,7 +148,9 @@ Report PythonRunner::ask(const Request& request) {
             {"negligible", kNegligible}};
   if (!case_path_.empty()) json["file"] = case_path_.string();
   if (request.suspects) {
-    json["steps"] = {{"binding", request.suspects->binding}, {"calls", request.suspects->calls}};
+    json["steps"] = {{"binding", request.suspects->binding},
+                     {"calls", request.suspects->calls},
+                     {"folder", request.operands_folder}};
   }
   return read_report(
       worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));

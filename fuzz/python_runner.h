@@ -47,6 +47,11 @@ class PythonRunner final : public Runner {
   // Runs the open case as it is written. `addition` is further source for it.
   Report run_case(const Program& outline, const std::string& addition, const Target& target);
 
+  // The same step by step, under its first binding. Saves in `folder` the operands of each step
+  // that differs.
+  Report run_case_steps(const Program& outline, const std::string& addition, const Target& target,
+                        const std::filesystem::path& folder);
+
   // Whether the repro, in a fresh process, finds its bug there. Nothing if it cannot tell.
   std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
                                 bool generates_code = true);

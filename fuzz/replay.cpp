@@ -8,6 +8,8 @@
 
 #include "fuzz/commands.h"
 #include "fuzz/errors.h"
+#include "fuzz/files.h"
+#include "fuzz/junit.h"
 #include "oracle/deeper.h"
 
 namespace stridefuzz {
@@ -179,26 +181,27 @@ Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySe
 int replay(const ReplaySettings& settings) {
   // Every file is read first, so that a malformed one is refused at once.
   const std::vector<ReplayEntry> entries = read_entries(settings.paths);
-  if (entries.empty()) {
-    std::cout << "There are no findings to replay\n";
-    return kExitNothingNew;
-  }
-  Workers workers(setup_for(entries, settings));
+  std::optional<Workers> workers;
+  if (!entries.empty()) workers.emplace(setup_for(entries, settings));
+  std::vector<Replayed> results;
+  results.reserve(entries.size());
   std::map<Status, int> counts;
-  bool has_failure = false;
   for (const ReplayEntry& entry : entries) {
-    const Replayed result = replay_entry(workers, entry, settings);
+    const Replayed& result = results.emplace_back(replay_entry(*workers, entry, settings));
     std::cout << fmt::format("{:<19}{}\n", name_of(result.status), entry.path.string());
     for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);
     std::cout.flush();
     ++counts[result.status];
-    has_failure = has_failure || result.is_failure;
   }
+  if (!settings.junit.empty())
+    write_file(std::filesystem::absolute(settings.junit), to_junit(entries, results));
   std::vector<std::string> totals;
   totals.reserve(counts.size());
   for (const auto& [status, count] : counts)
     totals.push_back(fmt::format("{}: {}", name_of(status), count));
+  if (totals.empty()) totals.emplace_back("There are no findings to replay");
   std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
+  const bool has_failure = std::ranges::any_of(results, &Replayed::is_failure);
   return counts.contains(Status::invalid) ? kExitBadUsage
          : has_failure                    ? kExitFindings
                                           : kExitNothingNew;

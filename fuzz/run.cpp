@@ -8,6 +8,7 @@
 #include "fuzz/files.h"
 #include "fuzz/guide.h"
 #include "fuzz/schedule.h"
+#include "fuzz/seeds.h"
 #include "oracle/batch.h"
 #include "program/text.h"
 
@@ -27,6 +28,7 @@ class Fuzzer {
         schedule_(settings.setup.targets, settings.guided) {}
 
   int run() {
+    guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
     return campaign_.run([this](Workers& workers) {
       Policy policy = settings_.policy;
       policy.missing_ops = workers.lacks().ops;

@@ -25,7 +25,8 @@ struct Setup {
   std::string python;
   std::string device = "auto";  // Or "cpu", or "cuda".
   Limits limits;
-  std::vector<std::string> faults;  // To switch on in the native pipeline.
+  std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
+  std::vector<std::string> faults;   // To switch on in the native pipeline.
 
   bool has_native() const { return std::ranges::count(targets, Target::of("native")) > 0; }
 };
@@ -43,6 +44,7 @@ struct RunSettings {
   std::optional<uint64_t> max_findings;
   std::filesystem::path out;
   KnownFindings known;
+  std::vector<std::filesystem::path> corpus;  // Case files and programs to mutate.
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
 };
@@ -56,6 +58,7 @@ struct SweepSettings {
 struct CheckSettings {
   RunSettings run;
   std::vector<std::filesystem::path> files;
+  std::optional<bool> varies;      // If not given: for models and custom operators.
   bool insists_on_shapes = false;  // --shapes was given.
 };
 
@@ -69,6 +72,7 @@ struct ReplaySettings {
   std::vector<std::filesystem::path> paths;
   KnownFindings known;
   bool has_chosen_pipelines = false;  // If not, a program that names its pipelines runs in those.
+  std::filesystem::path junit;
 };
 
 struct BisectSettings {

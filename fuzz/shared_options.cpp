@@ -6,8 +6,8 @@
 
 #include <boost/algorithm/string/join.hpp>
 
-#include "fuzz/build_info.h"
 #include "fuzz/errors.h"
+#include "fuzz/paths.h"
 #include "generators/op_table.h"
 #include "tracer/fault_names.h"
 
@@ -72,7 +72,10 @@ po::options_description setup_options(const std::string& usual_pipelines,
       (pipeline_names() + " (default: " + usual_pipelines + ")").c_str());
   add("shapes", text("MODE"), ("static, dynamic or both (default: " + usual_shapes + ")").c_str());
   add("python", po::value<Words>()->value_name("EXE"),
-      "the interpreter whose PyTorch is checked (default: the build's)");
+      "the interpreter whose PyTorch is checked (default: the one that it is installed or built "
+      "for)");
+  add("import", po::value<Words>()->value_name("MODULE"),
+      "load a module, a .py file or a shared library first; may be repeated");
   add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
   add("fault", text("F[,F...]"),
       fmt::format("switch on defects in the native pipeline: {}",
@@ -89,11 +92,11 @@ Setup read_setup(const Given& given, const Words& usual_pipelines, std::string_v
   if (pythons.size() > 1 && !takes_several_pythons)
     throw UsageError("--python is given more than once");
   Setup setup{read_targets(given, usual_pipelines, usual_shapes),
-              pythons.empty() ? std::string(kDefaultPython) : pythons[0],
-              given.text("device", "auto")};
+              pythons.empty() ? default_python() : pythons[0], given.text("device", "auto")};
   if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
     given.refuse("device", "cpu or cuda");
   }
+  setup.imports = given.paths("import");
   setup.faults = given.list("fault");
   for (const std::string& fault : setup.faults) {
     if (std::ranges::count(tracer::kFaultNames, fault) == 0) {

@@ -47,7 +47,8 @@ const Worker::Json& Worker::greeting() {
     } else if (process_->output_ended() || Clock::now() > deadline ||
                (message && message->contains("died") && ++deaths > kStartDeaths)) {
       const std::string ending = process_->finish();
-      throw EnvironmentError(fmt::format("{} cannot run a worker: {}", command_[0],
+      throw EnvironmentError(fmt::format("{} cannot run a worker: {}",
+                                         command_[0] == "env" ? command_[2] : command_[0],
                                          last_words_.empty() ? ending : last_words_));
     }
   }

@@ -156,6 +156,8 @@ std::vector<Target> earlier_targets(const Divergence& seen) {
   const bool writes = std::ranges::any_of(seen.program.calls, writes_in_place);
   const bool has_wrong_value =
       std::ranges::count(seen.mismatches, Kind::value, &Mismatch::kind) > 0;
+  // The others are asked once minimising has made it short.
+  if (is_long(seen.program)) return {Target::of("fake")};
   std::vector<Target> targets;
   for (const std::string_view name : seen.target.pipeline->earlier) {
     if ((name == "functionalize" && !writes) || (name == "relayout" && !has_wrong_value)) continue;

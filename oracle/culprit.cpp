@@ -77,12 +77,15 @@ std::string mechanism_of(const Specimen& minimised) {
   return is_layout || std::ranges::any_of(calls, is_marked) ? "write" : "";
 }
 
-// A tracer turns a view into its _copy form, and a backward into calls of backward kernels.
+// A tracer turns a view into its _copy form, a backward into calls of backward kernels, and pooling
+// in one dimension into pooling in two.
 void name_as_traced(Cause& cause, Phase phase) {
   std::string name = short_name(cause.op);
   if (name.ends_with("_backward") && phase == Phase::forward) {
     cause.shared_as = name.erase(name.rfind('_'));
     cause.context += "-backward";
+  } else if (name.ends_with("pool1d")) {
+    cause.shared_as = name.replace(name.size() - 2, 1, "2");
   } else if (name.ends_with("_copy") && name != "index_copy" && name != "_to_copy") {
     cause.shared_as =
         std::string(cause.op).erase(cause.op.rfind("_copy"), std::string_view("_copy").size());
@@ -118,6 +121,7 @@ Cause settled_cause(const Specimen& minimised) {
   cause.op = likeliest_culprit(minimised);
   if (cause.op.empty()) return cause;
   cause.shared_as = mechanism_of(minimised);
+  if (!cause.shared_as.empty() && is_metadata(cause.kind)) cause.qualifiers.clear();
   if (cause.shared_as.empty() && cause.op.starts_with("aten."))
     name_as_traced(cause, minimised.hit.phase);
   return cause;
@@ -153,8 +157,8 @@ Ingredients essential_to(const Specimen& minimised) {
 
 bool is_caveat(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
-  if (!hit.cause.op.empty() || !hit.target.pipeline->is_compiler() ||
-      hit.cause.kind < Kind::value) {
+  const bool picks_operators = hit.target.pipeline->is_compiler() || hit.target.is("export");
+  if (!hit.cause.op.empty() || !picks_operators || is_fatal(hit.cause.kind)) {
     return false;
   }
   const Program& program = minimised.program;

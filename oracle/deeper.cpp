@@ -23,7 +23,7 @@ std::optional<Specimen> first_hit(Runner& runner, const Program& program, const 
 std::optional<Specimen> layout_after_write(Runner& runner, const Specimen& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   for (auto call = calls.begin(); call + 1 < calls.end(); ++call) {
-    if (!writes_in_place(*call) || is_plain(*call)) continue;
+    if (!writes_in_place(*call)) continue;
     Program prefix = minimised.program;
     drop_backward(prefix);
     prefix.calls.assign(calls.begin(), call + 1);
@@ -62,6 +62,22 @@ std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen&
   return std::nullopt;
 }
 
+// A compiler traces and runs the backward of every output, also of one that gets no tangent.
+std::optional<Specimen> fault_in_unused_backward(Runner& runner, const Specimen& minimised) {
+  Program all = minimised.program;
+  for (size_t i = 0; i < all.outputs.size() && !minimised.eager.empty(); ++i) {
+    const auto& facts = minimised.eager[0].at(Role::output).at(i);
+    if (facts && facts->requires_grad && !all.outputs[i].tangent) all.outputs[i].tangent.emplace();
+  }
+  if (all == minimised.program) return std::nullopt;
+  return first_hit(runner, all, Target::of("fake", minimised.hit.target.dynamic),
+                   [&](const Hit& hit) {
+                     return hit.phase == Phase::backward &&
+                            (hit.cause.kind == Kind::stride ||
+                             hit.cause.signature == minimised.hit.cause.signature);
+                   });
+}
+
 }  // namespace
 
 std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) {
@@ -75,6 +91,9 @@ std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) 
   if (!hit.cause.op.empty() || pipeline.exposure != Exposure::results) return std::nullopt;
   if (hit.cause.kind == Kind::value && hit.phase == Phase::backward) {
     if (auto kernel = kernel_that_minds_layout(runner, minimised)) return kernel;
+  }
+  if (hit.cause.kind == Kind::error && pipeline.is_compiler()) {
+    if (auto unused = fault_in_unused_backward(runner, minimised)) return unused;
   }
   const bool may_follow_layout = hit.cause.kind == Kind::value || hit.cause.kind == Kind::error ||
                                  hit.cause.kind == Kind::alias;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "oracle/stand_in.h"
+#include "oracle/variations.h"
 #include "program/text.h"
 #include "program/validate.h"
 
@@ -15,7 +16,8 @@ namespace {
 using Tangents = std::vector<std::optional<Arrangement>>;
 
 // The case's own. Or else contiguous, reversed and gapped, since autograd may be given any.
-std::vector<Tangents> tangent_layouts(const FactsByRole& facts) {
+std::vector<Tangents> tangent_layouts(const Recording& recording) {
+  const FactsByRole& facts = recording.facts;
   if (facts.contains(Role::gradient)) {
     Tangents own;
     for (const auto& tangent : facts.at(Role::gradient)) {
@@ -23,7 +25,8 @@ std::vector<Tangents> tangent_layouts(const FactsByRole& facts) {
     }
     return {own};
   }
-  const bool has_source = std::ranges::any_of(facts.at(Role::input),
+  const bool has_source = recording.parameters > 0 ||
+                          std::ranges::any_of(facts.at(Role::input),
                                               [](const auto& x) { return x && x->requires_grad; });
   std::vector<Tangents> ways(3);
   for (const auto& output : facts.at(Role::output)) {
@@ -38,6 +41,8 @@ std::vector<Tangents> tangent_layouts(const FactsByRole& facts) {
     ways[1].back() = normalised(reversed);
     ways[2].back() = normalised(gapped);
   }
+  // A model is dear to run, and only its last calls would see the tangent's layout.
+  if (recording.parameters > 0) ways.resize(1);
   ways.erase(std::unique(ways.begin(), ways.end()), ways.end());
   return ways;
 }
@@ -178,12 +183,16 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
   } catch (const ParseError& error) {
     imported.obstacle = error.what();
   }
-  for (const Tangents& tangents : tangent_layouts(recordings[0].facts)) {
+  for (const Tangents& tangents : tangent_layouts(recordings[0])) {
     imported.outlines.push_back(with_tangents(outline_of(recordings, programs), tangents));
     for (const Program& program : programs) {
       const Program variant = tidied(with_tangents(program, tangents));
       if (!validate(variant)) imported.programs.push_back(variant);
     }
+  }
+  if (!imported.programs.empty()) {
+    const Program usual = with_tangents(programs[0], tangent_layouts(recordings[0])[0]);
+    imported.variations = variations_of(usual, recordings[0].facts.at(Role::input).size());
   }
   return imported;
 }

@@ -12,6 +12,8 @@ struct Imported {
   // Programs that make its calls on random data: one for each way to lay out its tangents, and,
   // where its bindings do not fit one program, for each binding.
   std::vector<Program> programs;
+  // The first of them, on other layouts and sizes.
+  std::vector<Program> variations;
   // Why there are none.
   std::string obstacle;
   // For each way to lay out the tangents, a stand-in for the case as it is written. It tells only

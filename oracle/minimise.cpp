@@ -8,6 +8,7 @@
 #include "oracle/misuse.h"
 #include "oracle/reductions/reductions.h"
 #include "program/text.h"
+#include "program/traits.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
@@ -15,11 +16,11 @@ namespace {
 
 // Calls go first, since every later check is then cheaper. Layouts come before ranks and sizes,
 // because an arrangement follows those and explicit strides do not.
-constexpr std::array<Reduction, 11> kReductions{
-    isolate_call,       drop_bindings,      drop_outputs,      drop_calls,
-    drop_circumstances, simplify_operators, simplify_layouts,  lower_ranks,
-    shrink_sizes,       simplify_dtypes,    simplify_arguments};
-constexpr size_t kStructuralReductions = 6;
+constexpr std::array<Reduction, 12> kReductions{
+    keep_a_part, isolate_call,       drop_bindings,      drop_outputs,
+    drop_calls,  drop_circumstances, simplify_operators, simplify_layouts,
+    lower_ranks, shrink_sizes,       simplify_dtypes,    simplify_arguments};
+constexpr size_t kStructuralReductions = 7;
 
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
@@ -59,7 +60,7 @@ class Minimiser {
   // Then a candidate that passes once is not ruled out, or the id would list needs that are none.
   bool is_flaky() {
     const Hit& hit = best().hit;
-    if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) ||
+    if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) || is_long(best().program) ||
         hit.target.pipeline->patience > 1)
       return false;
     const auto passes = [&] {
@@ -96,7 +97,8 @@ class Minimiser {
   void screen(std::span<const Program> candidates) {
     const Target target = best().hit.target;
     // An error does not say whose it is.
-    if (!target.pipeline->is_dear() || best().hit.cause.kind <= Kind::error || !may_go_on_())
+    if (!target.pipeline->is_dear() || best().hit.cause.kind <= Kind::error ||
+        std::ranges::any_of(candidates, is_long) || !may_go_on_())
       return;
     Candidates valid;
     for (const Program& program :
@@ -137,8 +139,10 @@ class Minimiser {
          i < tries_ && verdict.hits.empty() && verdict.status == Verdict::Status::compared; ++i) {
       verdict = judge(runner_, program, target);
     }
+    const bool is_unexplained = is_long(best().program) && best().hit.cause.op.empty();
     const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
-      return other.cause == best().hit.cause || (may_descend && is_same_further_down(other));
+      return other.cause == best().hit.cause || (may_descend && is_same_further_down(other)) ||
+             (is_unexplained && other.cause.kind == best().hit.cause.kind && other.evidence);
     });
     if (hit == verdict.hits.end()) return false;
     if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {

@@ -47,7 +47,7 @@ struct TensorFacts {
 // A pipeline that hides its nodes, or stops early, has shorter lists than eager.
 using FactsByRole = std::map<Role, std::vector<std::optional<TensorFacts>>>;
 
-// The elements of a tensor whose values differ.
+// The elements of a tensor whose values differ. Of a large one, the worst and a sample.
 struct Values {
   std::vector<double> eager;
   std::vector<double> traced;
@@ -90,7 +90,8 @@ struct Step {
   Phase phase = Phase::forward;
   std::optional<size_t> call;  // The program's call, in the forward phase.
   bool is_pointwise = false;
-  std::optional<Rule> rule;  // Looked up only where the pipeline's result is not eager's.
+  std::optional<Rule> rule;   // Looked up only where the pipeline's result is not eager's.
+  std::string operands_file;  // The same, and only if that was asked for.
 };
 
 // Eager beside the pipeline, under one binding or on one step.
@@ -113,6 +114,7 @@ struct Recording {
   // The values are those inputs: its arguments, then tensors that it got elsewhere. The gradients
   // are the tangents, if the file makes its own.
   FactsByRole facts;
+  size_t parameters = 0;  // Of the modules that the file defines, those that need a gradient.
 };
 
 struct Death {

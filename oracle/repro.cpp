@@ -26,15 +26,26 @@ bool may_lack_gradient(const Mismatch& evidence) {
          (evidence.eager == "0" || evidence.traced == "0");
 }
 
-std::string backward_lines(const Program& program, const Mismatch& evidence) {
+// In a case as it is written, their gradients are numbered after those of its inputs.
+bool is_at_parameter(const Finding& finding) {
+  const std::optional<Site>& site = finding.evidence.site;
+  return !finding.case_source.empty() && finding.phase == Phase::backward &&
+         (site ? site->index >= finding.program.inputs.size()
+               : std::ranges::none_of(finding.program.inputs, &Input::requires_grad));
+}
+
+std::string backward_lines(const Finding& finding) {
+  const Program& program = finding.program;
+  const Mismatch& evidence = finding.evidence;
   std::vector<std::string> leaves;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     if (program.inputs[i].requires_grad) leaves.push_back(fmt::format("inputs[{}]", i));
   }
-  const std::string sources = leaves.size() == program.inputs.size()
-                                  ? "inputs"
-                                  : fmt::format("[{}]", fmt::join(leaves, ", "));
-  const bool may_be_unused = leaves.size() > 1 || may_lack_gradient(evidence);
+  std::string sources = leaves.size() == program.inputs.size()
+                            ? "inputs"
+                            : fmt::format("[{}]", fmt::join(leaves, ", "));
+  const bool may_be_unused =
+      leaves.size() > 1 || is_at_parameter(finding) || may_lack_gradient(evidence);
   std::string roots = "y";
   std::string tangents = program.outputs.size() == 1 ? "make_tangents(y)" : "make_tangents(*y)";
   std::string lines;
@@ -42,6 +53,12 @@ std::string backward_lines(const Program& program, const Mismatch& evidence) {
     lines = "roots, tangents = zip(*[p for p in zip(y, make_tangents(*y)) if p[1] is not None])\n";
     roots = "roots";
     tangents = "tangents";
+  }
+  if (is_at_parameter(finding)) {
+    lines +=
+        "modules = [m for m in globals().values() if isinstance(m, torch.nn.Module)]\n"
+        "parameters = [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]\n";
+    sources = "parameters";
   }
   return lines + fmt::format("grads = torch.autograd.grad({}, {}, {}{})\n", roots, sources,
                              tangents, may_be_unused ? ", allow_unused=True" : "");
@@ -60,8 +77,9 @@ std::string tensor_at(Site site, const Program& program) {
 std::string observed_expression(const Finding& finding) {
   const Mismatch& evidence = finding.evidence;
   if (!evidence.site) return "\"runs\"";
-  std::string tensor = tensor_at(*evidence.site, finding.program);
   const size_t inputs = finding.program.inputs.size();
+  if (is_at_parameter(finding)) return fmt::format("grads[{}]", evidence.site->index - inputs);
+  std::string tensor = tensor_at(*evidence.site, finding.program);
   switch (evidence.kind) {
     case Kind::shape: return fmt::format("getattr({}, \"shape\", None)", tensor);
     case Kind::dtype: return tensor + ".dtype";
@@ -88,13 +106,13 @@ std::string define_observe(const Finding& finding) {
   const bool runs_backward = finding.program.has_backward();
   std::string call = "fn(*inputs)";
   if (!finding.case_source.empty()) {
-    call = "torch.utils._pytree.tree_flatten(" + call + ")[0]" +
+    call = "[y for y in torch.utils._pytree.tree_flatten(" + call + ")[0] if y is not None]" +
            (finding.program.outputs.size() == 1 ? "[0]" : "");
   }
   return "def observe(fn, inputs):\n" +
          indented((runs_backward || finding.evidence.site ? "y = " : "") + call + "\n" +
-                  (runs_backward ? backward_lines(finding.program, finding.evidence) : "") +
-                  "return " + observed_expression(finding) + "\n");
+                  (runs_backward ? backward_lines(finding) : "") + "return " +
+                  observed_expression(finding) + "\n");
 }
 
 std::string comparing_main(const Finding& finding, const Harness& harness, bool needs_copies) {
@@ -171,9 +189,10 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
     if (main.find(name + ".") != std::string::npos) imports += "import " + name + "\n";
   }
   // The user's own source goes first, where a __future__ import must stand.
-  const std::string preface = is_case_file    ? finding.case_source
-                              : has_custom_op ? environment.prelude
-                                              : "";
+  const std::string preface = (is_case_file    ? finding.case_source
+                               : has_custom_op ? environment.prelude
+                                               : "") +
+                              environment.imports;
   return fmt::format(
       "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. ({}{})\n"
       "{}{}\nimport torch\n{}\n\n{}{}{}\n\n{}",

@@ -26,6 +26,7 @@ struct Environment {
   std::chrono::milliseconds timeout{};
   int64_t memory_limit_mb = 0;
   std::string prelude;                // The source that defines a case file's custom operators.
+  std::string imports;                // The source that does what --import does.
   std::vector<std::string> versions;  // Lines for a bug report.
 };
 

@@ -39,19 +39,31 @@ std::vector<Program> as_multiplications(const Run& step_run) {
   return products;
 }
 
+bool resizes_out(const Run& step_run) {
+  const size_t operands = step_run.eager.at(Role::input).size();
+  if (step_run.step->arguments.find(" out=x") == std::string::npos) return false;
+  return step_run.eager.at(Role::value).at(operands - 1)->geometry.sizes !=
+         step_run.eager.at(Role::input).back()->geometry.sizes;
+}
+
 }  // namespace
 
 Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatch,
                     const Target& target) {
   const Step& step = *step_run.step;
   Cause cause{step.op, mismatch.kind, "", mismatch.signature};
+  // One wrapper resizes the out= tensors of all rules in Python.
+  if (mismatch.kind == Kind::stride && step.rule && step.rule->place && resizes_out(step_run)) {
+    cause.shared_as = "resize";
+    return cause;
+  }
   // All pointwise operators lay out their results by the same code.
   const bool may_be_general = step.is_pointwise && mismatch.kind == Kind::stride;
   for (const Program& plain :
        may_be_general ? as_multiplications(step_run) : std::vector<Program>()) {
     for (const Mismatch& other : find_mismatches(runner.run(plain, target), target)) {
       if (other.eager != mismatch.eager || other.traced != mismatch.traced) continue;
-      cause.shared_as = has_out_argument(plain.calls[0]) ? "pointwise.out" : "pointwise";
+      cause.shared_as = "pointwise";
       return cause;
     }
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "program/traits.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -34,14 +36,30 @@ bool writes_behind_autograd(const Program& program) {
   return false;
 }
 
+// Its schema says that it writes to them even where it does not, so a functional program copies
+// them.
+bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
+  if (!mismatch.site || mismatch.site->role != Role::output) return false;
+  const std::string& name = program.outputs.at(mismatch.site->index).name;
+  return std::ranges::any_of(program.calls, [&](const Call& call) {
+    return may_write(call) && !writes_in_place(call) &&
+           std::ranges::count(call.operands(), name) > 0;
+  });
+}
+
 }  // namespace
 
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target) {
   // Python's workers see to arbitrary memory themselves, by filling it in two ways.
   if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program))
     return true;
-  return mismatch.phase == Phase::backward && !is_metadata(mismatch.kind) &&
-         !target.pipeline->exposes_nodes() && writes_behind_autograd(program);
+  if (target.pipeline->exposes_nodes()) return false;
+  if (is_metadata(mismatch.kind))
+    return target.pipeline->is_functional && is_batch_norm_statistic(mismatch, program);
+  const bool involves_autograd =
+      mismatch.phase == Phase::backward ||
+      (mismatch.kind == Kind::error && std::ranges::any_of(program.inputs, &Input::requires_grad));
+  return involves_autograd && writes_behind_autograd(program);
 }
 
 }  // namespace stridefuzz

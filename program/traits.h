@@ -19,6 +19,9 @@ inline bool has_out_argument(const Call& call) {
 
 inline bool is_custom(const Call& call) { return !call.op.starts_with("aten."); }
 
+// A model, as opposed to anything that is generated.
+inline bool is_long(const Program& program) { return program.calls.size() > 32; }
+
 inline bool has_shared_inputs(const Program& program) {
   return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.shares.empty(); });
 }

@@ -1,4 +1,4 @@
-"""Entry point of the worker: `launch.py worker DEVICE`.
+"""Entry point of the worker: `launch.py worker DEVICE [IMPORT...]`.
 
 Started by path, so that a `torch` folder in the working directory cannot shadow the real one.
 """
@@ -17,4 +17,4 @@ if __name__ == "__main__":
     )
     from stridefuzz.worker import supervise
 
-    supervise(sys.argv[2])
+    supervise(*sys.argv[2:])

@@ -8,7 +8,7 @@ sources() { git ls-files -z --cached --others --exclude-standard "$@"; }
 sources '*.cpp' '*.h' '*.cu' | xargs -0 clang-format --dry-run --Werror
 deps/lint/bin/ruff check .
 deps/lint/bin/ruff format --check .
-deps/lint/bin/mypy --python-executable "$(cat build/interpreter)"
+deps/lint/bin/mypy --python-executable deps/test/bin/python
 
 # Most of clang-tidy's time goes to the libraries' headers, so it reads each target as one file.
 cmake -S . -B build-lint -G Ninja --log-level=WARNING -DSTRIDEFUZZ_PYTHON="$(cat build/interpreter)" \

@@ -63,6 +63,19 @@ environment() {
   echo "$*" >"$folder/installed"
 }
 
+# The same, but it also sees the packages of the build's interpreter, so PyTorch is not fetched again.
+beside_pytorch() {
+  local folder=$1 python purelib='import sysconfig; print(sysconfig.get_path("purelib"))'
+  python=$(cat build/interpreter)
+  if [[ $(cat "$folder/beside" 2>/dev/null) != "$python" ]]; then
+    "$python" -m venv --clear "$folder"
+    "$python" -c "$purelib" >"$("$folder/bin/python" -c "$purelib")/pytorch.pth"
+    echo "$python" >"$folder/beside"
+  fi
+  "$python" -c 'import torch.version as v; print("torch==" + v.__version__.split("+")[0])' >"$folder/keep"
+  environment "$@" --constraint "$folder/keep"
+}
+
 case ${1:-} in
   build)
     need g++:g++ cmake:cmake ninja-build:ninja librapidcheck-dev:rapidcheck.h \
@@ -76,7 +89,8 @@ case ${1:-} in
     fi
     ;;
   test)
-    environment deps/test 'pytest>=8' pytest-xdist
+    need git:git
+    beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers scikit-build-core
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy

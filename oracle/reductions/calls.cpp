@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "oracle/reductions/reductions.h"
 #include "oracle/stand_in.h"
@@ -59,6 +60,39 @@ Program without_dead_calls(Program program) {
     }
   }
   return program;
+}
+
+Candidates window_of(const Specimen& specimen, size_t begin, size_t end) {
+  const std::vector<Call>& calls = specimen.program.calls;
+  const auto at = [&](size_t index) { return calls.begin() + static_cast<ptrdiff_t>(index); };
+  Program rest = specimen.program;
+  rest.calls.assign(at(end), calls.end());
+  const std::set<std::string> used_later = rest.used_names();
+  Program window = specimen.program;
+  window.calls.assign(at(begin), at(end));
+  window.outputs.clear();
+  for (const Call& call : std::span(at(begin), at(end))) {
+    for (const std::string& result : call.results) {
+      if (used_later.contains(result)) add_output(window, specimen, result);
+    }
+  }
+  Candidates candidates;
+  add_stand_ins(candidates, window, specimen, {calls.begin(), at(begin)});
+  return candidates;
+}
+
+// A model has too many calls to try them one by one.
+Candidates keep_a_part(const Specimen& specimen) {
+  constexpr size_t kLeastCalls = 16;
+  const size_t count = specimen.program.calls.size();
+  Candidates candidates;
+  if (count < kLeastCalls || specimen.hit.call) return candidates;
+  using Quarters = std::pair<size_t, size_t>;
+  for (const auto& [from, to] : {Quarters{0, 2}, {2, 4}, {1, 3}, {0, 3}, {1, 4}}) {
+    candidates.push_back(window_of(specimen, count * from / 4, count * to / 4).back());
+    if (specimen.hit.phase == Phase::forward) drop_backward(candidates.back());
+  }
+  return candidates;
 }
 
 // Each call alone, on operands like eager's. The first that keeps the cause is the one to blame.

@@ -12,6 +12,7 @@ namespace stridefuzz {
 using Candidates = std::vector<Program>;
 using Reduction = Candidates (*)(const Specimen&);
 
+Candidates keep_a_part(const Specimen& specimen);
 Candidates isolate_call(const Specimen& specimen);
 Candidates drop_calls(const Specimen& specimen);
 Candidates drop_bindings(const Specimen& specimen);
@@ -30,6 +31,10 @@ Candidates to_float32(const Program& program);
 // Whether the call is one that simplify_operators() puts in place of others.
 bool is_plain(const Call& call);
 bool gives_a_view(const Specimen& specimen, const Call& call);
+
+// The calls from `begin` up to `end`, on inputs like the earlier results. The most like those is
+// last.
+Candidates window_of(const Specimen& specimen, size_t begin, size_t end);
 
 // Drops the calls that nothing depends on. One that writes in place is kept.
 Program without_dead_calls(Program program);

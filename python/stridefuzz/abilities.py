@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
 import shutil
+import subprocess
 
 import torch
+
+from stridefuzz.operators import operator_named
+
+COMPILER = os.environ.get("CXX", "g++")  # As Inductor chooses it.
+
+
+def compiler_version() -> str:
+    if not shutil.which(COMPILER):
+        return f"there is no {COMPILER}"
+    done = subprocess.run([COMPILER, "--version"], capture_output=True, text=True)
+    return done.stdout.partition("\n")[0]
 
 
 def versions(has_cuda: bool) -> list[str]:
@@ -17,13 +28,15 @@ def versions(has_cuda: bool) -> list[str]:
         f"Platform: {platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}",
         f"CUDA: {torch.version.cuda} on {torch.cuda.get_device_name()}"
         if has_cuda
-        else f"CPU capability: {torch.backends.cpu.get_cpu_capability()}",
+        else "CUDA: no device in use",
+        f"CPU capability: {torch.backends.cpu.get_cpu_capability()}",
+        f"C++ compiler: {compiler_version()}",
     ]
 
 
 def has_operator(name: str) -> bool:
     try:
-        functools.reduce(getattr, name.split("."), torch.ops)
+        operator_named(name)
     except (AttributeError, RuntimeError):
         return False
     return True
@@ -33,9 +46,8 @@ def why_lacking(pipeline: str, dynamic: bool) -> str:
     """Empty if the pipeline is there."""
     if pipeline == "export" and dynamic and not hasattr(getattr(torch.export, "Dim", None), "AUTO"):
         return "torch.export has no Dim.AUTO"
-    compiler = os.environ.get("CXX", "g++")
-    if pipeline == "inductor" and not shutil.which(compiler):
-        return f"Inductor needs the compiler {compiler}"
+    if pipeline == "inductor" and not shutil.which(COMPILER):
+        return f"Inductor needs the compiler {COMPILER}"
     if pipeline.startswith("backend:"):
         try:
             torch._dynamo.lookup_backend(pipeline.partition(":")[2])

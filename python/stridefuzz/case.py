@@ -11,6 +11,9 @@ import types
 from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
+import torch
+from torch.utils._pytree import tree_flatten
+
 Function = Callable[..., Any]
 RUNS: collections.Counter[str] = collections.Counter()
 
@@ -46,23 +49,37 @@ class Case:
     make_tangents: Function | None = None
     traced: Function | None = None  # The program as a tracer or a compiler has wrapped it.
     is_generated: bool = True  # If so, each statement is one dispatcher call.
+    parameters: Sequence[Any] = ()  # Their gradients are numbered after those of the inputs.
 
     @staticmethod
     def from_source(source: str, file: str | None, backward: bool) -> Case:
         """The source has what the file defines at hand, and may replace it."""
         given = load_file(file) if file else {}
         names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
+        is_generated = names["program"] is not given.get("program")
         return Case(
             names["program"],
             names["make_inputs"],
             names["make_tangents"] if backward else None,
             names.get("traced"),
-            is_generated=names["program"] is not given.get("program"),
+            is_generated,
+            () if is_generated else parameters_in(given),
         )
 
 
 def as_list(result: Any) -> list[Any]:
-    """The results of a call or a program, with lists flattened."""
+    """The results of a call, with lists flattened."""
     if isinstance(result, (tuple, list)):
         return [item for part in result for item in as_list(part)]
     return [result]
+
+
+def leaves_of(result: Any) -> list[Any]:
+    """The results of a program, which may nest them in any container that PyTorch knows."""
+    return [leaf for leaf in tree_flatten(result)[0] if leaf is not None]
+
+
+def parameters_in(names: dict[str, Any]) -> list[Any]:
+    """Those of the modules that a file defines. oracle/repro.cpp lists them in the same way."""
+    modules = [value for value in names.values() if isinstance(value, torch.nn.Module)]
+    return [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]

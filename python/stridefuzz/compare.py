@@ -18,9 +18,23 @@ from stridefuzz.pipelines import Pipeline, Watched
 from stridefuzz.reference import reference_runs
 from stridefuzz.tensors import Snapshot
 
+MOST_ELEMENTS_SENT = 4096
+
 
 def as_json(values: Tensor) -> list[float | str]:
-    return [x if math.isfinite(x) else str(x) for x in numbers(values).tolist()]
+    return [x if math.isfinite(x) else str(x) for x in values.tolist()]
+
+
+def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
+    """Of a large tensor: the elements that are furthest off, and a sample of all."""
+    everywhere = torch.arange(eager.numel(), device=eager.device)
+    if eager.numel() <= MOST_ELEMENTS_SENT:
+        return everywhere
+    distance = (traced - eager).abs().nan_to_num(nan=math.inf).where(eager.isfinite(), 0)
+    relative = distance / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())
+    few = MOST_ELEMENTS_SENT // 16
+    sample = everywhere[:: 2 * eager.numel() // MOST_ELEMENTS_SENT | 1]
+    return torch.cat([distance.topk(few).indices, relative.topk(few).indices, sample])
 
 
 def differ(left: Snapshot | None, right: Snapshot | None, negligible: float = 0) -> bool:
@@ -58,18 +72,21 @@ def differing_values(
     references: Callable[[], list[Observation]],
     negligible: float,
 ) -> list[dict[str, Any]]:
-    def values_at(seen: Observation, role: str, index: int) -> list[float | str]:
-        snapshot = seen.tensors[role][index]
-        return as_json(snapshot.values) if snapshot and snapshot.values is not None else []
+    def entry(role: str, index: int) -> dict[str, Any]:
+        runs = [eager, traced, *references()]
+        snapshots = [run.tensors[role][index] for run in runs]
+        values: list[Any] = [
+            numbers(x.values) if x and x.values is not None else None for x in snapshots
+        ]
+        places = telling_places(values[0], values[1])
+        ours, theirs, *exact = (
+            as_json(x[places]) if x is not None and x.shape == values[0].shape else []
+            for x in values
+        )
+        return {"role": role, "index": index, "eager": ours, "traced": theirs, "references": exact}
 
     return [
-        {
-            "role": role,
-            "index": index,
-            "eager": values_at(eager, role, index),
-            "traced": values_at(traced, role, index),
-            "references": [values_at(run, role, index) for run in references()],
-        }
+        entry(role, index)
         for role, snapshots in traced.tensors.items()
         for index, (ours, theirs) in enumerate(zip(eager.tensors[role], snapshots))
         if differ(ours, theirs, negligible)

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from stridefuzz.case import as_list, load_file, read_source
+from stridefuzz.case import as_list, leaves_of, load_file, parameters_in, read_source
 from stridefuzz.facts import facts_by_role
 from stridefuzz.spelling import Name, arguments_text
 from stridefuzz.tensors import Snapshot
@@ -78,7 +78,7 @@ class KeepContiguous(TorchFunctionMode):
 
 
 def outputs_of(result: Any) -> list[Tensor]:
-    outputs = as_list(result)
+    outputs = leaves_of(result)
     if not outputs or not all(isinstance(y, Tensor) for y in outputs):
         kinds = ", ".join(type(y).__name__ for y in outputs) or "nothing"
         raise TypeError(f"program() must return tensors, not {kinds}")
@@ -106,6 +106,7 @@ def record(names: dict[str, Any], binding: int) -> dict[str, Any]:
         "statements": "\n".join(statements),
         "facts": facts_by_role(tensors, with_data=True),
         "device": outputs[0].device.type,
+        "parameters": len(parameters_in(names)),
     }
 
 

@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._mode_utils import no_dispatch
 
-from stridefuzz.case import Case, Function, as_list
+from stridefuzz.case import Case, Function, as_list, leaves_of
 from stridefuzz.channel import send
 from stridefuzz.pipelines import Pipeline
 from stridefuzz.places import raised_at
@@ -136,11 +136,12 @@ def observe(
         seen.record("value", inputs)
         recorder = CallRecorder(seen, values) if case.is_generated else Filler(seen.filler)
         with pipeline.running(), recorder if pipeline.exposes_nodes else contextlib.nullcontext():
-            outputs = as_list(case.program(*inputs))
+            outputs = (as_list if case.is_generated else leaves_of)(case.program(*inputs))
         seen.record("input", inputs)
         seen.record("output", outputs)
         if case.make_tangents:
             seen.reach("backward")
+            values.extend(case.parameters)
             seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
             for x, gradient in zip(seen.tensors["input"], seen.tensors["gradient"]):
                 even_out(gradient, x)

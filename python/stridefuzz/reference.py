@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from typing import Any, ContextManager, Sequence
+from typing import Any, ContextManager, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -20,6 +20,11 @@ from stridefuzz.tensors import copy_with_storages, take_values, widened
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
+MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
+
+
+def widened_copy(x: Tensor) -> Tensor:
+    return x.to(widened(x.dtype))
 
 
 class Noisy(Interposer):
@@ -34,13 +39,17 @@ class Noisy(Interposer):
     def disturb(self, x: Tensor) -> Tensor:
         if not (x.is_floating_point() or x.is_complex()):
             return x
-        noise = torch.randn(x.shape, dtype=x.dtype, generator=self.random).to(x.device)
+        narrow = torch.complex64 if x.is_complex() else torch.float32  # Much quicker to draw.
+        noise = torch.randn(x.shape, dtype=narrow, generator=self.random).to(x.device)
         # The small constant moves exact zeros, which tie and sit on thresholds.
-        moved = x + self.amplitude * noise * (x.abs().nan_to_num(0, 0, 0) + 1e-6)
-        return torch.empty_like(x).copy_(moved)
+        scale = x.abs().nan_to_num_(0, 0, 0).add_(1e-6)
+        return torch.addcmul(x, scale, noise, value=self.amplitude, out=torch.empty_like(x))
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         args, kwargs = tree_map_only(torch.dtype, widened, (args, kwargs))
+        # A case may use tensors, such as a module's buffers, that have not been widened.
+        written = args[:1] if op._schema.is_mutable or op.is_view else ()
+        args = (*written, *tree_map_only(Tensor, widened_copy, args[len(written) :]))
         if op._schema.is_mutable and args:
             return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)
@@ -77,7 +86,7 @@ def moved_alike(results: Any, calm: Any, noisy: Any) -> list[Tensor | None]:
         ):
             return None
         if exact.is_floating_point() or exact.is_complex():
-            return torch.add(exact, after - before)
+            return torch.where(after == before, exact, exact + (after - before))  # Infinities stay.
         return torch.where(after == before, exact, after)
 
     return list(map(move, as_list(results), as_list(calm), as_list(noisy)))
@@ -111,6 +120,18 @@ def coarsest_precision(eager: Observation) -> float:
     )
 
 
+@contextlib.contextmanager
+def widened_in_place(parameters: Sequence[Tensor]) -> Iterator[None]:
+    originals = [p.data for p in parameters]
+    try:
+        for p in parameters:
+            p.data = widened_copy(p.data)
+        yield
+    finally:
+        for p, data in zip(parameters, originals):
+            p.data = data
+
+
 def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observation]:
     """None at all if the program cannot run in float64."""
 
@@ -123,8 +144,10 @@ def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observa
     inputs = case.make_inputs()[binding]
     wide = dataclasses.replace(case, make_tangents=case.make_tangents and make_wide_tangents)
     amplitude = coarsest_precision(eager)
-    runs = [
-        observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
-        for seed, sign in NOISES
-    ]
+    elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
+    with widened_in_place(case.parameters):
+        runs = [
+            observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
+            for seed, sign in (NOISES[:3] if elements > MANY_ELEMENTS else NOISES)
+        ]
     return [] if any(run.error for run in runs) else runs

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table, meta_table
 
+from stridefuzz.operators import operator_named
 from stridefuzz.places import is_users, place
 
 VAGUE_WORDS = {"", "meta", "native", "helper", "forward", "backward", "loss", "with", "for"}
@@ -159,7 +160,7 @@ def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict
 def rule_in_compiler(name: str, pipeline: str) -> dict[str, Any] | None:
     """What export or Inductor turns the operator into, if that is written in Python."""
     ways: dict[str, Any]
-    op: Any = functools.reduce(getattr, name.split("."), torch.ops)
+    op = operator_named(name)
     if pipeline == "export":
         ways = {"decomposition": torch._decomp.core_aten_decompositions()}
     else:

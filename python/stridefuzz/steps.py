@@ -6,6 +6,7 @@ and native_layer_norm_backward.
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import torch
@@ -73,7 +74,7 @@ class StepRecorder(Interposer):
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         is_wanted = (
-            (self.seen.phase == "backward" or self.seen.call in self.calls)
+            (self.seen.call is None or self.seen.call in self.calls)
             and op is not torch.ops.aten.detach.default
             and self.pipeline.has_rule_for(op)
         )
@@ -108,10 +109,16 @@ def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str,
 
 
 def compare_steps(
-    case: Case, pipeline: Pipeline, negligible: float, binding: int, calls: list[int]
+    case: Case, pipeline: Pipeline, negligible: float, binding: int, calls: list[int], folder: str
 ) -> list[dict[str, Any]]:
-    """Those of the listed calls, and of the backward if the case has one."""
+    """Those of the listed calls and of the backward, or all of a case as it is written."""
     seen = Observation("eager")
     recorder = StepRecorder(seen, pipeline, calls)
     observe(seen, Watched(recorder), case, case.make_inputs()[binding])
-    return [compare_step(step, pipeline, negligible) for step in recorder.steps]
+    runs = [compare_step(step, pipeline, negligible) for step in recorder.steps]
+    for number, (step, run) in enumerate(zip(recorder.steps, runs)):
+        if folder and may_differ(run):
+            os.makedirs(folder, exist_ok=True)
+            run["step"]["operands_file"] = os.path.join(folder, f"{number}.pt")
+            torch.save(step.operands, run["step"]["operands_file"])
+    return runs

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from stridefuzz import planted
+from stridefuzz import extensions, planted
 from stridefuzz.abilities import has_operator, versions, why_lacking
 from stridefuzz.case import Case
 from stridefuzz.channel import send
@@ -47,7 +47,7 @@ def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
     return compare_bindings(case, pipeline, request["negligible"])
 
 
-def serve(device: str) -> None:
+def serve(device: str, loaded: dict[str, str]) -> None:
     fresh = FreshProcesses()
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
@@ -59,7 +59,10 @@ def serve(device: str) -> None:
         for name in vars(torch).keys() & {"cuda", "xpu", "mtia"}:
             getattr(torch, name).manual_seed_all = lambda seed: None
     about = {"torch": torch.__version__, "cuda": has_cuda, "versions": versions(has_cuda)}
-    send(ready={**about, "has_inductor": not why_lacking("inductor", False)}, pid=os.getpid())
+    send(
+        ready={**about, **loaded, "has_inductor": not why_lacking("inductor", False)},
+        pid=os.getpid(),
+    )
     for line in sys.stdin.buffer:
         request = json.loads(line)
         try:
@@ -72,17 +75,18 @@ def serve(device: str) -> None:
         send(id=request["id"], reply=reply, retire=spoilt)
 
 
-def supervise(device: str) -> None:
+def supervise(device: str, *imports: str) -> None:
     """Serve from a forked child, so that replacing a dead one costs no second import of PyTorch."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     planted.register()
+    loaded = extensions.load(list(imports))
     gc.freeze()
     gc.enable()
     while True:
         child = os.fork()
         if child == 0:
-            serve(device)
+            serve(device, loaded)
             os._exit(INPUT_CLOSED)
         _, status = os.waitpid(child, 0)
         if os.WIFSIGNALED(status):

@@ -44,6 +44,11 @@ def rule(body, op="tanh", parameters="x"):
     return f"rules[aten.{op}.default] = lambda {parameters}: {body}\n"
 
 
+def write_case(path, source):
+    path.write_text("import torch\n" + textwrap.dedent(source))
+    return path
+
+
 def write_program(path, statements):
     path.write_text("stridefuzz program 1\n" + textwrap.dedent(statements))
     return path

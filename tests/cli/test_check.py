@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from conftest import run_script, stridefuzz, summary_of
+from conftest import run_script, stridefuzz, summary_of, write_case
 
 WRONG_FAKE = """
     library = torch.library.Library("mine", "DEF")
@@ -43,11 +43,6 @@ ONLY_IN_PYTHON = """
         raise SystemExit("the case's own main part")
 """
 ONE_INPUT = "\ndef make_inputs():\n    return [(torch.ones(2),)]\n"
-
-
-def write_case(path, source):
-    path.write_text("import torch\n" + textwrap.dedent(source))
-    return path
 
 
 def check(tmp_path, *args):

@@ -1,8 +1,6 @@
 """Each decomposition here differs from eager, and is as right as eager is."""
 
-import textwrap
-
-from conftest import rule, stridefuzz, summary_of, write_program
+from conftest import rule, stridefuzz, summary_of, write_case, write_program
 
 AS_RIGHT = "".join(
     [
@@ -31,8 +29,6 @@ input large: float32[100000]
 input index: int64[64] below=4
 """
 OVERLAPPING = """
-    import torch
-
     def program(x):
         x[2::2].add_(x[:4:2])
         return x * 2
@@ -57,10 +53,14 @@ def test_what_has_no_one_right_value_is_no_finding(tmp_path, patched_python):
 def test_tolerance_does_not_buy_that(tmp_path, patched_python):
     one_element = rule("x.tanh().index_fill(0, torch.tensor([77777]), 0.5)")
     python = patched_python(one_element + rule("x.cos() * 1.01", "cos"))
-    programs = {"one": "y = aten.tanh.default(large)", "percent": "y = aten.cos.default(x)"}
-    for name, calls in programs.items():
-        programs[name] = calls + f"\nexpect {calls.split('.')[1]}-value"
-    assert replay(tmp_path, python, programs).stdout.endswith("still fails: 2\n")
+    programs = {
+        "one": "y = aten.tanh.default(large)\nexpect tanh-value",
+        "percent": "y = aten.cos.default(x)\nexpect cos-value",
+        "after_infinite_padding": "image = aten.view.default(x, [1, 8, 8])\n"
+        "t = aten.max_pool2d.default(image, [3], [2], [1])\n"
+        "y = aten.cos.default(t)\nexpect cos-value",
+    }
+    assert replay(tmp_path, python, programs).stdout.endswith("still fails: 3\n")
 
 
 def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path):
@@ -72,7 +72,6 @@ def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path)
 
 
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
-    case = tmp_path / "overlap.py"
-    case.write_text(textwrap.dedent(OVERLAPPING))
+    case = write_case(tmp_path / "overlap.py", OVERLAPPING)
     summary = summary_of("check", tmp_path / "out", case, "--pipeline", "aot_eager")
     assert (summary["findings"], summary["cases"][0]["status"]) == ([], "unrepeatable")

@@ -1,6 +1,14 @@
 """A planted wrong stride must come with proof that it does harm, and with the rule to fix."""
 
-from conftest import PYTHON, WRONG_FAKE_TANH, campaign, run_script, stridefuzz, summary_of
+from conftest import (
+    PYTHON,
+    WRONG_FAKE_TANH,
+    campaign,
+    run_script,
+    stridefuzz,
+    summary_of,
+    write_case,
+)
 
 TANH = ("--shapes", "static", "--ops", "aten.tanh.default", "--calls", 1, "--programs", 16)
 WRONG_FAKE_BACKWARD = """
@@ -12,7 +20,6 @@ WRONG_FAKE_BACKWARD = """
     del rules[aten.tanh_backward.default]
 """
 HIDES_GAPS = """
-import torch
 library = torch.library.Library("mine", "DEF")
 library.define("gapped(Tensor x) -> Tensor")
 library.impl("gapped", lambda x: x.repeat_interleave(2)[::2], "CPU")
@@ -58,8 +65,7 @@ def test_a_wrong_stride_in_backward_has_a_witness_too(tmp_path, patched_python):
 
 
 def test_a_witness_that_observes_the_layout_is_called_a_caveat(tmp_path):
-    case = tmp_path / "gapped.py"
-    case.write_text(HIDES_GAPS)
+    case = write_case(tmp_path / "gapped.py", HIDES_GAPS)
     (finding,) = summary_of("check", tmp_path / "out", case, "--pipeline", "fake")["findings"]
     assert (finding["kind"], finding["severity"], finding["caveat"]) == ("stride", "caveat", True)
     assert "caveat" in (tmp_path / "out" / finding["witness"]).read_text()

@@ -1,0 +1,5 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Boost CONFIG)
+find_dependency(fmt)
+find_dependency(nlohmann_json)
+include("${CMAKE_CURRENT_LIST_DIR}/stridefuzz-targets.cmake")

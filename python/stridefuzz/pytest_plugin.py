@@ -1,0 +1,62 @@
+"""Makes a test of each program file. One with a known finding is a strict xfail."""
+
+from __future__ import annotations
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Any, Dict, Iterator
+from xml.etree import ElementTree
+
+import pytest
+
+from stridefuzz import command
+
+VERDICTS = pytest.StashKey[Dict[str, ElementTree.Element]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    meaning = "options for `stridefuzz replay`, such as '--pipeline fake --known known.txt'"
+    parser.addoption("--stridefuzz", default="", metavar="OPTIONS", help=meaning)
+    parser.addini("stridefuzz", meaning, default="")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+    return ProgramFile.from_parent(parent, path=file_path) if file_path.suffix == ".sfz" else None
+
+
+def replay_all(session: pytest.Session) -> dict[str, ElementTree.Element]:
+    """In one command, since importing PyTorch takes longer than a program does."""
+    paths = [item.path for item in session.items if isinstance(item, ProgramTest)]
+    options = session.config.getoption("stridefuzz") or session.config.getini("stridefuzz")
+    with tempfile.TemporaryDirectory() as folder:
+        junit = Path(folder, "junit.xml")
+        done = command.run("replay", *paths, "--junit", junit, *shlex.split(options))
+        if not junit.exists():
+            pytest.fail(done.stderr, pytrace=False)
+        return {case.attrib["name"]: case for case in ElementTree.parse(junit).iter("testcase")}
+
+
+class ProgramFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield ProgramTest.from_parent(self, name=self.path.stem)
+
+
+class ProgramTest(pytest.Item):
+    def runtest(self) -> None:
+        if VERDICTS not in self.session.stash:
+            self.session.stash[VERDICTS] = replay_all(self.session)
+        case = self.session.stash[VERDICTS][str(self.path)]
+        status, outcome = case.attrib["status"], case[0].tag
+        words = f"{status}: {case[0].text}"
+        if outcome in ("failure", "error"):
+            pytest.fail(words, pytrace=False)
+        if status == "fixed":
+            pytest.fail(f"[XPASS(strict)] {words}; remove the line that names it", pytrace=False)
+        if status == "skipped":
+            pytest.skip(words)
+        if status != "ok":
+            pytest.xfail(words)
+
+    def reportinfo(self) -> tuple[Path, Any, str]:
+        return self.path, 0, self.name
