@@ -65,7 +65,7 @@ bench: build
 # The list of causes in the docs, and their witnesses in the corpus.
 causes: build
 	rm -rf out/causes
-	build/stridefuzz run --device cpu --jobs 1 --seed 1 --time 30m --out out/causes || [ $$? -eq 1 ]
+	build/stridefuzz run --device cpu --jobs 1 --seed 3 --time 30m --out out/causes || [ $$? -eq 1 ]
 	python3 scripts/publish_causes.py out/causes
 
 clean:

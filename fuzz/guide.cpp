@@ -8,13 +8,11 @@ namespace stridefuzz {
 namespace {
 
 constexpr uint64_t kCandidates = 12;
-constexpr int kLeastAimedCalls = 4;
-constexpr int kMostAimedCalls = 10;
 constexpr int kEvenWeight = 7;
 constexpr uint64_t kMutants = 6;
 constexpr size_t kCorpusSize = 2000;
 
-constexpr uint64_t kProgramsPerOpenOne = 4;
+constexpr uint64_t kTurns = 8;
 
 // Most wrong strides come from the order of the dimensions.
 constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
@@ -40,7 +38,7 @@ std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
 
 }  // namespace
 
-Order Guide::aimed(const Policy& policy) {
+Order Guide::aimed(const Policy& policy, int least_calls, int most_calls) {
   Order order{.policy = policy,
               .seed = seed_,
               .first = count_ * kCandidates,
@@ -52,10 +50,12 @@ Order Guide::aimed(const Policy& policy) {
   order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
   order.policy.long_program_percent = 0;
   order.policy.reuse_percent = 97;
-  order.policy.min_calls = std::max(policy.min_calls, std::min(kLeastAimedCalls, policy.max_calls));
-  order.policy.usual_max_calls = std::max(policy.usual_max_calls, kMostAimedCalls);
+  order.policy.min_calls = std::max(policy.min_calls, std::min(least_calls, policy.max_calls));
+  order.policy.usual_max_calls = std::max(order.policy.min_calls, most_calls);
+  // Among short programs there is less to choose.
+  if (most_calls < policy.usual_max_calls) order.count = kCandidates / 4;
   // Left to chance, float32 would fill its cells long before any other dtype.
-  if (aimed_count_ % 2 == 1) {
+  if ((aimed_count_ % aims_.size() + aimed_count_ / aims_.size()) % 2 == 1) {
     for (auto& [dtype, weight] : order.policy.dtypes) weight = std::min(weight, kEvenWeight);
   }
   ++aimed_count_;
@@ -78,8 +78,17 @@ Order Guide::open(const Policy& policy) const {
 
 Order Guide::from_parents(const Policy& policy) const {
   Order order = open(policy);
-  order.parents.assign(order.count, parents_[count_ / kProgramsPerOpenOne % parents_.size()]);
+  order.parents.assign(order.count, parents_[count_ / (kTurns / 2) % parents_.size()]);
   return order;
+}
+
+// Long programs make the most pairs for their cost. Short ones are what the dear pipelines can
+// afford.
+Order Guide::next_order(const Policy& policy) {
+  const uint64_t turn = count_ % kTurns;
+  if (turn % 4 == 1 && !parents_.empty()) return from_parents(policy);
+  if (turn == 0 || aims_.empty()) return open(policy);
+  return turn == 4 ? aimed(policy, 6, 12) : aimed(policy, 1, 2);
 }
 
 std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
@@ -87,16 +96,13 @@ std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (count_ == 0 && steers_) aims_ = aims_for(policy, seed_);
-  const uint64_t turn = count_ % kProgramsPerOpenOne;
-  const Order order = turn == 1 && !parents_.empty() ? from_parents(policy)
-                      : turn != 0 && !aims_.empty()  ? aimed(policy)
-                                                     : open(policy);
-  const Generated best = std::ranges::max(engine.generate(order), {}, [&](const Generated& x) {
-    if (!x.program) return -1.0;
-    // One without features is one on which eager died.
-    return x.features.empty() ? std::numeric_limits<double>::infinity()
-                              : coverage_.promise_of(x.features, x.program->calls.size());
-  });
+  const Generated best =
+      std::ranges::max(engine.generate(next_order(policy)), {}, [&](const Generated& x) {
+        if (!x.program) return -1.0;
+        // One without features is one on which eager died.
+        return x.features.empty() ? std::numeric_limits<double>::infinity()
+                                  : coverage_.promise_of(x.features, x.program->calls.size());
+      });
   if (coverage_.add(best.features) && steers_) corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
   return std::pair(count_++, best);

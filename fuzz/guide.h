@@ -24,7 +24,8 @@ class Guide {
                                                      uint64_t limit);
 
  private:
-  Order aimed(const Policy& policy);
+  Order aimed(const Policy& policy, int least_calls, int most_calls);
+  Order next_order(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
 

@@ -88,6 +88,9 @@ class Fake(Pipeline):
     def making_tangents(self) -> ContextManager[Any]:
         return self.running()
 
+    def has_rule_for(self, op: Any) -> bool:
+        return self.dynamic or not op.is_view  # With static sizes, a view runs eager's own code.
+
 
 def is_functional(op: Any) -> bool:
     """Whether the operator neither writes to an operand nor returns a view of one."""
