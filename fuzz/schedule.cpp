@@ -44,14 +44,21 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
       1 + std::accumulate(times_given.begin(), times_given.end(), 0,
                           [](int sum, const auto& entry) { return sum + entry.second; }) /
               kCallsInRound;
+  std::set<size_t> stale;
+  bool has_fresh_call = false;
   for (size_t index = 0; index < program.calls.size(); ++index) {
     const std::string& op = program.calls[index].op;
+    if (family_of(op) == views().name || offer.obstacles.calls.contains(index)) continue;
     int& times = times_given[{op, program.has_backward()}];
-    if (!writes && family_of(op) != views().name && times >= (is_minor(op) ? turns : 3 * turns)) {
-      offer.obstacles.calls.insert(index);
+    if (times >= (is_minor(op) ? turns : 3 * turns)) {
+      stale.insert(index);
+    } else {
+      has_fresh_call = true;
+      ++times;
     }
-    if (!offer.obstacles.calls.contains(index)) ++times;
   }
+  // The most promising program has no fresh call only if there are few operators to choose from.
+  if (has_fresh_call && !writes) offer.obstacles.calls.merge(stale);
 }
 
 }  // namespace

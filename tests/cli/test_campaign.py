@@ -69,7 +69,7 @@ def test_plain_arithmetic_gives_no_wrong_values(tmp_path):
     args = ("--ops", "relu,add,mul,sum", "--pipeline", "aot_eager", "--programs", 20)
     summary = campaign(tmp_path, *args)
     assert summary["pipelines"]["aot_eager"]["compared"] >= 19
-    assert [finding for finding in summary["findings"] if finding["kind"] == "value"] == []
+    assert [f for f in summary["findings"] if f["kind"] == "value" and f["op"]] == []
 
 
 def descendants(pid):

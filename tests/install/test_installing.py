@@ -75,7 +75,11 @@ def test_a_wheel(tmp_path, environment):
 
 
 def test_a_git_url(tmp_path, environment):
-    pip(environment, "install", f"git+{ROOT.as_uri()}")
+    quickly = [
+        "--config-settings=cmake.build-type=None",
+        "--config-settings=cmake.define.STRIDEFUZZ_CUDA=OFF",
+    ]
+    pip(environment, "install", f"git+{ROOT.as_uri()}", *quickly)
     assert runs_a_campaign(environment / "bin" / "stridefuzz", tmp_path)
     check = (
         "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
