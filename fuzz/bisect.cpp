@@ -24,8 +24,7 @@ struct Release {
   }
 };
 
-// As Python orders versions: a build from source, then nightlies, then candidates, then the
-// release.
+// As Python orders versions: a build from source, nightlies, candidates, and then the release.
 std::array<int64_t, 5> rank_of(const std::string& version) {
   static const std::regex kVersion(
       R"(^(\d{1,9})\.(\d{1,9})\.(\d{1,9})(?:\.?(a|dev|rc)(\d{1,9}))?)");
@@ -42,8 +41,9 @@ Release try_release(const ReplayEntry& entry, ReplaySettings settings, const std
   settings.setup.python = python;
   Setup setup = setup_for({entry}, settings);
   std::erase(setup.targets, Target::of("native"));  // It runs in the build's own LibTorch.
-  if (setup.targets.empty())
+  if (setup.targets.empty()) {
     throw UsageError("a finding of the native pipeline does not depend on the interpreter");
+  }
   std::erase(settings.setup.targets, Target::of("native"));
   setup.targets.push_back(
       Target::of("eager"));  // A release without the pipeline is skipped, and is no error.
@@ -72,8 +72,9 @@ int bisect(const BisectSettings& settings) {
   // A bug may come and go more than once, so each is tried.
   std::vector<Release> releases;
   releases.reserve(settings.pythons.size());
-  for (const std::string& python : settings.pythons)
+  for (const std::string& python : settings.pythons) {
     releases.push_back(try_release(entries[0], settings.replay, python));
+  }
   std::ranges::stable_sort(releases, {},
                            [](const Release& release) { return rank_of(release.version); });
   for (const Release& release : releases) {

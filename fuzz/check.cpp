@@ -129,8 +129,9 @@ class CaseChecker {
 
   // A wrong layout in some decomposition is no reason for wrong values at the end.
   static bool explains(const std::set<std::string>& ids, const Finding& as_written) {
-    if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes())
+    if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes()) {
       return !ids.empty();
+    }
     return std::ranges::any_of(
         ids, [](const std::string& id) { return id.find("-value") != std::string::npos; });
   }
@@ -145,13 +146,13 @@ class CaseChecker {
   std::vector<Finding> steps_on_own_values(const Finding& as_written) {
     const Target& target = as_written.target;
     std::vector<Finding> findings;
-    if (target.pipeline->exposure != Exposure::steps || is_fatal(as_written.cause.kind))
+    if (target.pipeline->exposure != Exposure::steps || is_fatal(as_written.cause.kind)) {
       return findings;
+    }
     const Program& outline = imported_.outlines[0];
-    for (const Run& run :
-         workers_.python()
-             .run_case_steps(outline, addition_for(outline), target, operands_folder())
-             .runs) {
+    const Report steps =
+        workers_.python().run_case_steps(outline, addition_for(outline), target, operands_folder());
+    for (const Run& run : steps.runs) {
       const std::vector<Mismatch> mismatches = find_mismatches(run, target);
       if (mismatches.empty() || is_metadata(mismatches[0].kind)) continue;
       findings.push_back(finding_on_saved_operands(run, mismatches[0], target));
@@ -160,7 +161,7 @@ class CaseChecker {
   }
 
   fs::path operands_folder() const {
-    return fs::absolute(campaign_.ledger().folder() / "operands");
+    return fs::absolute(campaign_.ledger().folder() / "unconfirmed" / "operands");
   }
 
   std::string addition_for(const Program& outline) const {

@@ -95,8 +95,9 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder)
   }
   print_table(rows);
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
-  if (!summary.known.empty())
+  if (!summary.known.empty()) {
     std::cout << counted(summary.known.size(), "known finding") << " met again\n";
+  }
   if (!summary.unconfirmed.empty()) {
     std::cout << fmt::format("{} more, not confirmed: {}\n", summary.unconfirmed.size(),
                              (folder / "unconfirmed").string());

@@ -42,8 +42,9 @@ bool examine_python(const Setup& setup) {
     say("Operators lacking", std::to_string(lacks.ops.size()));
     for (const Target& target : setup.targets) {
       const auto lack = lacks.targets.find(target.label());
-      if (!target.is("native"))
+      if (!target.is("native")) {
         say(target.label(), lack == lacks.targets.end() ? "available" : "skipped: " + lack->second);
+      }
     }
     return true;
   } catch (const EnvironmentError& error) {

@@ -48,8 +48,9 @@ Command engine_command(const std::string& device) {
   for (const std::string& line : std::filesystem::exists(version_file)
                                      ? read_lines(version_file)
                                      : std::vector<std::string>()) {
-    if (line.starts_with("__version__"))
+    if (line.starts_with("__version__")) {
       found = boost::trim_copy_if(line.substr(line.find('=') + 1), boost::is_any_of(" '\""));
+    }
   }
   // A build for the CPU and one for CUDA have the same interface.
   const auto release = [](std::string_view version) {

@@ -41,8 +41,9 @@ std::vector<uint8_t> read_bytes(const std::filesystem::path& path) {
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
   const std::vector<uint8_t> bytes = read_bytes(path);
   std::string text(bytes.begin(), bytes.end());
-  if (text.find('\0') != std::string::npos)
+  if (text.find('\0') != std::string::npos) {
     throw UsageError(path.string() + ": not UTF-8 text; save it as UTF-8");
+  }
   boost::erase_all(text, "\xEF\xBB\xBF");
   boost::replace_all(text, "\xC2\xA0", " ");  // No-break spaces come with text from a web page.
   boost::replace_all(text, "\r\n", "\n");

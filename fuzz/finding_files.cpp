@@ -71,8 +71,9 @@ Reported write_finding(const std::filesystem::path& folder, const Finding& findi
   } else if (finding.is_own_witness()) {
     reported.witness = reported.repro;
   }
-  if (!finding.target.is("native"))
+  if (!finding.target.is("native")) {
     reported.issue = write("issue", ".md", write_issue(finding, environment));
+  }
   std::filesystem::remove(folder / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder / unconfirmed_path(id, kProgramExtension));
   std::filesystem::remove(folder / "unconfirmed" / kOperandsFileName);

@@ -82,8 +82,7 @@ Order Guide::from_parents(const Policy& policy) const {
   return order;
 }
 
-// Long programs make the most pairs for their cost. Short ones are what the dear pipelines can
-// afford.
+// Long programs make the most pairs for their cost. The dear pipelines need short ones.
 Order Guide::next_order(const Policy& policy) {
   const uint64_t turn = count_ % kTurns;
   if (turn % 4 == 1 && !parents_.empty()) return from_parents(policy);

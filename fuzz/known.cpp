@@ -31,8 +31,9 @@ void read_entry(const std::string& line, KnownFindings& known) {
   std::istringstream words(line);
   std::string id;
   words >> id;
-  if (!is_id(id))
+  if (!is_id(id)) {
     throw std::domain_error(fmt::format("'{}' is not a finding's id, such as roll-stride", id));
+  }
   KnownFinding& entry = known[id];
   for (std::string word; words >> word;) {
     if (word.starts_with(kMatchPrefix)) {
@@ -69,10 +70,12 @@ std::string to_text(const KnownFindings& known) {
       kKnownHeading, kKnownFormatVersion);
   for (const auto& [id, entry] : known) {
     std::string line = fmt::format("{:<44}", id);
-    for (const std::string& part : {entry.link, entry.note})
+    for (const std::string& part : {entry.link, entry.note}) {
       line += part.empty() ? "" : "  " + part;
-    for (const Pattern& pattern : entry.patterns)
+    }
+    for (const Pattern& pattern : entry.patterns) {
       line += fmt::format("  {}{}", kMatchPrefix, to_text(pattern));
+    }
     text += boost::trim_right_copy(line) + "\n";
   }
   return text;

@@ -29,8 +29,9 @@ Summary Ledger::snapshot() {
     reported.hits = entries_.at(reported.finding.id()).hits;
   }
   for (const auto& [id, known] : settings_.known) {
-    if (const uint64_t hits = entries_.at(id).hits; hits > 0)
+    if (const uint64_t hits = entries_.at(id).hits; hits > 0) {
       summary_.known[id] = {known.link, known.note, hits};
+    }
   }
   return summary_;
 }

@@ -35,8 +35,9 @@ void narrow_stage(Workers& workers, Finding& finding) {
   if (!has_rules || !is_operators_own) return;
   if (const auto rule = workers.python().rule_for(finding.cause.op, finding.target)) {
     finding.rule = rule->place;
-    if (finding.target.is("inductor") && finding.first_backend != "inductor")
+    if (finding.target.is("inductor") && finding.first_backend != "inductor") {
       finding.stage = rule->stage;
+    }
   }
 }
 

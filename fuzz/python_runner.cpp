@@ -56,8 +56,9 @@ PythonRunner::~PythonRunner() = default;
 
 Environment PythonRunner::environment() {
   const Json& greeting = worker_->greeting();
-  if (const std::string fault = greeting.at("import_fault"); !fault.empty())
+  if (const std::string fault = greeting.at("import_fault"); !fault.empty()) {
     throw UsageError(fault);
+  }
   const std::string version = greeting.at("torch");
   const bool has_cuda = greeting.at("cuda");
   if (setup_.device == "cuda" && !has_cuda) {

@@ -47,8 +47,7 @@ class PythonRunner final : public Runner {
   // Runs the open case as it is written. `addition` is further source for it.
   Report run_case(const Program& outline, const std::string& addition, const Target& target);
 
-  // The same step by step, under its first binding. Saves in `folder` the operands of each step
-  // that differs.
+  // The same step by step, under its first binding. Operands that matter are saved in `folder`.
   Report run_case_steps(const Program& outline, const std::string& addition, const Target& target,
                         const std::filesystem::path& folder);
 

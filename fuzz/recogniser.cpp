@@ -62,8 +62,9 @@ std::vector<std::string> Recogniser::ids_for(const Specimen& specimen) const {
       ingredients_of(specimen.hit.direct_call.value_or(specimen.program));
   std::vector<std::string> ids;
   for (const auto& [pattern, id] : known_) {
-    if (pattern.symptom == symptom && std::ranges::includes(ingredients, pattern.essentials))
+    if (pattern.symptom == symptom && std::ranges::includes(ingredients, pattern.essentials)) {
       ids.push_back(id);
+    }
   }
   return ids;
 }

@@ -54,8 +54,7 @@ struct Sightings {
 
 void add_hits(Sightings& seen, Runner& runner, const Program& program, const Verdict& verdict) {
   for (const Hit& hit : verdict.hits) {
-    // A witness hides the layout that it relies on. Otherwise it is nothing that a caller could
-    // meet.
+    // A witness hides the layout that it relies on. Any other such hit, no caller could meet.
     if (!hit.evidence && !hit.direct_call && !expects(program, id_of(hit.cause))) continue;
     const std::string difference =
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
@@ -101,8 +100,9 @@ void conclude(Replayed& result, const Program& program, const Sightings& seen,
 
 Replayed replay_program(Workers& workers, const Program& program, const ReplaySettings& settings) {
   for (const Call& call : program.calls) {
-    if (workers.lacks().ops.contains(call.op))
+    if (workers.lacks().ops.contains(call.op)) {
       return {Status::skipped, false, {"this PyTorch has no " + call.op}};
+    }
   }
   Replayed result;
   Sightings seen;
@@ -144,10 +144,11 @@ Replayed replay_repro(Workers& workers, const std::filesystem::path& repro,
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
       workers.python().run_repro(repro, Target::of("inductor"), /*generates_code=*/false);
-  if (!fails)
+  if (!fails) {
     return {Status::skipped,
             false,
             {"something else goes wrong in it; run it with python to see what"}};
+  }
   if (!*fails) return {Status::fixed};
   return {Status::still_fails,
           !known.contains(std::filesystem::absolute(repro).parent_path().filename())};
@@ -193,12 +194,14 @@ int replay(const ReplaySettings& settings) {
     std::cout.flush();
     ++counts[result.status];
   }
-  if (!settings.junit.empty())
+  if (!settings.junit.empty()) {
     write_file(std::filesystem::absolute(settings.junit), to_junit(entries, results));
+  }
   std::vector<std::string> totals;
   totals.reserve(counts.size());
-  for (const auto& [status, count] : counts)
+  for (const auto& [status, count] : counts) {
     totals.push_back(fmt::format("{}: {}", name_of(status), count));
+  }
   if (totals.empty()) totals.emplace_back("There are no findings to replay");
   std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
   const bool has_failure = std::ranges::any_of(results, &Replayed::is_failure);

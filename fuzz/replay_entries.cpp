@@ -62,8 +62,9 @@ bool is_repro(const fs::path& path) {
 std::vector<ReplayEntry> read_entries(const std::vector<fs::path>& paths) {
   std::vector<ReplayEntry> entries;
   for (const fs::path& path : paths) {
-    if (!fs::exists(path))
+    if (!fs::exists(path)) {
       throw UsageError(fmt::format("{}: no such file or folder", path.string()));
+    }
     for (const fs::path& file : fs::is_directory(path) ? files_in(path) : std::vector{path}) {
       entries.push_back(entry_for(file));
       if (!entries.back().program) continue;

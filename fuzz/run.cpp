@@ -104,11 +104,12 @@ class Fuzzer {
       look_past(workers, specimen);
     }
     if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
-    if (valid && !is_eagers(caught))
+    if (valid && !has_killed_eager(caught)) {
       check_all(workers, schedule_.offer(program, generated.features, hits));
+    }
   }
 
-  static bool is_eagers(const Catch& caught) {
+  static bool has_killed_eager(const Catch& caught) {
     return !caught.specimens.empty() && caught.specimens.back().hit.target.is("eager");
   }
 
@@ -122,7 +123,7 @@ class Fuzzer {
       if (!is_valid(verdict)) return false;
       is_judged = true;
       caught.add(fitted, verdict);
-      if (is_eagers(caught) || campaign_.is_over()) break;
+      if (has_killed_eager(caught) || campaign_.is_over()) break;
     }
     if (is_judged) return true;
     const Verdict verdict = judge(workers, program, Target::of("eager"));
@@ -149,14 +150,14 @@ class Fuzzer {
     const Target& target = assignment.target;
     std::vector<Program> programs;
     for (auto [program, obstacles] : assignment.offers) {
-      // In a batch, a program that fails costs a compile of its own, so a likely failure is avoided
-      // too.
+      // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
       if (target.mode().batch > 1) {
         obstacles.calls.merge(
             campaign_.ledger().obstacles_in(program, target, schedule_.immediate()).calls);
       }
-      if (auto rest = without(workers, fitted_to(target, program), obstacles, target))
+      if (auto rest = without(workers, fitted_to(target, program), obstacles, target)) {
         programs.push_back(*rest);
+      }
     }
     return programs;
   }
@@ -186,8 +187,9 @@ class Fuzzer {
     caught.add(program, campaign_.judge(workers, program, target));
     if (is_rerun) caught.cost = Clock::now() - start;
     campaign_.pursue(workers, caught);
-    if (!caught.specimens.empty() && caught.specimens[0].hit.target == target)
+    if (!caught.specimens.empty() && caught.specimens[0].hit.target == target) {
       look_past(workers, caught.specimens[0]);
+    }
   }
 
   // Without a time limit, what each target gets depends on the seed alone.

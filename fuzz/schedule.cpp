@@ -122,8 +122,9 @@ Assignment Schedule::take_from(Queue& queue) const {
     queue.coverage.add(best->features);
     queue.has_had_any = true;
     Offer& offer = assignment.offers.emplace_back(best->offer);
-    if (steers_ && queue.period > 1 && queue.target.pipeline->is_dear())
+    if (steers_ && queue.period > 1 && queue.target.pipeline->is_dear()) {
       leave_out_stale_calls(offer, queue.times_given);
+    }
     calls += offer.program.calls.size() - offer.obstacles.calls.size();
     queue.waiting.erase(best);
   }

@@ -35,8 +35,9 @@ std::vector<Program> read_seeds(const std::vector<std::filesystem::path>& paths,
     for (const Program& program : programs_at(path, runner)) {
       std::ranges::move(excerpts_of(runner, program), std::back_inserter(seeds));
     }
-    if (seeds.size() == before)
+    if (seeds.size() == before) {
       throw UsageError(path.string() + ": it has no calls that a program can start from");
+    }
   }
   return seeds;
 }

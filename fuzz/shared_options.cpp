@@ -89,8 +89,9 @@ po::options_description setup_options(const std::string& usual_pipelines,
 Setup read_setup(const Given& given, const Words& usual_pipelines, std::string_view usual_shapes,
                  bool takes_several_pythons) {
   const Words pythons = given.paths("python");
-  if (pythons.size() > 1 && !takes_several_pythons)
+  if (pythons.size() > 1 && !takes_several_pythons) {
     throw UsageError("--python is given more than once");
+  }
   Setup setup{read_targets(given, usual_pipelines, usual_shapes),
               pythons.empty() ? default_python() : pythons[0], given.text("device", "auto")};
   if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
@@ -105,8 +106,9 @@ Setup read_setup(const Given& given, const Words& usual_pipelines, std::string_v
     }
     if (!setup.has_native()) throw UsageError("--fault needs the native pipeline");
   }
-  if (std::ranges::count(pythons, "") > 0)
+  if (std::ranges::count(pythons, "") > 0) {
     throw UsageError("--python takes an interpreter, not ''");
+  }
   setup.limits.timeout = given.duration("timeout").value_or(setup.limits.timeout);
   setup.limits.memory_mb = static_cast<int64_t>(
       given.number("memory", 512, uint64_t{1} << 30).value_or(setup.limits.memory_mb));

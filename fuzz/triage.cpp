@@ -22,8 +22,9 @@ std::optional<Specimen> minimised(Workers& workers, const Specimen& specimen, De
   Minimised result = minimise(
       workers, specimen, [&] { return Clock::now() < enough; }, depth);
   // A worker's death cost the time that it took, and is not to be lost for the lack of it.
-  if (!result.finished && Clock::now() >= deadline && !is_fatal(specimen.hit.cause.kind))
+  if (!result.finished && Clock::now() >= deadline && !is_fatal(specimen.hit.cause.kind)) {
     return std::nullopt;
+  }
   return std::move(result.specimen);
 }
 
@@ -65,8 +66,9 @@ Triaged finish(Workers& workers, Ledger& ledger, const Specimen& rough,
   const std::optional<Specimen> smallest = minimised(workers, rough, Depth::full, deadline);
   if (!smallest) return give_up(ledger, rough, cause);
   const std::optional<Finding> finding = make_finding(*smallest);
-  if (!finding)
+  if (!finding) {
     return give_up(ledger, *smallest, cause, "it does not show in the program's results");
+  }
   if (finding->id() != id_of(cause)) {
     // With plainer operands, something has turned out to be needless.
     ledger.release(cause);

@@ -10,8 +10,7 @@ std::string id_of(const Cause& cause) {
                                             : cause.op;
   if (id.starts_with("aten.")) id.erase(0, id.find('.') + 1);
   if (id.ends_with(".default")) id.erase(id.rfind('.'));
-  // A rule that loses its operand's layout gives wrong strides or a wrong offset, as the case may
-  // be.
+  // A rule that loses its operand's layout gives wrong strides, or else a wrong offset.
   id += "-" + std::string(name_of(cause.kind == Kind::offset ? Kind::stride : cause.kind));
   if (!cause.context.empty()) id += "-" + cause.context;
   const std::string type = cause.signature.substr(0, cause.signature.find(':'));

@@ -28,8 +28,9 @@ void add_operands(Clauses& clauses, const Specimen& minimised) {
     const std::string name = program.inputs.size() == 1 ? "the input" : input.name;
     const Geometry geometry =
         geometry_of(input.sizes, input.layout, program.bindings[minimised.hit.binding]);
-    if (const std::string words = layout_words(geometry); !words.empty())
+    if (const std::string words = layout_words(geometry); !words.empty()) {
       clauses.push_back(name + " " + words);
+    }
     if (geometry.numel() == 0) {
       clauses.push_back(name + " is empty");
     } else if (std::ranges::count(geometry.sizes, 1) > 0) {
@@ -38,8 +39,9 @@ void add_operands(Clauses& clauses, const Specimen& minimised) {
     if (input.requires_grad && !program.has_backward()) clauses.push_back(name + " requires grad");
   }
   const auto is_strided = [](const Output& y) { return y.tangent && !y.tangent->is_contiguous(); };
-  if (std::ranges::any_of(program.outputs, is_strided))
+  if (std::ranges::any_of(program.outputs, is_strided)) {
     clauses.emplace_back("the incoming gradient is not contiguous");
+  }
   if (!has_strided_operand(program)) clauses.emplace_back("with contiguous inputs");
 }
 
@@ -84,11 +86,13 @@ std::string condition_of(Runner& runner, const Specimen& minimised) {
       {"neg", "an input has the negative bit"}};
   Clauses clauses;
   add_operands(clauses, minimised);
-  for (const std::string& name : circumstances_of(minimised.program))
+  for (const std::string& name : circumstances_of(minimised.program)) {
     clauses.push_back(kCircumstances.at(name));
+  }
   if (minimised.hit.target.dynamic) clauses.emplace_back("with symbolic sizes");
-  if (minimised.program.bindings.size() > 1)
+  if (minimised.program.bindings.size() > 1) {
     clauses.emplace_back("on a second call with other inputs");
+  }
   add_dtypes(clauses, runner, minimised);
   return fmt::format("{}", fmt::join(clauses, "; "));
 }

@@ -79,15 +79,15 @@ std::vector<Continuation> after_result(Program program, const Mismatch& evidence
   return found;
 }
 
-// The backward of a view reshapes the gradient, and is traced as a view where the prediction
-// allows.
+// The backward of a view reshapes the gradient, and is traced as a view if that seems to fit.
 std::vector<Continuation> before_input(const Program& program, const Mismatch& evidence) {
   const Input& x = program.inputs.at(evidence.site->index);
   const Geometry layout = geometry_of(x.sizes, x.layout, program.bindings[0]);
   const Ints traced = memory_order(evidence.traced_layout);
   Ints sizes = layout.sizes;
-  for (size_t position = 0; position < traced.size(); ++position)
+  for (size_t position = 0; position < traced.size(); ++position) {
     sizes[position] = layout.sizes[traced[position]];
+  }
   Chain chain({}, x.name);
   chain.call("view", {sizes}).permute(inverse_of(traced));
   if (const Ints order = memory_order(layout); order != traced) {
@@ -99,8 +99,7 @@ std::vector<Continuation> before_input(const Program& program, const Mismatch& e
   replace_uses(longer, x.name, chain.last());
   const std::vector<Call> first = chain.done().calls;
   longer.calls.insert(longer.calls.begin(), first.begin(), first.end());
-  // AOT Autograd copies a tangent into the layout that it guessed, so a view has to give the
-  // layout.
+  // AOT Autograd copies a tangent into the layout that it guessed, so a view has to lay it out.
   for (Output& y : longer.outputs) {
     if (!y.tangent) continue;
     Chain after(longer, y.name);

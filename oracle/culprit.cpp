@@ -66,8 +66,9 @@ std::string mechanism_of(const Specimen& minimised) {
   const Kind kind = minimised.hit.cause.kind;
   if (std::ranges::none_of(calls, writes_in_place) || minimised.hit.target.is("native")) return "";
   for (const Call& call : calls) {
-    if (changes_geometry(call, minimised))
+    if (changes_geometry(call, minimised)) {
       return has_out_argument(call) ? "resize" : "inplace_view";
+    }
   }
   // No other write changes a layout in eager, so its operator does not matter.
   const bool is_layout = kind == Kind::stride || kind == Kind::offset;
@@ -122,8 +123,9 @@ Cause settled_cause(const Specimen& minimised) {
   if (cause.op.empty()) return cause;
   cause.shared_as = mechanism_of(minimised);
   if (!cause.shared_as.empty() && is_metadata(cause.kind)) cause.qualifiers.clear();
-  if (cause.shared_as.empty() && cause.op.starts_with("aten."))
+  if (cause.shared_as.empty() && cause.op.starts_with("aten.")) {
     name_as_traced(cause, minimised.hit.phase);
+  }
   return cause;
 }
 

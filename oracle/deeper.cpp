@@ -45,8 +45,9 @@ std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen&
     const auto& result = minimised.eager[minimised.hit.binding]
                              .at(Role::value)
                              .at(minimised.program.index_of(call->results[0]));
-    if (!result || !result->requires_grad || is_plain(*call) || gives_a_view(minimised, *call))
+    if (!result || !result->requires_grad || is_plain(*call) || gives_a_view(minimised, *call)) {
       continue;
+    }
     Ints reversed(result->geometry.sizes.size());
     std::iota(reversed.rbegin(), reversed.rend(), 0);
     for (const Ints& order : {Ints{}, channels_last_order(reversed.size()), reversed}) {

@@ -43,9 +43,10 @@ Finding Finding::as_witnessed() const {
                 witness->program};
   shown.title =
       fmt::format("{}, on {}", title_of(shown, cause.op.empty() ? id() : cause.op), witness->words);
-  if (witness->is_caveat)
+  if (witness->is_caveat) {
     shown.title +=
         ".\n# PyTorch documents that as a caveat, but here it comes from a wrong prediction";
+  }
   return shown;
 }
 

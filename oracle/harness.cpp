@@ -111,8 +111,9 @@ Harness tracing_harness(const Target& target, const HarnessOptions& options) {
   if (!target.pipeline->is_compiler()) return graph_harness(target, options);
   // With as few options as will do, since the plainest call is the one that users make.
   std::string arguments = "program";
-  if (!target.is("inductor"))
+  if (!target.is("inductor")) {
     arguments += fmt::format(", backend=\"{}\"", target.pipeline->backend);
+  }
   if (target.dynamic && !options.is_case_file) arguments += ", dynamic=True";
   if (!target.dynamic && !options.has_one_binding) arguments += ", dynamic=False";
   return {.definitions = fmt::format("traced = torch.compile({})\n\n\n", arguments)};

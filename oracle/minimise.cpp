@@ -103,8 +103,9 @@ class Minimiser {
     Candidates valid;
     for (const Program& program :
          candidates.first(std::min(candidates.size(), kScreenedTogether))) {
-      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0)
+      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0) {
         continue;
+      }
       if (judge(runner_, program, Target::of("eager")).status == Verdict::Status::compared) {
         valid.push_back(program);
       }

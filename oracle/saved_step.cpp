@@ -21,16 +21,18 @@ Finding finding_on_saved_operands(const Run& step_run, const Mismatch& evidence,
                   .condition = "on the case's own values",
                   .operands_file = step.operands_file};
   std::vector<std::string> parameters;
-  for (size_t i = 0; i < step_run.eager.at(Role::input).size(); ++i)
+  for (size_t i = 0; i < step_run.eager.at(Role::input).size(); ++i) {
     parameters.push_back(fmt::format("x{}", i));
+  }
   finding.program.inputs.resize(parameters.size());
   finding.program.calls = {{.op = step.op}};
   // A case's results are numbered without those that are None.
   const auto& results = step_run.eager.at(Role::output);
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i]) continue;
-    if (evidence.site == Site{Role::output, i})
+    if (evidence.site == Site{Role::output, i}) {
       finding.evidence.site->index = finding.program.outputs.size();
+    }
     finding.program.outputs.emplace_back();
   }
   finding.case_source = fmt::format(

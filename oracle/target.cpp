@@ -92,7 +92,7 @@ const Pipeline* pipeline_named(std::string_view name) {
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
   if (target.pipeline->is_functional && has_shared_inputs(program) &&
-      std::ranges::any_of(program.calls, writes_in_place)) {
+      std::ranges::any_of(program.calls, may_write)) {
     return "it takes inputs that are written to for disjoint";
   }
   const auto drops_grad = [](const Call& call) { return call.marks.no_grad; };

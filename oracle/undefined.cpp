@@ -30,14 +30,14 @@ bool writes_behind_autograd(const Program& program) {
   bool has_dtype_view = false;
   for (const Call& call : program.calls) {
     has_dtype_view = has_dtype_view || call.op == "aten.view.dtype";
-    if (writes_in_place(call) && (has_dtype_view || call.op.starts_with("aten.logical_")))
+    if (writes_in_place(call) && (has_dtype_view || call.op.starts_with("aten.logical_"))) {
       return true;
+    }
   }
   return false;
 }
 
-// Its schema says that it writes to them even where it does not, so a functional program copies
-// them.
+// By its schema it writes to them even where it does not, so a functional program copies them.
 bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
   if (!mismatch.site || mismatch.site->role != Role::output) return false;
   const std::string& name = program.outputs.at(mismatch.site->index).name;
@@ -51,11 +51,13 @@ bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
 
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target) {
   // Python's workers see to arbitrary memory themselves, by filling it in two ways.
-  if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program))
+  if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program)) {
     return true;
+  }
   if (target.pipeline->exposes_nodes()) return false;
-  if (is_metadata(mismatch.kind))
+  if (is_metadata(mismatch.kind)) {
     return target.pipeline->is_functional && is_batch_norm_statistic(mismatch, program);
+  }
   const bool involves_autograd =
       mismatch.phase == Phase::backward ||
       (mismatch.kind == Kind::error && std::ranges::any_of(program.inputs, &Input::requires_grad));

@@ -4,8 +4,7 @@
 
 namespace stridefuzz {
 
-// Whether the program asks for a result that has no right value, so that the difference is no
-// fault.
+// Whether the program asks for a result that has no right value, in which nothing is a fault.
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target);
 
 }  // namespace stridefuzz

@@ -61,8 +61,7 @@ void add_sizes(Variations& variations, const Program& program, const Places& pla
   }
 }
 
-// A compiler drops a call whose result is unused, and with it a write that the schema does not
-// declare.
+// A compiler drops a call whose result is unused, and with it a write that is not declared.
 void add_with_result_unused(Variations& variations, const Program& program, size_t index) {
   Program varied = program;
   drop_backward(varied);
@@ -105,8 +104,9 @@ std::vector<Program> variations_of(const Program& program, size_t arguments) {
     const size_t dims = has_custom ? program.inputs[places[0]].sizes.size() : 1;
     for (size_t dim = 0; dim < dims; ++dim) add_sizes(proposed, program, places, dim);
   }
-  for (size_t i = 0; i < places.size() && has_custom; ++i)
+  for (size_t i = 0; i < places.size() && has_custom; ++i) {
     add_layouts(proposed, program, {places[i]}, true);
+  }
   for (size_t index = 0; index < program.calls.size(); ++index) {
     const Call& call = program.calls[index];
     const auto first = std::ranges::find(program.calls, call.op, &Call::op);

@@ -22,8 +22,9 @@ std::optional<Mismatch> harm_in(Runner& runner, const Program& program, const Ta
 
 // The cheapest backend that uses what the finding's pipeline does.
 Target backend_for(const Target& target) {
-  if (target.is("decomp") || target.is("export") || target.is("inductor"))
+  if (target.is("decomp") || target.is("export") || target.is("inductor")) {
     return Target::of(kLikeInductor, target.dynamic);
+  }
   return target.pipeline->is_compiler() ? target : Target::of("aot_eager", target.dynamic);
 }
 
@@ -54,8 +55,9 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
     return std::nullopt;
   }
   Target target = backend_for(origin);
-  if (!is_metadata(finding.cause.kind))
+  if (!is_metadata(finding.cause.kind)) {
     return try_in(runner, {finding.program, "the same program"}, target, holds);
+  }
 
   std::vector<Continuation> continuations = continuations_of(finding.program, finding.evidence);
   const std::vector<Mismatch> without_any =

@@ -20,8 +20,8 @@ def cell(text: object) -> str:
 
 
 def copy_witness(campaign: Path, finding: dict[str, Any]) -> str:
-    """Returns a link to it, if there is one."""
-    if not finding["witness"]:
+    """Returns a link to it, if there is one that fails every time."""
+    if not finding["witness"] or finding["flaky"]:
         return ""
     is_own = finding["witness"] == finding["repro"]
     source = campaign / (finding["program"] if is_own else finding["witness"])
@@ -30,11 +30,20 @@ def copy_witness(campaign: Path, finding: dict[str, Any]) -> str:
     return f"[{finding['first_backend']}](../corpus/witnesses/{finding['id']}.sfz)"
 
 
+def replay(path: Path, *options: str) -> str:
+    command = [str(ROOT / "build" / "stridefuzz"), "replay", str(path), "--device", "cpu", *options]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def current_findings(campaign: Path, findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that this build still reports. A flaky one may pass by chance."""
+    ids = re.findall(r"^still fails .*/([^/]+)/[^/]+$", replay(campaign), re.MULTILINE)
+    return [finding for finding in findings if finding["id"] in ids or finding["flaky"]]
+
+
 def accept_bystanders() -> None:
     """A witness may meet other causes too, in pipelines that its own is not built on."""
-    command = [str(ROOT / "build" / "stridefuzz"), "replay", str(WITNESSES), "--device", "cpu"]
-    options = ["--pipeline", CHEAP_PIPELINES, "--shapes", "static"]
-    replayed = subprocess.run([*command, *options], capture_output=True, text=True).stdout
+    replayed = replay(WITNESSES, "--pipeline", CHEAP_PIPELINES, "--shapes", "static")
     for name, notes in re.findall(r"([^/\n]+\.sfz)\n((?: .*\n)*)", replayed):
         with (WITNESSES / name).open("a") as file:
             file.writelines(
@@ -52,18 +61,19 @@ def row(campaign: Path, finding: dict[str, Any]) -> str:
 
 def main(campaign: Path) -> None:
     summary = json.loads((campaign / "summary.json").read_text())
+    findings = current_findings(campaign, summary["findings"])
     shutil.rmtree(WITNESSES, ignore_errors=True)
     WITNESSES.mkdir()
     lines = [
         f"# Causes in PyTorch {summary['torch']}",
         "",
         f"`make causes` writes this page. One campaign on {summary['device']} found these"
-        f" {len(summary['findings'])} in {summary['cpu_seconds'] / 60:.0f} CPU minutes.",
+        f" {len(findings)} in {summary['cpu_seconds'] / 60:.0f} CPU minutes.",
         "[Findings](findings.md) explains the ids and the ranks. The last column links to the",
         "witness, and names the first `torch.compile` backend in which it fails.",
     ]
     severity = None
-    for finding in summary["findings"]:
+    for finding in findings:
         if finding["severity"] != severity:
             severity = finding["severity"]
             lines += ["", f"## {severity.capitalize()}", ""]

@@ -32,8 +32,7 @@ Candidates to_float32(const Program& program);
 bool is_plain(const Call& call);
 bool gives_a_view(const Specimen& specimen, const Call& call);
 
-// The calls from `begin` up to `end`, on inputs like the earlier results. The most like those is
-// last.
+// The calls from `begin` up to `end`, on inputs like the earlier results. The closest is last.
 Candidates window_of(const Specimen& specimen, size_t begin, size_t end);
 
 // Drops the calls that nothing depends on. One that writes in place is kept.

@@ -102,9 +102,8 @@ def write_case(subject: Callable[..., Any], inputs: Sequence[Any], folder: Path)
 
 
 def listed(names: StrPath | Sequence[StrPath]) -> list[str]:
-    return (
-        [os.fspath(names)] if isinstance(names, (str, os.PathLike)) else list(map(os.fspath, names))
-    )
+    several = [names] if isinstance(names, (str, os.PathLike)) else names
+    return [os.fspath(name) for name in several]
 
 
 def check(

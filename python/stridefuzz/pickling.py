@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 import torch
+from torch._library.custom_ops import CustomOpDef
 
 from stridefuzz.operators import operator_named
 
@@ -17,7 +18,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """PyTorch's operators, and its modules of special types, go by name."""
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, torch.library.CustomOpDef):
+        if isinstance(value, CustomOpDef):
             value = value._opoverload
         if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
             return operator_named, (str(value),)

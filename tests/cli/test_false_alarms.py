@@ -71,6 +71,21 @@ def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path)
     assert stridefuzz("replay", path, "--pipeline", "decomp,relayout").stdout.startswith("ok")
 
 
+def test_export_is_not_held_to_statistics_that_share_storage(tmp_path):
+    statements = """
+        input mean: float32[2]
+        input variance: float32[2] positive
+        input same: float32[2] strides=[1] shares=variance
+        input x: float32[3, 2]
+        y, m, r = aten._native_batch_norm_legit.default(x, None, None, mean, variance, True, 0.1, 1)
+        z = aten.neg.default(same)
+        output y
+        output z
+    """
+    path = write_program(tmp_path / "shared.sfz", statements)
+    assert "export refuses" in stridefuzz("replay", path, "--pipeline", "export").stdout
+
+
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
     case = write_case(tmp_path / "overlap.py", OVERLAPPING)
     summary = summary_of("check", tmp_path / "out", case, "--pipeline", "aot_eager")
