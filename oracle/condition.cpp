@@ -29,7 +29,7 @@ void add_operands(Clauses& clauses, const Specimen& minimised) {
     const Geometry geometry =
         geometry_of(input.sizes, input.layout, program.bindings[minimised.hit.binding]);
     if (const std::string words = layout_words(geometry); !words.empty()) {
-      clauses.push_back(name + " " + words);
+      clauses.push_back(fmt::format("{} {}", name, words));
     }
     if (geometry.numel() == 0) {
       clauses.push_back(name + " is empty");

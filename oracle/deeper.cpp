@@ -19,16 +19,20 @@ std::optional<Specimen> first_hit(Runner& runner, const Program& program, const 
   return Specimen{program, *hit, verdict.eager};
 }
 
-// A write may leave its tensor in another layout, on which a later call then goes wrong.
-std::optional<Specimen> layout_after_write(Runner& runner, const Specimen& minimised) {
+// A call may leave its result in another layout, on which a later one then goes wrong.
+std::optional<Specimen> earlier_layout(Runner& runner, const Specimen& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   for (auto call = calls.begin(); call + 1 < calls.end(); ++call) {
-    if (!writes_in_place(*call)) continue;
+    const bool writes = writes_in_place(*call);
+    if (!writes && (is_plain(*call) || gives_a_view(minimised, *call))) continue;
     Program prefix = minimised.program;
     drop_backward(prefix);
     prefix.calls.assign(calls.begin(), call + 1);
-    prefix.calls.push_back({{"laid_out"}, "aten.mul.Tensor", {Arg::tensor(call->results[0]), 3}});
-    prefix.outputs = {{"laid_out"}};
+    // An input that is written gets its own layout back, so only a further call shows the wrong
+    // one.
+    if (writes)
+      prefix.calls.push_back({{"laid_out"}, "aten.mul.Tensor", {Arg::tensor(call->results[0]), 3}});
+    prefix.outputs = {{prefix.calls.back().results[0]}};
     if (validate(prefix)) continue;
     auto found = first_hit(runner, tidied(prefix), minimised.hit.target,
                            [](const Hit& hit) { return hit.cause.kind == Kind::stride; });
@@ -96,10 +100,11 @@ std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) 
   if (hit.cause.kind == Kind::error && pipeline.is_compiler()) {
     if (auto unused = fault_in_unused_backward(runner, minimised)) return unused;
   }
-  const bool may_follow_layout = hit.cause.kind == Kind::value || hit.cause.kind == Kind::error ||
-                                 hit.cause.kind == Kind::alias;
-  return may_follow_layout && !pipeline.picks_layouts ? layout_after_write(runner, minimised)
-                                                      : std::nullopt;
+  // One that picks its own layouts must get values right in any.
+  const bool may_follow_layout =
+      hit.cause.kind == Kind::error ||
+      (!pipeline.picks_layouts && (hit.cause.kind == Kind::value || hit.cause.kind == Kind::alias));
+  return may_follow_layout ? earlier_layout(runner, minimised) : std::nullopt;
 }
 
 std::optional<Specimen> shown_by_pytorch_alone(Runner& runner, const Specimen& minimised,
