@@ -26,6 +26,8 @@ find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
 find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_package(SQLite3 3.35 REQUIRED)
+find_package(SQLiteCpp REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/LibTorch.cmake)
 
@@ -53,9 +55,11 @@ target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-ove
 add_folder(oracle PUBLIC program PRIVATE fmt::fmt Boost::headers)
 add_folder(engine PUBLIC tracer oracle PRIVATE libtorch)
 add_folder(fuzz PUBLIC generators oracle fmt::fmt nlohmann_json::nlohmann_json
-                PRIVATE Boost::filesystem Boost::program_options Threads::Threads)
+                PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
+                        Threads::Threads)
 
 configure_file(fuzz/build_info.h.in fuzz/build_info.h @ONLY)
+include(cmake/ReportPage.cmake)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)
 
 add_executable(stridefuzz fuzz/main.cpp)
@@ -72,6 +76,8 @@ endif()
 
 add_executable(bench-kernels EXCLUDE_FROM_ALL bench/kernels_main.cpp)
 target_link_libraries(bench-kernels PRIVATE eager libtorch)
+add_executable(bench-sources EXCLUDE_FROM_ALL bench/sources_main.cpp)
+target_link_libraries(bench-sources PRIVATE fuzz)
 
 # These link only with STRIDEFUZZ_LIBFUZZER. They are always defined, so that they are linted.
 foreach(name native parser)

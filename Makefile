@@ -56,11 +56,16 @@ libfuzzer: build
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)
 
+# About an hour. It draws the plot in the docs anew.
 bench: build
-	cmake --build build --target bench-kernels
-	build/bench-kernels
-	python3 bench/faults.py
+	@scripts/setup.sh bench
+	cmake --build build --parallel "$$(nproc)" --target bench-kernels bench-sources
+	python3 bench/throughput.py
+	deps/bench/bin/python bench/peer.py docs/causes.svg
+	python3 bench/scaling.py
 	python3 bench/native_speed.py
+	python3 bench/faults.py
+	build/bench-kernels
 
 # The list of causes in the docs, and their witnesses in the corpus.
 causes: build

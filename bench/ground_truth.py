@@ -10,12 +10,11 @@ from __future__ import annotations
 
 import argparse
 import csv
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Dict
 
-from campaigns import exit_code
+from campaigns import exit_code, summary_in
 
 PASSING = ("ok", "refused")
 GRAVE = ("value", "shape", "error")
@@ -34,8 +33,7 @@ def summary_of(out: Path, *command: object) -> dict[str, Any]:
     if not (out / "finished").exists():
         exit_code(*command, "--device", "cpu", "--out", out)
         (out / "finished").touch()
-    summary: dict[str, Any] = json.loads((out / "summary.json").read_text())
-    return summary
+    return summary_in(out)
 
 
 def hand_over(cases: Path, release: str, python: str, out: Path) -> list[Row]:

@@ -1,18 +1,21 @@
-"""Eight-call forward programs that the native pipeline checks in a CPU second."""
+"""Eight-call forward programs in a CPU second: the native pipeline beside fake tensors."""
 
 from __future__ import annotations
 
 import tempfile
 from pathlib import Path
 
-from campaigns import campaign
+from throughput import our_rates
 
 
 def main() -> None:
-    options = ("--pipeline", "native", "--calls", 8, "--forward-only", "--programs", 20_000)
-    with tempfile.TemporaryDirectory() as folder:
-        summary = campaign(Path(folder), *options, "--seed", 1)
-    print(f"native: {summary['valid'] / summary['cpu_seconds']:.0f} programs a CPU second")
+    rates = {}
+    for pipeline, programs in (("native", 6000), ("fake", 400)):
+        with tempfile.TemporaryDirectory() as folder:
+            ours = our_rates(Path(folder), pipeline, programs, "--forward-only")
+        rates[pipeline] = ours.checking / 8
+        print(f"{pipeline}: {rates[pipeline]:.0f} programs a CPU second")
+    print(f"native: {rates['native'] / rates['fake']:.1f} times fake")
 
 
 if __name__ == "__main__":

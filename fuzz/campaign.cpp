@@ -1,24 +1,20 @@
 #include "fuzz/campaign.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <boost/crc.hpp>
 #include <future>
 
 #include "fuzz/errors.h"
+#include "fuzz/gpus.h"
 #include "fuzz/stop.h"
-#include "fuzz/triage.h"
+#include "program/digest.h"
 #include "program/text.h"
 
 namespace stridefuzz {
 namespace {
 
-uint64_t digest_of(const std::string& text) {
-  boost::crc_optimal<64, 0x42F0E1EBA9EA3693> crc;
-  crc.process_bytes(text.data(), text.size());
-  return crc.checksum();
-}
+constexpr std::chrono::milliseconds kWatchInterval{50};
+constexpr std::chrono::seconds kSaveInterval{10};
 
 // With --ops, a general operator that autograd merely uses, such as add, was not asked about.
 bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
@@ -31,44 +27,81 @@ bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
 Campaign::Campaign(const RunSettings& settings)
     : settings_(settings),
       deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
-      ledger_(settings) {
-  std::error_code error;
-  std::filesystem::create_directories(settings.out, error);
-  if (!error && access(settings.out.c_str(), W_OK) != 0) {
-    error.assign(errno, std::generic_category());
-  }
-  if (error) throw UsageError(fmt::format("--out {}: {}", settings.out.string(), error.message()));
-}
+      ledger_(settings) {}
 
 int Campaign::run(const std::function<void(Workers&)>& work) {
+  const std::vector<std::string> gpus =
+      settings_.jobs > 1 && settings_.setup.device != "cpu" ? visible_gpus() : Command{};
   std::vector<std::future<void>> jobs;
   jobs.reserve(settings_.jobs);
   for (int i = 0; i < settings_.jobs; ++i) {
-    jobs.push_back(std::async(std::launch::async, [&] { run_job(work); }));
+    Setup setup = settings_.setup;
+    if (gpus.size() > 1) setup.variables["CUDA_VISIBLE_DEVICES"] = gpus[i % gpus.size()];
+    jobs.push_back(std::async(std::launch::async, [&, setup] { run_job(setup, work); }));
   }
-  for (const std::future<void>& job : jobs) {
-    while (job.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready) {
-      const auto elapsed = duration_cast<std::chrono::seconds>(Clock::now() - start_);
-      ledger_.update([&](const Summary& summary) { progress_.show(summary, elapsed); });
+  try {
+    for (const std::future<void>& job : jobs) {
+      while (job.wait_for(kWatchInterval) != std::future_status::ready) watch();
     }
+  } catch (...) {
+    request_stop();
+    throw;
   }
   progress_.clear();
-  // A campaign that never began leaves an earlier one's summary alone.
-  if (ledger_.summary().programs > 0) ledger_.save();
+  ledger_.save();
   for (std::future<void>& job : jobs) job.get();
+  return conclude();
+}
 
+void Campaign::watch() {
+  const Clock::time_point now = Clock::now();
+  ledger_.update([&](const Summary& summary) {
+    progress_.show(summary, duration_cast<std::chrono::seconds>(now - start_));
+    // What is under way at the deadline gets a little longer. A run that has checked nothing yet
+    // goes on, since it would say nothing.
+    if (settings_.time && now > deadline_ + *settings_.time / 20 && !summary.pipelines.empty() &&
+        summary.programs > 0) {
+      request_stop();
+    }
+  });
+  if (now - saved_ > kSaveInterval) {
+    ledger_.save();
+    saved_ = Clock::now();
+  }
+}
+
+// Only a run that gets this far has told its news.
+int Campaign::conclude() {
+  if (const Summary so_far = ledger_.summary(); so_far.programs == 0 && so_far.findings.empty()) {
+    throw EnvironmentError("stopped before any program was checked");
+  }
+  ledger_.save(/*is_finished=*/true);
+  if (settings_.continues()) ledger_.write_reports();
   const Summary summary = ledger_.summary();
-  if (summary.programs == 0) throw EnvironmentError("stopped before any program was checked");
-  print_findings(summary, settings_.out);
-  if (!summary.findings.empty()) return kExitFindings;
+  print_findings(summary, settings_.out, /*has_report=*/settings_.continues());
+  if (summary.news() > 0) return kExitFindings;
   if (summary.valid == 0) throw EnvironmentError("no program ran in eager, so nothing was checked");
   return kExitNothingNew;
 }
 
-void Campaign::run_job(const std::function<void(Workers&)>& work) {
+void Campaign::retest_inherited(Workers& workers) {
+  // With a short time and a full folder, there is still some fuzzing.
+  const Clock::time_point enough = settings_.time ? start_ + *settings_.time / 2 : deadline_;
+  while (Clock::now() < enough) {
+    const std::optional<Record> record = ledger_.next_to_retest();
+    if (!record) return;
+    if (const auto change = ledger_.retested(record->id, retest(workers, *record, settings_.out))) {
+      ledger_.save();
+      progress_.say(fmt::format("{} {}", name_of(*change), record->id));
+    }
+  }
+}
+
+void Campaign::run_job(const Setup& setup, const std::function<void(Workers&)>& work) {
   try {
-    Workers workers(settings_.setup);
+    Workers workers(setup);
     std::call_once(introduced_, [&] { introduce(workers); });
+    retest_inherited(workers);
     work(workers);
   } catch (const Stopped&) {
     return;
@@ -93,15 +126,17 @@ void Campaign::introduce(Workers& workers) {
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
   Verdict verdict = stridefuzz::judge(workers, program, target);
-  tally(verdict.status, target);
+  if (!target.is("eager")) tally(program, verdict.status, target);
+  if (verdict.status == Verdict::Status::compared) ledger_.reach(program, verdict.eager);
   return verdict;
 }
 
-void Campaign::tally(Verdict::Status status, const Target& target) {
+void Campaign::tally(const Program& program, Verdict::Status status, const Target& target) {
   ledger_.update([&](Summary& summary) {
     summary.unrepeatable += status == Verdict::Status::unrepeatable ? 1 : 0;
     PipelineTally& tally = summary.pipelines[target.label()];
     tally.compared += status == Verdict::Status::compared ? 1 : 0;
+    tally.calls += status == Verdict::Status::compared ? program.calls.size() : 0;
     tally.refused += status == Verdict::Status::refused ? 1 : 0;
     tally.skipped += status == Verdict::Status::skipped ? 1 : 0;
   });
@@ -128,7 +163,7 @@ std::set<std::string> Campaign::pursue(Workers& workers, const Catch& caught) {
     if (is_out_of_scope(specimen.hit, settings_.policy.ops)) continue;
     const Clock::time_point start = Clock::now();
     if (!seen.insert(id_of(specimen.hit.cause)).second) continue;
-    const Triaged triaged = triage(workers, ledger_, specimen, deadline_);
+    const Triaged triaged = triage_or_set_aside(workers, specimen);
     if (triaged.finding) announce(*triaged.finding);
     if (ledger_.is_reported(triaged.id)) ids.insert(triaged.id);
     if (ledger_.is_known(triaged.id)) {
@@ -143,9 +178,19 @@ std::set<std::string> Campaign::pursue(Workers& workers, const Catch& caught) {
   return ids;
 }
 
+Triaged Campaign::triage_or_set_aside(Workers& workers, const Specimen& specimen) {
+  try {
+    return triage(workers, ledger_, specimen, deadline_);
+  } catch (const Stopped&) {
+    ledger_.set_aside({.cause = specimen.hit.cause, .program = specimen.program},
+                      "the run was stopped before it was confirmed");
+    throw;
+  }
+}
+
 void Campaign::announce(const Finding& finding) {
-  progress_.say(fmt::format("found {}", finding.title));
-  if (ledger_.summary().findings.size() == settings_.max_findings) request_stop();
+  progress_.say(fmt::format("found {}: {}", finding.id(), finding.title));
+  if (++announced_ == settings_.max_findings) request_stop();
 }
 
 bool is_valid(const Verdict& verdict) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "fuzz/display.h"
 #include "fuzz/ledger.h"
 #include "fuzz/process.h"
 #include "fuzz/settings.h"
+#include "fuzz/triage.h"
 #include "fuzz/workers.h"
 
 namespace stridefuzz {
@@ -22,7 +24,7 @@ struct Catch {
 // folder. They differ in where the programs come from.
 class Campaign {
  public:
-  // Throws UsageError if the folder cannot be written to.
+  // Throws UsageError if the folder cannot be used.
   explicit Campaign(const RunSettings& settings);
 
   // Calls `work` in each job, then writes and prints the summary. Returns the exit code.
@@ -30,7 +32,7 @@ class Campaign {
 
   // Judges the program, and counts that for the target.
   Verdict judge(Workers& workers, const Program& program, const Target& target);
-  void tally(Verdict::Status status, const Target& target);
+  void tally(const Program& program, Verdict::Status status, const Target& target);
   // `valid`: some target has compared or refused it.
   void count(const std::optional<Program>& program, bool valid);
   // Takes each cause to a finding. Returns the findings' ids, old and new.
@@ -42,8 +44,12 @@ class Campaign {
   Progress& progress() { return progress_; }
 
  private:
-  void run_job(const std::function<void(Workers&)>& work);
+  void watch();
+  int conclude();
+  void run_job(const Setup& setup, const std::function<void(Workers&)>& work);
   void introduce(Workers& workers);
+  void retest_inherited(Workers& workers);
+  Triaged triage_or_set_aside(Workers& workers, const Specimen& specimen);
 
   const RunSettings& settings_;
   const Clock::time_point start_ = Clock::now();
@@ -51,6 +57,8 @@ class Campaign {
   Ledger ledger_;
   Progress progress_;
   std::once_flag introduced_;
+  Clock::time_point saved_ = start_;
+  std::atomic<uint64_t> announced_ = 0;
 };
 
 bool is_valid(const Verdict& verdict);

@@ -123,7 +123,7 @@ class CaseChecker {
     }
     if (varies) result.findings.merge(check_variations(target));
     result.status = showing.status;
-    campaign_.tally(showing.status, target);
+    campaign_.tally(programs.empty() ? Program{} : programs[0], showing.status, target);
     campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
   }
 

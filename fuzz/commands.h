@@ -2,7 +2,7 @@
 
 #include "fuzz/settings.h"
 
-// The commands that run programs. Each is in the file of its name, and returns the exit code.
+// Each command is in the file of its name, and returns the exit code.
 namespace stridefuzz {
 
 int run(const RunSettings& settings);
@@ -10,6 +10,9 @@ int sweep(const SweepSettings& settings);
 int check(const CheckSettings& settings);
 int replay(const ReplaySettings& settings);
 int bisect(const BisectSettings& settings);
+int submit(const SubmitSettings& settings);
+int merge(const MergeSettings& settings);
+int report(const ReportSettings& settings);
 int doctor(const Setup& setup);
 
 }  // namespace stridefuzz

@@ -17,9 +17,21 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+bool is_told(const Record& record, int64_t round) {
+  return record.changed_in == round && record.standing_in(round) != Standing::known;
+}
+
 std::string counts_of(const Summary& summary) {
-  return fmt::format("{}, {} valid, {}, {}", counted(summary.programs, "program"), summary.valid,
-                     counted(summary.nodes, "call"), counted(summary.findings.size(), "finding"));
+  std::string text =
+      fmt::format("{}, {} valid, {}, {}", counted(summary.programs, "program"), summary.valid,
+                  counted(summary.nodes, "call"), counted(summary.news(), "finding"));
+  const auto fixed = std::ranges::count_if(
+      summary.findings, [&](const Record& x) { return is_told(x, summary.round) && !x.is_open(); });
+  const auto known = std::ranges::count_if(summary.findings, [&](const Record& x) {
+    return x.standing_in(summary.round) == Standing::known;
+  });
+  if (fixed + known > 0) text += fmt::format(" ({} fixed, {} known)", fixed, known);
+  return text;
 }
 
 std::string clipped(const std::string& text) {
@@ -65,7 +77,8 @@ void Progress::show(const Summary& summary, std::chrono::seconds elapsed) {
   const std::lock_guard lock(mutex_);
   const std::string line = fmt::format("[{:>3}s] {}", elapsed.count(), counts_of(summary));
   if (on_terminal_) {
-    std::cerr << kClearLine << line;
+    if (line != last_shown_) std::cerr << kClearLine << line;
+    last_shown_ = line;
   } else if (elapsed - last_logged_ >= kLogInterval) {
     last_logged_ = elapsed;
     std::cerr << line << '\n';
@@ -77,21 +90,21 @@ void Progress::say(const std::string& line) {
   std::cerr << (on_terminal_ ? kClearLine : "") << line << '\n';
 }
 
-void print_findings(const Summary& summary, const std::filesystem::path& folder) {
+void print_findings(const Summary& summary, const std::filesystem::path& folder, bool has_report) {
   print_cases(summary.cases);
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
   std::vector<std::vector<std::string>> rows{
       {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
-  for (const Reported& reported : summary.findings) {
-    const Finding& finding = reported.finding;
-    const std::string rate =
-        finding.flaky
-            ? fmt::format(" (flaky: {} of {})", finding.flaky->failures, finding.flaky->tries)
-            : "";
-    rows.push_back({finding.id() + rate, std::string(name_of(finding.severity())),
-                    finding.target.label(), std::string(name_of(finding.phase)),
-                    std::to_string(finding.program.calls.size()), std::to_string(reported.hits),
-                    clipped(finding.evidence.eager), clipped(finding.evidence.traced)});
+  for (const Record& record : summary.findings) {
+    if (!is_told(record, summary.round)) continue;
+    const Description& what = record.what;
+    std::string name = record.id;
+    if (record.change != Standing::is_new) name += fmt::format(" ({})", name_of(record.change));
+    if (what.flaky)
+      name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
+    rows.push_back({name, std::string(name_of(what.severity)), what.target().label(), what.phase,
+                    std::to_string(what.calls), std::to_string(record.hits), clipped(what.expected),
+                    clipped(what.actual)});
   }
   print_table(rows);
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
@@ -106,6 +119,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder)
     std::cout << "Repros, witnesses and bug reports: " << (folder / "findings").string() << '\n';
   }
   if (!summary.matrix.empty()) std::cout << "Matrix: " << (folder / "sweep.tsv").string() << '\n';
+  if (has_report) std::cout << "Report: " << (folder / "report.html").string() << '\n';
   std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;
 }
 

@@ -22,9 +22,10 @@ class Progress {
   const bool on_terminal_;
   std::mutex mutex_;
   std::chrono::seconds last_logged_{0};
+  std::string last_shown_;
 };
 
 // The closing table, on standard output.
-void print_findings(const Summary& summary, const std::filesystem::path& folder);
+void print_findings(const Summary& summary, const std::filesystem::path& folder, bool has_report);
 
 }  // namespace stridefuzz

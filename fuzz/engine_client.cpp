@@ -25,9 +25,7 @@ output y
 Generated read_generated(const Json& json) {
   Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
   if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
-  for (const uint64_t bits : json.value("features", std::vector<uint64_t>())) {
-    generated.features.push_back({bits});
-  }
+  generated.features = features_from(json.value("features", std::vector<uint64_t>()));
   return generated;
 }
 
@@ -42,7 +40,7 @@ Order only(uint64_t number, const Order& all) {
 }
 
 // LibTorch keeps no ABI between releases, and the loader would say so badly or not at all.
-Command engine_command(const std::string& device) {
+void check_libtorch() {
   const std::filesystem::path version_file = torch_folder() / "version.py";
   std::string found = "none";
   for (const std::string& line : std::filesystem::exists(version_file)
@@ -63,20 +61,22 @@ Command engine_command(const std::string& device) {
                     "or keep {} there, and check the other with --python",
                     kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
   }
+}
+
+std::unique_ptr<Worker> start_engine(const Setup& setup) {
+  check_libtorch();
   const std::string others = from_environment("LD_LIBRARY_PATH", "");
-  return {"env",
-          fmt::format("LD_LIBRARY_PATH={}{}", (torch_folder() / "lib").string(),
-                      others.empty() ? "" : ":" + others),
-          engine_binary(), device};
+  Variables variables = setup.variables;
+  variables["LD_LIBRARY_PATH"] =
+      (torch_folder() / "lib").string() + (others.empty() ? "" : ":" + others);
+  // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
+  return std::make_unique<Worker>(
+      Command{engine_binary(), setup.has_native() ? setup.device : "cpu"}, variables, setup.limits);
 }
 
 }  // namespace
 
-// Generating needs no GPU, so without the native pipeline the engine leaves it alone.
-EngineClient::EngineClient(Setup setup)
-    : setup_(std::move(setup)),
-      worker_(std::make_unique<Worker>(engine_command(setup_.has_native() ? setup_.device : "cpu"),
-                                       setup_.limits)) {}
+EngineClient::EngineClient(Setup setup) : setup_(std::move(setup)), worker_(start_engine(setup_)) {}
 
 EngineClient::~EngineClient() = default;
 
@@ -100,6 +100,7 @@ void EngineClient::prove_sight() {
 }
 
 std::vector<Generated> EngineClient::generate(const Order& order) {
+  if (worker_->is_worn()) worker_ = start_engine(setup_);
   Json request{{"policy", write_policy(order.policy)},
                {"seed", order.seed},
                {"first", order.first},

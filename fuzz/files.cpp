@@ -13,7 +13,7 @@ namespace stridefuzz {
 
 void write_file(const std::filesystem::path& path, std::string_view text) {
   std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
+  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
   const std::filesystem::path draft = path.string() + ".part";
   if (!error) {
     std::ofstream file(draft, std::ios::binary);
@@ -23,6 +23,8 @@ void write_file(const std::filesystem::path& path, std::string_view text) {
   }
   if (!error) std::filesystem::rename(draft, path, error);
   if (error) {
+    std::error_code ignored;
+    std::filesystem::remove(draft, ignored);
     throw EnvironmentError(fmt::format("cannot write {}: {}", path.string(), error.message()));
   }
 }

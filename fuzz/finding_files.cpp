@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <fstream>
+
 #include "fuzz/files.h"
 #include "fuzz/workers.h"
 #include "oracle/issue.h"
@@ -28,10 +30,13 @@ std::string repro_text(const Finding& finding, const Setup& setup, const Environ
                      program_text(finding.program, finding.id(), finding.target));
 }
 
-void copy_operands(const Finding& finding, const std::filesystem::path& repro) {
-  if (finding.operands_file.empty()) return;
-  std::filesystem::copy_file(finding.operands_file, repro.parent_path() / kOperandsFileName,
-                             std::filesystem::copy_options::overwrite_existing);
+std::string finding_path(const std::string& id, const std::string& name) {
+  return fmt::format("findings/{}/{}", id, name);
+}
+
+std::string operands_of(const Finding& finding) {
+  std::ifstream file(finding.operands_file, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 }  // namespace
@@ -44,40 +49,57 @@ std::filesystem::path draft_repro(const std::filesystem::path& folder, const Fin
                                   const Setup& setup, const Environment& environment) {
   std::filesystem::path path = folder / unconfirmed_path(finding.id(), repro_extension(finding));
   write_file(path, repro_text(finding, setup, environment));
-  copy_operands(finding, path);
+  if (!finding.operands_file.empty()) {
+    write_file(path.parent_path() / kOperandsFileName, operands_of(finding));
+  }
   return path;
 }
 
-Reported write_finding(const std::filesystem::path& folder, const Finding& finding,
-                       const Setup& setup, const Environment& environment) {
+Filed file_finding(const Finding& finding, const Setup& setup, const Environment& environment) {
   const std::string id = finding.id();
-  const auto write = [&](std::string_view stem, std::string_view extension,
-                         const std::string& text) {
-    std::string path = fmt::format("findings/{}/{}{}", id, stem, extension);
-    write_file(folder / path, text);
-    return path;
+  Filed filed{describe(finding, environment.device)};
+  Description& what = filed.what;
+  const auto add = [&](const std::string& stem, std::string_view extension, std::string text) {
+    const std::string name = stem + std::string(extension);
+    filed.files[name] = std::move(text);
+    return finding_path(id, name);
   };
-  Reported reported{
-      finding, write("repro", repro_extension(finding), repro_text(finding, setup, environment))};
-  copy_operands(finding, folder / reported.repro);
+  what.repro = add("repro", repro_extension(finding), repro_text(finding, setup, environment));
+  if (!finding.operands_file.empty()) add(kOperandsFileName, "", operands_of(finding));
   if (finding.case_source.empty()) {
-    reported.program =
-        write("program", kProgramExtension, program_text(finding.program, id, finding.target));
+    what.program =
+        add("program", kProgramExtension, program_text(finding.program, id, finding.target));
   }
   if (finding.witness) {
-    reported.witness = write("witness", ".py", write_repro(finding.as_witnessed(), environment));
-    write("witness", kProgramExtension,
-          program_text(finding.witness->program, id, finding.witness->target));
+    what.witness = add("witness", ".py", write_repro(finding.as_witnessed(), environment));
+    add("witness", kProgramExtension,
+        program_text(finding.witness->program, id, finding.witness->target));
   } else if (finding.is_own_witness()) {
-    reported.witness = reported.repro;
+    what.witness = what.repro;
   }
   if (!finding.target.is("native")) {
-    reported.issue = write("issue", ".md", write_issue(finding, environment));
+    what.issue = add("issue", ".md", write_issue(finding, environment));
+  }
+  return filed;
+}
+
+void write_files(const std::filesystem::path& folder, const std::string& id, const Files& files) {
+  for (const auto& [name, text] : files) write_file(folder / finding_path(id, name), text);
+  for (const char* name : {"repro.py", "repro.sfz", "program.sfz", "witness.py", "witness.sfz"}) {
+    if (!files.contains(name)) std::filesystem::remove(folder / finding_path(id, name));
   }
   std::filesystem::remove(folder / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder / unconfirmed_path(id, kProgramExtension));
   std::filesystem::remove(folder / "unconfirmed" / kOperandsFileName);
-  return reported;
+}
+
+void restore_files(const std::filesystem::path& folder, const std::map<std::string, Files>& all) {
+  for (const auto& [id, files] : all) {
+    for (const auto& [name, text] : files) {
+      const std::filesystem::path path = folder / finding_path(id, name);
+      if (!std::filesystem::exists(path)) write_file(path, text);
+    }
+  }
 }
 
 }  // namespace stridefuzz

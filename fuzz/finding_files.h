@@ -3,7 +3,8 @@
 #include <filesystem>
 
 #include "fuzz/settings.h"
-#include "fuzz/summary.h"
+#include "fuzz/store/record.h"
+#include "oracle/repro.h"
 
 namespace stridefuzz {
 
@@ -15,8 +16,18 @@ std::string unconfirmed_path(const std::string& id, std::string_view extension);
 std::filesystem::path draft_repro(const std::filesystem::path& folder, const Finding& finding,
                                   const Setup& setup, const Environment& environment);
 
-// Replaces the drafts by findings/ID/.
-Reported write_finding(const std::filesystem::path& folder, const Finding& finding,
-                       const Setup& setup, const Environment& environment);
+// What the store is to hold of a confirmed finding.
+struct Filed {
+  Description what;
+  Files files;
+};
+
+Filed file_finding(const Finding& finding, const Setup& setup, const Environment& environment);
+
+// Replaces the drafts, and an earlier showing's files, by findings/ID/.
+void write_files(const std::filesystem::path& folder, const std::string& id, const Files& files);
+
+// Writes those that are missing. One that the user has edited stays.
+void restore_files(const std::filesystem::path& folder, const std::map<std::string, Files>& all);
 
 }  // namespace stridefuzz

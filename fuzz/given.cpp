@@ -6,6 +6,7 @@
 #include <charconv>
 #include <iostream>
 
+#include "fuzz/campaign_file.h"
 #include "fuzz/errors.h"
 
 namespace stridefuzz {
@@ -33,6 +34,15 @@ std::optional<Given> Given::parse(const Words& words, std::string_view usage,
   if (given.has("help")) {
     std::cout << usage << '\n' << options;
     return std::nullopt;
+  }
+  if (given.has("config")) {
+    try {
+      // What is stored first stays, so the command line wins.
+      po::store(read_campaign_file(given.text("config"), options), given.values_);
+    } catch (po::error_with_option_name& error) {
+      error.set_prefix(0);
+      throw UsageError(fmt::format("{}: {}", given.text("config"), error.what()));
+    }
   }
   if (!takes_paths && given.has("path")) {
     throw UsageError(fmt::format("unexpected argument '{}'", given.paths()[0]));

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "fuzz/store/store.h"
 #include "generators/op_table.h"
+#include "program/text.h"
 
 namespace stridefuzz {
 namespace {
@@ -10,7 +12,6 @@ namespace {
 constexpr uint64_t kCandidates = 12;
 constexpr int kEvenWeight = 7;
 constexpr uint64_t kMutants = 6;
-constexpr size_t kCorpusSize = 2000;
 
 constexpr uint64_t kTurns = 8;
 
@@ -37,6 +38,23 @@ std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
 }
 
 }  // namespace
+
+void Guide::inherit(const Features& features, const std::vector<std::string>& corpus) {
+  coverage_.add(features);
+  for (const std::string& text : corpus) corpus_.push_back(parse_program(text, kStoreFileName));
+}
+
+void Guide::begin(const Policy& policy) {
+  aims_ = aims_for(policy, seed_);
+  // An earlier run may have had other operators to choose from.
+  std::erase_if(corpus_, [&](const Program& program) {
+    return std::ranges::any_of(program.calls, [&](const Call& call) {
+      const bool is_chosen = policy.ops.empty() || family_of(call.op) == views().name ||
+                             std::ranges::count(policy.ops, call.op) > 0;
+      return !is_chosen || policy.missing_ops.contains(call.op);
+    });
+  });
+}
 
 Order Guide::aimed(const Policy& policy, int least_calls, int most_calls) {
   Order order{.policy = policy,
@@ -94,7 +112,7 @@ std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
                                                           const Policy& policy, uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
-  if (count_ == 0 && steers_) aims_ = aims_for(policy, seed_);
+  if (!std::exchange(has_begun_, true) && steers_) begin(policy);
   const Generated best =
       std::ranges::max(engine.generate(next_order(policy)), {}, [&](const Generated& x) {
         if (!x.program) return -1.0;

@@ -14,16 +14,21 @@ namespace stridefuzz {
 class Guide {
  public:
   // If not `steers`, it takes every program as it comes, and only measures.
-  Guide(uint64_t seed, bool steers) : seed_(seed), steers_(steers) {}
+  // Programs are numbered from `first`.
+  Guide(uint64_t seed, bool steers, uint64_t first)
+      : seed_(seed), steers_(steers), count_(first), aimed_count_(first) {}
 
   // Before the first program: one in four is to be a mutant of these.
   void start_from(std::vector<Program> parents) { parents_ = std::move(parents); }
+  // The same: what earlier runs have reached, and the texts of the programs that did.
+  void inherit(const Features& features, const std::vector<std::string>& corpus);
 
-  // The next program and its number, unless there have been `limit`.
+  // The next program and its number, unless that would be `limit`.
   std::optional<std::pair<uint64_t, Generated>> next(EngineClient& engine, const Policy& policy,
                                                      uint64_t limit);
 
  private:
+  void begin(const Policy& policy);
   Order aimed(const Policy& policy, int least_calls, int most_calls);
   Order next_order(const Policy& policy);
   Order open(const Policy& policy) const;
@@ -32,9 +37,10 @@ class Guide {
   const uint64_t seed_;
   const bool steers_;
   std::mutex mutex_;
-  uint64_t count_ = 0;
+  uint64_t count_;
+  bool has_begun_ = false;
   std::vector<std::string> aims_;
-  uint64_t aimed_count_ = 0;
+  uint64_t aimed_count_;
   Coverage coverage_;
   std::deque<Program> corpus_;
   std::vector<Program> parents_;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <mutex>
 
-#include "fuzz/settings.h"
-#include "fuzz/summary.h"
+#include "fuzz/archive.h"
+#include "fuzz/finding_files.h"
+#include "fuzz/retest.h"
 
 namespace stridefuzz {
 
@@ -17,15 +19,27 @@ class Ledger {
 
   void update(const std::function<void(Summary&)>& change);
   Summary summary();
-  void save();
+  // Does nothing before the summary names an environment: such a run has not begun.
+  void save(bool is_finished = false);
+  void write_reports();
+  const Contents& inherited() const { return archive_.inherited(); }
   bool guesses_causes() const { return settings_.guesses_causes; }
   const std::filesystem::path& folder() const { return settings_.out; }
+
+  // `eager` has the layouts of the program's values. Without them, only its inputs count.
+  void reach(const Program& program, const std::vector<FactsByRole>& eager);
+  void cover(const Program& program, const Features& features);
+
+  // Each inherited finding once.
+  std::optional<Record> next_to_retest();
+  // Returns its standing, if that has changed.
+  std::optional<Standing> retested(const std::string& id, const Retested& result);
 
   // Counts a hit. True if the caller is to minimise it, and then to report it, set it aside or
   // release it.
   bool claim(const Cause& cause);
   void release(const Cause& cause);
-  // In this campaign, or in the --known file.
+  // In this folder, or in the --known file.
   bool is_reported(const std::string& id);
   bool is_known(const std::string& id) const { return settings_.known.contains(id); }
 
@@ -35,8 +49,8 @@ class Ledger {
   Obstacles obstacles_in(const Program& program, const Target& target,
                          const std::vector<Target>& screened);
 
-  // Its files have been written.
-  void report(Reported reported);
+  // It is on the disk when this returns.
+  void report(const std::string& id, Filed filed);
   void set_aside(const Finding& finding, std::string reason);
 
  private:
@@ -51,12 +65,15 @@ class Ledger {
     bool is_closed() const { return claimed || reported || attempts == 4; }
   };
 
-  Summary snapshot();
-  KnownFindings all_known() const;
+  Entry& hit(const std::string& id);
+  void store_patterns(const std::string& id);
+  void take_as_reported(const Record& record);
 
   const RunSettings& settings_;
   std::mutex mutex_;
+  Archive archive_;
   Summary summary_;
+  std::deque<Record> to_retest_;
   std::map<std::string, Entry> entries_;
   Recogniser recogniser_;
 };

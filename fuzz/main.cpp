@@ -21,7 +21,10 @@ constexpr std::string_view kUsage = R"(Usage: stridefuzz COMMAND [OPTIONS]
 A differential fuzzer for PyTorch's tracing stack.
 
   run      fuzz, and write one small repro for each cause
-  check    do the same for a case file of your own
+  submit   run a campaign as a Slurm job array
+  merge    join campaign folders
+  report   write a campaign's report: HTML, JUnit XML and Markdown
+  check    find the causes in a case file of your own
   sweep    try every operator on every class of layout
   replay   run stored programs again
   bisect   find the releases in which a finding came and went
@@ -42,6 +45,9 @@ int parse_and_run(std::optional<Settings> (*parse)(const Words&), int (*command)
 
 int run_command(const std::string& command, const Words& words) {
   if (command == "run") return parse_and_run(parse_run, run, words);
+  if (command == "submit") return parse_and_run(parse_submit, submit, words);
+  if (command == "merge") return parse_and_run(parse_merge, merge, words);
+  if (command == "report") return parse_and_run(parse_report, report, words);
   if (command == "check") return parse_and_run(parse_check, check, words);
   if (command == "sweep") return parse_and_run(parse_sweep, sweep, words);
   if (command == "replay") return parse_and_run(parse_replay, replay, words);

@@ -1,7 +1,5 @@
 #include "fuzz/options.h"
 
-#include <random>
-
 #include "fuzz/errors.h"
 #include "fuzz/files.h"
 #include "fuzz/shared_options.h"
@@ -11,17 +9,6 @@ namespace {
 
 namespace po = boost::program_options;
 
-constexpr uint64_t kAny = std::numeric_limits<uint64_t>::max();
-
-Policy read_policy(const Given& given) {
-  Policy policy{.ops = read_ops(given)};
-  if (given.has("forward-only")) policy.backward_percent = 0;
-  if (const auto calls = given.number("calls", 1, policy.max_calls)) {
-    policy.min_calls = policy.max_calls = policy.usual_max_calls = static_cast<int>(*calls);
-  }
-  return policy;
-}
-
 std::filesystem::path new_temporary_folder() {
   std::string path = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";
   if (mkdtemp(path.data()) == nullptr) throw EnvironmentError("cannot make a folder like " + path);
@@ -29,56 +16,6 @@ std::filesystem::path new_temporary_folder() {
 }
 
 }  // namespace
-
-std::optional<RunSettings> parse_run(const Words& words) {
-  po::options_description options = setup_options();
-  auto add = options.add_options();
-  add("out", text("DIR"), "the folder for summary.json and the repros (required)");
-  add("time", text("TIME"), "stop after this long (default: 60s, unless --programs is given)");
-  add("programs", text("N"), "stop after this many programs");
-  add("seed", text("N"), "the same seed gives the same programs (default: a random one)");
-  add_jobs(options);
-  add_known(options);
-  add("ops", text("A[,B...]"), "use only these compute operators; views stay available");
-  add("calls", text("N"), "calls in each program (default: from 1 to 30)");
-  add("forward-only", "generate no backward");
-  add("unguided", "take programs as they come, without regard to coverage");
-  add("max-findings", text("N"), "stop once there are this many findings");
-  add("bytes", po::value<Words>()->value_name("FILE...")->multitoken(),
-      "make the programs from these libFuzzer inputs, and keep them");
-  add("corpus", po::value<Words>()->value_name("PATH"),
-      "also mutate excerpts of this model's case file, program or folder of programs");
-  add("keep-programs", "also write every generated program to DIR/programs");
-  const auto given = Given::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
-
-Generates programs, compares pipelines with eager, and writes one repro for each cause.
-
-  stridefuzz run --time 10m --out night
-  stridefuzz run --pipeline fake --ops roll,native_group_norm --programs 200 --out roll
-)",
-                                  options);
-  if (!given) return std::nullopt;
-  RunSettings settings{.setup = read_setup(*given),
-                       .time = given->duration("time"),
-                       .programs = given->number("programs", 1, kAny),
-                       .seed = given->number("seed", 0, kAny).value_or(std::random_device()()),
-                       .jobs = read_jobs(*given),
-                       .policy = read_policy(*given),
-                       .guided = !given->has("unguided"),
-                       .max_findings = given->number("max-findings", 1, kAny),
-                       .out = given->text("out"),
-                       .known = read_known(*given),
-                       .keep_programs = given->has("keep-programs")};
-  if (settings.out.empty()) throw UsageError("run needs --out DIR");
-  for (const std::string& path : given->paths("bytes")) {
-    settings.byte_files.push_back(read_bytes(path));
-    settings.programs = settings.byte_files.size();
-    settings.keep_programs = true;
-  }
-  for (const std::string& path : given->paths("corpus")) settings.corpus.emplace_back(path);
-  if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
-  return settings;
-}
 
 std::optional<SweepSettings> parse_sweep(const Words& words) {
   po::options_description options = setup_options("fake", "static");
@@ -99,8 +36,9 @@ matrix in which a pipeline differs from eager.
 )",
                                   options);
   if (!given) return std::nullopt;
-  SweepSettings settings{.run = {.setup = read_setup(*given, {"fake"}, "static"),
-                                 .seed = given->number("seed", 0, kAny).value_or(0),
+  SweepSettings settings{.run = {.command = "sweep",
+                                 .setup = read_setup(*given, {"fake"}, "static"),
+                                 .seed = given->number("seed", 0, UINT64_MAX).value_or(0),
                                  .jobs = read_jobs(*given),
                                  .out = given->text("out"),
                                  .known = read_known(*given)},
@@ -132,7 +70,8 @@ of a difference from eager. A case file is code, and is run.
   for (const Pipeline& pipeline : pipelines()) {
     if (pipeline.name != "native") usual_pipelines.push_back(pipeline.name);
   }
-  CheckSettings settings{.run = {.setup = read_setup(*given, usual_pipelines),
+  CheckSettings settings{.run = {.command = "check",
+                                 .setup = read_setup(*given, usual_pipelines),
                                  .guesses_causes = false,
                                  .out = given->text("out"),
                                  .known = read_known(*given)},

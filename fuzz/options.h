@@ -12,6 +12,9 @@ namespace stridefuzz {
 using Words = std::vector<std::string>;
 
 std::optional<RunSettings> parse_run(const Words& words);
+std::optional<SubmitSettings> parse_submit(const Words& words);
+std::optional<MergeSettings> parse_merge(const Words& words);
+std::optional<ReportSettings> parse_report(const Words& words);
 std::optional<SweepSettings> parse_sweep(const Words& words);
 std::optional<CheckSettings> parse_check(const Words& words);
 std::optional<ReplaySettings> parse_replay(const Words& words);

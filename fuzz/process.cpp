@@ -8,6 +8,7 @@
 
 #include <array>
 #include <boost/version.hpp>
+#include <csignal>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -16,6 +17,7 @@
 #include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/env.hpp>
+#include <boost/process/v1/environment.hpp>
 #include <boost/process/v1/exe.hpp>
 #include <boost/process/v1/extend.hpp>
 #include <boost/process/v1/io.hpp>
@@ -52,7 +54,8 @@ struct Process::State {
   std::optional<std::string> ending;
 };
 
-Process::Process(const Command& command) : state_(std::make_unique<State>()) {
+Process::Process(const Command& command, const Variables& variables)
+    : state_(std::make_unique<State>()) {
   // Boost reports a failed exec through a pipe that a concurrent fork would hold open.
   static std::mutex spawning;
   const std::lock_guard lock(spawning);
@@ -62,12 +65,19 @@ Process::Process(const Command& command) : state_(std::make_unique<State>()) {
   const std::string& name = command[0];
   const std::string exe =
       name.find('/') == std::string::npos ? bp::search_path(name).string() : name;
+  bp::environment environment = boost::this_process::environment();
+  for (const char* threads : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
+    environment[threads] = "1";
+  }
+  for (const auto& [variable, value] : variables) environment[variable] = value;
+  const auto detach = [](auto& /*executor*/) {
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+  };
   std::error_code error;
   bp::child child(bp::exe = exe, bp::args = Command(command.begin() + 1, command.end()),
                   (bp::std_in < state_->input), ((bp::std_out & bp::std_err) > state_->output),
-                  bp::env["OMP_NUM_THREADS"] = "1", bp::env["MKL_NUM_THREADS"] = "1",
-                  bp::env["OPENBLAS_NUM_THREADS"] = "1",
-                  bp::extend::on_exec_setup([](auto& /*executor*/) { setpgid(0, 0); }), error);
+                  environment, bp::extend::on_exec_setup(detach), error);
   if (error) throw EnvironmentError(fmt::format("cannot run {}: {}", name, error.message()));
   state_->pid = child.id();
   child.detach();
@@ -117,6 +127,19 @@ std::string Process::finish() {
                                          : fmt::format("exit code {}", WEXITSTATUS(status));
   }
   return *state_->ending;
+}
+
+Transcript run_to_end(const Command& command, std::chrono::milliseconds time,
+                      const Variables& variables) {
+  const Clock::time_point deadline = Clock::now() + time;
+  Process process(command, variables);
+  Transcript transcript;
+  while (!process.output_ended() && Clock::now() < deadline) {
+    const std::string line = process.read_line(std::chrono::milliseconds(100)).value_or("");
+    if (!line.empty()) transcript.lines.push_back(line);
+  }
+  transcript.ending = process.finish();
+  return transcript;
 }
 
 }  // namespace stridefuzz

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,13 +11,15 @@ namespace stridefuzz {
 
 using Clock = std::chrono::steady_clock;
 using Command = std::vector<std::string>;
+using Variables = std::map<std::string, std::string>;
 
 // A child in a process group of its own, all of which ends with this object. Its standard output
-// and standard error arrive as one stream of lines.
+// and standard error arrive as one stream of lines. It gets SIGTERM if the thread that made it
+// dies.
 class Process {
  public:
   // Throws EnvironmentError if the program cannot be started.
-  explicit Process(const Command& command);
+  explicit Process(const Command& command, const Variables& variables = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -33,5 +36,14 @@ class Process {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+struct Transcript {
+  std::vector<std::string> lines;  // Without the empty ones.
+  std::string ending;              // As from Process::finish().
+};
+
+// Kills the child once the time is up.
+Transcript run_to_end(const Command& command, std::chrono::milliseconds time,
+                      const Variables& variables = {});
 
 }  // namespace stridefuzz

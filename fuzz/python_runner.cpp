@@ -31,10 +31,15 @@ output y
 
 constexpr std::string_view kPlantedSource = "from stridefuzz.planted import make_inputs, program\n";
 
-Command worker_command(const Setup& setup) {
-  Command command{setup.python, python_launcher(), "worker", setup.device};
-  command.insert(command.end(), setup.imports.begin(), setup.imports.end());
-  return command;
+// A compiler that cannot write its files has no bug.
+void refuse_full_disk(const Report& report) {
+  for (const Run& run : report.runs) {
+    for (const char* sign : {"No space left on device", "Disk quota exceeded"}) {
+      if (run.error && run.error->message.find(sign) != std::string::npos) {
+        throw EnvironmentError(fmt::format("cannot write temporary files: {}; set TMPDIR", sign));
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -48,9 +53,17 @@ struct PythonRunner::Request {
   std::string operands_folder;
 };
 
-PythonRunner::PythonRunner(Setup setup)
-    : setup_(std::move(setup)),
-      worker_(std::make_unique<Worker>(worker_command(setup_), setup_.limits)) {}
+PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
+
+void PythonRunner::start_worker() {
+  worker_.reset();
+  scratch_.trim();
+  Command command{setup_.python, python_launcher(), "worker", setup_.device};
+  command.insert(command.end(), setup_.imports.begin(), setup_.imports.end());
+  Variables variables = scratch_.variables();
+  variables.insert(setup_.variables.begin(), setup_.variables.end());
+  worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
+}
 
 PythonRunner::~PythonRunner() = default;
 
@@ -136,6 +149,7 @@ Report PythonRunner::ask(const Request& request) {
   if (const auto lack = lacks().targets.find(target.label()); lack != lacks().targets.end()) {
     return {{Run{.error = Error{kLacking, lack->second}}}};
   }
+  if (worker_->is_worn()) start_worker();
   prove_sight(target);
   std::string source = request.source;
   if (!target.pipeline->exposes_nodes()) {
@@ -146,15 +160,19 @@ Report PythonRunner::ask(const Request& request) {
             {"pipeline", target.pipeline->name},
             {"dynamic", target.dynamic},
             {"backward", request.backward && target.runs_backward()},
-            {"negligible", kNegligible}};
+            {"negligible", kNegligible},
+            // Eager is asked for what it shows, and a case is told whether it repeats.
+            {"brief", !target.is("eager") && case_path_.empty()}};
   if (!case_path_.empty()) json["file"] = case_path_.string();
   if (request.suspects) {
     json["steps"] = {{"binding", request.suspects->binding},
                      {"calls", request.suspects->calls},
                      {"folder", request.operands_folder}};
   }
-  return read_report(
-      worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
+  Report report =
+      read_report(worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
+  refuse_full_disk(report);
+  return report;
 }
 
 CaseFile PythonRunner::open_case(const std::filesystem::path& path) {

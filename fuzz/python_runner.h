@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "fuzz/scratch.h"
 #include "fuzz/settings.h"
 #include "oracle/observation.h"
 #include "oracle/repro.h"
@@ -64,10 +65,12 @@ class PythonRunner final : public Runner {
  private:
   struct Request;
 
+  void start_worker();
   void prove_sight(const Target& target);
   Report ask(const Request& request);
 
   Setup setup_;
+  Scratch scratch_;
   std::unique_ptr<Worker> worker_;
   std::optional<Lacks> lacks_;
   std::set<const Pipeline*> proven_;

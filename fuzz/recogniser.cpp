@@ -56,6 +56,10 @@ void Recogniser::learn(const Pattern& pattern, const std::string& id) {
   if (std::ranges::count(known_, std::pair(pattern, id)) == 0) known_.emplace_back(pattern, id);
 }
 
+void Recogniser::forget(const std::string& id) {
+  std::erase_if(known_, [&](const auto& entry) { return entry.second == id; });
+}
+
 std::vector<std::string> Recogniser::ids_for(const Specimen& specimen) const {
   const std::string symptom = symptom_of(specimen);
   const Ingredients ingredients =

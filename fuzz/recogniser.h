@@ -28,6 +28,7 @@ Pattern parse_pattern(const std::string& text);
 class Recogniser {
  public:
   void learn(const Pattern& pattern, const std::string& id);
+  void forget(const std::string& id);
 
   std::vector<std::string> ids_for(const Specimen& specimen) const;
   std::vector<Pattern> patterns_of(const std::string& id) const;

@@ -9,7 +9,7 @@
 #include "fuzz/commands.h"
 #include "fuzz/errors.h"
 #include "fuzz/files.h"
-#include "fuzz/junit.h"
+#include "fuzz/report/junit.h"
 #include "oracle/deeper.h"
 
 namespace stridefuzz {
@@ -154,6 +154,17 @@ Replayed replay_repro(Workers& workers, const std::filesystem::path& repro,
           !known.contains(std::filesystem::absolute(repro).parent_path().filename())};
 }
 
+TestCase as_test(const ReplayEntry& entry, const Replayed& result) {
+  using Outcome = TestCase::Outcome;
+  const bool has_passed = result.status == Status::passes || result.status == Status::fixed;
+  return {entry.path, std::string(name_of(result.status)),
+          result.status == Status::invalid ? Outcome::error
+          : result.is_failure              ? Outcome::failure
+          : has_passed                     ? Outcome::passed
+                                           : Outcome::skipped,
+          fmt::format("{}", fmt::join(result.notes, "\n"))};
+}
+
 }  // namespace
 
 std::string_view name_of(Replayed::Status status) {
@@ -184,19 +195,19 @@ int replay(const ReplaySettings& settings) {
   const std::vector<ReplayEntry> entries = read_entries(settings.paths);
   std::optional<Workers> workers;
   if (!entries.empty()) workers.emplace(setup_for(entries, settings));
-  std::vector<Replayed> results;
-  results.reserve(entries.size());
+  std::vector<TestCase> tests;
+  bool has_failure = false;
   std::map<Status, int> counts;
   for (const ReplayEntry& entry : entries) {
-    const Replayed& result = results.emplace_back(replay_entry(*workers, entry, settings));
+    const Replayed result = replay_entry(*workers, entry, settings);
+    tests.push_back(as_test(entry, result));
+    has_failure = has_failure || result.is_failure;
     std::cout << fmt::format("{:<19}{}\n", name_of(result.status), entry.path.string());
     for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);
     std::cout.flush();
     ++counts[result.status];
   }
-  if (!settings.junit.empty()) {
-    write_file(std::filesystem::absolute(settings.junit), to_junit(entries, results));
-  }
+  if (!settings.junit.empty()) write_file(settings.junit, to_junit("stridefuzz replay", tests));
   std::vector<std::string> totals;
   totals.reserve(counts.size());
   for (const auto& [status, count] : counts) {
@@ -204,7 +215,6 @@ int replay(const ReplaySettings& settings) {
   }
   if (totals.empty()) totals.emplace_back("There are no findings to replay");
   std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
-  const bool has_failure = std::ranges::any_of(results, &Replayed::is_failure);
   return counts.contains(Status::invalid) ? kExitBadUsage
          : has_failure                    ? kExitFindings
                                           : kExitNothingNew;

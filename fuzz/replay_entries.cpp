@@ -5,6 +5,7 @@
 #include "fuzz/errors.h"
 #include "fuzz/files.h"
 #include "fuzz/replay.h"
+#include "fuzz/store/store.h"
 #include "program/text.h"
 #include "program/traits.h"
 
@@ -33,16 +34,19 @@ ReplayEntry entry_for(const fs::path& file) {
 
 std::vector<fs::path> files_in(const fs::path& folder) {
   // In a campaign's folder, only the findings are meant.
-  const bool is_campaign = fs::exists(folder / "summary.json");
+  if (fs::exists(folder / "summary.json") || fs::exists(folder / kStoreFileName)) {
+    return fs::exists(folder / "findings") ? files_in(folder / "findings")
+                                           : std::vector<fs::path>{};
+  }
   std::vector<fs::path> files;
   for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
     const bool is_of_a_finding =
         fs::exists(file.parent_path() / "repro.py") || fs::exists(file.parent_path() / "repro.sfz");
-    const bool is_meant = is_of_a_finding ? file.stem() == "repro"
-                                          : !is_campaign && file.extension() == kProgramExtension;
+    const bool is_meant =
+        is_of_a_finding ? file.stem() == "repro" : file.extension() == kProgramExtension;
     if (is_meant) files.push_back(file);
   }
-  if (files.empty() && !is_campaign) {
+  if (files.empty()) {
     throw UsageError(
         fmt::format("{}: no {} file in this folder", folder.string(), kProgramExtension));
   }

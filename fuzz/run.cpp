@@ -24,11 +24,16 @@ class Fuzzer {
       : settings_(settings),
         is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
         campaign_(settings),
-        guide_(settings.seed, settings.guided),
+        first_(settings.byte_files.empty()
+                   ? campaign_.ledger().inherited().programs_from(settings.seed)
+                   : 0),
+        guide_(settings.seed, settings.guided, first_),
         schedule_(settings.setup.targets, settings.guided) {}
 
   int run() {
     guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
+    const Contents& inherited = campaign_.ledger().inherited();
+    guide_.inherit(features_from(inherited.features), inherited.corpus);
     return campaign_.run([this](Workers& workers) {
       Policy policy = settings_.policy;
       policy.missing_ops = workers.lacks().ops;
@@ -43,7 +48,9 @@ class Fuzzer {
   }
 
  private:
-  uint64_t limit() const { return settings_.programs.value_or(UINT64_MAX); }
+  uint64_t limit() const {
+    return first_ + std::min(settings_.programs.value_or(UINT64_MAX), UINT64_MAX - first_);
+  }
 
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
@@ -85,18 +92,15 @@ class Fuzzer {
                  to_text(program));
     }
     if (generated.native_status) {
-      campaign_.tally(*generated.native_status, Target::of("native"));
+      campaign_.tally(program, *generated.native_status, Target::of("native"));
+      campaign_.ledger().reach(program, {});
       return campaign_.count(program, is_valid({*generated.native_status}));
     }
     const Clock::time_point start = Clock::now();
     Catch caught;
     const bool valid = judge_at_once(workers, program, caught);
     campaign_.count(program, valid);
-    campaign_.ledger().update([&](Summary& summary) {
-      if (valid) checked_.add(generated.features);
-      summary.cells = checked_.distinct(Feature::Kind::cell);
-      summary.pairs = checked_.distinct(Feature::Kind::pair);
-    });
+    if (valid) campaign_.ledger().cover(program, generated.features);
     campaign_.pursue(workers, caught);
     std::vector<Hit> hits;
     for (const Specimen& specimen : caught.specimens) {
@@ -126,7 +130,7 @@ class Fuzzer {
       if (has_killed_eager(caught) || campaign_.is_over()) break;
     }
     if (is_judged) return true;
-    const Verdict verdict = judge(workers, program, Target::of("eager"));
+    const Verdict verdict = campaign_.judge(workers, program, Target::of("eager"));
     caught.add(program, verdict);
     return is_valid(verdict);
   }
@@ -171,7 +175,7 @@ class Fuzzer {
       const std::vector<bool> cleared = clear_together(workers, programs, target);
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
-          campaign_.tally(Verdict::Status::compared, target);
+          campaign_.tally(programs[i], Verdict::Status::compared, target);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
           check_alone(workers, programs[i], target, /*is_rerun=*/programs.size() > 1);
         }
@@ -202,10 +206,10 @@ class Fuzzer {
   const RunSettings& settings_;
   const bool is_native_only_;
   Campaign campaign_;
+  const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
-  Coverage checked_;  // Under the ledger's lock.
-  std::atomic<uint64_t> next_index_ = 0;
+  std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();
 };
 

@@ -111,7 +111,18 @@ std::vector<Assignment> Schedule::flush() {
   return due;
 }
 
+// One backward makes a whole batch a training graph, and inference has passes of its own.
+void Schedule::keep_one_kind(Queue& queue) {
+  const auto is_other_kind = [&](const Waiting& x) {
+    return x.offer.program.has_backward() != queue.is_training_turn;
+  };
+  if (!std::ranges::all_of(queue.waiting, is_other_kind))
+    std::erase_if(queue.waiting, is_other_kind);
+  queue.is_training_turn = !queue.is_training_turn;
+}
+
 Assignment Schedule::take_from(Queue& queue) const {
+  if (queue.period > 1 && queue.target.pipeline->is_dear()) keep_one_kind(queue);
   Assignment assignment{queue.target};
   size_t calls = 0;
   while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&

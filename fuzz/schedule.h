@@ -52,8 +52,10 @@ class Schedule {
         times_given;  // By operator, and with a backward or not.
     double seconds = 0;
     bool has_had_any = false;
+    bool is_training_turn = false;
   };
 
+  static void keep_one_kind(Queue& queue);
   Assignment take_from(Queue& queue) const;
 
   const bool steers_;

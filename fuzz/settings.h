@@ -27,11 +27,13 @@ struct Setup {
   Limits limits;
   std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
   std::vector<std::string> faults;   // To switch on in the native pipeline.
+  std::map<std::string, std::string> variables;  // For the workers' environment.
 
   bool has_native() const { return std::ranges::count(targets, Target::of("native")) > 0; }
 };
 
 struct RunSettings {
+  std::string command = "run";
   Setup setup;
   std::optional<std::chrono::milliseconds> time;
   std::optional<uint64_t> programs;
@@ -47,6 +49,32 @@ struct RunSettings {
   std::vector<std::filesystem::path> corpus;  // Case files and programs to mutate.
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
+
+  // It takes up what earlier runs left in the folder. The other commands answer one question each.
+  bool continues() const { return command == "run"; }
+};
+
+struct SubmitSettings {
+  RunSettings run;
+  std::vector<std::string> words;  // The command line, for each shard to read again.
+  uint64_t shards = 0;
+  std::optional<uint64_t> shard;  // Set in a shard.
+  std::vector<std::string> sbatch_options;
+  std::string known_path;
+};
+
+struct MergeSettings {
+  std::vector<std::filesystem::path> folders;
+  std::filesystem::path out;
+  KnownFindings known;
+};
+
+struct ReportSettings {
+  std::filesystem::path folder;
+  // Each goes into the folder, unless it is given.
+  std::filesystem::path html;
+  std::filesystem::path junit;
+  std::filesystem::path markdown;
 };
 
 struct SweepSettings {

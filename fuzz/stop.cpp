@@ -17,7 +17,9 @@ void stop_on_signals() {
       std::signal(number, SIG_IGN);
     }
   }
+  // The write fails instead, and says why.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 void request_stop() { requested = true; }

@@ -1,86 +1,26 @@
 #include "fuzz/summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
+#include "fuzz/files.h"
+#include "fuzz/store/encoding.h"
 
 namespace stridefuzz {
 namespace {
 
-using OrderedJson = nlohmann::ordered_json;
-
-OrderedJson or_null(const std::string& text) {
-  return text.empty() ? OrderedJson() : OrderedJson(text);
-}
-
-OrderedJson json_of(const std::optional<Place>& place) {
-  if (!place) return nullptr;
-  return {{"file", place->file}, {"line", place->line}, {"function", place->function}};
-}
-
-OrderedJson json_of(const std::optional<FailureRate>& rate) {
-  if (!rate) return nullptr;
-  return {{"failures", rate->failures}, {"tries", rate->tries}};
-}
-
-OrderedJson json_of(const Reported& reported) {
-  const Finding& finding = reported.finding;
-  return {{"id", finding.id()},
-          {"title", finding.title},
-          {"pipeline", finding.target.pipeline->name},
-          {"dynamic", finding.target.dynamic},
-          {"phase", name_of(finding.phase)},
-          {"kind", name_of(finding.cause.kind)},
-          {"op", or_null(finding.cause.op)},
-          {"ops", finding.program.calls.size()},
-          {"expected", finding.evidence.eager},
-          {"actual", finding.evidence.traced},
-          {"repro", reported.repro},
-          {"program", or_null(reported.program)},
-          {"witness", or_null(reported.witness)},
-          {"issue", or_null(reported.issue)},
-          {"caveat", finding.rests_on_caveat()},
-          {"severity", name_of(finding.severity())},
-          {"stage", finding.stage},
-          {"rule", json_of(finding.rule)},
-          {"raised_at", json_of(finding.evidence.raised_at)},
-          {"condition", or_null(finding.condition)},
-          {"first_backend", or_null(finding.first_backend)},
-          {"flaky", json_of(finding.flaky)},
-          {"first_seen_s", reported.first_seen_s},
-          {"hits", reported.hits}};
-}
-
-}  // namespace
-
-std::string to_json(const Summary& summary) {
-  OrderedJson json{
-      {"version", kSummaryFormatVersion},
-      {"torch", summary.environment.torch_version},
-      {"device", summary.environment.device},
-      {"seed", summary.seed},
-      {"programs", summary.programs},
-      {"valid", summary.valid},
-      {"nodes", summary.nodes},
-      {"unrepeatable", summary.unrepeatable},
-      {"programs_digest", fmt::format("{:016x}", summary.programs_digest)},
-      {"cpu_seconds", summary.cpu_seconds},
-      {"coverage", {{"cells", summary.cells}, {"pairs", summary.pairs}}},
-      {"operators",
-       {{"exercised", summary.exercised_ops.size()}, {"missing", summary.missing_ops}}},
-      {"pipelines", OrderedJson::object()},
-      {"findings", OrderedJson::array()},
-      {"known", OrderedJson::array()},
-      {"known_seconds", summary.known_seconds},
-      {"unconfirmed", OrderedJson::array()}};
-  for (const auto& [name, tally] : summary.pipelines) {
-    json["pipelines"][name] = {
-        {"compared", tally.compared}, {"refused", tally.refused}, {"skipped", tally.skipped}};
-  }
-  for (const Reported& reported : summary.findings) json["findings"].push_back(json_of(reported));
-  for (const auto& [id, entry] : summary.known) {
-    json["known"].push_back(
-        {{"id", id}, {"link", or_null(entry.link)}, {"note", entry.note}, {"hits", entry.hits}});
+OrderedJson json_of(const Summary& summary) {
+  OrderedJson json{{"version", kSummaryFormatVersion},
+                   {"torch", summary.environment.torch_version},
+                   {"device", summary.environment.device},
+                   {"seed", summary.seed},
+                   {"round", summary.round}};
+  json.update(encode(summary));
+  json["operators"]["exercised"] = summary.exercised_ops.size();
+  json["coverage"] = {{"cells", summary.cells}, {"pairs", summary.pairs}};
+  for (const char* list : {"findings", "fixed", "unconfirmed"}) json[list] = OrderedJson::array();
+  for (const Record& record : summary.findings) {
+    json[record.is_open() ? "findings" : "fixed"].push_back(encode(record, summary.round));
   }
   for (const auto& [id, entry] : summary.unconfirmed) {
     json["unconfirmed"].push_back(
@@ -92,7 +32,44 @@ std::string to_json(const Summary& summary) {
                              {"status", name_of(result.status)},
                              {"findings", result.findings}});
   }
-  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
+  return json;
+}
+
+void add_as_known(KnownFindings& known, const Record& record) {
+  const auto [entry, is_new] = known.try_emplace(record.id);
+  if (!is_new) return;
+  entry->second.note =
+      fmt::format("{}, in {}", name_of(record.what.severity), record.what.pipeline);
+  std::ranges::transform(record.patterns, std::back_inserter(entry->second.patterns),
+                         parse_pattern);
+}
+
+}  // namespace
+
+size_t Summary::news() const {
+  return std::ranges::count_if(findings, [&](const Record& x) { return x.is_news_in(round); });
+}
+
+void annotate(Record& record, const KnownFindings& known) {
+  const auto entry = known.find(record.id);
+  record.is_accepted = entry != known.end();
+  record.link = record.is_accepted ? entry->second.link : "";
+  record.note = record.is_accepted ? entry->second.note : "";
+}
+
+void write_summary(const std::filesystem::path& folder, const Summary& summary,
+                   KnownFindings known) {
+  write_file(folder / "summary.json", dump(json_of(summary), 2) + "\n");
+  for (const Record& record : summary.findings) {
+    if (record.is_open()) add_as_known(known, record);
+  }
+  write_file(folder / kKnownFileName, to_text(known));
+  if (summary.matrix.empty()) return;
+  std::string table;
+  for (const auto& row : rows_of(summary.matrix, /*only_mismatches=*/false)) {
+    table += fmt::format("{}\n", fmt::join(row, "\t"));
+  }
+  write_file(folder / "sweep.tsv", table);
 }
 
 }  // namespace stridefuzz

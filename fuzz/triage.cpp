@@ -35,14 +35,14 @@ Triaged confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
     ledger.set_aside(finding, "its repro did not fail in a fresh process");
     return {finding.id()};
   }
+  const Environment environment = workers.environment(finding.target);
   try {
     if (minimised != nullptr) finding.condition = condition_of(workers, *minimised);
     prove_harm(workers, finding, ledger.folder());
   } catch (const Stopped&) {
     // It is a finding already, and is reported with what is known.
   }
-  ledger.report(write_finding(ledger.folder(), finding, workers.setup(),
-                              workers.environment(finding.target)));
+  ledger.report(finding.id(), file_finding(finding, workers.setup(), environment));
   return {finding.id(), finding};
 }
 
@@ -65,10 +65,11 @@ Triaged finish(Workers& workers, Ledger& ledger, const Specimen& rough,
   if (!ledger.claim(cause)) return {id_of(cause)};
   const std::optional<Specimen> smallest = minimised(workers, rough, Depth::full, deadline);
   if (!smallest) return give_up(ledger, rough, cause);
-  const std::optional<Finding> finding = make_finding(*smallest);
+  std::optional<Finding> finding = make_finding(*smallest);
   if (!finding) {
     return give_up(ledger, *smallest, cause, "it does not show in the program's results");
   }
+  finding->minimising = smallest->labour;
   if (finding->id() != id_of(cause)) {
     // With plainer operands, something has turned out to be needless.
     ledger.release(cause);
@@ -95,7 +96,8 @@ Triaged triage(Workers& workers, Ledger& ledger, const Specimen& specimen,
                   {specimen.program, specimen.hit, specimen.eager, /*keeps_operators=*/true},
                   deadline);
   }
-  const std::optional<Specimen> deeper = behind(workers, *rough, specimen.program);
+  std::optional<Specimen> deeper = behind(workers, *rough, specimen.program);
+  if (deeper) deeper->labour = rough->labour;
   Triaged triaged = deeper ? triage(workers, ledger, *deeper, deadline)
                            : finish(workers, ledger, *rough, deadline);
   ledger.remember(pattern_of(specimen, *rough), triaged.id);

@@ -15,11 +15,16 @@ namespace {
 constexpr std::chrono::milliseconds kPollInterval{50};
 constexpr std::chrono::minutes kStartTimeout{5};  // PyTorch on a cold network file system.
 constexpr int kStartDeaths = 3;
+// PyTorch keeps something of every compile. A new worker costs about a hundredth of a lifetime.
+constexpr std::chrono::minutes kLifetime{10};
 
 }  // namespace
 
-Worker::Worker(Command command, Limits limits)
-    : command_(std::move(command)), limits_(limits), process_(command_) {}
+Worker::Worker(Command command, Variables variables, Limits limits)
+    : command_(std::move(command)),
+      variables_(std::move(variables)),
+      limits_(limits),
+      process_(std::in_place, command_, variables_) {}
 
 std::optional<Worker::Json> Worker::next_message() {
   const std::optional<std::string> line = process_->read_line(kPollInterval);
@@ -43,12 +48,11 @@ const Worker::Json& Worker::greeting() {
       greeting_ = message->at("ready");
       server_pid_ = message->at("pid");
     } else if (process_->output_ended() && std::exchange(may_restart, false)) {
-      process_.emplace(command_);
+      process_.emplace(command_, variables_);
     } else if (process_->output_ended() || Clock::now() > deadline ||
                (message && message->contains("died") && ++deaths > kStartDeaths)) {
       const std::string ending = process_->finish();
-      throw EnvironmentError(fmt::format("{} cannot run a worker: {}",
-                                         command_[0] == "env" ? command_[2] : command_[0],
+      throw EnvironmentError(fmt::format("{} cannot run a worker: {}", command_[0],
                                          last_words_.empty() ? ending : last_words_));
     }
   }
@@ -83,11 +87,16 @@ std::variant<Worker::Json, Death> Worker::ask(Json request,
     }
     if (now - last_weighed > kPollInterval) {
       last_weighed = now;
-      if (resident_megabytes(server_pid_) > limits_.memory_mb) {
+      megabytes_ = resident_megabytes(server_pid_);
+      if (megabytes_ > limits_.memory_mb) {
         return kill_server(Death::How::memory, fmt::format("over {} MB", limits_.memory_mb));
       }
     }
   }
+}
+
+bool Worker::is_worn() const {
+  return Clock::now() - born_ > (megabytes_ > limits_.memory_mb / 2 ? kLifetime / 10 : kLifetime);
 }
 
 void Worker::retire() {
@@ -96,6 +105,14 @@ void Worker::retire() {
 
 Death Worker::kill_server(Death::How how, std::string detail) {
   kill(server_pid_, SIGKILL);
+  // Its parent, if it has one, says how far it had come.
+  const Clock::time_point deadline = Clock::now() + limits_.timeout;
+  while (!process_->output_ended() && Clock::now() < deadline) {
+    if (const std::optional<Json> message = next_message(); message && message->contains("died")) {
+      progress_ = message->at("progress");
+      break;
+    }
+  }
   return death(how, std::move(detail));
 }
 

@@ -19,7 +19,7 @@ class Worker {
   using Json = nlohmann::json;
 
   // Starts the process, without waiting for it.
-  Worker(Command command, Limits limits);
+  Worker(Command command, Variables variables, Limits limits);
 
   // What the worker says of itself. Throws EnvironmentError if it does not start.
   const Json& greeting();
@@ -29,6 +29,8 @@ class Worker {
                                 std::optional<std::chrono::milliseconds> timeout = {});
   // Has the next request answered by a new process.
   void retire();
+  // It has been at work for so long, or has grown so much, that a new one should take over.
+  bool is_worn() const;
   // The last progress message of the last request, or null.
   const Json& progress() const { return progress_; }
 
@@ -38,6 +40,7 @@ class Worker {
   Death death(Death::How how, std::string detail);
 
   Command command_;
+  Variables variables_;
   Limits limits_;
   std::optional<Process> process_;
   int server_pid_ = 0;  // The process that runs programs, once it has greeted us.
@@ -45,6 +48,8 @@ class Worker {
   Json progress_;
   std::string last_words_;
   int64_t requests_ = 0;
+  const Clock::time_point born_ = Clock::now();
+  int64_t megabytes_ = 0;
 };
 
 }  // namespace stridefuzz

@@ -39,15 +39,10 @@ bool Workers::confirms(const std::filesystem::path& repro, const Target& target)
   Command command = native_replay_options(setup_, environment(target));
   command.insert(command.begin(),
                  {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
-  const auto deadline = Clock::now() + setup_.limits.timeout + std::chrono::minutes(2);
-  Process process(command);
-  bool says_so = false;
-  while (!process.output_ended() && Clock::now() < deadline) {
-    says_so =
-        process.read_line(std::chrono::milliseconds(100)).value_or("").starts_with(kStillFails) ||
-        says_so;
-  }
-  return says_so && process.finish() == "exit code 1";
+  const Transcript said =
+      run_to_end(command, setup_.limits.timeout + std::chrono::minutes(2), setup_.variables);
+  return said.ending == "exit code 1" &&
+         std::ranges::any_of(said.lines, [](const auto& x) { return x.starts_with(kStillFails); });
 }
 
 Report Workers::run(const Program& program, const Target& target) {

@@ -5,6 +5,7 @@
 
 #include "generators/draft.h"
 #include "generators/op_table.h"
+#include "program/digest.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
@@ -38,7 +39,7 @@ class Surveyor {
   };
 
   void note(Feature::Kind kind, const std::string& text) {
-    const uint64_t hash = std::hash<std::string>()(text) / 4 / Feature::kKinds;
+    const uint64_t hash = digest_of(text) / 4 / Feature::kKinds;
     const bool is_minor = is_minor_ && kind != Feature::Kind::write;
     features_.insert(
         {(2 * hash + (is_minor ? 1 : 0)) * Feature::kKinds + static_cast<uint64_t>(kind)});
@@ -117,6 +118,12 @@ class Surveyor {
 };
 
 }  // namespace
+
+Features features_from(const std::vector<uint64_t>& bits) {
+  Features features(bits.size());
+  std::ranges::transform(bits, features.begin(), [](uint64_t x) { return Feature{x}; });
+  return features;
+}
 
 Features features_of(const Program& program, Evaluator& evaluator) {
   return Surveyor(program, evaluator).features();

@@ -7,7 +7,8 @@
 
 namespace stridefuzz {
 
-// Something that a program reaches, as a hash. It holds for one build, and is never stored.
+// Something that a program reaches, as a hash. Campaign folders hold these, so what one
+// means does not change.
 struct Feature {
   enum class Kind : uint8_t {
     op,      // An operator in a phase,
@@ -28,6 +29,8 @@ struct Feature {
 };
 
 using Features = std::vector<Feature>;
+
+Features features_from(const std::vector<uint64_t>& bits);
 
 // Runs the program, which has at most Extent::kBindings bindings. No feature is there twice.
 Features features_of(const Program& program, Evaluator& evaluator);

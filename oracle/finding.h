@@ -45,6 +45,7 @@ struct Finding {
   std::optional<Witness> witness;
   std::string first_backend;  // Of torch.compile, in which it or its witness fails.
   std::optional<FailureRate> flaky;
+  Labour minimising;
   std::string operands_file;  // To be copied beside the repro, which loads it.
 
   std::string id() const { return id_of(cause); }

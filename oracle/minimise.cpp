@@ -34,9 +34,10 @@ constexpr size_t kLeastWorthScreening = 3;
 class Minimiser {
  public:
   Minimiser(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on)
-      : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), 0, true} {}
+      : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), true} {}
 
   Minimised run(Depth depth) {
+    const auto start = std::chrono::steady_clock::now();
     const std::span reductions(kReductions.data(),
                                depth == Depth::full ? kReductions.size() : kStructuralReductions);
     if (best().hit.evidence) {
@@ -51,6 +52,8 @@ class Minimiser {
         while (apply(reduction)) changed = true;
       }
     }
+    best().labour.seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result_;
   }
 
@@ -134,7 +137,7 @@ class Minimiser {
     if (!tried_.insert(key_of(program, target)).second) return false;
     result_.finished = result_.finished && may_go_on_();
     if (!result_.finished) return false;
-    ++result_.checks;
+    ++best().labour.checks;
     Verdict verdict = judge(runner_, program, target);
     for (int i = 1;
          i < tries_ && verdict.hits.empty() && verdict.status == Verdict::Status::compared; ++i) {
@@ -152,7 +155,8 @@ class Minimiser {
     if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager)) {
       return false;
     }
-    best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators};
+    best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators,
+              best().labour};
     return true;
   }
 

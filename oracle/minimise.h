@@ -6,17 +6,23 @@
 
 namespace stridefuzz {
 
+// What minimising has taken.
+struct Labour {
+  uint64_t checks = 0;
+  double seconds = 0;
+};
+
 // A program, and its showing of one cause.
 struct Specimen {
   Program program;
   Hit hit;
   std::vector<FactsByRole> eager;
   bool keeps_operators = false;  // No plainer one is to be tried in place of any.
+  Labour labour;                 // Since the program in which it was first seen.
 };
 
 struct Minimised {
   Specimen specimen;
-  size_t checks = 0;
   bool finished = false;  // No reduction is left, as opposed to no budget.
 };
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|release N.
+# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|bench|release N.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -81,7 +81,8 @@ case ${1:-} in
     need g++:g++ cmake:cmake ninja-build:ninja librapidcheck-dev:rapidcheck.h \
       libboost-program-options-dev:boost/program_options.hpp \
       libboost-filesystem-dev:boost/filesystem.hpp libfmt-dev:fmt/format.h \
-      nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h
+      nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h \
+      libsqlite3-dev:sqlite3.h libsqlitecpp-dev:SQLiteCpp/SQLiteCpp.h
     if [[ -n ${PYTHON:-} ]]; then
       command -v "$PYTHON" >/dev/null || fail "PYTHON=$PYTHON is not an interpreter"
     else
@@ -89,8 +90,10 @@ case ${1:-} in
     fi
     ;;
   test)
-    need git:git
-    beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers scikit-build-core
+    need git:git chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
+      slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
+    beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers \
+      scikit-build-core playwright pyyaml
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy
@@ -99,6 +102,11 @@ case ${1:-} in
   libfuzzer)
     need clang:clang++
     need libclang-rt-dev:libfuzzer
+    ;;
+  bench)
+    scripts/setup.sh release 2.8.0
+    [[ -x deps/bench/bin/pip ]] || deps/torch-2.8.0/bin/python -m venv --system-site-packages deps/bench
+    environment deps/bench nnsmith==0.1.0 matplotlib
     ;;
   release)
     folder=$PWD/deps/torch-$2
@@ -111,5 +119,5 @@ case ${1:-} in
       "pytorch=$2=cpu*" "${companions[@]}"
     touch "$folder/installed"
     ;;
-  *) fail "usage: setup.sh build|test|lint|libfuzzer|release N" ;;
+  *) fail "usage: setup.sh build|test|lint|libfuzzer|bench|release N" ;;
 esac

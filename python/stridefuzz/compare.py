@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
 
 from stridefuzz.case import Case, Function
-from stridefuzz.facts import facts_by_role, numbers
+from stridefuzz.facts import facts_by_role, layouts_in, numbers
 from stridefuzz.hazards import Hazards, OrderDependent
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, Watched
@@ -44,9 +44,14 @@ def differ(left: Snapshot | None, right: Snapshot | None, negligible: float = 0)
     a, b = left.values, right.values
     if a.shape != b.shape or a.dtype != b.dtype or torch.equal(a, b):
         return False
+    if not (a.is_floating_point() or a.is_complex()):
+        return True
+    # The least tolerance that oracle/values.cpp gives an element.
+    relative = negligible and max(negligible, 2 * torch.finfo(a.dtype).eps)
     a, b = numbers(a), numbers(b)
-    limit = negligible * min(1.0, float(a.nan_to_num(0, 0, 0).abs().max()))
-    return not torch.allclose(a, b, rtol=0, atol=limit, equal_nan=True)
+    size = a.nan_to_num(0, 0, 0).abs()
+    limit = (relative * size).clamp(min=negligible * min(1.0, float(size.max())))
+    return not ((a == b) | ((a - b).abs() <= limit) | (a.isnan() & b.isnan())).all()
 
 
 def any_differ(left: Observation, right: Observation) -> bool:
@@ -99,55 +104,91 @@ def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
         torch.cuda.manual_seed(seed)
 
 
-def compare(
-    case: Case,
-    binding: int,
-    pipeline: Pipeline,
-    prepared: Function,
-    negligible: float,
-    is_step: bool = False,
-) -> dict[str, Any]:
-    def run(seen: Observation, way: Pipeline, program: Function, seed: int) -> Observation:
-        inputs = case.make_inputs()[binding]  # Anew each time, since a run may write to them.
+class Comparison:
+    """Eager's run and a pipeline's, under one binding."""
+
+    def __init__(
+        self, case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float
+    ) -> None:
+        self.case, self.binding, self.negligible = case, binding, negligible
+        self.eager = self.run(Observation("eager"), Pipeline(), case.program)
+        self.traced = Observation("pipeline")
+        if self.eager.error:
+            return
+        for before, after in zip(self.eager.tensors["value"], self.eager.tensors["input"]):
+            if after and differ(before, after):  # Batch norm writes without counting a version.
+                after.metadata["written"] = True
+        self.run(self.traced, pipeline, prepared)
+
+    def run(
+        self, seen: Observation, way: Pipeline, program: Function, seed: int = 1
+    ) -> Observation:
+        inputs = self.case.make_inputs()[self.binding]  # Anew each time: a run may write to them.
         reseed(seed, inputs)
-        return observe(seen, way, dataclasses.replace(case, program=program), inputs)
+        return observe(seen, way, dataclasses.replace(self.case, program=program), inputs)
 
-    eager = run(Observation("eager"), Pipeline(), case.program, seed=1)
-    if eager.error:
-        return {"invalid": eager.error}
-    for before, after in zip(eager.tensors["value"], eager.tensors["input"]):
-        if after and differ(before, after):  # Batch norm writes without counting a version.
-            after.metadata["written"] = True
-    traced = run(Observation("pipeline"), pipeline, prepared, seed=1)
-    # A step comes from a program that has been run twice, so it matters only where values differ.
-    repeats = is_step and not any_differ(eager, traced)
-    if not repeats:
-        # So that a program whose results show random numbers or arbitrary memory does not repeat.
-        again = run(Observation("eager", filler=0x41), Pipeline(), case.program, seed=2)
-        repeats = not again.error and not any_differ(eager, again)
-    if repeats and any_differ(eager, traced):
-        checked = run(Observation("eager"), Watched(Hazards()), case.program, seed=1)
-        repeats = not checked.error or checked.error["type"] != OrderDependent.__name__
-    fill_absent_gradients(eager, traced)
-    fill_absent_gradients(traced, eager)
+    def brief_report(self) -> dict[str, Any] | None:
+        """Only if the two runs are alike in every respect."""
+        if self.eager.error or self.traced.error:
+            return None
+        ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
+        for role, snapshots in self.traced.tensors.items():
+            if layouts_in(ours[role][: len(snapshots)]) != layouts_in(theirs[role]) or any(
+                differ(a, b, self.negligible) for a, b in zip(self.eager.tensors[role], snapshots)
+            ):
+                return None
+        return {"repeats": True, "eager": {"value": ours["value"]}, "traced": {}, "values": []}
 
-    @functools.lru_cache(maxsize=None)
-    def references() -> list[Observation]:
-        runs = reference_runs(eager, case, binding)
-        for reference in runs:
-            fill_absent_gradients(reference, eager)
-        return runs
+    def repeats(self, is_step: bool) -> bool:
+        """False if eager's results show random numbers, arbitrary memory or an order of writes."""
+        differs = any_differ(self.eager, self.traced)
+        # A step comes from a program that has been run twice.
+        if differs or not is_step:
+            again = self.run(Observation("eager", filler=0x41), Pipeline(), self.case.program, 2)
+            if again.error or any_differ(self.eager, again):
+                return False
+        if not differs:
+            return True
+        checked = self.run(Observation("eager"), Watched(Hazards()), self.case.program)
+        return not checked.error or checked.error["type"] != OrderDependent.__name__
 
-    return {
-        "repeats": repeats,
-        "error": traced.error,
-        "eager": facts_by_role(eager.tensors, with_data=True),
-        "traced": facts_by_role(traced.tensors),
-        "values": differing_values(eager, traced, references, negligible) if repeats else [],
-    }
+    def report(self, is_step: bool = False) -> dict[str, Any]:
+        eager, traced = self.eager, self.traced
+        if eager.error:
+            return {"invalid": eager.error}
+        repeats = self.repeats(is_step)
+        fill_absent_gradients(eager, traced)
+        fill_absent_gradients(traced, eager)
+
+        @functools.lru_cache(maxsize=None)
+        def references() -> list[Observation]:
+            runs = reference_runs(eager, self.case, self.binding)
+            for reference in runs:
+                fill_absent_gradients(reference, eager)
+            return runs
+
+        return {
+            "repeats": repeats,
+            "error": traced.error,
+            "eager": facts_by_role(eager.tensors, with_data=True),
+            "traced": facts_by_role(traced.tensors),
+            "values": differing_values(eager, traced, references, self.negligible)
+            if repeats
+            else [],
+        }
 
 
-def compare_bindings(case: Case, pipeline: Pipeline, negligible: float) -> list[dict[str, Any]]:
+def compare_bindings(
+    case: Case, pipeline: Pipeline, negligible: float, may_be_brief: bool
+) -> list[dict[str, Any]]:
     prepared = pipeline.prepare(case)
-    bindings = range(len(case.make_inputs()))
-    return [compare(case, binding, pipeline, prepared, negligible) for binding in bindings]
+    comparisons: Iterable[Comparison] = (
+        Comparison(case, binding, pipeline, prepared, negligible)
+        for binding in range(len(case.make_inputs()))
+    )
+    if may_be_brief:
+        comparisons = list(comparisons)
+        briefs = [brief for x in comparisons if (brief := x.brief_report())]
+        if len(briefs) == len(comparisons):
+            return briefs
+    return [comparison.report() for comparison in comparisons]

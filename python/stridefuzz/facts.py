@@ -29,6 +29,11 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
     return facts
 
 
+def layouts_in(row: list[Facts]) -> list[Any]:
+    fields = ("sizes", "strides", "offset", "dtype", "alias")
+    return [x and [x[field] for field in fields] for x in row]
+
+
 def facts_by_role(tensors: dict[str, Snapshots], with_data: bool = False) -> dict[str, list[Facts]]:
     described: dict[str, list[Facts]] = {}
     for role, snapshots in tensors.items():

@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._mode_utils import no_dispatch
 
 from stridefuzz.case import Case, Function, as_list, leaves_of
-from stridefuzz.channel import send
+from stridefuzz.channel import WHEREABOUTS
 from stridefuzz.pipelines import Pipeline
 from stridefuzz.places import raised_at
 from stridefuzz.tensors import Snapshot, contiguous_copy
@@ -38,7 +38,7 @@ class Observation:
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
-        send(progress={"stage": self.stage, "phase": phase, "call": call})
+        WHEREABOUTS.note(self.stage, phase, call)
 
     def record(self, role: str, tensors: Sequence[Any]) -> None:
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, ContextManager, Iterator, Sequence
 
 import torch
@@ -11,11 +12,10 @@ from torch._decomp import decomposition_table
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, Function
 from stridefuzz.interposer import Interposer
-from stridefuzz.tensors import contiguous_copy, take_values
+from stridefuzz.tensors import contiguous_copy, map_operands, take_values
 
 
 class Pipeline:
@@ -92,6 +92,7 @@ class Fake(Pipeline):
         return self.dynamic or not op.is_view  # With static sizes, a view runs eager's own code.
 
 
+@functools.lru_cache(maxsize=None)
 def is_functional(op: Any) -> bool:
     """Whether the operator neither writes to an operand nor returns a view of one."""
     return not any(arg.alias_info for arg in op._schema.arguments)
@@ -137,7 +138,7 @@ class Contiguous(Interposer):
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not (ignores_layout(op) or writes_its_result(op)):
             return op(*args, **kwargs)
-        plain_args, plain_kwargs = tree_map_only(Tensor, contiguous_copy, (args, kwargs))
+        plain_args, plain_kwargs = map_operands(Tensor, contiguous_copy, (args, kwargs))
         result = op(*args, **kwargs)
         if ignores_layout(op):
             take_values(result, op(*plain_args, **plain_kwargs), args)

@@ -9,13 +9,12 @@ from typing import Any, ContextManager, Iterator, Sequence
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
-from torch.utils._pytree import tree_map_only
 
 from stridefuzz.case import Case, Function, as_list
 from stridefuzz.interposer import Interposer
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, decomposes, ignores_layout
-from stridefuzz.tensors import copy_with_storages, take_values, widened
+from stridefuzz.tensors import copy_with_storages, map_operands, take_values, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
@@ -46,19 +45,19 @@ class Noisy(Interposer):
         return torch.addcmul(x, scale, noise, value=self.amplitude, out=torch.empty_like(x))
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        args, kwargs = tree_map_only(torch.dtype, widened, (args, kwargs))
+        args, kwargs = map_operands(torch.dtype, widened, (args, kwargs))
         # A case may use tensors, such as a module's buffers, that have not been widened.
         written = args[:1] if op._schema.is_mutable or op.is_view else ()
-        args = (*written, *tree_map_only(Tensor, widened_copy, args[len(written) :]))
+        args = (*written, *map_operands(Tensor, widened_copy, args[len(written) :]))
         if op._schema.is_mutable and args:
-            return op(args[0], *tree_map_only(Tensor, self.disturb, args[1:]), **kwargs)
+            return op(args[0], *map_operands(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)
         if not self.amplitude or not ignores_layout(op):
             return result
         # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
         # kernel that mishandles gaps would pass for one that is sensitive to rounding.
-        calm = op(*tree_map_only(Tensor, torch.clone, args), **kwargs)
-        noisy = op(*tree_map_only(Tensor, self.disturb, args), **kwargs)
+        calm = op(*map_operands(Tensor, torch.clone, args), **kwargs)
+        noisy = op(*map_operands(Tensor, self.disturb, args), **kwargs)
         take_values(result, moved_alike(result, calm, noisy), args)
         if self.looks_inside and decomposes(op):
             self.add_inner_errors(result, decomposition_table[op], args, kwargs)

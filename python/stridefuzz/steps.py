@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from stridefuzz.case import Case
-from stridefuzz.compare import compare
+from stridefuzz.compare import Comparison
+from stridefuzz.facts import layouts_in
 from stridefuzz.interposer import Interposer
 from stridefuzz.observe import Observation, observe
 from stridefuzz.pipelines import Pipeline, Watched
@@ -85,15 +86,13 @@ class StepRecorder(Interposer):
 
 def may_differ(run: dict[str, Any]) -> bool:
     def layouts(side: str) -> list[Any]:
-        fields = ("sizes", "strides", "offset", "dtype", "alias")
-        tensors = [*run[side].get("input", []), *run[side].get("output", [])]
-        return [x and [x[field] for field in fields] for x in tensors]
+        return layouts_in([*run[side].get("input", []), *run[side].get("output", [])])
 
     return "invalid" not in run and bool(run["values"] or layouts("eager") != layouts("traced"))
 
 
 def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str, Any]:
-    run = compare(step.as_case(), 0, pipeline, step.run, negligible, is_step=True)
+    run = Comparison(step.as_case(), 0, pipeline, step.run, negligible).report(is_step=True)
     run["step"] = {
         "op": str(step.op),
         "arguments": step.arguments_text(),

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
-from stridefuzz.case import as_list
+from stridefuzz.case import Function, as_list
 
 
 def concrete(size: Any) -> int:
@@ -33,10 +33,16 @@ class Snapshot:
     def of(tensor: Any) -> Snapshot | None:
         if not isinstance(tensor, Tensor):
             return None
+        sizes, strides, offset = list(tensor.shape), list(tensor.stride()), tensor.storage_offset()
+        is_fake = type(tensor) is not Tensor and isinstance(tensor, FakeTensor)
+        if is_fake:
+            sizes, strides = list(map(concrete, sizes)), list(map(concrete, strides))
+            offset = concrete(offset)
+        storage = tensor.untyped_storage()
         metadata = {
-            "sizes": [concrete(size) for size in tensor.shape],
-            "strides": [concrete(stride) for stride in tensor.stride()],
-            "offset": concrete(tensor.storage_offset()),
+            "sizes": sizes,
+            "strides": strides,
+            "offset": offset,
             "dtype": str(tensor.dtype).partition(".")[2],
             "requires_grad": tensor.requires_grad,
             "is_view": tensor._is_view(),
@@ -45,13 +51,24 @@ class Snapshot:
             "neg": tensor.is_neg(),
         }
         values = None
-        if not isinstance(tensor, FakeTensor) and not tensor.is_meta:
-            metadata["storage"] = tensor.untyped_storage().nbytes() // tensor.element_size()
+        if not is_fake and not tensor.is_meta:
+            metadata["storage"] = storage.nbytes() // tensor.element_size()
             with no_dispatch():
                 values = contiguous_copy(tensor.detach())
                 if values.dtype == torch.complex32:  # Hardly any kernel takes it.
                     values = values.to(torch.complex64)
-        return Snapshot(metadata, tensor.untyped_storage(), values)
+        return Snapshot(metadata, storage, values)
+
+
+def map_operands(kind: type, change: Function, arguments: Any) -> Any:
+    """For a dispatcher call's arguments, and many times as quick as PyTorch's tree_map_only."""
+    if isinstance(arguments, kind):
+        return change(arguments)
+    if isinstance(arguments, (list, tuple)):
+        return type(arguments)([map_operands(kind, change, x) for x in arguments])
+    if isinstance(arguments, dict):
+        return {name: map_operands(kind, change, x) for name, x in arguments.items()}
+    return arguments
 
 
 def contiguous_copy(x: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ import torch._dynamo
 from stridefuzz import extensions, planted
 from stridefuzz.abilities import has_operator, versions, why_lacking
 from stridefuzz.case import Case
-from stridefuzz.channel import send
+from stridefuzz.channel import WHEREABOUTS, send
 from stridefuzz.compare import compare_bindings
 from stridefuzz.fresh import FreshProcesses
 from stridefuzz.importer import import_case
@@ -44,7 +44,7 @@ def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
     case = Case.from_source(request["source"], request.get("file"), request["backward"])
     if "steps" in request:
         return compare_steps(case, pipeline, request["negligible"], **request["steps"])
-    return compare_bindings(case, pipeline, request["negligible"])
+    return compare_bindings(case, pipeline, request["negligible"], request["brief"])
 
 
 def serve(device: str, loaded: dict[str, str]) -> None:
@@ -70,6 +70,8 @@ def serve(device: str, loaded: dict[str, str]) -> None:
         except Exception:
             send(id=request["id"], failure=traceback.format_exc())
             continue
+        finally:
+            WHEREABOUTS.note()
         # After a CUDA error, every later kernel in this process fails too.
         spoilt = has_cuda and "CUDA error" in json.dumps(reply)
         send(id=request["id"], reply=reply, retire=spoilt)
@@ -83,15 +85,20 @@ def supervise(device: str, *imports: str) -> None:
     loaded = extensions.load(list(imports))
     gc.freeze()
     gc.enable()
+    # The system sends this when the supervisor is killed, and a compiler may still be at work.
+    signal.signal(signal.SIGTERM, lambda *_: os.killpg(0, signal.SIGKILL))
     while True:
         child = os.fork()
         if child == 0:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             serve(device, loaded)
             os._exit(INPUT_CLOSED)
         _, status = os.waitpid(child, 0)
         if os.WIFSIGNALED(status):
-            send(died=signal.Signals(os.WTERMSIG(status)).name)
+            ending = signal.Signals(os.WTERMSIG(status)).name
         elif os.WEXITSTATUS(status) == INPUT_CLOSED:
             os._exit(0)
         else:
-            send(died=f"exit code {os.WEXITSTATUS(status)}")
+            ending = f"exit code {os.WEXITSTATUS(status)}"
+        send(died=ending, progress=WHEREABOUTS.last())
+        WHEREABOUTS.note()

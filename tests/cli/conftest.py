@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build" / "stridefuzz"
 PYTHON = (ROOT / "build" / "interpreter").read_text().strip()
+
+QUICK = ("--pipeline", "native", "--ops", "neg,neg_,new_zeros", "--programs", 100)
 
 # Fake tensors take tanh's result for contiguous, while eager's follows the input.
 WRONG_FAKE_TANH = """
@@ -28,8 +31,12 @@ def summary_of(command, out, *args):
     done = stridefuzz(command, "--out", out, *args)
     assert done.returncode in (0, 1), done.stderr
     summary = json.loads((out / "summary.json").read_text())
-    assert done.returncode == (1 if summary["findings"] else 0)
+    assert done.returncode == (1 if with_status(summary, "new", "regressed") else 0)
     return summary
+
+
+def with_status(summary, *statuses):
+    return {x["id"] for x in summary["findings"] + summary["fixed"] if x["status"] in statuses}
 
 
 def campaign(out, *args):
@@ -37,6 +44,12 @@ def campaign(out, *args):
     jobs = [] if "--jobs" in args else ["--jobs", 1]
     device = [] if "--device" in args else ["--device", "cpu"]
     return summary_of("run", out, "--seed", 1, *jobs, *device, *args)
+
+
+def native(out, fault=None, *args):
+    """A campaign of a second or two, which finds the fault if there is one."""
+    faults = ("--fault", fault) if fault else ()
+    return campaign(out, *QUICK, *faults, *args)
 
 
 def rule(body, op="tanh", parameters="x"):
@@ -56,6 +69,22 @@ def write_program(path, statements):
 
 def run_script(path, python=PYTHON):
     return subprocess.run([python, path], capture_output=True, text=True, timeout=300)
+
+
+def descendants(pid):
+    children = [
+        int(child)
+        for listing in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in listing.read_text().split()
+    ]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.fixture

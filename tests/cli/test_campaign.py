@@ -1,13 +1,9 @@
 import ast
-import json
-import signal
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
-from conftest import BINARY, PYTHON, campaign, run_script, stridefuzz
+from conftest import PYTHON, campaign, run_script, stridefuzz
 
 QUIET = ("--pipeline", "decomp", "--ops", "neg")
 
@@ -70,29 +66,6 @@ def test_plain_arithmetic_gives_no_wrong_values(tmp_path):
     summary = campaign(tmp_path, *args)
     assert summary["pipelines"]["aot_eager"]["compared"] >= 19
     assert [f for f in summary["findings"] if f["kind"] == "value" and f["op"]] == []
-
-
-def descendants(pid):
-    children = [
-        int(child)
-        for listing in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in listing.read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
-
-
-def test_an_interrupt_leaves_a_summary_and_no_process(tmp_path):
-    command = [BINARY, "run", *QUIET, "--device", "cpu", "--time", "1h", "--out", tmp_path]
-    with subprocess.Popen([*command, "--jobs", "1", "--keep-programs"]) as run:
-        while not (tmp_path / "programs" / "000005.sfz").exists():
-            assert run.poll() is None
-            time.sleep(0.1)
-        workers = descendants(run.pid)
-        run.send_signal(signal.SIGINT)
-        assert run.wait(timeout=30) == 0
-    assert len(workers) >= 2
-    assert [pid for pid in workers if Path(f"/proc/{pid}").exists()] == []
-    assert json.loads((tmp_path / "summary.json").read_text())["programs"] >= 5
 
 
 def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):

@@ -53,6 +53,21 @@ TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
   EXPECT_EQ(turns_in_a_period(), 1U);
 }
 
+TEST(Schedule, GivesInductorBatchesForInferenceAndForTrainingInTurn) {
+  const std::array programs{
+      calling("neg"),
+      program_of("input x: float32[2] requires_grad\ny = aten.neg.default(x)\noutput y tangent")};
+  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true);
+  std::vector<std::set<bool>> kinds;
+  for (size_t i = 0; kinds.size() < 2; ++i) {
+    for (const Assignment& due : schedule.offer(programs.at(i % 2), {}, {})) {
+      kinds.emplace_back();
+      for (const Offer& offer : due.offers) kinds.back().insert(offer.program.has_backward());
+    }
+  }
+  EXPECT_EQ(kinds, (std::vector<std::set<bool>>{{false}, {true}}));
+}
+
 TEST(Schedule, KeepsForAStaticTracerTheBindingsThatNeedNoNewTrace) {
   EXPECT_EQ(fitted_to(Target::of("aot_eager"), calling("neg")).bindings.size(), 1U);
   EXPECT_EQ(fitted_to(Target::of("aot_eager", true), calling("neg")).bindings.size(), 2U);

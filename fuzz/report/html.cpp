@@ -1,0 +1,97 @@
+#include <boost/algorithm/string/replace.hpp>
+
+#include "fuzz/build_info.h"
+#include "fuzz/report/page.h"
+#include "fuzz/report/report.h"
+#include "fuzz/store/encoding.h"
+#include "generators/op_table.h"
+
+// The page gets its facts as JSON, and page.js puts them in as text.
+namespace stridefuzz {
+namespace {
+
+constexpr size_t kMostSourceBytes = 20'000;
+constexpr size_t kMostPoints = 600;
+
+OrderedJson source_at(const std::string& path, const Files& files) {
+  const auto file = files.find(std::filesystem::path(path).filename());
+  if (file == files.end()) return nullptr;
+  const std::string& text = file->second;
+  return text.size() <= kMostSourceBytes
+             ? text
+             : text.substr(0, kMostSourceBytes) + "\n# The rest is in " + path;
+}
+
+OrderedJson findings_of(const Contents& all) {
+  OrderedJson findings = OrderedJson::array();
+  for (const Record& record : all.listed(all.last_round())) {
+    const Description& what = record.what;
+    const Files& files = all.files.at(record.id);
+    OrderedJson& entry = findings.emplace_back(encode(record, all.last_round()));
+    entry["repro_source"] = source_at(what.repro, files);
+    entry["witness_source"] = what.witness == what.repro ? nullptr : source_at(what.witness, files);
+  }
+  return findings;
+}
+
+OrderedJson runs_of(const Contents& all) {
+  OrderedJson runs = OrderedJson::array();
+  for (const StoredRun& run : all.runs) {
+    runs.push_back({{"round", run.round},
+                    {"command", run.command},
+                    {"seed", std::to_string(run.seed)},
+                    {"started_at", run.started_at},
+                    {"finished", run.is_finished},
+                    {"torch", run.environment.torch_version},
+                    {"device", run.environment.device},
+                    {"versions", run.environment.versions},
+                    {"programs", run.counts.programs},
+                    {"cpu_seconds", run.counts.cpu_seconds}});
+  }
+  return runs;
+}
+
+// Shards run side by side, so a moment's CPU time is the sum of theirs, and its coverage is at
+// least the greatest.
+OrderedJson timeline_of(const Contents& all) {
+  std::vector<double> found_at;
+  found_at.reserve(all.records.size());
+  for (const auto& entry : all.records) found_at.push_back(entry.second.found_at);
+  std::ranges::sort(found_at);
+  OrderedJson points = OrderedJson::array();
+  std::map<std::string, double> spent;
+  Sample sum;
+  for (size_t i = 0; i < all.samples.size(); ++i) {
+    const Sample& sample = all.samples[i];
+    sum.cpu_seconds += sample.cpu_seconds - std::exchange(spent[sample.run], sample.cpu_seconds);
+    sum.cells = std::max(sum.cells, sample.cells);
+    sum.pairs = std::max(sum.pairs, sample.pairs);
+    if ((all.samples.size() - 1 - i) % (all.samples.size() / kMostPoints + 1) != 0) continue;
+    points.push_back({{"cpu_seconds", sum.cpu_seconds},
+                      {"causes", std::ranges::upper_bound(found_at, sample.at) - found_at.begin()},
+                      {"cells", sum.cells},
+                      {"pairs", sum.pairs}});
+  }
+  return points;
+}
+
+}  // namespace
+
+std::string to_html(const Contents& all, const std::string& name) {
+  Reach reach = all.reach();
+  for (const std::string& op : op_names()) reach.try_emplace(op);
+  std::string facts = dump({{"name", name},
+                            {"version", kVersion},
+                            {"round", all.last_round()},
+                            {"counts", encode(all.counts_in(all.last_round()))},
+                            {"runs", runs_of(all)},
+                            {"findings", findings_of(all)},
+                            {"layouts", kLayoutClassNames},
+                            {"reach", reach},
+                            {"timeline", timeline_of(all)}});
+  // Inside a script element, only this character can mean anything to HTML.
+  boost::replace_all(facts, "<", "\\u003c");
+  return boost::replace_first_copy(std::string(kPage), "{{facts}}", facts);
+}
+
+}  // namespace stridefuzz

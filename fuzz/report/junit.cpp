@@ -1,0 +1,46 @@
+#include "fuzz/report/junit.h"
+
+#include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+#include <boost/property_tree/xml_parser.hpp>
+#include <sstream>
+
+namespace stridefuzz {
+namespace {
+
+// XML has no way to write control characters, or bytes that are not UTF-8.
+std::string fit_for_xml(const std::string& text) {
+  std::string fit = boost::locale::conv::utf_to_utf<char>(text);
+  std::ranges::replace_if(
+      fit, [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');
+  return fit;
+}
+
+}  // namespace
+
+std::string to_junit(const std::string& suite_name, const std::vector<TestCase>& tests) {
+  using Outcome = TestCase::Outcome;
+  constexpr std::array kElements{"system-out", "failure", "error", "skipped"};
+  const auto count = [&](Outcome x) { return std::ranges::count(tests, x, &TestCase::outcome); };
+  boost::property_tree::ptree document;
+  auto& suite = document.add("testsuite", "");
+  suite.put("<xmlattr>.name", suite_name);
+  suite.put("<xmlattr>.tests", tests.size());
+  suite.put("<xmlattr>.failures", count(Outcome::failure));
+  suite.put("<xmlattr>.errors", count(Outcome::error));
+  suite.put("<xmlattr>.skipped", count(Outcome::skipped));
+  for (const TestCase& test : tests) {
+    auto& element = suite.add("testcase", "");
+    element.put("<xmlattr>.classname", "stridefuzz");
+    element.put("<xmlattr>.name", fit_for_xml(test.name));
+    element.put("<xmlattr>.status", test.status);
+    auto& detail =
+        element.add(kElements.at(static_cast<size_t>(test.outcome)), fit_for_xml(test.details));
+    if (test.outcome != Outcome::passed) detail.put("<xmlattr>.message", test.status);
+  }
+  std::ostringstream text;
+  write_xml(text, document, boost::property_tree::xml_writer_make_settings<std::string>(' ', 2));
+  return text.str();
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <set>
+#include <tuple>
+
+#include "fuzz/store/record.h"
+#include "oracle/repro.h"
+
+namespace stridefuzz {
+
+// A finding of the --known file that was met again.
+struct MetAgain {
+  std::string link;
+  std::string note;
+  uint64_t hits = 0;
+};
+
+// What became of the programs that one pipeline was given.
+struct PipelineTally {
+  uint64_t compared = 0;
+  uint64_t refused = 0;
+  uint64_t skipped = 0;
+  uint64_t calls = 0;  // In those that were compared.
+};
+
+// The work of one run, or of several.
+struct Counts {
+  uint64_t programs = 0;
+  uint64_t valid = 0;
+  uint64_t nodes = 0;
+  uint64_t unrepeatable = 0;
+  uint64_t programs_digest = 0;
+  double cpu_seconds = 0;
+  double known_seconds = 0;
+  std::map<std::string, PipelineTally> pipelines;
+  std::set<std::string> missing_ops;
+  std::map<std::string, MetAgain> known;
+
+  void add(const Counts& other);
+};
+
+struct StoredRun {
+  std::string id;
+  int64_t round = 0;
+  std::string command;
+  uint64_t seed = 0;
+  double started_at = 0;  // Unix time.
+  bool is_finished = false;
+  Environment environment;  // Its version, device and `versions`.
+  Counts counts;
+};
+
+// How far a run had come.
+struct Sample {
+  std::string run;
+  double at = 0;
+  double cpu_seconds = 0;
+  uint64_t cells = 0;
+  uint64_t pairs = 0;
+};
+
+// Counts that only grow, by the folder in which they were made, subject and measure. So merging
+// takes the greater of two, and can be repeated. The subject is an operator and the measure a
+// layout class, or a finding and kHits.
+using Tallies = std::map<std::tuple<std::string, std::string, std::string>, uint64_t>;
+inline constexpr const char* kHits = "hits";
+
+// By operator, how many operands of each layout class it was checked on.
+using Reach = std::map<std::string, std::array<uint64_t, kLayoutClassNames.size()>>;
+
+// What a store holds, or what is to be added to one.
+struct Contents {
+  std::vector<StoredRun> runs;  // The oldest round first.
+  std::vector<Sample> samples;
+  std::map<std::string, Record> records;
+  std::map<std::string, Files> files;  // By finding.
+  Tallies tallies;
+  std::vector<uint64_t> features;
+  std::vector<std::string> corpus;  // Programs, the oldest first.
+
+  int64_t last_round() const { return runs.empty() ? 0 : runs.back().round; }
+  // A round that was cut short goes on, so that its news is not lost.
+  int64_t next_round() const;
+  Counts counts_in(int64_t round) const;
+  uint64_t programs_from(uint64_t seed) const;
+  Reach reach() const;
+  // With their hits, in the order for reading.
+  std::vector<Record> listed(int64_t round) const;
+};
+
+double unix_time();
+
+}  // namespace stridefuzz

@@ -1,0 +1,84 @@
+"""--config, and the examples for cron and GitHub Actions."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from conftest import BINARY, ROOT, stridefuzz
+
+EXAMPLES = ROOT / "examples" / "nightly"
+QUICK = "fault = escaped-factory\nops = new_zeros\nprograms = 50\ndevice = cpu\njobs = 1\n"
+
+
+def test_a_file_as_windows_saves_it_and_the_command_line_wins(tmp_path):
+    file = tmp_path / "dossier d'été" / "night.conf"
+    file.parent.mkdir()
+    text = '\ufeff# Each night.\n\nout = "la nuit"\nseed=7  # Lucky.\nforward-only = no\n' + QUICK
+    file.write_bytes(text.replace("\n", "\r\n").encode())
+    assert stridefuzz("run", "--config", file, "--programs", 40).returncode == 1
+    summary = json.loads((file.parent / "la nuit" / "summary.json").read_text())
+    assert (summary["seed"], summary["programs"]) == (7, 40)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("out = x\ntiem = 5m\n", "night.conf:2: unknown option 'tiem'"),
+        ("out x\n", "night.conf:1: "),
+        ("version = 2\n", "format version 2"),
+        ("out =\n", "night.conf:1: out has no value"),
+        ("unguided = perhaps\n", "takes true or false"),
+        ("out = x\nout = y\n", "more than once"),
+        ("out = x\ntime = soon\n", "not 'soon'"),
+        ("#" * 2**21, "too large"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_wrong_file_is_refused(tmp_path, text, message):
+    (tmp_path / "night.conf").write_text(text)
+    done = stridefuzz("run", "--config", tmp_path / "night.conf")
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["night.conf"]
+
+
+def set_up(folder):
+    shutil.copytree(EXAMPLES, folder)
+    with (folder / "campaign.conf").open("a") as file:
+        file.write(QUICK + "seed = 1\nforward-only = yes\n")
+
+
+def test_cron_gets_mail_only_when_there_is_news(tmp_path):
+    set_up(tmp_path / "fuzz")
+    (tmp_path / "fuzz" / ".venv" / "bin").mkdir(parents=True)
+    (tmp_path / "fuzz" / ".venv" / "bin" / "stridefuzz").symlink_to(BINARY)
+    command = (EXAMPLES / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    as_cron = {"cwd": tmp_path, "env": {"HOME": tmp_path, "PATH": "/usr/bin:/bin"}}
+    mails = [subprocess.check_output(command, shell=True, text=True, **as_cron) for _ in range(2)]
+    assert "Report: " in mails[0]
+    assert mails[1] == ""
+
+
+def test_the_workflow_fails_on_news_and_fills_the_job_page(tmp_path):
+    steps = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]["fuzz"]["steps"]
+    scripts = {step["name"]: step["run"] for step in steps if "run" in step}
+    (cached,) = {step["with"]["path"] for step in steps if "cache" in step.get("uses", "")}
+    codes = []
+    for night in ("first", "second"):
+        set_up(tmp_path / night)
+        if codes:
+            (tmp_path / night / cached).parent.mkdir()
+            shutil.copy(tmp_path / "first" / cached, tmp_path / night / cached)
+        env = {"PATH": f"{BINARY.parent}:{os.defpath}", "GITHUB_STEP_SUMMARY": tmp_path / "page"}
+        codes += [
+            subprocess.run(["bash", "-ec", scripts[name]], cwd=tmp_path / night, env=env).returncode
+            for name in ("Fuzz", "Summarise")
+        ]
+    assert codes == [1, 0, 0, 0]
+    page = (tmp_path / "page").read_text()
+    assert "1 new, 0 regressed, 0 fixed, 0 known" in page
+    assert "0 new, 0 regressed, 0 fixed, 1 known" in page
