@@ -1,6 +1,6 @@
 """stridefuzz beside NNSmith, in the PyTorch of the interpreter that runs this.
 
-    deps/bench/bin/python bench/peer.py PLOT.svg [MINUTES]
+deps/bench/bin/python bench/peer.py PLOT.svg [MINUTES]
 """
 
 from __future__ import annotations

@@ -80,7 +80,12 @@ def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
 def test_a_pipeline_that_is_lacking_is_skipped_and_counted(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     summary = campaign(tmp_path, "--pipeline", "decomp,inductor", "--ops", "neg", "--programs", 4)
-    assert summary["pipelines"]["inductor"] == {"compared": 0, "refused": 0, "skipped": 4}
+    assert summary["pipelines"]["inductor"] == {
+        "compared": 0,
+        "refused": 0,
+        "skipped": 4,
+        "calls": 0,
+    }
     assert summary["findings"] == []
     alone = stridefuzz("run", "--pipeline", "inductor", "--jobs", 1, "--out", tmp_path)
     assert alone.returncode == 3

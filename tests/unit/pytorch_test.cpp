@@ -96,13 +96,15 @@ TEST(PyTorch, MinimisingKeepsEveryCause) {
 }
 
 TEST(PyTorch, DropsWhatEagerRefusesOrDoesNotRepeat) {
-  const auto status_of = [](const std::string& call) {
-    const Program program = program_of("input x: float32[2, 3]\ny = " + call + "\noutput y");
-    return judge(pytorch(), program, Target::of("decomp")).status;
+  const auto status_of = [](const std::string& call, std::string_view pipeline = "decomp") {
+    const Program program = program_of("input x: float32[8, 9]\ny = " + call + "\noutput y");
+    return judge(pytorch(), program, Target::of(pipeline)).status;
   };
   EXPECT_EQ(status_of("aten.neg.default(x)"), Verdict::Status::compared);
   EXPECT_EQ(status_of("aten.view.default(x, [5])"), Verdict::Status::invalid);
-  EXPECT_EQ(status_of("aten.normal.Tensor_float(x)"), Verdict::Status::unrepeatable);
+  EXPECT_EQ(status_of("aten.normal.Tensor_float(x)", "eager"), Verdict::Status::unrepeatable);
+  // Its decomposition draws other numbers from the same seed.
+  EXPECT_EQ(status_of("aten.dropout.default(x, 0.5, True)"), Verdict::Status::unrepeatable);
 }
 
 // With one element in each group, the gradient is zero: the difference of two large, equal terms.
