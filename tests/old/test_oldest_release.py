@@ -37,7 +37,8 @@ def test_its_known_bugs_are_caught_and_blamed(tmp_path):
     found = {file.stem: set() for file in files}
     for case in summary["cases"]:
         found[Path(case["file"]).stem].update(case["findings"])
-    assert found["pad"] == {"reflection_pad2d-stride"}
+    assert found["pad"] == {"pad2d_common-stride-meta"}
+    assert "aten.reflection_pad2d.default" in {finding["op"] for finding in summary["findings"]}
     assert "expand-value-functionalize" in found["fill"]
     assert found["sound"] == set()
     shown = run_script(tmp_path / "out" / summary["findings"][0]["repro"], OLD)
