@@ -58,6 +58,16 @@ add_folder(fuzz PUBLIC generators oracle fmt::fmt nlohmann_json::nlohmann_json
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
 
+# Most files of these folders take longer to read the headers than to compile their own code.
+if(NOT CMAKE_UNITY_BUILD)
+  foreach(folder generators oracle tracer fuzz)
+    target_precompile_headers(${folder} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map>
+                              <optional> <set> <string> <vector>)
+  endforeach()
+  target_precompile_headers(oracle PRIVATE <fmt/ranges.h>)
+  target_precompile_headers(fuzz PRIVATE <fmt/ranges.h> <mutex> <nlohmann/json.hpp>)
+endif()
+
 configure_file(fuzz/build_info.h.in fuzz/build_info.h @ONLY)
 include(cmake/ReportPage.cmake)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)

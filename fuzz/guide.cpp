@@ -14,12 +14,18 @@ constexpr int kEvenWeight = 7;
 constexpr uint64_t kMutants = 6;
 
 constexpr uint64_t kTurns = 8;
+constexpr size_t kOpsInTour = 32;
 
 // Most wrong strides come from the order of the dimensions.
 constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
                                     LayoutClass::mixed,         LayoutClass::contiguous,
                                     LayoutClass::channels_last, LayoutClass::sliced,
                                     LayoutClass::permuted,      LayoutClass::expanded};
+
+// Left to chance, float32 would fill its cells long before any other dtype.
+void even_out_dtypes(Policy& policy) {
+  for (auto& [dtype, weight] : policy.dtypes) weight = std::min(weight, kEvenWeight);
+}
 
 // One round, in an order of the seed's.
 std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
@@ -72,11 +78,23 @@ Order Guide::aimed(const Policy& policy, int least_calls, int most_calls) {
   order.policy.usual_max_calls = std::max(order.policy.min_calls, most_calls);
   // Among short programs there is less to choose.
   if (most_calls < policy.usual_max_calls) order.count = kCandidates / 4;
-  // Left to chance, float32 would fill its cells long before any other dtype.
   if ((aimed_count_ % aims_.size() + aimed_count_ / aims_.size()) % 2 == 1) {
-    for (auto& [dtype, weight] : order.policy.dtypes) weight = std::min(weight, kEvenWeight);
+    even_out_dtypes(order.policy);
   }
   ++aimed_count_;
+  return order;
+}
+
+Order Guide::tour(const Policy& policy) {
+  Order order = aimed(policy, 9, 16);
+  order.count = kCandidates / 4;
+  order.policy.view_percent = 10;
+  order.policy.reuse_percent = 70;  // Only a new input can have any layout and dtype.
+  even_out_dtypes(order.policy);
+  order.policy.ops.clear();
+  for (size_t i = 0; i < kOpsInTour; ++i) {
+    order.policy.ops.push_back(aims_[(count_ * kOpsInTour / 2 + i) % aims_.size()]);
+  }
   return order;
 }
 
@@ -100,11 +118,12 @@ Order Guide::from_parents(const Policy& policy) const {
   return order;
 }
 
-// Long programs make the most pairs for their cost. The dear pipelines need short ones.
+// A cheap pipeline takes little longer for a long program. The dear ones need short programs.
 Order Guide::next_order(const Policy& policy) {
   const uint64_t turn = count_ % kTurns;
   if (turn % 4 == 1 && !parents_.empty()) return from_parents(policy);
   if (turn == 0 || aims_.empty()) return open(policy);
+  if (turn % 2 == 1 && aims_.size() > kOpsInTour) return tour(policy);
   return turn == 4 ? aimed(policy, 6, 12) : aimed(policy, 1, 2);
 }
 

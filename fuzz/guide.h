@@ -30,6 +30,8 @@ class Guide {
  private:
   void begin(const Policy& policy);
   Order aimed(const Policy& policy, int least_calls, int most_calls);
+  // A long program of the operators whose turn it is.
+  Order tour(const Policy& policy);
   Order next_order(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;

@@ -31,7 +31,7 @@ std::string to_junit(const std::string& suite_name, const std::vector<TestCase>&
   suite.put("<xmlattr>.skipped", count(Outcome::skipped));
   for (const TestCase& test : tests) {
     auto& element = suite.add("testcase", "");
-    element.put("<xmlattr>.classname", "stridefuzz");
+    element.put("<xmlattr>.classname", std::string("stridefuzz"));
     element.put("<xmlattr>.name", fit_for_xml(test.name));
     element.put("<xmlattr>.status", test.status);
     auto& detail =

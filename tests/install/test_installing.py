@@ -12,6 +12,7 @@ import torch
 from conftest import PYTHON, ROOT
 
 CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp,native --ops neg --programs 5 --out out"
+UNOPTIMISED = "--config-settings=cmake.build-type=None"  # It halves the time of a build.
 USER = """
 #include <iostream>
 #include "program/python.h"
@@ -55,7 +56,7 @@ def pip(environment, *args):
 
 
 def test_a_wheel(tmp_path, environment):
-    pip(environment, "wheel", ROOT, "--wheel-dir", tmp_path)
+    pip(environment, "wheel", ROOT, "--wheel-dir", tmp_path, UNOPTIMISED)
     pip(environment, "install", *tmp_path.glob("*.whl"))
     command = environment / "bin" / "stridefuzz"
     assert runs_a_campaign(command, tmp_path)
@@ -75,11 +76,8 @@ def test_a_wheel(tmp_path, environment):
 
 
 def test_a_git_url(tmp_path, environment):
-    quickly = [
-        "--config-settings=cmake.build-type=None",
-        "--config-settings=cmake.define.STRIDEFUZZ_CUDA=OFF",
-    ]
-    pip(environment, "install", f"git+{ROOT.as_uri()}", *quickly)
+    without_cuda = "--config-settings=cmake.define.STRIDEFUZZ_CUDA=OFF"
+    pip(environment, "install", f"git+{ROOT.as_uri()}", UNOPTIMISED, without_cuda)
     assert runs_a_campaign(environment / "bin" / "stridefuzz", tmp_path)
     check = (
         "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
