@@ -78,7 +78,7 @@ def row(folder: Path, pipeline: str) -> str:
         if cache.name != "precompiled_headers":
             shutil.rmtree(cache)
     usual = usual_rate(folder, pipeline, sources[1 : 1 + FRESH_PROCESSES])
-    rates = " | ".join(f"{x:.3g}" for x in (ours.finding, ours.checking, floor, usual))
+    rates = " | ".join(f"{x:.1f}" for x in (ours.finding, ours.checking, floor, usual))
     return f"| `{pipeline}` | {rates} | {ours.checking / floor:.2f} | {ours.checking / usual:.0f} |"
 
 

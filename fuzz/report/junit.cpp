@@ -23,14 +23,14 @@ std::string to_junit(const std::string& suite_name, const std::vector<TestCase>&
   constexpr std::array kElements{"system-out", "failure", "error", "skipped"};
   const auto count = [&](Outcome x) { return std::ranges::count(tests, x, &TestCase::outcome); };
   boost::property_tree::ptree document;
-  auto& suite = document.add("testsuite", "");
+  auto& suite = document.add("testsuite", std::string());
   suite.put("<xmlattr>.name", suite_name);
   suite.put("<xmlattr>.tests", tests.size());
   suite.put("<xmlattr>.failures", count(Outcome::failure));
   suite.put("<xmlattr>.errors", count(Outcome::error));
   suite.put("<xmlattr>.skipped", count(Outcome::skipped));
   for (const TestCase& test : tests) {
-    auto& element = suite.add("testcase", "");
+    auto& element = suite.add("testcase", std::string());
     element.put("<xmlattr>.classname", std::string("stridefuzz"));
     element.put("<xmlattr>.name", fit_for_xml(test.name));
     element.put("<xmlattr>.status", test.status);
