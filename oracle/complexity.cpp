@@ -62,7 +62,7 @@ Complexity complexity_of(const Program& program) {
   }
   for (const Call& call : program.calls) {
     for (const auto& mark : kMarks) total.circumstances += call.marks.*mark.second ? 1 : 0;
-    total.operators += is_plain(call) ? 0 : 1;
+    total.operators += is_plain(call) ? 0 : only_brings_a_gradient(call, program) ? 1 : 2;
     for_each_arg(call.args, [&](const Arg& arg) { total.arguments += cost_of(arg); });
   }
   return total;

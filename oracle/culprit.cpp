@@ -24,7 +24,7 @@ Suspicion suspicion_of(const Call& call, const Specimen& minimised) {
   if (gives_a_view(minimised, call)) {
     return is_plain(call) ? Suspicion::plain_view : Suspicion::view;
   }
-  if (!is_plain(call)) return Suspicion::other;
+  if (!is_plain(call) && !only_brings_a_gradient(call, minimised.program)) return Suspicion::other;
   return writes_in_place(call) ? Suspicion::plain_write : Suspicion::plain;
 }
 
@@ -70,6 +70,9 @@ std::string mechanism_of(const Specimen& minimised) {
       return has_out_argument(call) ? "resize" : "inplace_view";
     }
   }
+  const auto is_join = [&](const Call& x) { return only_brings_a_gradient(x, minimised.program); };
+  const auto is_generic = [&](const Call& x) { return is_plain(x) || is_join(x); };
+  if (std::ranges::any_of(calls, is_join) && std::ranges::all_of(calls, is_generic)) return "write";
   // No other write changes a layout in eager, so its operator does not matter.
   const bool is_layout = kind == Kind::stride || kind == Kind::offset;
   const auto is_marked = [](const Call& call) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "oracle/reductions/reductions.h"
 #include "program/traits.h"
 
@@ -9,6 +11,7 @@ constexpr const char* kPlainCompute = "aten.mul.Tensor";
 constexpr const char* kPlainUpdate = "aten.mul_.Tensor";
 constexpr const char* kPlainOut = "aten.mul.out";
 constexpr const char* kPlainFill = "aten.fill_.Scalar";  // It may write an element twice.
+constexpr const char* kPlainJoin = "aten.add_.Tensor";   // It saves nothing for its backward.
 
 }  // namespace
 
@@ -16,6 +19,12 @@ bool is_plain(const Call& call) {
   if (call.op == kPlainOut) return call.operands().size() == 2;
   return call.operands().size() == 1 && (call.op == kPlainView || call.op == kPlainCompute ||
                                          call.op == kPlainUpdate || call.op == kPlainFill);
+}
+
+bool only_brings_a_gradient(const Call& call, const Program& program) {
+  if (call.op != kPlainJoin || call.args.size() != 2 || call.operands().size() != 2) return false;
+  const auto source = std::ranges::find(program.inputs, call.operands()[1], &Input::name);
+  return source != program.inputs.end() && source->requires_grad && source->sizes.empty();
 }
 
 bool gives_a_view(const Specimen& specimen, const Call& call) {
@@ -46,6 +55,12 @@ Candidates simplify_operators(const Specimen& specimen) {
       propose(kPlainUpdate, {target, 3});
       propose(kPlainFill, {target, 3});
       if (has_out) propose(kPlainOut, {first, 3, call.args.back()});
+      // Those cut off the other operands, and with them a gradient that the fault may need.
+      if (std::ranges::any_of(specimen.program.inputs, &Input::requires_grad)) {
+        const std::string source = call.results[0] + "_source";
+        propose(kPlainJoin, {target, Arg::tensor(source)});
+        candidates.back().inputs.push_back({.name = source, .requires_grad = true});
+      }
     } else if (gives_a_view(specimen, call)) {
       propose(kPlainView, {first});
     } else {

@@ -30,6 +30,8 @@ Candidates to_float32(const Program& program);
 
 // Whether the call is one that simplify_operators() puts in place of others.
 bool is_plain(const Call& call);
+// The same for a write that must make its target require grad.
+bool only_brings_a_gradient(const Call& call, const Program& program);
 bool gives_a_view(const Specimen& specimen, const Call& call);
 
 // The calls from `begin` up to `end`, on inputs like the earlier results. The closest is last.

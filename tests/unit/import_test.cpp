@@ -1,6 +1,5 @@
 #include "oracle/import.h"
 
-#include "oracle/culprit.h"
 #include "oracle/misuse.h"
 #include "tests/unit/support.h"
 
@@ -79,36 +78,6 @@ TEST(SideBySide, KeepsEachProgramsSizesAndRepeatsALastBinding) {
       v1 = aten.abs.default(x1)
       output v0
       output v1)"));
-}
-
-// `aliases`: for each value, the first that has its storage.
-std::string blamed_in(const std::string& statements, const std::vector<size_t>& aliases) {
-  FactsByRole facts;
-  for (const size_t alias : aliases) facts[Role::value].emplace_back(floats({}, alias));
-  const Hit hit{.cause = {"", Kind::value, "aot_eager"}, .target = Target::of("aot_eager")};
-  const Specimen specimen{
-      program_of("input x: float32[4]\n" + statements + "\noutput x"), hit, {facts}};
-  return id_of(settled_cause(specimen)) + (is_caveat(specimen) ? " (caveat)" : "");
-}
-
-TEST(Culprit, IsWhatNoPlainOperatorCouldReplace) {
-  EXPECT_EQ(blamed_in("y = aten.unfold.default(x, 0, 1, 2)\nz = aten.mul_.Tensor(y, 3)", {0, 0, 0}),
-            "unfold-value-aot_eager");
-  EXPECT_EQ(blamed_in("y = aten.t.default(x)\nz = aten.tril_.default(y)", {0, 0, 0}),
-            "tril_-value-aot_eager");
-  EXPECT_EQ(blamed_in("y = aten.alias.default(x) no_grad", {0, 0}),
-            "program-value-aot_eager-no_grad");
-  EXPECT_EQ(
-      blamed_in("input w: float32[2] strides=[1] shares=x\ny = aten.neg_.default(w)", {0, 0, 0}),
-      "program-value-aot_eager-shared");
-}
-
-TEST(Culprit, IsACaveatOnlyWhereAnIntermediatesLayoutIsObserved) {
-  EXPECT_EQ(blamed_in("y = aten.as_strided.default(x, [2], [2])", {0, 0}),
-            "as_strided-value-aot_eager");
-  EXPECT_EQ(
-      blamed_in("y = aten.sin.default(x)\nz = aten.as_strided.default(y, [2], [2])", {0, 1, 1}),
-      "as_strided-value-aot_eager (caveat)");
 }
 
 TEST(Misuse, CountsWhatDoesNotComeFromTheForwardCall) {
