@@ -91,12 +91,15 @@ const Lacks& PythonRunner::lacks() {
   for (const Target& target : setup_.targets) {
     targets.push_back(Json::array({target.pipeline->name, target.dynamic}));
   }
+  // Blame and witnesses use torch.compile even where no pipeline of the campaign does.
+  targets.push_back(Json::array({"aot_eager", false}));
   const auto answer = worker_->ask({{"ops", op_names()}, {"targets", targets}});
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the worker died: " + death->detail);
   }
   const Json& reply = std::get<Json>(answer);
   Lacks lacks{.ops = reply.at("ops")};
+  why_no_compile_ = reply.at("targets").back();
   for (size_t i = 0; i < setup_.targets.size(); ++i) {
     const Pipeline& pipeline = *setup_.targets[i].pipeline;
     const std::string why = reply.at("targets").at(i);
@@ -148,6 +151,9 @@ Report PythonRunner::ask(const Request& request) {
   const Target& target = request.target;
   if (const auto lack = lacks().targets.find(target.label()); lack != lacks().targets.end()) {
     return {{Run{.error = Error{kLacking, lack->second}}}};
+  }
+  if (target.pipeline->is_compiler() && !why_no_compile_.empty()) {
+    return {{Run{.error = Error{kLacking, why_no_compile_}}}};
   }
   if (worker_->is_worn()) start_worker();
   prove_sight(target);

@@ -73,6 +73,7 @@ class PythonRunner final : public Runner {
   Scratch scratch_;
   std::unique_ptr<Worker> worker_;
   std::optional<Lacks> lacks_;
+  std::string why_no_compile_;
   std::set<const Pipeline*> proven_;
   std::filesystem::path case_path_;
   CaseFile case_;

@@ -40,7 +40,12 @@ bool writes_behind_autograd(const Program& program) {
 // By its schema it writes to them even where it does not, so a functional program copies them.
 bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
   if (!mismatch.site || mismatch.site->role != Role::output) return false;
-  const std::string& name = program.outputs.at(mismatch.site->index).name;
+  std::string name = program.outputs.at(mismatch.site->index).name;
+  // The output may be a view of the statistic.
+  for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
+    const std::vector<std::string> operands = call->operands();
+    if (operands.size() == 1 && std::ranges::count(call->results, name) > 0) name = operands[0];
+  }
   return std::ranges::any_of(program.calls, [&](const Call& call) {
     return may_write(call) && !writes_in_place(call) &&
            std::ranges::count(call.operands(), name) > 0;

@@ -114,6 +114,8 @@ case ${1:-} in
     command -v micromamba >/dev/null || fail "please install micromamba, to fetch PyTorch $2"
     companions=(numpy setuptools)
     [[ $2 == 2.1.* ]] && companions=(python=3.10 'numpy<2' 'setuptools<70')
+    # It is also built for Python 3.13, on which its torch.compile refuses to run.
+    [[ $2 == 2.[45].* ]] && companions+=(python=3.12)
     echo "setup: installing PyTorch $2 into deps/torch-$2"
     micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
       "pytorch=$2=cpu*" "${companions[@]}"

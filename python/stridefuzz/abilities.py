@@ -8,6 +8,7 @@ import shutil
 import subprocess
 
 import torch
+from torch._dynamo import eval_frame
 
 from stridefuzz.operators import operator_named
 
@@ -44,6 +45,8 @@ def has_operator(name: str) -> bool:
 
 def why_lacking(pipeline: str, dynamic: bool) -> str:
     """Empty if the pipeline is there."""
+    if pipeline in ("aot_eager", "inductor", "export") and not eval_frame.is_dynamo_supported():
+        return f"its torch.compile does not run on Python {platform.python_version()}"
     if pipeline == "export" and dynamic and not hasattr(getattr(torch.export, "Dim", None), "AUTO"):
         return "torch.export has no Dim.AUTO"
     if pipeline == "inductor" and not shutil.which(COMPILER):

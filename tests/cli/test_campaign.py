@@ -68,6 +68,19 @@ def test_plain_arithmetic_gives_no_wrong_values(tmp_path):
     assert [f for f in summary["findings"] if f["kind"] == "value" and f["op"]] == []
 
 
+def test_a_pytorch_without_dynamo_is_still_checked(tmp_path, patched_python):
+    python = patched_python("""
+        import torch._dynamo.eval_frame as frame
+        frame.is_dynamo_supported = lambda: False
+        torch.compile = None
+    """)
+    options = ("--pipeline", "fake,export", "--ops", "roll", "--programs", 30, "--python", python)
+    summary = campaign(tmp_path, *options)
+    assert summary["pipelines"]["export"]["skipped"] > 0
+    assert summary["pipelines"]["fake"]["compared"] > 20
+    assert summary["unconfirmed"] == []
+
+
 def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
     blind = patched_python("torch.compile = lambda program, **options: program")
     done = stridefuzz(

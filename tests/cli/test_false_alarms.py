@@ -86,6 +86,20 @@ def test_export_is_not_held_to_statistics_that_share_storage(tmp_path):
     assert "export refuses" in stridefuzz("replay", path, "--pipeline", "export").stdout
 
 
+def test_a_view_of_a_batch_norms_statistics_may_be_a_copy(tmp_path):
+    statements = """
+        input mean: float32[2]
+        input var: float32[2] positive
+        input x: float32[3, 2]
+        y, m, r = aten._native_batch_norm_legit.default(x, None, None, mean, var, False, 0.1, 1)
+        z = aten.alias.default(var)
+        output y
+        output z
+    """
+    path = write_program(tmp_path / "view.sfz", statements)
+    assert stridefuzz("replay", path, "--pipeline", "functionalize").stdout.startswith("ok")
+
+
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
     case = write_case(tmp_path / "overlap.py", OVERLAPPING)
     summary = summary_of("check", tmp_path / "out", case, "--pipeline", "aot_eager")
