@@ -1,5 +1,6 @@
 # The front door. Each target sets up what it needs first.
 #   PYTHON=EXE   use this interpreter's PyTorch, instead of installing one into .venv
+#   CMAKE_FLAGS  options for CMake, when build/ is first configured
 #   ARGS=...     options for `make fuzz`
 #   SECONDS=N    how long `make libfuzzer` runs each target
 
@@ -15,7 +16,7 @@ build:
 	@interpreter="$$(command -v "$${PYTHON:-.venv/bin/python}")"; \
 	interpreter="$$(realpath --no-symlinks "$$interpreter")"; \
 	if [ "$$interpreter" != "$$(cat build/interpreter 2>/dev/null)" ]; then \
-	  cmake -S . -B build -G Ninja -DSTRIDEFUZZ_PYTHON="$$interpreter" && \
+	  cmake -S . -B build -G Ninja -DSTRIDEFUZZ_PYTHON="$$interpreter" $(CMAKE_FLAGS) && \
 	  echo "$$interpreter" > build/interpreter; \
 	fi
 	cmake --build build --parallel "$$(nproc)"
