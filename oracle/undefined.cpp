@@ -40,16 +40,22 @@ bool writes_behind_autograd(const Program& program) {
 // By its schema it writes to them even where it does not, so a functional program copies them.
 bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
   if (!mismatch.site || mismatch.site->role != Role::output) return false;
+  const auto is_statistic = [&](const std::string& value) {
+    return std::ranges::any_of(program.calls, [&](const Call& call) {
+      return may_write(call) && !writes_in_place(call) &&
+             std::ranges::count(call.operands(), value) > 0;
+    });
+  };
   std::string name = program.outputs.at(mismatch.site->index).name;
-  // The output may be a view of the statistic.
+  // The output may be a view of the statistic, and that may itself come from an earlier call.
   for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
     const std::vector<std::string> operands = call->operands();
-    if (operands.size() == 1 && std::ranges::count(call->results, name) > 0) name = operands[0];
+    if (operands.size() == 1 && std::ranges::count(call->results, name) > 0) {
+      if (is_statistic(name)) return true;
+      name = operands[0];
+    }
   }
-  return std::ranges::any_of(program.calls, [&](const Call& call) {
-    return may_write(call) && !writes_in_place(call) &&
-           std::ranges::count(call.operands(), name) > 0;
-  });
+  return is_statistic(name);
 }
 
 }  // namespace
