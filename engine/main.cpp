@@ -66,16 +66,14 @@ Json generate_one(const Json& request, size_t number, const Policy& policy, Nati
   SeededChoices seeded(request.at("seed"), request.at("first").get<uint64_t>() + number);
   Choices& choices = has_bytes ? static_cast<Choices&>(recorded) : seeded;
   const Json& parents = request.at("parents");
-  const Program program =
-      number < parents.size()
-          ? mutate(parse_program(parents[number].get<std::string>()), choices, evaluator, policy)
-          : generate(choices, evaluator, policy);
+  Features features;
+  Features* const reached = request.at("features") ? &features : nullptr;
+  const Program program = number < parents.size()
+                              ? mutate(parse_program(parents[number].get<std::string>()), choices,
+                                       evaluator, policy, reached)
+                              : generate(choices, evaluator, policy, reached);
   Json reply{{"program", to_text(program)}};
-  if (request.at("features")) {
-    for (const Feature feature : features_of(program, plain)) {
-      reply["features"].push_back(feature.bits);
-    }
-  }
+  for (const Feature feature : features) reply["features"].push_back(feature.bits);
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (request.at("screen")) {
     native.every_node = false;

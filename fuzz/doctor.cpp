@@ -38,7 +38,7 @@ bool examine_python(const Setup& setup) {
       const size_t colon = line.find(": ");
       say(line.substr(0, colon), line.substr(colon + 2));
     }
-    const Lacks& lacks = python.lacks();
+    const Lacks lacks = python.lacks();
     say("Operators lacking", std::to_string(lacks.ops.size()));
     for (const Target& target : setup.targets) {
       const auto lack = lacks.targets.find(target.label());

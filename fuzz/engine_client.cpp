@@ -16,6 +16,9 @@ namespace {
 
 using Json = Worker::Json;
 
+constexpr const char* kAllocatorTuning =
+    "glibc.malloc.tcache_count=4096:glibc.malloc.mxfast=0:glibc.malloc.top_pad=16777216";
+
 constexpr std::string_view kWritesToItsInput = R"(stridefuzz program 1
 input x: float32[2, 3]
 y = aten.neg_.default(x)
@@ -69,6 +72,8 @@ std::unique_ptr<Worker> start_engine(const Setup& setup) {
   Variables variables = setup.variables;
   variables["LD_LIBRARY_PATH"] =
       (torch_folder() / "lib").string() + (others.empty() ? "" : ":" + others);
+  // Tiny tensors come and go so fast that glibc's default caches cost a tenth of the time.
+  variables["GLIBC_TUNABLES"] = from_environment("GLIBC_TUNABLES", kAllocatorTuning);
   // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
   return std::make_unique<Worker>(
       Command{engine_binary(), setup.has_native() ? setup.device : "cpu"}, variables, setup.limits);

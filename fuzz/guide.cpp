@@ -9,13 +9,17 @@
 namespace stridefuzz {
 namespace {
 
-constexpr uint64_t kCandidates = 12;
+enum class Turn : uint8_t { open, tour, brief, writes, chain };
+// A cheap pipeline takes little longer for a long program. The dear ones need short programs.
+constexpr std::array kTurns{Turn::open,   Turn::tour, Turn::tour,  Turn::brief,
+                            Turn::writes, Turn::tour, Turn::tour,  Turn::chain,
+                            Turn::tour,   Turn::tour, Turn::brief, Turn::writes};
+constexpr uint64_t kMostCandidates = 8;
+constexpr uint64_t kMutants = 4;
+constexpr uint64_t kParentPeriod = 4;
 constexpr int kEvenWeight = 7;
-constexpr uint64_t kMutants = 6;
-
-constexpr uint64_t kTurns = 8;
-constexpr size_t kOpsInTour = 32;
-
+constexpr size_t kOpsInTour = 24;
+constexpr size_t kOpsBesideWrites = 3;
 // Most wrong strides come from the order of the dimensions.
 constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
                                     LayoutClass::mixed,         LayoutClass::contiguous,
@@ -31,8 +35,7 @@ void even_out_dtypes(Policy& policy) {
 std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
   std::vector<std::string> ops;
   for (const std::string& op : policy.ops.empty() ? op_names() : policy.ops) {
-    // A plain write takes a view of any kind, so it has the most to try.
-    const size_t times = family_of(op) == "writes" ? 10 : is_minor(op) ? 1 : 2;
+    const size_t times = is_minor(op) ? 1 : 2;
     if (allows(policy, op_named(op))) ops.insert(ops.end(), times, op);
   }
   SeededChoices choices(~seed, UINT64_MAX);
@@ -62,22 +65,24 @@ void Guide::begin(const Policy& policy) {
   });
 }
 
-Order Guide::aimed(const Policy& policy, int least_calls, int most_calls) {
+Order Guide::sized(const Policy& policy, int least_calls, int most_calls, uint64_t count) const {
   Order order{.policy = policy,
               .seed = seed_,
-              .first = count_ * kCandidates,
-              .count = kCandidates,
+              .first = count_ * kMostCandidates,
+              .count = count,
               .with_features = true};
+  order.policy.long_program_percent = 0;
+  order.policy.min_calls = std::max(policy.min_calls, std::min(least_calls, policy.max_calls));
+  order.policy.usual_max_calls = std::max(order.policy.min_calls, most_calls);
+  return order;
+}
+
+Order Guide::aimed(Order order) {
   order.policy.first_op = aims_[aimed_count_ % aims_.size()];
   order.policy.first_layouts = {
       {kLayoutsInTurn.at(aimed_count_ / aims_.size() % kLayoutsInTurn.size()), 1}};
   order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
-  order.policy.long_program_percent = 0;
   order.policy.reuse_percent = 97;
-  order.policy.min_calls = std::max(policy.min_calls, std::min(least_calls, policy.max_calls));
-  order.policy.usual_max_calls = std::max(order.policy.min_calls, most_calls);
-  // Among short programs there is less to choose.
-  if (most_calls < policy.usual_max_calls) order.count = kCandidates / 4;
   if ((aimed_count_ % aims_.size() + aimed_count_ / aims_.size()) % 2 == 1) {
     even_out_dtypes(order.policy);
   }
@@ -86,8 +91,7 @@ Order Guide::aimed(const Policy& policy, int least_calls, int most_calls) {
 }
 
 Order Guide::tour(const Policy& policy) {
-  Order order = aimed(policy, 9, 16);
-  order.count = kCandidates / 4;
+  Order order = aimed(sized(policy, 8, 14, 2));
   order.policy.view_percent = 10;
   order.policy.reuse_percent = 70;  // Only a new input can have any layout and dtype.
   even_out_dtypes(order.policy);
@@ -98,8 +102,20 @@ Order Guide::tour(const Policy& policy) {
   return order;
 }
 
+Order Guide::writes(const Policy& policy) const {
+  Order order = sized(policy, 2, 5, 4);
+  order.policy.ops = op_names();
+  std::erase_if(order.policy.ops, [](const std::string& op) { return family_of(op) != "writes"; });
+  for (size_t i = 0; i < kOpsBesideWrites; ++i) {
+    order.policy.ops.push_back(aims_[(count_ + i) % aims_.size()]);
+  }
+  order.policy.alias_percent *= 2;
+  order.policy.backward_percent /= 2;
+  return order;
+}
+
 Order Guide::open(const Policy& policy) const {
-  const uint64_t candidates = steers_ ? kCandidates : 1;
+  const uint64_t candidates = steers_ ? kMostCandidates : 1;
   Order order{.policy = policy,
               .seed = seed_,
               .first = count_ * candidates,
@@ -114,17 +130,18 @@ Order Guide::open(const Policy& policy) const {
 
 Order Guide::from_parents(const Policy& policy) const {
   Order order = open(policy);
-  order.parents.assign(order.count, parents_[count_ / (kTurns / 2) % parents_.size()]);
+  order.parents.assign(order.count, parents_[count_ / kParentPeriod % parents_.size()]);
   return order;
 }
 
-// A cheap pipeline takes little longer for a long program. The dear ones need short programs.
 Order Guide::next_order(const Policy& policy) {
-  const uint64_t turn = count_ % kTurns;
-  if (turn % 4 == 1 && !parents_.empty()) return from_parents(policy);
-  if (turn == 0 || aims_.empty()) return open(policy);
-  if (turn % 2 == 1 && aims_.size() > kOpsInTour) return tour(policy);
-  return turn == 4 ? aimed(policy, 6, 12) : aimed(policy, 1, 2);
+  const Turn turn = kTurns.at(count_ % kTurns.size());
+  if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
+  if (turn == Turn::open || aims_.empty()) return open(policy);
+  if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
+  if (turn == Turn::tour && aims_.size() > kOpsInTour) return tour(policy);
+  if (turn == Turn::writes && policy.ops.empty()) return writes(policy);
+  return aimed(sized(policy, 1, 2, 2));
 }
 
 std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,

@@ -29,9 +29,14 @@ class Guide {
 
  private:
   void begin(const Policy& policy);
-  Order aimed(const Policy& policy, int least_calls, int most_calls);
+  // `count` candidates, of so many calls.
+  Order sized(const Policy& policy, int least_calls, int most_calls, uint64_t count) const;
+  // They are to begin with the operator, and the layout, whose turn it is.
+  Order aimed(Order order);
   // A long program of the operators whose turn it is.
   Order tour(const Policy& policy);
+  // A short one of writes and views, with a few other operators.
+  Order writes(const Policy& policy) const;
   Order next_order(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;

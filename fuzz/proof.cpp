@@ -64,7 +64,7 @@ bool prove_failure(Workers& workers, Finding& finding, const std::filesystem::pa
 
 void prove_harm(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
   const auto holds = [&](const Witness& witness) {
-    if (witness.target.is("inductor") && !workers.python().has_inductor()) return false;
+    if (!workers.python().why_lacking(witness.target).empty()) return false;
     Finding witnessed = finding;
     witnessed.witness = witness;
     const auto repro = draft_repro(folder, witnessed.as_witnessed(), workers.setup(),

@@ -42,6 +42,15 @@ void refuse_full_disk(const Report& report) {
   }
 }
 
+// For a question that runs no program.
+Json reply_to(Worker& worker, const Json& question) {
+  auto answer = worker.ask(question);
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw EnvironmentError("the worker died: " + death->detail);
+  }
+  return std::get<Json>(std::move(answer));
+}
+
 }  // namespace
 
 struct PythonRunner::Request {
@@ -84,32 +93,27 @@ Environment PythonRunner::environment() {
       case_.prelude, greeting.at("imports"),     greeting.at("versions")};
 }
 
-const Lacks& PythonRunner::lacks() {
-  if (lacks_) return *lacks_;
+const std::string& PythonRunner::why_lacking(const Target& target) {
+  if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
+    return told->second;
+  }
+  const Json why =
+      reply_to(*worker_, {{"lacks", target.pipeline->name}, {"dynamic", target.dynamic}});
+  return why_lacking_[target.label()] = why.get<std::string>();
+}
+
+Lacks PythonRunner::lacks() {
   environment();
-  Json targets = Json::array();
+  Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}})};
   for (const Target& target : setup_.targets) {
-    targets.push_back(Json::array({target.pipeline->name, target.dynamic}));
-  }
-  // Blame and witnesses use torch.compile even where no pipeline of the campaign does.
-  targets.push_back(Json::array({"aot_eager", false}));
-  const auto answer = worker_->ask({{"ops", op_names()}, {"targets", targets}});
-  if (const auto* death = std::get_if<Death>(&answer)) {
-    throw EnvironmentError("the worker died: " + death->detail);
-  }
-  const Json& reply = std::get<Json>(answer);
-  Lacks lacks{.ops = reply.at("ops")};
-  why_no_compile_ = reply.at("targets").back();
-  for (size_t i = 0; i < setup_.targets.size(); ++i) {
-    const Pipeline& pipeline = *setup_.targets[i].pipeline;
-    const std::string why = reply.at("targets").at(i);
+    const std::string& why = why_lacking(target);
     if (why.empty()) continue;
-    if (pipeline.name.starts_with("backend:")) {
-      throw UsageError(fmt::format("unknown backend '{}'; {}", pipeline.backend, why));
+    if (target.pipeline->name.starts_with("backend:")) {
+      throw UsageError(fmt::format("unknown backend '{}'; {}", target.pipeline->backend, why));
     }
-    lacks.targets[setup_.targets[i].label()] = why;
+    lacks.targets[target.label()] = why;
   }
-  return lacks_.emplace(std::move(lacks));
+  return lacks;
 }
 
 void PythonRunner::prove_sight(const Target& target) {
@@ -149,20 +153,15 @@ Report PythonRunner::run_case_steps(const Program& outline, const std::string& a
 
 Report PythonRunner::ask(const Request& request) {
   const Target& target = request.target;
-  if (const auto lack = lacks().targets.find(target.label()); lack != lacks().targets.end()) {
-    return {{Run{.error = Error{kLacking, lack->second}}}};
-  }
-  if (target.pipeline->is_compiler() && !why_no_compile_.empty()) {
-    return {{Run{.error = Error{kLacking, why_no_compile_}}}};
+  if (const std::string& why = why_lacking(target); !why.empty()) {
+    return {{Run{.error = Error{kLacking, why}}}};
   }
   if (worker_->is_worn()) start_worker();
   prove_sight(target);
-  std::string source = request.source;
-  if (!target.pipeline->exposes_nodes()) {
-    const Harness harness = tracing_harness(target, request.options);
-    source += harness.imports + harness.definitions;
-  }
-  Json json{{"source", source},
+  const Harness harness =
+      target.pipeline->exposes_nodes() ? Harness{} : tracing_harness(target, request.options);
+  Json json{{"source", request.source},
+            {"harness", harness.imports + harness.definitions},
             {"pipeline", target.pipeline->name},
             {"dynamic", target.dynamic},
             {"backward", request.backward && target.runs_backward()},
@@ -219,8 +218,6 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
 }
 
 void PythonRunner::forget() { worker_->retire(); }
-
-bool PythonRunner::has_inductor() { return worker_->greeting().at("has_inductor"); }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
   const auto answer = worker_->ask({{"locate", op}, {"pipeline", target.pipeline->name}});

@@ -35,7 +35,10 @@ class PythonRunner final : public Runner {
 
   // Throws EnvironmentError if the worker does not start, or lacks the device.
   Environment environment();
-  const Lacks& lacks();
+  // Of the setup's targets. Throws UsageError for an unknown backend.
+  Lacks lacks();
+  // Empty if this PyTorch has it.
+  const std::string& why_lacking(const Target& target);
 
   // Before a pipeline's first program, these throw EnvironmentError unless it shows a mismatch that
   // is planted for it.
@@ -58,7 +61,6 @@ class PythonRunner final : public Runner {
   // Has the next program run in a new process.
   void forget();
 
-  bool has_inductor();
   // What export or Inductor turns the operator into, if that is written in Python.
   std::optional<Rule> rule_for(const std::string& op, const Target& target);
 
@@ -72,8 +74,7 @@ class PythonRunner final : public Runner {
   Setup setup_;
   Scratch scratch_;
   std::unique_ptr<Worker> worker_;
-  std::optional<Lacks> lacks_;
-  std::string why_no_compile_;
+  std::map<std::string, std::string> why_lacking_;  // By label.
   std::set<const Pipeline*> proven_;
   std::filesystem::path case_path_;
   CaseFile case_;

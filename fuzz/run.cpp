@@ -150,18 +150,28 @@ class Fuzzer {
     if (!caught.specimens.empty()) look_past(workers, caught.specimens[0]);
   }
 
+  // What is reported already, and lies in a cheap pipeline that has not had the program.
+  void add_reported_below(Workers& workers, const Program& program, Obstacles& obstacles) {
+    for (const Target& below : {Target::of("fake"), Target::of("decomp")}) {
+      if (std::ranges::count(schedule_.immediate(), below) > 0) continue;
+      for (const Hit& hit : judge(workers, program, below).hits) {
+        if (campaign_.ledger().is_reported(id_of(hit.cause))) obstacles.add(hit, program);
+      }
+    }
+  }
+
   std::vector<Program> repaired(Workers& workers, const Assignment& assignment) {
     const Target& target = assignment.target;
     std::vector<Program> programs;
-    for (auto [program, obstacles] : assignment.offers) {
+    for (auto [offered, obstacles] : assignment.offers) {
+      const Program program = fitted_to(target, offered);
       // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
       if (target.mode().batch > 1) {
         obstacles.calls.merge(
-            campaign_.ledger().obstacles_in(program, target, schedule_.immediate()).calls);
+            campaign_.ledger().obstacles_in(offered, target, schedule_.immediate()).calls);
+        add_reported_below(workers, program, obstacles);
       }
-      if (auto rest = without(workers, fitted_to(target, program), obstacles, target)) {
-        programs.push_back(*rest);
-      }
+      if (auto rest = without(workers, program, obstacles, target)) programs.push_back(*rest);
     }
     return programs;
   }

@@ -111,6 +111,17 @@ std::vector<Assignment> Schedule::flush() {
   return due;
 }
 
+// Only a compiler can show how it treats writes and aliases, so every other turn goes to those.
+// They would never win against the many operators and layouts that it has not had.
+double Schedule::promise_of(const Waiting& waiting, const Queue& queue) {
+  const size_t calls = waiting.offer.program.calls.size();
+  const double of_all = queue.coverage.promise_of(waiting.features, calls);
+  if (!queue.is_turn_of_writes) return of_all;
+  const double of_writes = queue.coverage.promise_of_writes(waiting.features, calls);
+  // Without a write, a program comes last.
+  return of_writes > 0 ? of_writes : -1 / of_all;
+}
+
 // One backward makes a whole batch a training graph, and inference has passes of its own.
 void Schedule::keep_one_kind(Queue& queue) {
   const auto is_other_kind = [&](const Waiting& x) {
@@ -127,9 +138,9 @@ Assignment Schedule::take_from(Queue& queue) const {
   size_t calls = 0;
   while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&
          (calls < kCallsInFullBatch || queue.period == 1)) {
-    const auto best = std::ranges::max_element(queue.waiting, {}, [&](const Waiting& x) {
-      return steers_ ? queue.coverage.promise_of(x.features, x.offer.program.calls.size()) : 0;
-    });
+    const auto best = std::ranges::max_element(
+        queue.waiting, {}, [&](const Waiting& x) { return steers_ ? promise_of(x, queue) : 0; });
+    queue.is_turn_of_writes = !queue.is_turn_of_writes && queue.target.pipeline->is_compiler();
     queue.coverage.add(best->features);
     queue.has_had_any = true;
     Offer& offer = assignment.offers.emplace_back(best->offer);

@@ -53,8 +53,10 @@ class Schedule {
     double seconds = 0;
     bool has_had_any = false;
     bool is_training_turn = false;
+    bool is_turn_of_writes = false;
   };
 
+  static double promise_of(const Waiting& waiting, const Queue& queue);
   static void keep_one_kind(Queue& queue);
   Assignment take_from(Queue& queue) const;
 

@@ -6,22 +6,17 @@
 #include "generators/draft.h"
 #include "generators/op_table.h"
 #include "program/digest.h"
-#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {
 
 class Surveyor {
  public:
-  Surveyor(const Program& program, Evaluator& evaluator)
-      : draft_(evaluator, program.bindings, kMaxInputElements) {
-    Draft::Renames renames;
-    for (const Input& input : program.inputs) {
-      draft_.adopt(input, renames);
-      origins_[renames.at(input.name)].link = input.shares.empty() ? "input" : "shared input";
+  Surveyor(const Draft& draft, bool has_backward) : draft_(draft), has_backward_(has_backward) {
+    for (const Input& input : draft.program().inputs) {
+      origins_[input.name].link = input.shares.empty() ? "input" : "shared input";
     }
-    for (const Call& call : program.calls) draft_.adopt(call, renames);
-    for (const Call& call : draft_.program().calls) survey(call);
+    for (const Call& call : draft.program().calls) survey(call);
   }
 
   Features features() const { return {features_.begin(), features_.end()}; }
@@ -50,7 +45,9 @@ class Surveyor {
     is_minor_ = is_minor(call.op);
     const Value* result = draft_.value_named(call.results[0]);
     survey_phase(call, call.op + " forward");
-    if (result != nullptr && result->requires_grad) survey_phase(call, call.op + " backward");
+    if (has_backward_ && result != nullptr && result->requires_grad) {
+      survey_phase(call, call.op + " backward");
+    }
 
     Origin origin{call.op, family == views().name ? call.op : std::string(family)};
     for (const std::string& operand : call.operands()) {
@@ -110,7 +107,8 @@ class Surveyor {
     }
   }
 
-  Draft draft_;
+  const Draft& draft_;
+  const bool has_backward_;
   std::map<std::string, Origin> origins_;
   std::map<std::string, Memory> memories_;
   std::set<Feature> features_;
@@ -125,8 +123,8 @@ Features features_from(const std::vector<uint64_t>& bits) {
   return features;
 }
 
-Features features_of(const Program& program, Evaluator& evaluator) {
-  return Surveyor(program, evaluator).features();
+Features features_of(const Draft& draft, bool has_backward) {
+  return Surveyor(draft, has_backward).features();
 }
 
 }  // namespace stridefuzz

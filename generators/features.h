@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "generators/evaluator.h"
+#include "generators/draft.h"
 
 namespace stridefuzz {
 
@@ -32,7 +32,7 @@ using Features = std::vector<Feature>;
 
 Features features_from(const std::vector<uint64_t>& bits);
 
-// Runs the program, which has at most Extent::kBindings bindings. No feature is there twice.
-Features features_of(const Program& program, Evaluator& evaluator);
+// No feature is there twice.
+Features features_of(const Draft& draft, bool has_backward);
 
 }  // namespace stridefuzz

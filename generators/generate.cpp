@@ -94,7 +94,7 @@ std::vector<Output> draw_outputs(Draw& d, const std::string& first_op) {
   return outputs;
 }
 
-Program finished(Draw& d, Evaluator& evaluator, const Policy& policy) {
+Program finished(Draw& d, Evaluator& evaluator, const Policy& policy, Features* reached) {
   // Choices that have run dry may repeat one refused call. Any tensor takes this one.
   if (d.draft().program().calls.empty()) {
     d.draft().add_call({.op = "aten.unsqueeze.default", .args = {d.tensor(), 0}});
@@ -102,10 +102,12 @@ Program finished(Draw& d, Evaluator& evaluator, const Policy& policy) {
   Program program = d.draft().program();
   program.outputs = draw_outputs(d, policy.first_op);
   if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
+  if (reached != nullptr) *reached = features_of(d.draft(), program.has_backward());
   return tidied(program);
 }
 
-Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& policy) {
+Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& policy,
+                     Features* reached) {
   Draw d(choices, evaluator, policy);
   Caller caller(d, policy);
   const int most = d.chance(policy.long_program_percent)
@@ -116,7 +118,7 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
   for (int64_t i = 0; i < wanted && std::ssize(d.draft().program().calls) < wanted; ++i) {
     caller.add_call();
   }
-  return finished(d, evaluator, policy);
+  return finished(d, evaluator, policy, reached);
 }
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
@@ -138,17 +140,17 @@ void redirect(Draft& draft, Draft::Renames& renames, Dice& dice) {
 
 }  // namespace
 
-Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy) {
-  Program program = draw_program(choices, evaluator, policy);
+Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy, Features* reached) {
+  Program program = draw_program(choices, evaluator, policy, reached);
   // Without a symbol, a second binding would test nothing.
   for (int i = 1; i < kAttemptsPerProgram && program.bindings[0].empty(); ++i) {
-    program = draw_program(choices, evaluator, policy);
+    program = draw_program(choices, evaluator, policy, reached);
   }
   return program;
 }
 
-Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
-               const Policy& policy) {
+Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, const Policy& policy,
+               Features* reached) {
   Draw d(choices, evaluator, policy, parent.bindings);
   Caller caller(d, policy);
   Draft::Renames renames;
@@ -177,7 +179,7 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
   }
   const int64_t lacking = policy.min_calls - std::ssize(d.draft().program().calls);
   for (int64_t more = std::max(lacking, d.between(1, 2)); more > 0; --more) caller.add_call();
-  return finished(d, evaluator, policy);
+  return finished(d, evaluator, policy, reached);
 }
 
 }  // namespace stridefuzz

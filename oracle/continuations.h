@@ -10,7 +10,7 @@ namespace stridefuzz {
 // A program with a few more calls, which rely on what a pipeline gets wrong in it.
 struct Continuation {
   Program program;
-  std::string words;           // What those calls are, for a report.
+  const char* words = "";      // What those calls are, for a report.
   bool stops_tracing = false;  // If it fails, it does so before any backend runs.
   bool is_caveat = false;      // It observes the layout of an intermediate.
 };

@@ -68,7 +68,8 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
     if (divergence.mismatches.empty()) continue;
     std::erase_if(divergence.mismatches, [&](const Mismatch& mismatch) {
       // Random numbers can change all but layouts.
-      return is_undefined(mismatch, program, target) || (!repeats && !is_metadata(mismatch.kind));
+      return is_undefined(mismatch, program, run, target) ||
+             (!repeats && !is_metadata(mismatch.kind));
     });
     if (divergence.mismatches.empty()) continue;
     const auto start = std::chrono::steady_clock::now();

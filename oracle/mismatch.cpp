@@ -60,9 +60,7 @@ std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFa
     return mismatch;
   }
   if (!same_significant_strides(eager.geometry, traced.geometry)) {
-    Mismatch mismatch = differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
-    mismatch.has_size_one = std::ranges::count(eager.geometry.sizes, 1) > 0;
-    return mismatch;
+    return differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
   }
   if (eager.geometry.offset != traced.geometry.offset) {
     return differing(Kind::offset, eager.geometry.offset, traced.geometry.offset);

@@ -42,7 +42,6 @@ struct Mismatch {
   std::string signature;
   std::optional<size_t> call;  // The call that raised or died, where that is known.
   size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
-  bool has_size_one = false;   // For Kind::stride: some strides are not to be compared.
   double distance = 0;         // For Kind::value: how far apart they are,
   double tolerance = 0;        // how far apart they may be;
   double exact = 0;            // and what float64 gives.

@@ -85,7 +85,7 @@ std::string observed_expression(const Finding& finding) {
     case Kind::dtype: return tensor + ".dtype";
     case Kind::offset: return tensor + ".storage_offset()";
     case Kind::stride:
-      if (!evidence.has_size_one) return tensor + ".stride()";
+      if (std::ranges::count(evidence.eager_layout.sizes, 1) == 0) return tensor + ".stride()";
       return fmt::format(
           "[s for n, s in zip({0}.shape, {0}.stride()) if n > 1]  # size 1: any stride will do",
           tensor);

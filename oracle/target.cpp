@@ -65,7 +65,7 @@ const std::vector<Pipeline>& pipelines() {
       {.name = "aot_eager",
        .subject = "torch.compile with aot_eager",
        .stage = "AOT Autograd",
-       .static_mode = {8, 70},
+       .static_mode = {6, 70},
        .dynamic_mode = {80, 14},
        .earlier = {"fake", "functionalize", "relayout", "decomp"},
        .backend = "aot_eager",

@@ -38,36 +38,30 @@ bool writes_behind_autograd(const Program& program) {
 }
 
 // By its schema it writes to them even where it does not, so a functional program copies them.
-bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program) {
+bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program, const Run& run) {
   if (!mismatch.site || mismatch.site->role != Role::output) return false;
-  const auto is_statistic = [&](const std::string& value) {
-    return std::ranges::any_of(program.calls, [&](const Call& call) {
-      return may_write(call) && !writes_in_place(call) &&
-             std::ranges::count(call.operands(), value) > 0;
-    });
+  const auto storage_of = [&](const std::string& name) {
+    const auto& facts = run.eager.at(Role::value).at(program.index_of(name));
+    return facts ? std::optional(facts->alias) : std::nullopt;
   };
-  std::string name = program.outputs.at(mismatch.site->index).name;
-  // The output may be a view of the statistic, and that may itself come from an earlier call.
-  for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
-    const std::vector<std::string> operands = call->operands();
-    if (operands.size() == 1 && std::ranges::count(call->results, name) > 0) {
-      if (is_statistic(name)) return true;
-      name = operands[0];
-    }
-  }
-  return is_statistic(name);
+  const auto storage = storage_of(program.outputs.at(mismatch.site->index).name);
+  return std::ranges::any_of(program.calls, [&](const Call& call) {
+    return may_write(call) && !writes_in_place(call) &&
+           std::ranges::count(call.operands(), storage, storage_of) > 0;
+  });
 }
 
 }  // namespace
 
-bool is_undefined(const Mismatch& mismatch, const Program& program, const Target& target) {
+bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,
+                  const Target& target) {
   // Python's workers see to arbitrary memory themselves, by filling it in two ways.
   if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program)) {
     return true;
   }
   if (target.pipeline->exposes_nodes()) return false;
   if (is_metadata(mismatch.kind)) {
-    return target.pipeline->is_functional && is_batch_norm_statistic(mismatch, program);
+    return target.pipeline->is_functional && is_batch_norm_statistic(mismatch, program, run);
   }
   const bool involves_autograd =
       mismatch.phase == Phase::backward ||

@@ -15,6 +15,7 @@ if __name__ == "__main__":
         TORCHINDUCTOR_FX_GRAPH_CACHE="0",
         TORCHINDUCTOR_AUTOGRAD_CACHE="0",
     )
+    os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")  # One Inductor graph overruns the usual.
     from stridefuzz.worker import supervise
 
     supervise(*sys.argv[2:])

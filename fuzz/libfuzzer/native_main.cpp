@@ -5,7 +5,6 @@
 
 #include "eager/evaluator.h"
 #include "engine/native_runner.h"
-#include "generators/features.h"
 #include "generators/generate.h"
 #include "oracle/judge.h"
 #include "program/text.h"
@@ -19,10 +18,9 @@ __attribute__((section("__libfuzzer_extra_counters"), used)) uint8_t features[1 
 void check(std::span<const uint8_t> bytes) {
   static const std::unique_ptr<Evaluator> kEvaluator = make_libtorch_evaluator();
   ByteChoices choices(bytes);
-  const Program program = generate(choices, *kEvaluator, {.native_only = true});
-  for (const Feature feature : features_of(program, *kEvaluator)) {
-    features[feature.bits % sizeof(features)] = 1;
-  }
+  Features reached;
+  const Program program = generate(choices, *kEvaluator, {.native_only = true}, &reached);
+  for (const Feature feature : reached) features[feature.bits % sizeof(features)] = 1;
   NativeRunner native;
   native.every_node = false;
   if (const char* fault = std::getenv("STRIDEFUZZ_FAULT")) native.faults = {fault};

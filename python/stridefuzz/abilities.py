@@ -45,7 +45,8 @@ def has_operator(name: str) -> bool:
 
 def why_lacking(pipeline: str, dynamic: bool) -> str:
     """Empty if the pipeline is there."""
-    if pipeline in ("aot_eager", "inductor", "export") and not eval_frame.is_dynamo_supported():
+    needs_dynamo = pipeline.startswith(("aot_eager", "inductor", "export", "backend:"))
+    if needs_dynamo and not eval_frame.is_dynamo_supported():
         return f"its torch.compile does not run on Python {platform.python_version()}"
     if pipeline == "export" and dynamic and not hasattr(getattr(torch.export, "Dim", None), "AUTO"):
         return "torch.export has no Dim.AUTO"

@@ -5,18 +5,18 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor
 
 from stridefuzz.case import Case, Function
+from stridefuzz.distance import differ
 from stridefuzz.facts import facts_by_role, layouts_in, numbers
 from stridefuzz.hazards import Hazards, OrderDependent
-from stridefuzz.observe import Observation, observe
+from stridefuzz.observe import Observation, Site, observe
 from stridefuzz.pipelines import Pipeline, Watched
 from stridefuzz.reference import reference_runs
-from stridefuzz.tensors import Snapshot
 
 MOST_ELEMENTS_SENT = 4096
 
@@ -37,23 +37,6 @@ def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
     return torch.cat([distance.topk(few).indices, relative.topk(few).indices, sample])
 
 
-def differ(left: Snapshot | None, right: Snapshot | None, negligible: float = 0) -> bool:
-    """Whether both have values, of one shape, that are worth sending."""
-    if not left or not right or left.values is None or right.values is None:
-        return False
-    a, b = left.values, right.values
-    if a.shape != b.shape or a.dtype != b.dtype or torch.equal(a, b):
-        return False
-    if not (a.is_floating_point() or a.is_complex()):
-        return True
-    # The least tolerance that oracle/values.cpp gives an element.
-    relative = negligible and max(negligible, 2 * torch.finfo(a.dtype).eps)
-    a, b = numbers(a), numbers(b)
-    size = a.nan_to_num(0, 0, 0).abs()
-    limit = (relative * size).clamp(min=negligible * min(1.0, float(size.max())))
-    return not ((a == b) | ((a - b).abs() <= limit) | (a.isnan() & b.isnan())).all()
-
-
 def any_differ(left: Observation, right: Observation) -> bool:
     return any(
         differ(ours, theirs)
@@ -71,31 +54,18 @@ def fill_absent_gradients(left: Observation, right: Observation) -> None:
             ours[index] = dataclasses.replace(their, values=torch.zeros_like(their.values))
 
 
-def differing_values(
-    eager: Observation,
-    traced: Observation,
-    references: Callable[[], list[Observation]],
-    negligible: float,
-) -> list[dict[str, Any]]:
-    def entry(role: str, index: int) -> dict[str, Any]:
-        runs = [eager, traced, *references()]
-        snapshots = [run.tensors[role][index] for run in runs]
-        values: list[Any] = [
-            numbers(x.values) if x and x.values is not None else None for x in snapshots
-        ]
-        places = telling_places(values[0], values[1])
-        ours, theirs, *exact = (
-            as_json(x[places]) if x is not None and x.shape == values[0].shape else []
-            for x in values
-        )
-        return {"role": role, "index": index, "eager": ours, "traced": theirs, "references": exact}
-
-    return [
-        entry(role, index)
-        for role, snapshots in traced.tensors.items()
-        for index, (ours, theirs) in enumerate(zip(eager.tensors[role], snapshots))
-        if differ(ours, theirs, negligible)
+def values_at(site: Site, runs: list[Observation]) -> dict[str, Any]:
+    """The runs are eager's, the pipeline's, and the references."""
+    role, index = site
+    snapshots = [run.at(site) for run in runs]
+    values: list[Any] = [
+        numbers(x.values) if x and x.values is not None else None for x in snapshots
     ]
+    places = telling_places(values[0], values[1])
+    ours, theirs, *exact = (
+        as_json(x[places]) if x is not None and x.shape == values[0].shape else [] for x in values
+    )
+    return {"role": role, "index": index, "eager": ours, "traced": theirs, "references": exact}
 
 
 def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
@@ -108,17 +78,23 @@ class Comparison:
     """Eager's run and a pipeline's, under one binding."""
 
     def __init__(
-        self, case: Case, binding: int, pipeline: Pipeline, prepared: Function, negligible: float
+        self,
+        case: Case,
+        binding: int,
+        pipeline: Pipeline,
+        prepared: Function,
+        negligible: float,
+        eager: Observation | None = None,
     ) -> None:
         self.case, self.binding, self.negligible = case, binding, negligible
-        self.eager = self.run(Observation("eager"), Pipeline(), case.program)
+        self.as_observed = eager or self.run_eager()
+        self.eager = self.as_observed.copy()
         self.traced = Observation("pipeline")
-        if self.eager.error:
-            return
-        for before, after in zip(self.eager.tensors["value"], self.eager.tensors["input"]):
-            if after and differ(before, after):  # Batch norm writes without counting a version.
-                after.metadata["written"] = True
-        self.run(self.traced, pipeline, prepared)
+        if not self.eager.error:
+            self.run(self.traced, pipeline, prepared)
+            fill_absent_gradients(self.eager, self.traced)
+            fill_absent_gradients(self.traced, self.eager)
+        self.references = reference_runs(self.eager, case, binding)
 
     def run(
         self, seen: Observation, way: Pipeline, program: Function, seed: int = 1
@@ -127,16 +103,59 @@ class Comparison:
         reseed(seed, inputs)
         return observe(seen, way, dataclasses.replace(self.case, program=program), inputs)
 
+    def run_eager(self) -> Observation:
+        eager = self.run(Observation("eager"), Pipeline(), self.case.program)
+        for before, after in zip(eager.tensors.get("value", []), eager.tensors.get("input", [])):
+            if after and differ(before, after):  # Batch norm writes without counting a version.
+                after.metadata["written"] = True
+        return eager
+
+    @functools.cached_property
+    def exact(self) -> Observation:
+        exact = next(self.references)
+        fill_absent_gradients(exact, self.eager)
+        return exact
+
+    def differs_at(self, site: Site, exact: Observation | None = None) -> bool:
+        ours, theirs = self.eager.at(site), self.traced.at(site)
+        return differ(ours, theirs, self.negligible, exact.at(site) if exact else None)
+
+    @functools.cached_property
+    def differing_sites(self) -> list[Site]:
+        return [
+            (role, index)
+            for role, row in self.traced.tensors.items()
+            for index in range(min(len(row), len(self.eager.tensors[role])))
+            if self.differs_at((role, index))
+        ]
+
+    @functools.cached_property
+    def doubtful_sites(self) -> list[Site]:
+        """Where the values are further apart than eager's own rounding errors explain."""
+        return [
+            x for x in self.differing_sites if self.exact.error or self.differs_at(x, self.exact)
+        ]
+
+    def doubtful_values(self) -> list[dict[str, Any]]:
+        if not self.doubtful_sites:
+            return []
+        references = [] if self.exact.error else [self.exact, *self.references]
+        if any(run.error for run in references):
+            references = []
+        for run in references:
+            fill_absent_gradients(run, self.eager)
+        runs = [self.eager, self.traced, *references]
+        return [values_at(site, runs) for site in self.doubtful_sites]
+
     def brief_report(self) -> dict[str, Any] | None:
-        """Only if the two runs are alike in every respect."""
+        """Only if the two runs are alike but for rounding."""
         if self.eager.error or self.traced.error:
             return None
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
-        for role, snapshots in self.traced.tensors.items():
-            if layouts_in(ours[role][: len(snapshots)]) != layouts_in(theirs[role]) or any(
-                differ(a, b, self.negligible) for a, b in zip(self.eager.tensors[role], snapshots)
-            ):
-                return None
+        if any(layouts_in(ours[role][: len(x)]) != layouts_in(x) for role, x in theirs.items()):
+            return None
+        if self.differing_sites and (self.doubtful_sites or not self.repeats(is_step=False)):
+            return None
         return {"repeats": True, "eager": {"value": ours["value"]}, "traced": {}, "values": []}
 
     def repeats(self, is_step: bool) -> bool:
@@ -153,42 +172,29 @@ class Comparison:
         return not checked.error or checked.error["type"] != OrderDependent.__name__
 
     def report(self, is_step: bool = False) -> dict[str, Any]:
-        eager, traced = self.eager, self.traced
-        if eager.error:
-            return {"invalid": eager.error}
+        if self.eager.error:
+            return {"invalid": self.eager.error}
         repeats = self.repeats(is_step)
-        fill_absent_gradients(eager, traced)
-        fill_absent_gradients(traced, eager)
-
-        @functools.lru_cache(maxsize=None)
-        def references() -> list[Observation]:
-            runs = reference_runs(eager, self.case, self.binding)
-            for reference in runs:
-                fill_absent_gradients(reference, eager)
-            return runs
-
         return {
             "repeats": repeats,
-            "error": traced.error,
-            "eager": facts_by_role(eager.tensors, with_data=True),
-            "traced": facts_by_role(traced.tensors),
-            "values": differing_values(eager, traced, references, self.negligible)
-            if repeats
-            else [],
+            "error": self.traced.error,
+            "eager": facts_by_role(self.eager.tensors, with_data=True),
+            "traced": facts_by_role(self.traced.tensors),
+            "values": self.doubtful_values() if repeats else [],
         }
 
 
 def compare_bindings(
-    case: Case, pipeline: Pipeline, negligible: float, may_be_brief: bool
+    case: Case, pipeline: Pipeline, negligible: float, eager_runs: dict[int, Observation] | None
 ) -> list[dict[str, Any]]:
+    """With `eager_runs`, which it uses and adds to, the answer may be brief."""
     prepared = pipeline.prepare(case)
-    comparisons: Iterable[Comparison] = (
-        Comparison(case, binding, pipeline, prepared, negligible)
-        for binding in range(len(case.make_inputs()))
-    )
-    if may_be_brief:
-        comparisons = list(comparisons)
-        briefs = [brief for x in comparisons if (brief := x.brief_report())]
-        if len(briefs) == len(comparisons):
-            return briefs
-    return [comparison.report() for comparison in comparisons]
+    bindings = range(len(case.make_inputs()))
+    if eager_runs is None:
+        return [Comparison(case, i, pipeline, prepared, negligible).report() for i in bindings]
+    comparisons = [
+        Comparison(case, i, pipeline, prepared, negligible, eager_runs.get(i)) for i in bindings
+    ]
+    eager_runs.update({x.binding: x.as_observed for x in comparisons})
+    briefs = [brief for x in comparisons if (brief := x.brief_report())]
+    return briefs if len(briefs) == len(comparisons) else [x.report() for x in comparisons]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, field
-from typing import Any, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Sequence, Tuple
 
 import torch
 from torch import Tensor
@@ -18,6 +18,7 @@ from stridefuzz.pipelines import Pipeline
 from stridefuzz.places import raised_at
 from stridefuzz.tensors import Snapshot, contiguous_copy
 
+Site = Tuple[str, int]  # A role, and an index in it.
 MAX_MESSAGE_LENGTH = 2000
 # Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
 UNINITIALISED = ("empty", "new_empty")
@@ -42,6 +43,12 @@ class Observation:
 
     def record(self, role: str, tensors: Sequence[Any]) -> None:
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
+
+    def at(self, site: Site) -> Snapshot | None:
+        return self.tensors[site[0]][site[1]]
+
+    def copy(self) -> Observation:
+        return replace(self, tensors={role: list(row) for role, row in self.tensors.items()})
 
 
 def fill(result: Any, byte: int) -> None:

@@ -131,8 +131,8 @@ def widened_in_place(parameters: Sequence[Tensor]) -> Iterator[None]:
             p.data = data
 
 
-def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observation]:
-    """None at all if the program cannot run in float64."""
+def reference_runs(eager: Observation, case: Case, binding: int) -> Iterator[Observation]:
+    """The exact run, and then the noisy ones, which cost several times as much."""
 
     def make_wide_tangents(*_: Tensor) -> list[Tensor | None]:
         # Drawn for eager's outputs: a seed gives other numbers in another dtype.
@@ -144,9 +144,7 @@ def reference_runs(eager: Observation, case: Case, binding: int) -> list[Observa
     wide = dataclasses.replace(case, make_tangents=case.make_tangents and make_wide_tangents)
     amplitude = coarsest_precision(eager)
     elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
-    with widened_in_place(case.parameters):
-        runs = [
-            observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
-            for seed, sign in (NOISES[:3] if elements > MANY_ELEMENTS else NOISES)
-        ]
-    return [] if any(run.error for run in runs) else runs
+    for seed, sign in NOISES[:3] if elements > MANY_ELEMENTS else NOISES:
+        with widened_in_place(case.parameters):
+            run = observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
+        yield run

@@ -30,9 +30,12 @@ class Call:
     result: Any = None  # Or the class Exception, if it raised.
 
     def descendants(self) -> Iterator[Call]:
-        for callee in self.callees:
-            yield callee
-            yield from callee.descendants()
+        """In the order in which they began."""
+        waiting = self.callees[::-1]
+        while waiting:
+            call = waiting.pop()
+            yield call
+            waiting += call.callees[::-1]
 
 
 def calls_made_by(action: Callable[[], Any]) -> Call:
@@ -75,14 +78,17 @@ def words_of(name: str) -> set[str]:
 
 
 @functools.lru_cache(maxsize=None)
+def operators_by_rule() -> dict[CodeType | None, set[str]]:
+    operators: dict[CodeType | None, set[str]] = {}
+    for table in (table for some in tables().values() for table in some):
+        for op, rule in table.items():
+            if hasattr(op, "overloadpacket"):
+                operators.setdefault(code_of(rule), set()).add(str(op.overloadpacket).rstrip("_"))
+    return operators
+
+
 def operators_with_rule(code: CodeType) -> set[str]:
-    return {
-        str(op.overloadpacket).rstrip("_")
-        for some in tables().values()
-        for table in some
-        for op, rule in table.items()
-        if hasattr(op, "overloadpacket") and code_of(rule) is code
-    }
+    return operators_by_rule().get(code, set())
 
 
 @functools.lru_cache(maxsize=None)

@@ -19,8 +19,11 @@ from stridefuzz.abilities import has_operator, versions, why_lacking
 from stridefuzz.case import Case
 from stridefuzz.channel import WHEREABOUTS, send
 from stridefuzz.compare import compare_bindings
+from stridefuzz.economies import skip_bookkeeping
 from stridefuzz.fresh import FreshProcesses
 from stridefuzz.importer import import_case
+from stridefuzz.kernels import build_kernels_together
+from stridefuzz.observe import Observation
 from stridefuzz.pipelines import make_pipeline
 from stridefuzz.rules import rule_in_compiler
 from stridefuzz.steps import compare_steps
@@ -28,7 +31,23 @@ from stridefuzz.steps import compare_steps
 INPUT_CLOSED = 99  # An exit code that no library is likely to use.
 
 
-def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
+class LastProgram:
+    """The cheap pipelines get a program in turn, and one eager run serves them all."""
+
+    def __init__(self) -> None:
+        self.program: object = None
+        self.pipelines: set[str] = set()
+        self.eager_runs: dict[int, Observation] = {}
+
+    def eager_runs_for(self, program: object, pipeline: str) -> dict[int, Observation]:
+        # A check that is repeated is to show whether it comes out the same, so it starts anew.
+        if program != self.program or pipeline in self.pipelines:
+            self.program, self.pipelines, self.eager_runs = program, set(), {}
+        self.pipelines.add(pipeline)
+        return self.eager_runs
+
+
+def answer(request: dict[str, Any], fresh: FreshProcesses, last: LastProgram) -> Any:
     if "confirm" in request:
         return fresh.run(**request["confirm"])
     if "locate" in request:
@@ -36,37 +55,37 @@ def answer(request: dict[str, Any], fresh: FreshProcesses) -> Any:
     if "import" in request:
         return import_case(request["import"])
     if "ops" in request:
-        return {
-            "ops": [name for name in request["ops"] if not has_operator(name)],
-            "targets": [why_lacking(*target) for target in request["targets"]],
-        }
+        return [name for name in request["ops"] if not has_operator(name)]
+    if "lacks" in request:
+        return why_lacking(request["lacks"], request["dynamic"])
+    # A user's case is built as the user's own run would build it.
+    if request["pipeline"] == "inductor" and "file" not in request:
+        build_kernels_together()
     pipeline = make_pipeline(request["pipeline"], request["dynamic"])
-    case = Case.from_source(request["source"], request.get("file"), request["backward"])
+    source, backward = request["source"], request["backward"]
+    case = Case.from_source(source + request["harness"], request.get("file"), backward)
     if "steps" in request:
         return compare_steps(case, pipeline, request["negligible"], **request["steps"])
-    return compare_bindings(case, pipeline, request["negligible"], request["brief"])
+    runs = last.eager_runs_for((source, backward), request["pipeline"])
+    return compare_bindings(
+        case, pipeline, request["negligible"], runs if request["brief"] else None
+    )
 
 
 def serve(device: str, loaded: dict[str, str]) -> None:
-    fresh = FreshProcesses()
+    fresh, last = FreshProcesses(), LastProgram()
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
     if has_cuda:
         # Whether cuDNN rounds to TF32 depends on the layout, and would pass for a wrong value.
         torch.backends.cudnn.allow_tf32 = False
-    else:
-        # Until a device is started, seeding it records a stack trace each time.
-        for name in vars(torch).keys() & {"cuda", "xpu", "mtia"}:
-            getattr(torch, name).manual_seed_all = lambda seed: None
+    skip_bookkeeping(has_cuda)
     about = {"torch": torch.__version__, "cuda": has_cuda, "versions": versions(has_cuda)}
-    send(
-        ready={**about, **loaded, "has_inductor": not why_lacking("inductor", False)},
-        pid=os.getpid(),
-    )
+    send(ready={**about, **loaded}, pid=os.getpid())
     for line in sys.stdin.buffer:
         request = json.loads(line)
         try:
-            reply = answer(request, fresh)
+            reply = answer(request, fresh, last)
         except Exception:
             send(id=request["id"], failure=traceback.format_exc())
             continue

@@ -1,5 +1,7 @@
 """Each decomposition here differs from eager, and is as right as eager is."""
 
+import pytest
+
 from conftest import rule, stridefuzz, summary_of, write_case, write_program
 
 AS_RIGHT = "".join(
@@ -86,18 +88,46 @@ def test_export_is_not_held_to_statistics_that_share_storage(tmp_path):
     assert "export refuses" in stridefuzz("replay", path, "--pipeline", "export").stdout
 
 
-def test_a_view_of_a_batch_norms_statistics_may_be_a_copy(tmp_path):
+@pytest.mark.parametrize("source", ["alias", "abs"])
+def test_a_view_of_a_batch_norms_statistics_may_be_a_copy(tmp_path, source):
+    statements = f"""
+        input mean: float32[2]
+        input given: float32[2] positive
+        input x: float32[3, 2]
+        var = aten.{source}.default(given)
+        y, m, r = aten._native_batch_norm_legit.default(x, None, None, mean, var, False, 0.1, 1)
+        z = aten.alias.default(var)
+        output y
+        output z
+        output var
+    """
+    path = write_program(tmp_path / "view.sfz", statements)
+    assert stridefuzz("replay", path, "--pipeline", "functionalize").stdout.startswith("ok")
+
+
+def test_what_is_computed_from_those_statistics_is_still_judged(tmp_path, patched_python):
+    python = patched_python("""
+        real = torch.func.functionalize
+        spread = lambda x: x.repeat_interleave(2)[::2]
+        def functionalize(program):
+            def wrong(*inputs):
+                results = real(program)(*inputs)
+                return (results[0], spread(results[1])) if len(inputs) == 3 else results
+            return wrong
+        torch.func.functionalize = functionalize
+    """)
     statements = """
         input mean: float32[2]
         input var: float32[2] positive
         input x: float32[3, 2]
         y, m, r = aten._native_batch_norm_legit.default(x, None, None, mean, var, False, 0.1, 1)
-        z = aten.alias.default(var)
+        z = aten.neg.default(var)
         output y
         output z
     """
-    path = write_program(tmp_path / "view.sfz", statements)
-    assert stridefuzz("replay", path, "--pipeline", "functionalize").stdout.startswith("ok")
+    path = write_program(tmp_path / "computed.sfz", statements)
+    done = stridefuzz("replay", path, "--pipeline", "functionalize", "--python", python)
+    assert done.stdout.startswith("regressed") and "-stride-functionalize" in done.stdout
 
 
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):

@@ -33,8 +33,7 @@ TEST(Generator, MakesWellFormedMutantsThatKeepTheirParentsFirstCall) {
 TEST(Features, TellLayoutsPhasesAndNeighboursApart) {
   const auto features = [](const std::string& attributes, const std::string& first) {
     return features_of(program_of("input x: float32[2, 3] " + attributes + "\ny = aten." + first +
-                                  ".default(x)\nz = aten.sin.default(y)\noutput z"),
-                       libtorch());
+                                  ".default(x)\nz = aten.sin.default(y)\noutput z"));
   };
   Coverage coverage;
   EXPECT_TRUE(coverage.add(features("", "neg")));
@@ -46,6 +45,15 @@ TEST(Features, TellLayoutsPhasesAndNeighboursApart) {
   EXPECT_EQ(coverage.distinct(Feature::Kind::cell), 4U);
   EXPECT_TRUE(coverage.add(features("", "abs")));
   EXPECT_EQ(coverage.distinct(Feature::Kind::pair), 2U);
+}
+
+TEST(Features, AreThoseOfTheFinishedProgram) {
+  for (uint64_t index = 0; index < 200; ++index) {
+    SeededChoices choices(3, index);
+    Features reached;
+    const Program program = generate(choices, libtorch(), {}, &reached);
+    ASSERT_EQ(reached, features_of(program)) << program;
+  }
 }
 
 TEST(Generator, DependsOnlyOnTheSeedAndTheIndex) {

@@ -18,8 +18,7 @@ std::vector<std::string> given_of(const std::vector<std::string>& ops,
   for (const std::string& op : ops) {
     const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
                                 Hit{.target = Target::of("fake"), .call = 0});
-    for (const Assignment& due :
-         schedule.offer(calling(op), features_of(calling(op), libtorch()), hits)) {
+    for (const Assignment& due : schedule.offer(calling(op), features_of(calling(op)), hits)) {
       for (const auto& [program, obstacles] : due.offers) {
         given.push_back((obstacles.empty() ? "" : "without ") + short_name(program.calls[0].op));
       }
@@ -34,6 +33,18 @@ TEST(Schedule, GivesADearPipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
   ops[period + 2] = "sin";
   EXPECT_EQ(given_of(ops), (std::vector<std::string>{"neg", "sin"}));
   EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "without sin"}));
+}
+
+TEST(Schedule, GivesACompilerEveryOtherTurnForWrites) {
+  const auto period = static_cast<size_t>(Target::of("aot_eager").mode().period);
+  std::vector<std::string> ops(4 * period, "zero_");
+  const std::array fresh{"sum", "mean", "prod", "max"};
+  for (size_t turn = 0; turn < fresh.size(); ++turn) ops[turn * period] = fresh.at(turn);
+  const std::vector<std::string> given = given_of(ops);
+  ASSERT_EQ(given.size(), 4U);
+  EXPECT_EQ(given[1], "zero_");
+  EXPECT_EQ(given[2], "prod");
+  EXPECT_EQ(given[3], "zero_");
 }
 
 TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {

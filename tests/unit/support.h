@@ -26,6 +26,15 @@ inline Program generated(uint64_t index, const Policy& policy = {}) {
   return generate(choices, libtorch(), policy);
 }
 
+// As the generator would tell them, had it made the program.
+inline Features features_of(const Program& program) {
+  Draft draft(libtorch(), program.bindings, Policy().max_elements);
+  Draft::Renames renames;
+  for (const Input& input : program.inputs) draft.adopt(input, renames);
+  for (const Call& call : program.calls) draft.adopt(call, renames);
+  return features_of(draft, std::ranges::any_of(program.inputs, &Input::requires_grad));
+}
+
 // A program from its statements alone.
 inline Program program_of(const std::string& statements) {
   return parse_program("stridefuzz program 1\n" + statements, "p.sfz");
