@@ -19,7 +19,7 @@ from matplotlib import pyplot
 from campaigns import campaign
 from throughput import our_rates
 
-PROGRAMS = {"aot_eager": 100, "inductor": 36}
+PROGRAMS = {"aot_eager": 100, "inductor": 60}
 
 
 def nnsmith(home: Path, backend: str, seconds: float) -> list[dict[str, Any]]:

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from campaigns import BUILD, campaign
+from campaigns import BUILD, campaign, summary_in
 
-PROGRAMS = {"fake": 500, "decomp": 500, "aot_eager": 100, "inductor": 24}
+PROGRAMS = {"fake": 500, "decomp": 500, "aot_eager": 100, "inductor": 36}
 FRESH_PROCESSES = 3
+MOST_ROUNDS = 3
 
 
 @dataclass
@@ -42,7 +43,13 @@ def our_rates(folder: Path, pipeline: str, programs: int, *more: object) -> Rate
 
     first = folder / "first" / "out"
     finding = rate(first.parent, "--keep-programs")
-    checking = rate(folder / "second", "--known", first)
+    last = first
+    # Past a known cause there may be another, which the next round knows too.
+    for number in range(MOST_ROUNDS):
+        checking = rate(folder / str(number), "--known", last)
+        last = folder / str(number) / "out"
+        if not summary_in(last)["findings"]:
+            break
     return Rates(finding, checking, sorted((first / "programs").iterdir()))
 
 

@@ -70,6 +70,10 @@ std::string mechanism_of(const Specimen& minimised) {
       return has_out_argument(call) ? "resize" : "inplace_view";
     }
   }
+  const std::optional<Mismatch>& evidence = minimised.hit.evidence;
+  if (evidence && evidence->traced.find(kSavedTensorChanged) != std::string::npos) {
+    return "saved_tensor";
+  }
   const auto is_join = [&](const Call& x) { return only_brings_a_gradient(x, minimised.program); };
   const auto is_generic = [&](const Call& x) { return is_plain(x) || is_join(x); };
   if (std::ranges::any_of(calls, is_join) && std::ranges::all_of(calls, is_generic)) return "write";

@@ -10,8 +10,6 @@
 namespace stridefuzz {
 namespace {
 
-constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
-
 template <typename Shown>
 Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
@@ -108,7 +106,7 @@ std::string signature_of(const Error& error) {
   std::string words;
   int depth = 0;
   for (const unsigned char c : first_line(error).substr(error.type.size())) {
-    depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
+    depth += c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
     if (depth == 0 && std::isalpha(c) != 0) words += static_cast<char>(c);
   }
   return error.type + ":" + words.substr(0, kLength);

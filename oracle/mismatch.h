@@ -60,6 +60,9 @@ Mismatch mismatch_of(const Death& death);
 // For a program with a planted mismatch: why the report does not show it, unless it does.
 std::optional<std::string> why_blind(const Report& report, const Target& target);
 
+// In autograd's error for a write to a tensor that it has saved.
+inline constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
+
 // "RuntimeError: ..."
 std::string first_line(const Error& error);
 

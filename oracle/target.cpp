@@ -73,7 +73,7 @@ const std::vector<Pipeline>& pipelines() {
       {.name = "export",
        .subject = "torch.export, lowered to core ATen,",
        .stage = "export",
-       .static_mode = {30, 12, 12},
+       .static_mode = {16, 12, 12},
        .dynamic_mode = {200, 3},
        .earlier = {"fake", "decomp", "functionalize", "aot_eager"},
        .patience = 3,

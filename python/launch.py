@@ -15,7 +15,8 @@ if __name__ == "__main__":
         TORCHINDUCTOR_FX_GRAPH_CACHE="0",
         TORCHINDUCTOR_AUTOGRAD_CACHE="0",
     )
-    os.environ.setdefault("SYMPY_CACHE_SIZE", "50000")  # One Inductor graph overruns the usual.
+    # One Inductor graph overruns SymPy's usual cache.
+    os.environ.update(SYMPY_CACHE_SIZE="20000", TORCH_DYNAMO_RUN_GC_AFTER_COMPILE="0")
     from stridefuzz.worker import supervise
 
     supervise(*sys.argv[2:])

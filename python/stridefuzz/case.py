@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import linecache
 import os
 import sys
 import tokenize
@@ -15,6 +16,7 @@ import torch
 from torch.utils._pytree import tree_flatten
 
 Function = Callable[..., Any]
+GENERATED = "<program>"  # In place of a file's name.
 RUNS: collections.Counter[str] = collections.Counter()
 
 
@@ -55,7 +57,10 @@ class Case:
     def from_source(source: str, file: str | None, backward: bool) -> Case:
         """The source has what the file defines at hand, and may replace it."""
         given = load_file(file) if file else {}
-        names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
+        source = "import torch\n" + source
+        # Dynamo takes a detour for a function whose source it cannot find, and not for a repro's.
+        linecache.cache[GENERATED] = (len(source), None, source.splitlines(True), GENERATED)
+        names = run_as_module("stridefuzz_case", source, GENERATED, given)
         is_generated = names["program"] is not given.get("program")
         return Case(
             names["program"],

@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 RECORD_SEPARATOR = "\x1e"
-SECONDS_BETWEEN_HEARTBEATS = 0.02
+SECONDS_BETWEEN_HEARTBEATS = 0.1
 
 
 def send(**message: Any) -> None:

@@ -14,6 +14,15 @@ Values steady(const std::vector<double>& eager, const std::vector<double>& trace
   return values;
 }
 
+TEST(Errors, KeepTheirSignatureWhateverTheyList) {
+  const auto signature = [](const char* message) {
+    const stridefuzz::Run run{.error = Error{"AssertionError", message}};
+    return find_mismatches(run, Target::of("inductor")).at(0).signature;
+  };
+  EXPECT_EQ(signature("not in {arg0, arg1} at (s0)"), signature("not in {arg0} at (s0, s1)"));
+  EXPECT_NE(signature("not in {arg0}"), signature("twice in {arg0}"));
+}
+
 TEST(Values, CatchOneWrongElementAmongMany) {
   Values values = steady(std::vector(5000, 3.0), std::vector(5000, 3.0), 1e-7);
   values.traced[1234] = 3.03;

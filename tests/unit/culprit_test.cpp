@@ -66,6 +66,15 @@ TEST(Culprit, IsNoOperatorIfAnyWriteOfAGradientWouldDo) {
   }
 }
 
+TEST(Culprit, IsNoOperatorIfAWriteSpoilsASavedTensor) {
+  for (const char* call : {"aten.atan2_.default(x, source)", "aten.mul_.Tensor(x, source)"}) {
+    Specimen specimen = failing_in_aot_eager(write_of_a_gradient(call));
+    specimen.hit.evidence = Mismatch{
+        .traced = "RuntimeError: one of the variables has been modified by an inplace operation"};
+    EXPECT_EQ(id_of(settled_cause(specimen)), "saved_tensor-error-aot_eager") << call;
+  }
+}
+
 TEST(Culprit, IsAWriteThatNoPlainerOneCanReplace) {
   const Program program = write_of_a_gradient("aten.atan2_.default(x, source)");
   EXPECT_EQ(id_of(settled_cause(failing_in_aot_eager(program))), "atan2_-error-aot_eager");
