@@ -12,7 +12,7 @@ import torch
 from conftest import PYTHON, ROOT
 
 CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp,native --ops neg --programs 5 --out out"
-UNOPTIMISED = "--config-settings=cmake.build-type=None"  # It halves the time of a build.
+UNOPTIMISED = "--config-settings=cmake.build-type=None"  # It builds sooner.
 USER = """
 #include <iostream>
 #include "program/python.h"
