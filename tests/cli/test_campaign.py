@@ -92,7 +92,8 @@ def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
 
 def test_a_pipeline_that_is_lacking_is_skipped_and_counted(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    summary = campaign(tmp_path, "--pipeline", "decomp,inductor", "--ops", "neg", "--programs", 4)
+    one_batch = ("--ops", "neg", "--forward-only", "--programs", 4)
+    summary = campaign(tmp_path, "--pipeline", "decomp,inductor", *one_batch)
     assert summary["pipelines"]["inductor"] == {
         "compared": 0,
         "refused": 0,

@@ -1,5 +1,6 @@
 """A campaign on a real Slurm of one node, whose namespaces hold nothing but loopback."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -79,9 +80,10 @@ def test_four_shards_with_one_killed_and_requeued_give_one_report(tmp_path, on_c
     log = out / "slurm" / "shard-2.log"
     wait_until(lambda: log.exists() and "found " in log.read_text())
     for pid in descendants(on_cluster.pid):
-        words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
-        if words[0] == str(BINARY) and words[-3:] == ["--shard", "2", ""]:
-            os.kill(pid, 9)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+            if words[0] == str(BINARY) and words[-3:] == ["--shard", "2", ""]:
+                os.kill(pid, 9)
     wait_until(lambda: on_cluster("squeue", "-h", "-j", array) == "")
     on_cluster("scontrol", "requeue", f"{array}_2")
     on_cluster("scontrol", "release", merge)
