@@ -57,7 +57,7 @@ libfuzzer: build
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)
 
-# About an hour and a quarter. It draws the plot in the docs anew.
+# About an hour and a half. It draws the plot in the docs anew.
 bench: build
 	@scripts/setup.sh bench
 	cmake --build build --parallel "$$(nproc)" --target bench-kernels bench-sources
