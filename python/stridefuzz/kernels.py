@@ -65,7 +65,7 @@ def build_kernels_together() -> None:
     """From now on, in this process."""
     importlib.import_module("torch._inductor.compile_fx")
     home = sys.modules.get("torch._inductor.async_compile")  # From PyTorch 2.4 on.
-    if home is None:
+    if home is None or not hasattr(home.AsyncCompile, "cpp_pybinding"):
         return
     build_one, wait = home.AsyncCompile.cpp_pybinding, home.AsyncCompile.wait
 
@@ -83,5 +83,9 @@ def build_kernels_together() -> None:
         scope.update(zip(kernels, built or [build(x.types, x.source) for x in kernels.values()]))
         wait(compiler, scope)
 
-    home.AsyncCompile.cpp_pybinding = lambda _, types, source: Kernel(types, source)
+    def put_off(compiler: Any, *arguments: Any, **options: Any) -> Any:
+        is_usual = len(arguments) == 2 and not options  # A later release may ask for more.
+        return Kernel(*arguments) if is_usual else build_one(compiler, *arguments, **options)
+
+    home.AsyncCompile.cpp_pybinding = put_off
     home.AsyncCompile.wait = build_and_wait

@@ -20,12 +20,12 @@ def make_inputs():
 
 def test_a_campaign_skips_and_counts_what_the_release_lacks(tmp_path):
     pipelines = "fake,decomp,functionalize,make_fx,pre_dispatch,aot_eager,export"
-    summary = campaign(tmp_path, "--python", OLD, "--pipeline", pipelines, "--programs", 25)
+    summary = campaign(tmp_path, "--python", OLD, "--pipeline", pipelines, "--programs", 100)
     assert summary["torch"].startswith("2.1.2")
-    assert summary["valid"] >= 20
+    assert summary["valid"] >= 70  # It lacks many CPU kernels for half precision.
     assert "aten.rms_norm.default" in summary["operators"]["missing"]
     assert summary["pipelines"]["export (dynamic)"]["skipped"] > 0
-    assert summary["pipelines"]["fake"]["compared"] >= 15
+    assert summary["pipelines"]["fake"]["compared"] >= 60
 
 
 def test_its_known_bugs_are_caught_and_blamed(tmp_path):
