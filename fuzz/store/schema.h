@@ -8,7 +8,7 @@ namespace stridefuzz {
 inline constexpr int32_t kStoreApplicationId = 0x53465A31;  // "SFZ1"
 
 // Entry N takes a database from version N to version N + 1. A released entry never changes: add
-// another, and keep a folder of the older version in tests/stores.
+// another, and keep a folder of the older version in tests/released.
 inline constexpr std::array kMigrations{R"sql(
 CREATE TABLE origin (id TEXT NOT NULL);
 INSERT INTO origin VALUES (lower(hex(randomblob(8))));

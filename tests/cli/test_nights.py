@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 
-from conftest import ROOT, campaign, native, rule, stridefuzz, summary_of, with_status
+from conftest import campaign, native, rule, stridefuzz, summary_of, with_status
 
 ESCAPE, DROPPED = "escaped-factory", "dropped-mutation"
 
@@ -91,18 +91,6 @@ def test_merging_groups_causes_and_can_be_repeated(tmp_path):
     later = summary_of("merge", tmp_path / "all", *folders)
     assert with_status(later, "fixed") == with_status(shards[2], "new")
     assert with_status(later, "known") == with_status(shards[0], "new")
-
-
-def test_a_folder_of_version_1_opens_whole(tmp_path):
-    with sqlite3.connect(tmp_path / "campaign.db") as database:
-        database.executescript((ROOT / "tests" / "stores" / "version1.sql").read_text())
-    ((stored, repro),) = rows(tmp_path, "SELECT finding, content FROM files WHERE name='repro.sfz'")
-    assert stridefuzz("report", tmp_path).returncode == 0
-    summary = native(tmp_path, ESCAPE)
-    assert stored in with_status(summary, "known")
-    assert summary["round"] > 1
-    assert summary["coverage"]["cells"] > 0
-    assert (tmp_path / "findings" / stored / "repro.sfz").read_bytes() == repro
 
 
 def test_a_newer_or_foreign_folder_is_refused_untouched(tmp_path):

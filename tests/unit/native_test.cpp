@@ -189,7 +189,7 @@ TEST(Native, PassesTheCorpusAndFailsEachProgramUnderItsFault) {
       {"unchecked_metadata", "functionalize-strides", "stride"},
       {"symbolic_shapes", "untracked-symbol", "error"}};
   for (const auto& [name, fault, kind] : rows) {
-    const Program program = read_program(STRIDEFUZZ_CORPUS "/" + name + ".sfz");
+    const Program program = read_program(STRIDEFUZZ_SOURCE "/corpus/" + name + ".sfz");
     EXPECT_EQ(outcome_of(judged(program)), "passes") << name;
     EXPECT_EQ(outcome_of(judged(program, {fault})), kind) << fault;
   }

@@ -1,0 +1,38 @@
+# aten.roll.default: FakeTensor gives other strides than eager.
+# Seen with PyTorch 2.16.0+cu132 on cpu. Exits 1 while the bug is there. (stridefuzz repro 1)
+import sys
+import traceback
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+
+def program(x0):
+    v0 = torch.ops.aten.roll.default(x0, [1], [0])
+    return v0
+
+
+def make_inputs():
+    torch.manual_seed(0)
+    x0 = torch.randn(2, 2, 2, 2).clone(memory_format=torch.channels_last)
+    return [(x0,)]
+
+
+def observe(fn, inputs):
+    y = fn(*inputs)
+    return y.stride()
+
+
+if __name__ == "__main__":
+    try:
+        for inputs in make_inputs():
+            expected = observe(program, inputs)
+            with FakeTensorMode() as mode:
+                actual = observe(program, [mode.from_tensor(x) for x in inputs])
+            print("eager:", expected)
+            print("fake: ", actual)
+            if actual != expected:
+                sys.exit("MISMATCH")
+    except Exception:
+        traceback.print_exc()
+        sys.exit(125)  # another failure: git bisect skips this build
