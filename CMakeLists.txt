@@ -22,6 +22,13 @@ elseif(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # ccache takes precompiled headers only with these settings.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>")
+endif()
+
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS filesystem program_options)
 find_package(fmt 8 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
@@ -52,9 +59,11 @@ add_folder(eager PUBLIC program kernels PRIVATE libtorch)
 add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)
 # GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
 target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
-add_folder(oracle PUBLIC program PRIVATE fmt::fmt Boost::headers)
-add_folder(engine PUBLIC tracer oracle PRIVATE libtorch)
-add_folder(fuzz PUBLIC generators oracle fmt::fmt nlohmann_json::nlohmann_json
+add_folder(pipelines PUBLIC program)
+add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json PRIVATE fmt::fmt Boost::headers)
+add_folder(protocol PUBLIC generators oracle)
+add_folder(engine PUBLIC tracer protocol PRIVATE libtorch)
+add_folder(fuzz PUBLIC protocol fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
 
@@ -68,15 +77,15 @@ if(NOT CMAKE_UNITY_BUILD)
   target_precompile_headers(fuzz PRIVATE <fmt/ranges.h> <mutex> <nlohmann/json.hpp>)
 endif()
 
-configure_file(fuzz/build_info.h.in fuzz/build_info.h @ONLY)
+configure_file(fuzz/os/build_info.h.in fuzz/os/build_info.h @ONLY)
 include(cmake/ReportPage.cmake)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)
 
-add_executable(stridefuzz fuzz/main.cpp)
+add_executable(stridefuzz fuzz/cli/main.cpp)
 target_link_libraries(stridefuzz PRIVATE fuzz)
 
 add_executable(stridefuzz-engine engine/main.cpp)
-target_link_libraries(stridefuzz-engine PRIVATE engine fuzz)
+target_link_libraries(stridefuzz-engine PRIVATE engine)
 
 include(cmake/Install.cmake)
 
@@ -94,5 +103,5 @@ foreach(name native parser)
   add_executable(fuzz-${name} EXCLUDE_FROM_ALL fuzz/libfuzzer/${name}_main.cpp)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_link_libraries(fuzz-native PRIVATE engine generators)
+target_link_libraries(fuzz-native PRIVATE engine)
 target_link_libraries(fuzz-parser PRIVATE program)

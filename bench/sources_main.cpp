@@ -3,8 +3,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "fuzz/files.h"
-#include "fuzz/schedule.h"
+#include "fuzz/os/files.h"
+#include "fuzz/search/schedule.h"
 #include "program/python.h"
 #include "program/text.h"
 

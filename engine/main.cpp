@@ -8,18 +8,16 @@
 #include "eager/evaluator.h"
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
-#include "fuzz/errors.h"
-#include "fuzz/wire.h"
-#include "fuzz/worker.h"
 #include "generators/features.h"
 #include "generators/generate.h"
-#include "oracle/judge.h"
+#include "oracle/blame/judge.h"
 #include "program/text.h"
+#include "protocol/messages.h"
 
 namespace stridefuzz {
 namespace {
 
-using Json = Worker::Json;
+using Json = nlohmann::json;
 
 void send(const Json& message) {
   std::cout << '\n'
@@ -131,6 +129,6 @@ int main(int argc, char** argv) {
     stridefuzz::serve(argc > 1 ? argv[1] : "cpu");
   } catch (const std::exception& error) {
     std::cerr << error.what() << std::endl;
-    return stridefuzz::kExitEnvironment;
+    return EXIT_FAILURE;
   }
 }

@@ -2,7 +2,7 @@
 
 #include "eager/tensors.h"
 #include "engine/references.h"
-#include "oracle/values.h"
+#include "oracle/compare/values.h"
 #include "program/traits.h"
 
 namespace stridefuzz {

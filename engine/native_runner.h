@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/observation.h"
+#include "oracle/compare/observation.h"
 
 namespace stridefuzz {
 

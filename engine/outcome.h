@@ -1,7 +1,7 @@
 #pragma once
 
 #include "eager/dispatch.h"
-#include "oracle/observation.h"
+#include "oracle/compare/observation.h"
 #include "tracer/compiled.h"
 
 namespace stridefuzz {

@@ -4,7 +4,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "eager/tensors.h"
-#include "oracle/values.h"
+#include "oracle/compare/values.h"
 
 namespace stridefuzz {
 namespace {

@@ -17,6 +17,6 @@ if __name__ == "__main__":
     )
     # One Inductor graph overruns SymPy's usual cache.
     os.environ.update(SYMPY_CACHE_SIZE="20000", TORCH_DYNAMO_RUN_GC_AFTER_COMPILE="0")
-    from stridefuzz.worker import supervise
+    from stridefuzz._worker.worker import supervise
 
     supervise(*sys.argv[2:])

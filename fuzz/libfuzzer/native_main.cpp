@@ -6,7 +6,7 @@
 #include "eager/evaluator.h"
 #include "engine/native_runner.h"
 #include "generators/generate.h"
-#include "oracle/judge.h"
+#include "oracle/blame/judge.h"
 #include "program/text.h"
 
 namespace stridefuzz {

@@ -1,6 +1,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
-#include "fuzz/build_info.h"
+#include "fuzz/os/build_info.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/encoding.h"

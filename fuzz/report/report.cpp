@@ -4,9 +4,9 @@
 
 #include <iostream>
 
-#include "fuzz/commands.h"
-#include "fuzz/errors.h"
-#include "fuzz/files.h"
+#include "fuzz/commands/commands.h"
+#include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
 #include "fuzz/report/junit.h"
 #include "fuzz/store/store.h"
 

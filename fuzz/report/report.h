@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/settings.h"
+#include "fuzz/campaign/settings.h"
 #include "fuzz/store/contents.h"
 
 // What a folder's last round has brought, for people and for CI.

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "fuzz/store/record.h"
-#include "oracle/repro.h"
+#include "oracle/repro/repro.h"
 
 namespace stridefuzz {
 
@@ -89,5 +89,9 @@ struct Contents {
 };
 
 double unix_time();
+
+// What to commit to `own` so that it holds the sources too, with all of its records. Runs that it
+// has not seen make a new round. If there are none, no finding's standing changes.
+Contents merged(const Contents& own, const std::vector<Contents>& sources);
 
 }  // namespace stridefuzz

@@ -1,4 +1,4 @@
-#include "fuzz/store/merging.h"
+#include "fuzz/store/contents.h"
 
 #include <algorithm>
 

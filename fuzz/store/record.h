@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/finding.h"
+#include "oracle/witness/finding.h"
 
 namespace stridefuzz {
 

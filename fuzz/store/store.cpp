@@ -7,7 +7,7 @@
 #include <boost/interprocess/sync/file_lock.hpp>
 #include <fstream>
 
-#include "fuzz/errors.h"
+#include "fuzz/os/errors.h"
 #include "fuzz/store/schema.h"
 #include "fuzz/store/tables.h"
 

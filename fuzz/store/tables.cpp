@@ -4,7 +4,7 @@
 #include <SQLiteCpp/VariadicBind.h>
 #include <fmt/format.h>
 
-#include "fuzz/errors.h"
+#include "fuzz/os/errors.h"
 #include "fuzz/store/encoding.h"
 #include "fuzz/store/store.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "oracle/mismatch.h"
+#include "oracle/compare/mismatch.h"
 
 namespace stridefuzz {
 namespace {

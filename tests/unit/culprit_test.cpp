@@ -1,7 +1,7 @@
-#include "oracle/culprit.h"
+#include "oracle/reduce/culprit.h"
 
-#include "oracle/complexity.h"
-#include "oracle/reductions/reductions.h"
+#include "oracle/reduce/complexity.h"
+#include "oracle/reduce/reductions/reductions.h"
 #include "program/validate.h"
 #include "tests/unit/support.h"
 

@@ -1,6 +1,6 @@
-#include "oracle/import.h"
+#include "oracle/import/import.h"
 
-#include "oracle/misuse.h"
+#include "oracle/reduce/reductions/reductions.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {

@@ -1,6 +1,6 @@
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
-#include "oracle/minimise.h"
+#include "oracle/reduce/minimise.h"
 #include "tests/unit/support.h"
 #include "tracer/fault_names.h"
 #include "tracer/rules/rewriter.h"

@@ -1,9 +1,9 @@
 // The oracle against the real PyTorch of this build.
 
-#include "fuzz/build_info.h"
-#include "fuzz/python_runner.h"
-#include "oracle/complexity.h"
-#include "oracle/minimise.h"
+#include "fuzz/os/build_info.h"
+#include "fuzz/workers/python_runner.h"
+#include "oracle/reduce/complexity.h"
+#include "oracle/reduce/minimise.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {

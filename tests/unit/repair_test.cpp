@@ -1,4 +1,4 @@
-#include "oracle/repair.h"
+#include "oracle/reduce/repair.h"
 
 #include "engine/native_runner.h"
 #include "program/validate.h"

@@ -1,4 +1,4 @@
-#include "fuzz/schedule.h"
+#include "fuzz/search/schedule.h"
 
 #include "tests/unit/support.h"
 

@@ -1,0 +1,205 @@
+#include "fuzz/campaign/campaign.h"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "fuzz/os/errors.h"
+#include "fuzz/os/machine.h"
+#include "fuzz/os/process.h"
+#include "program/digest.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr std::chrono::milliseconds kWatchInterval{50};
+constexpr std::chrono::seconds kSaveInterval{10};
+
+// With --ops, a general operator that autograd merely uses, such as add, was not asked about.
+bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
+  return !ops.empty() && hit.phase == Phase::backward && hit.direct_call &&
+         std::ranges::count(ops, hit.cause.op) == 0;
+}
+
+}  // namespace
+
+Campaign::Campaign(const RunSettings& settings)
+    : settings_(settings),
+      deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
+      ledger_(settings) {}
+
+int Campaign::run(const std::function<void(Workers&)>& work) {
+  const std::vector<std::string> gpus =
+      settings_.jobs > 1 && settings_.setup.device != "cpu" ? visible_gpus() : Command{};
+  std::vector<std::future<void>> jobs;
+  jobs.reserve(settings_.jobs);
+  for (int i = 0; i < settings_.jobs; ++i) {
+    Setup setup = settings_.setup;
+    if (gpus.size() > 1) setup.variables["CUDA_VISIBLE_DEVICES"] = gpus[i % gpus.size()];
+    jobs.push_back(std::async(std::launch::async, [&, setup] { run_job(setup, work); }));
+  }
+  try {
+    for (const std::future<void>& job : jobs) {
+      while (job.wait_for(kWatchInterval) != std::future_status::ready) watch();
+    }
+  } catch (...) {
+    request_stop();
+    throw;
+  }
+  progress_.clear();
+  ledger_.save();
+  for (std::future<void>& job : jobs) job.get();
+  return conclude();
+}
+
+void Campaign::watch() {
+  const Clock::time_point now = Clock::now();
+  ledger_.update([&](const Summary& summary) {
+    progress_.show(summary, duration_cast<std::chrono::seconds>(now - start_));
+    // What is under way at the deadline gets a little longer. A run that has checked nothing yet
+    // goes on, since it would say nothing.
+    if (settings_.time && now > deadline_ + *settings_.time / 20 && !summary.pipelines.empty() &&
+        summary.programs > 0) {
+      request_stop();
+    }
+  });
+  if (now - saved_ > kSaveInterval) {
+    ledger_.save();
+    saved_ = Clock::now();
+  }
+}
+
+// Only a run that gets this far has told its news.
+int Campaign::conclude() {
+  if (const Summary so_far = ledger_.summary(); so_far.programs == 0 && so_far.findings.empty()) {
+    throw EnvironmentError("stopped before any program was checked");
+  }
+  ledger_.save(/*is_finished=*/true);
+  if (settings_.continues()) ledger_.write_reports();
+  const Summary summary = ledger_.summary();
+  print_findings(summary, settings_.out, /*has_report=*/settings_.continues());
+  if (summary.news() > 0) return kExitFindings;
+  if (summary.valid == 0) throw EnvironmentError("no program ran in eager, so nothing was checked");
+  return kExitNothingNew;
+}
+
+void Campaign::retest_inherited(Workers& workers) {
+  // With a short time and a full folder, there is still some fuzzing.
+  const Clock::time_point enough = settings_.time ? start_ + *settings_.time / 2 : deadline_;
+  while (Clock::now() < enough) {
+    const std::optional<Record> record = ledger_.next_to_retest();
+    if (!record) return;
+    if (const auto change = ledger_.retested(record->id, retest(workers, *record, settings_.out))) {
+      ledger_.save();
+      progress_.say(fmt::format("{} {}", name_of(*change), record->id));
+    }
+  }
+}
+
+void Campaign::run_job(const Setup& setup, const std::function<void(Workers&)>& work) {
+  try {
+    Workers workers(setup);
+    std::call_once(introduced_, [&] { introduce(workers); });
+    retest_inherited(workers);
+    work(workers);
+  } catch (const Stopped&) {
+    return;
+  } catch (...) {
+    request_stop();
+    throw;
+  }
+}
+
+void Campaign::introduce(Workers& workers) {
+  const Environment environment = workers.environment(settings_.setup.targets[0]);
+  ledger_.update([&](Summary& summary) {
+    summary.environment = environment;
+    summary.missing_ops = workers.lacks().ops;
+  });
+  progress_.say(fmt::format("Checking PyTorch {} on {} with seed {}", environment.torch_version,
+                            environment.device, settings_.seed));
+  for (const auto& [label, why] : workers.lacks().targets) {
+    progress_.say(fmt::format("Skipping {}: {}", label, why));
+  }
+}
+
+Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
+  Verdict verdict = stridefuzz::judge(workers, program, target);
+  if (!target.is("eager")) tally(program, verdict.status, target);
+  if (verdict.status == Verdict::Status::compared) ledger_.reach(program, verdict.eager);
+  return verdict;
+}
+
+void Campaign::tally(const Program& program, Verdict::Status status, const Target& target) {
+  ledger_.update([&](Summary& summary) {
+    summary.unrepeatable += status == Verdict::Status::unrepeatable ? 1 : 0;
+    PipelineTally& tally = summary.pipelines[target.label()];
+    tally.compared += status == Verdict::Status::compared ? 1 : 0;
+    tally.calls += status == Verdict::Status::compared ? program.calls.size() : 0;
+    tally.refused += status == Verdict::Status::refused ? 1 : 0;
+    tally.skipped += status == Verdict::Status::skipped ? 1 : 0;
+  });
+}
+
+void Campaign::count(const std::optional<Program>& program, bool valid) {
+  const uint64_t digest = digest_of(program ? to_text(*program) : "");
+  ledger_.update([&](Summary& summary) {
+    ++summary.programs;
+    summary.programs_digest += digest;
+    if (!valid || !program) return;
+    ++summary.valid;
+    summary.nodes += program->calls.size();
+    for (const Call& call : program->calls) summary.exercised_ops.insert(call.op);
+  });
+}
+
+std::set<std::string> Campaign::pursue(Workers& workers, const Catch& caught) {
+  std::set<std::string> seen;
+  std::set<std::string> ids;
+  size_t known = 0;
+  std::chrono::duration<double> on_known{};
+  for (const Specimen& specimen : caught.specimens) {
+    if (is_out_of_scope(specimen.hit, settings_.policy.ops)) continue;
+    const Clock::time_point start = Clock::now();
+    if (!seen.insert(id_of(specimen.hit.cause)).second) continue;
+    const Triaged triaged = triage_or_set_aside(workers, specimen);
+    if (triaged.finding) announce(*triaged.finding);
+    if (ledger_.is_reported(triaged.id)) ids.insert(triaged.id);
+    if (ledger_.is_known(triaged.id)) {
+      on_known += Clock::now() - start;
+      ++known;
+    }
+  }
+  if (known > 0) {
+    on_known += caught.cost * static_cast<double>(known) / static_cast<double>(seen.size());
+    ledger_.update([&](Summary& summary) { summary.known_seconds += on_known.count(); });
+  }
+  return ids;
+}
+
+Triaged Campaign::triage_or_set_aside(Workers& workers, const Specimen& specimen) {
+  try {
+    return triage(workers, ledger_, specimen, deadline_);
+  } catch (const Stopped&) {
+    ledger_.set_aside({.cause = specimen.hit.cause, .program = specimen.program},
+                      "the run was stopped before it was confirmed");
+    throw;
+  }
+}
+
+void Campaign::announce(const Finding& finding) {
+  progress_.say(fmt::format("found {}: {}", finding.id(), finding.title));
+  if (++announced_ == settings_.max_findings) request_stop();
+}
+
+bool is_valid(const Verdict& verdict) {
+  return verdict.status == Verdict::Status::compared || verdict.status == Verdict::Status::refused;
+}
+
+void Catch::add(const Program& program, const Verdict& verdict) {
+  for (const Hit& hit : verdict.hits) specimens.push_back({program, hit, verdict.eager});
+  cost += verdict.time_to_blame;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,88 @@
+#include "fuzz/campaign/confirm.h"
+
+#include "fuzz/campaign/finding_files.h"
+#include "oracle/witness/witness.h"
+
+namespace stridefuzz {
+namespace {
+
+struct Effort {
+  int warm_runs = 0;    // Which must all fail, or the rate is measured.
+  int first_tries = 0;  // After so many passes in fresh processes, it is given up.
+  int tries = 0;
+};
+
+Effort effort_for(const Finding& finding) {
+  if (finding.cause.kind == Kind::hang || finding.evidence.signature == "memory") return {0, 1, 1};
+  if (finding.target.pipeline->is_dear()) return {1, 1, 5};
+  return {finding.target.pipeline->patience > 1 || is_fatal(finding.cause.kind) ? 3 : 10, 5, 10};
+}
+
+bool fails_steadily(Workers& workers, const Finding& finding, int runs) {
+  for (int i = 0; i < runs && finding.case_source.empty(); ++i) {
+    const auto mismatches =
+        find_mismatches(workers.run(finding.program, finding.target), finding.target);
+    if (std::ranges::count(mismatches, finding.cause.kind, &Mismatch::kind) == 0) return false;
+  }
+  return true;
+}
+
+void narrow_stage(Workers& workers, Finding& finding) {
+  if (finding.first_backend == "eager") finding.stage = "Dynamo";
+  const bool has_rules = finding.target.is("inductor") || finding.target.is("export");
+  const bool is_operators_own = !finding.cause.op.empty() && finding.cause.shared_as.empty() &&
+                                finding.phase == Phase::forward && finding.case_source.empty();
+  if (!has_rules || !is_operators_own) return;
+  if (const auto rule = workers.python().rule_for(finding.cause.op, finding.target)) {
+    finding.rule = rule->place;
+    if (finding.target.is("inductor") && finding.first_backend != "inductor") {
+      finding.stage = rule->stage;
+    }
+  }
+}
+
+}  // namespace
+
+bool prove_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
+  const std::filesystem::path repro =
+      draft_repro(folder, finding, workers.setup(), workers.environment(finding.target));
+  const Effort effort = effort_for(finding);
+  FailureRate rate{workers.confirms(repro, finding.target) ? 1 : 0, 1};
+  if (rate.failures == 1 && fails_steadily(workers, finding, effort.warm_runs)) return true;
+  for (; rate.tries < (rate.failures > 0 ? effort.tries : effort.first_tries); ++rate.tries) {
+    rate.failures += workers.confirms(repro, finding.target) ? 1 : 0;
+  }
+  // One failure may be a mishap of the machine's.
+  if (rate.failures < 2) {
+    // What only the warm worker shows may come from something that an earlier program left.
+    if (!finding.target.is("native")) workers.python().forget();
+    return false;
+  }
+  if (rate.failures < rate.tries) finding.flaky = rate;
+  return true;
+}
+
+void prove_harm(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
+  const auto holds = [&](const Witness& witness) {
+    if (!workers.python().why_lacking(witness.target).empty()) return false;
+    Finding witnessed = finding;
+    witnessed.witness = witness;
+    const auto repro = draft_repro(folder, witnessed.as_witnessed(), workers.setup(),
+                                   workers.environment(witness.target));
+    return workers.python().run_repro(repro, witness.target, /*generates_code=*/false) == true;
+  };
+  finding.witness = find_witness(workers, finding, holds);
+  if (finding.target.pipeline->is_compiler()) {
+    finding.first_backend =
+        finding.case_source.empty()
+            ? first_failing_backend(workers, finding.program, finding.target, finding.cause.kind)
+            : finding.target.pipeline->backend;
+  }
+  narrow_stage(workers, finding);
+  if (const auto& witness = finding.witness; witness && finding.first_backend.empty()) {
+    finding.first_backend =
+        first_failing_backend(workers, witness->program, witness->target, witness->evidence.kind);
+  }
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,194 @@
+#include "fuzz/campaign/ledger.h"
+
+#include <algorithm>
+
+#include "fuzz/os/files.h"
+#include "fuzz/os/machine.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+
+Ledger::Ledger(const RunSettings& settings) : settings_(settings), archive_(settings) {
+  summary_.seed = settings.seed;
+  summary_.round = archive_.round();
+  for (const auto& [id, known] : settings.known) {
+    entries_[id].reported = true;
+    for (const Pattern& pattern : known.patterns) recogniser_.learn(pattern, id);
+  }
+  std::vector<Record> untested;
+  for (auto& [id, record] : archive_.records()) {
+    if (record.is_open()) take_as_reported(record);
+    record.remark = "the run ended before it was tried again";
+    untested.push_back(record);
+  }
+  sort_for_retesting(untested);
+  to_retest_.assign(untested.begin(), untested.end());
+}
+
+void Ledger::take_as_reported(const Record& record) {
+  entries_[record.id].reported = true;
+  for (const std::string& text : record.patterns) recogniser_.learn(parse_pattern(text), record.id);
+}
+
+void Ledger::update(const std::function<void(Summary&)>& change) {
+  const std::lock_guard lock(mutex_);
+  change(summary_);
+}
+
+Summary Ledger::summary() {
+  const std::lock_guard lock(mutex_);
+  return summary_;
+}
+
+void Ledger::save(bool is_finished) {
+  const std::lock_guard lock(mutex_);
+  if (summary_.environment.torch_version.empty()) return;
+  KnownFindings known = settings_.known;
+  for (auto& [id, entry] : known) {
+    entry.patterns = recogniser_.patterns_of(id);
+    if (const uint64_t hits = entries_.at(id).hits; hits > 0) {
+      summary_.known[id] = {entry.link, entry.note, hits};
+    }
+  }
+  archive_.save(summary_, known, is_finished);
+}
+
+void Ledger::write_reports() {
+  const std::lock_guard lock(mutex_);
+  archive_.write_reports();
+}
+
+void Ledger::reach(const Program& program, const std::vector<FactsByRole>& eager) {
+  std::map<std::string_view, LayoutClass> layouts;
+  const std::vector<std::string> names = program.value_names();
+  if (!eager.empty() && eager[0].contains(Role::value)) {
+    const auto& values = eager[0].at(Role::value);
+    for (size_t i = 0; i < std::min(names.size(), values.size()); ++i) {
+      if (values[i]) layouts[names[i]] = class_of(values[i]->geometry);
+    }
+  } else {
+    for (const Input& input : program.inputs) {
+      layouts[input.name] = class_of(geometry_of(input.sizes, input.layout, program.bindings[0]));
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  for (const Call& call : program.calls) {
+    for (const std::string& operand : call.operands()) {
+      if (const auto layout = layouts.find(operand); layout != layouts.end()) {
+        archive_.count(call.op, kLayoutClassNames.at(static_cast<size_t>(layout->second)));
+      }
+    }
+  }
+}
+
+void Ledger::cover(const Program& program, const Features& features) {
+  const std::lock_guard lock(mutex_);
+  archive_.cover(program, features);
+}
+
+std::optional<Record> Ledger::next_to_retest() {
+  const std::lock_guard lock(mutex_);
+  if (to_retest_.empty()) return std::nullopt;
+  Record record = std::move(to_retest_.front());
+  to_retest_.pop_front();
+  return record;
+}
+
+std::optional<Standing> Ledger::retested(const std::string& id, const Retested& result) {
+  const std::lock_guard lock(mutex_);
+  Record& record = archive_.records().at(id);
+  const bool was_open = record.is_open();
+  record.remark = result.remark;
+  if (result.outcome == Retested::Outcome::fails) {
+    record.fails(summary_.round, summary_.environment.torch_version);
+    take_as_reported(record);
+  } else if (result.outcome == Retested::Outcome::passes) {
+    record.passes(summary_.round, summary_.environment.torch_version);
+    // Whatever looks like it from now on is looked into.
+    entries_[id].reported = is_known(id);
+    if (!is_known(id)) recogniser_.forget(id);
+  }
+  archive_.changed(id);
+  return was_open == record.is_open() ? std::nullopt : std::optional(record.change);
+}
+
+Ledger::Entry& Ledger::hit(const std::string& id) {
+  Entry& entry = entries_[id];
+  if (entry.hits++ == 0) entry.first_seen_s = cpu_seconds();
+  archive_.count(id, kHits);
+  return entry;
+}
+
+bool Ledger::claim(const Cause& cause) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = hit(id_of(cause));
+  if (entry.is_closed()) return false;
+  ++entry.attempts;
+  entry.claimed = true;
+  return true;
+}
+
+void Ledger::release(const Cause& cause) {
+  const std::lock_guard lock(mutex_);
+  entries_[id_of(cause)].claimed = false;
+}
+
+bool Ledger::is_reported(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return entries_[id].reported;
+}
+
+void Ledger::remember(const Pattern& pattern, const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  recogniser_.learn(pattern, id);
+  if (archive_.records().contains(id)) store_patterns(id);
+}
+
+void Ledger::store_patterns(const std::string& id) {
+  std::vector<std::string>& stored = archive_.records().at(id).patterns;
+  stored.clear();
+  for (const Pattern& pattern : recogniser_.patterns_of(id)) stored.push_back(to_text(pattern));
+  archive_.changed(id);
+}
+
+std::optional<std::string> Ledger::recognise(const Specimen& specimen) {
+  const std::lock_guard lock(mutex_);
+  if (!guesses_causes()) return std::nullopt;
+  for (const std::string& id : recogniser_.ids_for(specimen)) {
+    if (entries_[id].is_closed()) {
+      hit(id);
+      return id;
+    }
+  }
+  return std::nullopt;
+}
+
+Obstacles Ledger::obstacles_in(const Program& program, const Target& target,
+                               const std::vector<Target>& screened) {
+  const std::lock_guard lock(mutex_);
+  return recogniser_.obstacles_in(program, target, screened);
+}
+
+void Ledger::report(const std::string& id, Filed filed) {
+  update([&](Summary& summary) {
+    Entry& entry = entries_.at(id);
+    entry.reported = true;
+    archive_.add_finding({.id = id, .what = filed.what, .first_seen_s = entry.first_seen_s},
+                         std::move(filed.files), summary.environment.torch_version);
+    store_patterns(id);
+    summary.unconfirmed.erase(id);
+  });
+  save();
+}
+
+void Ledger::set_aside(const Finding& finding, std::string reason) {
+  const bool is_program = finding.case_source.empty();
+  const std::string path = unconfirmed_path(finding.id(), is_program ? kProgramExtension : ".py");
+  update([&](Summary& summary) {
+    if (is_program) write_file(folder() / path, to_text(finding.program));
+    entries_[finding.id()].claimed = false;
+    summary.unconfirmed[finding.id()] = {std::move(reason), path};
+  });
+}
+
+}  // namespace stridefuzz

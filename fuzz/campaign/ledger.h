@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <mutex>
+
+#include "fuzz/campaign/archive.h"
+#include "fuzz/campaign/finding_files.h"
+#include "fuzz/campaign/retest.h"
+
+namespace stridefuzz {
+
+// What a campaign's jobs know together: the counts, the findings, and who is working on which
+// cause. It keeps the campaign's folder up to date.
+class Ledger {
+ public:
+  explicit Ledger(const RunSettings& settings);
+
+  void update(const std::function<void(Summary&)>& change);
+  Summary summary();
+  // Does nothing before the summary names an environment: such a run has not begun.
+  void save(bool is_finished = false);
+  void write_reports();
+  const Contents& inherited() const { return archive_.inherited(); }
+  bool guesses_causes() const { return settings_.guesses_causes; }
+  const std::filesystem::path& folder() const { return settings_.out; }
+
+  // `eager` has the layouts of the program's values. Without them, only its inputs count.
+  void reach(const Program& program, const std::vector<FactsByRole>& eager);
+  void cover(const Program& program, const Features& features);
+
+  // Each inherited finding once.
+  std::optional<Record> next_to_retest();
+  // Returns its standing, if that has changed.
+  std::optional<Standing> retested(const std::string& id, const Retested& result);
+
+  // Counts a hit. True if the caller is to minimise it, and then to report it, set it aside or
+  // release it.
+  bool claim(const Cause& cause);
+  void release(const Cause& cause);
+  // In this folder, or in the --known file.
+  bool is_reported(const std::string& id);
+  bool is_known(const std::string& id) const { return settings_.known.contains(id); }
+
+  // See Recogniser. A hit that is recognised is counted.
+  void remember(const Pattern& pattern, const std::string& id);
+  std::optional<std::string> recognise(const Specimen& specimen);
+  Obstacles obstacles_in(const Program& program, const Target& target,
+                         const std::vector<Target>& screened);
+
+  // It is on the disk when this returns.
+  void report(const std::string& id, Filed filed);
+  void set_aside(const Finding& finding, std::string reason);
+
+ private:
+  struct Entry {
+    double first_seen_s = 0;
+    uint64_t hits = 0;
+    int attempts = 0;
+    bool claimed = false;
+    bool reported = false;
+
+    // A cause that gives no repro from one program may from another, but it is not tried for ever.
+    bool is_closed() const { return claimed || reported || attempts == 4; }
+  };
+
+  Entry& hit(const std::string& id);
+  void store_patterns(const std::string& id);
+  void take_as_reported(const Record& record);
+
+  const RunSettings& settings_;
+  std::mutex mutex_;
+  Archive archive_;
+  Summary summary_;
+  std::deque<Record> to_retest_;
+  std::map<std::string, Entry> entries_;
+  Recogniser recogniser_;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,64 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "fuzz/commands/commands.h"
+#include "fuzz/os/build_info.h"
+#include "fuzz/os/errors.h"
+#include "fuzz/workers/engine_client.h"
+#include "fuzz/workers/python_runner.h"
+
+namespace stridefuzz {
+namespace {
+
+void say(std::string_view what, std::string_view finding) {
+  std::cout << fmt::format("{:<24}{}", what, finding) << std::endl;
+}
+
+// These return whether the worker runs.
+
+bool examine_engine(const Setup& setup) {
+  try {
+    EngineClient engine(setup);
+    const Environment environment = engine.environment();
+    say("Generator and native",
+        fmt::format("LibTorch {}, on {}", environment.torch_version, environment.device));
+    return true;
+  } catch (const EnvironmentError& error) {
+    say("Generator and native", error.what());
+    return false;
+  }
+}
+
+bool examine_python(const Setup& setup) {
+  say("Interpreter", setup.python);
+  try {
+    PythonRunner python(setup);
+    for (const std::string& line : python.environment().versions) {
+      const size_t colon = line.find(": ");
+      say(line.substr(0, colon), line.substr(colon + 2));
+    }
+    const Lacks lacks = python.lacks();
+    say("Operators lacking", std::to_string(lacks.ops.size()));
+    for (const Target& target : setup.targets) {
+      const auto lack = lacks.targets.find(target.label());
+      if (!target.is("native")) {
+        say(target.label(), lack == lacks.targets.end() ? "available" : "skipped: " + lack->second);
+      }
+    }
+    return true;
+  } catch (const EnvironmentError& error) {
+    say("PyTorch", error.what());
+    return false;
+  }
+}
+
+}  // namespace
+
+int doctor(const Setup& setup) {
+  say("stridefuzz", kVersion);
+  const bool has_engine = examine_engine(setup);
+  return examine_python(setup) && has_engine ? kExitNothingNew : kExitEnvironment;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,230 @@
+#include <fmt/format.h>
+
+#include <atomic>
+
+#include "fuzz/campaign/campaign.h"
+#include "fuzz/commands/commands.h"
+#include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
+#include "fuzz/search/guide.h"
+#include "fuzz/search/schedule.h"
+#include "fuzz/search/seeds.h"
+#include "oracle/blame/batch.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+// A native check is so quick that waking the engine for each one would be a large part of it.
+constexpr uint64_t kNativeBatch = 32;
+
+class Fuzzer {
+ public:
+  explicit Fuzzer(const RunSettings& settings)
+      : settings_(settings),
+        is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
+        campaign_(settings),
+        first_(settings.byte_files.empty()
+                   ? campaign_.ledger().inherited().programs_from(settings.seed)
+                   : 0),
+        guide_(settings.seed, settings.guided, first_),
+        schedule_(settings.setup.targets, settings.guided) {}
+
+  int run() {
+    guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
+    const Contents& inherited = campaign_.ledger().inherited();
+    guide_.inherit(features_from(inherited.features), inherited.corpus);
+    return campaign_.run([this](Workers& workers) {
+      Policy policy = settings_.policy;
+      policy.missing_ops = workers.lacks().ops;
+      const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
+      policy.native_only = is_blind;
+      // However short the time, something is checked.
+      while ((is_blind ? check_next_batch(workers, policy) : check_next(workers, policy)) &&
+             !campaign_.is_over()) {
+      }
+      check_all(workers, schedule_.flush());
+    });
+  }
+
+ private:
+  uint64_t limit() const {
+    return first_ + std::min(settings_.programs.value_or(UINT64_MAX), UINT64_MAX - first_);
+  }
+
+  // These return false when there are no more programs.
+  bool check_next(Workers& workers, const Policy& policy) {
+    const auto next = guide_.next(workers.engine(), policy, limit());
+    try {
+      if (next) check(workers, next->second, next->first);
+    } catch (const WorkerFault& fault) {
+      // One program that we cannot observe is no reason to lose a night.
+      campaign_.progress().say(fmt::format("internal error, please report it: {}", fault.what()));
+      campaign_.ledger().set_aside({.cause = {.kind = Kind::error, .context = "stridefuzz"},
+                                    .program = *next->second.program},
+                                   fault.what());
+    }
+    return next.has_value();
+  }
+
+  bool check_next_batch(Workers& workers, const Policy& policy) {
+    uint64_t index = next_index_.fetch_add(kNativeBatch);
+    if (index >= limit()) return false;
+    Order order{.policy = policy,
+                .seed = settings_.seed,
+                .first = index,
+                .count = std::min(kNativeBatch, limit() - index),
+                .screens = is_native_only_};
+    for (uint64_t i = 0; i < order.count && !settings_.byte_files.empty(); ++i) {
+      order.bytes.push_back(settings_.byte_files.at(index + i));
+    }
+    for (const Generated& generated : workers.engine().generate(order)) {
+      check(workers, generated, index++);
+    }
+    return true;
+  }
+
+  void check(Workers& workers, const Generated& generated, uint64_t index) {
+    if (!generated.program) return campaign_.count(std::nullopt, false);
+    const Program& program = *generated.program;
+    if (settings_.keep_programs) {
+      write_file(settings_.out / "programs" / fmt::format("{:06}{}", index, kProgramExtension),
+                 to_text(program));
+    }
+    if (generated.native_status) {
+      campaign_.tally(program, *generated.native_status, Target::of("native"));
+      campaign_.ledger().reach(program, {});
+      return campaign_.count(program, is_valid({*generated.native_status}));
+    }
+    const Clock::time_point start = Clock::now();
+    Catch caught;
+    const bool valid = judge_at_once(workers, program, caught);
+    campaign_.count(program, valid);
+    if (valid) campaign_.ledger().cover(program, generated.features);
+    campaign_.pursue(workers, caught);
+    std::vector<Hit> hits;
+    for (const Specimen& specimen : caught.specimens) {
+      hits.push_back(specimen.hit);
+      look_past(workers, specimen);
+    }
+    if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
+    if (valid && !has_killed_eager(caught)) {
+      check_all(workers, schedule_.offer(program, generated.features, hits));
+    }
+  }
+
+  static bool has_killed_eager(const Catch& caught) {
+    return !caught.specimens.empty() && caught.specimens.back().hit.target.is("eager");
+  }
+
+  // Returns whether the program is valid. If no target gets it at once, eager alone says so.
+  bool judge_at_once(Workers& workers, const Program& program, Catch& caught) {
+    bool is_judged = false;
+    for (const Target& target : schedule_.immediate()) {
+      const Program fitted = fitted_to(target, program);
+      const Verdict verdict = campaign_.judge(workers, fitted, target);
+      if (verdict.status == Verdict::Status::skipped) continue;
+      if (!is_valid(verdict)) return false;
+      is_judged = true;
+      caught.add(fitted, verdict);
+      if (has_killed_eager(caught) || campaign_.is_over()) break;
+    }
+    if (is_judged) return true;
+    const Verdict verdict = campaign_.judge(workers, program, Target::of("eager"));
+    caught.add(program, verdict);
+    return is_valid(verdict);
+  }
+
+  // A pipeline that hides its nodes shows one fault of a program, so the rest is checked again
+  // without that. Each round has fewer calls.
+  void look_past(Workers& workers, const Specimen& specimen) {
+    const Target& target = specimen.hit.target;
+    if (target.pipeline->exposes_nodes() || target.mode().batch > 1 || campaign_.is_over()) return;
+    const Obstacles obstacles = campaign_.ledger().obstacles_in(specimen.program, target, {});
+    if (obstacles.empty()) return;
+    const std::optional<Program> rest = without(workers, specimen.program, obstacles, target);
+    if (!rest) return;
+    Catch caught;
+    caught.add(*rest, judge(workers, *rest, target));
+    campaign_.pursue(workers, caught);
+    if (!caught.specimens.empty()) look_past(workers, caught.specimens[0]);
+  }
+
+  // What is reported already, and lies in a cheap pipeline that has not had the program.
+  void add_reported_below(Workers& workers, const Program& program, Obstacles& obstacles) {
+    for (const Target& below : {Target::of("fake"), Target::of("decomp")}) {
+      if (std::ranges::count(schedule_.immediate(), below) > 0) continue;
+      for (const Hit& hit : judge(workers, program, below).hits) {
+        if (campaign_.ledger().is_reported(id_of(hit.cause))) obstacles.add(hit, program);
+      }
+    }
+  }
+
+  std::vector<Program> repaired(Workers& workers, const Assignment& assignment) {
+    const Target& target = assignment.target;
+    std::vector<Program> programs;
+    for (auto [offered, obstacles] : assignment.offers) {
+      const Program program = fitted_to(target, offered);
+      // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
+      if (target.mode().batch > 1) {
+        obstacles.calls.merge(
+            campaign_.ledger().obstacles_in(offered, target, schedule_.immediate()).calls);
+        add_reported_below(workers, program, obstacles);
+      }
+      if (auto rest = without(workers, program, obstacles, target)) programs.push_back(*rest);
+    }
+    return programs;
+  }
+
+  void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
+    for (const Assignment& assignment : assignments) {
+      if (campaign_.is_over() && has_checked_.load()) return;
+      const Target& target = assignment.target;
+      const Clock::time_point start = Clock::now();
+      const std::vector<Program> programs = repaired(workers, assignment);
+      const std::vector<bool> cleared = clear_together(workers, programs, target);
+      for (size_t i = 0; i < programs.size(); ++i) {
+        if (cleared[i]) {
+          campaign_.tally(programs[i], Verdict::Status::compared, target);
+        } else if (!campaign_.is_over() || !has_checked_.load()) {
+          check_alone(workers, programs[i], target, /*is_rerun=*/programs.size() > 1);
+        }
+        has_checked_ = true;
+      }
+      charge(target, start);
+    }
+  }
+
+  void check_alone(Workers& workers, const Program& program, const Target& target, bool is_rerun) {
+    const Clock::time_point start = Clock::now();
+    Catch caught;
+    caught.add(program, campaign_.judge(workers, program, target));
+    if (is_rerun) caught.cost = Clock::now() - start;
+    campaign_.pursue(workers, caught);
+    if (!caught.specimens.empty() && caught.specimens[0].hit.target == target) {
+      look_past(workers, caught.specimens[0]);
+    }
+  }
+
+  // Without a time limit, what each target gets depends on the seed alone.
+  void charge(const Target& target, Clock::time_point start) {
+    if (settings_.time) {
+      schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
+    }
+  }
+
+  const RunSettings& settings_;
+  const bool is_native_only_;
+  Campaign campaign_;
+  const uint64_t first_;  // The number of this run's first program.
+  Guide guide_;
+  Schedule schedule_;
+  std::atomic<uint64_t> next_index_ = first_;
+  std::atomic<bool> has_checked_ = !schedule_.immediate().empty();
+};
+
+}  // namespace
+
+int run(const RunSettings& settings) { return Fuzzer(settings).run(); }
+
+}  // namespace stridefuzz

@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <iostream>
+
+#include "fuzz/commands/commands.h"
+#include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
+#include "fuzz/os/paths.h"
+#include "fuzz/os/process.h"
+#include "fuzz/store/store.h"
+
+namespace stridefuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Whatever the user wrote reaches these as arguments, so nothing has to be quoted.
+constexpr std::string_view kShardScript = R"(#!/bin/sh
+# Arguments: a stridefuzz submit command. Findings are no failure of the job.
+trap : TERM  # Slurm signals the campaign too, and is to wait for its summary.
+"$@" --shard "$SLURM_ARRAY_TASK_ID"
+code=$?
+[ "$code" -le 1 ] || exit "$code"
+)";
+
+constexpr std::string_view kMergeScript = R"(#!/bin/sh
+# Arguments: the folder of the shards, their number, and a stridefuzz merge command.
+shards=$1 count=$2
+shift 2
+for shard in $(seq 0 $((count - 1))); do
+  if [ -e "$shards/$shard/campaign.db" ]; then
+    set -- "$@" "$shards/$shard"
+  else
+    echo "shard $shard never started" >&2
+  fi
+done
+exec "$@"
+)";
+
+constexpr std::chrono::minutes kTimeToSpare{10};
+
+// Returns the job's id. The user's options come after the defaults, and so override them.
+std::string sbatch(Command options, const Command& users_options, const Command& script) {
+  options.insert(options.end(), users_options.begin(), users_options.end());
+  options.insert(options.begin(), {"sbatch", "--parsable", "--open-mode=append"});
+  options.insert(options.end(), script.begin(), script.end());
+  const Transcript said = run_to_end(options, std::chrono::minutes(5));
+  if (said.ending != "exit code 0" || said.lines.empty()) {
+    throw EnvironmentError(
+        fmt::format("sbatch failed, with {}: {}", said.ending, fmt::join(said.lines, " ")));
+  }
+  return said.lines.back().substr(0, said.lines.back().find(';'));
+}
+
+std::string log_option(const fs::path& folder, std::string_view name) {
+  return fmt::format("--output={}/{}.log", boost::replace_all_copy(folder.string(), "%", "%%"),
+                     name);
+}
+
+std::string time_option(std::chrono::milliseconds time) {
+  return fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(time).count());
+}
+
+int run_shard(RunSettings settings, uint64_t shard) {
+  // Seeds below 2^32, which all random ones are, give shards that share none.
+  settings.seed += shard << 32;
+  settings.out /= fs::path("shards") / std::to_string(shard);
+  return run(settings);
+}
+
+}  // namespace
+
+int submit(const SubmitSettings& settings) {
+  const RunSettings& run = settings.run;
+  if (settings.shard) return run_shard(run, *settings.shard);
+
+  const fs::path out = fs::absolute(run.out);
+  { const Store refuses_now_what_the_merge_would(out, Store::Access::write); }
+  const fs::path home = out / "slurm";
+  write_file(home / "shard.sh", kShardScript);
+  write_file(home / "merge.sh", kMergeScript);
+  const std::string binary = own_folder() / "stridefuzz";
+
+  Command shard{home / "shard.sh", binary, "submit"};
+  shard.insert(shard.end(), settings.words.begin(), settings.words.end());
+  Command options{"--job-name=stridefuzz", fmt::format("--array=0-{}", settings.shards - 1),
+                  "--requeue", fmt::format("--cpus-per-task={}", run.jobs),
+                  log_option(home, "shard-%a")};
+  if (run.time) options.push_back(time_option(*run.time + *run.time / 10 + kTimeToSpare));
+  const std::string array = sbatch(options, settings.sbatch_options, shard);
+  std::cout << fmt::format("Submitted {} shards as job {}", settings.shards, array) << std::endl;
+
+  Command merge{home / "merge.sh", out / "shards",         std::to_string(settings.shards), binary,
+                "merge",           "--out=" + out.string()};
+  if (!settings.known_path.empty()) merge.push_back("--known=" + settings.known_path);
+  const std::string last = sbatch({"--job-name=stridefuzz-merge", "--dependency=afterany:" + array,
+                                   log_option(home, "merge"), time_option(kTimeToSpare)},
+                                  settings.sbatch_options, merge);
+  std::cout << fmt::format("Submitted the merge as job {}\nThe report will be {}\n", last,
+                           (run.out / "report.html").string());
+  return kExitNothingNew;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,98 @@
+#include <atomic>
+
+#include "fuzz/campaign/campaign.h"
+#include "fuzz/commands/commands.h"
+#include "fuzz/search/schedule.h"
+#include "generators/op_table.h"
+
+namespace stridefuzz {
+namespace {
+
+// One call of the operator, after those that its operands need, on a first input of that layout.
+Policy policy_for(const std::string& op, LayoutClass layout) {
+  return {.ops = {op},
+          .max_calls = 4,
+          .long_program_percent = 0,
+          .usual_max_calls = 1,
+          .view_percent = 0,
+          .backward_percent = 70,  // Some operators take another path without a gradient.
+          .alias_percent = 0,
+          .marks_percent = 0,
+          .empty_percent = 0,
+          .size_one_percent = 6,
+          .wide_percent = 0,
+          .ranks = {{2, 1}, {3, 2}, {4, 4}, {5, 1}},
+          .dtypes = {{DType::float32, 1}},
+          .first_layouts = {{layout, 1}}};
+}
+
+class Sweeper {
+ public:
+  explicit Sweeper(const SweepSettings& settings)
+      : settings_(settings),
+        ops_(settings.ops.empty() ? op_names() : settings.ops),
+        campaign_(settings.run) {}
+
+  int run() {
+    return campaign_.run([this](Workers& workers) {
+      for (size_t cell = next_cell_++; cell < ops_.size() * kLayouts; cell = next_cell_++) {
+        const std::string& op = ops_[cell / kLayouts];
+        if (!workers.lacks().ops.contains(op)) sweep(workers, op, cell);
+      }
+    });
+  }
+
+ private:
+  static constexpr size_t kLayouts = kLayoutClassNames.size();
+
+  void sweep(Workers& workers, const std::string& op, size_t cell) {
+    const size_t layout = cell % kLayouts;
+    Order order{.policy = policy_for(op, static_cast<LayoutClass>(layout)),
+                .seed = settings_.run.seed,
+                .first = cell * settings_.samples,
+                .count = settings_.samples};
+    order.policy.missing_ops = workers.lacks().ops;
+    for (Generated& generated : workers.engine().generate(order)) {
+      if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
+        continue;
+      }
+      Catch caught;
+      bool valid = false;
+      for (const Target& target : settings_.run.setup.targets) {
+        const Program program = fitted_to(target, *generated.program);
+        const Verdict verdict = campaign_.judge(workers, program, target);
+        valid = valid || is_valid(verdict);
+        if (is_valid(verdict)) record(op, layout, target, program, verdict);
+        caught.add(program, verdict);
+      }
+      campaign_.count(generated.program, valid);
+      campaign_.pursue(workers, caught);
+    }
+  }
+
+  void record(const std::string& op, size_t layout, const Target& target, const Program& program,
+              const Verdict& verdict) {
+    for (const Phase phase : {Phase::forward, Phase::backward}) {
+      if (phase == Phase::backward && !program.has_backward()) continue;
+      campaign_.ledger().update([&](Summary& summary) {
+        Cell& cell = summary.matrix[{op, target.label(), phase}].at(layout);
+        (verdict.status == Verdict::Status::refused ? cell.refused : cell.compared) = true;
+        for (const Hit& hit : verdict.hits) {
+          const bool is_of_another_call = hit.call && program.calls.at(*hit.call).op != op;
+          if (hit.phase == phase && !is_of_another_call) cell.kinds.insert(hit.cause.kind);
+        }
+      });
+    }
+  }
+
+  const SweepSettings& settings_;
+  const std::vector<std::string> ops_;
+  Campaign campaign_;
+  std::atomic<size_t> next_cell_ = 0;
+};
+
+}  // namespace
+
+int sweep(const SweepSettings& settings) { return Sweeper(settings).run(); }
+
+}  // namespace stridefuzz

@@ -1,0 +1,83 @@
+#include "fuzz/os/machine.h"
+
+#include <unistd.h>
+
+#include <boost/algorithm/string.hpp>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <sstream>
+#include <vector>
+
+#include "fuzz/os/errors.h"
+#include "fuzz/os/process.h"
+
+namespace stridefuzz {
+namespace {
+
+struct Usage {
+  int parent = 0;
+  int64_t ticks = 0;  // Its own, and those of the children that it has reaped.
+  int64_t resident_pages = 0;
+};
+
+// The fields are numbered as in proc(5). The second is a name that may hold spaces.
+Usage usage_of(int pid) {
+  std::string line;
+  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), line);
+  std::istringstream after_name(line.substr(line.rfind(')') + 1));
+  const std::vector<std::string> fields(std::istream_iterator<std::string>(after_name), {});
+  if (fields.size() < 22) return {};
+  const auto field = [&](size_t number) { return std::stoll(fields[number - 3]); };
+  return {static_cast<int>(field(4)), field(14) + field(15) + field(16) + field(17), field(24)};
+}
+
+}  // namespace
+
+double cpu_seconds() {
+  std::multimap<int, std::pair<int, int64_t>> children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string name = entry.path().filename();
+    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+    const Usage usage = usage_of(std::stoi(name));
+    children.emplace(usage.parent, std::pair(std::stoi(name), usage.ticks));
+  }
+  int64_t ticks = usage_of(getpid()).ticks;
+  for (std::vector<int> parents{getpid()}; !parents.empty();) {
+    const auto [first, last] = children.equal_range(parents.back());
+    parents.pop_back();
+    for (auto child = first; child != last; ++child) {
+      parents.push_back(child->second.first);
+      ticks += child->second.second;
+    }
+  }
+  return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+int64_t resident_megabytes(int pid) {
+  return usage_of(pid).resident_pages * sysconf(_SC_PAGESIZE) >> 20;
+}
+
+std::vector<std::string> visible_gpus() {
+  std::vector<std::string> gpus;
+  if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    boost::split(gpus, std::string(chosen), boost::is_any_of(","));
+    // CUDA sees only those before one that is invalid.
+    const auto is_invalid = [](const std::string& gpu) { return gpu.empty() || gpu[0] == '-'; };
+    gpus.erase(std::ranges::find_if(gpus, is_invalid), gpus.end());
+    return gpus;
+  }
+  try {
+    // CUDA numbers them in another order than the driver, so they go by their UUIDs.
+    gpus = run_to_end({"nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"},
+                      std::chrono::seconds(30))
+               .lines;
+  } catch (const EnvironmentError&) {
+    return {};
+  }
+  std::erase_if(gpus, [](const std::string& line) { return !line.starts_with("GPU-"); });
+  return gpus;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,92 @@
+#include "fuzz/report/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "fuzz/os/files.h"
+#include "fuzz/store/encoding.h"
+
+namespace stridefuzz {
+namespace {
+
+OrderedJson json_of(const Summary& summary) {
+  OrderedJson json{{"version", kSummaryFormatVersion},
+                   {"torch", summary.environment.torch_version},
+                   {"device", summary.environment.device},
+                   {"seed", summary.seed},
+                   {"round", summary.round}};
+  json.update(encode(summary));
+  json["operators"]["exercised"] = summary.exercised_ops.size();
+  json["coverage"] = {{"cells", summary.cells}, {"pairs", summary.pairs}};
+  for (const char* list : {"findings", "fixed", "unconfirmed"}) json[list] = OrderedJson::array();
+  for (const Record& record : summary.findings) {
+    json[record.is_open() ? "findings" : "fixed"].push_back(encode(record, summary.round));
+  }
+  for (const auto& [id, entry] : summary.unconfirmed) {
+    json["unconfirmed"].push_back(
+        {{"id", id}, {"reason", entry.reason}, {"program", entry.program}});
+  }
+  for (const CaseResult& result : summary.cases) {
+    json["cases"].push_back({{"file", result.file},
+                             {"pipeline", result.pipeline},
+                             {"status", name_of(result.status)},
+                             {"findings", result.findings}});
+  }
+  return json;
+}
+
+void add_as_known(KnownFindings& known, const Record& record) {
+  const auto [entry, is_new] = known.try_emplace(record.id);
+  if (!is_new) return;
+  entry->second.note =
+      fmt::format("{}, in {}", name_of(record.what.severity), record.what.pipeline);
+  std::ranges::transform(record.patterns, std::back_inserter(entry->second.patterns),
+                         parse_pattern);
+}
+
+}  // namespace
+
+size_t Summary::news() const {
+  return std::ranges::count_if(findings, [&](const Record& x) { return x.is_news_in(round); });
+}
+
+void annotate(Record& record, const KnownFindings& known) {
+  const auto entry = known.find(record.id);
+  record.is_accepted = entry != known.end();
+  record.link = record.is_accepted ? entry->second.link : "";
+  record.note = record.is_accepted ? entry->second.note : "";
+}
+
+void write_summary(const std::filesystem::path& folder, const Summary& summary,
+                   KnownFindings known) {
+  write_file(folder / "summary.json", dump(json_of(summary), 2) + "\n");
+  for (const Record& record : summary.findings) {
+    if (record.is_open()) add_as_known(known, record);
+  }
+  write_file(folder / kKnownFileName, to_text(known));
+  if (summary.matrix.empty()) return;
+  std::string table;
+  for (const auto& row : rows_of(summary.matrix, /*only_mismatches=*/false)) {
+    table += fmt::format("{}\n", fmt::join(row, "\t"));
+  }
+  write_file(folder / "sweep.tsv", table);
+}
+
+std::vector<std::vector<std::string>> rows_of(const Matrix& matrix, bool only_mismatches) {
+  std::vector<std::vector<std::string>> rows{{"operator", "pipeline", "phase"}};
+  rows[0].insert(rows[0].end(), kLayoutClassNames.begin(), kLayoutClassNames.end());
+  for (const auto& [key, cells] : matrix) {
+    const auto& [op, pipeline, phase] = key;
+    if (only_mismatches &&
+        std::ranges::all_of(cells, [](const Cell& x) { return x.kinds.empty(); })) {
+      continue;
+    }
+    rows.push_back({op, pipeline, std::string(name_of(phase))});
+    for (const Cell& cell : cells) rows.back().push_back(cell.text());
+  }
+  return rows;
+}
+
+}  // namespace stridefuzz

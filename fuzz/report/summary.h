@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "fuzz/store/contents.h"
+#include "fuzz/store/known.h"
+#include "oracle/compare/mismatch.h"
+
+namespace stridefuzz {
+
+inline constexpr int kSummaryFormatVersion = 1;
+
+// A mismatch that no confirmed repro came of. It is kept, but is not a finding.
+struct Unconfirmed {
+  std::string reason;
+  std::string program;
+};
+
+// What one pipeline made of one case file.
+struct CaseResult {
+  std::string file;
+  std::string pipeline;
+  Verdict::Status status = Verdict::Status::compared;
+  std::set<std::string> findings;
+};
+
+// What `sweep` finds for one operator and layout class.
+struct Cell {
+  bool compared = false;
+  bool refused = false;
+  std::set<Kind> kinds;
+
+  // The kinds of mismatch, or "ok", or "refused", or "-" if no valid call was made.
+  std::string text() const {
+    std::string found;
+    for (const Kind kind : kinds) found += (found.empty() ? "" : ",") + std::string(name_of(kind));
+    return !found.empty() ? found : compared ? "ok" : refused ? "refused" : "-";
+  }
+};
+
+// For each operator, pipeline and phase, a cell for each layout class.
+using Matrix = std::map<std::tuple<std::string, std::string, Phase>,
+                        std::array<Cell, kLayoutClassNames.size()>>;
+
+// With a heading.
+std::vector<std::vector<std::string>> rows_of(const Matrix& matrix, bool only_mismatches);
+
+// docs/findings.md describes each field.
+struct Summary : Counts {
+  Environment environment;
+  uint64_t seed = 0;
+  int64_t round = 0;
+  std::set<std::string> exercised_ops;
+  uint64_t cells = 0;
+  uint64_t pairs = 0;
+  std::vector<CaseResult> cases;
+  Matrix matrix;
+  std::vector<Record> findings;  // In the order for reading, fixed ones included.
+  std::map<std::string, Unconfirmed> unconfirmed;
+
+  // The findings that are new or have regressed.
+  size_t news() const;
+};
+
+// Gives the record what the --known file says of it.
+void annotate(Record& record, const KnownFindings& known);
+
+// summary.json, known.txt and, after a sweep, sweep.tsv.
+void write_summary(const std::filesystem::path& folder, const Summary& summary,
+                   KnownFindings known);
+
+}  // namespace stridefuzz

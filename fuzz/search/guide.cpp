@@ -1,0 +1,164 @@
+#include "fuzz/search/guide.h"
+
+#include <algorithm>
+
+#include "fuzz/store/store.h"
+#include "generators/op_table.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+enum class Turn : uint8_t { open, tour, brief, writes, chain };
+// A cheap pipeline takes little longer for a long program. The dear ones need short programs.
+constexpr std::array kTurns{Turn::open,   Turn::tour, Turn::tour,  Turn::brief,
+                            Turn::writes, Turn::tour, Turn::tour,  Turn::chain,
+                            Turn::tour,   Turn::tour, Turn::brief, Turn::writes};
+constexpr uint64_t kMostCandidates = 8;
+constexpr uint64_t kMutants = 4;
+constexpr uint64_t kParentPeriod = 4;
+constexpr int kEvenWeight = 7;
+constexpr size_t kOpsInTour = 24;
+constexpr size_t kOpsBesideWrites = 3;
+// Most wrong strides come from the order of the dimensions.
+constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
+                                    LayoutClass::mixed,         LayoutClass::contiguous,
+                                    LayoutClass::channels_last, LayoutClass::sliced,
+                                    LayoutClass::permuted,      LayoutClass::expanded};
+
+// Left to chance, float32 would fill its cells long before any other dtype.
+void even_out_dtypes(Policy& policy) {
+  for (auto& [dtype, weight] : policy.dtypes) weight = std::min(weight, kEvenWeight);
+}
+
+// One round, in an order of the seed's.
+std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
+  std::vector<std::string> ops;
+  for (const std::string& op : policy.ops.empty() ? op_names() : policy.ops) {
+    const size_t times = is_minor(op) ? 1 : 2;
+    if (allows(policy, op_named(op))) ops.insert(ops.end(), times, op);
+  }
+  SeededChoices choices(~seed, UINT64_MAX);
+  std::vector<std::string> shuffled;
+  for (const int64_t index : Dice(choices).permutation(std::ssize(ops))) {
+    shuffled.push_back(ops[index]);
+  }
+  return shuffled;
+}
+
+}  // namespace
+
+void Guide::inherit(const Features& features, const std::vector<std::string>& corpus) {
+  coverage_.add(features);
+  for (const std::string& text : corpus) corpus_.push_back(parse_program(text, kStoreFileName));
+}
+
+void Guide::begin(const Policy& policy) {
+  aims_ = aims_for(policy, seed_);
+  // An earlier run may have had other operators to choose from.
+  std::erase_if(corpus_, [&](const Program& program) {
+    return std::ranges::any_of(program.calls, [&](const Call& call) {
+      const bool is_chosen = policy.ops.empty() || family_of(call.op) == views().name ||
+                             std::ranges::count(policy.ops, call.op) > 0;
+      return !is_chosen || policy.missing_ops.contains(call.op);
+    });
+  });
+}
+
+Order Guide::sized(const Policy& policy, int least_calls, int most_calls, uint64_t count) const {
+  Order order{.policy = policy,
+              .seed = seed_,
+              .first = count_ * kMostCandidates,
+              .count = count,
+              .with_features = true};
+  order.policy.long_program_percent = 0;
+  order.policy.min_calls = std::max(policy.min_calls, std::min(least_calls, policy.max_calls));
+  order.policy.usual_max_calls = std::max(order.policy.min_calls, most_calls);
+  return order;
+}
+
+Order Guide::aimed(Order order) {
+  order.policy.first_op = aims_[aimed_count_ % aims_.size()];
+  order.policy.first_layouts = {
+      {kLayoutsInTurn.at(aimed_count_ / aims_.size() % kLayoutsInTurn.size()), 1}};
+  order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
+  order.policy.reuse_percent = 97;
+  if ((aimed_count_ % aims_.size() + aimed_count_ / aims_.size()) % 2 == 1) {
+    even_out_dtypes(order.policy);
+  }
+  ++aimed_count_;
+  return order;
+}
+
+Order Guide::tour(const Policy& policy) {
+  Order order = aimed(sized(policy, 8, 14, 2));
+  order.policy.view_percent = 10;
+  order.policy.reuse_percent = 70;  // Only a new input can have any layout and dtype.
+  even_out_dtypes(order.policy);
+  order.policy.ops.clear();
+  for (size_t i = 0; i < kOpsInTour; ++i) {
+    order.policy.ops.push_back(aims_[(count_ * kOpsInTour / 2 + i) % aims_.size()]);
+  }
+  return order;
+}
+
+Order Guide::writes(const Policy& policy) const {
+  Order order = sized(policy, 2, 5, 4);
+  order.policy.ops = op_names();
+  std::erase_if(order.policy.ops, [](const std::string& op) { return family_of(op) != "writes"; });
+  for (size_t i = 0; i < kOpsBesideWrites; ++i) {
+    order.policy.ops.push_back(aims_[(count_ + i) % aims_.size()]);
+  }
+  order.policy.alias_percent *= 2;
+  order.policy.backward_percent /= 2;
+  return order;
+}
+
+Order Guide::open(const Policy& policy) const {
+  const uint64_t candidates = steers_ ? kMostCandidates : 1;
+  Order order{.policy = policy,
+              .seed = seed_,
+              .first = count_ * candidates,
+              .count = candidates,
+              .with_features = true};
+  SeededChoices choices(~seed_, count_);
+  while (steers_ && order.parents.size() < std::min<size_t>(kMutants, corpus_.size())) {
+    order.parents.push_back(corpus_[choices.below(std::ssize(corpus_))]);
+  }
+  return order;
+}
+
+Order Guide::from_parents(const Policy& policy) const {
+  Order order = open(policy);
+  order.parents.assign(order.count, parents_[count_ / kParentPeriod % parents_.size()]);
+  return order;
+}
+
+Order Guide::next_order(const Policy& policy) {
+  const Turn turn = kTurns.at(count_ % kTurns.size());
+  if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
+  if (turn == Turn::open || aims_.empty()) return open(policy);
+  if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
+  if (turn == Turn::tour && aims_.size() > kOpsInTour) return tour(policy);
+  if (turn == Turn::writes && policy.ops.empty()) return writes(policy);
+  return aimed(sized(policy, 1, 2, 2));
+}
+
+std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
+                                                          const Policy& policy, uint64_t limit) {
+  const std::lock_guard lock(mutex_);
+  if (count_ >= limit) return std::nullopt;
+  if (!std::exchange(has_begun_, true) && steers_) begin(policy);
+  const Generated best =
+      std::ranges::max(engine.generate(next_order(policy)), {}, [&](const Generated& x) {
+        if (!x.program) return -1.0;
+        // One without features is one on which eager died.
+        return x.features.empty() ? std::numeric_limits<double>::infinity()
+                                  : coverage_.promise_of(x.features, x.program->calls.size());
+      });
+  if (coverage_.add(best.features) && steers_) corpus_.push_back(*best.program);
+  if (corpus_.size() > kCorpusSize) corpus_.pop_front();
+  return std::pair(count_++, best);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "fuzz/workers/engine_client.h"
+#include "generators/coverage.h"
+
+namespace stridefuzz {
+
+// Chooses a campaign's programs. For each it has several made, and takes the most promising. Most
+// begin with each operator and layout class in turn; the rest may be mutants of those that reached
+// something new. It looks at no verdict, so a seed gives the same programs with any number of jobs.
+class Guide {
+ public:
+  // If not `steers`, it takes every program as it comes, and only measures.
+  // Programs are numbered from `first`.
+  Guide(uint64_t seed, bool steers, uint64_t first)
+      : seed_(seed), steers_(steers), count_(first), aimed_count_(first) {}
+
+  // Before the first program: one in four is to be a mutant of these.
+  void start_from(std::vector<Program> parents) { parents_ = std::move(parents); }
+  // The same: what earlier runs have reached, and the texts of the programs that did.
+  void inherit(const Features& features, const std::vector<std::string>& corpus);
+
+  // The next program and its number, unless that would be `limit`.
+  std::optional<std::pair<uint64_t, Generated>> next(EngineClient& engine, const Policy& policy,
+                                                     uint64_t limit);
+
+ private:
+  void begin(const Policy& policy);
+  // `count` candidates, of so many calls.
+  Order sized(const Policy& policy, int least_calls, int most_calls, uint64_t count) const;
+  // They are to begin with the operator, and the layout, whose turn it is.
+  Order aimed(Order order);
+  // A long program of the operators whose turn it is.
+  Order tour(const Policy& policy);
+  // A short one of writes and views, with a few other operators.
+  Order writes(const Policy& policy) const;
+  Order next_order(const Policy& policy);
+  Order open(const Policy& policy) const;
+  Order from_parents(const Policy& policy) const;
+
+  const uint64_t seed_;
+  const bool steers_;
+  std::mutex mutex_;
+  uint64_t count_;
+  bool has_begun_ = false;
+  std::vector<std::string> aims_;
+  uint64_t aimed_count_;
+  Coverage coverage_;
+  std::deque<Program> corpus_;
+  std::vector<Program> parents_;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,156 @@
+#include "fuzz/workers/engine_client.h"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string.hpp>
+
+#include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
+#include "fuzz/os/paths.h"
+#include "fuzz/workers/worker.h"
+#include "program/text.h"
+#include "protocol/messages.h"
+
+namespace stridefuzz {
+namespace {
+
+using Json = Worker::Json;
+
+constexpr const char* kAllocatorTuning =
+    "glibc.malloc.tcache_count=4096:glibc.malloc.mxfast=0:glibc.malloc.top_pad=16777216";
+
+constexpr std::string_view kWritesToItsInput = R"(stridefuzz program 1
+input x: float32[2, 3]
+y = aten.neg_.default(x)
+output y
+)";
+
+Generated read_generated(const Json& json) {
+  Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
+  if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
+  generated.features = features_from(json.value("features", std::vector<uint64_t>()));
+  return generated;
+}
+
+Order only(uint64_t number, const Order& all) {
+  Order one = all;
+  one.first += number;
+  one.count = 1;
+  one.parents.clear();
+  if (number < all.parents.size()) one.parents = {all.parents[number]};
+  if (!all.bytes.empty()) one.bytes = {all.bytes.at(number)};
+  return one;
+}
+
+// LibTorch keeps no ABI between releases, and the loader would say so badly or not at all.
+void check_libtorch() {
+  const std::filesystem::path version_file = torch_folder() / "version.py";
+  std::string found = "none";
+  for (const std::string& line : std::filesystem::exists(version_file)
+                                     ? read_lines(version_file)
+                                     : std::vector<std::string>()) {
+    if (line.starts_with("__version__")) {
+      found = boost::trim_copy_if(line.substr(line.find('=') + 1), boost::is_any_of(" '\""));
+    }
+  }
+  // A build for the CPU and one for CUDA have the same interface.
+  const auto release = [](std::string_view version) {
+    return version.substr(0, version.find('+'));
+  };
+  if (release(found) != release(kBuiltForTorch)) {
+    throw EnvironmentError(
+        fmt::format("this stridefuzz was built for PyTorch {}, but {} holds {}. Build it again "
+                    "(make, or pip install --no-build-isolation); "
+                    "or keep {} there, and check the other with --python",
+                    kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
+  }
+}
+
+std::unique_ptr<Worker> start_engine(const Setup& setup) {
+  check_libtorch();
+  const std::string others = from_environment("LD_LIBRARY_PATH", "");
+  Variables variables = setup.variables;
+  variables["LD_LIBRARY_PATH"] =
+      (torch_folder() / "lib").string() + (others.empty() ? "" : ":" + others);
+  // Tiny tensors come and go so fast that glibc's default caches cost a tenth of the time.
+  variables["GLIBC_TUNABLES"] = from_environment("GLIBC_TUNABLES", kAllocatorTuning);
+  // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
+  return std::make_unique<Worker>(
+      Command{engine_binary(), setup.has_native() ? setup.device : "cpu"}, variables, setup.limits);
+}
+
+}  // namespace
+
+EngineClient::EngineClient(Setup setup) : setup_(std::move(setup)), worker_(start_engine(setup_)) {}
+
+EngineClient::~EngineClient() = default;
+
+Environment EngineClient::environment() {
+  const Json& greeting = worker_->greeting();
+  const std::string why_no_cuda = greeting.at("why_no_cuda");
+  if (setup_.device == "cuda" && !why_no_cuda.empty()) {
+    throw EnvironmentError("--device cuda: the native pipeline sees no CUDA device: " +
+                           why_no_cuda);
+  }
+  return {greeting.at("torch"), why_no_cuda.empty() ? "cuda" : "cpu", setup_.limits.timeout,
+          setup_.limits.memory_mb};
+}
+
+void EngineClient::prove_sight() {
+  environment();
+  const Report report = run_with(parse_program(kWritesToItsInput), {"dropped-mutation"});
+  if (const std::optional<std::string> why = why_blind(report, Target::of("native"))) {
+    throw EnvironmentError(*why);
+  }
+}
+
+std::vector<Generated> EngineClient::generate(const Order& order) {
+  if (worker_->is_worn()) worker_ = start_engine(setup_);
+  Json request{{"policy", write_policy(order.policy)},
+               {"seed", order.seed},
+               {"first", order.first},
+               {"count", order.count},
+               {"parents", Json::array()},
+               {"bytes", order.bytes},
+               {"features", order.with_features},
+               {"faults", setup_.faults}};
+  for (const Program& parent : order.parents) request["parents"].push_back(to_text(parent));
+  std::vector<Generated> all;
+  // Generating is repeatable, so only a second attempt pays for a journal of its steps.
+  for (const bool journal : {false, true}) {
+    request["journal"] = journal;
+    request["screen"] = !journal && order.screens;
+    const auto answer = worker_->ask(request);
+    if (const auto* replies = std::get_if<Json>(&answer)) {
+      for (const Json& reply : *replies) all.push_back(read_generated(reply));
+      return all;
+    }
+    if (order.count == 1) continue;
+    // One of them killed the worker, and is to cost only itself.
+    for (uint64_t i = 0; i < order.count; ++i) all.push_back(generate(only(i, order)).front());
+    return all;
+  }
+  return {worker_->progress().contains("program") ? read_generated(worker_->progress())
+                                                  : Generated{}};
+}
+
+std::string EngineClient::describe(const Program& program) {
+  environment();
+  const auto answer = worker_->ask({{"describe", to_text(program)}, {"faults", setup_.faults}});
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw EnvironmentError("the engine died: " + death->detail);
+  }
+  const Json& reply = std::get<Json>(answer);
+  if (reply.contains("refusal")) throw UsageError(reply.at("refusal").get<std::string>());
+  return reply.at("text");
+}
+
+Report EngineClient::run(const Program& program, const Target& /*target*/) {
+  return run_with(program, setup_.faults);
+}
+
+Report EngineClient::run_with(const Program& program, const std::vector<std::string>& faults) {
+  return read_report(worker_->ask({{"run", to_text(program)}, {"faults", faults}}));
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,229 @@
+#include "fuzz/workers/python_runner.h"
+
+#include <fmt/format.h>
+
+#include "fuzz/os/errors.h"
+#include "fuzz/os/paths.h"
+#include "fuzz/workers/worker.h"
+#include "generators/op_table.h"
+#include "oracle/repro/harness.h"
+#include "program/python.h"
+#include "program/text.h"
+#include "protocol/messages.h"
+
+namespace stridefuzz {
+namespace {
+
+using Json = Worker::Json;
+
+// Eager's `y` is contiguous, and the prediction is not.
+constexpr std::string_view kPlantedProgram = R"(stridefuzz program 1
+input x: float32[2, 3] order=[1, 0]
+y = stridefuzz.planted.default(x)
+output y
+)";
+
+constexpr std::string_view kMisreadProgram = R"(stridefuzz program 1
+input x: float32[2, 3] order=[1, 0]
+y = stridefuzz.misread.default(x)
+output y
+)";
+
+constexpr std::string_view kPlantedSource =
+    "from stridefuzz._worker.planted import make_inputs, program\n";
+
+// A compiler that cannot write its files has no bug.
+void refuse_full_disk(const Report& report) {
+  for (const Run& run : report.runs) {
+    for (const char* sign : {"No space left on device", "Disk quota exceeded"}) {
+      if (run.error && run.error->message.find(sign) != std::string::npos) {
+        throw EnvironmentError(fmt::format("cannot write temporary files: {}; set TMPDIR", sign));
+      }
+    }
+  }
+}
+
+// For a question that runs no program.
+Json reply_to(Worker& worker, const Json& question) {
+  auto answer = worker.ask(question);
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw EnvironmentError("the worker died: " + death->detail);
+  }
+  return std::get<Json>(std::move(answer));
+}
+
+}  // namespace
+
+struct PythonRunner::Request {
+  std::string source;
+  Target target;
+  bool backward = false;
+  HarnessOptions options;
+  std::optional<Suspects> suspects;
+  std::string operands_folder;
+};
+
+PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
+
+void PythonRunner::start_worker() {
+  worker_.reset();
+  scratch_.trim();
+  Command command{setup_.python, python_launcher(), "worker", setup_.device};
+  command.insert(command.end(), setup_.imports.begin(), setup_.imports.end());
+  Variables variables = scratch_.variables();
+  variables.insert(setup_.variables.begin(), setup_.variables.end());
+  worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
+}
+
+PythonRunner::~PythonRunner() = default;
+
+Environment PythonRunner::environment() {
+  const Json& greeting = worker_->greeting();
+  if (const std::string fault = greeting.at("import_fault"); !fault.empty()) {
+    throw UsageError(fault);
+  }
+  const std::string version = greeting.at("torch");
+  const bool has_cuda = greeting.at("cuda");
+  if (setup_.device == "cuda" && !has_cuda) {
+    throw EnvironmentError(
+        fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
+  }
+  const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.device != "cpu");
+  return {
+      version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout,  setup_.limits.memory_mb,
+      case_.prelude, greeting.at("imports"),     greeting.at("versions")};
+}
+
+const std::string& PythonRunner::why_lacking(const Target& target) {
+  if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
+    return told->second;
+  }
+  const Json why =
+      reply_to(*worker_, {{"lacks", target.pipeline->name}, {"dynamic", target.dynamic}});
+  return why_lacking_[target.label()] = why.get<std::string>();
+}
+
+Lacks PythonRunner::lacks() {
+  environment();
+  Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}})};
+  for (const Target& target : setup_.targets) {
+    const std::string& why = why_lacking(target);
+    if (why.empty()) continue;
+    if (target.pipeline->name.starts_with("backend:")) {
+      throw UsageError(fmt::format("unknown backend '{}'; {}", target.pipeline->backend, why));
+    }
+    lacks.targets[target.label()] = why;
+  }
+  return lacks;
+}
+
+void PythonRunner::prove_sight(const Target& target) {
+  if (target.is("eager") || !proven_.insert(target.pipeline).second) return;
+  const std::string source =
+      target.pipeline->exposes_nodes()
+          ? to_python(parse_program(target.is("relayout") ? kMisreadProgram : kPlantedProgram),
+                      environment().device)
+          : std::string(kPlantedSource);
+  if (const auto why = why_blind(ask({source, target}), target)) throw EnvironmentError(*why);
+}
+
+Report PythonRunner::run(const Program& program, const Target& target) {
+  return ask({to_python(program, environment().device),
+              target,
+              program.has_backward(),
+              {.has_one_binding = program.bindings.size() == 1}});
+}
+
+Report PythonRunner::run_steps(const Program& program, const Target& target,
+                               const Suspects& suspects) {
+  return ask({to_python(program, environment().device), target, suspects.backward, {}, suspects});
+}
+
+Report PythonRunner::run_case(const Program& outline, const std::string& addition,
+                              const Target& target) {
+  return ask({addition,
+              target,
+              outline.has_backward(),
+              {outline.bindings.size() == 1, /*is_case_file=*/true}});
+}
+
+Report PythonRunner::run_case_steps(const Program& outline, const std::string& addition,
+                                    const Target& target, const std::filesystem::path& folder) {
+  return ask({addition, target, outline.has_backward(), {}, Suspects{}, folder.string()});
+}
+
+Report PythonRunner::ask(const Request& request) {
+  const Target& target = request.target;
+  if (const std::string& why = why_lacking(target); !why.empty()) {
+    return {{Run{.error = Error{kLacking, why}}}};
+  }
+  if (worker_->is_worn()) start_worker();
+  prove_sight(target);
+  const Harness harness =
+      target.pipeline->exposes_nodes() ? Harness{} : tracing_harness(target, request.options);
+  Json json{{"source", request.source},
+            {"harness", harness.imports + harness.definitions},
+            {"pipeline", target.pipeline->name},
+            {"dynamic", target.dynamic},
+            {"backward", request.backward && target.runs_backward()},
+            {"negligible", kNegligible},
+            // Eager is asked for what it shows, and a case is told whether it repeats.
+            {"brief", !target.is("eager") && case_path_.empty()}};
+  if (!case_path_.empty()) json["file"] = case_path_.string();
+  if (request.suspects) {
+    json["steps"] = {{"binding", request.suspects->binding},
+                     {"calls", request.suspects->calls},
+                     {"folder", request.operands_folder}};
+  }
+  Report report =
+      read_report(worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
+  refuse_full_disk(report);
+  return report;
+}
+
+CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
+  environment();
+  if (!case_path_.empty()) worker_->retire();
+  case_path_ = std::filesystem::absolute(path);
+  const auto answer = worker_->ask({{"import", case_path_.string()}});
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw UsageError(
+        fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));
+  }
+  const Json& reply = std::get<Json>(answer);
+  if (reply.contains("fault")) {
+    throw UsageError(path.string() + ":" + reply.at("fault").get<std::string>());
+  }
+  const Json& recordings = reply.at("recordings");
+  return case_ = {reply.at("source"), reply.at("prelude"), recordings.at(0).at("device"),
+                  read_recordings(recordings)};
+}
+
+std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
+                                            const Target& target, bool generates_code) {
+  // The repro of a hang waits for the timeout itself.
+  const auto time = std::chrono::ceil<std::chrono::seconds>(
+      setup_.limits.timeout * target.pipeline->patience + std::chrono::minutes(1));
+  // Importing the compiler may start CUDA, after which a process cannot fork.
+  const bool prepares =
+      target.pipeline->is_compiler() && !worker_->greeting().at("cuda").get<bool>();
+  const auto answer =
+      worker_->ask({{"confirm",
+                     {{"path", std::filesystem::absolute(repro).string()},
+                      {"seconds", time.count()},
+                      {"imports_compiler", prepares},
+                      {"probes_cpu", prepares && generates_code && target.is("inductor")}}}},
+                   time + setup_.limits.timeout);
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr && reply->is_boolean() ? std::optional(reply->get<bool>()) : std::nullopt;
+}
+
+void PythonRunner::forget() { worker_->retire(); }
+
+std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
+  const auto answer = worker_->ask({{"locate", op}, {"pipeline", target.pipeline->name}});
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr && reply->is_object() ? std::optional(read_rule(*reply)) : std::nullopt;
+}
+
+}  // namespace stridefuzz

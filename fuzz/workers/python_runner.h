@@ -1,0 +1,83 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <set>
+
+#include "fuzz/campaign/settings.h"
+#include "fuzz/os/scratch.h"
+#include "oracle/compare/observation.h"
+#include "oracle/repro/repro.h"
+
+namespace stridefuzz {
+
+class Worker;
+
+// What a release of PyTorch does not have.
+struct Lacks {
+  std::map<std::string, std::string> targets;  // By label: why not.
+  std::set<std::string> ops;                   // Of those in the operator table.
+};
+
+struct CaseFile {
+  std::string source;   // Without its main part.
+  std::string prelude;  // Nor its functions.
+  std::string device;   // Where its tensors are.
+  std::vector<Recording> recordings;
+};
+
+// Runs programs in a warm worker in the user's PyTorch.
+class PythonRunner final : public Runner {
+ public:
+  // Starts the worker, without waiting for it.
+  explicit PythonRunner(Setup setup);
+  ~PythonRunner() override;
+
+  // Throws EnvironmentError if the worker does not start, or lacks the device.
+  Environment environment();
+  // Of the setup's targets. Throws UsageError for an unknown backend.
+  Lacks lacks();
+  // Empty if this PyTorch has it.
+  const std::string& why_lacking(const Target& target);
+
+  // Before a pipeline's first program, these throw EnvironmentError unless it shows a mismatch that
+  // is planted for it.
+  Report run(const Program& program, const Target& target) override;
+  Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
+
+  // Runs the file in a new process, in which later programs run too, with its custom operators.
+  // Throws UsageError for a fault in the file.
+  CaseFile open_case(const std::filesystem::path& path);
+  // Runs the open case as it is written. `addition` is further source for it.
+  Report run_case(const Program& outline, const std::string& addition, const Target& target);
+
+  // The same step by step, under its first binding. Operands that matter are saved in `folder`.
+  Report run_case_steps(const Program& outline, const std::string& addition, const Target& target,
+                        const std::filesystem::path& folder);
+
+  // Whether the repro, in a fresh process, finds its bug there. Nothing if it cannot tell.
+  std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
+                                bool generates_code = true);
+  // Has the next program run in a new process.
+  void forget();
+
+  // What export or Inductor turns the operator into, if that is written in Python.
+  std::optional<Rule> rule_for(const std::string& op, const Target& target);
+
+ private:
+  struct Request;
+
+  void start_worker();
+  void prove_sight(const Target& target);
+  Report ask(const Request& request);
+
+  Setup setup_;
+  Scratch scratch_;
+  std::unique_ptr<Worker> worker_;
+  std::map<std::string, std::string> why_lacking_;  // By label.
+  std::set<const Pipeline*> proven_;
+  std::filesystem::path case_path_;
+  CaseFile case_;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "fuzz/workers/engine_client.h"
+#include "fuzz/workers/python_runner.h"
+
+namespace stridefuzz {
+
+// One job's workers, as one runner. Each is started when it is known to be needed.
+class Workers final : public Runner {
+ public:
+  // Throws EnvironmentError if none of the chosen pipelines can run.
+  explicit Workers(Setup setup);
+
+  const Setup& setup() const { return setup_; }
+  EngineClient& engine();
+  PythonRunner& python();
+  // Where the target runs.
+  Environment environment(const Target& target);
+  const Lacks& lacks() const { return lacks_; }
+  // Whether the repro, in a fresh process, says that its bug is there.
+  bool confirms(const std::filesystem::path& repro, const Target& target);
+
+  Report run(const Program& program, const Target& target) override;
+  Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
+
+ private:
+  Runner& runner_for(const Target& target);
+
+  Setup setup_;
+  std::optional<PythonRunner> python_;
+  std::optional<EngineClient> engine_;
+  Lacks lacks_;
+};
+
+// The options with which `stridefuzz replay` shows a finding of the native pipeline.
+std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment);
+
+}  // namespace stridefuzz

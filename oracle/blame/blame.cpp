@@ -1,0 +1,229 @@
+#include "oracle/blame/blame.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "oracle/blame/steps.h"
+#include "program/traits.h"
+
+namespace stridefuzz {
+namespace {
+
+bool is_visible_to_caller(const Mismatch& mismatch, const Program& program) {
+  if (!mismatch.site) return true;
+  if (mismatch.site->role == Role::gradient) return mismatch.site->index < program.inputs.size();
+  return mismatch.site->role != Role::value;
+}
+
+std::optional<Mismatch> evidence_for(const Cause& cause, Phase phase, const Divergence& seen) {
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.kind == cause.kind && mismatch.phase == phase &&
+        mismatch.signature == cause.signature && is_visible_to_caller(mismatch, seen.program)) {
+      return mismatch;
+    }
+  }
+  return std::nullopt;
+}
+
+Hit make_hit(Cause cause, Phase phase, std::optional<size_t> call, const Divergence& seen) {
+  auto evidence = evidence_for(cause, phase, seen);
+  return {std::move(cause), seen.target, phase, seen.binding, call, std::move(evidence)};
+}
+
+// The calls whose results are not known to be right.
+Suspects suspects_in(const Divergence& seen) {
+  Suspects suspects{seen.binding};
+  std::set<size_t> wrong;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.site && mismatch.site->role == Role::value) wrong.insert(mismatch.site->index);
+    suspects.backward = suspects.backward || !mismatch.site || mismatch.phase == Phase::backward;
+  }
+  suspects.backward = suspects.backward && seen.program.has_backward();
+  const size_t reached = seen.run.traced.at(Role::value).size();
+  size_t end = seen.program.inputs.size();
+  for (size_t index = 0; index < seen.program.calls.size(); ++index) {
+    const Call& call = seen.program.calls[index];
+    const size_t begin = std::exchange(end, end + call.results.size());
+    if (end > reached || wrong.lower_bound(begin) != wrong.lower_bound(end) || may_write(call) ||
+        is_custom(call)) {
+      suspects.calls.push_back(index);
+    }
+  }
+  return suspects;
+}
+
+std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits;
+  for (const Run& run : runner.run_steps(seen.program, seen.target, suspects_in(seen)).runs) {
+    const std::vector<Mismatch> mismatches = find_mismatches(run, seen.target);
+    if (mismatches.empty()) continue;
+    const Cause cause = cause_of_step(runner, run, mismatches[0], seen.target);
+    hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
+    hits.back().direct_call = direct_call(run);
+    hits.back().rule = run.step->rule;
+  }
+  return hits;
+}
+
+template <typename Test>
+bool uses_any(const Call& call, const Test& test) {
+  return std::ranges::any_of(call.operands(), test);
+}
+
+// Calls that diverge on matching operands although none of their steps does. That happens where a
+// composite operator takes another path when traced, or on a stride of a size-1 dimension.
+void blame_calls(const Divergence& seen, std::vector<Hit>& hits) {
+  const std::vector<std::string> names = seen.program.value_names();
+  std::map<std::string, const Mismatch*> wrong;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (mismatch.site && mismatch.site->role == Role::value) {
+      wrong[names[mismatch.site->index]] = &mismatch;
+    }
+  }
+  std::set<std::string> odd_strides;
+  const auto& traced = seen.run.traced.at(Role::value);
+  for (size_t i = 0; i < traced.size(); ++i) {
+    const auto& eager = seen.run.eager.at(Role::value)[i];
+    if (eager && traced[i] && eager->geometry != traced[i]->geometry) odd_strides.insert(names[i]);
+  }
+  for (size_t index = 0; index < seen.program.calls.size(); ++index) {
+    const Call& call = seen.program.calls[index];
+    const auto raised = std::ranges::find(seen.mismatches, std::optional(index), &Mismatch::call);
+    const Mismatch* mismatch = raised == seen.mismatches.end() ? nullptr : &*raised;
+    for (const std::string& result : call.results) {
+      if (mismatch == nullptr && wrong.contains(result)) mismatch = wrong.at(result);
+    }
+    if (mismatch == nullptr || std::ranges::count(hits, std::optional(index), &Hit::call) > 0 ||
+        uses_any(call, [&](const std::string& name) { return wrong.contains(name); })) {
+      continue;
+    }
+    const bool chained = uses_any(call, [&](const auto& x) { return odd_strides.contains(x); });
+    const Cause cause{call.op, mismatch->kind, chained ? kAfterSizeOneStride : "",
+                      mismatch->signature};
+    hits.push_back(make_hit(cause, Phase::forward, index, seen));
+  }
+}
+
+// The values that depend on a call which is to blame for something.
+std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& program) {
+  std::set<std::string> tainted;
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const Call& call = program.calls[index];
+    if (std::ranges::count(hits, std::optional(index), &Hit::call) > 0 ||
+        uses_any(call, [&](const std::string& name) { return tainted.contains(name); })) {
+      tainted.insert(call.results.begin(), call.results.end());
+    }
+  }
+  return tainted;
+}
+
+const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>& hits) {
+  const std::set<std::string> tainted = tainted_by(hits, seen.program);
+  const bool are_placed =
+      std::ranges::all_of(hits, [](const Hit& hit) { return !hit.cause.op.empty(); });
+  for (const Mismatch& mismatch : seen.mismatches) {
+    // A write carries a fault to whatever shares its storage, upstream too.
+    const bool at_output = are_placed && mismatch.site && mismatch.site->role == Role::output &&
+                           std::ranges::none_of(seen.program.calls, writes_in_place);
+    const bool explained = at_output
+                               ? tainted.contains(seen.program.outputs[mismatch.site->index].name)
+                               : !hits.empty();
+    if (!explained && is_visible_to_caller(mismatch, seen.program)) return &mismatch;
+  }
+  return nullptr;
+}
+
+Hit whole_program_hit(const Mismatch& mismatch, const Divergence& seen) {
+  const Cause cause{"", mismatch.kind, context_of(seen.target, mismatch.phase), mismatch.signature};
+  return {cause, seen.target, mismatch.phase, seen.binding, std::nullopt, mismatch};
+}
+
+std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits = blame_steps(runner, seen);
+  blame_calls(seen, hits);
+  // Autograd picks other formulas for tensor subclasses, so a gradient's layout counts only where
+  // a step explains it. An error always counts.
+  if (hits.empty() && seen.mismatches[0].kind == Kind::error) {
+    hits.push_back(whole_program_hit(seen.mismatches[0], seen));
+  }
+  return hits;
+}
+
+// Each pipeline that is worth asking whether it already goes wrong.
+std::vector<Target> earlier_targets(const Divergence& seen) {
+  const bool writes = std::ranges::any_of(seen.program.calls, writes_in_place);
+  const bool has_wrong_value =
+      std::ranges::count(seen.mismatches, Kind::value, &Mismatch::kind) > 0;
+  // The others are asked once minimising has made it short.
+  if (is_long(seen.program)) return {Target::of("fake")};
+  std::vector<Target> targets;
+  for (const std::string_view name : seen.target.pipeline->earlier) {
+    if ((name == "functionalize" && !writes) || (name == "relayout" && !has_wrong_value)) continue;
+    if (name == "fake") {
+      // Even with static sizes, tracers use the Python dispatcher, as only the dynamic mode does.
+      targets.insert(targets.end(), {Target::of(name), Target::of(name, true)});
+    } else {
+      targets.push_back(Target::of(name, seen.target.dynamic && Target::of(name, true).exists()));
+    }
+  }
+  return targets;
+}
+
+// Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
+// uses only parts, so there the fault must be of the same kind.
+bool may_explain(const Hit& hit, const Divergence& seen) {
+  if (hit.target.is("fake") && hit.cause.kind != Kind::error) return true;
+  return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
+    const bool is_after_layout =
+        hit.cause.kind == Kind::stride && !hit.cause.op.empty() && mismatch.kind == Kind::error;
+    // A tracer runs the backward while it traces the forward.
+    const bool is_same_error =
+        !mismatch.signature.empty() && mismatch.signature == hit.cause.signature;
+    return is_same_error ||
+           (hit.phase <= mismatch.phase && (mismatch.kind == hit.cause.kind || is_after_layout));
+  });
+}
+
+std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
+  std::vector<Hit> hits;
+  for (const Target& earlier : earlier_targets(seen)) {
+    for (Hit& hit : judge(runner, seen.program, earlier).hits) {
+      if (may_explain(hit, seen)) hits.push_back(std::move(hit));
+    }
+    if (first_unexplained(seen, hits) == nullptr) return hits;
+  }
+  if (const Mismatch* left = first_unexplained(seen, hits)) {
+    hits.push_back(whole_program_hit(*left, seen));
+  }
+  return hits;
+}
+
+// After an output in the wrong layout, a gradient in the wrong layout is a fault of its own.
+std::vector<Hit> blame_checks(const Divergence& seen) {
+  if (!seen.run.survived) return {whole_program_hit(seen.mismatches[0], seen)};
+  std::vector<Hit> hits;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (is_metadata(mismatch.kind)) hits.push_back(whole_program_hit(mismatch, seen));
+  }
+  return hits;
+}
+
+}  // namespace
+
+std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
+  switch (divergence.target.pipeline->exposure) {
+    // Where no step differs, the rest is rounding that has grown.
+    case Exposure::steps: return blame_steps(runner, divergence);
+    case Exposure::nodes: return blame_nodes(runner, divergence);
+    case Exposure::results: return blame_results(runner, divergence);
+    case Exposure::checks: return blame_checks(divergence);
+  }
+  throw std::logic_error("unknown exposure");
+}
+
+std::string context_of(const Target& target, Phase phase) {
+  return target.pipeline->name + (phase == Phase::backward ? "-backward" : "");
+}
+
+}  // namespace stridefuzz

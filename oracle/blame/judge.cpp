@@ -1,0 +1,86 @@
+#include "oracle/blame/judge.h"
+
+#include <algorithm>
+
+#include "oracle/blame/blame.h"
+#include "oracle/compare/mismatch.h"
+
+namespace stridefuzz {
+namespace {
+
+Verdict verdict_of_death(Runner& runner, const Program& program, const Target& target,
+                         const Death& death) {
+  const Mismatch mismatch = mismatch_of(death);
+  Hit hit{.cause = {.kind = mismatch.kind, .signature = mismatch.signature},
+          .target = death.stage == "eager" ? Target::of("eager") : target,
+          .phase = death.phase,
+          .call = death.call,
+          .evidence = mismatch};
+  if (death.call) hit.cause.op = program.calls.at(*death.call).op;
+  hit.cause.context = context_of(hit.target, hit.phase);
+  Verdict verdict{.hits = {hit}};
+  // What eager showed died with the worker, and the minimiser needs it to cut calls out.
+  if (!hit.target.is("eager") && target.pipeline->exposure != Exposure::checks) {
+    verdict.eager = judge(runner, program, Target::of("eager")).eager;
+  }
+  return verdict;
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict::Status status) {
+  constexpr std::array kNames{"compared", "refused", "skipped", "invalid", "unrepeatable", "lost"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+Verdict status_of(const Report& report) {
+  if (report.death && report.death->stage != "eager" && report.death->stage != "pipeline") {
+    return {Verdict::Status::lost};
+  }
+  Verdict verdict;
+  for (const Run& run : report.runs) {
+    if (run.invalid) return {Verdict::Status::invalid, run.invalid};
+    if (run.error && run.error->type == kLacking) return {Verdict::Status::skipped, run.error};
+    if (run.error && is_refusal(*run.error)) {
+      verdict.status = Verdict::Status::refused;
+      verdict.reason = run.error;
+    }
+    if (!run.eager.empty()) verdict.eager.push_back(run.eager);
+  }
+  if (!std::ranges::all_of(report.runs, &Run::repeats)) {
+    verdict.status = Verdict::Status::unrepeatable;
+  }
+  return verdict;
+}
+
+Verdict judge(Runner& runner, const Program& program, const Target& target) {
+  if (const std::optional<std::string> why = outside_promise(program, target)) {
+    return {Verdict::Status::refused, Error{"Unsupported", *why}};
+  }
+  const Report report = runner.run(program, target);
+  Verdict verdict = status_of(report);
+  const bool repeats = verdict.status != Verdict::Status::unrepeatable;
+  if (verdict.status > Verdict::Status::refused && repeats) return verdict;
+  if (report.death) return verdict_of_death(runner, program, target, *report.death);
+  for (size_t binding = 0; binding < report.runs.size() && verdict.hits.empty(); ++binding) {
+    const Run& run = report.runs[binding];
+    Divergence divergence{program, target, binding, run, find_mismatches(run, target)};
+    if (divergence.mismatches.empty()) continue;
+    std::erase_if(divergence.mismatches, [&](const Mismatch& mismatch) {
+      // Random numbers can change all but layouts.
+      return is_undefined(mismatch, program, run, target) ||
+             (!repeats && !is_metadata(mismatch.kind));
+    });
+    if (divergence.mismatches.empty()) continue;
+    const auto start = std::chrono::steady_clock::now();
+    for (Hit& hit : blame(runner, divergence)) {
+      if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {
+        verdict.hits.push_back(std::move(hit));
+      }
+    }
+    verdict.time_to_blame += std::chrono::steady_clock::now() - start;
+  }
+  return verdict;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,245 @@
+#include "oracle/compare/mismatch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+namespace stridefuzz {
+namespace {
+
+template <typename Shown>
+Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
+  return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
+}
+
+std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorFacts& traced,
+                                         const Values* values) {
+  if (eager.geometry.sizes != traced.geometry.sizes) {
+    return differing(Kind::shape, eager.geometry.sizes, traced.geometry.sizes);
+  }
+  if (eager.dtype != traced.dtype) return differing(Kind::dtype, eager.dtype, traced.dtype);
+  const auto wrong = values != nullptr ? find_wrong_element(*values, eager.dtype) : std::nullopt;
+  if (!wrong) return std::nullopt;
+  Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
+                                fmt::format("{:.6g}", wrong->traced));
+  mismatch.distance = std::isfinite(wrong->traced) ? std::abs(wrong->traced - wrong->eager) : 1;
+  // A repro has one tolerance for all elements: the loosest that still shows the fault clearly.
+  mismatch.tolerance = std::max(wrong->tolerance, mismatch.distance / 4);
+  mismatch.exact = values->references.front()[wrong->index];
+  return mismatch;
+}
+
+bool same_stride_order(const Geometry& left, const Geometry& right) {
+  for (size_t i = 0; i < left.sizes.size(); ++i) {
+    for (size_t j = 0; j < left.sizes.size(); ++j) {
+      if (left.sizes[i] > 1 && left.sizes[j] > 1 && left.strides[i] > 0 &&
+          left.strides[i] < left.strides[j] && right.strides[i] > right.strides[j]) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced,
+                                        bool only_order) {
+  if (eager.geometry.numel() == 0) return std::nullopt;
+  // Where only the order is promised, a view may come back as a tensor of its own.
+  const bool is_own_tensor = only_order && eager.alias <= traced.alias;
+  if (is_own_tensor && same_stride_order(eager.geometry, traced.geometry)) return std::nullopt;
+  if (eager.alias != traced.alias && !is_own_tensor) {
+    const bool eager_shares = eager.alias < traced.alias;
+    Mismatch mismatch = differing<std::string_view>(Kind::alias, eager_shares ? "shared" : "a copy",
+                                                    eager_shares ? "a copy" : "shared");
+    mismatch.other_alias = std::min(eager.alias, traced.alias);
+    return mismatch;
+  }
+  if (!same_significant_strides(eager.geometry, traced.geometry)) {
+    return differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
+  }
+  if (eager.geometry.offset != traced.geometry.offset) {
+    return differing(Kind::offset, eager.geometry.offset, traced.geometry.offset);
+  }
+  return std::nullopt;
+}
+
+// A step's result that only its own backward kernel reads, and that has no defined content.
+bool is_scratch(const Run& run, Site site) {
+  if (!run.step || site.index >= run.step->result_names.size()) return false;
+  const std::string& name = run.step->result_names[site.index];
+  // These may factor the transpose, whichever lies better in memory.
+  const bool is_factor =
+      run.step->op.starts_with("aten._linalg_") && (name == "LU" || name == "pivots");
+  return site.role == Role::output && (name == "buffer" || name == "reserve" || is_factor);
+}
+
+std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& target) {
+  const auto& eager = run.eager.at(site.role)[site.index];
+  const auto& traced = run.traced.at(site.role)[site.index];
+  if (!eager || !traced) {
+    // Kernels are free to compute a result that nobody asked for, or to leave it out.
+    if (eager.has_value() == traced.has_value() || run.step || site.role != Role::output) return {};
+    return differing<std::string_view>(Kind::shape, eager ? "a tensor" : "None",
+                                       traced ? "a tensor" : "None");
+  }
+  const auto values = run.values.find(site);
+  auto mismatch =
+      compare_contents(*eager, *traced, values == run.values.end() ? nullptr : &values->second);
+  if (mismatch) return mismatch;
+  const Pipeline& pipeline = *target.pipeline;
+  // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
+  if (site.role == Role::gradient && !pipeline.exposes_nodes()) return std::nullopt;
+  if (site.role != Role::output) return compare_layouts(*eager, *traced, /*only_order=*/false);
+  const auto& inputs = run.eager.at(Role::input);
+  const bool aliases_input = eager->alias < inputs.size();
+  if (pipeline.is_functional && aliases_input && inputs[eager->alias]->written) return std::nullopt;
+  return compare_layouts(*eager, *traced,
+                         pipeline.picks_layouts && eager->is_view && !aliases_input);
+}
+
+// An error's type and first words, without the sizes and symbols that minimising changes.
+std::string signature_of(const Error& error) {
+  constexpr size_t kLength = 60;
+  std::string words;
+  int depth = 0;
+  for (const unsigned char c : first_line(error).substr(error.type.size())) {
+    depth += c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
+    if (depth == 0 && std::isalpha(c) != 0) words += static_cast<char>(c);
+  }
+  return error.type + ":" + words.substr(0, kLength);
+}
+
+// The native pipeline checks itself as it runs, and says by an error's type what it found.
+Kind kind_of(const Error& error) {
+  static const std::map<std::string_view, Kind> kKinds{{"Escape", Kind::escape},
+                                                       {"ShapeMismatch", Kind::shape},
+                                                       {"DtypeMismatch", Kind::dtype},
+                                                       {"StrideMismatch", Kind::stride},
+                                                       {"OffsetMismatch", Kind::offset}};
+  const auto found = kKinds.find(error.type);
+  return found == kKinds.end() ? Kind::error : found->second;
+}
+
+Mismatch mismatch_of_error(const Error& error) {
+  return {.kind = kind_of(error),
+          .phase = error.phase,
+          .eager = "runs",
+          .traced = first_line(error),
+          .signature = signature_of(error),
+          .call = error.call,
+          .raised_at = error.raised_at};
+}
+
+// Autograd sees a functional program's write to an input as one more, after the call's own.
+bool is_owed_to_write_back(const Error& error, const Run& run, const Target& target) {
+  const auto is_written = [](const auto& x) { return x && x->written; };
+  return error.phase == Phase::backward && target.pipeline->is_functional &&
+         (std::ranges::any_of(run.eager.at(Role::input), is_written) ||
+          error.message.find(kSavedTensorChanged) != std::string::npos);
+}
+
+}  // namespace
+
+std::string_view name_of(Kind kind) {
+  constexpr std::array kNames{"crash", "hang",  "error", "escape", "shape",
+                              "dtype", "value", "alias", "stride", "offset"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+std::string_view name_of(Phase phase) { return phase == Phase::forward ? "forward" : "backward"; }
+
+std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
+  std::vector<Mismatch> found;
+  if (run.invalid) return found;
+  for (const auto& [role, traced] : run.traced) {
+    if (run.step && role == Role::value) continue;  // The outputs say the same.
+    for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
+      const Site site{role, index};
+      auto mismatch = is_scratch(run, site) ? std::nullopt : compare_site(run, site, target);
+      if (!mismatch) continue;
+      mismatch->site = site;
+      if (is_metadata(mismatch->kind)) {
+        mismatch->eager_layout = run.eager.at(role)[index]->geometry;
+        mismatch->traced_layout = traced[index]->geometry;
+      }
+      mismatch->phase = role == Role::gradient ? Phase::backward : Phase::forward;
+      found.push_back(*mismatch);
+    }
+  }
+  for (const std::optional<Error>& error : {run.survived, run.error}) {
+    if (error && !is_refusal(*error) && !is_owed_to_write_back(*error, run, target)) {
+      found.push_back(mismatch_of_error(*error));
+    }
+  }
+  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  return found;
+}
+
+std::vector<Mismatch> find_mismatches(const Report& report, const Target& target) {
+  std::vector<Mismatch> found;
+  if (report.death) found.push_back(mismatch_of(*report.death));
+  for (const Run& run : report.runs) {
+    std::ranges::move(find_mismatches(run, target), std::back_inserter(found));
+  }
+  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  return found;
+}
+
+Mismatch mismatch_of(const Death& death) {
+  return {.kind = death.how == Death::How::hang ? Kind::hang : Kind::crash,
+          .phase = death.phase,
+          .eager = death.stage == "eager" ? death.detail : "runs",
+          .traced = death.detail,
+          .signature = death.how == Death::How::memory ? "memory" : "",
+          .call = death.call};
+}
+
+std::optional<std::string> why_blind(const Report& report, const Target& target) {
+  std::string obstacle = report.death ? report.death->detail : "it agreed with eager";
+  for (const Run& run : report.runs) {
+    const std::optional<Error>& error = run.invalid ? run.invalid : run.error;
+    if (!error && !find_mismatches(run, target).empty()) return std::nullopt;
+    if (error) obstacle = first_line(*error);
+  }
+  return fmt::format("{} did not show a planted mismatch ({}), so it would find nothing",
+                     target.label(), obstacle);
+}
+
+std::string first_line(const Error& error) {
+  const size_t begin = std::min(error.message.find_first_not_of(" \n"), error.message.size());
+  return error.type + ": " + error.message.substr(begin, error.message.find('\n', begin) - begin);
+}
+
+bool is_refusal(const Error& error) {
+  static const std::set<std::string_view> kTypes{"DataDependentOutputException",
+                                                 "DynamicOutputShapeException",
+                                                 "GuardOnDataDependentSymNode",
+                                                 "NotImplementedError",
+                                                 "Unsupported",
+                                                 "UnsupportedFakeTensorException",
+                                                 "UnsupportedOperatorException"};
+  constexpr std::array kPhrases{"is banned",
+                                "currently banned",
+                                "more than one element of the written-to tensor",
+                                "not yet supported",
+                                "not yet implemented",
+                                "NYI",
+                                "does not currently support",
+                                "does not yet handle",
+                                "is not implemented",
+                                "does not support automatic differentiation",
+                                "Found a custom (non-ATen) operator",
+                                "NotImplementedError"};
+  // A tracer differentiates every output, also one for which eager's backward would have raised.
+  const bool is_premature =
+      error.phase == Phase::forward && error.message.find(kSavedTensorChanged) != std::string::npos;
+  return is_premature || kTypes.contains(error.type) ||
+         std::ranges::any_of(kPhrases, [&](const char* phrase) {
+           return error.message.find(phrase) != std::string::npos;
+         });
+}
+
+}  // namespace stridefuzz

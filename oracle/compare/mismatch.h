@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "oracle/compare/observation.h"
+#include "oracle/compare/values.h"
+
+namespace stridefuzz {
+
+// Where a tensor differs in several ways, the earliest here is the one reported.
+enum class Kind : uint8_t {
+  crash,
+  hang,
+  error,
+  escape,
+  shape,
+  dtype,
+  value,
+  alias,
+  stride,
+  offset
+};
+
+constexpr bool is_fatal(Kind kind) { return kind <= Kind::hang; }
+// It does no harm until something relies on it.
+constexpr bool is_metadata(Kind kind) { return kind >= Kind::alias; }
+
+std::string_view name_of(Kind kind);
+std::string_view name_of(Phase phase);
+
+// One difference between eager and a pipeline.
+struct Mismatch {
+  Kind kind = Kind::stride;
+  Phase phase = Phase::forward;
+  std::optional<Site> site;  // None for an error or a death.
+  std::string eager;         // What each side showed, for people.
+  std::string traced;
+  // What must stay the same while minimising, beyond the kind: which error, or which signal.
+  std::string signature;
+  std::optional<size_t> call;  // The call that raised or died, where that is known.
+  size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
+  double distance = 0;         // For Kind::value: how far apart they are,
+  double tolerance = 0;        // how far apart they may be;
+  double exact = 0;            // and what float64 gives.
+  std::optional<Place> raised_at;
+  Geometry eager_layout;  // Of the tensor at the site.
+  Geometry traced_layout;
+};
+
+// Every difference that PyTorch does not allow itself.
+std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
+// The same for all runs, the gravest first. A death is one.
+std::vector<Mismatch> find_mismatches(const Report& report, const Target& target);
+
+Mismatch mismatch_of(const Death& death);
+
+// For a program with a planted mismatch: why the report does not show it, unless it does.
+std::optional<std::string> why_blind(const Report& report, const Target& target);
+
+// In autograd's error for a write to a tensor that it has saved.
+inline constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
+
+// "RuntimeError: ..."
+std::string first_line(const Error& error);
+
+// Whether an error says on purpose that something is not supported.
+bool is_refusal(const Error& error);
+
+// Whether the program asks for a result that has no right value, in which nothing is a fault.
+bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,
+                  const Target& target);
+
+}  // namespace stridefuzz

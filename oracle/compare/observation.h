@@ -1,0 +1,156 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipelines/pipeline.h"
+#include "program/program.h"
+
+// What a pipeline shows of a program. Nothing here is a verdict.
+namespace stridefuzz {
+
+enum class Phase : uint8_t { forward, backward };
+
+enum class Role : uint8_t {
+  value,     // Each of Program::value_names(), as it was when made.
+  input,     // Each input after the run.
+  output,    //
+  gradient,  // Of each of Program::value_names().
+};
+
+struct Site {
+  Role role = Role::value;
+  size_t index = 0;
+
+  auto operator<=>(const Site&) const = default;
+};
+
+struct TensorFacts {
+  Geometry geometry;
+  std::string dtype;
+  bool requires_grad = false;
+  // The number of the first tensor with this storage. Outputs are numbered after the inputs.
+  size_t alias = 0;
+  std::optional<std::array<double, 2>> range;  // Least and greatest element; for eager's values.
+  // The rest is known only of PyTorch's own pipelines.
+  bool distinct = false;  // No two elements are equal, but along an expanded dimension.
+  bool is_view = false;
+  bool written = false;  // Something has written to it in place.
+  bool conj = false;
+  bool neg = false;
+  int64_t storage = 0;  // Elements in its storage.
+};
+
+// A pipeline that hides its nodes, or stops early, has shorter lists than eager.
+using FactsByRole = std::map<Role, std::vector<std::optional<TensorFacts>>>;
+
+// The elements of a tensor whose values differ. Of a large one, the worst and a sample.
+struct Values {
+  std::vector<double> eager;
+  std::vector<double> traced;
+  // From runs in float64: an exact one, then some with noise the size of a rounding error.
+  std::vector<std::vector<double>> references;
+};
+
+// The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
+inline constexpr const char* kLacking = "Lacking";
+
+// A place in Python source. A file of PyTorch's own is named from "torch/" on.
+struct Place {
+  std::string file;
+  int64_t line = 0;
+  std::string function;
+};
+
+// The code that stands in for an operator in a pipeline.
+struct Rule {
+  std::string stage;           // "meta kernel", "decomposition" or "lowering".
+  std::optional<Place> place;  // None for one in C++.
+  // The name that it goes by if several operators, or a form with out=, come down to it.
+  std::string shared_as;
+  bool has_rival = false;  // It is a meta kernel, and a decomposition may go by the same name.
+};
+
+struct Error {
+  std::string type;
+  std::string message;
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;
+  std::optional<Place> raised_at;
+};
+
+// A dispatcher call below autograd that eager made on a program's behalf.
+struct Step {
+  std::string op;
+  std::string arguments;  // As a program file has them, with operands named x0, x1...
+  std::vector<std::string> result_names;
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;  // The program's call, in the forward phase.
+  bool is_pointwise = false;
+  std::optional<Rule> rule;   // Looked up only where the pipeline's result is not eager's.
+  std::string operands_file;  // The same, and only if that was asked for.
+};
+
+// Eager beside the pipeline, under one binding or on one step.
+struct Run {
+  std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
+  bool repeats = true;           // A second eager run gave the same values.
+  std::optional<Error> error;
+  std::optional<Error> survived;  // An earlier one, after which the pipeline could go on.
+  FactsByRole eager;
+  FactsByRole traced;
+  std::map<Site, Values> values;
+  std::optional<Step> step;
+};
+
+// What a case file's program did under one binding, in eager.
+struct Recording {
+  // Its calls and outputs as a program file has them, with inputs named x0, x1... Empty if they
+  // could not be recorded.
+  std::string statements;
+  // The values are those inputs: its arguments, then tensors that it got elsewhere. The gradients
+  // are the tangents, if the file makes its own.
+  FactsByRole facts;
+  size_t parameters = 0;  // Of the modules that the file defines, those that need a gradient.
+};
+
+struct Death {
+  enum class How : uint8_t { crash, hang, memory };
+
+  How how = How::crash;
+  std::string detail;  // "SIGSEGV"
+  std::string stage;   // "eager", "pipeline" or "reference"
+  Phase phase = Phase::forward;
+  std::optional<size_t> call;
+};
+
+struct Report {
+  std::vector<Run> runs;
+  std::optional<Death> death;
+};
+
+// The part of a program that is to be tried step by step.
+struct Suspects {
+  size_t binding = 0;
+  std::vector<size_t> calls;
+  bool backward = false;
+};
+
+// All that the oracle sees of PyTorch.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  // One run for each binding.
+  virtual Report run(const Program& program, const Target& target) = 0;
+  // One run for each step of the suspects, in which the pipeline is given eager's operands. There
+  // are none in a pipeline that is judged whole.
+  virtual Report run_steps(const Program& /*program*/, const Target& /*target*/,
+                           const Suspects& /*suspects*/) {
+    return {};
+  }
+};
+
+}  // namespace stridefuzz

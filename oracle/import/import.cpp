@@ -1,0 +1,210 @@
+#include "oracle/import/import.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <sstream>
+
+#include "oracle/blame/stand_in.h"
+#include "program/text.h"
+#include "program/validate.h"
+
+namespace stridefuzz {
+namespace {
+
+using Tangents = std::vector<std::optional<Arrangement>>;
+
+// The case's own. Or else contiguous, reversed and gapped, since autograd may be given any.
+std::vector<Tangents> tangent_layouts(const Recording& recording) {
+  const FactsByRole& facts = recording.facts;
+  if (facts.contains(Role::gradient)) {
+    Tangents own;
+    for (const auto& tangent : facts.at(Role::gradient)) {
+      own.push_back(tangent ? std::optional(approximate(tangent->geometry)) : std::nullopt);
+    }
+    return {own};
+  }
+  const bool has_source = recording.parameters > 0 ||
+                          std::ranges::any_of(facts.at(Role::input),
+                                              [](const auto& x) { return x && x->requires_grad; });
+  std::vector<Tangents> ways(3);
+  for (const auto& output : facts.at(Role::output)) {
+    for (Tangents& way : ways) way.emplace_back();
+    if (!output->requires_grad || !has_source) continue;
+    const size_t rank = output->geometry.sizes.size();
+    Arrangement reversed{.order = Ints(rank)};
+    std::iota(reversed.order.rbegin(), reversed.order.rend(), 0);
+    Arrangement gapped{.step = Ints(rank, 1)};
+    if (rank > 0) gapped.step.back() = 2;
+    ways[0].back() = Arrangement{};
+    ways[1].back() = normalised(reversed);
+    ways[2].back() = normalised(gapped);
+  }
+  // A model is dear to run, and only its last calls would see the tangent's layout.
+  if (recording.parameters > 0) ways.resize(1);
+  ways.erase(std::unique(ways.begin(), ways.end()), ways.end());
+  return ways;
+}
+
+Program with_tangents(Program program, const Tangents& tangents) {
+  for (size_t i = 0; i < std::min(tangents.size(), program.outputs.size()); ++i) {
+    program.outputs[i].tangent = tangents[i];
+  }
+  return program;
+}
+
+// An input's size, or the product of neighbouring ones, that has these values in turn.
+std::optional<Arg> expression_for(const Ints& values, const Program& program) {
+  for (const Input& input : program.inputs) {
+    for (size_t first = 0; first < input.sizes.size(); ++first) {
+      std::optional<Arg> product;
+      Ints products(values.size(), 1);
+      for (size_t dim = first; dim < input.sizes.size(); ++dim) {
+        const Arg size = Arg::size(input.name, static_cast<int64_t>(dim));
+        product = product ? Arg::arithmetic(*product, "*", size) : size;
+        std::ranges::transform(products, values_of(input.sizes[dim], program.bindings),
+                               products.begin(), std::multiplies());
+        if (products == values) return product;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// Makes `arg` stand for each of its versions, one for each binding. False if nothing can.
+bool unify(Arg& arg, const Args& versions, const Program& program) {
+  if (std::ranges::count(versions, arg) == std::ssize(versions)) return true;
+  Ints values;
+  for (const Arg& version : versions) {
+    if (version.kind != arg.kind || version.text != arg.text ||
+        version.items.size() != arg.items.size()) {
+      return false;
+    }
+    values.push_back(version.integer);
+  }
+  if (arg.kind == Arg::Kind::integer) {
+    const std::optional<Arg> expression = expression_for(values, program);
+    if (expression) arg = *expression;
+    return expression.has_value();
+  }
+  for (size_t i = 0; i < arg.items.size(); ++i) {
+    Args items;
+    for (const Arg& version : versions) items.push_back(version.items[i]);
+    if (!unify(arg.items[i], items, program)) return false;
+  }
+  return !arg.items.empty();
+}
+
+// Nobody sees this text, so an error quotes the statement in place of its number.
+Program parsed(const std::string& text) {
+  try {
+    return parse_program(text, "");
+  } catch (const ParseError& error) {
+    std::istringstream lines(text);
+    std::string line;
+    for (size_t i = 0; i < error.line; ++i) std::getline(lines, line);
+    throw ParseError(line + ": " + error.cause);
+  }
+}
+
+// One program for all the recordings, if there is one. Throws ParseError if one of them alone has
+// none.
+std::optional<Program> program_for(std::span<const Recording> recordings) {
+  std::vector<FactsByRole> facts;
+  for (const Recording& recording : recordings) facts.push_back(recording.facts);
+  Program inputs{.bindings = std::vector<Binding>(recordings.size())};
+  const bool keeps_storages = recordings[0].statements.find("as_strided") != std::string::npos;
+  const size_t count = facts[0].at(Role::value).size();
+  const auto has_others = [&](const FactsByRole& x) { return x.at(Role::value).size() != count; };
+  if (std::ranges::any_of(facts, has_others) ||
+      !add_operand_stand_ins(inputs, facts, count, keeps_storages)) {
+    return std::nullopt;
+  }
+
+  std::vector<Program> versions;
+  for (const Recording& recording : recordings) {
+    versions.push_back(parsed(to_text(inputs) + recording.statements));
+    if (versions.back().calls.size() != versions[0].calls.size() ||
+        versions.back().outputs != versions[0].outputs) {
+      return std::nullopt;
+    }
+  }
+  Program program = versions[0];
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    Call& call = program.calls[index];
+    Args lists;
+    for (const Program& version : versions) {
+      Call other = version.calls[index];
+      lists.push_back(Arg::list(std::exchange(other.args, call.args)));
+      if (other != call) return std::nullopt;
+    }
+    Arg unified = lists[0];
+    if (!unify(unified, lists, program)) return std::nullopt;
+    call.args = unified.items;
+  }
+  return program;
+}
+
+std::vector<Program> programs_for(const std::vector<Recording>& recordings) {
+  if (std::ranges::count(recordings, "", &Recording::statements) > 0) {
+    throw ParseError("it does not run without autograd");
+  }
+  if (recordings.size() <= kMaxBindings) {
+    if (std::optional<Program> program = program_for(recordings)) return {*program};
+  }
+  std::vector<Program> programs;
+  for (const Recording& recording : recordings) {
+    const std::optional<Program> program = program_for({&recording, 1});
+    if (!program) throw ParseError("programs cannot have one of its inputs");
+    programs.push_back(*program);
+  }
+  return programs;
+}
+
+Program outline_of(const std::vector<Recording>& recordings, const std::vector<Program>& programs) {
+  Program outline{.bindings = std::vector<Binding>(recordings.size())};
+  for (const auto& x : recordings[0].facts.at(Role::input)) {
+    const bool shares = x && x->alias != outline.inputs.size();
+    outline.inputs.push_back({.requires_grad = x && x->requires_grad, .shares = shares ? "x" : ""});
+  }
+  if (!programs.empty()) outline.calls = programs[0].calls;
+  outline.outputs.resize(recordings[0].facts.at(Role::output).size());
+  return outline;
+}
+
+}  // namespace
+
+Imported import_recordings(const std::vector<Recording>& recordings) {
+  Imported imported{.makes_own_tangents = recordings[0].facts.contains(Role::gradient)};
+  std::vector<Program> programs;
+  try {
+    programs = programs_for(recordings);
+  } catch (const ParseError& error) {
+    imported.obstacle = error.what();
+  }
+  for (const Tangents& tangents : tangent_layouts(recordings[0])) {
+    imported.outlines.push_back(with_tangents(outline_of(recordings, programs), tangents));
+    for (const Program& program : programs) {
+      const Program variant = tidied(with_tangents(program, tangents));
+      if (!validate(variant)) imported.programs.push_back(variant);
+    }
+  }
+  if (!imported.programs.empty()) {
+    const Program usual = with_tangents(programs[0], tangent_layouts(recordings[0])[0]);
+    imported.variations = variations_of(usual, recordings[0].facts.at(Role::input).size());
+  }
+  return imported;
+}
+
+std::optional<Program> with_inputs_in_order_of_use(Program program) {
+  std::vector<std::string> uses;
+  for (const Call& call : program.calls) {
+    std::ranges::copy(call.operands(), std::back_inserter(uses));
+  }
+  const auto first_use = [&](const Input& input) { return std::ranges::find(uses, input.name); };
+  if (std::ranges::is_sorted(program.inputs, {}, first_use)) return std::nullopt;
+  std::ranges::stable_sort(program.inputs, {}, first_use);
+  return validate(program) ? std::nullopt : std::optional(tidied(program));
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "oracle/compare/observation.h"
+#include "program/program.h"
+
+namespace stridefuzz {
+
+// A case file in our own terms.
+struct Imported {
+  // Programs that make its calls on random data: one for each way to lay out its tangents, and,
+  // where its bindings do not fit one program, for each binding.
+  std::vector<Program> programs;
+  // The first of them, on other layouts and sizes.
+  std::vector<Program> variations;
+  // Why there are none.
+  std::string obstacle;
+  // For each way to lay out the tangents, a stand-in for the case as it is written. It tells only
+  // which inputs share storage or need a gradient, the calls if they are known, and the tangents.
+  std::vector<Program> outlines;
+  bool makes_own_tangents = false;
+};
+
+Imported import_recordings(const std::vector<Recording>& recordings);
+
+// Dynamo may order a graph's inputs by their names or by their use, and some faults need one order.
+// Returns nothing if that is the program's order already, or its inputs cannot be moved.
+std::optional<Program> with_inputs_in_order_of_use(Program program);
+
+// An imported program, with other layouts and another batch size for the case's arguments: those of
+// x0, x1... below `arguments`. One with a custom operator gets more, and other calls around that.
+// Eager may refuse any of them.
+std::vector<Program> variations_of(const Program& program, size_t arguments);
+
+// Runs of a few calls from a large program, with its sizes made small, for a generator to start
+// from. A call whose arguments restate a product of sizes may no longer fit.
+std::vector<Program> excerpts_of(Runner& runner, const Program& program);
+
+}  // namespace stridefuzz

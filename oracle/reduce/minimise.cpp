@@ -1,0 +1,177 @@
+#include "oracle/reduce/minimise.h"
+
+#include <algorithm>
+#include <span>
+
+#include "oracle/blame/batch.h"
+#include "oracle/reduce/complexity.h"
+#include "oracle/reduce/reductions/reductions.h"
+#include "program/text.h"
+#include "program/traits.h"
+#include "program/validate.h"
+
+namespace stridefuzz {
+namespace {
+
+// Calls go first, since every later check is then cheaper. Layouts come before ranks and sizes,
+// because an arrangement follows those and explicit strides do not.
+constexpr std::array<Reduction, 12> kReductions{
+    keep_a_part, isolate_call,       drop_bindings,      drop_outputs,
+    drop_calls,  drop_circumstances, simplify_operators, simplify_layouts,
+    lower_ranks, shrink_sizes,       simplify_dtypes,    simplify_arguments};
+constexpr size_t kStructuralReductions = 7;
+
+// Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
+constexpr double kPlainlyWrong = 0.02;
+
+constexpr int kRunsIfSteady = 2;
+constexpr int kTriesIfFlaky = 10;
+
+constexpr size_t kScreenedTogether = 10;
+constexpr size_t kLeastWorthScreening = 3;
+
+class Minimiser {
+ public:
+  Minimiser(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on)
+      : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), true} {}
+
+  Minimised run(Depth depth) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::span reductions(kReductions.data(),
+                               depth == Depth::full ? kReductions.size() : kStructuralReductions);
+    if (best().hit.evidence) {
+      least_distance_ = std::min(best().hit.evidence->distance / 2, kPlainlyWrong);
+    }
+    if (is_flaky()) tries_ = kTriesIfFlaky;
+    if (const auto direct = best().hit.direct_call) adopt(tidied(*direct), best().hit.target);
+    for (bool changed = true; changed;) {
+      const Target as_static{best().hit.target.pipeline, false};
+      changed = best().hit.target.dynamic && as_static.exists() && adopt(best().program, as_static);
+      for (const Reduction reduction : reductions) {
+        while (apply(reduction)) changed = true;
+      }
+    }
+    best().labour.seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return result_;
+  }
+
+ private:
+  Specimen& best() { return result_.specimen; }
+
+  // Then a candidate that passes once is not ruled out, or the id would list needs that are none.
+  bool is_flaky() {
+    const Hit& hit = best().hit;
+    if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) || is_long(best().program) ||
+        hit.target.pipeline->patience > 1)
+      return false;
+    const auto passes = [&] {
+      return std::ranges::count(judge(runner_, best().program, hit.target).hits, hit.cause,
+                                &Hit::cause) == 0;
+    };
+    for (int i = 0; i < kRunsIfSteady; ++i) {
+      if (passes()) return true;
+    }
+    return false;
+  }
+
+  // Only a simpler program is tried, which is why minimising ends.
+  bool apply(Reduction reduction) {
+    const Complexity to_beat = complexity_of(best().program);
+    const Target target = best().hit.target;
+    Candidates candidates;
+    for (const Program& candidate : reduction(best())) {
+      if (validate(candidate)) continue;
+      Program program = tidied(candidate);
+      program.expected.clear();
+      if (complexity_of(program) < to_beat) candidates.push_back(std::move(program));
+    }
+    // These change no more than what is called, so a fault that stays is still the same one.
+    const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances;
+    for (size_t i = 0; i < candidates.size() && result_.finished; ++i) {
+      if (i % kScreenedTogether == 0) screen(std::span(candidates).subspan(i));
+      if (adopt(candidates[i], target, may_descend)) return true;
+    }
+    return false;
+  }
+
+  // Most of a compile's cost is fixed, so one compile rules out several candidates.
+  void screen(std::span<const Program> candidates) {
+    const Target target = best().hit.target;
+    // An error does not say whose it is.
+    if (!target.pipeline->is_dear() || best().hit.cause.kind <= Kind::error ||
+        std::ranges::any_of(candidates, is_long) || !may_go_on_())
+      return;
+    Candidates valid;
+    for (const Program& program :
+         candidates.first(std::min(candidates.size(), kScreenedTogether))) {
+      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0) {
+        continue;
+      }
+      if (judge(runner_, program, Target::of("eager")).status == Verdict::Status::compared) {
+        valid.push_back(program);
+      }
+    }
+    if (valid.size() < kLeastWorthScreening) return;
+    const std::vector<bool> cleared = clear_together(runner_, valid, target);
+    for (size_t i = 0; i < valid.size(); ++i) {
+      if (cleared[i]) tried_.insert(key_of(valid[i], target));
+    }
+  }
+
+  static std::string key_of(const Program& program, const Target& target) {
+    return target.label() + to_text(program);
+  }
+
+  // With plainer calls, a pipeline further down may show the fault too.
+  bool is_same_further_down(const Hit& hit) {
+    const Hit& now = best().hit;
+    return now.cause.op.empty() && hit.cause.op.empty() &&
+           hit.target.pipeline != now.target.pipeline && hit.cause.kind == now.cause.kind &&
+           hit.phase == now.phase && hit.cause.signature == now.cause.signature;
+  }
+
+  bool adopt(Program program, Target target, bool may_descend = false) {
+    program.expected.clear();
+    if (!tried_.insert(key_of(program, target)).second) return false;
+    result_.finished = result_.finished && may_go_on_();
+    if (!result_.finished) return false;
+    ++best().labour.checks;
+    Verdict verdict = judge(runner_, program, target);
+    for (int i = 1;
+         i < tries_ && verdict.hits.empty() && verdict.status == Verdict::Status::compared; ++i) {
+      verdict = judge(runner_, program, target);
+    }
+    const bool is_unexplained = is_long(best().program) && best().hit.cause.op.empty();
+    const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
+      return other.cause == best().hit.cause || (may_descend && is_same_further_down(other)) ||
+             (is_unexplained && other.cause.kind == best().hit.cause.kind && other.evidence);
+    });
+    if (hit == verdict.hits.end()) return false;
+    if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
+      return false;
+    }
+    if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager)) {
+      return false;
+    }
+    best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators,
+              best().labour};
+    return true;
+  }
+
+  Runner& runner_;
+  const std::function<bool()>& may_go_on_;
+  Minimised result_;
+  std::set<std::string> tried_;
+  double least_distance_ = 0;
+  int tries_ = 1;
+};
+
+}  // namespace
+
+Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on,
+                   Depth depth) {
+  return Minimiser(runner, std::move(specimen), may_go_on).run(depth);
+}
+
+}  // namespace stridefuzz

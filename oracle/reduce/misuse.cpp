@@ -1,0 +1,33 @@
+#include "oracle/reduce/reductions/reductions.h"
+
+#include <algorithm>
+
+namespace stridefuzz {
+
+size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager) {
+  const auto have_same_sizes = [&](const std::string& left, const std::string& right) {
+    return std::ranges::all_of(eager, [&](const FactsByRole& facts) {
+      const auto& x = facts.at(Role::value).at(program.index_of(left));
+      const auto& y = facts.at(Role::value).at(program.index_of(right));
+      return x && y && x->geometry.sizes == y->geometry.sizes;
+    });
+  };
+  size_t count = 0;
+  for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
+    const std::vector<std::string> operands = call->operands();
+    if (!is_backward_kernel(call->op) || operands.empty()) continue;
+    std::set<std::string> founded;
+    for (auto forward = program.calls.begin(); forward != call; ++forward) {
+      if (short_name(call->op) != short_name(forward->op) + "_backward") continue;
+      for (const std::string& operand : forward->operands()) founded.insert(operand);
+      founded.insert(forward->results.begin(), forward->results.end());
+      if (!eager.empty() && have_same_sizes(operands[0], forward->results[0])) {
+        founded.insert(operands[0]);
+      }
+    }
+    count += std::ranges::count_if(operands, [&](const auto& x) { return !founded.contains(x); });
+  }
+  return count;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "oracle/reduce/reductions/reductions.h"
+#include "program/traits.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr const char* kPlainView = "aten.alias.default";
+constexpr const char* kPlainCompute = "aten.mul.Tensor";
+constexpr const char* kPlainUpdate = "aten.mul_.Tensor";
+constexpr const char* kPlainOut = "aten.mul.out";
+constexpr const char* kPlainFill = "aten.fill_.Scalar";  // It may write an element twice.
+constexpr const char* kPlainJoin = "aten.add_.Tensor";   // It saves nothing for its backward.
+
+}  // namespace
+
+bool is_plain(const Call& call) {
+  if (call.op == kPlainOut) return call.operands().size() == 2;
+  return call.operands().size() == 1 && (call.op == kPlainView || call.op == kPlainCompute ||
+                                         call.op == kPlainUpdate || call.op == kPlainFill);
+}
+
+bool only_brings_a_gradient(const Call& call, const Program& program) {
+  if (call.op != kPlainJoin || call.args.size() != 2 || call.operands().size() != 2) return false;
+  const auto source = std::ranges::find(program.inputs, call.operands()[1], &Input::name);
+  return source != program.inputs.end() && source->requires_grad && source->sizes.empty();
+}
+
+bool gives_a_view(const Specimen& specimen, const Call& call) {
+  if (specimen.eager.empty() || writes_in_place(call)) return false;
+  const size_t index = specimen.program.index_of(call.results[0]);
+  const auto& result = specimen.eager[specimen.hit.binding].at(Role::value).at(index);
+  return result && result->alias != index;
+}
+
+// Where no operator is known to be at fault, those that any other would do for are ruled out.
+Candidates simplify_operators(const Specimen& specimen) {
+  Candidates candidates;
+  const std::vector<Call>& calls = specimen.program.calls;
+  for (size_t index = 0;
+       index < calls.size() && specimen.hit.cause.op.empty() && !specimen.keeps_operators;
+       ++index) {
+    const Call& call = calls[index];
+    const std::vector<std::string> operands = call.operands();
+    if (operands.empty() || is_plain(call)) continue;
+    const auto propose = [&](const char* op, Args args) {
+      candidates.emplace_back(specimen.program).calls[index] = {
+          {call.results[0]}, op, std::move(args), false, call.marks};
+    };
+    const Arg first = Arg::tensor(operands[0]);
+    if (writes_in_place(call)) {
+      const bool has_out = has_out_argument(call);
+      const Arg target = has_out ? Arg::tensor(operands.back()) : first;
+      propose(kPlainUpdate, {target, 3});
+      propose(kPlainFill, {target, 3});
+      if (has_out) propose(kPlainOut, {first, 3, call.args.back()});
+      // Those cut off the other operands, and with them a gradient that the fault may need.
+      if (std::ranges::any_of(specimen.program.inputs, &Input::requires_grad)) {
+        const std::string source = call.results[0] + "_source";
+        propose(kPlainJoin, {target, Arg::tensor(source)});
+        candidates.back().inputs.push_back({.name = source, .requires_grad = true});
+      }
+    } else if (gives_a_view(specimen, call)) {
+      propose(kPlainView, {first});
+    } else {
+      propose(kPlainCompute, {first, 3});
+    }
+  }
+  return candidates;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <set>
+
+#include "oracle/blame/judge.h"
+
+namespace stridefuzz {
+
+// What a program is to be rid of, so that a pipeline gets past a known fault in it.
+struct Obstacles {
+  std::set<size_t> calls;
+  bool backward = false;
+
+  void add(const Hit& hit, const Program& program);
+  bool empty() const { return calls.empty() && !backward; }
+};
+
+// The rest of the program, with an input like it in place of each result that is gone. Nothing if
+// no valid program is left.
+std::optional<Program> without(Runner& runner, const Program& program, const Obstacles& obstacles,
+                               const Target& target);
+
+}  // namespace stridefuzz

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+#include "oracle/witness/finding.h"
+
+namespace stridefuzz {
+
+inline constexpr int kReproFormatVersion = 1;
+
+// A repro's last words while the fault is there. Exit code 1 alone could be any exception.
+inline constexpr std::string_view kReproVerdict = "MISMATCH";
+
+// What a repro's heading says, before the version.
+inline constexpr std::string_view kReproMark = "stridefuzz repro ";
+
+// A repro's exit code where something else goes wrong first. `git bisect run` skips on it.
+inline constexpr int kReproCannotTell = 125;
+
+// Where a finding was made.
+struct Environment {
+  std::string torch_version;
+  std::string device = "cpu";
+  std::chrono::milliseconds timeout{};
+  int64_t memory_limit_mb = 0;
+  std::string prelude;                // The source that defines a case file's custom operators.
+  std::string imports;                // The source that does what --import does.
+  std::vector<std::string> versions;  // Lines for a bug report.
+};
+
+// A script that imports only torch and the standard library, and is also a case file.
+std::string write_repro(const Finding& finding, const Environment& environment);
+
+// A bug report in Markdown, under the headings of PyTorch's template for torch.compile.
+std::string write_issue(const Finding& finding, const Environment& environment);
+
+inline constexpr const char* kOperandsFileName = "operands.pt";
+
+// A finding whose repro makes the step's one call, on the operands that the worker has saved.
+Finding finding_on_saved_operands(const Run& step_run, const Mismatch& evidence,
+                                  const Target& target);
+
+}  // namespace stridefuzz

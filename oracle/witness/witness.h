@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "oracle/compare/mismatch.h"
+#include "oracle/reduce/minimise.h"
+#include "oracle/witness/finding.h"
+
+namespace stridefuzz {
+
+// Looks for a program in which the finding's cause gives wrong values or an error under
+// torch.compile. Those that PyTorch promises to run come first. `holds` has the last word on each.
+std::optional<Witness> find_witness(Runner& runner, const Finding& finding,
+                                    const std::function<bool(const Witness&)>& holds);
+
+// The earliest of PyTorch's debugging backends that fails as the target does, or else the target's.
+std::string first_failing_backend(Runner& runner, const Program& program, const Target& target,
+                                  Kind kind);
+
+// A program with a few more calls, which rely on what a pipeline gets wrong in it.
+struct Continuation {
+  Program program;
+  const char* words = "";      // What those calls are, for a report.
+  bool stops_tracing = false;  // If it fails, it does so before any backend runs.
+  bool is_caveat = false;      // It observes the layout of an intermediate.
+};
+
+// For wrong strides, a wrong offset or wrong aliasing. The most convincing come first.
+std::vector<Continuation> continuations_of(const Program& program, const Mismatch& evidence);
+
+// When the fault shows: "the input is channels_last; any float dtype". All that is left in a
+// minimised program is needed, and other dtypes are tried where that is cheap.
+std::string condition_of(Runner& runner, const Specimen& minimised);
+
+}  // namespace stridefuzz

@@ -1,0 +1,1 @@
+"""Runs programs inside the PyTorch that is being checked. It measures, and judges nothing."""

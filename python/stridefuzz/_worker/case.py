@@ -1,0 +1,90 @@
+"""The functions that a program's Python source, or a user's case file, defines."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import linecache
+import os
+import sys
+import tokenize
+import types
+from dataclasses import dataclass
+from typing import Any, Callable, Sequence
+
+import torch
+from torch.utils._pytree import tree_flatten
+
+Function = Callable[..., Any]
+GENERATED = "<program>"  # In place of a file's name.
+RUNS: collections.Counter[str] = collections.Counter()
+
+
+def run_as_module(name: str, source: str, file: str, given: dict[str, Any]) -> dict[str, Any]:
+    # Dynamo imports the module that a function says it is from, and remembers it by its name.
+    sys.modules.pop(f"{name}_{RUNS[name]}", None)
+    RUNS[name] += 1
+    module = types.ModuleType(f"{name}_{RUNS[name]}")
+    sys.modules[module.__name__] = module
+    vars(module).update(given, __name__=module.__name__)
+    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    return vars(module)
+
+
+def read_source(path: str) -> str:
+    with tokenize.open(path) as file:
+        return file.read()
+
+
+@functools.lru_cache(maxsize=None)
+def load_file(path: str) -> dict[str, Any]:
+    """Runs a case file. Only once, since it may register operators."""
+    sys.path.insert(0, os.path.dirname(path))
+    sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
+    return run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Function
+    make_inputs: Callable[[], Sequence[Sequence[Any]]]
+    make_tangents: Function | None = None
+    traced: Function | None = None  # The program as a tracer or a compiler has wrapped it.
+    is_generated: bool = True  # If so, each statement is one dispatcher call.
+    parameters: Sequence[Any] = ()  # Their gradients are numbered after those of the inputs.
+
+    @staticmethod
+    def from_source(source: str, file: str | None, backward: bool) -> Case:
+        """The source has what the file defines at hand, and may replace it."""
+        given = load_file(file) if file else {}
+        source = "import torch\n" + source
+        # Dynamo takes a detour for a function whose source it cannot find, and not for a repro's.
+        linecache.cache[GENERATED] = (len(source), None, source.splitlines(True), GENERATED)
+        names = run_as_module("stridefuzz_case", source, GENERATED, given)
+        is_generated = names["program"] is not given.get("program")
+        return Case(
+            names["program"],
+            names["make_inputs"],
+            names["make_tangents"] if backward else None,
+            names.get("traced"),
+            is_generated,
+            () if is_generated else parameters_in(given),
+        )
+
+
+def as_list(result: Any) -> list[Any]:
+    """The results of a call, with lists flattened."""
+    if isinstance(result, (tuple, list)):
+        return [item for part in result for item in as_list(part)]
+    return [result]
+
+
+def leaves_of(result: Any) -> list[Any]:
+    """The results of a program, which may nest them in any container that PyTorch knows."""
+    return [leaf for leaf in tree_flatten(result)[0] if leaf is not None]
+
+
+def parameters_in(names: dict[str, Any]) -> list[Any]:
+    """Those of the modules that a file defines. oracle/repro/repro.cpp lists them in the same way."""
+    modules = [value for value in names.values() if isinstance(value, torch.nn.Module)]
+    return [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]

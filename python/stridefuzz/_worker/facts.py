@@ -1,0 +1,49 @@
+"""Snapshots as the oracle is told of them. oracle/compare/observation.h describes each field."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, List, Optional
+
+import torch
+from torch import Tensor
+
+from stridefuzz._worker.tensors import Snapshot
+
+Facts = Optional[Dict[str, Any]]
+Snapshots = List[Optional[Snapshot]]
+
+
+def numbers(values: Tensor) -> Tensor:
+    values = torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
+    return values.flatten().double()
+
+
+def kind_of_data(x: Snapshot) -> dict[str, Any]:
+    """The minimiser needs it to replace a value by an input like it."""
+    if x.values is None or not x.values.numel():
+        return {}
+    facts: dict[str, Any] = {"range": [float(n) for n in numbers(x.values).nan_to_num().aminmax()]}
+    if x.values.dtype == torch.int64:
+        unexpanded = tuple(slice(None if stride else 1) for stride in x.metadata["strides"])
+        facts["distinct"] = 1 < x.values.unique().numel() == x.values[unexpanded].numel()
+    return facts
+
+
+def layouts_in(row: list[Facts]) -> list[Any]:
+    fields = ("sizes", "strides", "offset", "dtype", "alias")
+    return [x and [x[field] for field in fields] for x in row]
+
+
+def facts_by_role(tensors: dict[str, Snapshots], with_data: bool = False) -> dict[str, list[Facts]]:
+    described: dict[str, list[Facts]] = {}
+    for role, snapshots in tensors.items():
+        earlier = tensors["input"] if role == "output" else []
+        first: dict[int, int] = {}
+        row: list[Facts] = []
+        for number, x in enumerate([*earlier, *snapshots]):
+            shares = x is not None and role != "gradient" and 0 not in x.metadata["sizes"]
+            alias = first.setdefault(x.storage._cdata, number) if x and shares else number
+            data = kind_of_data(x) if x and with_data and role == "value" else {}
+            row.append({**x.metadata, **data, "alias": alias} if x else None)
+        described[role] = row[len(earlier) :]
+    return described

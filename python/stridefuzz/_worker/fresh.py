@@ -1,0 +1,73 @@
+"""Runs repros, each in a new process that has imported PyTorch and done nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import runpy
+import signal
+import sys
+
+VERDICT = "MISMATCH"  # kReproVerdict in oracle/repro/repro.h.
+SAYS_SO = 98  # An exit code that no library is likely to use.
+
+
+def exit_code_of_repro(path: str, seconds: int) -> int:
+    signal.alarm(seconds)
+    sys.argv = [path]
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except SystemExit as stop:
+        return SAYS_SO if stop.code == VERDICT else 1 if stop.code else 0
+    return 0
+
+
+def prepare(imports_compiler: bool, probes_cpu: bool) -> None:
+    """Does once what would take each repro many seconds, and runs no operator."""
+    if imports_compiler:
+        importlib.import_module("torch._inductor.compile_fx")
+    for home in ("cpu_vec_isa", "codecache") if probes_cpu else ():  # It moved in PyTorch 2.5.
+        getattr(sys.modules.get(f"torch._inductor.{home}"), "valid_vec_isa_list", list)()
+
+
+def run_each(requests: int, answers: int) -> None:
+    with open(requests) as lines:
+        for line in lines:
+            path, seconds, preparations = json.loads(line)
+            with contextlib.suppress(Exception):  # The repro will meet it too, if it matters.
+                prepare(**preparations)
+            child = os.fork()
+            if child == 0:
+                code = 1
+                try:
+                    code = exit_code_of_repro(path, seconds)
+                finally:
+                    os._exit(code)
+            status = os.waitpid(child, 0)[1]
+            os.write(answers, bytes([os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1]))
+
+
+class FreshProcesses:
+    """Forks their parent, so it must be made before any program has run."""
+
+    def __init__(self) -> None:
+        requests, self.requests = os.pipe()
+        self.answers, answers = os.pipe()
+        if os.fork() == 0:
+            try:
+                os.close(self.requests)
+                silence = os.open(os.devnull, os.O_RDWR)
+                for stream in range(3):
+                    os.dup2(silence, stream)
+                run_each(requests, answers)
+            finally:
+                os._exit(0)
+        os.close(requests)
+        os.close(answers)
+
+    def run(self, path: str, seconds: int, **preparations: bool) -> bool | None:
+        """Whether the repro's bug is there. None if it does not say so within the time."""
+        os.write(self.requests, json.dumps([path, seconds, preparations]).encode() + b"\n")
+        return {bytes([SAYS_SO]): True, bytes([0]): False}.get(os.read(self.answers, 1))

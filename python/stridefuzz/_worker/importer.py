@@ -1,0 +1,149 @@
+"""Records the dispatcher calls of a user's case file, from which the oracle builds programs."""
+
+from __future__ import annotations
+
+import ast
+import traceback
+from typing import Any, Sequence
+from unittest import mock
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from stridefuzz._worker.case import as_list, leaves_of, load_file, parameters_in, read_source
+from stridefuzz._worker.facts import facts_by_role
+from stridefuzz._worker.spelling import Name, arguments_text
+from stridefuzz._worker.tensors import Snapshot
+
+CASE_FUNCTIONS = ("program", "make_inputs", "make_tangents")
+
+
+class Recorder(TorchDispatchMode):
+    """Writes a statement for each call. A tensor from elsewhere becomes a further input."""
+
+    def __init__(self, inputs: Sequence[Any]) -> None:
+        super().__init__()
+        # One that autograd has a history for is no source of gradients.
+        self.inputs = [
+            Snapshot.of(x.detach() if getattr(x, "grad_fn", None) else x) for x in inputs
+        ]
+        # Each tensor is held, so that its id is not used again.
+        self.names = {id(x): (Name(f"x{i}"), x) for i, x in enumerate(inputs)}
+        self.statements: list[str] = []
+        self.results = 0
+        self.after_break = False
+        self.last_is_factory = False
+
+    def name_of(self, x: Tensor) -> Name:
+        if id(x) not in self.names:
+            self.names[id(x)] = (Name(f"x{len(self.inputs)}"), x)
+            self.inputs.append(Snapshot.of(x))
+        return self.names[id(x)][0]
+
+    def note_break(self, *_: Any, **__: Any) -> None:
+        self.after_break = True
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        named = tree_map_only(Tensor, self.name_of, (args, kwargs or {}))
+        result = op(*args, **(kwargs or {}))
+        # A number that Python got is a constant of the later calls.
+        matters = op._schema.is_mutable or any(isinstance(y, Tensor) for y in as_list(result))
+        if not matters or op is torch.ops.aten.lift_fresh.default:
+            return result
+        if op is torch.ops.aten.detach.default and self.last_is_factory:
+            self.names[id(result)] = (named[0][0], result)  # Python's doing, under any mode.
+            return result
+        self.last_is_factory = not any(isinstance(x, Tensor) for x in as_list(args))
+        names = []
+        for y in as_list(result):
+            names.append(Name(f"v{self.results}"))
+            self.names[id(y)] = (names[-1], y)
+            self.results += 1
+        comma = "," if isinstance(result, (tuple, list)) else ""
+        marks = " after_break" * self.after_break + " no_grad" * (not torch.is_grad_enabled())
+        self.statements.append(f"{', '.join(names)}{comma} = {op}({arguments_text(*named)}){marks}")
+        self.after_break = False
+        return result
+
+
+class KeepContiguous(TorchFunctionMode):
+    """Python skips this call for a contiguous tensor, but a tracer may think it needed."""
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        op = torch.ops.aten.contiguous.default if op is Tensor.contiguous else op
+        return op(*args, **(kwargs or {}))
+
+
+def outputs_of(result: Any) -> list[Tensor]:
+    outputs = leaves_of(result)
+    if not outputs or not all(isinstance(y, Tensor) for y in outputs):
+        kinds = ", ".join(type(y).__name__ for y in outputs) or "nothing"
+        raise TypeError(f"program() must return tensors, not {kinds}")
+    return outputs
+
+
+def record(names: dict[str, Any], binding: int) -> dict[str, Any]:
+    outputs = outputs_of(names["program"](*names["make_inputs"]()[binding]))
+    tensors = {"output": [Snapshot.of(y if y.grad_fn else y.detach()) for y in outputs]}
+    if "make_tangents" in names:
+        tensors["gradient"] = [Snapshot.of(t) for t in names["make_tangents"](*outputs)]
+
+    inputs = names["make_inputs"]()[binding]
+    recorder = Recorder(inputs)
+    breaks = mock.patch("torch._dynamo.graph_break", recorder.note_break)
+    try:
+        # Without autograd's keys, a composite operator reaches the recorder whole.
+        with breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
+            returned = outputs_of(names["program"](*inputs))
+        statements = recorder.statements + [f"output {recorder.name_of(y)}" for y in returned]
+    except Exception:  # It needs autograd, so only the case as written can be checked.
+        statements = []
+    tensors.update(value=recorder.inputs, input=recorder.inputs[: len(inputs)])
+    return {
+        "statements": "\n".join(statements),
+        "facts": facts_by_role(tensors, with_data=True),
+        "device": outputs[0].device.type,
+        "parameters": len(parameters_in(names)),
+    }
+
+
+def source_without(source: str, functions: Sequence[str]) -> str:
+    """Also without its `if __name__ == "__main__"`."""
+    lines = source.split("\n")
+    for node in reversed(ast.parse(source).body):
+        is_main = isinstance(node, ast.If) and "'__main__'" in ast.dump(node.test)
+        if is_main or (isinstance(node, ast.FunctionDef) and node.name in functions):
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            del lines[first - 1 : node.end_lineno]
+    return "\n".join(lines).strip() + "\n"
+
+
+def describe_fault(error: BaseException, path: str) -> str:
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+    if isinstance(error, SyntaxError) and not lines:
+        return f"{error.lineno or 1}: SyntaxError: {error.msg}"
+    return (f"{lines[-1]}:" if lines else "") + f" {type(error).__name__}: {error}"
+
+
+def import_case(path: str) -> dict[str, Any]:
+    try:
+        names = load_file(path)
+        for function in CASE_FUNCTIONS[:2]:
+            if not callable(names.get(function)):
+                raise NameError(f"a case file must define {function}()")
+        bindings = names["make_inputs"]()
+        is_list = isinstance(bindings, (list, tuple)) and len(bindings) > 0
+        if not is_list or not all(isinstance(inputs, (list, tuple)) for inputs in bindings):
+            raise TypeError("make_inputs() must return a list of argument tuples")
+        recordings = [record(names, binding) for binding in range(len(bindings))]
+    except (Exception, SystemExit) as error:
+        return {"fault": describe_fault(error, path)}
+    source = read_source(path)
+    return {
+        "recordings": recordings,
+        "source": source_without(source, ()),
+        "prelude": source_without(source, CASE_FUNCTIONS),
+    }

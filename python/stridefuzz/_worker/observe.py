@@ -1,0 +1,157 @@
+"""One run of a program under one pipeline, and everything that it shows."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Sequence, Tuple
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._mode_utils import no_dispatch
+
+from stridefuzz._worker.case import Case, Function, as_list, leaves_of
+from stridefuzz._worker.channel import WHEREABOUTS
+from stridefuzz._worker.pipelines import Pipeline
+from stridefuzz._worker.places import raised_at
+from stridefuzz._worker.tensors import Snapshot, contiguous_copy
+
+Site = Tuple[str, int]  # A role, and an index in it.
+MAX_MESSAGE_LENGTH = 2000
+# Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
+UNINITIALISED = ("empty", "new_empty")
+ARBITRARY = (*UNINITIALISED, "rand")
+WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
+
+
+@dataclass
+class Observation:
+    """Snapshots by role. Values and their gradients are numbered as Program::value_names does."""
+
+    stage: str  # Under this name the supervisor hears of progress, in case we die.
+    tensors: dict[str, list[Snapshot | None]] = field(default_factory=dict)
+    error: dict[str, Any] | None = None
+    phase: str = "forward"
+    call: int | None = None  # The program's call that is running.
+    filler: int = 0  # The byte that stands for arbitrary memory.
+
+    def reach(self, phase: str, call: int | None = None) -> None:
+        self.phase, self.call = phase, call
+        WHEREABOUTS.note(self.stage, phase, call)
+
+    def record(self, role: str, tensors: Sequence[Any]) -> None:
+        self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
+
+    def at(self, site: Site) -> Snapshot | None:
+        return self.tensors[site[0]][site[1]]
+
+    def copy(self) -> Observation:
+        return replace(self, tensors={role: list(row) for role, row in self.tensors.items()})
+
+
+def fill(result: Any, byte: int) -> None:
+    if isinstance(result, Tensor) and not isinstance(result, FakeTensor):
+        with no_dispatch():
+            storage: Any = result.untyped_storage()
+            storage.fill_(min(byte, 1) if result.dtype == torch.bool else byte)
+
+
+class Filler(TorchFunctionMode):
+    """Decides what uninitialised memory holds in a case file, whose calls may be of any kind."""
+
+    def __init__(self, byte: int) -> None:
+        super().__init__()
+        self.byte = byte
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        if getattr(op, "__name__", "").startswith(UNINITIALISED):
+            fill(result, self.byte)
+        return result
+
+
+class CallRecorder(TorchFunctionMode):
+    """Sees each call that the program's source makes, and none that those make in turn."""
+
+    def __init__(self, seen: Observation, values: list[Any]) -> None:
+        super().__init__()
+        self.seen = seen
+        self.values = values
+        self.calls = 0
+
+    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not isinstance(op, torch._ops.OpOverload):
+            return op(*args, **(kwargs or {}))
+        self.seen.reach("forward", self.calls)
+        result = op(*args, **(kwargs or {}))
+        if op.__name__.startswith(ARBITRARY):
+            fill(result, self.seen.filler)
+        self.seen.record("value", as_list(result))
+        self.values.extend(as_list(result))
+        self.seen.call = None
+        self.calls += 1
+        return result
+
+
+def gradients(
+    pipeline: Pipeline, make_tangents: Function, outputs: list[Any], values: list[Any]
+) -> list[Tensor | None]:
+    with pipeline.making_tangents():
+        tangents = make_tangents(*outputs)
+    roots = [y for y, tangent in zip(outputs, tangents) if tangent is not None]
+    sources = {id(x): x for x in values if isinstance(x, Tensor) and x.requires_grad}
+    with pipeline.running():
+        found = torch.autograd.grad(
+            roots, list(sources.values()), [t for t in tangents if t is not None], allow_unused=True
+        )
+    gradient_of = dict(zip(sources, found))
+    return [gradient_of.get(id(x)) for x in values]
+
+
+def even_out(gradient: Snapshot | None, x: Snapshot | None) -> None:
+    """Elements of an expanded input are one number, so only their gradients' sum is defined."""
+    if not x or not gradient or gradient.values is None:
+        return
+    dims = [dim for dim, stride in enumerate(x.metadata["strides"]) if stride == 0]
+    if dims and list(gradient.values.shape) == x.metadata["sizes"]:
+        gradient.values = contiguous_copy(
+            gradient.values.mean(dims, keepdim=True).expand_as(gradient.values)
+        )
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """Compilers wrap what went wrong in errors of their own, so this looks through those."""
+    while type(error).__name__ in WRAPPERS:
+        inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+        if inner is None:
+            break
+        error = inner
+    message = str(error)[:MAX_MESSAGE_LENGTH]
+    return {"type": type(error).__name__, "message": message, "raised_at": raised_at(error)}
+
+
+def observe(
+    seen: Observation, pipeline: Pipeline, case: Case, inputs: Sequence[Any]
+) -> Observation:
+    try:
+        seen.reach("forward")
+        inputs = pipeline.adopt(inputs)
+        # Of the inputs, only leaves get a gradient, and none that a write makes require one.
+        values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
+        seen.record("value", inputs)
+        recorder = CallRecorder(seen, values) if case.is_generated else Filler(seen.filler)
+        with pipeline.running(), recorder if pipeline.exposes_nodes else contextlib.nullcontext():
+            outputs = (as_list if case.is_generated else leaves_of)(case.program(*inputs))
+        seen.record("input", inputs)
+        seen.record("output", outputs)
+        if case.make_tangents:
+            seen.reach("backward")
+            values.extend(case.parameters)
+            seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
+            for x, gradient in zip(seen.tensors["input"], seen.tensors["gradient"]):
+                even_out(gradient, x)
+    except Exception as error:
+        seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
+    return seen

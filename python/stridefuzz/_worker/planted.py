@@ -1,0 +1,40 @@
+"""Operators and a program that are wrong on purpose. A worker that misses these can see nothing."""
+
+from __future__ import annotations
+
+import torch
+import torch._dynamo
+from torch import Tensor
+from torch._decomp import decomposition_table
+
+from stridefuzz._worker.tensors import contiguous_copy
+
+LIBRARY = torch.library.Library("stridefuzz", "DEF")
+
+
+def read_as_contiguous(x: Tensor) -> Tensor:
+    return x.as_strided(x.shape, contiguous_copy(x).stride()).clone()
+
+
+def register() -> None:
+    # Eager's result is contiguous, while both predictions keep the operand's layout.
+    LIBRARY.define("planted(Tensor x) -> Tensor")
+    LIBRARY.impl("planted", contiguous_copy, "CompositeExplicitAutograd")
+    LIBRARY.impl("planted", torch.empty_like, "Meta")
+    decomposition_table[torch.ops.stridefuzz.planted.default] = torch.clone
+    # A kernel that takes no notice of its operand's strides.
+    LIBRARY.define("misread(Tensor x) -> Tensor")
+    LIBRARY.impl("misread", read_as_contiguous, "CompositeExplicitAutograd")
+
+
+is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._dynamo.is_compiling
+
+
+def program(x: Tensor) -> Tensor:
+    """For the pipelines that show only results: it gives others whenever it is traced."""
+    is_traced = is_compiling() or type(x) is not Tensor or torch._is_functional_tensor(x)
+    return x + (2 if is_traced else 1)
+
+
+def make_inputs() -> list[tuple[Tensor]]:
+    return [(torch.ones(3),)]

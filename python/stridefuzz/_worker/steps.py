@@ -1,0 +1,123 @@
+"""Each dispatcher call of an eager run, tried alone in the pipeline on eager's own operands.
+
+These are the calls below autograd, forward and backward: layer_norm shows as native_layer_norm
+and native_layer_norm_backward.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from stridefuzz._worker.case import Case
+from stridefuzz._worker.compare import Comparison
+from stridefuzz._worker.facts import layouts_in
+from stridefuzz._worker.interposer import Interposer
+from stridefuzz._worker.observe import Observation, observe
+from stridefuzz._worker.pipelines import Pipeline, Watched
+from stridefuzz._worker.rules import rule_that_runs
+from stridefuzz._worker.spelling import Name, arguments_text
+from stridefuzz._worker.tensors import copy_with_storages
+
+RULES: dict[Any, dict[str, Any]] = {}  # Watching a rule run costs many times as much as the run.
+
+
+class Step:
+    """One call, with copies of its operands as they were."""
+
+    def __init__(self, op: Any, args: Any, kwargs: Any, seen: Observation) -> None:
+        self.op = op
+        self.phase, self.call = seen.phase, seen.call
+        self.leaves, self.structure = tree_flatten((args, kwargs))
+        self.places = [i for i, leaf in enumerate(self.leaves) if isinstance(leaf, Tensor)]
+        self.operands = copy_with_storages([self.leaves[i] for i in self.places])
+
+    def arguments(self, *operands: Any) -> Any:
+        leaves = list(self.leaves)
+        for place, operand in zip(self.places, operands):
+            leaves[place] = operand
+        return tree_unflatten(leaves, self.structure)
+
+    def run(self, *operands: Tensor) -> Any:
+        args, kwargs = self.arguments(*operands)
+        return self.op(*args, **kwargs)
+
+    def as_case(self) -> Case:
+        return Case(self.run, lambda: [copy_with_storages(self.operands)])
+
+    def rule_in(self, pipeline: Pipeline, error: str | None) -> dict[str, Any]:
+        key = (self.op, pipeline.stage, pipeline.dynamic, error, *(x.dtype for x in self.operands))
+        if key not in RULES:
+            args, kwargs = self.arguments(*pipeline.adopt(copy_with_storages(self.operands)))
+            with pipeline.running():
+                RULES[key] = rule_that_runs(
+                    self.op, lambda: self.op(*args, **kwargs), pipeline.stage
+                )
+        return RULES[key]
+
+    def arguments_text(self) -> str:
+        """In the syntax of a program file, with operands named x0, x1..."""
+        args, kwargs = self.arguments(*(Name(f"x{i}") for i in range(len(self.places))))
+        return arguments_text(args, {k: v for k, v in kwargs.items() if k != "device"})
+
+
+class StepRecorder(Interposer):
+    def __init__(self, seen: Observation, pipeline: Pipeline, calls: list[int]) -> None:
+        super().__init__()
+        self.calls = calls
+        self.seen = seen
+        self.pipeline = pipeline
+        self.steps: list[Step] = []
+
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        is_wanted = (
+            (self.seen.call is None or self.seen.call in self.calls)
+            and op is not torch.ops.aten.detach.default
+            and self.pipeline.has_rule_for(op)
+        )
+        if is_wanted:
+            self.steps.append(Step(op, args, kwargs, self.seen))
+        return op(*args, **kwargs)
+
+
+def may_differ(run: dict[str, Any]) -> bool:
+    def layouts(side: str) -> list[Any]:
+        return layouts_in([*run[side].get("input", []), *run[side].get("output", [])])
+
+    return "invalid" not in run and bool(run["values"] or layouts("eager") != layouts("traced"))
+
+
+def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str, Any]:
+    run = Comparison(step.as_case(), 0, pipeline, step.run, negligible).report(is_step=True)
+    run["step"] = {
+        "op": str(step.op),
+        "arguments": step.arguments_text(),
+        "result_names": [result.name for result in step.op._schema.returns],
+        "phase": step.phase,
+        "call": step.call,
+        "is_pointwise": torch.Tag.pointwise in step.op.tags,
+        "rule": step.rule_in(pipeline, run["error"] and run["error"]["type"])
+        if pipeline.stage and may_differ(run)
+        else None,
+    }
+    return run
+
+
+def compare_steps(
+    case: Case, pipeline: Pipeline, negligible: float, binding: int, calls: list[int], folder: str
+) -> list[dict[str, Any]]:
+    """Those of the listed calls and of the backward, or all of a case as it is written."""
+    seen = Observation("eager")
+    recorder = StepRecorder(seen, pipeline, calls)
+    observe(seen, Watched(recorder), case, case.make_inputs()[binding])
+    runs = [compare_step(step, pipeline, negligible) for step in recorder.steps]
+    for number, (step, run) in enumerate(zip(recorder.steps, runs)):
+        if folder and may_differ(run):
+            os.makedirs(folder, exist_ok=True)
+            run["step"]["operands_file"] = os.path.join(folder, f"{number}.pt")
+            torch.save(step.operands, run["step"]["operands_file"])
+    return runs

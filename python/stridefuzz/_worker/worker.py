@@ -1,0 +1,123 @@
+"""A warm worker. docs/architecture.md describes the messages that it exchanges."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import signal
+import sys
+import traceback
+import warnings
+from typing import Any
+
+import torch
+import torch._dynamo
+
+from stridefuzz._worker import extensions, planted
+from stridefuzz._worker.abilities import has_operator, versions, why_lacking
+from stridefuzz._worker.case import Case
+from stridefuzz._worker.channel import WHEREABOUTS, send
+from stridefuzz._worker.compare import compare_bindings
+from stridefuzz._worker.economies import skip_bookkeeping
+from stridefuzz._worker.fresh import FreshProcesses
+from stridefuzz._worker.importer import import_case
+from stridefuzz._worker.kernels import build_kernels_together
+from stridefuzz._worker.observe import Observation
+from stridefuzz._worker.pipelines import make_pipeline
+from stridefuzz._worker.rules import rule_in_compiler
+from stridefuzz._worker.steps import compare_steps
+
+INPUT_CLOSED = 99  # An exit code that no library is likely to use.
+
+
+class LastProgram:
+    """The cheap pipelines get a program in turn, and one eager run serves them all."""
+
+    def __init__(self) -> None:
+        self.program: object = None
+        self.pipelines: set[str] = set()
+        self.eager_runs: dict[int, Observation] = {}
+
+    def eager_runs_for(self, program: object, pipeline: str) -> dict[int, Observation]:
+        # A check that is repeated is to show whether it comes out the same, so it starts anew.
+        if program != self.program or pipeline in self.pipelines:
+            self.program, self.pipelines, self.eager_runs = program, set(), {}
+        self.pipelines.add(pipeline)
+        return self.eager_runs
+
+
+def answer(request: dict[str, Any], fresh: FreshProcesses, last: LastProgram) -> Any:
+    if "confirm" in request:
+        return fresh.run(**request["confirm"])
+    if "locate" in request:
+        return rule_in_compiler(request["locate"], request["pipeline"])
+    if "import" in request:
+        return import_case(request["import"])
+    if "ops" in request:
+        return [name for name in request["ops"] if not has_operator(name)]
+    if "lacks" in request:
+        return why_lacking(request["lacks"], request["dynamic"])
+    # A user's case is built as the user's own run would build it.
+    if request["pipeline"] == "inductor" and "file" not in request:
+        build_kernels_together()
+    pipeline = make_pipeline(request["pipeline"], request["dynamic"])
+    source, backward = request["source"], request["backward"]
+    case = Case.from_source(source + request["harness"], request.get("file"), backward)
+    if "steps" in request:
+        return compare_steps(case, pipeline, request["negligible"], **request["steps"])
+    runs = last.eager_runs_for((source, backward), request["pipeline"])
+    return compare_bindings(
+        case, pipeline, request["negligible"], runs if request["brief"] else None
+    )
+
+
+def serve(device: str, loaded: dict[str, str]) -> None:
+    fresh, last = FreshProcesses(), LastProgram()
+    # Asked only here: a process that has touched CUDA cannot fork.
+    has_cuda = device != "cpu" and torch.cuda.is_available()
+    if has_cuda:
+        # Whether cuDNN rounds to TF32 depends on the layout, and would pass for a wrong value.
+        torch.backends.cudnn.allow_tf32 = False
+    skip_bookkeeping(has_cuda)
+    about = {"torch": torch.__version__, "cuda": has_cuda, "versions": versions(has_cuda)}
+    send(ready={**about, **loaded}, pid=os.getpid())
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        try:
+            reply = answer(request, fresh, last)
+        except Exception:
+            send(id=request["id"], failure=traceback.format_exc())
+            continue
+        finally:
+            WHEREABOUTS.note()
+        # After a CUDA error, every later kernel in this process fails too.
+        spoilt = has_cuda and "CUDA error" in json.dumps(reply)
+        send(id=request["id"], reply=reply, retire=spoilt)
+
+
+def supervise(device: str, *imports: str) -> None:
+    """Serve from a forked child, so that replacing a dead one costs no second import of PyTorch."""
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    planted.register()
+    loaded = extensions.load(list(imports))
+    gc.freeze()
+    gc.enable()
+    # The system sends this when the supervisor is killed, and a compiler may still be at work.
+    signal.signal(signal.SIGTERM, lambda *_: os.killpg(0, signal.SIGKILL))
+    while True:
+        child = os.fork()
+        if child == 0:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            serve(device, loaded)
+            os._exit(INPUT_CLOSED)
+        _, status = os.waitpid(child, 0)
+        if os.WIFSIGNALED(status):
+            ending = signal.Signals(os.WTERMSIG(status)).name
+        elif os.WEXITSTATUS(status) == INPUT_CLOSED:
+            os._exit(0)
+        else:
+            ending = f"exit code {os.WEXITSTATUS(status)}"
+        send(died=ending, progress=WHEREABOUTS.last())
+        WHEREABOUTS.note()
