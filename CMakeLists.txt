@@ -78,7 +78,7 @@ if(NOT CMAKE_UNITY_BUILD)
 endif()
 
 configure_file(fuzz/os/build_info.h.in fuzz/os/build_info.h @ONLY)
-include(cmake/ReportPage.cmake)
+include(cmake/Embed.cmake)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)
 
 add_executable(stridefuzz fuzz/cli/main.cpp)

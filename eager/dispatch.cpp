@@ -9,10 +9,19 @@
 namespace stridefuzz {
 namespace {
 
-// In the order of DType.
-constexpr std::array kScalarTypes{at::kFloat, at::kDouble, at::kHalf,         at::kBFloat16,
-                                  at::kLong,  at::kInt,    at::kShort,        at::kChar,
-                                  at::kByte,  at::kBool,   at::kComplexFloat, at::kComplexDouble};
+using DTypes = std::pair<DType, c10::ScalarType>;
+constexpr auto kScalarTypes = std::to_array<DTypes>({{DType::float32, at::kFloat},
+                                                     {DType::float64, at::kDouble},
+                                                     {DType::float16, at::kHalf},
+                                                     {DType::bfloat16, at::kBFloat16},
+                                                     {DType::int64, at::kLong},
+                                                     {DType::int32, at::kInt},
+                                                     {DType::int16, at::kShort},
+                                                     {DType::int8, at::kChar},
+                                                     {DType::uint8, at::kByte},
+                                                     {DType::boolean, at::kBool},
+                                                     {DType::complex64, at::kComplexFloat},
+                                                     {DType::complex128, at::kComplexDouble}});
 
 // Sizes are symbolic while tracing.
 c10::SymInt integer_of(const Arg& arg, const Scope& scope) {
@@ -92,12 +101,14 @@ torch::jit::Stack stack_for(const Call& call, const c10::FunctionSchema& schema,
 
 }  // namespace
 
-c10::ScalarType scalar_type(DType dtype) { return kScalarTypes.at(static_cast<size_t>(dtype)); }
+c10::ScalarType scalar_type(DType dtype) {
+  return std::ranges::find(kScalarTypes, dtype, &DTypes::first)->second;
+}
 
 DType dtype_of(const at::Tensor& tensor) {
-  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type());
+  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type(), &DTypes::second);
   TORCH_CHECK(found != kScalarTypes.end(), "programs have no dtype ", tensor.scalar_type());
-  return static_cast<DType>(found - kScalarTypes.begin());
+  return found->first;
 }
 
 c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {

@@ -139,9 +139,9 @@ class LibTorchEvaluator final : public Evaluator {
             return std::nullopt;
           }
         }
-        // Its sizes may be others with other data.
+        // Its sizes may be others with other data. Those of index are only with a mask.
         if (find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
-            !call.op.starts_with("aten.index.")) {
+            call.op != "aten.index.Tensor") {
           value.usable = false;
         }
         value.storage = aliased_operand(call, value.name);

@@ -3,7 +3,7 @@
 #include "eager/tensors.h"
 #include "engine/references.h"
 #include "oracle/compare/values.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

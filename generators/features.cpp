@@ -10,13 +10,14 @@
 namespace stridefuzz {
 namespace {
 
-class Surveyor {
+class FeatureCollector {
  public:
-  Surveyor(const Draft& draft, bool has_backward) : draft_(draft), has_backward_(has_backward) {
+  FeatureCollector(const Draft& draft, bool has_backward)
+      : draft_(draft), has_backward_(has_backward) {
     for (const Input& input : draft.program().inputs) {
       origins_[input.name].link = input.shares.empty() ? "input" : "shared input";
     }
-    for (const Call& call : draft.program().calls) survey(call);
+    for (const Call& call : draft.program().calls) collect(call);
   }
 
   Features features() const { return {features_.begin(), features_.end()}; }
@@ -40,37 +41,36 @@ class Surveyor {
         {(2 * hash + (is_minor ? 1 : 0)) * Feature::kKinds + static_cast<uint64_t>(kind)});
   }
 
-  void survey(const Call& call) {
-    const std::string_view family = family_of(call.op);
-    is_minor_ = is_minor(call.op);
+  void collect(const Call& call) {
+    is_minor_ = is_in(FamilyKind::minor, call.op);
     const Value* result = draft_.value_named(call.results[0]);
-    survey_phase(call, call.op + " forward");
+    collect_phase(call, call.op + " forward");
     if (has_backward_ && result != nullptr && result->requires_grad) {
-      survey_phase(call, call.op + " backward");
+      collect_phase(call, call.op + " backward");
     }
 
-    Origin origin{call.op, family == views().name ? call.op : std::string(family)};
+    Origin origin{call.op, is_in(FamilyKind::views, call.op) ? call.op : family_of(call.op).name};
     for (const std::string& operand : call.operands()) {
       const Origin& earlier = origins_[operand];
       if (!earlier.op.empty()) note(Feature::Kind::pair, earlier.op + call.op);
       note(Feature::Kind::chain, earlier.chain + earlier.link + origin.link);
       if (origin.chain.empty()) origin.chain = earlier.link;
     }
-    survey_memory(call, origin.link);
+    collect_memory(call, origin.link);
     for (const std::string& name : call.results) origins_[name] = origin;
   }
 
   // The kind of memory that a value lies in, and the view through which it is reached.
   std::string path_to(const Value& x) {
     const Origin& own = origins_[x.name];
-    const std::string view = x.storage != x.name && family_of(own.op) == views().name ? own.op : "";
+    const std::string view = x.storage != x.name && is_in(FamilyKind::views, own.op) ? own.op : "";
     if (!origins_[x.storage].op.empty()) return view + " of an intermediate";
     const bool is_shared =
         std::ranges::count(draft_.program().inputs, x.storage, &Input::shares) > 0;
     return view + (is_shared ? " of a shared input " + own.link : " of an input");
   }
 
-  void survey_memory(const Call& call, const std::string& link) {
+  void collect_memory(const Call& call, const std::string& link) {
     const std::vector<std::string> operands = call.operands();
     const Value* target = writes_in_place(call) ? draft_.value_named(call.results[0]) : nullptr;
     for (const std::string& operand : operands) {
@@ -78,20 +78,22 @@ class Surveyor {
       if (x == nullptr) continue;
       Memory& memory = memories_[x->storage];
       if (target != nullptr && target->storage == x->storage) {
-        const bool has_gaps = draft_.value_named(x->storage)->layout >= LayoutClass::sliced;
+        const LayoutClass layout = draft_.value_named(x->storage)->layout;
+        const bool has_gaps = layout == LayoutClass::sliced || layout == LayoutClass::expanded ||
+                              layout == LayoutClass::mixed;
         note(Feature::Kind::write,
              path_to(*x) + (has_gaps ? " with gaps" : "") + (x->overlaps ? " twice" : ""));
         if (!memory.reader.empty()) note(Feature::Kind::write, "write after " + memory.reader);
         memory.is_written = true;
         continue;
       }
-      const bool copies = family_of(call.op) == "copies" || target != nullptr;
+      const bool copies = is_in(FamilyKind::copies, call.op) || target != nullptr;
       memory.reader = (observes_layout(call.op) ? "layout" : copies ? link : "use") + path_to(*x);
       if (memory.is_written) note(Feature::Kind::write, memory.reader + " after write");
     }
   }
 
-  void survey_phase(const Call& call, const std::string& op_and_phase) {
+  void collect_phase(const Call& call, const std::string& op_and_phase) {
     note(Feature::Kind::op, op_and_phase);
     for (const std::string& operand : call.operands()) {
       const Value* x = draft_.value_named(operand);
@@ -124,7 +126,7 @@ Features features_from(const std::vector<uint64_t>& bits) {
 }
 
 Features features_of(const Draft& draft, bool has_backward) {
-  return Surveyor(draft, has_backward).features();
+  return FeatureCollector(draft, has_backward).features();
 }
 
 }  // namespace stridefuzz

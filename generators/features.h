@@ -8,15 +8,15 @@
 namespace stridefuzz {
 
 // Something that a program reaches, as a hash. Campaign folders hold these, so what one
-// means does not change.
+// means does not change: that includes the numbers of Kind and of LayoutClass, and families' names.
 struct Feature {
   enum class Kind : uint8_t {
-    op,      // An operator in a phase,
-    layout,  // with an operand's layout class, or with a flag that is set,
-    cell,    // and with the operand's dtype too.
-    pair,    // An operator and the one that made its operand.
-    chain,   // Three calls in a row, by family; views by name.
-    write,   // A write, or a use of memory before or after one, by how the memory is reached.
+    op = 0,      // An operator in a phase,
+    layout = 1,  // with an operand's layout class, or with a flag that is set,
+    cell = 2,    // and with the operand's dtype too.
+    pair = 3,    // An operator and the one that made its operand.
+    chain = 4,   // Three calls in a row, by family; views by name.
+    write = 5,   // A write, or a use of memory before or after one, by how the memory is reached.
   };
   static constexpr uint64_t kKinds = 6;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "generators/op_table.h"
-#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -122,8 +121,11 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
 }
 
 // Whether a call's meaning rests on its operands being just what they were drawn as.
-bool is_delicate(const Call& call) {
-  return may_write(call) || is_backward_kernel(call.op) || gives_arbitrary_values(call.op);
+bool needs_own_operands(const Call& call) {
+  const bool is_marked =
+      !family_of(call.op).ops.empty() && (op_named(call.op).traits & kFixedOperands) != 0;
+  return is_marked || writes_in_place(call) || is_backward_kernel(call.op) ||
+         gives_arbitrary_values(call.op);
 }
 
 // Later calls take the new value in place of an earlier one like it.
@@ -154,10 +156,10 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, co
   Draw d(choices, evaluator, policy, parent.bindings);
   Caller caller(d, policy);
   Draft::Renames renames;
-  const bool has_delicate_call = std::ranges::any_of(parent.calls, is_delicate);
+  const bool has_fixed_operands = std::ranges::any_of(parent.calls, needs_own_operands);
   for (Input input : parent.inputs) {
     const bool has_sharer = std::ranges::count(parent.inputs, input.name, &Input::shares) > 0;
-    if (!has_delicate_call && !has_sharer && input.shares.empty() && !input.distinct &&
+    if (!has_fixed_operands && !has_sharer && input.shares.empty() && !input.distinct &&
         d.chance(50)) {
       input.layout = d.arrangement(std::ssize(input.sizes));
     }
@@ -171,7 +173,7 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, co
     const Call& call = parent.calls[i];
     const bool is_owed = i > 0 && gives_arbitrary_values(parent.calls[i - 1].op);
     if (i >= kept && !is_owed) break;
-    if (i == inserted_before && !has_delicate_call) {
+    if (i == inserted_before && !has_fixed_operands) {
       caller.add_call();
       redirect(d.draft(), renames, d);
     }

@@ -32,8 +32,8 @@ OpDef out_form(const OpDef& op) {
 }
 
 std::vector<Family> with_derived_forms(std::vector<Family> families) {
-  Family in_place{.name = "in place", .weight = 7};
-  Family out{.name = "out", .weight = 3};
+  Family in_place{.name = "in place", .weight = 7, .kind = FamilyKind::minor};
+  Family out{.name = "out", .weight = 3, .kind = FamilyKind::minor};
   for (const Family& family : families) {
     for (const OpDef& op : family.ops) {
       if ((op.traits & kInPlace) != 0) in_place.ops.push_back(in_place_form(op));
@@ -88,14 +88,10 @@ const OpDef& op_named(const std::string& op) {
   return *std::ranges::find(families_by_op().at(op)->ops, op, &OpDef::name);
 }
 
-bool is_minor(const std::string& op) {
-  const std::string_view family = family_of(op);
-  return family == "pointwise" || family == "in place" || family == "out";
-}
-
-std::string_view family_of(const std::string& op) {
+const Family& family_of(const std::string& op) {
+  static const Family kNone;
   const auto found = families_by_op().find(op);
-  return found == families_by_op().end() ? std::string_view() : found->second->name;
+  return found == families_by_op().end() ? kNone : *found->second;
 }
 
 std::vector<std::string> op_names() {

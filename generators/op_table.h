@@ -16,9 +16,10 @@ using DrawArgs = std::function<Args(Draw&)>;
 
 // What else holds for an entry.
 enum Trait : uint8_t {
-  kInPlace = 1,    // The table derives an entry for add_.Tensor from add.Tensor,
-  kOut = 2,        // and one for add.out.
-  kNotNative = 4,  // The native pipeline refuses it.
+  kInPlace = 1,        // The table derives an entry for add_.Tensor from add.Tensor,
+  kOut = 2,            // and one for add.out.
+  kNotNative = 4,      // The native pipeline refuses it.
+  kFixedOperands = 8,  // A mutant must give it the very operands that were drawn.
 };
 
 struct OpDef {
@@ -27,11 +28,22 @@ struct OpDef {
   int traits = 0;
 };
 
+// How the search treats a family's operators.
+enum class FamilyKind : uint8_t {
+  other,
+  views,
+  copies,
+  writes,
+  minor,  // The many pointwise operators, and in-place and out= forms, which share most of their
+          // code.
+};
+
 // The operators of one file in ops/. A family is picked by weight, then one of its members.
 struct Family {
   std::string name;
   int weight = 0;
   int traits = 0;  // Of all members.
+  FamilyKind kind = FamilyKind::other;
   std::vector<OpDef> ops;
 
   // Adds operators that take the same arguments, named as aten_schema_name() takes them.
@@ -46,10 +58,9 @@ const std::vector<Family>& compute_families();
 bool allows(const Policy& policy, const OpDef& op);
 // Throws std::out_of_range for an operator that is not in the table.
 const OpDef& op_named(const std::string& op);
-// Empty for an operator that is not in the table.
-std::string_view family_of(const std::string& op);
-// One of the many pointwise operators, or an in-place or out= form. Those share most of their code.
-bool is_minor(const std::string& op);
+// A family with no name for an operator that is not in the table.
+const Family& family_of(const std::string& op);
+inline bool is_in(FamilyKind kind, const std::string& op) { return family_of(op).kind == kind; }
 
 // The schema names of all that the generator can emit, sorted.
 std::vector<std::string> op_names();

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

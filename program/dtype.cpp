@@ -6,18 +6,29 @@
 namespace stridefuzz {
 namespace {
 
-constexpr std::array<std::string_view, 12> kNames{"float32", "float64", "float16",   "bfloat16",
-                                                  "int64",   "int32",   "int16",     "int8",
-                                                  "uint8",   "bool",    "complex64", "complex128"};
+using NamedDType = std::pair<DType, std::string_view>;
+constexpr auto kDTypes = std::to_array<NamedDType>({{DType::float32, "float32"},
+                                                    {DType::float64, "float64"},
+                                                    {DType::float16, "float16"},
+                                                    {DType::bfloat16, "bfloat16"},
+                                                    {DType::int64, "int64"},
+                                                    {DType::int32, "int32"},
+                                                    {DType::int16, "int16"},
+                                                    {DType::int8, "int8"},
+                                                    {DType::uint8, "uint8"},
+                                                    {DType::boolean, "bool"},
+                                                    {DType::complex64, "complex64"},
+                                                    {DType::complex128, "complex128"}});
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return kNames.at(static_cast<size_t>(dtype)); }
+std::string_view name_of(DType dtype) {
+  return std::ranges::find(kDTypes, dtype, &NamedDType::first)->second;
+}
 
 std::optional<DType> dtype_named(std::string_view name) {
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<DType>(found - kNames.begin());
+  const auto* found = std::ranges::find(kDTypes, name, &NamedDType::second);
+  return found == kDTypes.end() ? std::nullopt : std::optional(found->first);
 }
 
 }  // namespace stridefuzz

@@ -25,8 +25,13 @@ enum class DType : uint8_t {
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 
-constexpr bool is_floating(DType dtype) { return dtype <= DType::bfloat16; }
-constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 ||
+         dtype == DType::bfloat16;
+}
+constexpr bool is_complex(DType dtype) {
+  return dtype == DType::complex64 || dtype == DType::complex128;
+}
 constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
 }  // namespace stridefuzz

@@ -84,8 +84,15 @@ bool same_significant_strides(const Geometry& left, const Geometry& right);
 // Whether two elements may lie at one address.
 bool may_overlap(const Geometry& geometry);
 
-// `mixed` has more than one of the traits.
-enum class LayoutClass : uint8_t { contiguous, channels_last, permuted, sliced, expanded, mixed };
+// `mixed` has more than one of the traits. The numbers are stored, and index the names.
+enum class LayoutClass : uint8_t {
+  contiguous = 0,
+  channels_last = 1,
+  permuted = 2,
+  sliced = 3,
+  expanded = 4,
+  mixed = 5
+};
 inline constexpr std::array<std::string_view, 6> kLayoutClassNames{
     "contiguous", "channels_last", "permuted", "sliced", "expanded", "mixed"};
 

@@ -80,23 +80,13 @@ std::string aten_schema_name(std::string_view name) {
   return "aten." + std::string(name) + (name.find('.') == std::string_view::npos ? ".default" : "");
 }
 
-bool writes_in_place(const Call& call) {
-  const std::string name = short_name(call.op);
-  if (name.ends_with("__") ? name.starts_with("__i") : name.ends_with('_')) return true;
-  return std::ranges::any_of(call.args, [](const Arg& arg) {
-    return arg.kind == Arg::Kind::keyword && arg.text == "out";
-  });
+bool has_shared_inputs(const Program& program) {
+  return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.shares.empty(); });
 }
 
-bool gives_arbitrary_values(const std::string& op) {
-  const std::string name = short_name(op);
-  return name.starts_with("empty") || name.starts_with("new_empty") || name.starts_with("rand");
-}
-
-bool observes_layout(const std::string& op) {
-  const std::string name = short_name(op);
-  return name.starts_with("as_strided") || name == "resize_" || name == "sym_stride" ||
-         name == "sym_storage_offset" || name == "sym_is_contiguous";
+void drop_backward(Program& program) {
+  for (Input& input : program.inputs) input.requires_grad = false;
+  for (Output& output : program.outputs) output.tangent.reset();
 }
 
 namespace {

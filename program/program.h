@@ -127,16 +127,19 @@ std::string short_name(const std::string& op);
 // aten.roll.default for "roll", and aten.add.Tensor for "add.Tensor".
 std::string aten_schema_name(std::string_view name);
 
-// Whether a call writes to an argument, going by PyTorch's naming: add_, or out=.
+// These go by the operator's schema and tags in the PyTorch of the build.
+// Whether a call writes to its first argument, as add_ does, or to an out= argument.
 bool writes_in_place(const Call& call);
-
 // Whether an operator's result has no defined elements: empty_like, or rand_like.
 bool gives_arbitrary_values(const std::string& op);
-inline bool is_backward_kernel(const std::string& op) {
-  return op.find("_backward") != std::string::npos;
-}
+bool is_backward_kernel(const std::string& op);
 // Whether an operator's values depend on its operand's layout, by design.
 bool observes_layout(const std::string& op);
+
+// A model, as opposed to anything that is generated.
+inline bool is_long(const Program& program) { return program.calls.size() > 32; }
+bool has_shared_inputs(const Program& program);
+void drop_backward(Program& program);
 
 // Makes every use of the value `from` a use of `to`.
 void replace_uses(Program& program, const std::string& from, const std::string& to);

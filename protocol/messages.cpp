@@ -43,10 +43,8 @@ Error read_error(const Json& json) {
 Step read_step(const Json& json) {
   return {json.at("op"),
           json.at("arguments"),
-          json.at("result_names"),
           json.at("phase"),
           read_call(json),
-          json.at("is_pointwise"),
           if_given(json, "rule", read_rule),
           json.value("operands_file", "")};
 }
@@ -180,8 +178,8 @@ Report read_report(const std::variant<Json, Death>& answer) {
 std::vector<Recording> read_recordings(const Json& json) {
   std::vector<Recording> recordings;
   for (const Json& entry : json) {
-    recordings.push_back(
-        {entry.at("statements"), read_facts_by_role(entry.at("facts")), entry.at("parameters")});
+    recordings.push_back({entry.at("statements"), read_facts_by_role(entry.at("facts")),
+                          entry.at("parameters"), entry.at("ops")});
   }
   return recordings;
 }

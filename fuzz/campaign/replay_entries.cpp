@@ -6,8 +6,8 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/store/store.h"
+#include "program/operators.h"
 #include "program/text.h"
-#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {

@@ -9,8 +9,8 @@
 #include "oracle/blame/blame.h"
 #include "oracle/import/import.h"
 #include "oracle/repro/repro.h"
+#include "program/operators.h"
 #include "program/python.h"
-#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {

@@ -91,7 +91,10 @@ std::string to_html(const Contents& all, const std::string& name) {
                             {"timeline", timeline_of(all)}});
   // Inside a script element, only this character can mean anything to HTML.
   boost::replace_all(facts, "<", "\\u003c");
-  return boost::replace_first_copy(std::string(kPage), "{{facts}}", facts);
+  std::string page(embedded::page_html);
+  boost::replace_first(page, "{{style}}", embedded::page_css);
+  boost::replace_first(page, "{{script}}", embedded::page_js);
+  return boost::replace_first_copy(page, "{{facts}}", facts);
 }
 
 }  // namespace stridefuzz

@@ -35,7 +35,7 @@ void even_out_dtypes(Policy& policy) {
 std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
   std::vector<std::string> ops;
   for (const std::string& op : policy.ops.empty() ? op_names() : policy.ops) {
-    const size_t times = is_minor(op) ? 1 : 2;
+    const size_t times = is_in(FamilyKind::minor, op) ? 1 : 2;
     if (allows(policy, op_named(op))) ops.insert(ops.end(), times, op);
   }
   SeededChoices choices(~seed, UINT64_MAX);
@@ -58,7 +58,7 @@ void Guide::begin(const Policy& policy) {
   // An earlier run may have had other operators to choose from.
   std::erase_if(corpus_, [&](const Program& program) {
     return std::ranges::any_of(program.calls, [&](const Call& call) {
-      const bool is_chosen = policy.ops.empty() || family_of(call.op) == views().name ||
+      const bool is_chosen = policy.ops.empty() || is_in(FamilyKind::views, call.op) ||
                              std::ranges::count(policy.ops, call.op) > 0;
       return !is_chosen || policy.missing_ops.contains(call.op);
     });
@@ -105,7 +105,8 @@ Order Guide::tour(const Policy& policy) {
 Order Guide::writes(const Policy& policy) const {
   Order order = sized(policy, 2, 5, 4);
   order.policy.ops = op_names();
-  std::erase_if(order.policy.ops, [](const std::string& op) { return family_of(op) != "writes"; });
+  std::erase_if(order.policy.ops,
+                [](const std::string& op) { return !is_in(FamilyKind::writes, op); });
   for (size_t i = 0; i < kOpsBesideWrites; ++i) {
     order.policy.ops.push_back(aims_[(count_ + i) % aims_.size()]);
   }

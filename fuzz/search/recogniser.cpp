@@ -7,7 +7,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <boost/crc.hpp>
 
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

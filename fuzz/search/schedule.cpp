@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "generators/op_table.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -38,7 +38,7 @@ Obstacles obstacles_for(const Target& target, const Program& program,
 void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, int>& times_given) {
   const Program& program = offer.program;
   const bool writes = std::ranges::any_of(
-      program.calls, [](const Call& call) { return family_of(call.op) == "writes"; });
+      program.calls, [](const Call& call) { return is_in(FamilyKind::writes, call.op); });
   // As a long campaign goes on, each operator gets more turns.
   const int turns =
       1 + std::accumulate(times_given.begin(), times_given.end(), 0,
@@ -48,9 +48,9 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
   bool has_fresh_call = false;
   for (size_t index = 0; index < program.calls.size(); ++index) {
     const std::string& op = program.calls[index].op;
-    if (family_of(op) == views().name || offer.obstacles.calls.contains(index)) continue;
+    if (is_in(FamilyKind::views, op) || offer.obstacles.calls.contains(index)) continue;
     int& times = times_given[{op, program.has_backward()}];
-    if (times >= (is_minor(op) ? turns : 3 * turns)) {
+    if (times >= (is_in(FamilyKind::minor, op) ? turns : 3 * turns)) {
       stale.insert(index);
     } else {
       has_fresh_call = true;

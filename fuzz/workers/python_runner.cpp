@@ -7,6 +7,7 @@
 #include "fuzz/workers/worker.h"
 #include "generators/op_table.h"
 #include "oracle/repro/harness.h"
+#include "program/operators.h"
 #include "program/python.h"
 #include "program/text.h"
 #include "protocol/messages.h"
@@ -82,6 +83,7 @@ Environment PythonRunner::environment() {
   if (const std::string fault = greeting.at("import_fault"); !fault.empty()) {
     throw UsageError(fault);
   }
+  if (!std::exchange(knows_operators_, true)) learn_operators(greeting.at("operators").dump());
   const std::string version = greeting.at("torch");
   const bool has_cuda = greeting.at("cuda");
   if (setup_.device == "cuda" && !has_cuda) {
@@ -194,6 +196,7 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
   if (reply.contains("fault")) {
     throw UsageError(path.string() + ":" + reply.at("fault").get<std::string>());
   }
+  learn_operators(reply.at("operators").dump());
   const Json& recordings = reply.at("recordings");
   return case_ = {reply.at("source"), reply.at("prelude"), recordings.at(0).at("device"),
                   read_recordings(recordings)};

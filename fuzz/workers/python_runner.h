@@ -78,6 +78,7 @@ class PythonRunner final : public Runner {
   std::set<const Pipeline*> proven_;
   std::filesystem::path case_path_;
   CaseFile case_;
+  bool knows_operators_ = false;
 };
 
 }  // namespace stridefuzz

@@ -26,7 +26,7 @@ Args sizes_and_strides(Draw& d) {
 }  // namespace
 
 Family copy_ops() {
-  Family ops{.name = "copies", .weight = 11};
+  Family ops{.name = "copies", .weight = 11, .kind = FamilyKind::copies};
   ops.add({"contiguous", "clone"}, [](Draw& d) {
     const Value x = d.tensor();
     return with_some_format(d, x, {x});

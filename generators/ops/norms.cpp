@@ -76,28 +76,33 @@ Family norm_ops() {
   Family ops{.name = "norms", .weight = 10};
   ops.add({"layer_norm", "native_layer_norm"}, [](Draw& d) { return over_last_dims(d, 2); });
   ops.add({"rms_norm"}, [](Draw& d) { return over_last_dims(d, 1); });
-  ops.add({"native_batch_norm"}, batch_norm);
-  ops.add({"batch_norm", "instance_norm"}, [](Draw& d) {
+  ops.add({"native_batch_norm"}, batch_norm, kFixedOperands);
+  const auto with_cudnn = [](Draw& d) {
     Args args = batch_norm(d);
     args.push_back(Arg::keyword("cudnn_enabled", true));
     return args;
-  });
+  };
+  ops.add({"batch_norm"}, with_cudnn, kFixedOperands);
+  ops.add({"instance_norm"}, with_cudnn);
   ops.add(
       {"_native_batch_norm_legit"},
       [](Draw& d) {
         const Args operands = with_statistics(d);
         return operands + Args{d.flag(), kMomentum, kEps};
       },
-      kNotNative);
+      kNotNative | kFixedOperands);
   ops.add(
       {"_native_batch_norm_legit_no_training", "_batch_norm_with_update"},
       [](Draw& d) {
         return with_statistics(d) + Args{kMomentum, kEps};
       },
-      kNotNative);
-  ops.add({"_native_batch_norm_legit.no_stats"}, [](Draw& d) {
-    return with_parameters(d, d.tensor(kBatchOfChannels)) + Args{true, kMomentum, kEps};
-  });
+      kNotNative | kFixedOperands);
+  ops.add(
+      {"_native_batch_norm_legit.no_stats"},
+      [](Draw& d) {
+        return with_parameters(d, d.tensor(kBatchOfChannels)) + Args{true, kMomentum, kEps};
+      },
+      kFixedOperands);
   ops.add({"renorm"}, [](Draw& d) -> Args {
     const Value x = d.tensor(kBatchOfChannels);
     return {x, 2, d.axis(x), 1.5};

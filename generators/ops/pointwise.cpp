@@ -128,7 +128,7 @@ void add_binary(Family& ops) {
 }  // namespace
 
 Family pointwise_ops() {
-  Family ops{.name = "pointwise", .weight = 30};
+  Family ops{.name = "pointwise", .weight = 30, .kind = FamilyKind::minor};
   add_unary(ops);
   add_binary(ops);
   ops.add(

@@ -43,7 +43,7 @@ Args two_axes(Draw& d) {
 }  // namespace
 
 Family view_ops() {
-  Family ops{.name = "views"};
+  Family ops{.name = "views", .kind = FamilyKind::views};
   ops.add({"permute"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 2});
     return {x, d.permutation(x.rank())};

@@ -41,7 +41,7 @@ Value unshared(Draw& d, const Want& want) {
 }  // namespace
 
 Family write_ops() {
-  Family ops{.name = "writes", .weight = 9};
+  Family ops{.name = "writes", .weight = 9, .kind = FamilyKind::writes};
   ops.add({"copy_"},
           [](Draw& d) { return d.chance(35) ? copy_within(d) : copy_from_elsewhere(d); });
   ops.add({"zero_"}, [](Draw& d) -> Args { return {written(d, {}, !d.native_only())}; });

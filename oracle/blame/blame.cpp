@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "oracle/blame/steps.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

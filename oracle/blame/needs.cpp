@@ -1,6 +1,6 @@
 #include "oracle/blame/needs.h"
 
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 

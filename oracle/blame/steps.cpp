@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "oracle/blame/stand_in.h"
+#include "program/operators.h"
 #include "program/text.h"
-#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {
@@ -44,7 +44,7 @@ std::vector<Program> as_multiplications(const Run& step_run) {
 
 bool resizes_out(const Run& step_run) {
   const size_t operands = step_run.eager.at(Role::input).size();
-  if (step_run.step->arguments.find(" out=x") == std::string::npos) return false;
+  if (!has_trait(step_run.step->op, OpTrait::has_out)) return false;
   return step_run.eager.at(Role::value).at(operands - 1)->geometry.sizes !=
          step_run.eager.at(Role::input).back()->geometry.sizes;
 }
@@ -61,7 +61,8 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
     return cause;
   }
   // All pointwise operators lay out their results by the same code.
-  const bool may_be_general = step.is_pointwise && mismatch.kind == Kind::stride;
+  const bool may_be_general =
+      has_trait(step.op, OpTrait::pointwise) && mismatch.kind == Kind::stride;
   for (const Program& plain :
        may_be_general ? as_multiplications(step_run) : std::vector<Program>()) {
     for (const Mismatch& other : find_mismatches(runner.run(plain, target), target)) {

@@ -7,6 +7,8 @@
 #include <cctype>
 #include <cmath>
 
+#include "program/operators.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -66,14 +68,9 @@ std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFa
   return std::nullopt;
 }
 
-// A step's result that only its own backward kernel reads, and that has no defined content.
 bool is_scratch(const Run& run, Site site) {
-  if (!run.step || site.index >= run.step->result_names.size()) return false;
-  const std::string& name = run.step->result_names[site.index];
-  // These may factor the transpose, whichever lies better in memory.
-  const bool is_factor =
-      run.step->op.starts_with("aten._linalg_") && (name == "LU" || name == "pivots");
-  return site.role == Role::output && (name == "buffer" || name == "reserve" || is_factor);
+  return run.step && site.role == Role::output &&
+         facts_of(run.step->op).scratch_results.contains(site.index);
 }
 
 std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& target) {

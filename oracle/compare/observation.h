@@ -86,12 +86,10 @@ struct Error {
 struct Step {
   std::string op;
   std::string arguments;  // As a program file has them, with operands named x0, x1...
-  std::vector<std::string> result_names;
   Phase phase = Phase::forward;
   std::optional<size_t> call;  // The program's call, in the forward phase.
-  bool is_pointwise = false;
-  std::optional<Rule> rule;   // Looked up only where the pipeline's result is not eager's.
-  std::string operands_file;  // The same, and only if that was asked for.
+  std::optional<Rule> rule;    // Looked up only where the pipeline's result is not eager's.
+  std::string operands_file;   // The same, and only if that was asked for.
 };
 
 // Eager beside the pipeline, under one binding or on one step.
@@ -115,6 +113,7 @@ struct Recording {
   // are the tangents, if the file makes its own.
   FactsByRole facts;
   size_t parameters = 0;  // Of the modules that the file defines, those that need a gradient.
+  std::vector<std::string> ops;  // Those that the statements call.
 };
 
 struct Death {

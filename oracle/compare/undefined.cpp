@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -14,11 +14,10 @@ bool reads_arbitrary_values(const Program& program) {
   for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
     if (!gives_arbitrary_values(call->op)) continue;
     const auto next = call + 1;
-    const bool is_overwritten =
-        next != program.calls.end() && !next->args.empty() &&
-        next->args[0] == Arg::tensor(call->results[0]) &&
-        (short_name(next->op) == "copy_" || short_name(next->op) == "fill_") &&
-        std::ranges::count(next->operands(), call->results[0]) == 1;
+    const bool is_overwritten = next != program.calls.end() && !next->args.empty() &&
+                                next->args[0] == Arg::tensor(call->results[0]) &&
+                                has_trait(next->op, OpTrait::overwrites) &&
+                                std::ranges::count(next->operands(), call->results[0]) == 1;
     if (!is_overwritten || may_see_gaps) return true;
   }
   return false;
@@ -27,12 +26,11 @@ bool reads_arbitrary_values(const Program& program) {
 // A write with no derivative leaves the tensor its old history, so eager's gradient is that of
 // values which are gone.
 bool writes_behind_autograd(const Program& program) {
-  bool has_dtype_view = false;
+  bool has_hidden_view = false;
   for (const Call& call : program.calls) {
-    has_dtype_view = has_dtype_view || call.op == "aten.view.dtype";
-    if (writes_in_place(call) && (has_dtype_view || call.op.starts_with("aten.logical_"))) {
-      return true;
-    }
+    const bool is_hidden = has_trait(call.op, OpTrait::hidden_from_autograd);
+    if (writes_in_place(call) && (is_hidden || has_hidden_view)) return true;
+    has_hidden_view = has_hidden_view || is_hidden;
   }
   return false;
 }
@@ -46,7 +44,7 @@ bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program, c
   };
   const auto storage = storage_of(program.outputs.at(mismatch.site->index).name);
   return std::ranges::any_of(program.calls, [&](const Call& call) {
-    return may_write(call) && !writes_in_place(call) &&
+    return may_write(call) && !writes_in_place(call) && !is_custom(call) &&
            std::ranges::count(call.operands(), storage, storage_of) > 0;
   });
 }

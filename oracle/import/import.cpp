@@ -113,7 +113,7 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
   std::vector<FactsByRole> facts;
   for (const Recording& recording : recordings) facts.push_back(recording.facts);
   Program inputs{.bindings = std::vector<Binding>(recordings.size())};
-  const bool keeps_storages = recordings[0].statements.find("as_strided") != std::string::npos;
+  const bool keeps_storages = std::ranges::any_of(recordings[0].ops, observes_layout);
   const size_t count = facts[0].at(Role::value).size();
   const auto has_others = [&](const FactsByRole& x) { return x.at(Role::value).size() != count; };
   if (std::ranges::any_of(facts, has_others) ||

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "program/traits.h"
+#include "program/operators.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
@@ -49,8 +49,7 @@ void add_sizes(Variations& variations, const Program& program, const Places& pla
       if (dim < sizes.size() && sizes[dim] == before) sizes[dim] = after;
     }
     for (Call& call : varied.calls) {
-      const std::string name = short_name(call.op);
-      const bool takes_sizes = name == "view" || name == "reshape" || name == "expand";
+      const bool takes_sizes = has_trait(call.op, OpTrait::takes_sizes);
       if (!takes_sizes || dim > 0 || call.args.size() < 2 || call.args[1].items.empty()) continue;
       Arg& outermost = call.args[1].items[0];
       if (outermost.kind == Arg::Kind::integer && outermost.integer > 0 &&

@@ -4,7 +4,7 @@
 
 #include "oracle/blame/needs.h"
 #include "oracle/reduce/reductions/reductions.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -51,7 +51,7 @@ std::string likeliest_culprit(const Specimen& minimised) {
 
 // Whether a call in place gives its tensor other sizes or strides, as transpose_ does.
 bool changes_geometry(const Call& call, const Specimen& minimised) {
-  if (!writes_in_place(call) || minimised.eager.empty()) return false;
+  if (!writes_in_place(call) || is_custom(call) || minimised.eager.empty()) return false;
   const auto& values = minimised.eager[minimised.hit.binding].at(Role::value);
   const std::vector<std::string> operands = call.operands();
   const auto& before = values.at(
@@ -64,7 +64,8 @@ bool changes_geometry(const Call& call, const Specimen& minimised) {
 std::string mechanism_of(const Specimen& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   const Kind kind = minimised.hit.cause.kind;
-  if (std::ranges::none_of(calls, writes_in_place) || minimised.hit.target.is("native")) return "";
+  const auto is_aten_write = [](const Call& x) { return writes_in_place(x) && !is_custom(x); };
+  if (std::ranges::none_of(calls, is_aten_write) || minimised.hit.target.is("native")) return "";
   for (const Call& call : calls) {
     if (changes_geometry(call, minimised)) {
       return has_out_argument(call) ? "resize" : "inplace_view";
@@ -88,16 +89,10 @@ std::string mechanism_of(const Specimen& minimised) {
 // A tracer turns a view into its _copy form, a backward into calls of backward kernels, and pooling
 // in one dimension into pooling in two.
 void name_as_traced(Cause& cause, Phase phase) {
-  std::string name = short_name(cause.op);
-  if (name.ends_with("_backward") && phase == Phase::forward) {
-    cause.shared_as = name.erase(name.rfind('_'));
-    cause.context += "-backward";
-  } else if (name.ends_with("pool1d")) {
-    cause.shared_as = name.replace(name.size() - 2, 1, "2");
-  } else if (name.ends_with("_copy") && name != "index_copy" && name != "_to_copy") {
-    cause.shared_as =
-        std::string(cause.op).erase(cause.op.rfind("_copy"), std::string_view("_copy").size());
-  }
+  const std::string& counterpart = facts_of(cause.op).counterpart;
+  if (counterpart.empty() || (is_backward_kernel(cause.op) && phase == Phase::backward)) return;
+  cause.shared_as = counterpart;
+  if (is_backward_kernel(cause.op)) cause.context += "-backward";
 }
 
 Ingredients dtype_classes_of(const Program& program) {
@@ -130,7 +125,7 @@ Cause settled_cause(const Specimen& minimised) {
   if (cause.op.empty()) return cause;
   cause.shared_as = mechanism_of(minimised);
   if (!cause.shared_as.empty() && is_metadata(cause.kind)) cause.qualifiers.clear();
-  if (cause.shared_as.empty() && cause.op.starts_with("aten.")) {
+  if (cause.shared_as.empty()) {
     name_as_traced(cause, minimised.hit.phase);
   }
   return cause;
@@ -173,9 +168,7 @@ bool is_caveat(const Specimen& minimised) {
   const Program& program = minimised.program;
   const bool writes = std::ranges::any_of(program.calls, writes_in_place);
   return std::ranges::any_of(program.calls, [&](const Call& call) {
-    const std::string name = short_name(call.op);
-    const bool may_copy =
-        name == "reshape" || name == "flatten" || name == "contiguous" || name == "to";
+    const bool may_copy = has_trait(call.op, OpTrait::may_copy);
     const std::vector<std::string> operands = call.operands();
     const bool takes_intermediate =
         !operands.empty() && std::ranges::count(program.inputs, operands[0], &Input::name) == 0;

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "oracle/reduce/reductions/reductions.h"
-#include "program/traits.h"
+#include "program/operators.h"
 #include "program/validate.h"
 
 namespace stridefuzz {

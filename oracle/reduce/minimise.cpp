@@ -6,8 +6,8 @@
 #include "oracle/blame/batch.h"
 #include "oracle/reduce/complexity.h"
 #include "oracle/reduce/reductions/reductions.h"
+#include "program/operators.h"
 #include "program/text.h"
-#include "program/traits.h"
 #include "program/validate.h"
 
 namespace stridefuzz {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "program/operators.h"
+
 namespace stridefuzz {
 
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager) {
@@ -18,7 +20,7 @@ size_t misused_operands(const Program& program, const std::vector<FactsByRole>& 
     if (!is_backward_kernel(call->op) || operands.empty()) continue;
     std::set<std::string> founded;
     for (auto forward = program.calls.begin(); forward != call; ++forward) {
-      if (short_name(call->op) != short_name(forward->op) + "_backward") continue;
+      if (facts_of(call->op).counterpart != short_name(forward->op)) continue;
       for (const std::string& operand : forward->operands()) founded.insert(operand);
       founded.insert(forward->results.begin(), forward->results.end());
       if (!eager.empty() && have_same_sizes(operands[0], forward->results[0])) {

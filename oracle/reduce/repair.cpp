@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "oracle/blame/stand_in.h"
-#include "program/traits.h"
+#include "program/operators.h"
 #include "program/validate.h"
 
 namespace stridefuzz {

@@ -133,7 +133,7 @@ Harness harness_for(const Target& target, const Cause& cause, const HarnessOptio
   if (target.is("relayout")) {
     const std::string copies_of =
         "tree_map_only(torch.Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), ";
-    const bool writes = writes_in_place({.op = cause.op}) || cause.op.ends_with("out");
+    const bool writes = writes_in_place({.op = cause.op});
     const std::string change = writes ? "a, k = " + copies_of +
                                             "(args, kwargs or {}))\n            return op(*args, "
                                             "**(kwargs or {})).copy_(op(*a, **k))"

@@ -7,8 +7,8 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "oracle/repro/harness.h"
+#include "program/operators.h"
 #include "program/python.h"
-#include "program/traits.h"
 
 namespace stridefuzz {
 namespace {

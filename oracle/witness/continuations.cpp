@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

@@ -107,6 +107,25 @@ def test_arbitrary_values_are_not_judged_but_their_layout_is(tmp_path):
     assert [finding["id"] for finding in summary["findings"]] == ["mine.dense-stride"]
 
 
+@pytest.mark.parametrize(
+    "name", ["strided_scale", "as_strided", "empty_cache", "rand", "scale_"]
+)
+def test_an_operator_is_checked_whatever_it_is_called(tmp_path, name):
+    source = f"""
+        @torch.library.custom_op("mine::{name}", mutates_args=())
+        def op(x: torch.Tensor) -> torch.Tensor:
+            return x.as_strided(x.shape, x.contiguous().stride()).clone()
+
+        def program(x):
+            return op(x)
+
+        def make_inputs():
+            return [(torch.arange(6.0).view(2, 3).t(),)]
+    """
+    summary = check(tmp_path, write_case(tmp_path / "case.py", source), "--pipeline", "relayout")
+    assert [x["id"] for x in summary["findings"]] == [f"mine.{name}-value-strided"]
+
+
 def test_files_do_not_see_each_other(tmp_path):
     cases = [write_case(tmp_path / name, WRONG_FAKE) for name in ("a.py", "b.py")]
     summary = check(tmp_path, *cases, "--pipeline", "fake", "--shapes", "static")

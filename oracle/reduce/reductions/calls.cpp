@@ -3,7 +3,7 @@
 
 #include "oracle/blame/stand_in.h"
 #include "oracle/reduce/reductions/reductions.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "oracle/reduce/reductions/reductions.h"
-#include "program/traits.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {

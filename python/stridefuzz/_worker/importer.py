@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from stridefuzz._worker.case import as_list, leaves_of, load_file, parameters_in, read_source
 from stridefuzz._worker.facts import facts_by_role
+from stridefuzz._worker.operator_facts import facts_by_name
 from stridefuzz._worker.spelling import Name, arguments_text
 from stridefuzz._worker.tensors import Snapshot
 
@@ -33,6 +34,7 @@ class Recorder(TorchDispatchMode):
         # Each tensor is held, so that its id is not used again.
         self.names = {id(x): (Name(f"x{i}"), x) for i, x in enumerate(inputs)}
         self.statements: list[str] = []
+        self.ops: set[str] = set()
         self.results = 0
         self.after_break = False
         self.last_is_factory = False
@@ -65,6 +67,7 @@ class Recorder(TorchDispatchMode):
         comma = "," if isinstance(result, (tuple, list)) else ""
         marks = " after_break" * self.after_break + " no_grad" * (not torch.is_grad_enabled())
         self.statements.append(f"{', '.join(names)}{comma} = {op}({arguments_text(*named)}){marks}")
+        self.ops.add(str(op))
         self.after_break = False
         return result
 
@@ -105,6 +108,7 @@ def record(names: dict[str, Any], binding: int) -> dict[str, Any]:
     return {
         "statements": "\n".join(statements),
         "facts": facts_by_role(tensors, with_data=True),
+        "ops": sorted(recorder.ops),
         "device": outputs[0].device.type,
         "parameters": len(parameters_in(names)),
     }
@@ -144,6 +148,7 @@ def import_case(path: str) -> dict[str, Any]:
     source = read_source(path)
     return {
         "recordings": recordings,
+        "operators": facts_by_name({op for x in recordings for op in x["ops"]}),
         "source": source_without(source, ()),
         "prelude": source_without(source, CASE_FUNCTIONS),
     }

@@ -14,15 +14,20 @@ from torch.utils._mode_utils import no_dispatch
 
 from stridefuzz._worker.case import Case, Function, as_list, leaves_of
 from stridefuzz._worker.channel import WHEREABOUTS
+from stridefuzz._worker.operator_facts import LISTED, traits_of
 from stridefuzz._worker.pipelines import Pipeline
 from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy
 
 Site = Tuple[str, int]  # A role, and an index in it.
 MAX_MESSAGE_LENGTH = 2000
-# Operators whose elements may be anything, as gives_arbitrary_values() in program/program.h says.
-UNINITIALISED = ("empty", "new_empty")
-ARBITRARY = (*UNINITIALISED, "rand")
+# As a case file may spell them.
+UNINITIALISED = {
+    getattr(home, name)
+    for home in (torch, Tensor, torch.ops.aten)
+    for name in LISTED["uninitialised"].split()
+    if hasattr(home, name)
+}
 WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
 
 
@@ -67,7 +72,7 @@ class Filler(TorchFunctionMode):
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **(kwargs or {}))
-        if getattr(op, "__name__", "").startswith(UNINITIALISED):
+        if getattr(op, "overloadpacket", op) in UNINITIALISED:
             fill(result, self.byte)
         return result
 
@@ -86,7 +91,7 @@ class CallRecorder(TorchFunctionMode):
             return op(*args, **(kwargs or {}))
         self.seen.reach("forward", self.calls)
         result = op(*args, **(kwargs or {}))
-        if op.__name__.startswith(ARBITRARY):
+        if traits_of(op) & {"uninitialised", "random_factory"}:
             fill(result, self.seen.filler)
         self.seen.record("value", as_list(result))
         self.values.extend(as_list(result))

@@ -15,6 +15,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 from stridefuzz._worker.case import Case, Function
 from stridefuzz._worker.interposer import Interposer
+from stridefuzz._worker.operator_facts import traits_of
 from stridefuzz._worker.tensors import contiguous_copy, map_operands, take_values
 
 
@@ -122,7 +123,7 @@ class Decomposed(Pipeline):
 
 def ignores_layout(op: Any) -> bool:
     """Whether the operator's values are meant to be the same for operands in any layout."""
-    return "strided" not in op._schema.name and is_functional(op)
+    return "observes_layout" not in traits_of(op) and is_functional(op)
 
 
 def writes_its_result(op: Any) -> bool:

@@ -96,10 +96,8 @@ def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str,
     run["step"] = {
         "op": str(step.op),
         "arguments": step.arguments_text(),
-        "result_names": [result.name for result in step.op._schema.returns],
         "phase": step.phase,
         "call": step.call,
-        "is_pointwise": torch.Tag.pointwise in step.op.tags,
         "rule": step.rule_in(pipeline, run["error"] and run["error"]["type"])
         if pipeline.stage and may_differ(run)
         else None,

@@ -24,6 +24,7 @@ from stridefuzz._worker.fresh import FreshProcesses
 from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import build_kernels_together
 from stridefuzz._worker.observe import Observation
+from stridefuzz._worker.operator_facts import facts_by_name, registered_names
 from stridefuzz._worker.pipelines import make_pipeline
 from stridefuzz._worker.rules import rule_in_compiler
 from stridefuzz._worker.steps import compare_steps
@@ -72,7 +73,7 @@ def answer(request: dict[str, Any], fresh: FreshProcesses, last: LastProgram) ->
     )
 
 
-def serve(device: str, loaded: dict[str, str]) -> None:
+def serve(device: str, loaded: dict[str, Any]) -> None:
     fresh, last = FreshProcesses(), LastProgram()
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
@@ -100,8 +101,10 @@ def supervise(device: str, *imports: str) -> None:
     """Serve from a forked child, so that replacing a dead one costs no second import of PyTorch."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    built_in = registered_names()
     planted.register()
-    loaded = extensions.load(list(imports))
+    loaded: dict[str, Any] = extensions.load(list(imports))
+    loaded["operators"] = facts_by_name(registered_names() - built_in)
     gc.freeze()
     gc.enable()
     # The system sends this when the supervisor is killed, and a compiler may still be at work.

@@ -1,0 +1,29 @@
+# Files that go into the binaries as strings.
+
+# Writes `header`, in which each file is a string named after it: embedded::fake_py.
+function(embed header)
+  set(text "#pragma once\n#include <string_view>\nnamespace stridefuzz::embedded {\n")
+  foreach(file IN LISTS ARGN)
+    file(READ "${file}" content)
+    cmake_path(GET file FILENAME name)
+    string(MAKE_C_IDENTIFIER "${name}" name)
+    string(LENGTH "${content}" length)
+    string(APPEND text "inline constexpr std::string_view ${name}{R\"embedded(${content})embedded\", ${length}};\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  file(CONFIGURE OUTPUT "${header}" CONTENT "@text@}\n" @ONLY)
+endfunction()
+
+foreach(part html css js)
+  list(APPEND page "${PROJECT_SOURCE_DIR}/fuzz/report/page.${part}")
+endforeach()
+embed(fuzz/report/page.h ${page})
+
+execute_process(
+  COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.operator_facts
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
+  OUTPUT_VARIABLE operators COMMAND_ERROR_IS_FATAL ANY)
+file(CONFIGURE OUTPUT operators.json CONTENT "@operators@" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/operator_facts.py")
+embed(program/operators_json.h "${PROJECT_BINARY_DIR}/operators.json")

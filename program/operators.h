@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "program/program.h"
+
+// What an operator does, as its schema and tags say. Nothing is read from its name.
+// python/stridefuzz/_worker/operator_facts.py works the facts out: at build time for PyTorch's own
+// operators, and in a worker for those that a user loads.
+namespace stridefuzz {
+
+enum class OpTrait : uint8_t {
+  writes,                // To any argument, as batch norm does to its statistics.
+  in_place,              // It writes to its first argument.
+  has_out,               // It writes its results to out= arguments.
+  overwrites,            // It sets every element of its first argument, and reads none.
+  fills,                 // It writes one number, so writing an element twice does no harm.
+  hidden_from_autograd,  // Autograd does not follow this write, or a write through this view.
+  uninitialised,         // empty_like
+  random_factory,        // rand_like
+  observes_layout,       // Its values depend on its operand's layout, by design.
+  may_copy,              // It returns a view or a copy, as the layout permits.
+  takes_sizes,           // Its second argument is its result's sizes.
+  backward_kernel,       // It trusts its operands to come from the forward call.
+  pointwise,
+};
+
+struct OperatorFacts {
+  std::set<OpTrait> traits;
+  std::set<size_t>
+      scratch_results;  // Only its own backward reads these, so they may hold anything.
+  // The operator that a tracer makes no difference from: the forward of a backward kernel, the view
+  // of a view's _copy form, and pooling in two dimensions for pooling in one.
+  std::string counterpart;
+};
+
+// An operator that nobody has described has none.
+const OperatorFacts& facts_of(const std::string& op);
+// Takes what a worker says of the operators that it has loaded: a JSON object, by schema name.
+void learn_operators(std::string_view json);
+
+inline bool has_trait(const std::string& op, OpTrait trait) {
+  return facts_of(op).traits.contains(trait);
+}
+inline bool may_write(const Call& call) { return has_trait(call.op, OpTrait::writes); }
+inline bool has_out_argument(const Call& call) { return has_trait(call.op, OpTrait::has_out); }
+// It is not in ATen's namespace, so it may do more than its schema says.
+inline bool is_custom(const Call& call) { return !call.op.starts_with("aten."); }
+
+}  // namespace stridefuzz

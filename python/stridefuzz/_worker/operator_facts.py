@@ -1,0 +1,91 @@
+"""What each operator does, from its schema and tags. program/operators.h describes each fact.
+
+The build runs this module for PyTorch's own operators, and a worker for those that it loads.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import Any, Iterable
+
+import torch
+
+from stridefuzz.operators import operator_named
+
+# ATen's operators of which PyTorch records these facts nowhere.
+LISTED = {
+    "uninitialised": "empty empty_like empty_permuted empty_strided new_empty new_empty_strided",
+    "observes_layout": "resize_ sym_is_contiguous sym_storage_offset sym_stride",
+    "may_copy": "contiguous flatten reshape to",
+    "takes_sizes": "expand reshape view",
+    "overwrites": "copy_ fill_",
+    "fills": "fill_ index_fill_ masked_fill_ zero_",
+    "hidden_from_autograd": "logical_and_ logical_not_ logical_or_ logical_xor_ view.dtype",
+}
+GRADIENTS = {"grad", "grad_out", "grad_output", "grad_out_", "grads", "gradient"}
+# _linalg_det and its like may factor the transpose, whichever lies better in memory.
+FACTORS_IN_PASSING = {"_linalg_det", "_linalg_slogdet", "_linalg_solve_ex"}
+POOLINGS = ("max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool")
+
+
+def is_written(argument: Any) -> bool:
+    return argument.alias_info is not None and argument.alias_info.is_write
+
+
+@functools.lru_cache(maxsize=None)
+def traits_of(op: Any) -> frozenset[str]:
+    arguments = op._schema.arguments
+    has_out = any(x.is_out for x in arguments)
+    in_place = bool(arguments) and is_written(arguments[0]) and not has_out
+    traits = {
+        "in_place": in_place,
+        "has_out": has_out,
+        # SchemaInfo also knows the writes that batch norm's schemas leave out.
+        "writes": torch._C._SchemaInfo(op._schema).is_mutable(),
+        "pointwise": torch.Tag.pointwise in op.tags,
+    }
+    if op.namespace == "aten":
+        names = [x.name for x in arguments]
+        own = {op.overloadpacket.__name__, op.__name__}
+        traits.update({trait: bool(own & set(listed.split())) for trait, listed in LISTED.items()})
+        traits["observes_layout"] |= "storage_offset" in names
+        is_random = torch.Tag.nondeterministic_seeded in op.tags
+        traits["random_factory"] = is_random and "layout" in names
+        traits["backward_kernel"] = "grad_output" in names or bool(GRADIENTS & set(names[:1]))
+    return frozenset(trait for trait, holds in traits.items() if holds)
+
+
+def counterpart_of(op: Any) -> str:
+    name = op.overloadpacket.__name__
+    if "backward_kernel" in traits_of(op):
+        return str(name[: -len("_backward")]) if name.endswith("_backward") else ""
+    if torch.Tag.view_copy in op.tags and name.endswith("_copy"):
+        return f"aten.{name[: -len('_copy')]}.{op._overloadname}"
+    return {f"{pooling}1d": f"{pooling}2d" for pooling in POOLINGS}.get(name, "")
+
+
+def facts_of(op: Any) -> dict[str, Any]:
+    is_aten = op.namespace == "aten"
+    scratch = {"buffer", "reserve"} if is_aten else set()
+    if is_aten and op.overloadpacket.__name__ in FACTORS_IN_PASSING:
+        scratch |= {"LU", "pivots"}
+    return {
+        "traits": sorted(traits_of(op)),
+        "scratch_results": [i for i, x in enumerate(op._schema.returns) if x.name in scratch],
+        "counterpart": counterpart_of(op) if is_aten else "",
+    }
+
+
+def registered_names() -> set[str]:
+    names = (name.replace("::", ".") for name in torch._C._dispatch_get_all_op_names())
+    return {name if name.count(".") > 1 else f"{name}.default" for name in names}
+
+
+def facts_by_name(names: Iterable[str]) -> dict[str, Any]:
+    return {name: facts_of(operator_named(name)) for name in sorted(names)}
+
+
+if __name__ == "__main__":
+    known = facts_by_name(registered_names())
+    print(json.dumps({name: facts for name, facts in known.items() if any(facts.values())}))
