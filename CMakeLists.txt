@@ -59,11 +59,10 @@ add_folder(eager PUBLIC program kernels PRIVATE libtorch)
 add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)
 # GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
 target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
-add_folder(pipelines PUBLIC program)
+add_folder(pipelines PUBLIC program PRIVATE Boost::headers)
 add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json PRIVATE fmt::fmt Boost::headers)
-add_folder(protocol PUBLIC generators oracle)
-add_folder(engine PUBLIC tracer protocol PRIVATE libtorch)
-add_folder(fuzz PUBLIC protocol fmt::fmt
+add_folder(engine PUBLIC tracer generators oracle PRIVATE libtorch)
+add_folder(fuzz PUBLIC generators oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
 
@@ -73,7 +72,7 @@ if(NOT CMAKE_UNITY_BUILD)
     target_precompile_headers(${folder} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map>
                               <optional> <set> <string> <vector>)
   endforeach()
-  target_precompile_headers(oracle PRIVATE <fmt/ranges.h>)
+  target_precompile_headers(oracle PRIVATE <fmt/ranges.h> <nlohmann/json.hpp>)
   target_precompile_headers(fuzz PRIVATE <fmt/ranges.h> <mutex> <nlohmann/json.hpp>)
 endif()
 

@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
   for (int i = 1; i < argc; ++i) {
     const std::vector<uint8_t> text = read_bytes(argv[i]);
     const Program program =
-        fitted_to(Target::of("fake"), parse_program(std::string(text.begin(), text.end())));
+        fitted_to(Target::layout_predictor(), parse_program(std::string(text.begin(), text.end())));
     sources.push_back({{"source", to_python(program, "cpu")}, {"calls", program.calls.size()}});
   }
   std::cout << sources << '\n';

@@ -14,15 +14,22 @@ function(embed header)
   file(CONFIGURE OUTPUT "${header}" CONTENT "@text@}\n" @ONLY)
 endfunction()
 
-foreach(part html css js)
-  list(APPEND page "${PROJECT_SOURCE_DIR}/fuzz/report/page.${part}")
-endforeach()
+file(GLOB page CONFIGURE_DEPENDS fuzz/report/page.*)
 embed(fuzz/report/page.h ${page})
+foreach(folder pipelines oracle/repro)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.py)
+  embed(${folder}/sources.h ${sources})
+endforeach()
 
 execute_process(
   COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.operator_facts
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
-  OUTPUT_VARIABLE operators COMMAND_ERROR_IS_FATAL ANY)
+  OUTPUT_VARIABLE operators
+  ERROR_VARIABLE warnings
+  RESULT_VARIABLE status)
+if(NOT status EQUAL 0)
+  message(FATAL_ERROR "cannot list PyTorch's operators: ${warnings}")
+endif()
 file(CONFIGURE OUTPUT operators.json CONTENT "@operators@" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
              "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/operator_facts.py")

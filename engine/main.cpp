@@ -17,12 +17,8 @@
 namespace stridefuzz {
 namespace {
 
-using Json = nlohmann::json;
-
 void send(const Json& message) {
-  std::cout << '\n'
-            << kRecordSeparator << message.dump(-1, ' ', false, Json::error_handler_t::replace)
-            << std::endl;
+  std::cout << '\n' << kRecordSeparator << dump(message) << std::endl;
 }
 
 // Tells the supervisor of each program before it runs, so that a crash leaves one behind.
@@ -75,7 +71,7 @@ Json generate_one(const Json& request, size_t number, const Policy& policy, Nati
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (request.at("screen")) {
     native.every_node = false;
-    const Verdict verdict = judge(native, program, Target::of("native"));
+    const Verdict verdict = judge(native, program, Target::in_engine());
     if (verdict.hits.empty()) reply["status"] = verdict.status;
   }
   return reply;
@@ -84,14 +80,12 @@ Json generate_one(const Json& request, size_t number, const Policy& policy, Nati
 Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
   native.faults = request.at("faults");
   if (request.contains("run")) {
-    native.on_stage = [](const char* stage) {
-      send({{"progress", {{"stage", stage}, {"phase", "forward"}}}});
-    };
-    return write_runs(
-        native.run(parse_program(request.at("run").get<std::string>()), Target::of("native")).runs);
+    native.on_side = [](Side side) { send({{"progress", {{"side", side}}}}); };
+    return native.run(parse_program(request.at("run").get<std::string>()), Target::in_engine())
+        .runs;
   }
   if (!request.contains("describe")) {
-    const Policy policy = read_policy(request.at("policy"));
+    const Policy policy = request.at("policy");
     Json programs = Json::array();
     while (programs.size() < request.at("count").get<size_t>()) {
       programs.push_back(generate_one(request, programs.size(), policy, native, evaluator));
@@ -115,8 +109,9 @@ void serve(std::string_view device) {
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     const Json reply = answer(request, native, *evaluator);
-    const bool spoilt = why_no_cuda.empty() && reply.dump().find("CUDA error") != std::string::npos;
-    send({{"id", request.at("id")}, {"reply", reply}, {"retire", spoilt}});
+    const bool is_broken =
+        why_no_cuda.empty() && reply.dump().find("CUDA error") != std::string::npos;
+    send({{"id", request.at("id")}, {"reply", reply}, {"retire", is_broken}});
   }
 }
 

@@ -12,9 +12,8 @@ namespace {
 // the noise. They do not happen on every set of data, and a real fault does.
 constexpr uint64_t kDataSets = 3;
 
-// The oracle's tolerance never falls below a part of the tensor's largest element, which is not
-// known yet when comparing. This is that part for elements of 0.01.
-constexpr double kNegligibleDistance = 0.01 * kNegligible;
+// The tensor's largest element is not known yet when comparing, so it is taken to be this at least.
+constexpr double kLeastScale = 0.01;
 
 FactsByRole facts_of(const Outcome& outcome, bool with_ranges) {
   FactsByRole by_role;
@@ -59,11 +58,10 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
     for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
       const at::Tensor& x = ours[i];
       if (!x.defined() || !theirs[i].defined() || x.sizes() != theirs[i].sizes()) continue;
-      const double rtol =
-          x.is_floating_point() ? std::max(kNegligible, 2 * epsilon_of(dtype_of(x))) : 0;
+      const Threshold threshold = threshold_for(dtype_of(x));
       sites.push_back({role, i});
-      pairs.push_back(
-          {kernel_shape(x), kernel_view(x), kernel_view(theirs[i]), rtol, kNegligibleDistance});
+      pairs.push_back({kernel_shape(x), kernel_view(x), kernel_view(theirs[i]), threshold.relative,
+                       kLeastScale * threshold.of_largest});
     }
   };
   add(Role::value, left.buffers, right.buffers);
@@ -79,12 +77,12 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
 }
 
 Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compiled& compiled) {
-  runner.on_stage("eager");
+  runner.on_side(Side::eager);
   Outcome eager = run_eagerly(occasion, occasion.program, runner.every_node);
   if (eager.error) return {.invalid = eager.error};
-  runner.on_stage("pipeline");
+  runner.on_side(Side::pipeline);
   Outcome native = run_natively(occasion, compiled);
-  runner.on_stage("reference");
+  runner.on_side(Side::ours);
   fill_absent_gradients(eager, native);
   Run run{.error = native.error,
           .survived = native.survived,
@@ -95,8 +93,8 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
   const std::set<Site> differing = differing_sites(eager, native, occasion.device);
   if (differing.empty()) return run;
   const Outcome again = run_eagerly(occasion, occasion.program, /*every_node=*/true);
-  run.repeats = !again.error && differing_sites(eager, again, occasion.device).empty();
-  if (!run.repeats) return run;
+  run.rerun_differs = again.error || !differing_sites(eager, again, occasion.device).empty();
+  if (run.rerun_differs) return run;
   for (const Site site : differing) {
     if (site.role != Role::value) {
       run.values[site] = {numbers_of(eager.tensors.at(site.role)[site.index]),
@@ -110,17 +108,17 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
 }
 
 // The tracer itself refuses what shows only in a call's schema or results.
-std::optional<Error> obstacle_in(const Program& program) {
-  const auto refusal = [](const std::string& why) { return Error{"Unsupported", why}; };
+std::optional<Error> refusal_of(const Program& program) {
+  const auto unsupported = [](const std::string& why) { return Error{"Unsupported", why}; };
   for (const Input& input : program.inputs) {
-    if (is_complex(input.dtype)) return refusal("the kernels have no complex numbers");
-    if (input.neg) return refusal("the kernels do not negate lazily");
-    if (!input.shares.empty()) return refusal("the tracer takes inputs to be disjoint");
+    if (is_complex(input.dtype)) return unsupported("the kernels have no complex numbers");
+    if (input.neg) return unsupported("the kernels do not negate lazily");
+    if (!input.shares.empty()) return unsupported("the tracer takes inputs to be disjoint");
   }
   for (const Call& call : program.calls) {
-    if (is_custom(call)) return refusal(call.op + " is not an ATen operator");
-    if (observes_layout(call.op)) return refusal(call.op + " observes a layout");
-    if (call.marks.autocast) return refusal("the tracer has no autocast");
+    if (is_custom(call)) return unsupported(call.op + " is not an ATen operator");
+    if (observes_layout(call.op)) return unsupported(call.op + " observes a layout");
+    if (call.marks.autocast) return unsupported("the tracer has no autocast");
   }
   return std::nullopt;
 }
@@ -128,7 +126,7 @@ std::optional<Error> obstacle_in(const Program& program) {
 }  // namespace
 
 Report NativeRunner::run(const Program& program, const Target& /*target*/) {
-  if (const std::optional<Error> obstacle = obstacle_in(program)) return {{Run{.error = obstacle}}};
+  if (const std::optional<Error> refusal = refusal_of(program)) return {{Run{.error = refusal}}};
   Report report;
   const at::Device where(device);
   tracer::Compiled compiled(program, tracer::with_faults(faults), where);
@@ -144,8 +142,8 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
 }
 
 std::string NativeRunner::describe(const Program& program) const {
-  if (const std::optional<Error> obstacle = obstacle_in(program)) {
-    throw std::domain_error(obstacle->message);
+  if (const std::optional<Error> refusal = refusal_of(program)) {
+    throw std::domain_error(refusal->message);
   }
   std::string text;
   const at::Device where(device);

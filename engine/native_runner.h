@@ -14,8 +14,8 @@ struct NativeRunner final : Runner {
   std::vector<std::string> faults;
   // Whether eager's side has every node, as the minimiser needs. Judging does not.
   bool every_node = true;
-  // Hears "eager", "pipeline" or "reference" as each begins, in case the process dies there.
-  std::function<void(const char*)> on_stage = [](const char*) {};
+  // Hears of each run as it begins, in case the process dies there.
+  std::function<void(Side)> on_side = [](Side) {};
 
   Report run(const Program& program, const Target& target) override;
 

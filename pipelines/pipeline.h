@@ -3,20 +3,39 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "program/program.h"
 
+// A pipeline is a way to run a program that should give eager's results.
+//
+// To add one, write its Python in a file here, and give it an entry in table.cpp. The Python
+// defines run(observe, program, inputs), which returns observe(f, xs) for whatever stands in for
+// the program and its inputs. A worker calls that function, and a repro holds its body, so what ran
+// is what is reported. It may also define has_rule(op), for the operators that are worth trying
+// alone; why_unavailable(), for a PyTorch that lacks it; and rule_tables(), for a finding's file
+// and line.
+//
+// No code outside this folder knows a pipeline by name. If it must treat yours in a new way, add a
+// field that says why.
 namespace stridefuzz {
 
 // What can be seen of a pipeline's work, which decides how a mismatch is blamed.
 enum class Exposure : uint8_t {
-  steps,    // It swaps single steps for others, so only a step can be at fault.
+  steps,    // It swaps single steps for others, so only a step can be wrong.
   nodes,    // Every node, and every step.
   results,  // Only results.
   checks,   // Only results, and what its own checks raise.
+};
+
+// What checking one program takes.
+enum class Cost : uint8_t {
+  cheap,      // Milliseconds.
+  moderate,   // Tenths of a second.
+  expensive,  // Seconds.
 };
 
 // One way to run a pipeline: with static sizes, or with symbolic ones.
@@ -31,35 +50,72 @@ struct Mode {
   int delay = 0;
 };
 
-// What the oracle and the scheduler need to know of a pipeline.
+// A kind of program that a pipeline does not promise to run as eager does.
+struct Limitation {
+  bool (*applies_to)(const Program&) = nullptr;
+  std::string_view reason;
+};
+
+// The errors by which a pipeline declines a program on purpose.
+struct Refusals {
+  std::set<std::string_view> types;
+  std::vector<std::string_view> phrases;  // PyTorch gives many of them no type of their own.
+};
+
+const Refusals& usual_refusals();
+
 struct Pipeline {
   std::string name;
   std::string subject;  // How a finding's title names it.
-  std::string stage;    // What is at fault where no operator's rule is.
+  std::string stage;    // What is to blame where no operator's rule is.
+  std::string
+      rule_stage;  // What its rule for an operator is called, if one can be watched running.
+
+  // How it runs.
+  std::vector<std::string_view> sources;  // Its Python. One without any runs in the engine.
+  std::vector<std::string> options;       // Keyword arguments for that.
+  std::string backend;                    // For torch.compile, if that is what runs it.
   Exposure exposure = Exposure::results;
   Mode static_mode;
   Mode dynamic_mode;
-  // The pipelines that it is built on, earliest first. What they get wrong is not its own fault.
-  std::vector<std::string_view> earlier;
-  std::string backend;  // For torch.compile, if that is what runs it.
-  int patience = 1;     // How many times the usual timeout it may be silent.
-  // It lays out intermediates as it likes, so of a view of one only the stride order is promised.
-  bool picks_layouts = false;
-  // Its result is a functional program: an output does not alias an input that was written to.
-  bool is_functional = false;
+  Cost cost = Cost::cheap;
+  int timeout_factor = 1;
+  bool runs_backward = true;
+  bool has_values = true;     // If not, it only predicts layouts, and every tracer relies on that.
+  bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
+  bool builds_kernels = false;  // With a C++ compiler.
+  bool is_users = false;        // It is no part of PyTorch.
 
+  // What it promises.
+  bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.
+  bool picks_layouts = false;    // So of a view of an intermediate, only the stride order holds.
+  bool is_functional = false;    // So an output does not alias an input that was written to.
+  bool changes_only_writes = false;
+  std::vector<Limitation> limitations;
+  Refusals refusals = usual_refusals();
+
+  // Other pipelines, by name.
+  // Those that it is built on, earliest first. What they get wrong is not its own bug.
+  std::vector<std::string_view> built_on;
+  std::vector<std::string_view>
+      overrides;  // Of those, the ones for which it has rules of its own too.
+  std::vector<std::string_view> earlier_backends;  // PyTorch's, that run a part of it, least first.
+  std::vector<std::string_view>
+      second_opinions;          // Those that can show that eager is the wrong one.
+  std::string witness_backend;  // The cheapest compiler that uses what it does, if any does.
+
+  bool is_in_engine() const { return sources.empty(); }
+  bool is_compiler() const { return !backend.empty(); }
+  bool exposes_nodes() const { return exposure == Exposure::steps || exposure == Exposure::nodes; }
   // Whether what the other gets wrong shows in this one too.
   bool includes(const Pipeline& other) const {
-    return this == &other || std::ranges::count(earlier, other.name) > 0;
+    return this == &other || std::ranges::count(built_on, other.name) > 0;
   }
-  bool is_compiler() const { return !backend.empty(); }
-  bool is_dear() const { return patience > 3; }  // A check takes seconds.
-  bool exposes_nodes() const { return exposure <= Exposure::nodes; }
 };
 
 // Those that --pipeline takes besides backend:NAME, earliest in the stack first.
 const std::vector<Pipeline>& pipelines();
-// Also knows backend:NAME, and "eager", which is blamed for its own crashes. Null if there is none.
+// Also knows backend:NAME, and eager, which is blamed for its own crashes. Null if there is none.
 const Pipeline* pipeline_named(std::string_view name);
 
 // A pipeline in one of its modes.
@@ -67,17 +123,20 @@ struct Target {
   const Pipeline* pipeline = nullptr;
   bool dynamic = false;
 
-  static Target of(std::string_view name, bool dynamic = false) {
-    return {pipeline_named(name), dynamic};
-  }
-  bool is(std::string_view name) const { return pipeline->name == name; }
+  // Throws std::logic_error for an unknown name.
+  static Target of(std::string_view name, bool dynamic = false);
+  static Target eager();
+  static Target in_engine();
+  static Target layout_predictor(bool dynamic = false);  // See Pipeline::has_values.
+  static Target eager_checker();                         // See Pipeline::checks_eager.
+  static Target default_compiler(bool dynamic = false);
+
   const Mode& mode() const { return dynamic ? pipeline->dynamic_mode : pipeline->static_mode; }
   bool exists() const { return mode().period > 0; }
+  bool is_eager() const { return *this == eager(); }
   std::string label() const {
     return pipeline->name + (dynamic && pipeline->static_mode.period > 0 ? " (dynamic)" : "");
   }
-  // An exported program is lowered for inference.
-  bool runs_backward() const { return !is("export"); }
   bool operator==(const Target&) const = default;
 };
 

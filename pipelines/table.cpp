@@ -1,109 +1,239 @@
-#include "pipelines/pipeline.h"
-
-#include <algorithm>
 #include <cctype>
 #include <map>
 #include <mutex>
+#include <stdexcept>
 
+#include "pipelines/pipeline.h"
+#include "pipelines/sources.h"
 #include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
 
-Pipeline compiler(std::string name, const std::string& backend) {
-  return {.name = std::move(name),
+using namespace embedded;
+
+constexpr std::string_view kBackendPrefix = "backend:";
+// It has Inductor's decompositions, without the cost of generating code.
+constexpr const char* kLikeInductor = "backend:aot_eager_decomp_partition";
+
+constexpr Limitation kWriteToSharedInputs{
+    [](const Program& x) {
+      return has_shared_inputs(x) && std::ranges::any_of(x.calls, may_write);
+    },
+    "it assumes that inputs which are written to share no storage"};
+constexpr Limitation kNoGrad{[](const Program& x) {
+                               return std::ranges::any_of(x.calls,
+                                                          [](auto& y) { return y.marks.no_grad; });
+                             },
+                             "a graph from below autograd does not record no_grad"};
+constexpr Limitation kWriteUnderNoGrad{[](const Program& x) {
+                                         return std::ranges::any_of(x.calls, [](auto& y) {
+                                           return y.marks.no_grad && writes_in_place(y);
+                                         });
+                                       },
+                                       "a write under no_grad has no functional form"};
+
+Pipeline compiler(const std::string& name, const std::string& backend) {
+  return {.name = name,
           .subject = "torch.compile with " + backend,
           .stage = "backend",
-          .static_mode = {8, 100, 24, 1000},
-          .dynamic_mode = {80, 12, 3, 1000},
-          .earlier = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
+          .sources = {compile_py},
+          .options = {"backend=\"" + backend + "\""},
           .backend = backend,
-          .patience = 9,
-          .picks_layouts = true};
+          .static_mode = {.period = 8, .batch = 24, .delay = 1000},
+          .dynamic_mode = {.period = 80, .share = 12, .batch = 3, .delay = 1000},
+          .cost = Cost::expensive,
+          .timeout_factor = 9,
+          .is_users = true,
+          .picks_operators = true,
+          .picks_layouts = true,
+          .built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
+          .earlier_backends = {"backend:eager", "aot_eager"},
+          .witness_backend = name};
+}
+
+Pipeline inductor() {
+  Pipeline pipeline = compiler("inductor", "inductor");
+  pipeline.sources = {inductor_py, compile_py};
+  pipeline.options = {};
+  pipeline.builds_kernels = true;
+  pipeline.is_users = false;
+  pipeline.earlier_backends.emplace_back(kLikeInductor);
+  pipeline.witness_backend = kLikeInductor;
+  return pipeline;
 }
 
 const Pipeline* backend_named(std::string_view name) {
-  constexpr std::string_view kPrefix = "backend:";
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (!name.starts_with(kPrefix)) return nullptr;
-  const std::string backend(name.substr(kPrefix.size()));
+  if (!name.starts_with(kBackendPrefix)) return nullptr;
+  const std::string backend(name.substr(kBackendPrefix.size()));
   if (backend.empty() || !std::ranges::all_of(backend, is_plain)) return nullptr;
   static std::mutex mutex;
   static std::map<std::string, Pipeline> known;
   const std::lock_guard lock(mutex);
-  return &known.try_emplace(backend, compiler(std::string(name), backend)).first->second;
+  const auto [entry, is_new] = known.try_emplace(backend, compiler(std::string(name), backend));
+  std::vector<std::string_view>& earlier = entry->second.earlier_backends;
+  if (is_new) earlier.erase(std::ranges::find(earlier, name), earlier.end());
+  return &entry->second;
+}
+
+template <typename Test>
+Target first_that(const Test& test, bool dynamic = false) {
+  return {&*std::ranges::find_if(pipelines(), test), dynamic};
 }
 
 }  // namespace
+
+const Refusals& usual_refusals() {
+  static const Refusals kRefusals{
+      {"DataDependentOutputException", "DynamicOutputShapeException", "GuardOnDataDependentSymNode",
+       "NotImplementedError", "Unsupported", "UnsupportedFakeTensorException",
+       "UnsupportedOperatorException"},
+      {"is banned", "currently banned", "more than one element of the written-to tensor",
+       "not yet supported", "not yet implemented", "NYI", "does not currently support",
+       "does not yet handle", "is not implemented", "does not support automatic differentiation",
+       "Found a custom (non-ATen) operator", "NotImplementedError"}};
+  return kRefusals;
+}
 
 // Periods and shares weigh what a program costs against what only that pipeline can find. `native`
 // costs far less than any, but at its true period the others would see few of the programs.
 const std::vector<Pipeline>& pipelines() {
   static const std::vector<Pipeline> kPipelines{
-      {"fake", "FakeTensor", "fake tensor", Exposure::nodes, {1}, {80, 5}},
-      {"decomp", "the decomposition", "decomposition", Exposure::steps, {1}},
-      {"relayout", "eager on contiguous operands", "eager kernel", Exposure::steps, {4, 10}},
-      {"native", "the native pipeline", "native", Exposure::checks, {1}},
+      {.name = "fake",
+       .subject = "FakeTensor",
+       .stage = "fake tensor",
+       .rule_stage = "meta kernel",
+       .sources = {fake_py},
+       .exposure = Exposure::nodes,
+       .static_mode = {1},
+       .dynamic_mode = {80, 5},
+       .has_values = false,
+       .witness_backend = "aot_eager"},
+      {.name = "decomp",
+       .subject = "the decomposition",
+       .stage = "decomposition",
+       .rule_stage = "decomposition",
+       .sources = {decomp_py},
+       .exposure = Exposure::steps,
+       .static_mode = {1},
+       .witness_backend = kLikeInductor},
+      {.name = "relayout",
+       .subject = "eager on contiguous operands",
+       .stage = "eager kernel",
+       .sources = {relayout_py},
+       .exposure = Exposure::steps,
+       .static_mode = {4, 10},
+       .checks_eager = true},
+      {.name = "native",
+       .subject = "the native pipeline",
+       .stage = "native",
+       .exposure = Exposure::checks,
+       .static_mode = {1},
+       .second_opinions = {"relayout", "decomp", "aot_eager"}},
       {.name = "functionalize",
        .subject = "functionalization",
        .stage = "functionalization",
+       .sources = {functionalize_py},
        .static_mode = {1},
-       .earlier = {"relayout"},
-       .is_functional = true},
+       .is_functional = true,
+       .changes_only_writes = true,
+       .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad},
+       .built_on = {"relayout"},
+       .witness_backend = "aot_eager"},
       {.name = "make_fx",
        .subject = "make_fx",
        .stage = "proxy tracing",
+       .sources = {make_fx_py, graph_py},
+       .options = {R"(tracing_mode="symbolic")"},
        .dynamic_mode = {100, 3},
-       .earlier = {"fake"},
-       .patience = 3},
+       .cost = Cost::moderate,
+       .timeout_factor = 3,
+       .limitations = {kNoGrad},
+       .built_on = {"fake"},
+       .witness_backend = "aot_eager"},
       {.name = "pre_dispatch",
        .subject = "make_fx with pre_dispatch",
        .stage = "proxy tracing",
+       .sources = {make_fx_py, graph_py},
+       .options = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
        .dynamic_mode = {100, 3},
-       .earlier = {"fake"},
-       .patience = 3},
+       .cost = Cost::moderate,
+       .timeout_factor = 3,
+       .built_on = {"fake"},
+       .witness_backend = "aot_eager"},
       {.name = "aot_eager",
        .subject = "torch.compile with aot_eager",
        .stage = "AOT Autograd",
+       .sources = {compile_py},
+       .options = {R"(backend="aot_eager")"},
+       .backend = "aot_eager",
        .static_mode = {6, 70},
        .dynamic_mode = {80, 14},
-       .earlier = {"fake", "functionalize", "relayout", "decomp"},
-       .backend = "aot_eager",
-       .patience = 3},
+       .cost = Cost::moderate,
+       .timeout_factor = 3,
+       .picks_operators = true,
+       .built_on = {"fake", "functionalize", "relayout", "decomp"},
+       .earlier_backends = {"backend:eager"},
+       .witness_backend = "aot_eager"},
       {.name = "export",
        .subject = "torch.export, lowered to core ATen,",
        .stage = "export",
+       .sources = {export_py, graph_py},
        .static_mode = {16, 12, 12},
        .dynamic_mode = {200, 3},
-       .earlier = {"fake", "decomp", "functionalize", "aot_eager"},
-       .patience = 3,
-       .is_functional = true},
-      compiler("inductor", "inductor"),
+       .cost = Cost::moderate,
+       .timeout_factor = 3,
+       .runs_backward = false,
+       .picks_operators = true,
+       .is_functional = true,
+       .limitations = {kWriteToSharedInputs},
+       .built_on = {"fake", "decomp", "functionalize", "aot_eager"},
+       .overrides = {"decomp"},
+       .witness_backend = kLikeInductor},
+      inductor(),
   };
   return kPipelines;
 }
 
+Target Target::eager() {
+  static const Pipeline kEager{.name = "eager",
+                               .subject = "eager mode",
+                               .stage = "eager kernel",
+                               .sources = {eager_py},
+                               .exposure = Exposure::steps,
+                               .static_mode = {1}};
+  return {&kEager};
+}
+
 const Pipeline* pipeline_named(std::string_view name) {
-  static const Pipeline kEager{"eager", "eager mode", "eager kernel", Exposure::steps, {1}};
-  if (name == kEager.name) return &kEager;
+  if (name == Target::eager().pipeline->name) return Target::eager().pipeline;
   const auto found = std::ranges::find(pipelines(), name, &Pipeline::name);
   return found == pipelines().end() ? backend_named(name) : &*found;
 }
 
+Target Target::of(std::string_view name, bool dynamic) {
+  const Pipeline* pipeline = pipeline_named(name);
+  if (pipeline == nullptr) throw std::logic_error("there is no pipeline " + std::string(name));
+  return {pipeline, dynamic};
+}
+
+Target Target::in_engine() { return first_that(&Pipeline::is_in_engine); }
+
+Target Target::layout_predictor(bool dynamic) {
+  return first_that([](const Pipeline& x) { return !x.has_values; }, dynamic);
+}
+
+Target Target::eager_checker() { return first_that(&Pipeline::checks_eager); }
+
+Target Target::default_compiler(bool dynamic) {
+  return first_that([](const Pipeline& x) { return x.is_compiler() && x.options.empty(); },
+                    dynamic);
+}
+
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
-  if (target.pipeline->is_functional && has_shared_inputs(program) &&
-      std::ranges::any_of(program.calls, may_write)) {
-    return "it takes inputs that are written to for disjoint";
-  }
-  const auto drops_grad = [](const Call& call) { return call.marks.no_grad; };
-  if (target.is("make_fx") && std::ranges::any_of(program.calls, drops_grad)) {
-    return "a graph from below autograd does not record no_grad";
-  }
-  const auto writes_unseen = [](const Call& call) {
-    return call.marks.no_grad && writes_in_place(call);
-  };
-  if (target.is("functionalize") && std::ranges::any_of(program.calls, writes_unseen)) {
-    return "a write under no_grad has no functional form";
+  for (const auto& [applies_to, reason] : target.pipeline->limitations) {
+    if (applies_to(program)) return std::string(reason);
   }
   return std::nullopt;
 }

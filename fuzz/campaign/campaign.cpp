@@ -126,7 +126,7 @@ void Campaign::introduce(Workers& workers) {
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
   Verdict verdict = stridefuzz::judge(workers, program, target);
-  if (!target.is("eager")) tally(program, verdict.status, target);
+  if (!target.is_eager()) tally(program, verdict.status, target);
   if (verdict.status == Verdict::Status::compared) ledger_.reach(program, verdict.eager);
   return verdict;
 }

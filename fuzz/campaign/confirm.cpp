@@ -14,8 +14,9 @@ struct Effort {
 
 Effort effort_for(const Finding& finding) {
   if (finding.cause.kind == Kind::hang || finding.evidence.signature == "memory") return {0, 1, 1};
-  if (finding.target.pipeline->is_dear()) return {1, 1, 5};
-  return {finding.target.pipeline->patience > 1 || is_fatal(finding.cause.kind) ? 3 : 10, 5, 10};
+  if (finding.target.pipeline->cost == Cost::expensive) return {1, 1, 5};
+  return {finding.target.pipeline->cost != Cost::cheap || is_fatal(finding.cause.kind) ? 3 : 10, 5,
+          10};
 }
 
 bool fails_steadily(Workers& workers, const Finding& finding, int runs) {
@@ -28,14 +29,15 @@ bool fails_steadily(Workers& workers, const Finding& finding, int runs) {
 }
 
 void narrow_stage(Workers& workers, Finding& finding) {
-  if (finding.first_backend == "eager") finding.stage = "Dynamo";
-  const bool has_rules = finding.target.is("inductor") || finding.target.is("export");
+  const Pipeline* first = finding.first_backend;
+  if (first != nullptr && first->earlier_backends.empty()) finding.stage = "Dynamo";
+  const Pipeline& pipeline = *finding.target.pipeline;
   const bool is_operators_own = !finding.cause.op.empty() && finding.cause.shared_as.empty() &&
                                 finding.phase == Phase::forward && finding.case_source.empty();
-  if (!has_rules || !is_operators_own) return;
+  if (!pipeline.picks_operators || !is_operators_own) return;
   if (const auto rule = workers.python().rule_for(finding.cause.op, finding.target)) {
     finding.rule = rule->place;
-    if (finding.target.is("inductor") && finding.first_backend != "inductor") {
+    if (pipeline.is_compiler() && first != &pipeline) {
       finding.stage = rule->stage;
     }
   }
@@ -55,7 +57,7 @@ bool prove_failure(Workers& workers, Finding& finding, const std::filesystem::pa
   // One failure may be a mishap of the machine's.
   if (rate.failures < 2) {
     // What only the warm worker shows may come from something that an earlier program left.
-    if (!finding.target.is("native")) workers.python().forget();
+    if (!finding.target.pipeline->is_in_engine()) workers.python().forget();
     return false;
   }
   if (rate.failures < rate.tries) finding.flaky = rate;
@@ -76,12 +78,14 @@ void prove_harm(Workers& workers, Finding& finding, const std::filesystem::path&
     finding.first_backend =
         finding.case_source.empty()
             ? first_failing_backend(workers, finding.program, finding.target, finding.cause.kind)
-            : finding.target.pipeline->backend;
+                  .pipeline
+            : finding.target.pipeline;
   }
   narrow_stage(workers, finding);
-  if (const auto& witness = finding.witness; witness && finding.first_backend.empty()) {
+  if (const auto& witness = finding.witness; witness && finding.first_backend == nullptr) {
     finding.first_backend =
-        first_failing_backend(workers, witness->program, witness->target, witness->evidence.kind);
+        first_failing_backend(workers, witness->program, witness->target, witness->evidence.kind)
+            .pipeline;
   }
 }
 

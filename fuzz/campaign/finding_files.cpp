@@ -19,11 +19,11 @@ std::string program_text(Program program, const std::string& id, const Target& t
 }
 
 std::string_view repro_extension(const Finding& finding) {
-  return finding.target.is("native") ? kProgramExtension : ".py";
+  return finding.target.pipeline->is_in_engine() ? kProgramExtension : ".py";
 }
 
 std::string repro_text(const Finding& finding, const Setup& setup, const Environment& environment) {
-  if (!finding.target.is("native")) return write_repro(finding, environment);
+  if (!finding.target.pipeline->is_in_engine()) return write_repro(finding, environment);
   return fmt::format("# {}.\n# stridefuzz replay {} repro{}\n{}", finding.title,
                      fmt::join(native_replay_options(setup, environment), " "), kProgramExtension,
                      program_text(finding.program, finding.id(), finding.target));
@@ -76,7 +76,7 @@ Filed file_finding(const Finding& finding, const Setup& setup, const Environment
   } else if (finding.is_own_witness()) {
     what.witness = what.repro;
   }
-  if (!finding.target.is("native")) {
+  if (!finding.target.pipeline->is_in_engine()) {
     what.issue = add("issue", ".md", write_issue(finding, environment));
   }
   return filed;

@@ -143,7 +143,7 @@ Replayed replay_repro(Workers& workers, const std::filesystem::path& repro,
                       const KnownFindings& known) {
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
-      workers.python().run_repro(repro, Target::of("inductor"), /*generates_code=*/false);
+      workers.python().run_repro(repro, Target::default_compiler(), /*generates_code=*/false);
   if (!fails) {
     return {Status::skipped,
             false,
@@ -178,7 +178,7 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
   setup.targets.clear();
   for (const ReplayEntry& entry : entries) {
     for (const Target& target :
-         entry.program ? targets_for(*entry.program, settings) : std::vector{Target::of("eager")}) {
+         entry.program ? targets_for(*entry.program, settings) : std::vector{Target::eager()}) {
       if (std::ranges::count(setup.targets, target) == 0) setup.targets.push_back(target);
     }
   }

@@ -22,7 +22,7 @@ Retested untold(std::string why) { return {Outcome::cannot_tell, std::move(why)}
 Retested try_once(Workers& workers, const Record& record, const ReplayEntry& entry,
                   const std::filesystem::path& repro) {
   using Status = Replayed::Status;
-  const Target target = record.what.target();
+  const Target target = *record.what.target();
   ReplaySettings settings{.setup = workers.setup(), .has_chosen_pipelines = true};
   settings.setup.targets = {target};
   const Replayed replayed = replay_entry(workers, entry, settings);
@@ -31,7 +31,7 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
   if (replayed.status == Status::skipped || replayed.status == Status::invalid)
     return untold(notes);
   const bool shows_it = replayed.status == Status::still_fails;
-  const bool is_its_own_repro = !entry.program || target.is("native");
+  const bool is_its_own_repro = !entry.program || target.pipeline->is_in_engine();
   if (is_its_own_repro || (shows_it && record.is_open())) {
     return {shows_it ? Outcome::fails : Outcome::passes};
   }
@@ -54,10 +54,13 @@ int passes_needed(const std::optional<FailureRate>& flaky) {
 }  // namespace
 
 Retested retest(Workers& workers, const Record& record, const std::filesystem::path& folder) {
-  const Target target = record.what.target();
+  if (!record.what.target())
+    return untold("this stridefuzz has no pipeline " + record.what.pipeline);
+  const Target target = *record.what.target();
   const std::vector<Target>& chosen = workers.setup().targets;
-  const bool runs_eager = std::ranges::any_of(chosen, [](Target x) { return !x.is("native"); });
-  if (target.is("eager") ? !runs_eager : std::ranges::count(chosen, target) == 0) {
+  const bool runs_eager =
+      std::ranges::any_of(chosen, [](Target x) { return !x.pipeline->is_in_engine(); });
+  if (target.is_eager() ? !runs_eager : std::ranges::count(chosen, target) == 0) {
     return untold(target.label() + " was not chosen");
   }
   const Environment environment = workers.environment(target);
@@ -83,8 +86,10 @@ Retested retest(Workers& workers, const Record& record, const std::filesystem::p
 
 void sort_for_retesting(std::vector<Record>& records) {
   std::ranges::stable_sort(records, {}, [](const Record& x) {
-    const bool is_dear = x.what.target().pipeline->is_dear() || x.what.severity == Severity::crash;
-    return std::pair(is_dear, x.tested_in);
+    const std::optional<Target> target = x.what.target();
+    const bool is_expensive =
+        (target && target->pipeline->cost == Cost::expensive) || x.what.severity == Severity::crash;
+    return std::pair(is_expensive, x.tested_in);
   });
 }
 

@@ -29,7 +29,7 @@ struct Setup {
   std::vector<std::string> faults;   // To switch on in the native pipeline.
   std::map<std::string, std::string> variables;  // For the workers' environment.
 
-  bool has_native() const { return std::ranges::count(targets, Target::of("native")) > 0; }
+  bool has_native() const { return std::ranges::count(targets, Target::in_engine()) > 0; }
 };
 
 struct RunSettings {

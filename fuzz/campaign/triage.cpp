@@ -47,7 +47,7 @@ Triaged confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
 }
 
 std::optional<Specimen> behind(Workers& workers, const Specimen& rough, const Program& whole) {
-  if (!rough.hit.target.is("native")) return deeper_cause(workers, rough);
+  if (!rough.hit.target.pipeline->is_in_engine()) return deeper_cause(workers, rough);
   return workers.setup().faults.empty() ? shown_by_pytorch_alone(workers, rough, whole)
                                         : std::nullopt;
 }

@@ -68,7 +68,7 @@ of a difference from eager. A case file is code, and is run.
   if (!given) return std::nullopt;
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
-    if (pipeline.name != "native") usual_pipelines.push_back(pipeline.name);
+    if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
   }
   CheckSettings settings{.run = {.command = "check",
                                  .setup = read_setup(*given, usual_pipelines),

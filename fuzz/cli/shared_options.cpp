@@ -28,7 +28,7 @@ std::string pipeline_names() {
 std::vector<Target> read_targets(const Given& given, const Words& usual_names,
                                  std::string_view usual_shapes) {
   const Words names = given.has("pipeline") ? given.list("pipeline")
-                      : given.has("fault")  ? Words{"native"}
+                      : given.has("fault")  ? Words{Target::in_engine().pipeline->name}
                                             : usual_names;
   std::vector<const Pipeline*> chosen;
   for (const Pipeline& pipeline : pipelines()) {
@@ -36,7 +36,7 @@ std::vector<Target> read_targets(const Given& given, const Words& usual_names,
   }
   for (const std::string& name : names) {
     const Pipeline* pipeline = pipeline_named(name);
-    if (pipeline == nullptr || name == "eager") {
+    if (pipeline == nullptr || pipeline == Target::eager().pipeline) {
       throw UsageError(fmt::format("unknown pipeline '{}'; there are {}", name, pipeline_names()));
     }
     if (std::ranges::count(chosen, pipeline) == 0) chosen.push_back(pipeline);

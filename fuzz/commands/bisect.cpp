@@ -40,13 +40,13 @@ std::array<int64_t, 5> rank_of(const std::string& version) {
 Release try_release(const ReplayEntry& entry, ReplaySettings settings, const std::string& python) {
   settings.setup.python = python;
   Setup setup = setup_for({entry}, settings);
-  std::erase(setup.targets, Target::of("native"));  // It runs in the build's own LibTorch.
+  std::erase(setup.targets, Target::in_engine());  // It runs in the build's own LibTorch.
   if (setup.targets.empty()) {
     throw UsageError("a finding of the native pipeline does not depend on the interpreter");
   }
-  std::erase(settings.setup.targets, Target::of("native"));
+  std::erase(settings.setup.targets, Target::in_engine());
   setup.targets.push_back(
-      Target::of("eager"));  // A release without the pipeline is skipped, and is no error.
+      Target::eager());  // A release without the pipeline is skipped, and is no error.
   Workers workers(setup);
   const Replayed result = replay_entry(workers, entry, settings);
   Release release{python, workers.python().environment().torch_version, result.status};

@@ -63,21 +63,19 @@ class CaseChecker {
     return !imported_.programs.empty() &&
            std::ranges::any_of(imported_.programs[0].calls, is_custom);
   }
-  static bool is_custom_backend(const Target& target) {
-    return target.pipeline->name.starts_with("backend:");
-  }
   bool is_model_or_custom(const Target& target) const {
-    return file_.recordings[0].parameters > 0 || has_custom_call() || is_custom_backend(target);
+    return file_.recordings[0].parameters > 0 || has_custom_call() || target.pipeline->is_users;
   }
 
   // The case's owner is to hear of any wrong layout that other inputs would meet, and of any fault
   // in code of their own.
   std::set<std::string> check_variations(const Target& target) {
-    const bool has_own_code = has_custom_call() || is_custom_backend(target);
+    const bool has_own_code = has_custom_call() || target.pipeline->is_users;
+    const Pipeline& pipeline = *target.pipeline;
+    const bool is_quick =
+        pipeline.exposes_nodes() || (pipeline.is_compiler() && pipeline.cost != Cost::expensive);
     const bool is_worth_it =
-        target.is("fake") ||
-        (has_own_code &&
-         (target.pipeline->exposes_nodes() || target.is("aot_eager") || is_custom_backend(target)));
+        !pipeline.has_values || pipeline.is_users || (has_own_code && is_quick);
     std::set<std::string> ids;
     if (!is_worth_it || target.dynamic) return ids;
     for (const Program& program : imported_.variations) {
@@ -94,8 +92,8 @@ class CaseChecker {
   }
 
   void check(const Target& target, bool varies) {
-    const bool runs_as_written =
-        !target.is("native") && file_.device == workers_.environment(target).device;
+    const bool runs_as_written = !target.pipeline->is_in_engine() &&
+                                 file_.recordings[0].device == workers_.environment(target).device;
     Showing showing = runs_as_written ? show(target) : Showing{};
     CaseResult result{path_.string(), target.label()};
     std::vector<Program> programs = imported_.programs;
@@ -172,11 +170,12 @@ class CaseChecker {
   Showing show(const Target& target) {
     for (Program outline : imported_.outlines) {
       // Parameters stay real, and autograd takes no fake gradient for those.
-      if (target.is("fake") && file_.recordings[0].parameters > 0) drop_backward(outline);
+      if (!target.pipeline->has_values && file_.recordings[0].parameters > 0)
+        drop_backward(outline);
       if (outside_promise(outline, target)) return {Verdict::Status::refused};
       const std::string addition = addition_for(outline);
       const Report report = workers_.python().run_case(outline, addition, target);
-      const Verdict::Status status = status_of(report).status;
+      const Verdict::Status status = status_of(report, target).status;
       if (status != Verdict::Status::compared) return {status};
       std::vector<Mismatch> mismatches = find_mismatches(report, target);
       // Autograd picks other formulas for tensor subclasses, so only a step can show this.

@@ -42,7 +42,7 @@ bool examine_python(const Setup& setup) {
     say("Operators lacking", std::to_string(lacks.ops.size()));
     for (const Target& target : setup.targets) {
       const auto lack = lacks.targets.find(target.label());
-      if (!target.is("native")) {
+      if (!target.pipeline->is_in_engine()) {
         say(target.label(), lack == lacks.targets.end() ? "available" : "skipped: " + lack->second);
       }
     }

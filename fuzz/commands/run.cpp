@@ -57,7 +57,7 @@ class Fuzzer {
     const auto next = guide_.next(workers.engine(), policy, limit());
     try {
       if (next) check(workers, next->second, next->first);
-    } catch (const WorkerFault& fault) {
+    } catch (const InternalError& fault) {
       // One program that we cannot observe is no reason to lose a night.
       campaign_.progress().say(fmt::format("internal error, please report it: {}", fault.what()));
       campaign_.ledger().set_aside({.cause = {.kind = Kind::error, .context = "stridefuzz"},
@@ -92,7 +92,7 @@ class Fuzzer {
                  to_text(program));
     }
     if (generated.native_status) {
-      campaign_.tally(program, *generated.native_status, Target::of("native"));
+      campaign_.tally(program, *generated.native_status, Target::in_engine());
       campaign_.ledger().reach(program, {});
       return campaign_.count(program, is_valid({*generated.native_status}));
     }
@@ -114,7 +114,7 @@ class Fuzzer {
   }
 
   static bool has_killed_eager(const Catch& caught) {
-    return !caught.specimens.empty() && caught.specimens.back().hit.target.is("eager");
+    return !caught.specimens.empty() && caught.specimens.back().hit.target.is_eager();
   }
 
   // Returns whether the program is valid. If no target gets it at once, eager alone says so.
@@ -130,7 +130,7 @@ class Fuzzer {
       if (has_killed_eager(caught) || campaign_.is_over()) break;
     }
     if (is_judged) return true;
-    const Verdict verdict = campaign_.judge(workers, program, Target::of("eager"));
+    const Verdict verdict = campaign_.judge(workers, program, Target::eager());
     caught.add(program, verdict);
     return is_valid(verdict);
   }
@@ -151,9 +151,13 @@ class Fuzzer {
   }
 
   // What is reported already, and lies in a cheap pipeline that has not had the program.
-  void add_reported_below(Workers& workers, const Program& program, Obstacles& obstacles) {
-    for (const Target& below : {Target::of("fake"), Target::of("decomp")}) {
-      if (std::ranges::count(schedule_.immediate(), below) > 0) continue;
+  void add_reported_below(Workers& workers, const Program& program, const Target& target,
+                          Obstacles& obstacles) {
+    for (const std::string_view name : target.pipeline->built_on) {
+      const Target below = Target::of(name);
+      if (below.pipeline->rule_stage.empty() ||
+          std::ranges::count(schedule_.immediate(), below) > 0)
+        continue;
       for (const Hit& hit : judge(workers, program, below).hits) {
         if (campaign_.ledger().is_reported(id_of(hit.cause))) obstacles.add(hit, program);
       }
@@ -169,7 +173,7 @@ class Fuzzer {
       if (target.mode().batch > 1) {
         obstacles.calls.merge(
             campaign_.ledger().obstacles_in(offered, target, schedule_.immediate()).calls);
-        add_reported_below(workers, program, obstacles);
+        add_reported_below(workers, program, target, obstacles);
       }
       if (auto rest = without(workers, program, obstacles, target)) programs.push_back(*rest);
     }

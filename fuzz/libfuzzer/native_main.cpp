@@ -24,7 +24,7 @@ void check(std::span<const uint8_t> bytes) {
   NativeRunner native;
   native.every_node = false;
   if (const char* fault = std::getenv("STRIDEFUZZ_FAULT")) native.faults = {fault};
-  for (const Hit& hit : judge(native, program, Target::of("native")).hits) {
+  for (const Hit& hit : judge(native, program, Target::in_engine()).hits) {
     std::cerr << to_text(program) << id_of(hit.cause) << ": eager " << hit.evidence->eager
               << ", native " << hit.evidence->traced << std::endl;
     std::abort();

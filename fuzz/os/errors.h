@@ -20,7 +20,7 @@ class EnvironmentError : public std::runtime_error {
 };
 
 // Our own code in a worker has raised. The worker lives on.
-class WorkerFault : public std::logic_error {
+class InternalError : public std::logic_error {
   using std::logic_error::logic_error;
 };
 

@@ -102,7 +102,8 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder,
     if (record.change != Standing::is_new) name += fmt::format(" ({})", name_of(record.change));
     if (what.flaky)
       name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
-    rows.push_back({name, std::string(name_of(what.severity)), what.target().label(), what.phase,
+    rows.push_back({name, std::string(name_of(what.severity)),
+                    what.target() ? what.target()->label() : what.pipeline, what.phase,
                     std::to_string(what.calls), std::to_string(record.hits), clipped(what.expected),
                     clipped(what.actual)});
   }

@@ -29,21 +29,21 @@ std::string symptom_of(const Specimen& specimen) {
 }  // namespace
 
 Pattern pattern_of(const Specimen& seen, const Specimen& minimised) {
-  return {minimised.hit.target, symptom_of(seen), essential_to(minimised)};
+  return {minimised.hit.target.pipeline->name, minimised.hit.target.dynamic, symptom_of(seen),
+          essential_to(minimised)};
 }
 
 std::string to_text(const Pattern& pattern) {
-  return fmt::format("{}{}/{}/{}", pattern.target.pipeline->name,
-                     pattern.target.dynamic ? kDynamicMark : "", pattern.symptom,
-                     fmt::join(pattern.essentials, ","));
+  return fmt::format("{}{}/{}/{}", pattern.pipeline, pattern.dynamic ? kDynamicMark : "",
+                     pattern.symptom, fmt::join(pattern.essentials, ","));
 }
 
 Pattern parse_pattern(const std::string& text) {
   std::vector<std::string> parts;
   boost::split(parts, text, boost::is_any_of("/"));
   const bool dynamic = parts[0].ends_with(kDynamicMark);
-  Pattern pattern{Target::of(parts[0].substr(0, parts[0].find('.')), dynamic)};
-  if (parts.size() != 3 || pattern.target.pipeline == nullptr) {
+  Pattern pattern{parts[0].substr(0, parts[0].find('.')), dynamic};
+  if (parts.size() != 3) {
     throw std::domain_error(fmt::format("'{}' is not PIPELINE/SYMPTOM/INGREDIENTS", text));
   }
   pattern.symptom = parts[1];
@@ -86,9 +86,11 @@ Obstacles Recogniser::obstacles_in(const Program& program, const Target& target,
   const Ingredients ingredients = ingredients_of(program);
   Obstacles obstacles;
   for (const auto& entry : known_) {
-    const auto& [shown_by, symptom, essentials] = entry.first;
-    if (shown_by.pipeline->exposes_nodes() || !target.pipeline->includes(*shown_by.pipeline) ||
-        shown_by.dynamic > target.dynamic || std::ranges::count(screened, shown_by) > 0 ||
+    const auto& [name, dynamic, symptom, essentials] = entry.first;
+    const Target shown_by{pipeline_named(name), dynamic};
+    if (shown_by.pipeline == nullptr || shown_by.pipeline->exposes_nodes() ||
+        !target.pipeline->includes(*shown_by.pipeline) || shown_by.dynamic > target.dynamic ||
+        std::ranges::count(screened, shown_by) > 0 ||
         !std::ranges::includes(ingredients, essentials)) {
       continue;
     }

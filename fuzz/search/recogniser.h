@@ -10,7 +10,8 @@ namespace stridefuzz {
 
 // How a cause shows before minimising: a symptom, in a program with certain ingredients.
 struct Pattern {
-  Target target;
+  std::string pipeline;  // This build may lack it.
+  bool dynamic = false;
   std::string symptom;
   Ingredients essentials;
 

@@ -26,8 +26,8 @@ Obstacles obstacles_for(const Target& target, const Program& program,
                         const std::vector<Hit>& hits) {
   Obstacles obstacles;
   for (const Hit& hit : hits) {
-    // Export has decompositions of its own, and a failure there is cheap.
-    const bool may_differ = target.is("export") && hit.target.is("decomp");
+    const bool may_differ =
+        std::ranges::count(target.pipeline->overrides, hit.target.pipeline->name) > 0;
     if (target.pipeline->includes(*hit.target.pipeline) && !may_differ) obstacles.add(hit, program);
   }
   return obstacles;
@@ -133,7 +133,7 @@ void Schedule::keep_one_kind(Queue& queue) {
 }
 
 Assignment Schedule::take_from(Queue& queue) const {
-  if (queue.period > 1 && queue.target.pipeline->is_dear()) keep_one_kind(queue);
+  if (queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) keep_one_kind(queue);
   Assignment assignment{queue.target};
   size_t calls = 0;
   while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&
@@ -144,7 +144,7 @@ Assignment Schedule::take_from(Queue& queue) const {
     queue.coverage.add(best->features);
     queue.has_had_any = true;
     Offer& offer = assignment.offers.emplace_back(best->offer);
-    if (steers_ && queue.period > 1 && queue.target.pipeline->is_dear()) {
+    if (steers_ && queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) {
       leave_out_stale_calls(offer, queue.times_given);
     }
     calls += offer.program.calls.size() - offer.obstacles.calls.size();
@@ -155,8 +155,8 @@ Assignment Schedule::take_from(Queue& queue) const {
 }
 
 Program fitted_to(const Target& target, Program program) {
-  if (!target.runs_backward()) drop_backward(program);
-  if (target.dynamic || target.is("native")) return program;
+  if (!target.pipeline->runs_backward) drop_backward(program);
+  if (target.dynamic || target.pipeline->is_in_engine()) return program;
   const Binding first = program.bindings[0];
   std::erase_if(program.bindings, [&](const Binding& binding) {
     return std::ranges::any_of(program.inputs, [&](const Input& input) {

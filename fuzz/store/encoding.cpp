@@ -177,8 +177,4 @@ OrderedJson encode(const Record& record, int64_t round) {
   return json;
 }
 
-std::string dump(const OrderedJson& json, int indent) {
-  return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace);
-}
-
 }  // namespace stridefuzz

@@ -20,7 +20,4 @@ Counts decode_counts(const OrderedJson& json);
 // An entry of summary.json.
 OrderedJson encode(const Record& record, int64_t round);
 
-// Bytes that are not UTF-8, as in an error's message, become U+FFFD.
-std::string dump(const OrderedJson& json, int indent = -1);
-
 }  // namespace stridefuzz

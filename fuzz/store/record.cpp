@@ -21,7 +21,7 @@ Description describe(const Finding& finding, const std::string& device) {
                    .rule = finding.rule,
                    .raised_at = evidence.raised_at,
                    .condition = finding.condition,
-                   .first_backend = finding.first_backend,
+                   .first_backend = finding.first_backend ? finding.first_backend->backend : "",
                    .flaky = finding.flaky,
                    .minimising = finding.minimising,
                    .device = device};

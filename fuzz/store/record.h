@@ -46,7 +46,11 @@ struct Description {
   std::vector<NamedLayout> inputs;
   std::vector<NamedLayout> results;  // Eager's and the pipeline's, where layouts are what differs.
 
-  Target target() const { return Target::of(pipeline, dynamic); }
+  // Nothing if another build has stored it, and this one lacks the pipeline.
+  std::optional<Target> target() const {
+    const Pipeline* known = pipeline_named(pipeline);
+    return known != nullptr ? std::optional(Target{known, dynamic}) : std::nullopt;
+  }
 };
 
 // Without its paths.

@@ -14,12 +14,10 @@
 namespace stridefuzz {
 namespace {
 
-using Json = Worker::Json;
-
 constexpr const char* kAllocatorTuning =
     "glibc.malloc.tcache_count=4096:glibc.malloc.mxfast=0:glibc.malloc.top_pad=16777216";
 
-constexpr std::string_view kWritesToItsInput = R"(stridefuzz program 1
+constexpr std::string_view kNativeCanary = R"(stridefuzz program 1
 input x: float32[2, 3]
 y = aten.neg_.default(x)
 output y
@@ -96,17 +94,17 @@ Environment EngineClient::environment() {
           setup_.limits.memory_mb};
 }
 
-void EngineClient::prove_sight() {
+void EngineClient::run_canary() {
   environment();
-  const Report report = run_with(parse_program(kWritesToItsInput), {"dropped-mutation"});
-  if (const std::optional<std::string> why = why_blind(report, Target::of("native"))) {
+  const Report report = run_with(parse_program(kNativeCanary), {"dropped-mutation"});
+  if (const std::optional<std::string> why = why_canary_missed(report, Target::in_engine())) {
     throw EnvironmentError(*why);
   }
 }
 
 std::vector<Generated> EngineClient::generate(const Order& order) {
-  if (worker_->is_worn()) worker_ = start_engine(setup_);
-  Json request{{"policy", write_policy(order.policy)},
+  if (worker_->needs_recycling()) worker_ = start_engine(setup_);
+  Json request{{"policy", order.policy},
                {"seed", order.seed},
                {"first", order.first},
                {"count", order.count},
@@ -150,7 +148,7 @@ Report EngineClient::run(const Program& program, const Target& /*target*/) {
 }
 
 Report EngineClient::run_with(const Program& program, const std::vector<std::string>& faults) {
-  return read_report(worker_->ask({{"run", to_text(program)}, {"faults", faults}}));
+  return worker_->run({{"run", to_text(program)}, {"faults", faults}});
 }
 
 }  // namespace stridefuzz

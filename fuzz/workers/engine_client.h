@@ -42,7 +42,7 @@ class EngineClient final : public Runner {
   // Throws EnvironmentError if the worker does not start, or lacks the device.
   Environment environment();
   // Throws EnvironmentError unless the native pipeline shows a fault that is switched on for this.
-  void prove_sight();
+  void run_canary();
 
   std::vector<Generated> generate(const Order& order);
   // The native graph after each pass.

@@ -6,7 +6,6 @@
 #include "fuzz/os/paths.h"
 #include "fuzz/workers/worker.h"
 #include "generators/op_table.h"
-#include "oracle/repro/harness.h"
 #include "program/operators.h"
 #include "program/python.h"
 #include "program/text.h"
@@ -15,23 +14,13 @@
 namespace stridefuzz {
 namespace {
 
-using Json = Worker::Json;
-
-// Eager's `y` is contiguous, and the prediction is not.
-constexpr std::string_view kPlantedProgram = R"(stridefuzz program 1
-input x: float32[2, 3] order=[1, 0]
-y = stridefuzz.planted.default(x)
-output y
-)";
-
-constexpr std::string_view kMisreadProgram = R"(stridefuzz program 1
-input x: float32[2, 3] order=[1, 0]
-y = stridefuzz.misread.default(x)
-output y
-)";
-
-constexpr std::string_view kPlantedSource =
-    "from stridefuzz._worker.planted import make_inputs, program\n";
+// python/stridefuzz/_worker/canary.py defines the operators.
+Program canary_for(const Pipeline& pipeline) {
+  return parse_program(
+      fmt::format("stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]\ny = "
+                  "stridefuzz.{}.default(x)\noutput y\n",
+                  pipeline.checks_eager ? "misread" : "planted"));
+}
 
 // A compiler that cannot write its files has no bug.
 void refuse_full_disk(const Report& report) {
@@ -59,9 +48,10 @@ struct PythonRunner::Request {
   std::string source;
   Target target;
   bool backward = false;
-  HarnessOptions options;
+  SourceOptions options;
   std::optional<Suspects> suspects;
   std::string operands_folder;
+  bool is_canary = false;  // The program is that of canary.py.
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -80,8 +70,8 @@ PythonRunner::~PythonRunner() = default;
 
 Environment PythonRunner::environment() {
   const Json& greeting = worker_->greeting();
-  if (const std::string fault = greeting.at("import_fault"); !fault.empty()) {
-    throw UsageError(fault);
+  if (const std::string error = greeting.at("import_error"); !error.empty()) {
+    throw UsageError(error);
   }
   if (!std::exchange(knows_operators_, true)) learn_operators(greeting.at("operators").dump());
   const std::string version = greeting.at("torch");
@@ -90,7 +80,8 @@ Environment PythonRunner::environment() {
     throw EnvironmentError(
         fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
   }
-  const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.device != "cpu");
+  const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.recordings.empty() ||
+                                      case_.recordings[0].device != "cpu");
   return {
       version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout,  setup_.limits.memory_mb,
       case_.prelude, greeting.at("imports"),     greeting.at("versions")};
@@ -100,8 +91,7 @@ const std::string& PythonRunner::why_lacking(const Target& target) {
   if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
     return told->second;
   }
-  const Json why =
-      reply_to(*worker_, {{"lacks", target.pipeline->name}, {"dynamic", target.dynamic}});
+  const Json why = reply_to(*worker_, {{"lacks", source_for_worker(target, {.inquiry = true})}});
   return why_lacking_[target.label()] = why.get<std::string>();
 }
 
@@ -111,7 +101,7 @@ Lacks PythonRunner::lacks() {
   for (const Target& target : setup_.targets) {
     const std::string& why = why_lacking(target);
     if (why.empty()) continue;
-    if (target.pipeline->name.starts_with("backend:")) {
+    if (target.pipeline->is_users) {
       throw UsageError(fmt::format("unknown backend '{}'; {}", target.pipeline->backend, why));
     }
     lacks.targets[target.label()] = why;
@@ -119,21 +109,27 @@ Lacks PythonRunner::lacks() {
   return lacks;
 }
 
-void PythonRunner::prove_sight(const Target& target) {
-  if (target.is("eager") || !proven_.insert(target.pipeline).second) return;
-  const std::string source =
+void PythonRunner::run_canary(const Target& target) {
+  if (target.is_eager() || !passed_canary_.insert(target.pipeline).second) return;
+  const Request request =
       target.pipeline->exposes_nodes()
-          ? to_python(parse_program(target.is("relayout") ? kMisreadProgram : kPlantedProgram),
-                      environment().device)
-          : std::string(kPlantedSource);
-  if (const auto why = why_blind(ask({source, target}), target)) throw EnvironmentError(*why);
+          ? Request{to_python(canary_for(*target.pipeline), environment().device), target}
+          : Request{.target = target, .is_canary = true};
+  if (const auto why = why_canary_missed(ask(request), target)) throw EnvironmentError(*why);
+}
+
+const std::vector<std::string>& PythonRunner::source_of(const Target& target,
+                                                        const SourceOptions& options) {
+  const auto [source, is_new] = sources_.try_emplace({target.label(), options});
+  if (is_new) source->second = source_for_worker(target, options);
+  return source->second;
 }
 
 Report PythonRunner::run(const Program& program, const Target& target) {
   return ask({to_python(program, environment().device),
               target,
               program.has_backward(),
-              {.has_one_binding = program.bindings.size() == 1}});
+              {.one_binding = program.bindings.size() == 1}});
 }
 
 Report PythonRunner::run_steps(const Program& program, const Target& target,
@@ -159,26 +155,30 @@ Report PythonRunner::ask(const Request& request) {
   if (const std::string& why = why_lacking(target); !why.empty()) {
     return {{Run{.error = Error{kLacking, why}}}};
   }
-  if (worker_->is_worn()) start_worker();
-  prove_sight(target);
-  const Harness harness =
-      target.pipeline->exposes_nodes() ? Harness{} : tracing_harness(target, request.options);
+  if (worker_->needs_recycling()) start_worker();
+  run_canary(target);
+  const Pipeline& pipeline = *target.pipeline;
   Json json{{"source", request.source},
-            {"harness", harness.imports + harness.definitions},
-            {"pipeline", target.pipeline->name},
-            {"dynamic", target.dynamic},
-            {"backward", request.backward && target.runs_backward()},
-            {"negligible", kNegligible},
+            {"file", case_path_.string()},
+            {"is_canary", request.is_canary},
+            {"backward", request.backward && pipeline.runs_backward},
+            {"name", pipeline.name},
+            {"builds_kernels", pipeline.builds_kernels},
+            {"pipeline",
+             {{"modules", source_of(target, request.options)},
+              {"exposes_nodes", pipeline.exposes_nodes()},
+              {"has_values", pipeline.has_values},
+              {"shows_rules", !pipeline.rule_stage.empty()}}},
+            {"screen", screen()},
             // Eager is asked for what it shows, and a case is told whether it repeats.
-            {"brief", !target.is("eager") && case_path_.empty()}};
-  if (!case_path_.empty()) json["file"] = case_path_.string();
+            {"brief", !target.is_eager() && case_path_.empty()},
+            {"steps", nullptr}};
   if (request.suspects) {
     json["steps"] = {{"binding", request.suspects->binding},
                      {"calls", request.suspects->calls},
                      {"folder", request.operands_folder}};
   }
-  Report report =
-      read_report(worker_->ask(std::move(json), setup_.limits.timeout * target.pipeline->patience));
+  Report report = worker_->run(std::move(json), setup_.limits.timeout * pipeline.timeout_factor);
   refuse_full_disk(report);
   return report;
 }
@@ -193,30 +193,28 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
         fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));
   }
   const Json& reply = std::get<Json>(answer);
-  if (reply.contains("fault")) {
-    throw UsageError(path.string() + ":" + reply.at("fault").get<std::string>());
+  if (reply.contains("error")) {
+    throw UsageError(path.string() + ":" + reply.at("error").get<std::string>());
   }
   learn_operators(reply.at("operators").dump());
-  const Json& recordings = reply.at("recordings");
-  return case_ = {reply.at("source"), reply.at("prelude"), recordings.at(0).at("device"),
-                  read_recordings(recordings)};
+  return case_ = {reply.at("source"), reply.at("prelude"), reply.at("recordings")};
 }
 
 std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
                                             const Target& target, bool generates_code) {
   // The repro of a hang waits for the timeout itself.
   const auto time = std::chrono::ceil<std::chrono::seconds>(
-      setup_.limits.timeout * target.pipeline->patience + std::chrono::minutes(1));
+      setup_.limits.timeout * target.pipeline->timeout_factor + std::chrono::minutes(1));
   // Importing the compiler may start CUDA, after which a process cannot fork.
   const bool prepares =
       target.pipeline->is_compiler() && !worker_->greeting().at("cuda").get<bool>();
-  const auto answer =
-      worker_->ask({{"confirm",
-                     {{"path", std::filesystem::absolute(repro).string()},
-                      {"seconds", time.count()},
-                      {"imports_compiler", prepares},
-                      {"probes_cpu", prepares && generates_code && target.is("inductor")}}}},
-                   time + setup_.limits.timeout);
+  const auto answer = worker_->ask(
+      {{"confirm",
+        {{"path", std::filesystem::absolute(repro).string()},
+         {"seconds", time.count()},
+         {"imports_compiler", prepares},
+         {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}}}},
+      time + setup_.limits.timeout);
   const auto* reply = std::get_if<Json>(&answer);
   return reply != nullptr && reply->is_boolean() ? std::optional(reply->get<bool>()) : std::nullopt;
 }
@@ -224,9 +222,10 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
 void PythonRunner::forget() { worker_->retire(); }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
-  const auto answer = worker_->ask({{"locate", op}, {"pipeline", target.pipeline->name}});
+  const auto answer =
+      worker_->ask({{"locate", op}, {"modules", source_for_worker(target, {.inquiry = true})}});
   const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr && reply->is_object() ? std::optional(read_rule(*reply)) : std::nullopt;
+  return reply != nullptr && reply->is_object() ? std::optional(reply->get<Rule>()) : std::nullopt;
 }
 
 }  // namespace stridefuzz

@@ -8,6 +8,7 @@
 #include "fuzz/os/scratch.h"
 #include "oracle/compare/observation.h"
 #include "oracle/repro/repro.h"
+#include "pipelines/source.h"
 
 namespace stridefuzz {
 
@@ -22,7 +23,6 @@ struct Lacks {
 struct CaseFile {
   std::string source;   // Without its main part.
   std::string prelude;  // Nor its functions.
-  std::string device;   // Where its tensors are.
   std::vector<Recording> recordings;
 };
 
@@ -40,8 +40,8 @@ class PythonRunner final : public Runner {
   // Empty if this PyTorch has it.
   const std::string& why_lacking(const Target& target);
 
-  // Before a pipeline's first program, these throw EnvironmentError unless it shows a mismatch that
-  // is planted for it.
+  // Before a pipeline's first program, these throw EnvironmentError unless it shows the mismatch
+  // of a canary.
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
@@ -61,21 +61,23 @@ class PythonRunner final : public Runner {
   // Has the next program run in a new process.
   void forget();
 
-  // What export or Inductor turns the operator into, if that is written in Python.
+  // What a compiler turns the operator into, if that is written in Python.
   std::optional<Rule> rule_for(const std::string& op, const Target& target);
 
  private:
   struct Request;
 
   void start_worker();
-  void prove_sight(const Target& target);
+  void run_canary(const Target& target);
+  const std::vector<std::string>& source_of(const Target& target, const SourceOptions& options);
   Report ask(const Request& request);
 
   Setup setup_;
   Scratch scratch_;
   std::unique_ptr<Worker> worker_;
   std::map<std::string, std::string> why_lacking_;  // By label.
-  std::set<const Pipeline*> proven_;
+  std::set<const Pipeline*> passed_canary_;
+  std::map<std::pair<std::string, SourceOptions>, std::vector<std::string>> sources_;  // By label.
   std::filesystem::path case_path_;
   CaseFile case_;
   bool knows_operators_ = false;

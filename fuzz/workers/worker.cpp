@@ -7,7 +7,6 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/machine.h"
-#include "protocol/messages.h"
 
 namespace stridefuzz {
 namespace {
@@ -26,7 +25,7 @@ Worker::Worker(Command command, Variables variables, Limits limits)
       limits_(limits),
       process_(std::in_place, command_, variables_) {}
 
-std::optional<Worker::Json> Worker::next_message() {
+std::optional<Json> Worker::next_message() {
   const std::optional<std::string> line = process_->read_line(kPollInterval);
   if (!line || line->empty()) return std::nullopt;
   if (line->front() != kRecordSeparator) {
@@ -38,7 +37,7 @@ std::optional<Worker::Json> Worker::next_message() {
   return message.is_object() ? std::optional(std::move(message)) : std::nullopt;
 }
 
-const Worker::Json& Worker::greeting() {
+const Json& Worker::greeting() {
   // One that was up before may have been killed from outside, and gets a second start.
   bool may_restart = !greeting_.is_null();
   const Clock::time_point deadline = Clock::now() + kStartTimeout;
@@ -59,13 +58,13 @@ const Worker::Json& Worker::greeting() {
   return greeting_;
 }
 
-std::variant<Worker::Json, Death> Worker::ask(Json request,
-                                              std::optional<std::chrono::milliseconds> timeout) {
-  const std::chrono::milliseconds patience = timeout.value_or(limits_.timeout);
+std::variant<Json, Death> Worker::ask(Json request,
+                                      std::optional<std::chrono::milliseconds> timeout) {
+  const std::chrono::milliseconds limit = timeout.value_or(limits_.timeout);
   greeting();
   progress_ = nullptr;
   request["id"] = ++requests_;
-  process_->write(request.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  process_->write(dump(request) + "\n");
   Clock::time_point last_heard = Clock::now();
   Clock::time_point last_weighed = last_heard;
   while (true) {
@@ -76,14 +75,14 @@ std::variant<Worker::Json, Death> Worker::ask(Json request,
       if (message->contains("progress")) progress_ = std::move(message->at("progress"));
       if (message->contains("died")) return death(Death::How::crash, message->at("died"));
       if (message->value("id", int64_t{0}) == requests_) {
-        if (message->contains("failure")) throw WorkerFault(message->at("failure"));
+        if (message->contains("failure")) throw InternalError(message->at("failure"));
         if (message->value("retire", false)) retire();
         return std::move(message->at("reply"));
       }
     } else if (process_->output_ended()) {
       return death(Death::How::crash, process_->finish());
-    } else if (now - last_heard > patience) {
-      return kill_server(Death::How::hang, fmt::format("no answer in {}", patience));
+    } else if (now - last_heard > limit) {
+      return kill_server(Death::How::hang, fmt::format("no answer in {}", limit));
     }
     if (now - last_weighed > kPollInterval) {
       last_weighed = now;
@@ -95,7 +94,13 @@ std::variant<Worker::Json, Death> Worker::ask(Json request,
   }
 }
 
-bool Worker::is_worn() const {
+Report Worker::run(Json request, std::optional<std::chrono::milliseconds> timeout) {
+  const auto answer = ask(std::move(request), timeout);
+  if (const auto* death = std::get_if<Death>(&answer)) return {.death = *death};
+  return {std::get<Json>(answer).get<std::vector<Run>>()};
+}
+
+bool Worker::needs_recycling() const {
   return Clock::now() - born_ > (megabytes_ > limits_.memory_mb / 2 ? kLifetime / 10 : kLifetime);
 }
 
@@ -119,7 +124,7 @@ Death Worker::kill_server(Death::How how, std::string detail) {
 Death Worker::death(Death::How how, std::string detail) {
   server_pid_ = 0;
   Death death{how, std::move(detail)};
-  if (progress_.contains("stage")) read_progress(progress_, death);
+  from_json(progress_, death);
   return death;
 }
 

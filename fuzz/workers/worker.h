@@ -1,20 +1,17 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <variant>
 
 #include "fuzz/campaign/settings.h"
 #include "fuzz/os/process.h"
-#include "oracle/compare/observation.h"
+#include "protocol/messages.h"
 
 namespace stridefuzz {
 
 // A warm, expendable process that answers requests. docs/architecture.md has the protocol.
 class Worker {
  public:
-  using Json = nlohmann::json;
-
   // Starts the process, without waiting for it.
   Worker(Command command, Variables variables, Limits limits);
 
@@ -24,10 +21,12 @@ class Worker {
   // `timeout` stands in for the usual one.
   std::variant<Json, Death> ask(Json request,
                                 std::optional<std::chrono::milliseconds> timeout = {});
+  // The same for a request that runs a program.
+  Report run(Json request, std::optional<std::chrono::milliseconds> timeout = {});
   // Has the next request answered by a new process.
   void retire();
   // It has been at work for so long, or has grown so much, that a new one should take over.
-  bool is_worn() const;
+  bool needs_recycling() const;
   // The last progress message of the last request, or null.
   const Json& progress() const { return progress_; }
 

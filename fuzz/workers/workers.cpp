@@ -13,7 +13,7 @@ namespace stridefuzz {
 Workers::Workers(Setup setup) : setup_(std::move(setup)) {
   for (const Target& target : setup_.targets) runner_for(target);
   if (python_) lacks_ = python_->lacks();
-  if (engine_) engine_->prove_sight();
+  if (engine_) engine_->run_canary();
   if (lacks_.targets.size() == setup_.targets.size()) {
     const auto& [label, why] = *lacks_.targets.begin();
     throw EnvironmentError(
@@ -26,16 +26,16 @@ EngineClient& Workers::engine() { return engine_ ? *engine_ : engine_.emplace(se
 PythonRunner& Workers::python() { return python_ ? *python_ : python_.emplace(setup_); }
 
 Runner& Workers::runner_for(const Target& target) {
-  if (target.is("native")) return engine();
+  if (target.pipeline->is_in_engine()) return engine();
   return python();
 }
 
 Environment Workers::environment(const Target& target) {
-  return target.is("native") ? engine().environment() : python().environment();
+  return target.pipeline->is_in_engine() ? engine().environment() : python().environment();
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {
-  if (!target.is("native")) return python().run_repro(repro, target) == true;
+  if (!target.pipeline->is_in_engine()) return python().run_repro(repro, target) == true;
   Command command = native_replay_options(setup_, environment(target));
   command.insert(command.begin(),
                  {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
@@ -54,7 +54,8 @@ Report Workers::run_steps(const Program& program, const Target& target, const Su
 }
 
 std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment) {
-  std::vector<std::string> options{"--pipeline", "native", "--device", environment.device};
+  std::vector<std::string> options{"--pipeline", Target::in_engine().pipeline->name, "--device",
+                                   environment.device};
   if (!setup.faults.empty()) {
     options.insert(options.end(), {"--fault", fmt::format("{}", fmt::join(setup.faults, ","))});
   }

@@ -21,7 +21,7 @@ size_t owner_of(Site site, const std::vector<Program>& programs) {
 
 bool has_failed(const Report& report) {
   return report.death || std::ranges::any_of(report.runs, [](const Run& run) {
-           return run.invalid || run.error || run.survived || !run.repeats;
+           return run.invalid || run.error || run.survived || !is_repeatable(run);
          });
 }
 
@@ -41,7 +41,7 @@ std::vector<bool> clear_after_failure(Runner& runner, const std::vector<Program>
   std::vector<Program> sound;
   std::vector<size_t> places;
   for (size_t i = 0; i < programs.size(); ++i) {
-    if (has_failed(runner.run(programs[i], Target::of("fake")))) continue;
+    if (has_failed(runner.run(programs[i], Target::layout_predictor()))) continue;
     sound.push_back(programs[i]);
     places.push_back(i);
   }

@@ -61,7 +61,7 @@ std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
     const Cause cause = cause_of_step(runner, run, mismatches[0], seen.target);
     hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
     hits.back().direct_call = direct_call(run);
-    hits.back().rule = run.step->rule;
+    hits.back().rule = rule_of(*run.step, seen.target);
   }
   return hits;
 }
@@ -156,15 +156,19 @@ std::vector<Target> earlier_targets(const Divergence& seen) {
   const bool has_wrong_value =
       std::ranges::count(seen.mismatches, Kind::value, &Mismatch::kind) > 0;
   // The others are asked once minimising has made it short.
-  if (is_long(seen.program)) return {Target::of("fake")};
+  if (is_long(seen.program)) return {Target::layout_predictor()};
   std::vector<Target> targets;
-  for (const std::string_view name : seen.target.pipeline->earlier) {
-    if ((name == "functionalize" && !writes) || (name == "relayout" && !has_wrong_value)) continue;
-    if (name == "fake") {
+  for (const std::string_view name : seen.target.pipeline->built_on) {
+    const Target earlier = Target::of(name);
+    const Target dynamic{earlier.pipeline, true};
+    if ((earlier.pipeline->changes_only_writes && !writes) ||
+        (earlier.pipeline->checks_eager && !has_wrong_value))
+      continue;
+    if (!earlier.pipeline->has_values) {
       // Even with static sizes, tracers use the Python dispatcher, as only the dynamic mode does.
-      targets.insert(targets.end(), {Target::of(name), Target::of(name, true)});
+      targets.insert(targets.end(), {earlier, dynamic});
     } else {
-      targets.push_back(Target::of(name, seen.target.dynamic && Target::of(name, true).exists()));
+      targets.push_back(seen.target.dynamic && dynamic.exists() ? dynamic : earlier);
     }
   }
   return targets;
@@ -173,7 +177,7 @@ std::vector<Target> earlier_targets(const Divergence& seen) {
 // Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
 // uses only parts, so there the fault must be of the same kind.
 bool may_explain(const Hit& hit, const Divergence& seen) {
-  if (hit.target.is("fake") && hit.cause.kind != Kind::error) return true;
+  if (!hit.target.pipeline->has_values && hit.cause.kind != Kind::error) return true;
   return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
     const bool is_after_layout =
         hit.cause.kind == Kind::stride && !hit.cause.op.empty() && mismatch.kind == Kind::error;

@@ -12,7 +12,7 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
                          const Death& death) {
   const Mismatch mismatch = mismatch_of(death);
   Hit hit{.cause = {.kind = mismatch.kind, .signature = mismatch.signature},
-          .target = death.stage == "eager" ? Target::of("eager") : target,
+          .target = death.side == Side::eager ? Target::eager() : target,
           .phase = death.phase,
           .call = death.call,
           .evidence = mismatch};
@@ -20,8 +20,8 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
   hit.cause.context = context_of(hit.target, hit.phase);
   Verdict verdict{.hits = {hit}};
   // What eager showed died with the worker, and the minimiser needs it to cut calls out.
-  if (!hit.target.is("eager") && target.pipeline->exposure != Exposure::checks) {
-    verdict.eager = judge(runner, program, Target::of("eager")).eager;
+  if (!hit.target.is_eager() && target.pipeline->exposure != Exposure::checks) {
+    verdict.eager = judge(runner, program, Target::eager()).eager;
   }
   return verdict;
 }
@@ -33,21 +33,21 @@ std::string_view name_of(Verdict::Status status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
-Verdict status_of(const Report& report) {
-  if (report.death && report.death->stage != "eager" && report.death->stage != "pipeline") {
+Verdict status_of(const Report& report, const Target& target) {
+  if (report.death && report.death->side == Side::ours) {
     return {Verdict::Status::lost};
   }
   Verdict verdict;
   for (const Run& run : report.runs) {
     if (run.invalid) return {Verdict::Status::invalid, run.invalid};
     if (run.error && run.error->type == kLacking) return {Verdict::Status::skipped, run.error};
-    if (run.error && is_refusal(*run.error)) {
+    if (run.error && is_refusal(*run.error, target)) {
       verdict.status = Verdict::Status::refused;
       verdict.reason = run.error;
     }
     if (!run.eager.empty()) verdict.eager.push_back(run.eager);
   }
-  if (!std::ranges::all_of(report.runs, &Run::repeats)) {
+  if (!std::ranges::all_of(report.runs, is_repeatable)) {
     verdict.status = Verdict::Status::unrepeatable;
   }
   return verdict;
@@ -58,7 +58,7 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
     return {Verdict::Status::refused, Error{"Unsupported", *why}};
   }
   const Report report = runner.run(program, target);
-  Verdict verdict = status_of(report);
+  Verdict verdict = status_of(report, target);
   const bool repeats = verdict.status != Verdict::Status::unrepeatable;
   if (verdict.status > Verdict::Status::refused && repeats) return verdict;
   if (report.death) return verdict_of_death(runner, program, target, *report.death);

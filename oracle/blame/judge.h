@@ -44,7 +44,7 @@ struct Verdict {
 std::string_view name_of(Verdict::Status status);
 
 // Whether there is anything to compare. The verdict has no hits.
-Verdict status_of(const Report& report);
+Verdict status_of(const Report& report, const Target& target);
 
 // Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
 // an earlier pipeline than `target`, if that one already diverges.

@@ -55,8 +55,9 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
                     const Target& target) {
   const Step& step = *step_run.step;
   Cause cause{step.op, mismatch.kind, "", mismatch.signature};
+  const std::optional<GuiltyRule> rule = rule_of(step, target);
   // One wrapper resizes the out= tensors of all rules in Python.
-  if (mismatch.kind == Kind::stride && step.rule && step.rule->place && resizes_out(step_run)) {
+  if (mismatch.kind == Kind::stride && rule && rule->place && resizes_out(step_run)) {
     cause.shared_as = "resize";
     return cause;
   }
@@ -71,8 +72,8 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
       return cause;
     }
   }
-  if (step.rule && step.rule->shared_as != step.op) cause.shared_as = step.rule->shared_as;
-  if (step.rule && step.rule->has_rival) cause.qualifiers = "-meta";
+  if (rule && rule->shared_as != step.op) cause.shared_as = rule->shared_as;
+  if (rule && rule->has_rival) cause.qualifiers = "-meta";
   return cause;
 }
 

@@ -7,6 +7,14 @@
 
 namespace stridefuzz {
 
+struct GuiltyRule : Rule {
+  // The name that it goes by, if several operators or a form with out= come down to it.
+  std::string shared_as;
+  bool has_rival = false;  // It is a meta kernel, and a decomposition may go by the same name.
+};
+
+std::optional<GuiltyRule> rule_of(const Step& step, const Target& target);
+
 // The cause of a step's mismatch. Operators whose fault lies in the same code get the same id, and
 // an operator's meta kernel and its decomposition get different ones.
 Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatch,

@@ -83,8 +83,9 @@ std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& ta
                                        traced ? "a tensor" : "None");
   }
   const auto values = run.values.find(site);
-  auto mismatch =
-      compare_contents(*eager, *traced, values == run.values.end() ? nullptr : &values->second);
+  auto mismatch = compare_contents(
+      *eager, *traced,
+      values == run.values.end() || !is_repeatable(run) ? nullptr : &values->second);
   if (mismatch) return mismatch;
   const Pipeline& pipeline = *target.pipeline;
   // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
@@ -146,7 +147,23 @@ std::string_view name_of(Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-std::string_view name_of(Phase phase) { return phase == Phase::forward ? "forward" : "backward"; }
+const Screen& screen() {
+  static const Screen kScreen = [] {
+    Screen all{.compared_fields = {"geometry", "dtype", "alias"}};
+    for (const DType dtype : {DType::float32, DType::float64, DType::float16, DType::bfloat16,
+                              DType::complex64, DType::complex128}) {
+      all.thresholds[std::string(name_of(dtype))] = threshold_for(dtype);
+    }
+    return all;
+  }();
+  return kScreen;
+}
+
+bool is_repeatable(const Run& run) {
+  return !run.rerun_differs && std::ranges::all_of(run.races, [](const Race& race) {
+    return race.writes_one_number || (!race.by_index && has_trait(race.op, OpTrait::fills));
+  });
+}
 
 std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
   std::vector<Mismatch> found;
@@ -167,7 +184,7 @@ std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
     }
   }
   for (const std::optional<Error>& error : {run.survived, run.error}) {
-    if (error && !is_refusal(*error) && !is_owed_to_write_back(*error, run, target)) {
+    if (error && !is_refusal(*error, target) && !is_owed_to_write_back(*error, run, target)) {
       found.push_back(mismatch_of_error(*error));
     }
   }
@@ -188,13 +205,13 @@ std::vector<Mismatch> find_mismatches(const Report& report, const Target& target
 Mismatch mismatch_of(const Death& death) {
   return {.kind = death.how == Death::How::hang ? Kind::hang : Kind::crash,
           .phase = death.phase,
-          .eager = death.stage == "eager" ? death.detail : "runs",
+          .eager = death.side == Side::eager ? death.detail : "runs",
           .traced = death.detail,
           .signature = death.how == Death::How::memory ? "memory" : "",
           .call = death.call};
 }
 
-std::optional<std::string> why_blind(const Report& report, const Target& target) {
+std::optional<std::string> why_canary_missed(const Report& report, const Target& target) {
   std::string obstacle = report.death ? report.death->detail : "it agreed with eager";
   for (const Run& run : report.runs) {
     const std::optional<Error>& error = run.invalid ? run.invalid : run.error;
@@ -210,31 +227,13 @@ std::string first_line(const Error& error) {
   return error.type + ": " + error.message.substr(begin, error.message.find('\n', begin) - begin);
 }
 
-bool is_refusal(const Error& error) {
-  static const std::set<std::string_view> kTypes{"DataDependentOutputException",
-                                                 "DynamicOutputShapeException",
-                                                 "GuardOnDataDependentSymNode",
-                                                 "NotImplementedError",
-                                                 "Unsupported",
-                                                 "UnsupportedFakeTensorException",
-                                                 "UnsupportedOperatorException"};
-  constexpr std::array kPhrases{"is banned",
-                                "currently banned",
-                                "more than one element of the written-to tensor",
-                                "not yet supported",
-                                "not yet implemented",
-                                "NYI",
-                                "does not currently support",
-                                "does not yet handle",
-                                "is not implemented",
-                                "does not support automatic differentiation",
-                                "Found a custom (non-ATen) operator",
-                                "NotImplementedError"};
+bool is_refusal(const Error& error, const Target& target) {
+  const auto& [types, phrases] = target.pipeline->refusals;
   // A tracer differentiates every output, also one for which eager's backward would have raised.
   const bool is_premature =
       error.phase == Phase::forward && error.message.find(kSavedTensorChanged) != std::string::npos;
-  return is_premature || kTypes.contains(error.type) ||
-         std::ranges::any_of(kPhrases, [&](const char* phrase) {
+  return is_premature || types.contains(error.type) ||
+         std::ranges::any_of(phrases, [&](std::string_view phrase) {
            return error.message.find(phrase) != std::string::npos;
          });
 }

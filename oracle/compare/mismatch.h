@@ -29,7 +29,6 @@ constexpr bool is_fatal(Kind kind) { return kind <= Kind::hang; }
 constexpr bool is_metadata(Kind kind) { return kind >= Kind::alias; }
 
 std::string_view name_of(Kind kind);
-std::string_view name_of(Phase phase);
 
 // One difference between eager and a pipeline.
 struct Mismatch {
@@ -50,6 +49,18 @@ struct Mismatch {
   Geometry traced_layout;
 };
 
+// A run whose facts are equal in these fields, and whose values are within these thresholds, has no
+// mismatch. A worker that is told so need send only the layouts that eager met.
+struct Screen {
+  std::map<std::string, Threshold> thresholds;  // By dtype.
+  std::vector<std::string> compared_fields;     // Of TensorFacts.
+};
+
+const Screen& screen();
+
+// False if eager's values show random numbers, uninitialised memory or an order of writes.
+bool is_repeatable(const Run& run);
+
 // Every difference that PyTorch does not allow itself.
 std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
 // The same for all runs, the gravest first. A death is one.
@@ -58,7 +69,7 @@ std::vector<Mismatch> find_mismatches(const Report& report, const Target& target
 Mismatch mismatch_of(const Death& death);
 
 // For a program with a planted mismatch: why the report does not show it, unless it does.
-std::optional<std::string> why_blind(const Report& report, const Target& target);
+std::optional<std::string> why_canary_missed(const Report& report, const Target& target);
 
 // In autograd's error for a write to a tensor that it has saved.
 inline constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
@@ -67,7 +78,7 @@ inline constexpr const char* kSavedTensorChanged = "modified by an inplace opera
 std::string first_line(const Error& error);
 
 // Whether an error says on purpose that something is not supported.
-bool is_refusal(const Error& error);
+bool is_refusal(const Error& error, const Target& target);
 
 // Whether the program asks for a result that has no right value, in which nothing is a fault.
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "oracle/compare/json.h"
 #include "pipelines/pipeline.h"
 #include "program/program.h"
 
@@ -13,6 +14,7 @@
 namespace stridefuzz {
 
 enum class Phase : uint8_t { forward, backward };
+NLOHMANN_JSON_SERIALIZE_ENUM(Phase, {{Phase::forward, "forward"}, {Phase::backward, "backward"}})
 
 enum class Role : uint8_t {
   value,     // Each of Program::value_names(), as it was when made.
@@ -27,6 +29,8 @@ struct Site {
 
   auto operator<=>(const Site&) const = default;
 };
+
+STRIDEFUZZ_JSON(Geometry, sizes, strides, offset)
 
 struct TensorFacts {
   Geometry geometry;
@@ -47,12 +51,18 @@ struct TensorFacts {
 // A pipeline that hides its nodes, or stops early, has shorter lists than eager.
 using FactsByRole = std::map<Role, std::vector<std::optional<TensorFacts>>>;
 
+// A type of its own, since JSON spells some numbers in a way of ours.
+struct Numbers : std::vector<double> {
+  using vector::vector;
+  Numbers(vector numbers) : vector(std::move(numbers)) {}
+};
+
 // The elements of a tensor whose values differ. Of a large one, the worst and a sample.
 struct Values {
-  std::vector<double> eager;
-  std::vector<double> traced;
+  Numbers eager;
+  Numbers traced;
   // From runs in float64: an exact one, then some with noise the size of a rounding error.
-  std::vector<std::vector<double>> references;
+  std::vector<Numbers> references;
 };
 
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
@@ -63,15 +73,31 @@ struct Place {
   std::string file;
   int64_t line = 0;
   std::string function;
+
+  bool operator==(const Place&) const = default;
 };
+STRIDEFUZZ_JSON(Place, file, line, function)
 
 // The code that stands in for an operator in a pipeline.
 struct Rule {
   std::string stage;           // "meta kernel", "decomposition" or "lowering".
   std::optional<Place> place;  // None for one in C++.
-  // The name that it goes by if several operators, or a form with out=, come down to it.
-  std::string shared_as;
-  bool has_rival = false;  // It is a meta kernel, and a decomposition may go by the same name.
+};
+
+// A call of a Python function.
+struct Frame {
+  Place place;
+  int operators = 0;           // Those whose registered rule it is.
+  int callers = 0;             // The functions in its module that name it.
+  std::vector<Frame> callees;  // In its module, and with a result of its shape.
+};
+
+// What was seen to run for an operator.
+struct RuleTrace {
+  std::string table;           // The stage in whose table the function is, if it is in one.
+  std::optional<Frame> frame;  // None for a rule in C++.
+  std::string functional_op;   // The operator without its out= arguments.
+  bool has_decomposition = false;
 };
 
 struct Error {
@@ -87,15 +113,23 @@ struct Step {
   std::string op;
   std::string arguments;  // As a program file has them, with operands named x0, x1...
   Phase phase = Phase::forward;
-  std::optional<size_t> call;  // The program's call, in the forward phase.
-  std::optional<Rule> rule;    // Looked up only where the pipeline's result is not eager's.
-  std::string operands_file;   // The same, and only if that was asked for.
+  std::optional<size_t> call;     // The program's call, in the forward phase.
+  std::optional<RuleTrace> rule;  // Looked up only where the pipeline's result is not eager's.
+  std::string operands_file;      // The same, and only if that was asked for.
+};
+
+// A write that reaches an element twice, or memory that the same call reads.
+struct Race {
+  std::string op;
+  bool by_index = false;  // As opposed to by overlapping memory.
+  bool writes_one_number = false;
 };
 
 // Eager beside the pipeline, under one binding or on one step.
 struct Run {
   std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
-  bool repeats = true;           // A second eager run gave the same values.
+  bool rerun_differs = false;    // A second eager run gave other values.
+  std::vector<Race> races;       // Looked for only where the pipeline's values are not eager's.
   std::optional<Error> error;
   std::optional<Error> survived;  // An earlier one, after which the pipeline could go on.
   FactsByRole eager;
@@ -113,15 +147,19 @@ struct Recording {
   // are the tangents, if the file makes its own.
   FactsByRole facts;
   size_t parameters = 0;  // Of the modules that the file defines, those that need a gradient.
+  std::string device;
   std::vector<std::string> ops;  // Those that the statements call.
 };
+
+// Whose run a worker is in. `ours` is any other work, such as a run in float64.
+enum class Side : uint8_t { ours, eager, pipeline };
 
 struct Death {
   enum class How : uint8_t { crash, hang, memory };
 
   How how = How::crash;
   std::string detail;  // "SIGSEGV"
-  std::string stage;   // "eager", "pipeline" or "reference"
+  Side side = Side::ours;
   Phase phase = Phase::forward;
   std::optional<size_t> call;
 };

@@ -54,7 +54,8 @@ bool is_batch_norm_statistic(const Mismatch& mismatch, const Program& program, c
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,
                   const Target& target) {
   // Python's workers see to arbitrary memory themselves, by filling it in two ways.
-  if (mismatch.kind == Kind::value && target.is("native") && reads_arbitrary_values(program)) {
+  if (mismatch.kind == Kind::value && target.pipeline->is_in_engine() &&
+      reads_arbitrary_values(program)) {
     return true;
   }
   if (target.pipeline->exposes_nodes()) return false;

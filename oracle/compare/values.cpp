@@ -8,6 +8,10 @@
 namespace stridefuzz {
 namespace {
 
+// PyTorch's accuracy checker passes this relative difference without looking further, so a
+// maintainer would too.
+constexpr double kNegligible = 1e-4;
+
 // A few noisy runs can underestimate the spread badly, and a decomposition rounds more often than
 // the one fused kernel that the noise stands for.
 constexpr double kSafetyFactor = 8;
@@ -48,6 +52,11 @@ double epsilon_of(DType dtype) {
     case DType::float16: return 0x1p-10;
     default: return std::numeric_limits<float>::epsilon();
   }
+}
+
+Threshold threshold_for(DType dtype) {
+  if (!is_differentiable(dtype)) return {};
+  return {std::max(kNegligible, 2 * epsilon_of(dtype)), kNegligible, kSafetyFactor};
 }
 
 std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype_name) {

@@ -7,9 +7,15 @@
 
 namespace stridefuzz {
 
-// PyTorch's accuracy checker passes this relative difference without looking further, so a
-// maintainer would too. Workers need not send values that are closer.
-inline constexpr double kNegligible = 1e-4;
+// A difference within this is never a wrong value, so a worker need not send it. It is the greatest
+// of:
+struct Threshold {
+  double relative = 0;        // this part of the element,
+  double of_largest = 0;      // this part of the tensor's largest element, or of 1 if that is less,
+  double of_eager_error = 0;  // and so many times eager's own error there, or its mean error.
+};
+
+Threshold threshold_for(DType dtype);
 
 // The relative size of one rounding error, but at least float32's.
 double epsilon_of(DType dtype);

@@ -65,7 +65,8 @@ std::string mechanism_of(const Specimen& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   const Kind kind = minimised.hit.cause.kind;
   const auto is_aten_write = [](const Call& x) { return writes_in_place(x) && !is_custom(x); };
-  if (std::ranges::none_of(calls, is_aten_write) || minimised.hit.target.is("native")) return "";
+  if (std::ranges::none_of(calls, is_aten_write) || minimised.hit.target.pipeline->is_in_engine())
+    return "";
   for (const Call& call : calls) {
     if (changes_geometry(call, minimised)) {
       return has_out_argument(call) ? "resize" : "inplace_view";
@@ -161,8 +162,7 @@ Ingredients essential_to(const Specimen& minimised) {
 
 bool is_caveat(const Specimen& minimised) {
   const Hit& hit = minimised.hit;
-  const bool picks_operators = hit.target.pipeline->is_compiler() || hit.target.is("export");
-  if (!hit.cause.op.empty() || !picks_operators || is_fatal(hit.cause.kind)) {
+  if (!hit.cause.op.empty() || !hit.target.pipeline->picks_operators || is_fatal(hit.cause.kind)) {
     return false;
   }
   const Program& program = minimised.program;

@@ -58,7 +58,7 @@ std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen&
       Program prefix = minimised.program;
       prefix.calls.assign(calls.begin(), call + 1);
       prefix.outputs = {{call->results[0], normalised({.order = order})}};
-      auto found = first_hit(runner, tidied(prefix), Target::of("relayout"), [](const Hit& hit) {
+      auto found = first_hit(runner, tidied(prefix), Target::eager_checker(), [](const Hit& hit) {
         return hit.cause.kind == Kind::value && hit.phase == Phase::backward;
       });
       if (found) return found;
@@ -75,7 +75,7 @@ std::optional<Specimen> fault_in_unused_backward(Runner& runner, const Specimen&
     if (facts && facts->requires_grad && !all.outputs[i].tangent) all.outputs[i].tangent.emplace();
   }
   if (all == minimised.program) return std::nullopt;
-  return first_hit(runner, all, Target::of("fake", minimised.hit.target.dynamic),
+  return first_hit(runner, all, Target::layout_predictor(minimised.hit.target.dynamic),
                    [&](const Hit& hit) {
                      return hit.phase == Phase::backward &&
                             (hit.cause.kind == Kind::stride ||
@@ -88,9 +88,9 @@ std::optional<Specimen> fault_in_unused_backward(Runner& runner, const Specimen&
 std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) {
   const Hit& hit = minimised.hit;
   const Pipeline& pipeline = *hit.target.pipeline;
-  if (hit.target.is("decomp") && hit.cause.kind == Kind::value) {
-    // The decomposition may be right, and eager's kernel wrong.
-    return first_hit(runner, minimised.program, Target::of("relayout"),
+  if (!pipeline.rule_stage.empty() && hit.cause.kind == Kind::value) {
+    // The rule may be right, and eager's kernel wrong.
+    return first_hit(runner, minimised.program, Target::eager_checker(),
                      [&](const Hit& other) { return other.cause.op == hit.cause.op; });
   }
   if (!hit.cause.op.empty() || pipeline.exposure != Exposure::results) return std::nullopt;
@@ -112,7 +112,7 @@ std::optional<Specimen> shown_by_pytorch_alone(Runner& runner, const Specimen& m
   const Kind kind = minimised.hit.cause.kind;
   // Any program may meet one of PyTorch's wrong layouts, so those would explain nothing.
   if (is_metadata(kind)) return std::nullopt;
-  for (const char* pipeline : {"relayout", "decomp", "aot_eager"}) {
+  for (const std::string_view pipeline : minimised.hit.target.pipeline->second_opinions) {
     for (const Program* program : {&minimised.program, &whole}) {
       auto found = first_hit(runner, *program, Target::of(pipeline),
                              [&](const Hit& hit) { return hit.cause.kind == kind; });

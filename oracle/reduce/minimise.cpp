@@ -63,7 +63,7 @@ class Minimiser {
   bool is_flaky() {
     const Hit& hit = best().hit;
     if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) || is_long(best().program) ||
-        hit.target.pipeline->patience > 1)
+        hit.target.pipeline->cost != Cost::cheap)
       return false;
     const auto passes = [&] {
       return std::ranges::count(judge(runner_, best().program, hit.target).hits, hit.cause,
@@ -99,7 +99,7 @@ class Minimiser {
   void screen(std::span<const Program> candidates) {
     const Target target = best().hit.target;
     // An error does not say whose it is.
-    if (!target.pipeline->is_dear() || best().hit.cause.kind <= Kind::error ||
+    if (target.pipeline->cost != Cost::expensive || best().hit.cause.kind <= Kind::error ||
         std::ranges::any_of(candidates, is_long) || !may_go_on_())
       return;
     Candidates valid;
@@ -108,7 +108,7 @@ class Minimiser {
       if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0) {
         continue;
       }
-      if (judge(runner_, program, Target::of("eager")).status == Verdict::Status::compared) {
+      if (judge(runner_, program, Target::eager()).status == Verdict::Status::compared) {
         valid.push_back(program);
       }
     }

@@ -84,14 +84,15 @@ std::optional<Program> without(Runner& runner, const Program& program, const Obs
   if (obstacles.backward) drop_backward(rest);
   if (obstacles.calls.empty()) return rest;
   // The native pipeline has an eager of its own, and is to need no Python.
-  const Target eager = target.is("native") ? target : Target::of("eager");
-  const Verdict before = status_of(runner.run(rest, eager));
+  const Target eager = target.pipeline->is_in_engine() ? target : Target::eager();
+  const Verdict before = status_of(runner.run(rest, eager), eager);
   if (before.eager.size() != rest.bindings.size()) return std::nullopt;
   rest = cut(rest, obstacles.calls, before.eager);
   if (rest.calls.empty() || validate(rest)) return std::nullopt;
   rest = tidied(rest);
   const Report after = runner.run(rest, eager);
-  if (after.death || status_of(after).status != Verdict::Status::compared) return std::nullopt;
+  if (after.death || status_of(after, eager).status != Verdict::Status::compared)
+    return std::nullopt;
   return rest;
 }
 

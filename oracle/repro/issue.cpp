@@ -33,7 +33,7 @@ std::string facts_about(const Finding& finding) {
   if (finding.rule) text += fmt::format("rule: {}\n", text_of(*finding.rule));
   if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
   text += fmt::format("first torch.compile backend that fails: {}\n",
-                      finding.first_backend.empty() ? "none found" : finding.first_backend);
+                      finding.first_backend ? finding.first_backend->backend : "none found");
   if (finding.flaky) {
     text += fmt::format("flaky: it failed in {} of {} fresh processes\n", finding.flaky->failures,
                         finding.flaky->tries);

@@ -4,21 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 
-#include "oracle/repro/harness.h"
+#include "oracle/repro/sources.h"
+#include "pipelines/source.h"
 #include "program/operators.h"
 #include "program/python.h"
 
 namespace stridefuzz {
 namespace {
-
-std::string indented(const std::string& lines, size_t levels = 1) {
-  const std::string indent(4 * levels, ' ');
-  std::string text = indent + boost::replace_all_copy(lines, "\n", "\n" + indent);
-  text.resize(text.size() - indent.size());
-  return text;
-}
 
 // No gradient and a gradient of zeros mean the same.
 bool may_lack_gradient(const Mismatch& evidence) {
@@ -34,34 +27,13 @@ bool is_at_parameter(const Finding& finding) {
                : std::ranges::none_of(finding.program.inputs, &Input::requires_grad));
 }
 
-std::string backward_lines(const Finding& finding) {
-  const Program& program = finding.program;
-  const Mismatch& evidence = finding.evidence;
+// The tensors whose gradients are asked for.
+std::vector<std::string> leaves_of(const Program& program) {
   std::vector<std::string> leaves;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     if (program.inputs[i].requires_grad) leaves.push_back(fmt::format("inputs[{}]", i));
   }
-  std::string sources = leaves.size() == program.inputs.size()
-                            ? "inputs"
-                            : fmt::format("[{}]", fmt::join(leaves, ", "));
-  const bool may_be_unused =
-      leaves.size() > 1 || is_at_parameter(finding) || may_lack_gradient(evidence);
-  std::string roots = "y";
-  std::string tangents = program.outputs.size() == 1 ? "make_tangents(y)" : "make_tangents(*y)";
-  std::string lines;
-  if (!std::ranges::all_of(program.outputs, [](auto& out) { return out.tangent.has_value(); })) {
-    lines = "roots, tangents = zip(*[p for p in zip(y, make_tangents(*y)) if p[1] is not None])\n";
-    roots = "roots";
-    tangents = "tangents";
-  }
-  if (is_at_parameter(finding)) {
-    lines +=
-        "modules = [m for m in globals().values() if isinstance(m, torch.nn.Module)]\n"
-        "parameters = [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]\n";
-    sources = "parameters";
-  }
-  return lines + fmt::format("grads = torch.autograd.grad({}, {}, {}{})\n", roots, sources,
-                             tangents, may_be_unused ? ", allow_unused=True" : "");
+  return leaves;
 }
 
 std::string tensor_at(Site site, const Program& program) {
@@ -102,104 +74,96 @@ std::string observed_expression(const Finding& finding) {
   }
 }
 
-std::string define_observe(const Finding& finding) {
-  const bool runs_backward = finding.program.has_backward();
-  std::string call = "fn(*inputs)";
-  if (!finding.case_source.empty()) {
-    call = "[y for y in torch.utils._pytree.tree_flatten(" + call + ")[0] if y is not None]" +
-           (finding.program.outputs.size() == 1 ? "[0]" : "");
-  }
-  return "def observe(fn, inputs):\n" +
-         indented((runs_backward || finding.evidence.site ? "y = " : "") + call + "\n" +
-                  (runs_backward ? backward_lines(finding) : "") + "return " +
-                  observed_expression(finding) + "\n");
+Holes holes_of_observe(const Finding& finding) {
+  const Program& program = finding.program;
+  const std::vector<std::string> leaves = leaves_of(program);
+  const bool at_parameter = is_at_parameter(finding) && program.has_backward();
+  const bool may_be_unused =
+      leaves.size() > 1 || at_parameter || may_lack_gradient(finding.evidence);
+  return {{"is_case_file", !finding.case_source.empty()},
+          {"one_output", program.outputs.size() == 1},
+          {"uses_result", program.has_backward() || finding.evidence.site},
+          {"backward", program.has_backward()},
+          {"all_have_tangents",
+           std::ranges::all_of(program.outputs, [](auto& y) { return y.tangent.has_value(); })},
+          {"at_parameter", at_parameter},
+          {"sources", at_parameter ? "parameters"
+                      : leaves.size() == program.inputs.size()
+                          ? "inputs"
+                          : fmt::format("[{}]", fmt::join(leaves, ", "))},
+          {"tangents", program.outputs.size() == 1 ? "make_tangents(y)" : "make_tangents(*y)"},
+          {"grad_options", may_be_unused ? "allow_unused=True" : ""},
+          {"observed", observed_expression(finding)}};
 }
 
-std::string comparing_main(const Finding& finding, const Harness& harness, bool needs_copies) {
-  const Mismatch& evidence = finding.evidence;
-  const std::string label = finding.target.pipeline->name + ":";
-  const size_t width = std::max(label.size(), std::string_view("eager:").size());
-  const std::string run = evidence.kind != Kind::error
-                              ? harness.run
-                              : "try:\n" + indented(harness.run) +
-                                    "except Exception as error:\n    traceback.print_exc()\n"
-                                    "    actual = f\"raises {type(error).__name__}\"\n";
-  const std::string differs =
-      evidence.kind != Kind::value
-          ? "actual != expected"
-          : fmt::format("not torch.allclose(actual, expected, rtol=0, atol={:.2g}, equal_nan=True)",
-                        evidence.tolerance);
-  const std::string body = fmt::format(
-      "expected = observe(program, inputs)\n{}"
-      "print(\"{:<{}}\", expected)\nprint(\"{:<{}}\", actual)\nif {}:\n    sys.exit(\"{}\")\n",
-      run, "eager:", width, label, width, differs, kReproVerdict);
-  const std::string loop =
-      (needs_copies ? "for inputs, copies in zip(make_inputs(), make_inputs()):\n"
-                    : "for inputs in make_inputs():\n") +
-      indented(body);
-  return "if __name__ == \"__main__\":\n" +
-         indented("try:\n" + indented(loop) +
-                  fmt::format("except Exception:\n    traceback.print_exc()\n"
-                              "    sys.exit({})  # another failure: git bisect skips this build\n",
-                              kReproCannotTell));
-}
-
-// The fault ends a process, so the script watches a child.
-std::string surviving_main(const Finding& finding, const Harness& harness, const Environment& env) {
-  const bool is_memory = finding.evidence.signature == "memory";
-  const std::string loop =
-      "for inputs in make_inputs():\n" + indented(harness.run + "print(actual)\n");
-  const std::string body =
-      is_memory
-          ? fmt::format("resource.setrlimit(resource.RLIMIT_DATA, ({0} << 20, {0} << 20))\n",
-                        env.memory_limit_mb) +
-                loop
-          : "with contextlib.suppress(Exception):  # an error would be a fix\n" + indented(loop);
+Holes holes_of_main(const Finding& finding, const Environment& environment, bool needs_copies) {
   constexpr std::chrono::seconds kImportTime{10};
-  const auto patience = std::chrono::ceil<std::chrono::seconds>(
-      env.timeout * finding.target.pipeline->patience + kImportTime);
-  return fmt::format(
-      "def run():\n{}\n\nif __name__ == \"__main__\":\n"
-      "    child = multiprocessing.get_context(\"fork\").Process(target=run)\n"
-      "    child.start()\n    child.join({})\n"
-      "    outcome = \"hangs\" if child.is_alive() else f\"exit code {{child.exitcode}}\"\n"
-      "    child.kill()\n    print(\"{}:\", outcome)\n"
-      "    if outcome != \"exit code 0\":\n        sys.exit(\"{}\")\n",
-      indented(body), patience.count(), finding.target.pipeline->name, kReproVerdict);
+  const Mismatch& evidence = finding.evidence;
+  const Pipeline& pipeline = *finding.target.pipeline;
+  const auto label = [&](const Pipeline& side) {
+    const size_t width = std::max(pipeline.name.size(), Target::eager().pipeline->name.size()) + 1;
+    return fmt::format("\"{:<{}}\"", side.name + ":", width);
+  };
+  const auto timeout = std::chrono::ceil<std::chrono::seconds>(
+      environment.timeout * pipeline.timeout_factor + kImportTime);
+  return {{"raises", evidence.kind == Kind::error},
+          {"wrong_values", evidence.kind == Kind::value},
+          {"ends_process", is_fatal(evidence.kind)},
+          {"exhausts_memory", evidence.signature == "memory"},
+          {"variables", needs_copies ? "inputs, copies" : "inputs"},
+          {"bindings", needs_copies ? "zip(make_inputs(), make_inputs())" : "make_inputs()"},
+          {"tolerance", fmt::format("rtol=0, atol={:.2g}, equal_nan=True", evidence.tolerance)},
+          {"eager_label", label(*Target::eager().pipeline)},
+          {"label", label(pipeline)},
+          {"verdict", fmt::format("\"{}\"", kReproVerdict)},
+          {"cannot_tell", std::to_string(kReproCannotTell)},
+          {"memory_mb", std::to_string(environment.memory_limit_mb)},
+          {"timeout", std::to_string(timeout.count())}};
+}
+
+// The standard library's, and then PyTorch's.
+std::string import_lines(std::set<std::string> imports) {
+  imports.erase("import torch");
+  std::string standard;
+  std::string own = "import torch\n";
+  for (const std::string& line : imports)
+    (line.starts_with("from torch") ? own : standard) += line + "\n";
+  return standard + "\n" + own;
 }
 
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
-  const bool ends_process = is_fatal(finding.evidence.kind);
   const Program& program = finding.program;
   const bool is_case_file = !finding.case_source.empty();
   const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
   const bool needs_copies =
-      !ends_process && (is_case_file || has_custom_op ||
-                        (finding.evidence.site && finding.evidence.site->role == Role::input) ||
-                        std::ranges::any_of(program.calls, may_write));
-  const Harness harness =
-      harness_for(finding.target, finding.cause, {program.bindings.size() == 1, is_case_file},
-                  needs_copies ? "copies" : "inputs");
-  const std::string main = ends_process ? surviving_main(finding, harness, environment)
-                                        : comparing_main(finding, harness, needs_copies);
-  std::string imports;
-  for (const std::string name : {"contextlib", "multiprocessing", "resource", "sys", "traceback"}) {
-    if (main.find(name + ".") != std::string::npos) imports += "import " + name + "\n";
-  }
+      !is_fatal(finding.evidence.kind) &&
+      (is_case_file || has_custom_op ||
+       (finding.evidence.site && finding.evidence.site->role == Role::input) ||
+       std::ranges::any_of(program.calls, may_write));
+  // A crash is known only by the program's call, which may reach the guilty step indirectly.
+  auto [pipeline, run] =
+      source_for_repro(finding.target, {.one_binding = program.bindings.size() == 1,
+                                        .is_case_file = is_case_file,
+                                        .op = finding.cause.context.empty() ? finding.cause.op : "",
+                                        .inputs = needs_copies ? "copies" : "inputs"});
+  Holes holes = holes_of_observe(finding);
+  holes.merge(holes_of_main(finding, environment, needs_copies));
+  holes["run_pipeline"] = run;
+  PythonSource script = fill_template(embedded::script_py, holes);
+  script.imports.merge(pipeline.imports);
   // The user's own source goes first, where a __future__ import must stand.
   const std::string preface = (is_case_file    ? finding.case_source
                                : has_custom_op ? environment.prelude
                                                : "") +
                               environment.imports;
   return fmt::format(
-      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. ({}{})\n"
-      "{}{}\nimport torch\n{}\n\n{}{}{}\n\n{}",
+      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. ({}{})\n{}{}\n\n{}{}{}",
       finding.title, environment.torch_version, environment.device, kReproMark, kReproFormatVersion,
-      preface.empty() ? "" : preface + "\n\n", imports, harness.imports,
-      is_case_file ? "" : to_python(program, environment.device) + "\n\n", harness.definitions,
-      define_observe(finding), main);
+      preface.empty() ? "" : preface + "\n\n", import_lines(script.imports),
+      is_case_file ? "" : to_python(program, environment.device) + "\n\n", pipeline.body,
+      script.body);
 }
 
 }  // namespace stridefuzz

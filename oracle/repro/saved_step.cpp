@@ -3,21 +3,25 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "oracle/blame/steps.h"
+#include "oracle/repro/sources.h"
 #include "program/python.h"
+#include "program/python_template.h"
 
 namespace stridefuzz {
 
 Finding finding_on_saved_operands(const Run& step_run, const Mismatch& evidence,
                                   const Target& target) {
   const Step& step = *step_run.step;
+  const Rule rule = rule_of(step, target).value_or(GuiltyRule{{target.pipeline->stage}});
   Finding finding{.cause = {.op = step.op,
                             .kind = evidence.kind,
                             .signature = evidence.signature,
                             .qualifiers = "-data"},
                   .target = target,
                   .evidence = evidence,
-                  .stage = step.rule ? step.rule->stage : target.pipeline->stage,
-                  .rule = step.rule ? step.rule->place : std::nullopt,
+                  .stage = rule.stage,
+                  .rule = rule.place,
                   .condition = "on the case's own values",
                   .operands_file = step.operands_file};
   std::vector<std::string> parameters;
@@ -35,10 +39,11 @@ Finding finding_on_saved_operands(const Run& step_run, const Mismatch& evidence,
     }
     finding.program.outputs.emplace_back();
   }
-  finding.case_source = fmt::format(
-      "from pathlib import Path\n\n\ndef program({}):\n    return {}({})\n\n\n"
-      "def make_inputs():\n    return [torch.load(Path(__file__).with_name(\"{}\"))]\n",
-      fmt::join(parameters, ", "), python_op(step.op), step.arguments, kOperandsFileName);
+  const auto [imports, body] = fill_template(
+      embedded::saved_step_py, {{"parameters", fmt::format("[{}]", fmt::join(parameters, ", "))},
+                                {"call", fmt::format("{}({})", python_op(step.op), step.arguments)},
+                                {"operands_file", fmt::format("\"{}\"", kOperandsFileName)}});
+  finding.case_source = fmt::format("{}\n\n\n{}", fmt::join(imports, "\n"), body);
   finding.title = title_of(finding, step.op);
   return finding;
 }

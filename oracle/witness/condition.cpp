@@ -61,7 +61,7 @@ void add_dtypes(Clauses& clauses, Runner& runner, const Specimen& minimised) {
   }
   if (names.size() > 1) names.erase(name_of(DType::boolean));  // A mask.
   const Hit& hit = minimised.hit;
-  if (names != std::set{name_of(DType::float32)} || hit.target.pipeline->is_dear() ||
+  if (names != std::set{name_of(DType::float32)} || hit.target.pipeline->cost == Cost::expensive ||
       is_fatal(hit.cause.kind)) {
     if (!names.empty()) clauses.push_back(fmt::format("{}", fmt::join(names, " with ")));
     return;

@@ -43,7 +43,7 @@ struct Finding {
   std::optional<Place> rule;
   std::string condition;
   std::optional<Witness> witness;
-  std::string first_backend;  // Of torch.compile, in which it or its witness fails.
+  const Pipeline* first_backend = nullptr;  // Of torch.compile, in which it or its witness fails.
   std::optional<FailureRate> flaky;
   Labour minimising;
   std::string operands_file;  // To be copied beside the repro, which loads it.

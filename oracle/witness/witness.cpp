@@ -7,24 +7,13 @@
 namespace stridefuzz {
 namespace {
 
-// It has Inductor's decompositions, without the cost of generating code.
-constexpr std::string_view kLikeInductor = "backend:aot_eager_decomp_partition";
-
 std::optional<Mismatch> harm_in(Runner& runner, const Program& program, const Target& target) {
   const Report report = runner.run(program, target);
-  if (status_of(report).status != Verdict::Status::compared) return std::nullopt;
+  if (status_of(report, target).status != Verdict::Status::compared) return std::nullopt;
   for (const Mismatch& mismatch : find_mismatches(report, target)) {
     if (mismatch.kind == Kind::error || mismatch.kind == Kind::value) return mismatch;
   }
   return std::nullopt;
-}
-
-// The cheapest backend that uses what the finding's pipeline does.
-Target backend_for(const Target& target) {
-  if (target.is("decomp") || target.is("export") || target.is("inductor")) {
-    return Target::of(kLikeInductor, target.dynamic);
-  }
-  return target.pipeline->is_compiler() ? target : Target::of("aot_eager", target.dynamic);
 }
 
 using Holds = std::function<bool(const Witness&)>;
@@ -36,7 +25,7 @@ std::optional<Witness> try_in(Runner& runner, const Continuation& continuation,
   const std::optional<Mismatch> harm = harm_in(runner, program, target);
   if (!harm) return std::nullopt;
   // An error while tracing comes with the default backend too, and costs no compile there.
-  Witness witness{program, Target::of("inductor", target.dynamic), *harm, continuation.words,
+  Witness witness{program, Target::default_compiler(target.dynamic), *harm, continuation.words,
                   continuation.is_caveat};
   if (continuation.stops_tracing && harm->kind == Kind::error && holds(witness)) return witness;
   witness.target = target;
@@ -47,13 +36,11 @@ std::optional<Witness> try_in(Runner& runner, const Continuation& continuation,
 
 std::optional<Witness> find_witness(Runner& runner, const Finding& finding, const Holds& holds) {
   const Target& origin = finding.target;
-  const bool is_beneath_tracing =
-      origin.is("native") || origin.is("relayout") || origin.is("eager");
-  if (is_beneath_tracing || !finding.case_source.empty() || is_fatal(finding.cause.kind) ||
-      finding.is_own_witness()) {
+  if (origin.pipeline->witness_backend.empty() || !finding.case_source.empty() ||
+      is_fatal(finding.cause.kind) || finding.is_own_witness()) {
     return std::nullopt;
   }
-  Target target = backend_for(origin);
+  Target target = Target::of(origin.pipeline->witness_backend, origin.dynamic);
   if (!is_metadata(finding.cause.kind)) {
     return try_in(runner, {finding.program, "the same program"}, target, holds);
   }
@@ -63,9 +50,10 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
       find_mismatches(runner.run(finding.program, target), target);
   // What goes wrong without a continuation is another fault.
   if (!without_any.empty() && !is_metadata(without_any[0].kind)) return std::nullopt;
-  if (origin.is("decomp") && finding.phase == Phase::forward && without_any.empty()) {
-    // Inductor does not use the decomposition. With symbolic sizes, fake tensors may.
-    target = Target::of("aot_eager", true);
+  if (origin.pipeline->exposure == Exposure::steps && finding.phase == Phase::forward &&
+      without_any.empty()) {
+    // The backend does not use the rule. With symbolic sizes, fake tensors may.
+    target = Target::of(Target::layout_predictor().pipeline->witness_backend, /*dynamic=*/true);
     std::erase_if(continuations, [](const Continuation& c) { return !c.stops_tracing; });
   }
   for (const Continuation& continuation : continuations) {
@@ -74,19 +62,16 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
   return std::nullopt;
 }
 
-std::string first_failing_backend(Runner& runner, const Program& program, const Target& target,
-                                  Kind kind) {
-  for (const std::string_view name :
-       {std::string_view("backend:eager"), std::string_view("aot_eager"), kLikeInductor}) {
+Target first_failing_backend(Runner& runner, const Program& program, const Target& target,
+                             Kind kind) {
+  for (const std::string_view name : target.pipeline->earlier_backends) {
     const Target earlier = Target::of(name, target.dynamic);
-    // Another backend than Inductor has decompositions of its own.
-    if (earlier == target || (name == kLikeInductor && !target.is("inductor"))) break;
     if (std::ranges::count(find_mismatches(runner.run(program, earlier), earlier), kind,
                            &Mismatch::kind) > 0) {
-      return earlier.pipeline->backend;
+      return earlier;
     }
   }
-  return target.pipeline->backend;
+  return target;
 }
 
 }  // namespace stridefuzz

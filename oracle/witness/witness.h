@@ -15,9 +15,9 @@ namespace stridefuzz {
 std::optional<Witness> find_witness(Runner& runner, const Finding& finding,
                                     const std::function<bool(const Witness&)>& holds);
 
-// The earliest of PyTorch's debugging backends that fails as the target does, or else the target's.
-std::string first_failing_backend(Runner& runner, const Program& program, const Target& target,
-                                  Kind kind);
+// The earliest of PyTorch's debugging backends that fails as the target does, or else the target.
+Target first_failing_backend(Runner& runner, const Program& program, const Target& target,
+                             Kind kind);
 
 // A program with a few more calls, which rely on what a pipeline gets wrong in it.
 struct Continuation {

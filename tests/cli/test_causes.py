@@ -86,7 +86,7 @@ def test_known_findings_are_counted_and_not_minimised_again(tmp_path, patched_py
     [
         ("roll-stride\n{\n", "known.txt:2: '{' is not a finding's id"),
         ("stridefuzz known 2\n", "known.txt:1: format version 2"),
-        ("roll-stride match=jit/x/y\n", "known.txt:1: 'jit/x/y' is not"),
+        ("roll-stride match=fake/x\n", "known.txt:1: 'fake/x' is not"),
     ],
 )
 def test_a_wrong_known_file_gets_its_line(tmp_path, text, words):

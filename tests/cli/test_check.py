@@ -107,9 +107,7 @@ def test_arbitrary_values_are_not_judged_but_their_layout_is(tmp_path):
     assert [finding["id"] for finding in summary["findings"]] == ["mine.dense-stride"]
 
 
-@pytest.mark.parametrize(
-    "name", ["strided_scale", "as_strided", "empty_cache", "rand", "scale_"]
-)
+@pytest.mark.parametrize("name", ["strided_scale", "as_strided", "empty_cache", "rand", "scale_"])
 def test_an_operator_is_checked_whatever_it_is_called(tmp_path, name):
     source = f"""
         @torch.library.custom_op("mine::{name}", mutates_args=())

@@ -93,6 +93,22 @@ def test_merging_groups_causes_and_can_be_repeated(tmp_path):
     assert with_status(later, "known") == with_status(shards[0], "new")
 
 
+def test_a_finding_of_a_pipeline_that_this_build_lacks_is_kept(tmp_path):
+    out = tmp_path / "out"
+    escapes = with_status(native(out, ESCAPE), "new")
+    rows(
+        out,
+        "UPDATE findings SET description = json_set(description, '$.pipeline', 'later'),"
+        "patterns = replace(patterns, 'native/', 'later/')",
+    )
+    merged = summary_of("merge", tmp_path / "merged", out)
+    assert {x["id"]: x["pipeline"] for x in merged["findings"]} == dict.fromkeys(escapes, "later")
+    again = native(out, None, "--known", tmp_path / "merged")
+    assert with_status(again, "known") == escapes
+    assert {x["remark"] for x in again["findings"]} == {"this stridefuzz has no pipeline later"}
+    assert "match=later/" in (out / "known.txt").read_text()
+
+
 def test_a_newer_or_foreign_folder_is_refused_untouched(tmp_path):
     def refusals():
         before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}

@@ -92,6 +92,9 @@ TEST(Mismatch, HoldsInductorOnlyToTheStrideOrderOfAView) {
 }
 
 TEST(Mismatch, TellsARefusalFromAnError) {
+  const auto is_refusal = [](const Error& x) {
+    return stridefuzz::is_refusal(x, Target::of("aot_eager"));
+  };
   EXPECT_TRUE(is_refusal({"RuntimeError", "Mutating a view of unfold is banned"}));
   EXPECT_TRUE(is_refusal({"DataDependentOutputException", "aten._local_scalar_dense.default"}));
   const std::string stale = "one of the variables has been modified by an inplace operation";

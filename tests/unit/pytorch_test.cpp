@@ -57,9 +57,10 @@ const Program kPlantedAmongViews = program_of(R"(
 TEST(PyTorch, BlamesTheOperatorAndNothingThatFollowsIt) {
   for (const Target target : {Target::of("fake"), Target::of("fake", true), Target::of("decomp"),
                               Target::of("aot_eager"), Target::of("aot_eager", true)}) {
-    EXPECT_EQ(ids_in(judge(pytorch(), kPlantedAmongViews, target)),
-              std::set<std::string>{target.is("decomp") ? "stridefuzz.planted-stride"
-                                                        : "stridefuzz.planted-stride-meta"})
+    EXPECT_EQ(
+        ids_in(judge(pytorch(), kPlantedAmongViews, target)),
+        std::set<std::string>{target == Target::of("decomp") ? "stridefuzz.planted-stride"
+                                                             : "stridefuzz.planted-stride-meta"})
         << target.label();
   }
 }

@@ -16,7 +16,6 @@ import torch
 from torch.utils._pytree import tree_flatten
 
 Function = Callable[..., Any]
-GENERATED = "<program>"  # In place of a file's name.
 RUNS: collections.Counter[str] = collections.Counter()
 
 
@@ -27,6 +26,9 @@ def run_as_module(name: str, source: str, file: str, given: dict[str, Any]) -> d
     module = types.ModuleType(f"{name}_{RUNS[name]}")
     sys.modules[module.__name__] = module
     vars(module).update(given, __name__=module.__name__)
+    if file.startswith("<"):
+        # Dynamo takes a detour for a function whose source it cannot find, and not for a repro's.
+        linecache.cache[file] = (len(source), None, source.splitlines(True), file)
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
     return vars(module)
 
@@ -49,24 +51,18 @@ class Case:
     program: Function
     make_inputs: Callable[[], Sequence[Sequence[Any]]]
     make_tangents: Function | None = None
-    traced: Function | None = None  # The program as a tracer or a compiler has wrapped it.
     is_generated: bool = True  # If so, each statement is one dispatcher call.
     parameters: Sequence[Any] = ()  # Their gradients are numbered after those of the inputs.
 
     @staticmethod
-    def from_source(source: str, file: str | None, backward: bool) -> Case:
-        """The source has what the file defines at hand, and may replace it."""
-        given = load_file(file) if file else {}
-        source = "import torch\n" + source
-        # Dynamo takes a detour for a function whose source it cannot find, and not for a repro's.
-        linecache.cache[GENERATED] = (len(source), None, source.splitlines(True), GENERATED)
-        names = run_as_module("stridefuzz_case", source, GENERATED, given)
+    def from_source(source: str, given: dict[str, Any], backward: bool) -> Case:
+        """The source has the given names at hand, and may replace them."""
+        names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
         is_generated = names["program"] is not given.get("program")
         return Case(
             names["program"],
             names["make_inputs"],
             names["make_tangents"] if backward else None,
-            names.get("traced"),
             is_generated,
             () if is_generated else parameters_in(given),
         )
@@ -85,6 +81,6 @@ def leaves_of(result: Any) -> list[Any]:
 
 
 def parameters_in(names: dict[str, Any]) -> list[Any]:
-    """Those of the modules that a file defines. oracle/repro/repro.cpp lists them in the same way."""
+    """Those of the modules that a file defines. oracle/repro/script.py lists the same."""
     modules = [value for value in names.values() if isinstance(value, torch.nn.Module)]
     return [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]

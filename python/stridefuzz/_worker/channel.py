@@ -17,7 +17,7 @@ def send(**message: Any) -> None:
         pipe.write(f"\n{RECORD_SEPARATOR}{json.dumps(message)}\n")
 
 
-class Whereabouts:
+class Progress:
     """Where a forked child is in its request, in memory that its parent can read after its death.
 
     A message for each call would cost more than most calls do.
@@ -29,21 +29,17 @@ class Whereabouts:
         self.memory = mmap.mmap(-1, self.LAYOUT.size)
         self.last_heartbeat = 0.0
 
-    def note(self, stage: str = "", phase: str = "", call: int | None = None) -> None:
-        place = (stage.encode(), phase.encode(), -1 if call is None else call)
+    def note(self, side: str = "", phase: str = "", call: int | None = None) -> None:
+        place = (side.encode(), phase.encode(), -1 if call is None else call)
         self.LAYOUT.pack_into(self.memory, 0, *place)
         if time.monotonic() - self.last_heartbeat > SECONDS_BETWEEN_HEARTBEATS:
             self.last_heartbeat = time.monotonic()
             send(alive=True)
 
     def last(self) -> dict[str, Any]:
-        stage, phase, call = self.LAYOUT.unpack_from(self.memory)
-        place = {
-            "stage": stage.decode(),
-            "phase": phase.decode(),
-            "call": None if call < 0 else call,
-        }
-        return place if stage else {}
+        side, phase, call = self.LAYOUT.unpack_from(self.memory)
+        place = {"side": side.decode(), "phase": phase.decode(), "call": None if call < 0 else call}
+        return place if side else {}
 
 
-WHEREABOUTS = Whereabouts()
+PROGRESS = Progress()

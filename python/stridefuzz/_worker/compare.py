@@ -10,15 +10,23 @@ from typing import Any, Sequence
 import torch
 from torch import Tensor
 
-from stridefuzz._worker.case import Case, Function
-from stridefuzz._worker.distance import differ
-from stridefuzz._worker.facts import facts_by_role, layouts_in, numbers
-from stridefuzz._worker.hazards import Hazards, OrderDependent
+from stridefuzz._worker.case import Case
+from stridefuzz._worker.distance import Thresholds, differ
+from stridefuzz._worker.facts import facts_by_role, numbers, selected
 from stridefuzz._worker.observe import Observation, Site, observe
-from stridefuzz._worker.pipelines import Pipeline, Watched
+from stridefuzz._worker.pipeline import Pipeline, eager_under
+from stridefuzz._worker.races import RaceRecorder
 from stridefuzz._worker.reference import reference_runs
 
 MOST_ELEMENTS_SENT = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Screen:
+    """What the oracle need not be sent. Screen in oracle/compare/mismatch.h."""
+
+    thresholds: Thresholds
+    compared_fields: list[str]
 
 
 def as_json(values: Tensor) -> list[float | str]:
@@ -54,7 +62,7 @@ def fill_absent_gradients(left: Observation, right: Observation) -> None:
             ours[index] = dataclasses.replace(their, values=torch.zeros_like(their.values))
 
 
-def values_at(site: Site, runs: list[Observation]) -> dict[str, Any]:
+def values_at(site: Site, runs: list[Observation]) -> Any:
     """The runs are eager's, the pipeline's, and the references."""
     role, index = site
     snapshots = [run.at(site) for run in runs]
@@ -65,7 +73,7 @@ def values_at(site: Site, runs: list[Observation]) -> dict[str, Any]:
     ours, theirs, *exact = (
         as_json(x[places]) if x is not None and x.shape == values[0].shape else [] for x in values
     )
-    return {"role": role, "index": index, "eager": ours, "traced": theirs, "references": exact}
+    return {"role": role, "index": index}, {"eager": ours, "traced": theirs, "references": exact}
 
 
 def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
@@ -82,29 +90,26 @@ class Comparison:
         case: Case,
         binding: int,
         pipeline: Pipeline,
-        prepared: Function,
-        negligible: float,
+        screen: Screen,
         eager: Observation | None = None,
     ) -> None:
-        self.case, self.binding, self.negligible = case, binding, negligible
+        self.case, self.binding, self.screen = case, binding, screen
         self.as_observed = eager or self.run_eager()
         self.eager = self.as_observed.copy()
         self.traced = Observation("pipeline")
         if not self.eager.error:
-            self.run(self.traced, pipeline, prepared)
+            self.run(self.traced, pipeline)
             fill_absent_gradients(self.eager, self.traced)
             fill_absent_gradients(self.traced, self.eager)
         self.references = reference_runs(self.eager, case, binding)
 
-    def run(
-        self, seen: Observation, way: Pipeline, program: Function, seed: int = 1
-    ) -> Observation:
+    def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
         inputs = self.case.make_inputs()[self.binding]  # Anew each time: a run may write to them.
         reseed(seed, inputs)
-        return observe(seen, way, dataclasses.replace(self.case, program=program), inputs)
+        return observe(seen, pipeline, self.case, inputs)
 
     def run_eager(self) -> Observation:
-        eager = self.run(Observation("eager"), Pipeline(), self.case.program)
+        eager = self.run(Observation("eager"), Pipeline())
         for before, after in zip(eager.tensors.get("value", []), eager.tensors.get("input", [])):
             if after and differ(before, after):  # Batch norm writes without counting a version.
                 after.metadata["written"] = True
@@ -118,7 +123,7 @@ class Comparison:
 
     def differs_at(self, site: Site, exact: Observation | None = None) -> bool:
         ours, theirs = self.eager.at(site), self.traced.at(site)
-        return differ(ours, theirs, self.negligible, exact.at(site) if exact else None)
+        return differ(ours, theirs, self.screen.thresholds, exact.at(site) if exact else None)
 
     @functools.cached_property
     def differing_sites(self) -> list[Site]:
@@ -131,12 +136,12 @@ class Comparison:
 
     @functools.cached_property
     def doubtful_sites(self) -> list[Site]:
-        """Where the values are further apart than eager's own rounding errors explain."""
+        """Where the values are past the threshold, also given eager's own error."""
         return [
             x for x in self.differing_sites if self.exact.error or self.differs_at(x, self.exact)
         ]
 
-    def doubtful_values(self) -> list[dict[str, Any]]:
+    def doubtful_values(self) -> list[Any]:
         if not self.doubtful_sites:
             return []
         references = [] if self.exact.error else [self.exact, *self.references]
@@ -147,54 +152,61 @@ class Comparison:
         runs = [self.eager, self.traced, *references]
         return [values_at(site, runs) for site in self.doubtful_sites]
 
-    def brief_report(self) -> dict[str, Any] | None:
-        """Only if the two runs are alike but for rounding."""
-        if self.eager.error or self.traced.error:
-            return None
+    def has_equal_layouts(self) -> bool:
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
-        if any(layouts_in(ours[role][: len(x)]) != layouts_in(x) for role, x in theirs.items()):
-            return None
-        if self.differing_sites and (self.doubtful_sites or not self.repeats(is_step=False)):
-            return None
-        return {"repeats": True, "eager": {"value": ours["value"]}, "traced": {}, "values": []}
+        fields = self.screen.compared_fields
+        return not self.traced.error and all(
+            selected(ours[role][: len(row)], fields) == selected(row, fields)
+            for role, row in theirs.items()
+        )
 
-    def repeats(self, is_step: bool) -> bool:
-        """False if eager's results show random numbers, arbitrary memory or an order of writes."""
-        differs = any_differ(self.eager, self.traced)
-        # A step comes from a program that has been run twice.
-        if differs or not is_step:
-            again = self.run(Observation("eager", filler=0x41), Pipeline(), self.case.program, 2)
-            if again.error or any_differ(self.eager, again):
-                return False
-        if not differs:
-            return True
-        checked = self.run(Observation("eager"), Watched(Hazards()), self.case.program)
-        return not checked.error or checked.error["type"] != OrderDependent.__name__
+    @functools.cached_property
+    def rerun_differs(self) -> bool:
+        """Whether eager gives other values on other random numbers and uninitialised memory."""
+        again = self.run(Observation("eager", filler=0x41), Pipeline(), seed=2)
+        return bool(again.error) or any_differ(self.eager, again)
+
+    @functools.cached_property
+    def races(self) -> list[dict[str, Any]]:
+        recorder = RaceRecorder()
+        if any_differ(self.eager, self.traced):
+            self.run(Observation("eager"), eager_under(recorder))
+        return recorder.races
+
+    def is_screened_out(self) -> bool:
+        """Whether a full report would hold nothing but what eager has twice."""
+        if self.eager.error or not self.has_equal_layouts():
+            return False
+        return not self.differing_sites or not (
+            self.doubtful_sites or self.rerun_differs or self.races
+        )
+
+    def brief_report(self) -> dict[str, Any]:
+        return {"eager": facts_by_role({"value": self.eager.tensors["value"]})}
 
     def report(self, is_step: bool = False) -> dict[str, Any]:
         if self.eager.error:
             return {"invalid": self.eager.error}
-        repeats = self.repeats(is_step)
+        # A step comes from a program that has been run twice.
+        rerun_differs = (not is_step or any_differ(self.eager, self.traced)) and self.rerun_differs
         return {
-            "repeats": repeats,
+            "rerun_differs": rerun_differs,
+            "races": self.races,
             "error": self.traced.error,
             "eager": facts_by_role(self.eager.tensors, with_data=True),
             "traced": facts_by_role(self.traced.tensors),
-            "values": self.doubtful_values() if repeats else [],
+            "values": [] if rerun_differs else self.doubtful_values(),
         }
 
 
 def compare_bindings(
-    case: Case, pipeline: Pipeline, negligible: float, eager_runs: dict[int, Observation] | None
+    case: Case, pipeline: Pipeline, screen: Screen, eager_runs: dict[int, Observation] | None
 ) -> list[dict[str, Any]]:
     """With `eager_runs`, which it uses and adds to, the answer may be brief."""
-    prepared = pipeline.prepare(case)
     bindings = range(len(case.make_inputs()))
     if eager_runs is None:
-        return [Comparison(case, i, pipeline, prepared, negligible).report() for i in bindings]
-    comparisons = [
-        Comparison(case, i, pipeline, prepared, negligible, eager_runs.get(i)) for i in bindings
-    ]
+        return [Comparison(case, i, pipeline, screen).report() for i in bindings]
+    comparisons = [Comparison(case, i, pipeline, screen, eager_runs.get(i)) for i in bindings]
     eager_runs.update({x.binding: x.as_observed for x in comparisons})
-    briefs = [brief for x in comparisons if (brief := x.brief_report())]
-    return briefs if len(briefs) == len(comparisons) else [x.report() for x in comparisons]
+    is_brief = all(x.is_screened_out() for x in comparisons)
+    return [x.brief_report() if is_brief else x.report() for x in comparisons]

@@ -1,19 +1,22 @@
-"""Which values are worth sending: those past the least tolerance that oracle/compare/values.cpp gives."""
+"""Measures whether two tensors are further apart than a threshold that the oracle has sent."""
 
 from __future__ import annotations
+
+from typing import Dict
 
 import torch
 
 from stridefuzz._worker.facts import numbers
 from stridefuzz._worker.tensors import Snapshot
 
-SAFETY_FACTOR = 8  # kSafetyFactor there.
+Thresholds = Dict[str, Dict[str, float]]  # By dtype. Threshold in oracle/compare/values.h.
+ZERO = {"relative": 0.0, "of_largest": 0.0, "of_eager_error": 0.0}
 
 
 def differ(
     left: Snapshot | None,
     right: Snapshot | None,
-    negligible: float = 0,
+    thresholds: Thresholds | None = None,
     exact: Snapshot | None = None,
 ) -> bool:
     """Whether both have values, of one shape, that are apart. `exact` is `left` in float64."""
@@ -24,11 +27,12 @@ def differ(
         return False
     if not (a.is_floating_point() or a.is_complex()):
         return True
-    relative = negligible and max(negligible, 2 * torch.finfo(a.dtype).eps)
+    threshold = (thresholds or {}).get(left.metadata["dtype"], ZERO)
     a, b = numbers(a), numbers(b)
     size = a.nan_to_num(0, 0, 0).abs()
-    limit = (relative * size).clamp(min=negligible * min(1.0, float(size.max())))
+    floor = threshold["of_largest"] * min(1.0, float(size.max()))
+    limit = (threshold["relative"] * size).clamp(min=floor)
     if exact and exact.values is not None and (c := numbers(exact.values)).shape == a.shape:
         error = (a - c).nan_to_num(0, 0, 0).abs()
-        limit = limit.maximum(SAFETY_FACTOR * error.clamp(min=error.mean()))
+        limit = limit.maximum(threshold["of_eager_error"] * error.clamp(min=error.mean()))
     return not ((a == b) | ((a - b).abs() <= limit) | (a.isnan() & b.isnan())).all()

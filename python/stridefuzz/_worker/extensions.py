@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from stridefuzz._worker.importer import describe_fault
+from stridefuzz._worker.importer import describe_error
 
 
 def source_that_loads(name: str) -> str:
@@ -32,6 +32,6 @@ def load(names: list[str]) -> dict[str, str]:
             sources.append(source_that_loads(name))
             exec(heading + sources[-1], {})
         except (Exception, SystemExit) as error:
-            fault = describe_fault(error, str(Path(name).absolute()))
-            return {"imports": "", "import_fault": f"--import {name}:{fault}"}
-    return {"imports": heading + "".join(sources) if names else "", "import_fault": ""}
+            where = describe_error(error, str(Path(name).absolute()))
+            return {"imports": "", "import_error": f"--import {name}:{where}"}
+    return {"imports": heading + "".join(sources) if names else "", "import_error": ""}

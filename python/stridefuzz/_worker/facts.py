@@ -24,13 +24,14 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
         return {}
     facts: dict[str, Any] = {"range": [float(n) for n in numbers(x.values).nan_to_num().aminmax()]}
     if x.values.dtype == torch.int64:
-        unexpanded = tuple(slice(None if stride else 1) for stride in x.metadata["strides"])
+        unexpanded = tuple(
+            slice(None if stride else 1) for stride in x.metadata["geometry"]["strides"]
+        )
         facts["distinct"] = 1 < x.values.unique().numel() == x.values[unexpanded].numel()
     return facts
 
 
-def layouts_in(row: list[Facts]) -> list[Any]:
-    fields = ("sizes", "strides", "offset", "dtype", "alias")
+def selected(row: list[Facts], fields: list[str]) -> list[Any]:
     return [x and [x[field] for field in fields] for x in row]
 
 
@@ -41,7 +42,9 @@ def facts_by_role(tensors: dict[str, Snapshots], with_data: bool = False) -> dic
         first: dict[int, int] = {}
         row: list[Facts] = []
         for number, x in enumerate([*earlier, *snapshots]):
-            shares = x is not None and role != "gradient" and 0 not in x.metadata["sizes"]
+            shares = (
+                x is not None and role != "gradient" and 0 not in x.metadata["geometry"]["sizes"]
+            )
             alias = first.setdefault(x.storage._cdata, number) if x and shares else number
             data = kind_of_data(x) if x and with_data and role == "value" else {}
             row.append({**x.metadata, **data, "alias": alias} if x else None)

@@ -125,7 +125,7 @@ def source_without(source: str, functions: Sequence[str]) -> str:
     return "\n".join(lines).strip() + "\n"
 
 
-def describe_fault(error: BaseException, path: str) -> str:
+def describe_error(error: BaseException, path: str) -> str:
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
     if isinstance(error, SyntaxError) and not lines:
         return f"{error.lineno or 1}: SyntaxError: {error.msg}"
@@ -144,7 +144,7 @@ def import_case(path: str) -> dict[str, Any]:
             raise TypeError("make_inputs() must return a list of argument tuples")
         recordings = [record(names, binding) for binding in range(len(bindings))]
     except (Exception, SystemExit) as error:
-        return {"fault": describe_fault(error, path)}
+        return {"error": describe_error(error, path)}
     source = read_source(path)
     return {
         "recordings": recordings,

@@ -51,8 +51,8 @@ def build_together(kernels: list[Kernel], build: Function) -> list[Function]:
     slots = sorted({slot for kernel in kernels for slot in kernel.slots()})
     entry = build(["int64_t", *(kind for kind, _ in slots)], joint_source(kernels, slots))
     with torch._C._DisableTorchDispatch():
-        spare = torch.empty(1)
-    unused = {slot: spare if "*" in slot[0] else 0 for slot in slots}
+        placeholder = torch.empty(1)
+    unused = {slot: placeholder if "*" in slot[0] else 0 for slot in slots}
 
     def run(number: int, own_slots: list[Slot], *arguments: Any) -> None:
         entry(number, *{**unused, **dict(zip(own_slots, arguments))}.values())

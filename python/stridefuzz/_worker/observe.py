@@ -11,11 +11,12 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._mode_utils import no_dispatch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from stridefuzz._worker.case import Case, Function, as_list, leaves_of
-from stridefuzz._worker.channel import WHEREABOUTS
+from stridefuzz._worker.channel import PROGRESS
 from stridefuzz._worker.operator_facts import LISTED, traits_of
-from stridefuzz._worker.pipelines import Pipeline
+from stridefuzz._worker.pipeline import Pipeline
 from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy
 
@@ -35,7 +36,7 @@ WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
 class Observation:
     """Snapshots by role. Values and their gradients are numbered as Program::value_names does."""
 
-    stage: str  # Under this name the supervisor hears of progress, in case we die.
+    side: str  # Under this name the supervisor hears of progress, in case we die.
     tensors: dict[str, list[Snapshot | None]] = field(default_factory=dict)
     error: dict[str, Any] | None = None
     phase: str = "forward"
@@ -44,7 +45,7 @@ class Observation:
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
-        WHEREABOUTS.note(self.stage, phase, call)
+        PROGRESS.note(self.side, phase, call)
 
     def record(self, role: str, tensors: Sequence[Any]) -> None:
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
@@ -103,14 +104,13 @@ class CallRecorder(TorchFunctionMode):
 def gradients(
     pipeline: Pipeline, make_tangents: Function, outputs: list[Any], values: list[Any]
 ) -> list[Tensor | None]:
-    with pipeline.making_tangents():
+    with _disable_current_modes() if pipeline.has_values else contextlib.nullcontext():
         tangents = make_tangents(*outputs)
     roots = [y for y, tangent in zip(outputs, tangents) if tangent is not None]
     sources = {id(x): x for x in values if isinstance(x, Tensor) and x.requires_grad}
-    with pipeline.running():
-        found = torch.autograd.grad(
-            roots, list(sources.values()), [t for t in tangents if t is not None], allow_unused=True
-        )
+    found = torch.autograd.grad(
+        roots, list(sources.values()), [t for t in tangents if t is not None], allow_unused=True
+    )
     gradient_of = dict(zip(sources, found))
     return [gradient_of.get(id(x)) for x in values]
 
@@ -119,8 +119,8 @@ def even_out(gradient: Snapshot | None, x: Snapshot | None) -> None:
     """Elements of an expanded input are one number, so only their gradients' sum is defined."""
     if not x or not gradient or gradient.values is None:
         return
-    dims = [dim for dim, stride in enumerate(x.metadata["strides"]) if stride == 0]
-    if dims and list(gradient.values.shape) == x.metadata["sizes"]:
+    dims = [dim for dim, stride in enumerate(x.metadata["geometry"]["strides"]) if stride == 0]
+    if dims and list(gradient.values.shape) == x.metadata["geometry"]["sizes"]:
         gradient.values = contiguous_copy(
             gradient.values.mean(dims, keepdim=True).expand_as(gradient.values)
         )
@@ -140,23 +140,25 @@ def describe(error: BaseException) -> dict[str, Any]:
 def observe(
     seen: Observation, pipeline: Pipeline, case: Case, inputs: Sequence[Any]
 ) -> Observation:
-    try:
-        seen.reach("forward")
-        inputs = pipeline.adopt(inputs)
+    def record_run(program: Function, inputs: Sequence[Any]) -> None:
         # Of the inputs, only leaves get a gradient, and none that a write makes require one.
         values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
         seen.record("value", inputs)
         recorder = CallRecorder(seen, values) if case.is_generated else Filler(seen.filler)
-        with pipeline.running(), recorder if pipeline.exposes_nodes else contextlib.nullcontext():
-            outputs = (as_list if case.is_generated else leaves_of)(case.program(*inputs))
+        with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
+            outputs = (as_list if case.is_generated else leaves_of)(program(*inputs))
         seen.record("input", inputs)
         seen.record("output", outputs)
         if case.make_tangents:
             seen.reach("backward")
             values.extend(case.parameters)
             seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
-            for x, gradient in zip(seen.tensors["input"], seen.tensors["gradient"]):
-                even_out(gradient, x)
+
+    try:
+        seen.reach("forward")
+        pipeline.run(record_run, case.program, inputs)
+        for x, gradient in zip(seen.tensors["input"], seen.tensors.get("gradient", [])):
+            even_out(gradient, x)
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
     return seen

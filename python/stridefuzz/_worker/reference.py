@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from typing import Any, ContextManager, Iterator, Sequence
+import functools
+from typing import Any, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -13,13 +14,42 @@ from torch._decomp import decomposition_table
 from stridefuzz._worker.case import Case, Function, as_list
 from stridefuzz._worker.interposer import Interposer
 from stridefuzz._worker.observe import Observation, observe
-from stridefuzz._worker.pipelines import Pipeline, decomposes, ignores_layout
-from stridefuzz._worker.tensors import copy_with_storages, map_operands, take_values, widened
+from stridefuzz._worker.operator_facts import traits_of
+from stridefuzz._worker.pipeline import Pipeline
+from stridefuzz._worker.tensors import copy_with_storages, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
+
+
+@functools.lru_cache(maxsize=None)
+def computes_from_elements(op: Any) -> bool:
+    """Whether it neither writes nor views, and gives the same for operands in any layout."""
+    is_functional = not any(arg.alias_info for arg in op._schema.arguments)
+    return is_functional and "observes_layout" not in traits_of(op)
+
+
+def map_operands(kind: type, change: Function, arguments: Any) -> Any:
+    """For a dispatcher call's arguments, and many times as quick as PyTorch's tree_map_only."""
+    if isinstance(arguments, kind):
+        return change(arguments)
+    if isinstance(arguments, (list, tuple)):
+        return type(arguments)([map_operands(kind, change, x) for x in arguments])
+    if isinstance(arguments, dict):
+        return {name: map_operands(kind, change, x) for name, x in arguments.items()}
+    return arguments
+
+
+def take_values(result: Any, other: Any, operands: Any) -> None:
+    """Gives a call's new tensors the values of another's. Later views depend on their layouts."""
+    shared = {x.untyped_storage()._cdata for x in as_list(operands) if isinstance(x, Tensor)}
+    for ours, theirs in zip(as_list(result), as_list(other)):
+        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor):
+            continue
+        if ours.shape == theirs.shape and ours.untyped_storage()._cdata not in shared:
+            ours.copy_(theirs)
 
 
 def widened_copy(x: Tensor) -> Tensor:
@@ -52,14 +82,14 @@ class Noisy(Interposer):
         if op._schema.is_mutable and args:
             return op(args[0], *map_operands(Tensor, self.disturb, args[1:]), **kwargs)
         result = op(*args, **kwargs)
-        if not self.amplitude or not ignores_layout(op):
+        if not self.amplitude or not computes_from_elements(op):
             return result
         # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
         # kernel that mishandles gaps would pass for one that is sensitive to rounding.
         calm = op(*map_operands(Tensor, torch.clone, args), **kwargs)
         noisy = op(*map_operands(Tensor, self.disturb, args), **kwargs)
         take_values(result, moved_alike(result, calm, noisy), args)
-        if self.looks_inside and decomposes(op):
+        if self.looks_inside and op in decomposition_table:
             self.add_inner_errors(result, decomposition_table[op], args, kwargs)
         return result
 
@@ -91,19 +121,16 @@ def moved_alike(results: Any, calm: Any, noisy: Any) -> list[Tensor | None]:
     return list(map(move, as_list(results), as_list(calm), as_list(noisy)))
 
 
-class Reference(Pipeline):
-    def __init__(self, amplitude: float, seed: int) -> None:
-        self.mode = Noisy(amplitude, torch.Generator().manual_seed(seed), looks_inside=True)
-
-    def adopt(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        copies = copy_with_storages(inputs, widen=True)
-        return [
+def in_float64(amplitude: float, seed: int) -> Pipeline:
+    def run(observe: Function, program: Function, inputs: Sequence[Any]) -> None:
+        copies = [
             copy.requires_grad_(x.requires_grad and x.is_leaf) if isinstance(x, Tensor) else x
-            for copy, x in zip(copies, inputs)
+            for copy, x in zip(copy_with_storages(inputs, widen=True), inputs)
         ]
+        with Noisy(amplitude, torch.Generator().manual_seed(seed), looks_inside=True):
+            observe(program, copies)
 
-    def running(self) -> ContextManager[Any]:
-        return self.mode
+    return Pipeline(run)
 
 
 def coarsest_precision(eager: Observation) -> float:
@@ -146,5 +173,7 @@ def reference_runs(eager: Observation, case: Case, binding: int) -> Iterator[Obs
     elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
     for seed, sign in NOISES[:3] if elements > MANY_ELEMENTS else NOISES:
         with widened_in_place(case.parameters):
-            run = observe(Observation("reference"), Reference(sign * amplitude, seed), wide, inputs)
+            run = observe(
+                Observation("reference"), in_float64(sign * amplitude, seed), wide, inputs
+            )
         yield run

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import inspect
 import os
-import re
 import sys
 import traceback
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Callable, Iterator
 
-import torch
 from torch import Tensor
 from torch._decomp import decomposition_table, meta_table
 
 from stridefuzz._worker.places import is_users, place
 from stridefuzz.operators import operator_named
-
-VAGUE_WORDS = {"", "meta", "native", "helper", "forward", "backward", "loss", "with", "for"}
 
 
 @dataclass
@@ -73,10 +70,6 @@ def tables() -> dict[str, list[dict[Any, Any]]]:
     return {"decomposition": [decomposition_table], "meta kernel": [meta_table, special]}
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.sub(r"\dd", "", name).split("_")) - VAGUE_WORDS
-
-
 @functools.lru_cache(maxsize=None)
 def operators_by_rule() -> dict[CodeType | None, set[str]]:
     operators: dict[CodeType | None, set[str]] = {}
@@ -87,14 +80,13 @@ def operators_by_rule() -> dict[CodeType | None, set[str]]:
     return operators
 
 
-def operators_with_rule(code: CodeType) -> set[str]:
-    return operators_by_rule().get(code, set())
-
-
 @functools.lru_cache(maxsize=None)
-def count_callers(module: str, name: str) -> int:
-    codes = {code_of(f) for f in vars(sys.modules[module]).values() if inspect.isfunction(f)}
-    return sum(name in code.co_names for code in codes if code)
+def callers_by_name(module: str) -> collections.Counter[str]:
+    functions = filter(
+        inspect.isfunction, getattr(sys.modules.get(module), "__dict__", {}).values()
+    )
+    codes = set(map(code_of, functions))
+    return collections.Counter(name for code in codes if code for name in code.co_names)
 
 
 def main_shape(result: Any) -> Any:
@@ -104,23 +96,28 @@ def main_shape(result: Any) -> Any:
     return str(tensors[0].shape) if tensors and isinstance(tensors[0], Tensor) else None
 
 
-def shared_helper(rule: Call, op: Any) -> Call | None:
-    """The function of a family of operators to which the rule leaves the work, if there is one."""
-    words = words_of(op.overloadpacket.__name__)
-    for call in rule.descendants():
-        name = call.code.co_name
-        if call.module is not rule.module or call.code is rule.code:
-            continue
-        # Another operator's rule is right for that one, unless the two differ only in name.
-        if operators_with_rule(call.code):
-            is_kin = words_of(name) == words
-        else:
-            is_kin = (
-                bool(words_of(name) & words) and count_callers(call.module["__name__"], name) > 1
+def frame_of(rule: Call) -> dict[str, Any]:
+    """With the calls under it that are in its module and give a result of its shape."""
+    shape = main_shape(rule.result)
+    top: list[dict[str, Any]] = []
+    waiting = [(rule, top)]
+    while waiting:
+        call, siblings = waiting.pop()
+        if call is rule or (
+            call.module is rule.module and main_shape(call.result) == shape is not None
+        ):
+            callees: list[dict[str, Any]] = []
+            siblings.append(
+                {
+                    "place": place(call.code, call.code.co_firstlineno),
+                    "operators": len(operators_by_rule().get(call.code, ())),
+                    "callers": callers_by_name(call.module.get("__name__"))[call.code.co_name],
+                    "callees": callees,
+                }
             )
-        if is_kin and main_shape(call.result) == main_shape(rule.result) is not None:
-            return shared_helper(call, op) or call
-    return None
+            siblings = callees
+        waiting += [(callee, siblings) for callee in reversed(call.callees)]
+    return top[0]
 
 
 def without_out(op: Any) -> Any:
@@ -132,11 +129,7 @@ def without_out(op: Any) -> Any:
     return plain[0] if plain and op._schema.is_mutable else op
 
 
-def described(stage: str, code: CodeType | None) -> dict[str, Any]:
-    return {"stage": stage, "place": code and place(code, code.co_firstlineno)}
-
-
-def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict[str, Any]:
+def trace_rule(op: Any, action: Callable[[], Any]) -> dict[str, Any]:
     """Which of an operator's rules is used depends on the mode, so the action is watched."""
     stages = {
         code_of(table[op]): stage
@@ -149,33 +142,19 @@ def rule_that_runs(op: Any, action: Callable[[], Any], usual_stage: str) -> dict
     # One rule may hand over to another. A user's need not be in any table.
     innermost = [call for call in registered if call.code is registered[-1].code]
     rule = next(iter(innermost or [c for c in calls if is_users(c.code.co_filename)]), None)
-    stage = stages.get(rule.code, usual_stage) if rule else usual_stage
-    helper = shared_helper(rule, op) if rule else None
-    rule = helper or rule
-    is_shared = rule and (helper or len(operators_with_rule(rule.code)) > 1)
-    name = rule.code.co_name if rule and is_shared else ""
     return {
-        **described(stage, rule.code if rule else None),
-        "shared_as": re.sub("^_*(meta_)?|_helper$", "", name)
-        if name.isidentifier()
-        else str(without_out(op)),
-        "has_rival": stage == "meta kernel" and (name.isidentifier() or op in decomposition_table),
+        "table": stages.get(rule.code, "") if rule else "",
+        "frame": rule and frame_of(rule),
+        "functional_op": str(without_out(op)),
+        "has_decomposition": op in decomposition_table,
     }
 
 
-def rule_in_compiler(name: str, pipeline: str) -> dict[str, Any] | None:
-    """What export or Inductor turns the operator into, if that is written in Python."""
-    ways: dict[str, Any]
+def rule_in_tables(name: str, by_stage: dict[str, Any]) -> dict[str, Any] | None:
+    """What a compiler turns the operator into, if that is written in Python."""
     op = operator_named(name)
-    if pipeline == "export":
-        ways = {"decomposition": torch._decomp.core_aten_decompositions()}
-    else:
-        from torch._inductor.decomposition import select_decomp_table
-        from torch._inductor.lowering import lowerings
-
-        ways = {"decomposition": select_decomp_table(), "lowering": lowerings}
-    for stage, table in ways.items():
+    for stage, table in by_stage.items():
         code = code_of(table[op]) if op in table else None
         if code and not code.co_flags & inspect.CO_NESTED and os.path.exists(code.co_filename):
-            return described(stage, code)
+            return {"stage": stage, "place": place(code, code.co_firstlineno)}
     return None

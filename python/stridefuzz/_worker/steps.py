@@ -14,12 +14,11 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from stridefuzz._worker.case import Case
-from stridefuzz._worker.compare import Comparison
-from stridefuzz._worker.facts import layouts_in
+from stridefuzz._worker.compare import Comparison, Screen
 from stridefuzz._worker.interposer import Interposer
 from stridefuzz._worker.observe import Observation, observe
-from stridefuzz._worker.pipelines import Pipeline, Watched
-from stridefuzz._worker.rules import rule_that_runs
+from stridefuzz._worker.pipeline import Pipeline, eager_under
+from stridefuzz._worker.rules import trace_rule
 from stridefuzz._worker.spelling import Name, arguments_text
 from stridefuzz._worker.tensors import copy_with_storages
 
@@ -50,13 +49,14 @@ class Step:
         return Case(self.run, lambda: [copy_with_storages(self.operands)])
 
     def rule_in(self, pipeline: Pipeline, error: str | None) -> dict[str, Any]:
-        key = (self.op, pipeline.stage, pipeline.dynamic, error, *(x.dtype for x in self.operands))
+        key = (self.op, pipeline, error, *(x.dtype for x in self.operands))
+
+        def watch(_: Any, operands: Any) -> None:
+            args, kwargs = self.arguments(*operands)
+            RULES[key] = trace_rule(self.op, lambda: self.op(*args, **kwargs))
+
         if key not in RULES:
-            args, kwargs = self.arguments(*pipeline.adopt(copy_with_storages(self.operands)))
-            with pipeline.running():
-                RULES[key] = rule_that_runs(
-                    self.op, lambda: self.op(*args, **kwargs), pipeline.stage
-                )
+            pipeline.run(watch, None, copy_with_storages(self.operands))
         return RULES[key]
 
     def arguments_text(self) -> str:
@@ -77,45 +77,37 @@ class StepRecorder(Interposer):
         is_wanted = (
             (self.seen.call is None or self.seen.call in self.calls)
             and op is not torch.ops.aten.detach.default
-            and self.pipeline.has_rule_for(op)
+            and self.pipeline.has_rule(op)
         )
         if is_wanted:
             self.steps.append(Step(op, args, kwargs, self.seen))
         return op(*args, **kwargs)
 
 
-def may_differ(run: dict[str, Any]) -> bool:
-    def layouts(side: str) -> list[Any]:
-        return layouts_in([*run[side].get("input", []), *run[side].get("output", [])])
-
-    return "invalid" not in run and bool(run["values"] or layouts("eager") != layouts("traced"))
-
-
-def compare_step(step: Step, pipeline: Pipeline, negligible: float) -> dict[str, Any]:
-    run = Comparison(step.as_case(), 0, pipeline, step.run, negligible).report(is_step=True)
-    run["step"] = {
-        "op": str(step.op),
-        "arguments": step.arguments_text(),
-        "phase": step.phase,
-        "call": step.call,
-        "rule": step.rule_in(pipeline, run["error"] and run["error"]["type"])
-        if pipeline.stage and may_differ(run)
-        else None,
-    }
+def compare_step(step: Step, pipeline: Pipeline, screen: Screen, file: str) -> dict[str, Any]:
+    comparison = Comparison(step.as_case(), 0, pipeline, screen)
+    run = comparison.report(is_step=True)
+    about = {"op": str(step.op), "arguments": step.arguments_text()}
+    run["step"] = {**about, "phase": step.phase, "call": step.call}
+    if "invalid" in run or (not run["values"] and comparison.has_equal_layouts()):
+        return run
+    if pipeline.shows_rules:
+        run["step"]["rule"] = step.rule_in(pipeline, run["error"] and run["error"]["type"])
+    if file:
+        os.makedirs(os.path.dirname(file), exist_ok=True)
+        torch.save(step.operands, file)
+        run["step"]["operands_file"] = file
     return run
 
 
 def compare_steps(
-    case: Case, pipeline: Pipeline, negligible: float, binding: int, calls: list[int], folder: str
+    case: Case, pipeline: Pipeline, screen: Screen, binding: int, calls: list[int], folder: str
 ) -> list[dict[str, Any]]:
     """Those of the listed calls and of the backward, or all of a case as it is written."""
     seen = Observation("eager")
     recorder = StepRecorder(seen, pipeline, calls)
-    observe(seen, Watched(recorder), case, case.make_inputs()[binding])
-    runs = [compare_step(step, pipeline, negligible) for step in recorder.steps]
-    for number, (step, run) in enumerate(zip(recorder.steps, runs)):
-        if folder and may_differ(run):
-            os.makedirs(folder, exist_ok=True)
-            run["step"]["operands_file"] = os.path.join(folder, f"{number}.pt")
-            torch.save(step.operands, run["step"]["operands_file"])
-    return runs
+    observe(seen, eager_under(recorder), case, case.make_inputs()[binding])
+    return [
+        compare_step(step, pipeline, screen, folder and os.path.join(folder, f"{number}.pt"))
+        for number, step in enumerate(recorder.steps)
+    ]

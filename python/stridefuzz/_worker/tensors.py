@@ -10,8 +10,6 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
-from stridefuzz._worker.case import Function, as_list
-
 
 def concrete(size: Any) -> int:
     """int() would do, but it adds a guard and so changes what is traced next."""
@@ -40,9 +38,7 @@ class Snapshot:
             offset = concrete(offset)
         storage = tensor.untyped_storage()
         metadata = {
-            "sizes": sizes,
-            "strides": strides,
-            "offset": offset,
+            "geometry": {"sizes": sizes, "strides": strides, "offset": offset},
             "dtype": str(tensor.dtype).partition(".")[2],
             "requires_grad": tensor.requires_grad,
             "is_view": tensor._is_view(),
@@ -60,29 +56,8 @@ class Snapshot:
         return Snapshot(metadata, storage, values)
 
 
-def map_operands(kind: type, change: Function, arguments: Any) -> Any:
-    """For a dispatcher call's arguments, and many times as quick as PyTorch's tree_map_only."""
-    if isinstance(arguments, kind):
-        return change(arguments)
-    if isinstance(arguments, (list, tuple)):
-        return type(arguments)([map_operands(kind, change, x) for x in arguments])
-    if isinstance(arguments, dict):
-        return {name: map_operands(kind, change, x) for name, x in arguments.items()}
-    return arguments
-
-
 def contiguous_copy(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.contiguous_format)
-
-
-def take_values(result: Any, other: Any, operands: Any) -> None:
-    """Gives a call's new tensors the values of another's. Later views depend on their layouts."""
-    shared = {x.untyped_storage()._cdata for x in as_list(operands) if isinstance(x, Tensor)}
-    for ours, theirs in zip(as_list(result), as_list(other)):
-        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor):
-            continue
-        if ours.shape == theirs.shape and ours.untyped_storage()._cdata not in shared:
-            ours.copy_(theirs)
 
 
 def copy_with_storages(tensors: Sequence[Any], widen: bool = False) -> list[Any]:

@@ -14,19 +14,18 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from stridefuzz._worker import extensions, planted
-from stridefuzz._worker.abilities import has_operator, versions, why_lacking
-from stridefuzz._worker.case import Case
-from stridefuzz._worker.channel import WHEREABOUTS, send
-from stridefuzz._worker.compare import compare_bindings
-from stridefuzz._worker.economies import skip_bookkeeping
-from stridefuzz._worker.fresh import FreshProcesses
+from stridefuzz._worker import canary, extensions, pipeline
+from stridefuzz._worker.case import Case, load_file
+from stridefuzz._worker.channel import PROGRESS, send
+from stridefuzz._worker.compare import Screen, compare_bindings
+from stridefuzz._worker.environment import has_operator, versions
+from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import build_kernels_together
 from stridefuzz._worker.observe import Observation
 from stridefuzz._worker.operator_facts import facts_by_name, registered_names
-from stridefuzz._worker.pipelines import make_pipeline
-from stridefuzz._worker.rules import rule_in_compiler
+from stridefuzz._worker.rules import rule_in_tables
+from stridefuzz._worker.speedups import skip_bookkeeping
 from stridefuzz._worker.steps import compare_steps
 
 INPUT_CLOSED = 99  # An exit code that no library is likely to use.
@@ -37,44 +36,45 @@ class LastProgram:
 
     def __init__(self) -> None:
         self.program: object = None
-        self.pipelines: set[str] = set()
+        self.targets: set[str] = set()
         self.eager_runs: dict[int, Observation] = {}
 
-    def eager_runs_for(self, program: object, pipeline: str) -> dict[int, Observation]:
+    def eager_runs_for(self, program: object, target: str) -> dict[int, Observation]:
         # A check that is repeated is to show whether it comes out the same, so it starts anew.
-        if program != self.program or pipeline in self.pipelines:
-            self.program, self.pipelines, self.eager_runs = program, set(), {}
-        self.pipelines.add(pipeline)
+        if program != self.program or target in self.targets:
+            self.program, self.targets, self.eager_runs = program, set(), {}
+        self.targets.add(target)
         return self.eager_runs
 
 
-def answer(request: dict[str, Any], fresh: FreshProcesses, last: LastProgram) -> Any:
+def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) -> Any:
     if "confirm" in request:
-        return fresh.run(**request["confirm"])
+        return fork_server.run(**request["confirm"])
     if "locate" in request:
-        return rule_in_compiler(request["locate"], request["pipeline"])
+        tables = (pipeline.definitions([x], abs).get("rule_tables") for x in request["modules"])
+        return rule_in_tables(request["locate"], next(filter(None, tables), dict)())
     if "import" in request:
         return import_case(request["import"])
     if "ops" in request:
         return [name for name in request["ops"] if not has_operator(name)]
     if "lacks" in request:
-        return why_lacking(request["lacks"], request["dynamic"])
+        return pipeline.why_unavailable(request["lacks"])
+    file = request["file"]
     # A user's case is built as the user's own run would build it.
-    if request["pipeline"] == "inductor" and "file" not in request:
+    if request["builds_kernels"] and not file:
         build_kernels_together()
-    pipeline = make_pipeline(request["pipeline"], request["dynamic"])
+    given = vars(canary) if request["is_canary"] else load_file(file) if file else {}
     source, backward = request["source"], request["backward"]
-    case = Case.from_source(source + request["harness"], request.get("file"), backward)
-    if "steps" in request:
-        return compare_steps(case, pipeline, request["negligible"], **request["steps"])
-    runs = last.eager_runs_for((source, backward), request["pipeline"])
-    return compare_bindings(
-        case, pipeline, request["negligible"], runs if request["brief"] else None
-    )
+    case = Case.from_source(source, given, backward)
+    loaded, screen = pipeline.load(case.program, **request["pipeline"]), Screen(**request["screen"])
+    if request["steps"]:
+        return compare_steps(case, loaded, screen, **request["steps"])
+    runs = last.eager_runs_for((source, backward), request["name"])
+    return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
 
 
 def serve(device: str, loaded: dict[str, Any]) -> None:
-    fresh, last = FreshProcesses(), LastProgram()
+    fork_server, last = ForkServer(), LastProgram()
     # Asked only here: a process that has touched CUDA cannot fork.
     has_cuda = device != "cpu" and torch.cuda.is_available()
     if has_cuda:
@@ -86,15 +86,15 @@ def serve(device: str, loaded: dict[str, Any]) -> None:
     for line in sys.stdin.buffer:
         request = json.loads(line)
         try:
-            reply = answer(request, fresh, last)
+            reply = answer(request, fork_server, last)
         except Exception:
             send(id=request["id"], failure=traceback.format_exc())
             continue
         finally:
-            WHEREABOUTS.note()
+            PROGRESS.note()
         # After a CUDA error, every later kernel in this process fails too.
-        spoilt = has_cuda and "CUDA error" in json.dumps(reply)
-        send(id=request["id"], reply=reply, retire=spoilt)
+        is_broken = has_cuda and "CUDA error" in json.dumps(reply)
+        send(id=request["id"], reply=reply, retire=is_broken)
 
 
 def supervise(device: str, *imports: str) -> None:
@@ -102,7 +102,7 @@ def supervise(device: str, *imports: str) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     built_in = registered_names()
-    planted.register()
+    canary.register()
     loaded: dict[str, Any] = extensions.load(list(imports))
     loaded["operators"] = facts_by_name(registered_names() - built_in)
     gc.freeze()
@@ -122,5 +122,5 @@ def supervise(device: str, *imports: str) -> None:
             os._exit(0)
         else:
             ending = f"exit code {os.WEXITSTATUS(status)}"
-        send(died=ending, progress=WHEREABOUTS.last())
-        WHEREABOUTS.note()
+        send(died=ending, progress=PROGRESS.last())
+        PROGRESS.note()

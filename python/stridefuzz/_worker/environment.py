@@ -1,4 +1,4 @@
-"""What this release of PyTorch, on this machine, lacks."""
+"""This release of PyTorch, and this machine."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import shutil
 import subprocess
 
 import torch
-from torch._dynamo import eval_frame
 
 from stridefuzz.operators import operator_named
 
@@ -41,20 +40,3 @@ def has_operator(name: str) -> bool:
     except (AttributeError, RuntimeError):
         return False
     return True
-
-
-def why_lacking(pipeline: str, dynamic: bool) -> str:
-    """Empty if the pipeline is there."""
-    needs_dynamo = pipeline.startswith(("aot_eager", "inductor", "export", "backend:"))
-    if needs_dynamo and not eval_frame.is_dynamo_supported():
-        return f"its torch.compile does not run on Python {platform.python_version()}"
-    if pipeline == "export" and dynamic and not hasattr(getattr(torch.export, "Dim", None), "AUTO"):
-        return "torch.export has no Dim.AUTO"
-    if pipeline == "inductor" and not shutil.which(COMPILER):
-        return f"Inductor needs the compiler {COMPILER}"
-    if pipeline.startswith("backend:"):
-        try:
-            torch._dynamo.lookup_backend(pipeline.partition(":")[2])
-        except Exception:
-            return f"torch.compile has only {', '.join(torch._dynamo.list_backends(()))}"
-    return ""

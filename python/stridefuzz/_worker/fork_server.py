@@ -49,8 +49,8 @@ def run_each(requests: int, answers: int) -> None:
             os.write(answers, bytes([os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1]))
 
 
-class FreshProcesses:
-    """Forks their parent, so it must be made before any program has run."""
+class ForkServer:
+    """It is itself forked, so it must be made before any program has run."""
 
     def __init__(self) -> None:
         requests, self.requests = os.pipe()

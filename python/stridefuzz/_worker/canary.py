@@ -1,4 +1,4 @@
-"""Operators and a program that are wrong on purpose. A worker that misses these can see nothing."""
+"""Operators and a program that are wrong on purpose. A worker must show their mismatches."""
 
 from __future__ import annotations
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+// Names and JSON for our types come from nlohmann's macros, which stand beside each type.
+namespace nlohmann {
+
+template <typename Value>
+struct adl_serializer<std::optional<Value>> {
+  static void to_json(json& to, const std::optional<Value>& value) {
+    to = value ? json(*value) : json();
+  }
+  static void from_json(const json& from, std::optional<Value>& value) {
+    value = from.is_null() ? std::nullopt : std::optional(from.get<Value>());
+  }
+};
+
+}  // namespace nlohmann
+
+// Like NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE, but a field that is absent or null keeps its default.
+#define STRIDEFUZZ_FROM_JSON(field) \
+  if (const auto x = from.find(#field); x != from.end() && !x->is_null()) x->get_to(value.field);
+#define STRIDEFUZZ_TO_JSON(field) to[#field] = value.field;
+#define STRIDEFUZZ_JSON(Type, ...)                                 \
+  inline void to_json(nlohmann::json& to, const Type& value) {     \
+    NLOHMANN_JSON_PASTE(STRIDEFUZZ_TO_JSON, __VA_ARGS__)           \
+  }                                                                \
+  inline void from_json(const nlohmann::json& from, Type& value) { \
+    NLOHMANN_JSON_PASTE(STRIDEFUZZ_FROM_JSON, __VA_ARGS__)         \
+  }
+
+namespace stridefuzz {
+
+// For an enum with NLOHMANN_JSON_SERIALIZE_ENUM.
+template <typename Enum>
+requires std::is_enum_v<Enum> std::string name_of(Enum value) { return nlohmann::json(value); }
+
+// Bytes that are not UTF-8, as in an error's message, become U+FFFD.
+inline std::string dump(const nlohmann::json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,80 @@
+"""The end of a repro, after the program and the pipeline's definitions."""
+
+import contextlib
+import multiprocessing
+import resource
+import sys
+import traceback
+from typing import Any
+
+import repro_holes as hole
+import torch
+
+
+def observe(fn: Any, inputs: Any) -> Any:
+    if hole.is_case_file and hole.one_output:
+        y: Any = next(y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None)
+    elif hole.is_case_file:
+        y = [y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None]
+    elif hole.uses_result:
+        y = fn(*inputs)
+    else:
+        fn(*inputs)
+    if hole.at_parameter:
+        modules = [m for m in globals().values() if isinstance(m, torch.nn.Module)]
+        parameters = [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]
+    if hole.backward and hole.all_have_tangents:
+        grads = torch.autograd.grad(y, hole.sources, hole.tangents, **hole.grad_options)
+    elif hole.backward:
+        roots, tangents = zip(*[p for p in zip(y, hole.make_tangents(*y)) if p[1] is not None])
+        grads = torch.autograd.grad(roots, hole.sources, tangents, **hole.grad_options)
+    return hole.observed
+
+
+if hole.ends_process:
+
+    def run() -> None:
+        if hole.exhausts_memory:
+            resource.setrlimit(resource.RLIMIT_DATA, (hole.memory_mb << 20, hole.memory_mb << 20))
+            for inputs in hole.make_inputs():
+                hole.run_pipeline()
+                print(hole.actual)
+        else:
+            with contextlib.suppress(Exception):  # an error would be a fix
+                for inputs in hole.make_inputs():
+                    hole.run_pipeline()
+                    print(hole.actual)
+
+    if __name__ == "__main__":
+        child = multiprocessing.get_context("fork").Process(target=run)
+        child.start()
+        child.join(hole.timeout)
+        outcome = "hangs" if child.is_alive() else f"exit code {child.exitcode}"
+        child.kill()
+        print(hole.label, outcome)
+        if outcome != "exit code 0":
+            sys.exit(hole.verdict)
+else:
+    if __name__ == "__main__":
+        try:
+            for hole.variables in hole.bindings:
+                expected = observe(hole.program, hole.inputs)
+                if hole.raises:
+                    try:
+                        hole.run_pipeline()
+                    except Exception as error:
+                        traceback.print_exc()
+                        actual: Any = f"raises {type(error).__name__}"
+                else:
+                    hole.run_pipeline()
+                print(hole.eager_label, expected)
+                print(hole.label, actual)
+                if hole.wrong_values:
+                    if not torch.allclose(actual, expected, **hole.tolerance):
+                        sys.exit(hole.verdict)
+                else:
+                    if actual != expected:
+                        sys.exit(hole.verdict)
+        except Exception:
+            traceback.print_exc()
+            sys.exit(hole.cannot_tell)  # another failure: git bisect skips this build

@@ -1,0 +1,29 @@
+"""torch.compile, with as few options as will do, since that is the call that users make.
+
+A case file gets the default in place of dynamic=True: a second shape makes a size symbolic.
+"""
+
+import platform
+from typing import Any
+
+import pipeline_holes as hole
+import torch
+
+if hole.inquiry:
+
+    def why_unavailable() -> str:
+        if not torch._dynamo.eval_frame.is_dynamo_supported():
+            return f"its torch.compile does not run on Python {platform.python_version()}"
+        backends = torch._dynamo.list_backends(())
+        return "" if hole.backend in backends else f"torch.compile has only {', '.join(backends)}"
+
+elif hole.dynamic and not hole.is_case_file:
+    traced = torch.compile(hole.program, **hole.options, dynamic=True)
+elif not hole.dynamic and not hole.one_binding:
+    traced = torch.compile(hole.program, **hole.options, dynamic=False)
+else:
+    traced = torch.compile(hole.program, **hole.options)
+
+
+def run(observe: Any, program: Any, inputs: Any) -> Any:
+    return observe(traced, hole.inputs)

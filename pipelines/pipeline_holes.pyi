@@ -1,0 +1,17 @@
+"""What a pipeline's source can ask about its use. program/python_template.h has the rules."""
+
+from typing import Any
+
+dynamic: bool  # Sizes are symbolic.
+one_binding: bool  # The program is called only once.
+is_case_file: bool  # The program is a user's own, as it is written.
+one_operator: bool  # It is the repro of a bug in `operator`, so all others are to run as in eager.
+in_worker: bool  # It is no repro.
+inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and has no program.
+
+program: Any
+trace: Any
+inputs: Any  # The name of the variable that holds the arguments.
+operator: Any
+options: dict[str, Any]  # Pipeline::options
+backend: str  # Pipeline::backend, in quotes

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "pipelines/pipeline.h"
+#include "program/python_template.h"
+
+namespace stridefuzz {
+
+// pipeline_holes.pyi describes these.
+struct SourceOptions {
+  bool one_binding = false;
+  bool is_case_file = false;
+  bool inquiry = false;
+  std::string op;  // Makes `one_operator` hold.
+  std::string inputs = "inputs";
+
+  auto operator<=>(const SourceOptions&) const = default;
+};
+
+// The pipeline's Python as a module for each of its sources, to be run in one namespace.
+std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options);
+
+struct ReproSource {
+  PythonSource definitions;
+  std::string run;  // The body of run(), as statements that set `actual`.
+};
+
+ReproSource source_for_repro(const Target& target, const SourceOptions& options);
+
+}  // namespace stridefuzz

@@ -1,0 +1,61 @@
+"""A pipeline as the supervisor sends it. pipelines/pipeline.h says what its source defines."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from stridefuzz._worker.case import Function, run_as_module
+from stridefuzz._worker.interposer import Interposer
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """By default, plain eager."""
+
+    run: Function = lambda observe, program, inputs: observe(program, inputs)
+    has_rule: Function = lambda op: True
+    exposes_nodes: bool = True
+    has_values: bool = True
+    shows_rules: bool = False
+
+
+def eager_under(mode: Interposer) -> Pipeline:
+    def run(observe: Function, program: Function, inputs: Sequence[Any]) -> None:
+        with mode:
+            observe(program, inputs)
+
+    return Pipeline(run)
+
+
+def definitions(modules: Sequence[str], program: Function | None = None) -> dict[str, Any]:
+    return run_as_module(
+        "stridefuzz_pipeline", "".join(modules), "<pipeline>", {"program": program}
+    )
+
+
+@functools.lru_cache(maxsize=None)
+def load_once(modules: Sequence[str], **traits: bool) -> Pipeline:
+    names = definitions(modules)
+    rules = functools.lru_cache(maxsize=None)(names.get("has_rule", Pipeline.has_rule))
+    names["has_rule"] = rules
+    return Pipeline(names["run"], rules, **traits)
+
+
+def load(program: Function, modules: list[str], **traits: bool) -> Pipeline:
+    if traits["exposes_nodes"]:
+        return load_once(tuple(modules), **traits)
+    # A repro starts with no compiled code, and a cached fake result can differ from a computed one.
+    torch._dynamo.reset()
+    if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
+        FakeTensorMode.cache_clear()
+    return Pipeline(definitions(modules, program)["run"], Pipeline.has_rule, **traits)
+
+
+def why_unavailable(modules: list[str]) -> str:
+    reasons = (definitions([x], abs).get("why_unavailable", str)() for x in modules)
+    return next(filter(None, reasons), "")

@@ -1,0 +1,81 @@
+"""Lists the writes that reach an element twice, or memory that the same call reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stridefuzz._worker.case import as_list
+from stridefuzz._worker.interposer import Interposer
+
+aten = torch.ops.aten
+
+PUTS = {aten.put, aten.put_}
+SCATTERS = {aten.scatter, aten.scatter_}
+INDEX_COPIES = {aten.index_copy, aten.index_copy_}
+INDEX_PUTS = {aten.index_put, aten.index_put_, aten._index_put_impl_, aten._unsafe_index_put}
+INDEXED_WRITES = PUTS | SCATTERS | INDEX_COPIES | INDEX_PUTS
+
+
+def addresses(x: Tensor) -> Tensor:
+    count = x.untyped_storage().nbytes() // x.element_size()
+    every = torch.arange(count) * x.element_size()
+    return every.as_strided(x.shape, x.stride(), x.storage_offset())
+
+
+def writes_over_itself(target: Tensor, operands: list[Any]) -> bool:
+    written = addresses(target)
+    read = [
+        addresses(x)
+        for x in operands
+        if isinstance(x, Tensor) and x.untyped_storage()._cdata == target.untyped_storage()._cdata
+    ]
+    return written.unique().numel() < written.numel() or any(
+        not torch.equal(other, written) and torch.isin(other, written).any() for other in read
+    )
+
+
+def writes_an_index_twice(op: Any, given: dict[str, Any], source: Tensor) -> bool:
+    """Counts the writes to each element, with the operator's accumulating form."""
+    zeros, ones = (torch.zeros_like(x, dtype=torch.float32) for x in (given["self"], source))
+    ones += 1
+    if op in INDEX_PUTS:
+        counts = aten.index_put(zeros, given["indices"], ones, True)
+    elif op in PUTS:
+        counts = aten.put(zeros, given["index"], ones, True)
+    else:
+        add = aten.scatter_add if op in SCATTERS else aten.index_add
+        counts = add(zeros, given["dim"], given["index"], ones)
+    return bool((counts > 1).any())
+
+
+class RaceRecorder(Interposer):
+    """Race in oracle/compare/observation.h describes what it records."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.races: list[dict[str, Any]] = []
+
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        given = {**dict(zip((a.name for a in op._schema.arguments), args)), **kwargs}
+        source = next((given[key] for key in ("values", "src", "source") if key in given), None)
+        if (
+            op.overloadpacket in INDEXED_WRITES
+            and isinstance(source, Tensor)
+            and not (given.get("accumulate") or given.get("reduce"))
+            and writes_an_index_twice(op.overloadpacket, given, source)
+        ):
+            is_uniform = bool((source == source.flatten()[0]).all())
+            self.races.append({"op": str(op), "by_index": True, "writes_one_number": is_uniform})
+        result = op(*args, **kwargs)
+        changes_elements = op._schema.is_mutable and torch.Tag.inplace_view not in op.tags
+        if (
+            changes_elements
+            and isinstance(result, Tensor)
+            and writes_over_itself(result, as_list(args))
+        ):
+            is_uniform = op is aten.copy_.default and given["src"].numel() == 1
+            self.races.append({"op": str(op), "by_index": False, "writes_one_number": is_uniform})
+        return result
