@@ -9,7 +9,7 @@ namespace stridefuzz {
 namespace {
 
 // Two roundings that happen to meet, in a comparison or a tie, look like a wrong value and escape
-// the noise. They do not happen on every set of data, and a real fault does.
+// the noise. They do not happen on every set of data, and a real bug does.
 constexpr uint64_t kDataSets = 3;
 
 // The tensor's largest element is not known yet when comparing, so it is taken to be this at least.
@@ -76,12 +76,12 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
   return differing;
 }
 
-Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compiled& compiled) {
+Run compare(const NativeRunner& runner, const Invocation& invocation, tracer::Compiled& compiled) {
   runner.on_side(Side::eager);
-  Outcome eager = run_eagerly(occasion, occasion.program, runner.every_node);
+  Outcome eager = run_eagerly(invocation, invocation.program, runner.every_node);
   if (eager.error) return {.invalid = eager.error};
   runner.on_side(Side::pipeline);
-  Outcome native = run_natively(occasion, compiled);
+  Outcome native = run_natively(invocation, compiled);
   runner.on_side(Side::ours);
   fill_absent_gradients(eager, native);
   Run run{.error = native.error,
@@ -90,10 +90,10 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
   if (native.error || native.survived) return run;
   run.traced = facts_of(native, false);
 
-  const std::set<Site> differing = differing_sites(eager, native, occasion.device);
+  const std::set<Site> differing = differing_sites(eager, native, invocation.device);
   if (differing.empty()) return run;
-  const Outcome again = run_eagerly(occasion, occasion.program, /*every_node=*/true);
-  run.rerun_differs = again.error || !differing_sites(eager, again, occasion.device).empty();
+  const Outcome again = run_eagerly(invocation, invocation.program, /*every_node=*/true);
+  run.rerun_differs = again.error || !differing_sites(eager, again, invocation.device).empty();
   if (run.rerun_differs) return run;
   for (const Site site : differing) {
     if (site.role != Role::value) {
@@ -103,7 +103,7 @@ Run compare(const NativeRunner& runner, const Occasion& occasion, tracer::Compil
       run.error = {"StrayWrite", "the gaps or the guard bands of an input differ from eager's"};
     }
   }
-  add_references(run, occasion, again);
+  add_references(run, invocation, again);
   return run;
 }
 
@@ -155,8 +155,8 @@ std::string NativeRunner::describe(const Program& program) const {
                               }
                             });
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
-    const Occasion occasion{program, binding, where};
-    if (const auto error = run_eagerly(occasion, program).error) {
+    const Invocation invocation{program, binding, where};
+    if (const auto error = run_eagerly(invocation, program).error) {
       throw std::domain_error("eager fails: " + error->message);
     }
     text += std::string(binding == 0 ? "" : "\n") + "== binding " + std::to_string(binding + 1);
@@ -165,7 +165,7 @@ std::string NativeRunner::describe(const Program& program) const {
     }
     text += "\n";
     const size_t before = text.size();
-    const Outcome outcome = run_natively(occasion, compiled);
+    const Outcome outcome = run_natively(invocation, compiled);
     const std::optional<Error> error = outcome.survived ? outcome.survived : outcome.error;
     if (text.size() == before && !error) text += "\nAn earlier graph serves it.\n";
     if (error) text += "\n" + error->type + ": " + error->message + "\n";

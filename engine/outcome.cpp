@@ -6,30 +6,30 @@
 namespace stridefuzz {
 namespace {
 
-constexpr uint64_t kSeedsPerOccasion = 4096;
+constexpr uint64_t kSeedsPerInvocation = 4096;
 
-at::Tensor widened_if_wanted(const at::Tensor& tensor, const Occasion& occasion) {
+at::Tensor widened_if_wanted(const at::Tensor& tensor, const Invocation& invocation) {
   const bool widens =
-      occasion.narrow_outputs != nullptr && tensor.defined() && tensor.is_floating_point();
+      invocation.narrow_outputs != nullptr && tensor.defined() && tensor.is_floating_point();
   return widens ? copy_with_storage(tensor, DType::float64) : tensor;
 }
 
-Tensors make_inputs(const Occasion& occasion, Tensors& buffers) {
+Tensors make_inputs(const Invocation& invocation, Tensors& buffers) {
   Tensors inputs;
-  for (const Input& input : occasion.program.inputs) {
+  for (const Input& input : invocation.program.inputs) {
     const GuardedTensor made =
-        make_input(input, occasion.program.bindings[occasion.binding], occasion.device,
-                   occasion.seed * kSeedsPerOccasion + inputs.size());
-    inputs.push_back(widened_if_wanted(made.tensor, occasion));
+        make_input(input, invocation.program.bindings[invocation.binding], invocation.device,
+                   invocation.seed * kSeedsPerInvocation + inputs.size());
+    inputs.push_back(widened_if_wanted(made.tensor, invocation));
     buffers.push_back(made.buffer);
   }
   return inputs;
 }
 
-Tensors tangents_for(const Occasion& occasion, const Tensors& outputs) {
-  const Tensors& like = occasion.narrow_outputs != nullptr ? *occasion.narrow_outputs : outputs;
-  Tensors tangents = make_tangents(occasion.program, like, occasion.seed * kSeedsPerOccasion);
-  for (at::Tensor& tangent : tangents) tangent = widened_if_wanted(tangent, occasion);
+Tensors tangents_for(const Invocation& invocation, const Tensors& outputs) {
+  const Tensors& like = invocation.narrow_outputs != nullptr ? *invocation.narrow_outputs : outputs;
+  Tensors tangents = make_tangents(invocation.program, like, invocation.seed * kSeedsPerInvocation);
+  for (at::Tensor& tangent : tangents) tangent = widened_if_wanted(tangent, invocation);
   return tangents;
 }
 
@@ -55,9 +55,9 @@ Outcome guarded(const Body& body) {
 
 }  // namespace
 
-Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every_node) {
+Outcome run_eagerly(const Invocation& invocation, const Program& program, bool every_node) {
   return guarded([&](Outcome& outcome, Error& at) {
-    const Tensors inputs = make_inputs(occasion, outcome.buffers);
+    const Tensors inputs = make_inputs(invocation, outcome.buffers);
     for (size_t i = 0; i < inputs.size(); ++i) {
       inputs[i].set_requires_grad(program.inputs[i].requires_grad);
     }
@@ -71,7 +71,7 @@ Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every
     if (!program.has_backward()) return;
     at = {.phase = Phase::backward};
     outcome.tensors[Role::gradient] =
-        run_backward(outputs, tangents_for(occasion, outputs), values);
+        run_backward(outputs, tangents_for(invocation, outputs), values);
     // Autograd makes zeros that have no storage, which our kernels could not read.
     for (at::Tensor& gradient : outcome.tensors[Role::gradient]) {
       if (gradient.defined() && gradient._is_zerotensor()) gradient = gradient.clone();
@@ -79,10 +79,10 @@ Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every
   });
 }
 
-Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
+Outcome run_natively(const Invocation& invocation, tracer::Compiled& compiled,
                      const tracer::Interpreter::Observer& observer) {
   return guarded([&](Outcome& outcome, Error& at) {
-    const Tensors inputs = make_inputs(occasion, outcome.buffers);
+    const Tensors inputs = make_inputs(invocation, outcome.buffers);
     tracer::Interpreter interpreter = compiled.prepare(inputs, observer);
     if (observer) std::ranges::for_each(inputs, observer);
     const Tensors outputs = interpreter.forward(inputs);
@@ -92,9 +92,9 @@ Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
       if (error.type() != "StrideMismatch" && error.type() != "OffsetMismatch") throw;
       outcome.survived = {error.type(), error.what()};
     }
-    if (occasion.program.has_backward()) {
+    if (invocation.program.has_backward()) {
       at.phase = Phase::backward;
-      outcome.tensors[Role::gradient] = interpreter.backward(tangents_for(occasion, outputs));
+      outcome.tensors[Role::gradient] = interpreter.backward(tangents_for(invocation, outputs));
     }
     interpreter.write_back_inputs();
     outcome.tensors[Role::input] = inputs;

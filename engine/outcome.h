@@ -7,7 +7,7 @@
 namespace stridefuzz {
 
 // What a program is called with.
-struct Occasion {
+struct Invocation {
   const Program& program;
   size_t binding = 0;
   at::Device device;
@@ -24,11 +24,11 @@ struct Outcome {
   std::optional<Error> survived;  // See Run::survived.
 };
 
-// `program` is the occasion's, or its float64 form. With `every_node`, there are also the values of
-// all calls, and their gradients.
-Outcome run_eagerly(const Occasion& occasion, const Program& program, bool every_node = false);
+// `program` is the invocation's, or its float64 form. With `every_node`, there are also the values
+// of all calls, and their gradients.
+Outcome run_eagerly(const Invocation& invocation, const Program& program, bool every_node = false);
 
-Outcome run_natively(const Occasion& occasion, tracer::Compiled& compiled,
+Outcome run_natively(const Invocation& invocation, tracer::Compiled& compiled,
                      const tracer::Interpreter::Observer& observer = {});
 
 }  // namespace stridefuzz

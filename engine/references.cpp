@@ -55,14 +55,14 @@ bool has_wrong_value(const Run& run) {
 
 // The exact run is eager's. The noise is measured in our own sound pipeline, where each term of a
 // formula is a tensor; only its effect is used, so a wrong rule widens no tolerance.
-void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
+void add_references(Run& run, const Invocation& invocation, const Outcome& eager) {
   double amplitude = 0;
   for (const at::Tensor& value : eager.tensors.at(Role::value)) {
     if (value.defined()) amplitude = std::max(amplitude, epsilon_of(dtype_of(value)));
   }
-  Occasion wide = occasion;
+  Invocation wide = invocation;
   wide.narrow_outputs = &eager.tensors.at(Role::output);
-  const Program program = in_float64(occasion.program);
+  const Program program = in_float64(invocation.program);
   const auto restore =
       c10::make_scope_exit([usual = c10::get_default_dtype()] { c10::set_default_dtype(usual); });
   c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
@@ -78,7 +78,7 @@ void add_references(Run& run, const Occasion& occasion, const Outcome& eager) {
   const bool tests_computed_floats =
       program.calls.size() > 1 &&
       std::ranges::any_of(program.inputs, [](const Input& x) { return is_floating(x.dtype); });
-  tracer::Compiled compiled(program, {}, occasion.device);
+  tracer::Compiled compiled(program, {}, invocation.device);
   const Outcome calm = run_natively(wide, compiled);
   for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
     const Outcome noisy =

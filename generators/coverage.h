@@ -24,7 +24,7 @@ class Coverage {
   }
 
   // What checking a program with these features and so many calls would add, for its cost.
-  double promise_of(const Features& features, size_t calls) const {
+  double novelty_of(const Features& features, size_t calls) const {
     constexpr std::array<double, Feature::kKinds> kWorth{6, 4, 2, 2, 1, 6};
     double worth = 0;
     for (const Feature feature : features) {
@@ -39,9 +39,9 @@ class Coverage {
   }
 
   // The same for what it does to memory alone.
-  double promise_of_writes(Features features, size_t calls) const {
+  double novelty_of_writes(Features features, size_t calls) const {
     std::erase_if(features, [](Feature x) { return x.kind() != Feature::Kind::write; });
-    return promise_of(features, calls);
+    return novelty_of(features, calls);
   }
 
   uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }

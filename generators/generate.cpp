@@ -28,7 +28,7 @@ void follow_up(Draw& d, const std::string& op, const Value& result) {
 class Caller {
  public:
   Caller(Draw& d, const Policy& policy) : d_(d), view_percent_(policy.view_percent) {
-    // With few families, those that must meet for a fault do so far more often than with all.
+    // With few families, those that must meet for a bug do so far more often than with all.
     const bool is_narrow = policy.ops.empty() && d.chance(60);
     for (const Family& family : compute_families()) {
       if (!is_narrow || !d.chance(70)) offer(family, policy);

@@ -4,6 +4,11 @@
 
 namespace stridefuzz::kernels {
 
+SF_PORTABLE bool is_integral(Type type) {
+  return type != Type::float32 && type != Type::float64 && type != Type::float16 &&
+         type != Type::bfloat16;
+}
+
 // An element depends only on the seed and its offset, so overlapping views are filled consistently.
 template <typename Index>
 struct FillBody {
@@ -40,7 +45,7 @@ struct FillBody {
     const double value = distribution == Fill::Distribution::uniform
                              ? low + static_cast<double>(bits >> 11) * 0x1p-53 * (high - low)
                              : bell(bits);
-    AnyType<double>::store(out, offset, out.type >= Type::int64 ? floor(value) : value);
+    AnyType<double>::store(out, offset, is_integral(out.type) ? floor(value) : value);
   }
 };
 
@@ -48,7 +53,7 @@ template <typename Backend>
 void run_fill(const Fill& call) {
   constexpr int64_t kIntegerPoison = 0x55;
   const Type type = call.view.type;
-  run_pointwise<Backend>({.precision = type >= Type::int64 ? Precision::int64 : Precision::float32,
+  run_pointwise<Backend>({.precision = is_integral(type) ? Precision::int64 : Precision::float32,
                           .shape = {1, {call.buffer_size}},
                           .out = {call.buffer, type, {1}},
                           .operands = {Operand{.real = NAN, .integer = kIntegerPoison}}});

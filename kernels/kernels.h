@@ -7,7 +7,7 @@
 #include <vector>
 
 // Strided kernels. Each has one body, which a GPU runs in parallel and the CPU thread by thread.
-// CUDA kernels go to the default stream, which is PyTorch's too. Faults throw std::runtime_error.
+// CUDA kernels go to the default stream, which is PyTorch's too. Bugs throw std::runtime_error.
 namespace stridefuzz::kernels {
 
 inline constexpr int kMaxRank = 16;

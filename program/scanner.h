@@ -8,7 +8,7 @@
 
 namespace stridefuzz {
 
-// Reads the tokens of one line of a program file. Faults are thrown as std::domain_error.
+// Reads the tokens of one line of a program file. Errors are thrown as std::domain_error.
 class Scanner {
  public:
   explicit Scanner(std::string_view line) : rest_(line) {}

@@ -9,8 +9,6 @@
 // messages that carry it.
 namespace stridefuzz {
 
-using Json = nlohmann::json;
-
 // Marks a line as a message, among whatever else a worker prints.
 inline constexpr char kRecordSeparator = '\x1e';
 

@@ -138,12 +138,12 @@ class Tracer {
     const size_t constants = graph_.constants.size();
     // Some composite operators read data or resize a result, which a traced tensor does not allow.
     // One that needs no gradient can be recorded whole instead.
-    const auto record_whole = [&](const char* obstacle) {
+    const auto record_whole = [&](const char* refusal) {
       const auto needs_gradient = [](const c10::IValue& x) {
         return x.isTensor() && x.toTensor().requires_grad();
       };
       if (std::ranges::any_of(operands, needs_gradient)) {
-        throw PipelineError("Unsupported", obstacle);
+        throw PipelineError("Unsupported", refusal);
       }
       nodes_->erase(nodes_->begin() + static_cast<ptrdiff_t>(recorded), nodes_->end());
       graph_.constants.resize(constants);

@@ -27,7 +27,7 @@ bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
 Campaign::Campaign(const RunSettings& settings)
     : settings_(settings),
       deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
-      ledger_(settings) {}
+      ledger_(settings, [this](const Record& record) { announce(record); }) {}
 
 int Campaign::run(const std::function<void(Workers&)>& work) {
   const std::vector<std::string> gpus =
@@ -70,16 +70,16 @@ void Campaign::watch() {
   }
 }
 
-// Only a run that gets this far has told its news.
+// Only a run that gets this far ends its round.
 int Campaign::conclude() {
   if (const Summary so_far = ledger_.summary(); so_far.programs == 0 && so_far.findings.empty()) {
     throw EnvironmentError("stopped before any program was checked");
   }
   ledger_.save(/*is_finished=*/true);
-  if (settings_.continues()) ledger_.write_reports();
+  if (settings_.continues) ledger_.write_reports();
   const Summary summary = ledger_.summary();
-  print_findings(summary, settings_.out, /*has_report=*/settings_.continues());
-  if (summary.news() > 0) return kExitFindings;
+  print_findings(summary, settings_.out, /*has_report=*/settings_.continues);
+  if (summary.new_or_regressed() > 0) return kExitFindings;
   if (summary.valid == 0) throw EnvironmentError("no program ran in eager, so nothing was checked");
   return kExitNothingNew;
 }
@@ -154,52 +154,43 @@ void Campaign::count(const std::optional<Program>& program, bool valid) {
   });
 }
 
-std::set<std::string> Campaign::pursue(Workers& workers, const Catch& caught) {
+std::set<std::string> Campaign::triage(Workers& workers, const Verdict& verdict) {
   std::set<std::string> seen;
   std::set<std::string> ids;
   size_t known = 0;
   std::chrono::duration<double> on_known{};
-  for (const Specimen& specimen : caught.specimens) {
-    if (is_out_of_scope(specimen.hit, settings_.policy.ops)) continue;
+  for (const Hit& hit : verdict.hits) {
+    if (is_out_of_scope(hit, settings_.policy.ops)) continue;
     const Clock::time_point start = Clock::now();
-    if (!seen.insert(id_of(specimen.hit.cause)).second) continue;
-    const Triaged triaged = triage_or_set_aside(workers, specimen);
-    if (triaged.finding) announce(*triaged.finding);
-    if (ledger_.is_reported(triaged.id)) ids.insert(triaged.id);
-    if (ledger_.is_known(triaged.id)) {
+    if (!seen.insert(id_of(hit.cause)).second) continue;
+    const std::string id = triage_or_set_aside(workers, hit);
+    if (ledger_.is_reported(id)) ids.insert(id);
+    if (ledger_.is_known(id)) {
       on_known += Clock::now() - start;
       ++known;
     }
   }
   if (known > 0) {
-    on_known += caught.cost * static_cast<double>(known) / static_cast<double>(seen.size());
+    on_known +=
+        verdict.time_to_blame * static_cast<double>(known) / static_cast<double>(seen.size());
     ledger_.update([&](Summary& summary) { summary.known_seconds += on_known.count(); });
   }
   return ids;
 }
 
-Triaged Campaign::triage_or_set_aside(Workers& workers, const Specimen& specimen) {
+std::string Campaign::triage_or_set_aside(Workers& workers, const Hit& hit) {
   try {
-    return triage(workers, ledger_, specimen, deadline_);
+    return stridefuzz::triage(workers, ledger_, hit, deadline_);
   } catch (const Stopped&) {
-    ledger_.set_aside({.cause = specimen.hit.cause, .program = specimen.program},
+    ledger_.set_aside(ledger_.id_for(hit.cause), &hit.program,
                       "the run was stopped before it was confirmed");
     throw;
   }
 }
 
-void Campaign::announce(const Finding& finding) {
-  progress_.say(fmt::format("found {}: {}", finding.id(), finding.title));
+void Campaign::announce(const Record& record) {
+  progress_.say(fmt::format("found {}: {}", record.id, record.what.title));
   if (++announced_ == settings_.max_findings) request_stop();
-}
-
-bool is_valid(const Verdict& verdict) {
-  return verdict.status == Verdict::Status::compared || verdict.status == Verdict::Status::refused;
-}
-
-void Catch::add(const Program& program, const Verdict& verdict) {
-  for (const Hit& hit : verdict.hits) specimens.push_back({program, hit, verdict.eager});
-  cost += verdict.time_to_blame;
 }
 
 }  // namespace stridefuzz

@@ -12,14 +12,6 @@
 
 namespace stridefuzz {
 
-// The hits in one program.
-struct Catch {
-  std::vector<Specimen> specimens;
-  std::chrono::duration<double> cost{};  // Beyond that of a program without any.
-
-  void add(const Program& program, const Verdict& verdict);
-};
-
 // What `run`, `sweep` and `check` share: jobs with their workers, the counts, the findings and the
 // folder. They differ in where the programs come from.
 class Campaign {
@@ -35,9 +27,8 @@ class Campaign {
   void tally(const Program& program, Verdict::Status status, const Target& target);
   // `valid`: some target has compared or refused it.
   void count(const std::optional<Program>& program, bool valid);
-  // Takes each cause to a finding. Returns the findings' ids, old and new.
-  std::set<std::string> pursue(Workers& workers, const Catch& caught);
-  void announce(const Finding& finding);
+  // Takes the cause of each hit to a finding. Returns the findings' ids, old and new.
+  std::set<std::string> triage(Workers& workers, const Verdict& verdict);
 
   bool is_over() const { return Clock::now() >= deadline_; }
   Ledger& ledger() { return ledger_; }
@@ -49,7 +40,8 @@ class Campaign {
   void run_job(const Setup& setup, const std::function<void(Workers&)>& work);
   void introduce(Workers& workers);
   void retest_inherited(Workers& workers);
-  Triaged triage_or_set_aside(Workers& workers, const Specimen& specimen);
+  void announce(const Record& record);
+  std::string triage_or_set_aside(Workers& workers, const Hit& hit);
 
   const RunSettings& settings_;
   const Clock::time_point start_ = Clock::now();
@@ -60,7 +52,5 @@ class Campaign {
   Clock::time_point saved_ = start_;
   std::atomic<uint64_t> announced_ = 0;
 };
-
-bool is_valid(const Verdict& verdict);
 
 }  // namespace stridefuzz

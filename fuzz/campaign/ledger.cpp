@@ -4,19 +4,21 @@
 
 #include "fuzz/os/files.h"
 #include "fuzz/os/machine.h"
+#include "fuzz/store/finding_files.h"
 #include "program/text.h"
 
 namespace stridefuzz {
 
-Ledger::Ledger(const RunSettings& settings) : settings_(settings), archive_(settings) {
+Ledger::Ledger(const RunSettings& settings, std::function<void(const Record&)> on_report)
+    : settings_(settings), on_report_(std::move(on_report)), folder_(settings) {
   summary_.seed = settings.seed;
-  summary_.round = archive_.round();
+  summary_.round = folder_.round();
   for (const auto& [id, known] : settings.known) {
     entries_[id].reported = true;
     for (const Pattern& pattern : known.patterns) recogniser_.learn(pattern, id);
   }
   std::vector<Record> untested;
-  for (auto& [id, record] : archive_.records()) {
+  for (auto& [id, record] : folder_.records()) {
     if (record.is_open()) take_as_reported(record);
     record.remark = "the run ended before it was tried again";
     untested.push_back(record);
@@ -47,15 +49,15 @@ void Ledger::save(bool is_finished) {
   for (auto& [id, entry] : known) {
     entry.patterns = recogniser_.patterns_of(id);
     if (const uint64_t hits = entries_.at(id).hits; hits > 0) {
-      summary_.known[id] = {entry.link, entry.note, hits};
+      summary_.known[id] = {unless_empty(entry.link), entry.note, hits};
     }
   }
-  archive_.save(summary_, known, is_finished);
+  folder_.save(summary_, known, is_finished);
 }
 
 void Ledger::write_reports() {
   const std::lock_guard lock(mutex_);
-  archive_.write_reports();
+  folder_.write_reports();
 }
 
 void Ledger::reach(const Program& program, const std::vector<FactsByRole>& eager) {
@@ -75,7 +77,7 @@ void Ledger::reach(const Program& program, const std::vector<FactsByRole>& eager
   for (const Call& call : program.calls) {
     for (const std::string& operand : call.operands()) {
       if (const auto layout = layouts.find(operand); layout != layouts.end()) {
-        archive_.count(call.op, kLayoutClassNames.at(static_cast<size_t>(layout->second)));
+        folder_.count(call.op, kLayoutClassNames.at(static_cast<size_t>(layout->second)));
       }
     }
   }
@@ -83,7 +85,7 @@ void Ledger::reach(const Program& program, const std::vector<FactsByRole>& eager
 
 void Ledger::cover(const Program& program, const Features& features) {
   const std::lock_guard lock(mutex_);
-  archive_.cover(program, features);
+  folder_.cover(program, features);
 }
 
 std::optional<Record> Ledger::next_to_retest() {
@@ -94,9 +96,9 @@ std::optional<Record> Ledger::next_to_retest() {
   return record;
 }
 
-std::optional<Standing> Ledger::retested(const std::string& id, const Retested& result) {
+std::optional<FindingStatus> Ledger::retested(const std::string& id, const Retested& result) {
   const std::lock_guard lock(mutex_);
-  Record& record = archive_.records().at(id);
+  Record& record = folder_.records().at(id);
   const bool was_open = record.is_open();
   record.remark = result.remark;
   if (result.outcome == Retested::Outcome::fails) {
@@ -108,29 +110,40 @@ std::optional<Standing> Ledger::retested(const std::string& id, const Retested& 
     entries_[id].reported = is_known(id);
     if (!is_known(id)) recogniser_.forget(id);
   }
-  archive_.changed(id);
+  folder_.changed(id);
   return was_open == record.is_open() ? std::nullopt : std::optional(record.change);
 }
 
-Ledger::Entry& Ledger::hit(const std::string& id) {
+Ledger::Entry& Ledger::count_hit(const std::string& id) {
   Entry& entry = entries_[id];
   if (entry.hits++ == 0) entry.first_seen_s = cpu_seconds();
-  archive_.count(id, kHits);
+  folder_.count(id, kHits);
   return entry;
+}
+
+std::string Ledger::id_for(const Cause& cause) const {
+  const std::string id = id_among(id_of(cause), inherited().records);
+  return inherited().records.contains(id) ? id : id_among(id, settings_.known);
 }
 
 bool Ledger::claim(const Cause& cause) {
   const std::lock_guard lock(mutex_);
-  Entry& entry = hit(id_of(cause));
+  Entry& entry = count_hit(id_for(cause));
+  entry.kind = cause.kind;
   if (entry.is_closed()) return false;
   ++entry.attempts;
   entry.claimed = true;
   return true;
 }
 
-void Ledger::release(const Cause& cause) {
+void Ledger::release(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  entries_[id_of(cause)].claimed = false;
+  entries_[id].claimed = false;
+}
+
+Kind Ledger::kind_of(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return entries_.at(id).kind;
 }
 
 bool Ledger::is_reported(const std::string& id) {
@@ -141,54 +154,56 @@ bool Ledger::is_reported(const std::string& id) {
 void Ledger::remember(const Pattern& pattern, const std::string& id) {
   const std::lock_guard lock(mutex_);
   recogniser_.learn(pattern, id);
-  if (archive_.records().contains(id)) store_patterns(id);
+  if (folder_.records().contains(id)) store_patterns(id);
 }
 
 void Ledger::store_patterns(const std::string& id) {
-  std::vector<std::string>& stored = archive_.records().at(id).patterns;
+  std::vector<std::string>& stored = folder_.records().at(id).patterns;
   stored.clear();
   for (const Pattern& pattern : recogniser_.patterns_of(id)) stored.push_back(to_text(pattern));
-  archive_.changed(id);
+  folder_.changed(id);
 }
 
-std::optional<std::string> Ledger::recognise(const Specimen& specimen) {
+std::optional<std::string> Ledger::recognise(const Hit& hit) {
   const std::lock_guard lock(mutex_);
   if (!guesses_causes()) return std::nullopt;
-  for (const std::string& id : recogniser_.ids_for(specimen)) {
+  for (const std::string& id : recogniser_.ids_for(hit)) {
     if (entries_[id].is_closed()) {
-      hit(id);
+      count_hit(id);
       return id;
     }
   }
   return std::nullopt;
 }
 
-Obstacles Ledger::obstacles_in(const Program& program, const Target& target,
-                               const std::vector<Target>& screened) {
+Exclusions Ledger::exclusions_in(const Program& program, const Target& target,
+                                 const std::vector<Target>& screened) {
   const std::lock_guard lock(mutex_);
-  return recogniser_.obstacles_in(program, target, screened);
+  return recogniser_.exclusions_in(program, target, screened);
 }
 
-void Ledger::report(const std::string& id, Filed filed) {
+void Ledger::report(Record record, Files files) {
+  set_paths(record, files);
   update([&](Summary& summary) {
-    Entry& entry = entries_.at(id);
+    Entry& entry = entries_.at(record.id);
     entry.reported = true;
-    archive_.add_finding({.id = id, .what = filed.what, .first_seen_s = entry.first_seen_s},
-                         std::move(filed.files), summary.environment.torch_version);
-    store_patterns(id);
-    summary.unconfirmed.erase(id);
+    record.first_seen_s = entry.first_seen_s;
+    folder_.add_finding(record, std::move(files), summary.environment.torch_version);
+    store_patterns(record.id);
+    summary.unconfirmed.erase(record.id);
   });
   save();
+  on_report_(record);
 }
 
-void Ledger::set_aside(const Finding& finding, std::string reason) {
-  const bool is_program = finding.case_source.empty();
-  const std::string path = unconfirmed_path(finding.id(), is_program ? kProgramExtension : ".py");
+std::string Ledger::set_aside(const std::string& id, const Program* program, std::string reason) {
+  const std::string path = unconfirmed_path(id, program != nullptr ? kProgramExtension : ".py");
   update([&](Summary& summary) {
-    if (is_program) write_file(folder() / path, to_text(finding.program));
-    entries_[finding.id()].claimed = false;
-    summary.unconfirmed[finding.id()] = {std::move(reason), path};
+    if (program != nullptr) write_file(folder() / path, to_text(*program));
+    entries_[id].claimed = false;
+    summary.unconfirmed[id] = {std::move(reason), path};
   });
+  return id;
 }
 
 }  // namespace stridefuzz

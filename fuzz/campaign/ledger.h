@@ -5,9 +5,10 @@
 #include <functional>
 #include <mutex>
 
-#include "fuzz/campaign/archive.h"
-#include "fuzz/campaign/finding_files.h"
+#include "fuzz/campaign/folder.h"
 #include "fuzz/campaign/retest.h"
+#include "fuzz/search/recogniser.h"
+#include "fuzz/store/aliases.h"
 
 namespace stridefuzz {
 
@@ -15,14 +16,15 @@ namespace stridefuzz {
 // cause. It keeps the campaign's folder up to date.
 class Ledger {
  public:
-  explicit Ledger(const RunSettings& settings);
+  // `on_report` hears of each new finding once it is on the disk.
+  Ledger(const RunSettings& settings, std::function<void(const Record&)> on_report);
 
   void update(const std::function<void(Summary&)>& change);
   Summary summary();
   // Does nothing before the summary names an environment: such a run has not begun.
   void save(bool is_finished = false);
   void write_reports();
-  const Contents& inherited() const { return archive_.inherited(); }
+  const Contents& inherited() const { return folder_.inherited(); }
   bool guesses_causes() const { return settings_.guesses_causes; }
   const std::filesystem::path& folder() const { return settings_.out; }
 
@@ -32,29 +34,34 @@ class Ledger {
 
   // Each inherited finding once.
   std::optional<Record> next_to_retest();
-  // Returns its standing, if that has changed.
-  std::optional<Standing> retested(const std::string& id, const Retested& result);
+  // Returns its status, if that has changed.
+  std::optional<FindingStatus> retested(const std::string& id, const Retested& result);
 
+  // The cause's id, or an earlier one under which this folder or the --known file has it.
+  std::string id_for(const Cause& cause) const;
   // Counts a hit. True if the caller is to minimise it, and then to report it, set it aside or
   // release it.
   bool claim(const Cause& cause);
-  void release(const Cause& cause);
+  void release(const std::string& id);
+  // Of an id that has been claimed.
+  Kind kind_of(const std::string& id);
   // In this folder, or in the --known file.
   bool is_reported(const std::string& id);
-  bool is_known(const std::string& id) const { return settings_.known.contains(id); }
+  bool is_known(const std::string& id) const { return is_among(id, settings_.known); }
 
   // See Recogniser. A hit that is recognised is counted.
   void remember(const Pattern& pattern, const std::string& id);
-  std::optional<std::string> recognise(const Specimen& specimen);
-  Obstacles obstacles_in(const Program& program, const Target& target,
-                         const std::vector<Target>& screened);
+  std::optional<std::string> recognise(const Hit& hit);
+  Exclusions exclusions_in(const Program& program, const Target& target,
+                           const std::vector<Target>& screened);
 
-  // It is on the disk when this returns.
-  void report(const std::string& id, Filed filed);
-  void set_aside(const Finding& finding, std::string reason);
+  void report(Record record, Files files);
+  // `program` is null for a case as it is written, whose draft stays. Returns the id.
+  std::string set_aside(const std::string& id, const Program* program, std::string reason);
 
  private:
   struct Entry {
+    Kind kind = Kind::stride;
     double first_seen_s = 0;
     uint64_t hits = 0;
     int attempts = 0;
@@ -65,13 +72,14 @@ class Ledger {
     bool is_closed() const { return claimed || reported || attempts == 4; }
   };
 
-  Entry& hit(const std::string& id);
+  Entry& count_hit(const std::string& id);
   void store_patterns(const std::string& id);
   void take_as_reported(const Record& record);
 
   const RunSettings& settings_;
+  const std::function<void(const Record&)> on_report_;
   std::mutex mutex_;
-  Archive archive_;
+  CampaignFolder folder_;
   Summary summary_;
   std::deque<Record> to_retest_;
   std::map<std::string, Entry> entries_;

@@ -4,12 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <iostream>
 
-#include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
-#include "fuzz/os/files.h"
-#include "fuzz/report/junit.h"
+#include "fuzz/store/aliases.h"
+#include "oracle/reduce/culprit.h"
 #include "oracle/reduce/minimise.h"
 
 namespace stridefuzz {
@@ -21,14 +19,19 @@ bool expects(const Program& program, const std::string& id) {
   return std::ranges::count(program.expected, id, &Expectation::id) > 0;
 }
 
+// The cause's id, as the program states it if it does.
+std::string id_in(const Program& program, const Cause& cause) {
+  return stored_id(id_of(cause), [&](const std::string& id) { return expects(program, id); });
+}
+
 // The id that a campaign would give the hit.
-std::string settled_id(Runner& runner, const Specimen& specimen, const Program& stored) {
+std::string settled_id(Runner& runner, const Hit& hit, const Program& stored) {
   // A stored finding has been minimised already.
-  std::string id = id_of(settled_cause(specimen));
-  if (is_settled_at_once(specimen.hit.cause) || expects(stored, id)) return id;
-  const Specimen smallest = minimise(runner, specimen, [] { return true; }).specimen;
-  const std::optional<Specimen> deeper = deeper_cause(runner, smallest);
-  return deeper ? settled_id(runner, *deeper, stored) : id_of(settled_cause(smallest));
+  std::string id = id_in(stored, settled_cause(hit));
+  if (is_settled_at_once(hit.cause) || expects(stored, id)) return id;
+  const Hit smallest = minimise(runner, hit, [] { return true; });
+  const std::optional<Hit> deeper = deeper_cause(runner, smallest);
+  return deeper ? settled_id(runner, *deeper, stored) : id_in(stored, settled_cause(smallest));
 }
 
 std::vector<Target> targets_for(const Program& program, const ReplaySettings& settings) {
@@ -47,30 +50,29 @@ std::vector<Target> targets_for(const Program& program, const ReplaySettings& se
 }
 
 // What the pipelines show of one program.
-struct Sightings {
+struct Results {
   std::map<std::string, std::string> by_id;
   std::set<std::string> compared_in;
 };
 
-void add_hits(Sightings& seen, Runner& runner, const Program& program, const Verdict& verdict) {
+void add_hits(Results& seen, Runner& runner, const Program& program, const Verdict& verdict) {
   for (const Hit& hit : verdict.hits) {
     // A witness hides the layout that it relies on. Any other such hit, no caller could meet.
-    if (!hit.evidence && !hit.direct_call && !expects(program, id_of(hit.cause))) continue;
+    if (!hit.evidence && !hit.direct_call && !expects(program, id_in(program, hit.cause))) continue;
     const std::string difference =
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
                      : "";
-    seen.by_id.try_emplace(settled_id(runner, {program, hit, verdict.eager}, program),
-                           hit.target.label() + difference);
+    seen.by_id.try_emplace(settled_id(runner, hit, program), hit.target.label() + difference);
   }
 }
 
-void conclude(Replayed& result, const Program& program, const Sightings& seen,
+void conclude(Replayed& result, const Program& program, const Results& seen,
               const KnownFindings& known) {
   bool has_expected = false;
   for (const auto& [id, where] : seen.by_id) {
     const auto expected = std::ranges::find(program.expected, id, &Expectation::id);
     const bool is_expected = expected != program.expected.end();
-    const bool is_accepted = known.contains(id) || (is_expected && expected->is_accepted);
+    const bool is_accepted = is_among(id, known) || (is_expected && expected->is_accepted);
     has_expected = has_expected || is_expected || (program.expected.empty() && is_accepted);
     result.is_failure = result.is_failure || !is_accepted;
     result.notes.push_back(fmt::format("{}{} in {}",
@@ -105,7 +107,7 @@ Replayed replay_program(Workers& workers, const Program& program, const ReplaySe
     }
   }
   Replayed result;
-  Sightings seen;
+  Results seen;
   for (const Target& target : targets_for(program, settings)) {
     const bool has_its_answer =
         std::ranges::any_of(program.expected, [&](const Expectation& expected) {
@@ -139,39 +141,20 @@ Replayed replay_program(Workers& workers, const Program& program, const ReplaySe
   return result;
 }
 
-Replayed replay_repro(Workers& workers, const std::filesystem::path& repro,
-                      const KnownFindings& known) {
+Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFindings& known) {
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
-      workers.python().run_repro(repro, Target::default_compiler(), /*generates_code=*/false);
+      workers.python().run_repro(repro.path, Target::default_compiler(), /*generates_code=*/false);
   if (!fails) {
     return {Status::skipped,
             false,
             {"something else goes wrong in it; run it with python to see what"}};
   }
   if (!*fails) return {Status::fixed};
-  return {Status::still_fails,
-          !known.contains(std::filesystem::absolute(repro).parent_path().filename())};
-}
-
-TestCase as_test(const ReplayEntry& entry, const Replayed& result) {
-  using Outcome = TestCase::Outcome;
-  const bool has_passed = result.status == Status::passes || result.status == Status::fixed;
-  return {entry.path, std::string(name_of(result.status)),
-          result.status == Status::invalid ? Outcome::error
-          : result.is_failure              ? Outcome::failure
-          : has_passed                     ? Outcome::passed
-                                           : Outcome::skipped,
-          fmt::format("{}", fmt::join(result.notes, "\n"))};
+  return {Status::still_fails, !is_among(repro.id, known)};
 }
 
 }  // namespace
-
-std::string_view name_of(Replayed::Status status) {
-  constexpr std::array<std::string_view, 7> kNames{
-      "ok", "fixed", kStillFails, "fails differently", "regressed", "skipped", "invalid"};
-  return kNames.at(static_cast<size_t>(status));
-}
 
 Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings) {
   Setup setup = settings.setup;
@@ -187,37 +170,7 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
   return entry.program ? replay_program(workers, *entry.program, settings)
-                       : replay_repro(workers, entry.path, settings.known);
-}
-
-int replay(const ReplaySettings& settings) {
-  // Every file is read first, so that a malformed one is refused at once.
-  const std::vector<ReplayEntry> entries = read_entries(settings.paths);
-  std::optional<Workers> workers;
-  if (!entries.empty()) workers.emplace(setup_for(entries, settings));
-  std::vector<TestCase> tests;
-  bool has_failure = false;
-  std::map<Status, int> counts;
-  for (const ReplayEntry& entry : entries) {
-    const Replayed result = replay_entry(*workers, entry, settings);
-    tests.push_back(as_test(entry, result));
-    has_failure = has_failure || result.is_failure;
-    std::cout << fmt::format("{:<19}{}\n", name_of(result.status), entry.path.string());
-    for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);
-    std::cout.flush();
-    ++counts[result.status];
-  }
-  if (!settings.junit.empty()) write_file(settings.junit, to_junit("stridefuzz replay", tests));
-  std::vector<std::string> totals;
-  totals.reserve(counts.size());
-  for (const auto& [status, count] : counts) {
-    totals.push_back(fmt::format("{}: {}", name_of(status), count));
-  }
-  if (totals.empty()) totals.emplace_back("There are no findings to replay");
-  std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
-  return counts.contains(Status::invalid) ? kExitBadUsage
-         : has_failure                    ? kExitFindings
-                                          : kExitNothingNew;
+                       : replay_repro(workers, entry, settings.known);
 }
 
 }  // namespace stridefuzz

@@ -2,16 +2,18 @@
 
 #include <filesystem>
 
+#include "fuzz/store/entries.h"
+#include "fuzz/store/known.h"
 #include "fuzz/workers/workers.h"
 
 namespace stridefuzz {
 
-inline constexpr std::string_view kStillFails = "still fails";
-
-// A stored program, or a repro that has none.
-struct ReplayEntry {
-  std::filesystem::path path;
-  std::optional<Program> program;
+struct ReplaySettings {
+  Setup setup;
+  std::vector<std::filesystem::path> paths;
+  KnownFindings known;
+  bool has_chosen_pipelines = false;  // If not, a program that names its pipelines runs in those.
+  std::filesystem::path junit;
 };
 
 struct Replayed {
@@ -30,16 +32,18 @@ struct Replayed {
   std::vector<std::string> notes;
 };
 
-std::string_view name_of(Replayed::Status status);
-
-// Throws UsageError or ParseError.
-std::vector<ReplayEntry> read_entries(const std::vector<std::filesystem::path>& paths);
+NLOHMANN_JSON_SERIALIZE_ENUM(Replayed::Status,
+                             {{Replayed::Status::passes, "ok"},
+                              {Replayed::Status::fixed, "fixed"},
+                              {Replayed::Status::still_fails, kStillFails},
+                              {Replayed::Status::fails_differently, "fails differently"},
+                              {Replayed::Status::regressed, "regressed"},
+                              {Replayed::Status::skipped, "skipped"},
+                              {Replayed::Status::invalid, "invalid"}})
 
 // The settings' own setup, with only the pipelines that the entries need.
 Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings);
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings);
-
-bool is_repro(const std::filesystem::path& path);
 
 }  // namespace stridefuzz

@@ -12,11 +12,11 @@ struct Retested {
   std::string remark;
 };
 
-// Tries a stored finding again. Its standing changes only if its program and its repro, in a fresh
+// Tries a stored finding again. Its status changes only if its program and its repro, in a fresh
 // process, both say so.
 Retested retest(Workers& workers, const Record& record, const std::filesystem::path& folder);
 
-// The cheapest first, and among the dear ones those that have waited longest.
+// The cheapest first, and among the expensive ones those that have waited longest.
 void sort_for_retesting(std::vector<Record>& records);
 
 }  // namespace stridefuzz

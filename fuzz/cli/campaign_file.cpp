@@ -1,4 +1,4 @@
-#include "fuzz/cli/given.h"
+#include "fuzz/cli/arguments.h"
 
 #include <fmt/format.h>
 

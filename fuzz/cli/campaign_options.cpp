@@ -13,7 +13,7 @@ namespace po = boost::program_options;
 
 constexpr uint64_t kMostShards = 1000;  // Slurm's default for MaxArraySize.
 
-Policy read_policy(const Given& given) {
+Policy read_policy(const Arguments& given) {
   Policy policy{.ops = read_ops(given)};
   if (given.has("forward-only")) policy.backward_percent = 0;
   if (const auto calls = given.number("calls", 1, policy.max_calls)) {
@@ -44,12 +44,12 @@ po::options_description run_options() {
   return options;
 }
 
-std::string read_out(const Given& given, const std::string& command) {
+std::string read_out(const Arguments& given, const std::string& command) {
   if (given.text("out").empty()) throw UsageError(command + " needs --out DIR");
   return given.text("out");
 }
 
-RunSettings read_run(const Given& given, const std::string& command) {
+RunSettings read_run(const Arguments& given, const std::string& command) {
   RunSettings settings{.setup = read_setup(given),
                        .time = given.duration("time"),
                        .programs = given.number("programs", 1, UINT64_MAX),
@@ -76,7 +76,7 @@ RunSettings read_run(const Given& given, const std::string& command) {
 std::optional<RunSettings> parse_run(const Words& words) {
   po::options_description options = run_options();
   add_jobs(options);
-  const auto given = Given::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz run [OPTIONS] --out DIR
 
 Generates programs, compares pipelines with eager, and writes one repro for each cause. In a folder
 that has been used, it first tries the stored findings again. Exits 1 if one is new or has regressed.
@@ -85,7 +85,7 @@ that has been used, it first tries the stored findings again. Exits 1 if one is 
   stridefuzz run --config nightly.conf
   stridefuzz run --pipeline fake --ops roll,native_group_norm --programs 200 --out roll
 )",
-                                  options);
+                                      options);
   return given ? std::optional(read_run(*given, "run")) : std::nullopt;
 }
 
@@ -97,14 +97,15 @@ std::optional<SubmitSettings> parse_submit(const Words& words) {
   add("sbatch", po::value<Words>()->value_name("OPTION"),
       "pass this to sbatch, as in --sbatch=--partition=gpu; may be repeated");
   add("shard", text("I"), "run this shard here and now, as a job of the array does");
-  const auto given = Given::parse(words, R"(Usage: stridefuzz submit [OPTIONS] --shards N --out DIR
+  const auto given =
+      Arguments::parse(words, R"(Usage: stridefuzz submit [OPTIONS] --shards N --out DIR
 
 Submits a campaign to Slurm: a job array of runs, each with a folder and seeds of its own, and a job
 that merges them into DIR when they have ended. The options of run hold for each shard.
 
   stridefuzz submit --shards 16 --time 8h --out night --sbatch=--gpus=1
 )",
-                                  options);
+                       options);
   if (!given) return std::nullopt;
   if (!given->has("shards")) throw UsageError("submit needs --shards N");
   const uint64_t shards = *given->number("shards", 1, kMostShards);
@@ -122,14 +123,14 @@ std::optional<MergeSettings> parse_merge(const Words& words) {
   po::options_description options("Options", 100);
   options.add_options()("out", text("DIR"), "the folder that is to hold them all (required)");
   add_known(options);
-  const auto given = Given::parse(words, R"(Usage: stridefuzz merge [OPTIONS] DIR... --out DIR
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz merge [OPTIONS] DIR... --out DIR
 
 Adds campaign folders to another, with one finding for each cause, and writes its report. Merging
 the same again changes nothing. Exits 1 if a finding is new or has regressed.
 
   stridefuzz merge host1 host2 --out night
 )",
-                                  options, /*takes_paths=*/true);
+                                      options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   const Words folders = given->paths();
   if (folders.empty()) throw UsageError("merge needs a campaign's folder");
@@ -143,7 +144,7 @@ std::optional<ReportSettings> parse_report(const Words& words) {
   add("html", text("FILE"), "where the page goes (default: DIR/report.html)");
   add("junit", text("FILE"), "the JUnit XML (default: DIR/junit.xml)");
   add("markdown", text("FILE"), "the summary for a CI job's page (default: DIR/report.md)");
-  const auto given = Given::parse(words, R"(Usage: stridefuzz report [OPTIONS] DIR
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz report [OPTIONS] DIR
 
 Writes what a campaign's last run has brought: one HTML file, JUnit XML and Markdown. The campaign
 may still be running.
@@ -151,7 +152,7 @@ may still be running.
   stridefuzz report night
   stridefuzz report night --html /srv/www/stridefuzz.html
 )",
-                                  options, /*takes_paths=*/true);
+                                      options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   if (given->paths().size() != 1) throw UsageError("report needs one campaign's folder");
   return ReportSettings{given->paths()[0], given->text("html"), given->text("junit"),

@@ -26,7 +26,7 @@ std::optional<SweepSettings> parse_sweep(const Words& words) {
   add("seed", text("N"), "the same seed gives the same calls (default: 0)");
   add_jobs(options);
   add_known(options);
-  const auto given = Given::parse(words, R"(Usage: stridefuzz sweep [OPTIONS] --out DIR
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz sweep [OPTIONS] --out DIR
 
 Tries every operator on every class of layout, forward and backward, and prints the rows of that
 matrix in which a pipeline differs from eager.
@@ -34,9 +34,10 @@ matrix in which a pipeline differs from eager.
   stridefuzz sweep --out sweep
   stridefuzz sweep --pipeline fake,decomp --ops roll,copysign --out two
 )",
-                                  options);
+                                      options);
   if (!given) return std::nullopt;
   SweepSettings settings{.run = {.command = "sweep",
+                                 .continues = false,
                                  .setup = read_setup(*given, {"fake"}, "static"),
                                  .seed = given->number("seed", 0, UINT64_MAX).value_or(0),
                                  .jobs = read_jobs(*given),
@@ -56,7 +57,7 @@ std::optional<CheckSettings> parse_check(const Words& words) {
       "vary", text("yes|no"),
       "also try other layouts and sizes (default: for models and custom operators)");
   add_known(options);
-  const auto given = Given::parse(words, R"(Usage: stridefuzz check [OPTIONS] FILE.py...
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz check [OPTIONS] FILE.py...
 
 Runs case files, which define program() and make_inputs(), and writes a minimal repro for each cause
 of a difference from eager. A case file is code, and is run.
@@ -64,13 +65,14 @@ of a difference from eager. A case file is code, and is run.
   stridefuzz check model_part.py
   stridefuzz check model_part.py --pipeline inductor --out found
 )",
-                                  options, /*takes_paths=*/true);
+                                      options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
     if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
   }
   CheckSettings settings{.run = {.command = "check",
+                                 .continues = false,
                                  .setup = read_setup(*given, usual_pipelines),
                                  .guesses_causes = false,
                                  .out = given->text("out"),
@@ -96,7 +98,7 @@ std::optional<ReplaySettings> parse_replay(const Words& words) {
   po::options_description options = setup_options("those that a program names, or else all");
   add_known(options);
   options.add_options()("junit", text("FILE"), "also write the verdicts as JUnit XML");
-  const auto given = Given::parse(words, R"(Usage: stridefuzz replay [OPTIONS] PATH...
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz replay [OPTIONS] PATH...
 
 Runs programs, repros, or the folders that hold them, and says of each whether it still fails, is
 fixed, has regressed or fails differently. Exits 1 if one shows a finding that is not known.
@@ -104,7 +106,7 @@ fixed, has regressed or fails differently. Exits 1 if one shows a finding that i
   stridefuzz replay corpus
   stridefuzz replay night --python ~/nightly/bin/python
 )",
-                                  options, /*takes_paths=*/true);
+                                      options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   const Words paths = given->paths();
   if (paths.empty()) throw UsageError("replay needs a program file or a folder");
@@ -116,15 +118,15 @@ fixed, has regressed or fails differently. Exits 1 if one shows a finding that i
 }
 
 std::optional<BisectSettings> parse_bisect(const Words& words) {
-  const auto given =
-      Given::parse(words, R"(Usage: stridefuzz bisect [OPTIONS] PATH --python EXE --python EXE...
+  const auto given = Arguments::parse(
+      words, R"(Usage: stridefuzz bisect [OPTIONS] PATH --python EXE --python EXE...
 
 Replays one finding, repro or program in each interpreter, and names the first release that is bad
 and the first that is fixed. Exits 1 if the latest is bad.
 
   stridefuzz bisect night/findings/roll-stride --python 2.4/bin/python --python 2.8/bin/python
 )",
-                   setup_options("those that it names, or else all"), /*takes_paths=*/true);
+      setup_options("those that it names, or else all"), /*takes_paths=*/true);
   if (!given) return std::nullopt;
   if (given->paths().size() != 1) throw UsageError("bisect needs one finding, repro or program");
   if (given->paths("python").size() < 2) throw UsageError("bisect needs --python at least twice");
@@ -139,34 +141,34 @@ std::optional<TraceSettings> parse_trace(const Words& words) {
   auto add = options.add_options();
   add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
   add("fault", text("F[,F...]"), "switch on defects, as for run");
-  const auto given = Given::parse(words, R"(Usage: stridefuzz trace [OPTIONS] FILE
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz trace [OPTIONS] FILE
 
 Prints a program's native graph after each pass, with symbolic sizes and strides.
 
   stridefuzz trace corpus/symbolic_shapes.sfz
 )",
-                                  options, /*takes_paths=*/true);
+                                      options, /*takes_paths=*/true);
   if (!given) return std::nullopt;
   if (given->paths().size() != 1) throw UsageError("trace needs one program file");
   return TraceSettings{read_setup(*given), given->paths()[0]};
 }
 
 std::optional<Setup> parse_doctor(const Words& words) {
-  const auto given = Given::parse(words, R"(Usage: stridefuzz doctor [OPTIONS]
+  const auto given = Arguments::parse(words, R"(Usage: stridefuzz doctor [OPTIONS]
 
 Says what it finds: PyTorch, CUDA, the compiler, and which pipelines can run.
 
   stridefuzz doctor --python ~/nightly/bin/python
 )",
-                                  setup_options());
+                                      setup_options());
   return given ? std::optional(read_setup(*given)) : std::nullopt;
 }
 
 bool parse_ops(const Words& words) {
-  return Given::parse(words,
-                      "Usage: stridefuzz ops\n\nLists the operators that `run` can emit.\n\n  "
-                      "stridefuzz ops | grep pool\n",
-                      po::options_description("Options"))
+  return Arguments::parse(words,
+                          "Usage: stridefuzz ops\n\nLists the operators that `run` can emit.\n\n  "
+                          "stridefuzz ops | grep pool\n",
+                          po::options_description("Options"))
       .has_value();
 }
 

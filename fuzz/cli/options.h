@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/campaign/settings.h"
+#include "fuzz/commands/commands.h"
 
 // The command line. These throw UsageError, and return nothing once they have answered --help.
 namespace stridefuzz {

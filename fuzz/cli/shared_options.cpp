@@ -25,7 +25,7 @@ std::string pipeline_names() {
   return boost::join(names, ", ") + ", backend:NAME";
 }
 
-std::vector<Target> read_targets(const Given& given, const Words& usual_names,
+std::vector<Target> read_targets(const Arguments& given, const Words& usual_names,
                                  std::string_view usual_shapes) {
   const Words names = given.has("pipeline") ? given.list("pipeline")
                       : given.has("fault")  ? Words{Target::in_engine().pipeline->name}
@@ -86,8 +86,8 @@ po::options_description setup_options(const std::string& usual_pipelines,
   return options;
 }
 
-Setup read_setup(const Given& given, const Words& usual_pipelines, std::string_view usual_shapes,
-                 bool takes_several_pythons) {
+Setup read_setup(const Arguments& given, const Words& usual_pipelines,
+                 std::string_view usual_shapes, bool takes_several_pythons) {
   const Words pythons = given.paths("python");
   if (pythons.size() > 1 && !takes_several_pythons) {
     throw UsageError("--python is given more than once");
@@ -115,7 +115,7 @@ Setup read_setup(const Given& given, const Words& usual_pipelines, std::string_v
   return setup;
 }
 
-Words read_ops(const Given& given) {
+Words read_ops(const Arguments& given) {
   Words ops;
   for (const std::string& name : given.list("ops")) {
     const Words matching = ops_matching(name);
@@ -127,7 +127,7 @@ Words read_ops(const Given& given) {
   return ops;
 }
 
-int read_jobs(const Given& given) {
+int read_jobs(const Arguments& given) {
   return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual_jobs()));
 }
 
@@ -140,7 +140,7 @@ void add_known(po::options_description& options) {
                         "findings that are known: they are counted, and leave the exit code 0");
 }
 
-KnownFindings read_known(const Given& given) {
+KnownFindings read_known(const Arguments& given) {
   return given.has("known") ? read_known(given.text("known")) : KnownFindings{};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "fuzz/campaign/settings.h"
-#include "fuzz/cli/given.h"
+#include "fuzz/cli/arguments.h"
+#include "fuzz/commands/commands.h"
 
 namespace stridefuzz {
 
@@ -13,16 +13,16 @@ inline auto* text(const char* name) {
 
 boost::program_options::options_description setup_options(
     const std::string& usual_pipelines = "all", const std::string& usual_shapes = "both");
-Setup read_setup(const Given& given, const Words& usual_pipelines = {},
+Setup read_setup(const Arguments& given, const Words& usual_pipelines = {},
                  std::string_view usual_shapes = "both", bool takes_several_pythons = false);
 
 void add_jobs(boost::program_options::options_description& options);
-int read_jobs(const Given& given);
+int read_jobs(const Arguments& given);
 
 void add_known(boost::program_options::options_description& options);
-KnownFindings read_known(const Given& given);
+KnownFindings read_known(const Arguments& given);
 
 // Schema names.
-Words read_ops(const Given& given);
+Words read_ops(const Arguments& given);
 
 }  // namespace stridefuzz

@@ -78,9 +78,9 @@ int bisect(const BisectSettings& settings) {
   std::ranges::stable_sort(releases, {},
                            [](const Release& release) { return rank_of(release.version); });
   for (const Release& release : releases) {
-    const std::string_view verdict = release.is_bad()    ? "bad"
-                                     : release.is_good() ? "good"
-                                                         : name_of(release.status);
+    const std::string verdict = release.is_bad()    ? "bad"
+                                : release.is_good() ? "good"
+                                                    : name_of(release.status);
     std::cout << fmt::format("{:<19}{:<28}{}\n", verdict, release.version, release.python);
   }
   const Release* last = nullptr;  // That could tell.

@@ -6,7 +6,6 @@
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/campaign/triage.h"
 #include "fuzz/commands/commands.h"
-#include "oracle/blame/blame.h"
 #include "oracle/import/import.h"
 #include "oracle/repro/repro.h"
 #include "program/operators.h"
@@ -26,7 +25,7 @@ std::string plain_name(const fs::path& path) {
 }
 
 // What the case shows as it is written.
-struct Showing {
+struct AsWritten {
   Verdict::Status status = Verdict::Status::compared;
   std::optional<Finding> finding;
 };
@@ -44,7 +43,7 @@ class CaseChecker {
     if (imported_.programs.empty()) {
       campaign_.progress().say(
           fmt::format("{}: only its results are compared, since it cannot be imported: {}",
-                      path_.string(), imported_.obstacle));
+                      path_.string(), imported_.why_not));
     }
     for (const Target& target : settings.run.setup.targets) {
       // With one set of inputs, no user's run would have symbolic sizes.
@@ -67,7 +66,7 @@ class CaseChecker {
     return file_.recordings[0].parameters > 0 || has_custom_call() || target.pipeline->is_users;
   }
 
-  // The case's owner is to hear of any wrong layout that other inputs would meet, and of any fault
+  // The case's owner is to hear of any wrong layout that other inputs would meet, and of any bug
   // in code of their own.
   std::set<std::string> check_variations(const Target& target) {
     const bool has_own_code = has_custom_call() || target.pipeline->is_users;
@@ -81,12 +80,10 @@ class CaseChecker {
     for (const Program& program : imported_.variations) {
       Verdict verdict = judge(workers_, program, target);
       std::erase_if(verdict.hits, [&](const Hit& hit) {
-        const bool is_own = hit.cause.op.empty() ? has_own_code : is_custom({.op = hit.cause.op});
+        const bool is_own = hit.cause.op ? is_custom({.op = *hit.cause.op}) : has_own_code;
         return !is_own && !is_metadata(hit.cause.kind);
       });
-      Catch caught;
-      caught.add(program, verdict);
-      ids.merge(campaign_.pursue(workers_, caught));
+      ids.merge(campaign_.triage(workers_, verdict));
     }
     return ids;
   }
@@ -94,53 +91,51 @@ class CaseChecker {
   void check(const Target& target, bool varies) {
     const bool runs_as_written = !target.pipeline->is_in_engine() &&
                                  file_.recordings[0].device == workers_.environment(target).device;
-    Showing showing = runs_as_written ? show(target) : Showing{};
+    AsWritten as_written = runs_as_written ? run_as_written(target) : AsWritten{};
     CaseResult result{path_.string(), target.label()};
     std::vector<Program> programs = imported_.programs;
-    if (showing.finding && !programs.empty() && target.pipeline->is_compiler()) {
+    if (as_written.finding && !programs.empty() && target.pipeline->is_compiler()) {
       if (auto reordered = with_inputs_in_order_of_use(programs[0])) programs.push_back(*reordered);
     }
     for (const Program& program : programs) {
-      if (showing.status == Verdict::Status::refused) break;
+      if (as_written.status == Verdict::Status::refused) break;
       Verdict verdict = judge(workers_, program, target);
-      if (!runs_as_written) showing.status = verdict.status;
+      if (!runs_as_written) as_written.status = verdict.status;
       // A wrong layout may do no harm yet. Anything worse that the case itself does not show comes
       // from our rendering of it.
-      if (runs_as_written && !showing.finding) {
+      if (runs_as_written && !as_written.finding) {
         std::erase_if(verdict.hits, [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
       }
-      Catch caught;
-      caught.add(program, verdict);
-      result.findings.merge(campaign_.pursue(workers_, caught));
+      result.findings.merge(campaign_.triage(workers_, verdict));
       if (!result.findings.empty() && !target.pipeline->exposes_nodes()) break;
     }
-    if (showing.finding && !explains(result.findings, *showing.finding)) {
-      for (const Finding& finding : steps_on_own_values(*showing.finding)) report(finding, result);
+    if (as_written.finding && !explains(result.findings, *as_written.finding)) {
+      for (const Finding& finding : steps_on_own_values(*as_written.finding))
+        report(finding, result);
       fs::remove_all(operands_folder());
-      if (result.findings.empty()) report(*showing.finding, result);
+      if (result.findings.empty()) report(*as_written.finding, result);
     }
     if (varies) result.findings.merge(check_variations(target));
-    result.status = showing.status;
-    campaign_.tally(programs.empty() ? Program{} : programs[0], showing.status, target);
+    result.status = as_written.status;
+    campaign_.tally(programs.empty() ? Program{} : programs[0], as_written.status, target);
     campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
   }
 
   // A wrong layout in some decomposition is no reason for wrong values at the end.
-  static bool explains(const std::set<std::string>& ids, const Finding& as_written) {
+  bool explains(const std::set<std::string>& ids, const Finding& as_written) {
     if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes()) {
       return !ids.empty();
     }
     return std::ranges::any_of(
-        ids, [](const std::string& id) { return id.find("-value") != std::string::npos; });
+        ids, [&](const std::string& id) { return campaign_.ledger().kind_of(id) == Kind::value; });
   }
 
   void report(const Finding& finding, CaseResult& result) {
-    const Triaged triaged = confirm(workers_, campaign_.ledger(), finding);
-    if (triaged.finding) campaign_.announce(*triaged.finding);
-    if (campaign_.ledger().is_reported(triaged.id)) result.findings.insert(triaged.id);
+    const std::string id = triage(workers_, campaign_.ledger(), finding);
+    if (campaign_.ledger().is_reported(id)) result.findings.insert(id);
   }
 
-  // Where random data does not show the fault, a step on the case's own operands may.
+  // Where random data does not show the bug, a step on the case's own operands may.
   std::vector<Finding> steps_on_own_values(const Finding& as_written) {
     const Target& target = as_written.target;
     std::vector<Finding> findings;
@@ -167,7 +162,7 @@ class CaseChecker {
                                                                    : "";
   }
 
-  Showing show(const Target& target) {
+  AsWritten run_as_written(const Target& target) {
     for (Program outline : imported_.outlines) {
       // Parameters stay real, and autograd takes no fake gradient for those.
       if (!target.pipeline->has_values && file_.recordings[0].parameters > 0)
@@ -195,9 +190,10 @@ class CaseChecker {
     for (Output& output : outline.outputs) {
       if (!is_backward) output.tangent.reset();
     }
-    const std::string op = outline.calls.size() == 1 ? outline.calls[0].op : "";
+    const OptionalText op = outline.calls.size() == 1 ? outline.calls[0].op : OptionalText();
     Finding finding{
-        .cause = {op, evidence.kind, context_of(target, evidence.phase) + "-" + plain_name(path_)},
+        .cause = {op, evidence.kind,
+                  WholePipeline{target.pipeline, evidence.phase, plain_name(path_)}},
         .target = target,
         .phase = evidence.phase,
         .evidence = evidence,

@@ -1,9 +1,49 @@
 #pragma once
 
+#include "fuzz/campaign/replay.h"
 #include "fuzz/campaign/settings.h"
+#include "fuzz/report/report.h"
 
 // Each command is in the file of its name, and returns the exit code.
 namespace stridefuzz {
+
+struct SubmitSettings {
+  RunSettings run;
+  std::vector<std::string> words;  // The command line, for each shard to read again.
+  uint64_t shards = 0;
+  std::optional<uint64_t> shard;  // Set in a shard.
+  std::vector<std::string> sbatch_options;
+  std::string known_path;
+};
+
+struct MergeSettings {
+  std::vector<std::filesystem::path> folders;
+  std::filesystem::path out;
+  KnownFindings known;
+};
+
+struct SweepSettings {
+  RunSettings run;
+  std::vector<std::string> ops;  // Schema names; none means all.
+  uint64_t samples = 0;          // Calls for each operator and layout class.
+};
+
+struct CheckSettings {
+  RunSettings run;
+  std::vector<std::filesystem::path> files;
+  std::optional<bool> varies;      // If not given: for models and custom operators.
+  bool insists_on_shapes = false;  // --shapes was given.
+};
+
+struct TraceSettings {
+  Setup setup;
+  std::filesystem::path file;
+};
+
+struct BisectSettings {
+  ReplaySettings replay;  // With one path. The interpreter is each of these in turn:
+  std::vector<std::string> pythons;
+};
 
 int run(const RunSettings& settings);
 int sweep(const SweepSettings& settings);

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "fuzz/campaign/finding_files.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/report/display.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/contents.h"
+#include "fuzz/store/finding_files.h"
 #include "fuzz/store/store.h"
 #include "generators/coverage.h"
 
@@ -55,7 +55,7 @@ int merge(const MergeSettings& settings) {
   write_summary(settings.out, summary, settings.known);
   write_reports(all, {.folder = settings.out});
   print_findings(summary, settings.out, /*has_report=*/true);
-  return summary.news() > 0 ? kExitFindings : kExitNothingNew;
+  return summary.new_or_regressed() > 0 ? kExitFindings : kExitNothingNew;
 }
 
 }  // namespace stridefuzz

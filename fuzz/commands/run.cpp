@@ -57,12 +57,11 @@ class Fuzzer {
     const auto next = guide_.next(workers.engine(), policy, limit());
     try {
       if (next) check(workers, next->second, next->first);
-    } catch (const InternalError& fault) {
+    } catch (const InternalError& error) {
       // One program that we cannot observe is no reason to lose a night.
-      campaign_.progress().say(fmt::format("internal error, please report it: {}", fault.what()));
-      campaign_.ledger().set_aside({.cause = {.kind = Kind::error, .context = "stridefuzz"},
-                                    .program = *next->second.program},
-                                   fault.what());
+      campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
+      campaign_.ledger().set_aside("program-error-stridefuzz", &*next->second.program,
+                                   error.what());
     }
     return next.has_value();
   }
@@ -94,88 +93,84 @@ class Fuzzer {
     if (generated.native_status) {
       campaign_.tally(program, *generated.native_status, Target::in_engine());
       campaign_.ledger().reach(program, {});
-      return campaign_.count(program, is_valid({*generated.native_status}));
+      return campaign_.count(program, Verdict{*generated.native_status}.is_valid());
     }
     const Clock::time_point start = Clock::now();
-    Catch caught;
-    const bool valid = judge_at_once(workers, program, caught);
+    Verdict all;
+    const bool valid = judge_at_once(workers, program, all);
     campaign_.count(program, valid);
     if (valid) campaign_.ledger().cover(program, generated.features);
-    campaign_.pursue(workers, caught);
-    std::vector<Hit> hits;
-    for (const Specimen& specimen : caught.specimens) {
-      hits.push_back(specimen.hit);
-      look_past(workers, specimen);
-    }
+    campaign_.triage(workers, all);
+    for (const Hit& hit : all.hits) recheck_without(workers, hit);
     if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
-    if (valid && !has_killed_eager(caught)) {
-      check_all(workers, schedule_.offer(program, generated.features, hits));
+    if (valid && !has_killed_eager(all)) {
+      check_all(workers, schedule_.offer(program, generated.features, all.hits));
     }
   }
 
-  static bool has_killed_eager(const Catch& caught) {
-    return !caught.specimens.empty() && caught.specimens.back().hit.target.is_eager();
+  static bool has_killed_eager(const Verdict& verdict) {
+    return !verdict.hits.empty() && verdict.hits.back().target.is_eager();
   }
 
   // Returns whether the program is valid. If no target gets it at once, eager alone says so.
-  bool judge_at_once(Workers& workers, const Program& program, Catch& caught) {
+  bool judge_at_once(Workers& workers, const Program& program, Verdict& all) {
     bool is_judged = false;
     for (const Target& target : schedule_.immediate()) {
       const Program fitted = fitted_to(target, program);
       const Verdict verdict = campaign_.judge(workers, fitted, target);
       if (verdict.status == Verdict::Status::skipped) continue;
-      if (!is_valid(verdict)) return false;
+      if (!verdict.is_valid()) return false;
       is_judged = true;
-      caught.add(fitted, verdict);
-      if (has_killed_eager(caught) || campaign_.is_over()) break;
+      all.add(verdict);
+      if (has_killed_eager(all) || campaign_.is_over()) break;
     }
     if (is_judged) return true;
     const Verdict verdict = campaign_.judge(workers, program, Target::eager());
-    caught.add(program, verdict);
-    return is_valid(verdict);
+    all.add(verdict);
+    return verdict.is_valid();
   }
 
-  // A pipeline that hides its nodes shows one fault of a program, so the rest is checked again
+  // A pipeline that hides its nodes shows one error of a program, so the rest is checked again
   // without that. Each round has fewer calls.
-  void look_past(Workers& workers, const Specimen& specimen) {
-    const Target& target = specimen.hit.target;
+  void recheck_without(Workers& workers, const Hit& hit) {
+    const Target& target = hit.target;
     if (target.pipeline->exposes_nodes() || target.mode().batch > 1 || campaign_.is_over()) return;
-    const Obstacles obstacles = campaign_.ledger().obstacles_in(specimen.program, target, {});
-    if (obstacles.empty()) return;
-    const std::optional<Program> rest = without(workers, specimen.program, obstacles, target);
+    const Exclusions exclusions = campaign_.ledger().exclusions_in(hit.program, target, {});
+    if (exclusions.empty()) return;
+    const std::optional<Program> rest = without(workers, hit.program, exclusions, target);
     if (!rest) return;
-    Catch caught;
-    caught.add(*rest, judge(workers, *rest, target));
-    campaign_.pursue(workers, caught);
-    if (!caught.specimens.empty()) look_past(workers, caught.specimens[0]);
+    const Verdict verdict = judge(workers, *rest, target);
+    campaign_.triage(workers, verdict);
+    if (!verdict.hits.empty()) recheck_without(workers, verdict.hits[0]);
   }
 
   // What is reported already, and lies in a cheap pipeline that has not had the program.
   void add_reported_below(Workers& workers, const Program& program, const Target& target,
-                          Obstacles& obstacles) {
+                          Exclusions& exclusions) {
     for (const std::string_view name : target.pipeline->built_on) {
       const Target below = Target::of(name);
       if (below.pipeline->rule_stage.empty() ||
           std::ranges::count(schedule_.immediate(), below) > 0)
         continue;
       for (const Hit& hit : judge(workers, program, below).hits) {
-        if (campaign_.ledger().is_reported(id_of(hit.cause))) obstacles.add(hit, program);
+        if (campaign_.ledger().is_reported(campaign_.ledger().id_for(hit.cause)))
+          exclusions.add(hit, program);
       }
     }
   }
 
-  std::vector<Program> repaired(Workers& workers, const Assignment& assignment) {
+  std::vector<Program> without_exclusions(Workers& workers, const Assignment& assignment) {
     const Target& target = assignment.target;
     std::vector<Program> programs;
-    for (auto [offered, obstacles] : assignment.offers) {
+    for (auto [offered, exclusions] : assignment.offers) {
       const Program program = fitted_to(target, offered);
       // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
       if (target.mode().batch > 1) {
-        obstacles.calls.merge(
-            campaign_.ledger().obstacles_in(offered, target, schedule_.immediate()).calls);
-        add_reported_below(workers, program, target, obstacles);
+        exclusions.calls.merge(
+            campaign_.ledger().exclusions_in(offered, target, schedule_.immediate()).calls);
+        add_reported_below(workers, program, target, exclusions);
       }
-      if (auto rest = without(workers, program, obstacles, target)) programs.push_back(*rest);
+      if (auto rest = without(workers, program, exclusions, target)) programs.push_back(*rest);
     }
     return programs;
   }
@@ -185,7 +180,7 @@ class Fuzzer {
       if (campaign_.is_over() && has_checked_.load()) return;
       const Target& target = assignment.target;
       const Clock::time_point start = Clock::now();
-      const std::vector<Program> programs = repaired(workers, assignment);
+      const std::vector<Program> programs = without_exclusions(workers, assignment);
       const std::vector<bool> cleared = clear_together(workers, programs, target);
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
@@ -201,13 +196,11 @@ class Fuzzer {
 
   void check_alone(Workers& workers, const Program& program, const Target& target, bool is_rerun) {
     const Clock::time_point start = Clock::now();
-    Catch caught;
-    caught.add(program, campaign_.judge(workers, program, target));
-    if (is_rerun) caught.cost = Clock::now() - start;
-    campaign_.pursue(workers, caught);
-    if (!caught.specimens.empty() && caught.specimens[0].hit.target == target) {
-      look_past(workers, caught.specimens[0]);
-    }
+    Verdict verdict = campaign_.judge(workers, program, target);
+    if (is_rerun) verdict.time_to_blame = Clock::now() - start;
+    campaign_.triage(workers, verdict);
+    if (!verdict.hits.empty() && verdict.hits[0].target == target)
+      recheck_without(workers, verdict.hits[0]);
   }
 
   // Without a time limit, what each target gets depends on the seed alone.

@@ -39,7 +39,7 @@ done
 exec "$@"
 )";
 
-constexpr std::chrono::minutes kTimeToSpare{10};
+constexpr std::chrono::minutes kTimeMargin{10};
 
 // Returns the job's id. The user's options come after the defaults, and so override them.
 std::string sbatch(Command options, const Command& users_options, const Command& script) {
@@ -88,7 +88,7 @@ int submit(const SubmitSettings& settings) {
   Command options{"--job-name=stridefuzz", fmt::format("--array=0-{}", settings.shards - 1),
                   "--requeue", fmt::format("--cpus-per-task={}", run.jobs),
                   log_option(home, "shard-%a")};
-  if (run.time) options.push_back(time_option(*run.time + *run.time / 10 + kTimeToSpare));
+  if (run.time) options.push_back(time_option(*run.time + *run.time / 10 + kTimeMargin));
   const std::string array = sbatch(options, settings.sbatch_options, shard);
   std::cout << fmt::format("Submitted {} shards as job {}", settings.shards, array) << std::endl;
 
@@ -96,7 +96,7 @@ int submit(const SubmitSettings& settings) {
                 "merge",           "--out=" + out.string()};
   if (!settings.known_path.empty()) merge.push_back("--known=" + settings.known_path);
   const std::string last = sbatch({"--job-name=stridefuzz-merge", "--dependency=afterany:" + array,
-                                   log_option(home, "merge"), time_option(kTimeToSpare)},
+                                   log_option(home, "merge"), time_option(kTimeMargin)},
                                   settings.sbatch_options, merge);
   std::cout << fmt::format("Submitted the merge as job {}\nThe report will be {}\n", last,
                            (run.out / "report.html").string());

@@ -56,17 +56,17 @@ class Sweeper {
       if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
         continue;
       }
-      Catch caught;
+      Verdict all;
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
         const Verdict verdict = campaign_.judge(workers, program, target);
-        valid = valid || is_valid(verdict);
-        if (is_valid(verdict)) record(op, layout, target, program, verdict);
-        caught.add(program, verdict);
+        valid = valid || verdict.is_valid();
+        if (verdict.is_valid()) record(op, layout, target, program, verdict);
+        all.add(verdict);
       }
       campaign_.count(generated.program, valid);
-      campaign_.pursue(workers, caught);
+      campaign_.triage(workers, all);
     }
   }
 

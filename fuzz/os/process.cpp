@@ -95,7 +95,7 @@ void Process::write(const std::string& text) {
   }
 }
 
-std::optional<std::string> Process::read_line(std::chrono::milliseconds patience) {
+std::optional<std::string> Process::read_line(std::chrono::milliseconds timeout) {
   State& state = *state_;
   while (true) {
     if (stop_requested()) throw Stopped();
@@ -107,7 +107,7 @@ std::optional<std::string> Process::read_line(std::chrono::milliseconds patience
     }
     state.searched = state.unread.size();
     pollfd source{state.output.native_source(), POLLIN, 0};
-    if (state.output_ended || poll(&source, 1, static_cast<int>(patience.count())) <= 0) return {};
+    if (state.output_ended || poll(&source, 1, static_cast<int>(timeout.count())) <= 0) return {};
     std::array<char, 16384> chunk;
     const ssize_t count = read(source.fd, chunk.data(), chunk.size());
     state.output_ended = count <= 0;

@@ -27,10 +27,10 @@ class Process {
 
   // A child that has died takes no input; that shows when reading.
   void write(const std::string& text);
-  // Returns nothing if no line came within `patience`, or none ever will. Throws Stopped.
-  std::optional<std::string> read_line(std::chrono::milliseconds patience);
+  // Returns nothing if no line came within `timeout`, or none ever will. Throws Stopped.
+  std::optional<std::string> read_line(std::chrono::milliseconds timeout);
   bool output_ended() const;
-  // Ends whatever is left, and says how the child ended: "exit code 1" or "Segmentation fault".
+  // Ends whatever is left, and says how the child ended: "exit code 1" or "Segmentation bug".
   std::string finish();
 
  private:

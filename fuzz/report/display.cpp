@@ -18,17 +18,17 @@ std::string counted(uint64_t count, std::string_view noun) {
 }
 
 bool is_told(const Record& record, int64_t round) {
-  return record.changed_in == round && record.standing_in(round) != Standing::known;
+  return record.changed_in == round && record.status_in(round) != FindingStatus::known;
 }
 
 std::string counts_of(const Summary& summary) {
   std::string text =
       fmt::format("{}, {} valid, {}, {}", counted(summary.programs, "program"), summary.valid,
-                  counted(summary.nodes, "call"), counted(summary.news(), "finding"));
+                  counted(summary.nodes, "call"), counted(summary.new_or_regressed(), "finding"));
   const auto fixed = std::ranges::count_if(
       summary.findings, [&](const Record& x) { return is_told(x, summary.round) && !x.is_open(); });
   const auto known = std::ranges::count_if(summary.findings, [&](const Record& x) {
-    return x.standing_in(summary.round) == Standing::known;
+    return x.status_in(summary.round) == FindingStatus::known;
   });
   if (fixed + known > 0) text += fmt::format(" ({} fixed, {} known)", fixed, known);
   return text;
@@ -56,10 +56,10 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 void print_cases(const std::vector<CaseResult>& results) {
   std::vector<std::vector<std::string>> rows{{"case", "pipeline", "result"}};
   for (const CaseResult& result : results) {
-    const std::string_view otherwise =
+    const std::string otherwise =
         result.status == Verdict::Status::compared ? "ok" : name_of(result.status);
     rows.push_back({result.file, result.pipeline,
-                    result.findings.empty() ? std::string(otherwise)
+                    result.findings.empty() ? otherwise
                                             : fmt::format("{}", fmt::join(result.findings, ", "))});
   }
   print_table(rows);
@@ -97,14 +97,15 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder,
       {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
   for (const Record& record : summary.findings) {
     if (!is_told(record, summary.round)) continue;
-    const Description& what = record.what;
+    const Record::Details& what = record.what;
     std::string name = record.id;
-    if (record.change != Standing::is_new) name += fmt::format(" ({})", name_of(record.change));
+    if (record.change != FindingStatus::is_new)
+      name += fmt::format(" ({})", name_of(record.change));
     if (what.flaky)
       name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
-    rows.push_back({name, std::string(name_of(what.severity)),
+    rows.push_back({name, name_of(what.severity),
                     what.target() ? what.target()->label() : what.pipeline, what.phase,
-                    std::to_string(what.calls), std::to_string(record.hits), clipped(what.expected),
+                    std::to_string(what.ops), std::to_string(record.hits), clipped(what.expected),
                     clipped(what.actual)});
   }
   print_table(rows);

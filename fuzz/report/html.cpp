@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMostSourceBytes = 20'000;
 constexpr size_t kMostPoints = 600;
 
-OrderedJson source_at(const std::string& path, const Files& files) {
+Json source_at(const std::string& path, const Files& files) {
   const auto file = files.find(std::filesystem::path(path).filename());
   if (file == files.end()) return nullptr;
   const std::string& text = file->second;
@@ -22,20 +22,21 @@ OrderedJson source_at(const std::string& path, const Files& files) {
              : text.substr(0, kMostSourceBytes) + "\n# The rest is in " + path;
 }
 
-OrderedJson findings_of(const Contents& all) {
-  OrderedJson findings = OrderedJson::array();
+Json findings_of(const Contents& all) {
+  Json findings = Json::array();
   for (const Record& record : all.listed(all.last_round())) {
-    const Description& what = record.what;
+    const Record::Details& what = record.what;
     const Files& files = all.files.at(record.id);
-    OrderedJson& entry = findings.emplace_back(encode(record, all.last_round()));
+    Json& entry = findings.emplace_back(summary_entry(record, all.last_round()));
     entry["repro_source"] = source_at(what.repro, files);
-    entry["witness_source"] = what.witness == what.repro ? nullptr : source_at(what.witness, files);
+    entry["witness_source"] =
+        what.witness == what.repro ? nullptr : source_at(what.witness.value_or(""), files);
   }
   return findings;
 }
 
-OrderedJson runs_of(const Contents& all) {
-  OrderedJson runs = OrderedJson::array();
+Json runs_of(const Contents& all) {
+  Json runs = Json::array();
   for (const StoredRun& run : all.runs) {
     runs.push_back({{"round", run.round},
                     {"command", run.command},
@@ -53,12 +54,12 @@ OrderedJson runs_of(const Contents& all) {
 
 // Shards run side by side, so a moment's CPU time is the sum of theirs, and its coverage is at
 // least the greatest.
-OrderedJson timeline_of(const Contents& all) {
+Json timeline_of(const Contents& all) {
   std::vector<double> found_at;
   found_at.reserve(all.records.size());
   for (const auto& entry : all.records) found_at.push_back(entry.second.found_at);
   std::ranges::sort(found_at);
-  OrderedJson points = OrderedJson::array();
+  Json points = Json::array();
   std::map<std::string, double> spent;
   Sample sum;
   for (size_t i = 0; i < all.samples.size(); ++i) {
@@ -83,7 +84,7 @@ std::string to_html(const Contents& all, const std::string& name) {
   std::string facts = dump({{"name", name},
                             {"version", kVersion},
                             {"round", all.last_round()},
-                            {"counts", encode(all.counts_in(all.last_round()))},
+                            {"counts", all.counts_in(all.last_round())},
                             {"runs", runs_of(all)},
                             {"findings", findings_of(all)},
                             {"layouts", kLayoutClassNames},

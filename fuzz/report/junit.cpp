@@ -20,7 +20,6 @@ std::string fit_for_xml(const std::string& text) {
 
 std::string to_junit(const std::string& suite_name, const std::vector<TestCase>& tests) {
   using Outcome = TestCase::Outcome;
-  constexpr std::array kElements{"system-out", "failure", "error", "skipped"};
   const auto count = [&](Outcome x) { return std::ranges::count(tests, x, &TestCase::outcome); };
   boost::property_tree::ptree document;
   auto& suite = document.add("testsuite", std::string());
@@ -34,8 +33,7 @@ std::string to_junit(const std::string& suite_name, const std::vector<TestCase>&
     element.put("<xmlattr>.classname", std::string("stridefuzz"));
     element.put("<xmlattr>.name", fit_for_xml(test.name));
     element.put("<xmlattr>.status", test.status);
-    auto& detail =
-        element.add(kElements.at(static_cast<size_t>(test.outcome)), fit_for_xml(test.details));
+    auto& detail = element.add(name_of(test.outcome), fit_for_xml(test.details));
     if (test.outcome != Outcome::passed) detail.put("<xmlattr>.message", test.status);
   }
   std::ostringstream text;

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "oracle/compare/json.h"
+
 namespace stridefuzz {
 
 struct TestCase {
@@ -14,6 +16,12 @@ struct TestCase {
   Outcome outcome = Outcome::passed;
   std::string details;
 };
+
+// The elements that hold each one's details.
+NLOHMANN_JSON_SERIALIZE_ENUM(TestCase::Outcome, {{TestCase::Outcome::passed, "system-out"},
+                                                 {TestCase::Outcome::failure, "failure"},
+                                                 {TestCase::Outcome::error, "error"},
+                                                 {TestCase::Outcome::skipped, "skipped"}})
 
 std::string to_junit(const std::string& suite_name, const std::vector<TestCase>& tests);
 

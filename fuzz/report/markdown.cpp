@@ -27,7 +27,7 @@ std::string section(std::string_view heading, const std::vector<Record>& records
   std::string text = fmt::format(
       "\n### {}\n\n| Finding | Severity | What happens | Rule |\n|---|---|---|---|\n", heading);
   for (size_t i = 0; i < std::min(records.size(), kMostRows); ++i) {
-    const Description& what = records[i].what;
+    const Record::Details& what = records[i].what;
     const std::string rule =
         what.rule ? fmt::format("{}:{}", what.rule->file, what.rule->line) : what.stage;
     text +=
@@ -45,10 +45,10 @@ std::string section(std::string_view heading, const std::vector<Record>& records
 std::string to_markdown(const Contents& all) {
   const int64_t round = all.last_round();
   if (round == 0) return "## stridefuzz: nothing has run yet\n";
-  std::map<Standing, std::vector<Record>> groups;
+  std::map<FindingStatus, std::vector<Record>> groups;
   for (const Record& record : all.listed(round)) {
     if (record.is_open() || record.changed_in == round) {
-      groups[record.standing_in(round)].push_back(record);
+      groups[record.status_in(round)].push_back(record);
     }
   }
   std::set<std::string> environments;
@@ -61,12 +61,13 @@ std::string to_markdown(const Contents& all) {
   return fmt::format(
       "## stridefuzz: {} new, {} regressed, {} fixed, {} known\n\n"
       "{}: {} programs, {} valid, in {:.0f} CPU seconds.{}\n{}{}{}",
-      groups[Standing::is_new].size(), groups[Standing::regressed].size(),
-      groups[Standing::fixed].size(), groups[Standing::known].size(), fmt::join(environments, ", "),
-      counts.programs, counts.valid, counts.cpu_seconds,
+      groups[FindingStatus::is_new].size(), groups[FindingStatus::regressed].size(),
+      groups[FindingStatus::fixed].size(), groups[FindingStatus::known].size(),
+      fmt::join(environments, ", "), counts.programs, counts.valid, counts.cpu_seconds,
       all.runs.back().is_finished ? "" : " The run has not finished.",
-      section("New", groups[Standing::is_new]), section("Regressed", groups[Standing::regressed]),
-      section("Fixed", groups[Standing::fixed]));
+      section("New", groups[FindingStatus::is_new]),
+      section("Regressed", groups[FindingStatus::regressed]),
+      section("Fixed", groups[FindingStatus::fixed]));
 }
 
 }  // namespace stridefuzz

@@ -6,23 +6,24 @@
 #include <algorithm>
 
 #include "fuzz/os/files.h"
+#include "fuzz/store/aliases.h"
 #include "fuzz/store/encoding.h"
 
 namespace stridefuzz {
 namespace {
 
-OrderedJson json_of(const Summary& summary) {
-  OrderedJson json{{"version", kSummaryFormatVersion},
-                   {"torch", summary.environment.torch_version},
-                   {"device", summary.environment.device},
-                   {"seed", summary.seed},
-                   {"round", summary.round}};
-  json.update(encode(summary));
+Json json_of(const Summary& summary) {
+  Json json{{"version", kSummaryFormatVersion},
+            {"torch", summary.environment.torch_version},
+            {"device", summary.environment.device},
+            {"seed", summary.seed},
+            {"round", summary.round}};
+  json.update(static_cast<const Counts&>(summary));
   json["operators"]["exercised"] = summary.exercised_ops.size();
   json["coverage"] = {{"cells", summary.cells}, {"pairs", summary.pairs}};
-  for (const char* list : {"findings", "fixed", "unconfirmed"}) json[list] = OrderedJson::array();
+  for (const char* list : {"findings", "fixed", "unconfirmed"}) json[list] = Json::array();
   for (const Record& record : summary.findings) {
-    json[record.is_open() ? "findings" : "fixed"].push_back(encode(record, summary.round));
+    json[record.is_open() ? "findings" : "fixed"].push_back(summary_entry(record, summary.round));
   }
   for (const auto& [id, entry] : summary.unconfirmed) {
     json["unconfirmed"].push_back(
@@ -38,7 +39,7 @@ OrderedJson json_of(const Summary& summary) {
 }
 
 void add_as_known(KnownFindings& known, const Record& record) {
-  const auto [entry, is_new] = known.try_emplace(record.id);
+  const auto [entry, is_new] = known.try_emplace(id_among(record.id, known));
   if (!is_new) return;
   entry->second.note =
       fmt::format("{}, in {}", name_of(record.what.severity), record.what.pipeline);
@@ -48,12 +49,13 @@ void add_as_known(KnownFindings& known, const Record& record) {
 
 }  // namespace
 
-size_t Summary::news() const {
-  return std::ranges::count_if(findings, [&](const Record& x) { return x.is_news_in(round); });
+size_t Summary::new_or_regressed() const {
+  return std::ranges::count_if(findings,
+                               [&](const Record& x) { return x.is_new_or_regressed_in(round); });
 }
 
 void annotate(Record& record, const KnownFindings& known) {
-  const auto entry = known.find(record.id);
+  const auto entry = known.find(id_among(record.id, known));
   record.is_accepted = entry != known.end();
   record.link = record.is_accepted ? entry->second.link : "";
   record.note = record.is_accepted ? entry->second.note : "";
@@ -83,7 +85,7 @@ std::vector<std::vector<std::string>> rows_of(const Matrix& matrix, bool only_mi
         std::ranges::all_of(cells, [](const Cell& x) { return x.kinds.empty(); })) {
       continue;
     }
-    rows.push_back({op, pipeline, std::string(name_of(phase))});
+    rows.push_back({op, pipeline, name_of(phase)});
     for (const Cell& cell : cells) rows.back().push_back(cell.text());
   }
   return rows;

@@ -40,7 +40,7 @@ struct Cell {
   // The kinds of mismatch, or "ok", or "refused", or "-" if no valid call was made.
   std::string text() const {
     std::string found;
-    for (const Kind kind : kinds) found += (found.empty() ? "" : ",") + std::string(name_of(kind));
+    for (const Kind kind : kinds) found += (found.empty() ? "" : ",") + name_of(kind);
     return !found.empty() ? found : compared ? "ok" : refused ? "refused" : "-";
   }
 };
@@ -66,7 +66,7 @@ struct Summary : Counts {
   std::map<std::string, Unconfirmed> unconfirmed;
 
   // The findings that are new or have regressed.
-  size_t news() const;
+  size_t new_or_regressed() const;
 };
 
 // Gives the record what the --known file says of it.

@@ -9,16 +9,16 @@
 namespace stridefuzz {
 namespace {
 
-enum class Turn : uint8_t { open, tour, brief, writes, chain };
-// A cheap pipeline takes little longer for a long program. The dear ones need short programs.
-constexpr std::array kTurns{Turn::open,   Turn::tour, Turn::tour,  Turn::brief,
-                            Turn::writes, Turn::tour, Turn::tour,  Turn::chain,
-                            Turn::tour,   Turn::tour, Turn::brief, Turn::writes};
+enum class Turn : uint8_t { open, rotation, brief, writes, chain };
+// A cheap pipeline takes little longer for a long program. The expensive ones need short programs.
+constexpr std::array kTurns{Turn::open,     Turn::rotation, Turn::rotation, Turn::brief,
+                            Turn::writes,   Turn::rotation, Turn::rotation, Turn::chain,
+                            Turn::rotation, Turn::rotation, Turn::brief,    Turn::writes};
 constexpr uint64_t kMostCandidates = 8;
 constexpr uint64_t kMutants = 4;
 constexpr uint64_t kParentPeriod = 4;
 constexpr int kEvenWeight = 7;
-constexpr size_t kOpsInTour = 24;
+constexpr size_t kOpsInRotation = 24;
 constexpr size_t kOpsBesideWrites = 3;
 // Most wrong strides come from the order of the dimensions.
 constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::channels_last,
@@ -90,14 +90,14 @@ Order Guide::aimed(Order order) {
   return order;
 }
 
-Order Guide::tour(const Policy& policy) {
+Order Guide::rotation(const Policy& policy) {
   Order order = aimed(sized(policy, 8, 14, 2));
   order.policy.view_percent = 10;
   order.policy.reuse_percent = 70;  // Only a new input can have any layout and dtype.
   even_out_dtypes(order.policy);
   order.policy.ops.clear();
-  for (size_t i = 0; i < kOpsInTour; ++i) {
-    order.policy.ops.push_back(aims_[(count_ * kOpsInTour / 2 + i) % aims_.size()]);
+  for (size_t i = 0; i < kOpsInRotation; ++i) {
+    order.policy.ops.push_back(aims_[(count_ * kOpsInRotation / 2 + i) % aims_.size()]);
   }
   return order;
 }
@@ -116,14 +116,14 @@ Order Guide::writes(const Policy& policy) const {
 }
 
 Order Guide::open(const Policy& policy) const {
-  const uint64_t candidates = steers_ ? kMostCandidates : 1;
+  const uint64_t candidates = is_guided_ ? kMostCandidates : 1;
   Order order{.policy = policy,
               .seed = seed_,
               .first = count_ * candidates,
               .count = candidates,
               .with_features = true};
   SeededChoices choices(~seed_, count_);
-  while (steers_ && order.parents.size() < std::min<size_t>(kMutants, corpus_.size())) {
+  while (is_guided_ && order.parents.size() < std::min<size_t>(kMutants, corpus_.size())) {
     order.parents.push_back(corpus_[choices.below(std::ssize(corpus_))]);
   }
   return order;
@@ -140,7 +140,7 @@ Order Guide::next_order(const Policy& policy) {
   if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
   if (turn == Turn::open || aims_.empty()) return open(policy);
   if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
-  if (turn == Turn::tour && aims_.size() > kOpsInTour) return tour(policy);
+  if (turn == Turn::rotation && aims_.size() > kOpsInRotation) return rotation(policy);
   if (turn == Turn::writes && policy.ops.empty()) return writes(policy);
   return aimed(sized(policy, 1, 2, 2));
 }
@@ -149,15 +149,15 @@ std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
                                                           const Policy& policy, uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
-  if (!std::exchange(has_begun_, true) && steers_) begin(policy);
+  if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
   const Generated best =
       std::ranges::max(engine.generate(next_order(policy)), {}, [&](const Generated& x) {
         if (!x.program) return -1.0;
         // One without features is one on which eager died.
         return x.features.empty() ? std::numeric_limits<double>::infinity()
-                                  : coverage_.promise_of(x.features, x.program->calls.size());
+                                  : coverage_.novelty_of(x.features, x.program->calls.size());
       });
-  if (coverage_.add(best.features) && steers_) corpus_.push_back(*best.program);
+  if (coverage_.add(best.features) && is_guided_) corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
   return std::pair(count_++, best);
 }

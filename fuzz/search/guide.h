@@ -13,10 +13,10 @@ namespace stridefuzz {
 // something new. It looks at no verdict, so a seed gives the same programs with any number of jobs.
 class Guide {
  public:
-  // If not `steers`, it takes every program as it comes, and only measures.
+  // If not `is_guided`, it takes every program as it comes, and only measures.
   // Programs are numbered from `first`.
-  Guide(uint64_t seed, bool steers, uint64_t first)
-      : seed_(seed), steers_(steers), count_(first), aimed_count_(first) {}
+  Guide(uint64_t seed, bool is_guided, uint64_t first)
+      : seed_(seed), is_guided_(is_guided), count_(first), aimed_count_(first) {}
 
   // Before the first program: one in four is to be a mutant of these.
   void start_from(std::vector<Program> parents) { parents_ = std::move(parents); }
@@ -34,7 +34,7 @@ class Guide {
   // They are to begin with the operator, and the layout, whose turn it is.
   Order aimed(Order order);
   // A long program of the operators whose turn it is.
-  Order tour(const Policy& policy);
+  Order rotation(const Policy& policy);
   // A short one of writes and views, with a few other operators.
   Order writes(const Policy& policy) const;
   Order next_order(const Policy& policy);
@@ -42,7 +42,7 @@ class Guide {
   Order from_parents(const Policy& policy) const;
 
   const uint64_t seed_;
-  const bool steers_;
+  const bool is_guided_;
   std::mutex mutex_;
   uint64_t count_;
   bool has_begun_ = false;

@@ -22,19 +22,20 @@ size_t calls_in(const Waiting& waiting) {
 }
 
 // A pipeline that is built on one that gets a call wrong would only show that again.
-Obstacles obstacles_for(const Target& target, const Program& program,
-                        const std::vector<Hit>& hits) {
-  Obstacles obstacles;
+Exclusions exclusions_for(const Target& target, const Program& program,
+                          const std::vector<Hit>& hits) {
+  Exclusions exclusions;
   for (const Hit& hit : hits) {
     const bool may_differ =
         std::ranges::count(target.pipeline->overrides, hit.target.pipeline->name) > 0;
-    if (target.pipeline->includes(*hit.target.pipeline) && !may_differ) obstacles.add(hit, program);
+    if (target.pipeline->includes(*hit.target.pipeline) && !may_differ)
+      exclusions.add(hit, program);
   }
-  return obstacles;
+  return exclusions;
 }
 
 // Inductor's cost is by the call, so one that it has had makes way. Around a write all calls stay,
-// since a fault there lies in their order.
+// since a bug there lies in their order.
 void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, int>& times_given) {
   const Program& program = offer.program;
   const bool writes = std::ranges::any_of(
@@ -48,7 +49,7 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
   bool has_fresh_call = false;
   for (size_t index = 0; index < program.calls.size(); ++index) {
     const std::string& op = program.calls[index].op;
-    if (is_in(FamilyKind::views, op) || offer.obstacles.calls.contains(index)) continue;
+    if (is_in(FamilyKind::views, op) || offer.exclusions.calls.contains(index)) continue;
     int& times = times_given[{op, program.has_backward()}];
     if (times >= (is_in(FamilyKind::minor, op) ? turns : 3 * turns)) {
       stale.insert(index);
@@ -58,12 +59,12 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
     }
   }
   // The most promising program has no fresh call only if there are few operators to choose from.
-  if (has_fresh_call && !writes) offer.obstacles.calls.merge(stale);
+  if (has_fresh_call && !writes) offer.exclusions.calls.merge(stale);
 }
 
 }  // namespace
 
-Schedule::Schedule(const std::vector<Target>& targets, bool steers) : steers_(steers) {
+Schedule::Schedule(const std::vector<Target>& targets, bool is_guided) : is_guided_(is_guided) {
   const auto period_of = [](const Target& target) { return target.mode().period; };
   const int least = period_of(std::ranges::min(targets, {}, period_of));
   for (const Target& target : targets) {
@@ -82,7 +83,7 @@ std::vector<Assignment> Schedule::offer(const Program& program, const Features& 
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
     const size_t batch = queue.target.mode().batch;
-    queue.waiting.push_back({{program, obstacles_for(queue.target, program, hits)}, features});
+    queue.waiting.push_back({{program, exclusions_for(queue.target, program, hits)}, features});
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     const Mode& mode = queue.target.mode();
     const bool may_run =
@@ -113,11 +114,11 @@ std::vector<Assignment> Schedule::flush() {
 
 // Only a compiler can show how it treats writes and aliases, so every other turn goes to those.
 // They would never win against the many operators and layouts that it has not had.
-double Schedule::promise_of(const Waiting& waiting, const Queue& queue) {
+double Schedule::novelty_of(const Waiting& waiting, const Queue& queue) {
   const size_t calls = waiting.offer.program.calls.size();
-  const double of_all = queue.coverage.promise_of(waiting.features, calls);
+  const double of_all = queue.coverage.novelty_of(waiting.features, calls);
   if (!queue.is_turn_of_writes) return of_all;
-  const double of_writes = queue.coverage.promise_of_writes(waiting.features, calls);
+  const double of_writes = queue.coverage.novelty_of_writes(waiting.features, calls);
   // Without a write, a program comes last.
   return of_writes > 0 ? of_writes : -1 / of_all;
 }
@@ -139,15 +140,15 @@ Assignment Schedule::take_from(Queue& queue) const {
   while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&
          (calls < kCallsInFullBatch || queue.period == 1)) {
     const auto best = std::ranges::max_element(
-        queue.waiting, {}, [&](const Waiting& x) { return steers_ ? promise_of(x, queue) : 0; });
+        queue.waiting, {}, [&](const Waiting& x) { return is_guided_ ? novelty_of(x, queue) : 0; });
     queue.is_turn_of_writes = !queue.is_turn_of_writes && queue.target.pipeline->is_compiler();
     queue.coverage.add(best->features);
     queue.has_had_any = true;
     Offer& offer = assignment.offers.emplace_back(best->offer);
-    if (steers_ && queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) {
+    if (is_guided_ && queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) {
       leave_out_stale_calls(offer, queue.times_given);
     }
-    calls += offer.program.calls.size() - offer.obstacles.calls.size();
+    calls += offer.program.calls.size() - offer.exclusions.calls.size();
     queue.waiting.erase(best);
   }
   queue.waiting.clear();

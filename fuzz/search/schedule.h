@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "generators/coverage.h"
-#include "oracle/reduce/repair.h"
+#include "oracle/reduce/exclude.h"
 
 namespace stridefuzz {
 
 // A program, with what the pipelines that a target is built on get wrong in it.
 struct Offer {
   Program program;
-  Obstacles obstacles;
+  Exclusions exclusions;
 };
 
 // Programs for one target, to be compiled together.
@@ -25,7 +25,7 @@ struct Assignment {
 // in so many as its period is longer: those that promise most, after what it has had so far.
 class Schedule {
  public:
-  Schedule(const std::vector<Target>& targets, bool steers);
+  Schedule(const std::vector<Target>& targets, bool is_guided);
 
   const std::vector<Target>& immediate() const { return immediate_; }
   // Offers the others a program, with what the immediate targets found in it. Returns what is due.
@@ -56,11 +56,11 @@ class Schedule {
     bool is_turn_of_writes = false;
   };
 
-  static double promise_of(const Waiting& waiting, const Queue& queue);
+  static double novelty_of(const Waiting& waiting, const Queue& queue);
   static void keep_one_kind(Queue& queue);
   Assignment take_from(Queue& queue) const;
 
-  const bool steers_;
+  const bool is_guided_;
   std::vector<Target> immediate_;
   std::mutex mutex_;
   std::vector<Queue> queues_;

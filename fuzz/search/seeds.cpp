@@ -1,7 +1,7 @@
 #include "fuzz/search/seeds.h"
 
-#include "fuzz/campaign/replay.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/store/entries.h"
 #include "fuzz/workers/python_runner.h"
 #include "oracle/import/import.h"
 

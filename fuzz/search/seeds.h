@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "fuzz/campaign/settings.h"
+#include "fuzz/workers/setup.h"
 
 namespace stridefuzz {
 

@@ -10,7 +10,7 @@ namespace stridefuzz {
 
 // A finding of the --known file that was met again.
 struct MetAgain {
-  std::string link;
+  std::optional<std::string> link;
   std::string note;
   uint64_t hits = 0;
 };
@@ -23,16 +23,19 @@ struct PipelineTally {
   uint64_t calls = 0;  // In those that were compared.
 };
 
-// The work of one run, or of several.
-struct Counts {
+struct Totals {
   uint64_t programs = 0;
   uint64_t valid = 0;
   uint64_t nodes = 0;
   uint64_t unrepeatable = 0;
-  uint64_t programs_digest = 0;
   double cpu_seconds = 0;
   double known_seconds = 0;
   std::map<std::string, PipelineTally> pipelines;
+};
+
+// The work of one run, or of several.
+struct Counts : Totals {
+  uint64_t programs_digest = 0;
   std::set<std::string> missing_ops;
   std::map<std::string, MetAgain> known;
 
@@ -79,7 +82,7 @@ struct Contents {
   std::vector<std::string> corpus;  // Programs, the oldest first.
 
   int64_t last_round() const { return runs.empty() ? 0 : runs.back().round; }
-  // A round that was cut short goes on, so that its news is not lost.
+  // A round that was cut short goes on, so that its findings are still new.
   int64_t next_round() const;
   Counts counts_in(int64_t round) const;
   uint64_t programs_from(uint64_t seed) const;
@@ -91,7 +94,7 @@ struct Contents {
 double unix_time();
 
 // What to commit to `own` so that it holds the sources too, with all of its records. Runs that it
-// has not seen make a new round. If there are none, no finding's standing changes.
-Contents merged(const Contents& own, const std::vector<Contents>& sources);
+// has not seen make a new round. If there are none, no finding's status changes.
+Contents merged(const Contents& own, std::vector<Contents> sources);
 
 }  // namespace stridefuzz

@@ -1,23 +1,26 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "fuzz/store/contents.h"
 
-// The JSON that the store, summary.json and the report have in common.
+// The JSON that the store, summary.json and the report have in common. Its names are released.
 namespace stridefuzz {
 
-using OrderedJson = nlohmann::ordered_json;
+STRIDEFUZZ_JSON(FailureRate, failures, tries)
+STRIDEFUZZ_JSON(MinimisingCost, checks, seconds)
+STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls)
+STRIDEFUZZ_JSON(MetAgain, link, note, hits)
+STRIDEFUZZ_JSON(Totals, programs, valid, nodes, unrepeatable, cpu_seconds, known_seconds, pipelines)
 
-OrderedJson or_null(const std::string& text);
+void to_json(Json& to, const NamedLayout& layout);
+void from_json(const Json& from, NamedLayout& layout);
+STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops, expected, actual,
+                repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
+                first_backend, flaky, minimising, device, inputs, results)
 
-OrderedJson encode(const Description& what);
-Description decode_description(const OrderedJson& json);
-
-OrderedJson encode(const Counts& counts);
-Counts decode_counts(const OrderedJson& json);
+void to_json(Json& to, const Counts& counts);
+void from_json(const Json& from, Counts& counts);
 
 // An entry of summary.json.
-OrderedJson encode(const Record& record, int64_t round);
+Json summary_entry(const Record& record, int64_t round);
 
 }  // namespace stridefuzz

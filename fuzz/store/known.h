@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "fuzz/search/recogniser.h"
+#include "oracle/reduce/pattern.h"
 
 namespace stridefuzz {
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "fuzz/store/aliases.h"
+#include "fuzz/store/finding_files.h"
 #include "fuzz/store/store.h"
 
 namespace stridefuzz {
 namespace {
 
-// One source's word on a finding.
+// A finding as one source has it.
 struct Copy {
   const Record* record = nullptr;
   const Contents* source = nullptr;
@@ -17,9 +19,9 @@ struct Copy {
   // The least is kept. A cause is open while any source still sees it, but not on the word of one
   // that has not looked, if another has seen it go.
   auto rank() const {
-    const Description& what = record->what;
-    return std::tuple(!is_current(), !record->is_open(), what.flaky.has_value(), what.severity,
-                      what.witness.empty(), what.calls, record->found_at);
+    const Record::Details& what = record->what;
+    return std::tuple(!is_current(), !record->is_open(), what.flaky.has_value(),
+                      rank_of(what.severity), !what.witness, what.ops, record->found_at);
   }
 };
 
@@ -35,7 +37,7 @@ void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t 
   const auto [place, is_new] = addition.records.try_emplace(theirs.id, theirs);
   Record& record = place->second;
   if (is_new) {
-    if (theirs.is_open()) record.change = Standing::is_new;
+    if (theirs.is_open()) record.change = FindingStatus::is_new;
     record.changed_in = round;
     record.tested_in = 0;
   }
@@ -70,9 +72,33 @@ bool merge_runs(Contents& addition, const Contents& own, const Contents& source)
   return addition.runs.size() > before;
 }
 
+// Gives each finding the id under which another of the folders has its cause, if one does.
+void use_stored_ids(Contents& source, const std::set<std::string>& stored) {
+  for (auto [id, record] : std::exchange(source.records, {})) {
+    const std::string own_id = id;
+    record.id =
+        stored_id(id, [&](const std::string& x) { return x != own_id && stored.contains(x); });
+    if (record.id != id) {
+      set_paths(record, source.files.at(id));
+      source.files.try_emplace(record.id, source.files.at(id));
+      for (const auto& [key, count] : Tallies(source.tallies)) {
+        if (std::get<1>(key) == id) source.tallies[{std::get<0>(key), record.id, kHits}] += count;
+      }
+    }
+    source.records.try_emplace(record.id, record);
+  }
+}
+
 }  // namespace
 
-Contents merged(const Contents& own, const std::vector<Contents>& sources) {
+Contents merged(const Contents& own, std::vector<Contents> sources) {
+  std::set<std::string> stored;
+  for (const auto& entry : own.records) stored.insert(entry.first);
+  for (const Contents& source : sources) {
+    for (const auto& entry : source.records) stored.insert(entry.first);
+  }
+  for (Contents& source : sources) use_stored_ids(source, stored);
+
   Contents addition{.records = own.records};
   std::map<std::string, std::vector<Copy>> copies;
   std::set<std::string> programs(own.corpus.begin(), own.corpus.end());

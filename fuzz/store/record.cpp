@@ -4,27 +4,28 @@
 
 namespace stridefuzz {
 
-Description describe(const Finding& finding, const std::string& device) {
+Record record_of(const Finding& finding, const std::string& device) {
   const Mismatch& evidence = finding.evidence;
-  Description what{.title = finding.title,
-                   .pipeline = finding.target.pipeline->name,
-                   .dynamic = finding.target.dynamic,
-                   .phase = std::string(name_of(finding.phase)),
-                   .kind = std::string(name_of(finding.cause.kind)),
-                   .op = finding.cause.op,
-                   .calls = finding.program.calls.size(),
-                   .expected = evidence.eager,
-                   .actual = evidence.traced,
-                   .caveat = finding.rests_on_caveat(),
-                   .severity = finding.severity(),
-                   .stage = finding.stage,
-                   .rule = finding.rule,
-                   .raised_at = evidence.raised_at,
-                   .condition = finding.condition,
-                   .first_backend = finding.first_backend ? finding.first_backend->backend : "",
-                   .flaky = finding.flaky,
-                   .minimising = finding.minimising,
-                   .device = device};
+  Record::Details what{
+      .title = finding.title,
+      .pipeline = finding.target.pipeline->name,
+      .dynamic = finding.target.dynamic,
+      .phase = name_of(finding.phase),
+      .kind = name_of(finding.cause.kind),
+      .op = finding.cause.op,
+      .ops = finding.program.calls.size(),
+      .expected = evidence.eager,
+      .actual = evidence.traced,
+      .caveat = finding.rests_on_caveat(),
+      .severity = finding.severity(),
+      .stage = finding.stage,
+      .rule = finding.rule,
+      .raised_at = evidence.raised_at,
+      .condition = unless_empty(finding.condition),
+      .first_backend = finding.first_backend ? finding.first_backend->backend : OptionalText(),
+      .flaky = finding.flaky,
+      .minimising = finding.minimising,
+      .device = device};
   if (finding.case_source.empty()) {
     for (const Input& input : finding.program.inputs) {
       what.inputs.push_back(
@@ -34,23 +35,19 @@ Description describe(const Finding& finding, const std::string& device) {
   if (evidence.eager_layout != evidence.traced_layout) {
     what.results = {{"eager", evidence.eager_layout}, {what.pipeline, evidence.traced_layout}};
   }
-  return what;
+  if (finding.is_own_witness()) what.witness = what.repro;
+  return {finding.id, what};
 }
 
-std::string_view name_of(Standing standing) {
-  constexpr std::array kNames{"new", "regressed", "known", "fixed"};
-  return kNames.at(static_cast<size_t>(standing));
-}
-
-Standing Record::standing_in(int64_t round) const {
-  return !is_open() || (changed_in == round && !is_accepted) ? change : Standing::known;
+FindingStatus Record::status_in(int64_t round) const {
+  return !is_open() || (changed_in == round && !is_accepted) ? change : FindingStatus::known;
 }
 
 void Record::fails(int64_t round, const std::string& torch) {
   if (!is_open()) {
     // If only its first program has stopped failing, the cause was never gone.
     const bool was_ever_gone = changed_in < round;
-    change = Standing::regressed;
+    change = FindingStatus::regressed;
     changed_in = was_ever_gone ? round : round - 1;
     changed_on = was_ever_gone ? torch : failed_on;
   }
@@ -61,7 +58,7 @@ void Record::fails(int64_t round, const std::string& torch) {
 
 void Record::passes(int64_t round, const std::string& torch) {
   if (is_open()) {
-    change = Standing::fixed;
+    change = FindingStatus::fixed;
     changed_in = round;
     changed_on = torch;
   }
@@ -71,8 +68,8 @@ void Record::passes(int64_t round, const std::string& torch) {
 
 void sort_for_reading(std::vector<Record>& records, int64_t round) {
   std::ranges::sort(records, {}, [&](const Record& x) {
-    return std::tuple(std::max(x.standing_in(round), Standing::regressed),
-                      !x.is_open() && x.changed_in != round, x.what.severity,
+    return std::tuple(!x.is_open(), !x.is_new_or_regressed_in(round),
+                      !x.is_open() && x.changed_in != round, rank_of(x.what.severity),
                       std::string_view(x.id));
   });
 }

@@ -19,7 +19,7 @@ class Row {
   int64_t integer(const char* column) const { return query_.getColumn(column).getInt64(); }
   uint64_t count(const char* column) const { return static_cast<uint64_t>(integer(column)); }
   double real(const char* column) const { return query_.getColumn(column).getDouble(); }
-  OrderedJson json(const char* column) const { return OrderedJson::parse(text(column)); }
+  Json json(const char* column) const { return Json::parse(text(column)); }
 
   // A folder may come from elsewhere, and this becomes a part of a path.
   std::string file_name(const char* column) const {
@@ -58,16 +58,13 @@ StoredRun run_in(const Row& row) {
           {.torch_version = row.text("torch"),
            .device = row.text("device"),
            .versions = row.json("versions")},
-          decode_counts(row.json("counts"))};
+          row.json("counts")};
 }
 
 Record record_in(const Row& row) {
-  const std::string change = row.text("change");
   return {.id = row.file_name("id"),
-          .what = decode_description(row.json("description")),
-          .change = change == name_of(Standing::fixed)       ? Standing::fixed
-                    : change == name_of(Standing::regressed) ? Standing::regressed
-                                                             : Standing::is_new,
+          .what = row.json("description"),
+          .change = Json(row.text("change")),
           .changed_in = row.integer("changed_in"),
           .changed_on = row.text("changed_on"),
           .tested_in = row.integer("tested_in"),
@@ -92,8 +89,7 @@ void write_run_rows(SQLite::Database& database, const Contents& addition) {
     const std::string versions = dump(where.versions);
     add_environment(where.torch_version, where.device, versions);
     add_run(run.id, run.round, run.command, std::to_string(run.seed), run.started_at,
-            run.is_finished ? 1 : 0, dump(encode(run.counts)), where.torch_version, where.device,
-            versions);
+            run.is_finished ? 1 : 0, dump(run.counts), where.torch_version, where.device, versions);
   }
   const auto add_sample = statement(database, "REPLACE INTO samples VALUES (?, ?, ?, ?, ?)");
   for (const Sample& x : addition.samples) {
@@ -106,8 +102,8 @@ void write_finding_rows(SQLite::Database& database, const Contents& addition) {
   const auto add_record = statement(
       database, "REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const auto& [id, x] : addition.records) {
-    add_record(id, dump(encode(x.what)), std::string(name_of(x.change)), x.changed_in, x.changed_on,
-               x.tested_in, x.failed_on, x.remark, x.found_at, x.first_seen_s, dump(x.patterns),
+    add_record(id, dump(x.what), name_of(x.change), x.changed_in, x.changed_on, x.tested_in,
+               x.failed_on, x.remark, x.found_at, x.first_seen_s, dump(x.patterns),
                x.is_accepted ? 1 : 0, x.link, x.note);
   }
   const auto drop_files = statement(database, "DELETE FROM files WHERE finding = ?");

@@ -3,8 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "fuzz/campaign/settings.h"
+#include "fuzz/workers/setup.h"
 #include "generators/features.h"
+#include "generators/policy.h"
 #include "oracle/blame/judge.h"
 #include "oracle/repro/repro.h"
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "fuzz/campaign/settings.h"
 #include "fuzz/os/scratch.h"
+#include "fuzz/workers/setup.h"
 #include "oracle/compare/observation.h"
 #include "oracle/repro/repro.h"
 #include "pipelines/source.h"
@@ -46,7 +46,7 @@ class PythonRunner final : public Runner {
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
-  // Throws UsageError for a fault in the file.
+  // Throws UsageError for an error in the file.
   CaseFile open_case(const std::filesystem::path& path);
   // Runs the open case as it is written. `addition` is further source for it.
   Report run_case(const Program& outline, const std::string& addition, const Target& target);

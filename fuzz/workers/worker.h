@@ -3,8 +3,8 @@
 #include <optional>
 #include <variant>
 
-#include "fuzz/campaign/settings.h"
 #include "fuzz/os/process.h"
+#include "fuzz/workers/setup.h"
 #include "protocol/messages.h"
 
 namespace stridefuzz {

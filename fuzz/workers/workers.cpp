@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "fuzz/campaign/replay.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
 #include "fuzz/os/process.h"

@@ -8,6 +8,9 @@
 
 namespace stridefuzz {
 
+// How `stridefuzz replay` says that a program shows its finding.
+inline constexpr const char* kStillFails = "still fails";
+
 // One job's workers, as one runner. Each is started when it is known to be needed.
 class Workers final : public Runner {
  public:

@@ -16,7 +16,7 @@ bool is_visible_to_caller(const Mismatch& mismatch, const Program& program) {
   return mismatch.site->role != Role::value;
 }
 
-std::optional<Mismatch> evidence_for(const Cause& cause, Phase phase, const Divergence& seen) {
+std::optional<Mismatch> evidence_for(const Cause& cause, Phase phase, const FailedRun& seen) {
   for (const Mismatch& mismatch : seen.mismatches) {
     if (mismatch.kind == cause.kind && mismatch.phase == phase &&
         mismatch.signature == cause.signature && is_visible_to_caller(mismatch, seen.program)) {
@@ -26,13 +26,13 @@ std::optional<Mismatch> evidence_for(const Cause& cause, Phase phase, const Dive
   return std::nullopt;
 }
 
-Hit make_hit(Cause cause, Phase phase, std::optional<size_t> call, const Divergence& seen) {
+Hit make_hit(Cause cause, Phase phase, std::optional<size_t> call, const FailedRun& seen) {
   auto evidence = evidence_for(cause, phase, seen);
   return {std::move(cause), seen.target, phase, seen.binding, call, std::move(evidence)};
 }
 
 // The calls whose results are not known to be right.
-Suspects suspects_in(const Divergence& seen) {
+Suspects suspects_in(const FailedRun& seen) {
   Suspects suspects{seen.binding};
   std::set<size_t> wrong;
   for (const Mismatch& mismatch : seen.mismatches) {
@@ -53,7 +53,7 @@ Suspects suspects_in(const Divergence& seen) {
   return suspects;
 }
 
-std::vector<Hit> blame_steps(Runner& runner, const Divergence& seen) {
+std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen) {
   std::vector<Hit> hits;
   for (const Run& run : runner.run_steps(seen.program, seen.target, suspects_in(seen)).runs) {
     const std::vector<Mismatch> mismatches = find_mismatches(run, seen.target);
@@ -73,7 +73,7 @@ bool uses_any(const Call& call, const Test& test) {
 
 // Calls that diverge on matching operands although none of their steps does. That happens where a
 // composite operator takes another path when traced, or on a stride of a size-1 dimension.
-void blame_calls(const Divergence& seen, std::vector<Hit>& hits) {
+void blame_calls(const FailedRun& seen, std::vector<Hit>& hits) {
   const std::vector<std::string> names = seen.program.value_names();
   std::map<std::string, const Mismatch*> wrong;
   for (const Mismatch& mismatch : seen.mismatches) {
@@ -99,8 +99,8 @@ void blame_calls(const Divergence& seen, std::vector<Hit>& hits) {
       continue;
     }
     const bool chained = uses_any(call, [&](const auto& x) { return odd_strides.contains(x); });
-    const Cause cause{call.op, mismatch->kind, chained ? kAfterSizeOneStride : "",
-                      mismatch->signature};
+    Cause cause{.op = call.op, .kind = mismatch->kind, .signature = mismatch->signature};
+    if (chained) cause.context = AfterSizeOneStride{};
     hits.push_back(make_hit(cause, Phase::forward, index, seen));
   }
 }
@@ -118,12 +118,12 @@ std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& pr
   return tainted;
 }
 
-const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>& hits) {
+const Mismatch* first_unexplained(const FailedRun& seen, const std::vector<Hit>& hits) {
   const std::set<std::string> tainted = tainted_by(hits, seen.program);
   const bool are_placed =
-      std::ranges::all_of(hits, [](const Hit& hit) { return !hit.cause.op.empty(); });
+      std::ranges::all_of(hits, [](const Hit& hit) { return hit.cause.op.has_value(); });
   for (const Mismatch& mismatch : seen.mismatches) {
-    // A write carries a fault to whatever shares its storage, upstream too.
+    // A write carries a bug to whatever shares its storage, upstream too.
     const bool at_output = are_placed && mismatch.site && mismatch.site->role == Role::output &&
                            std::ranges::none_of(seen.program.calls, writes_in_place);
     const bool explained = at_output
@@ -134,12 +134,13 @@ const Mismatch* first_unexplained(const Divergence& seen, const std::vector<Hit>
   return nullptr;
 }
 
-Hit whole_program_hit(const Mismatch& mismatch, const Divergence& seen) {
-  const Cause cause{"", mismatch.kind, context_of(seen.target, mismatch.phase), mismatch.signature};
+Hit whole_program_hit(const Mismatch& mismatch, const FailedRun& seen) {
+  const Cause cause{std::nullopt, mismatch.kind,
+                    WholePipeline{seen.target.pipeline, mismatch.phase}, mismatch.signature};
   return {cause, seen.target, mismatch.phase, seen.binding, std::nullopt, mismatch};
 }
 
-std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
+std::vector<Hit> blame_nodes(Runner& runner, const FailedRun& seen) {
   std::vector<Hit> hits = blame_steps(runner, seen);
   blame_calls(seen, hits);
   // Autograd picks other formulas for tensor subclasses, so a gradient's layout counts only where
@@ -151,7 +152,7 @@ std::vector<Hit> blame_nodes(Runner& runner, const Divergence& seen) {
 }
 
 // Each pipeline that is worth asking whether it already goes wrong.
-std::vector<Target> earlier_targets(const Divergence& seen) {
+std::vector<Target> earlier_targets(const FailedRun& seen) {
   const bool writes = std::ranges::any_of(seen.program.calls, writes_in_place);
   const bool has_wrong_value =
       std::ranges::count(seen.mismatches, Kind::value, &Mismatch::kind) > 0;
@@ -175,21 +176,21 @@ std::vector<Target> earlier_targets(const Divergence& seen) {
 }
 
 // Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
-// uses only parts, so there the fault must be of the same kind.
-bool may_explain(const Hit& hit, const Divergence& seen) {
+// uses only parts, so there the bug must be of the same kind.
+bool may_explain(const Hit& hit, const FailedRun& seen) {
   if (!hit.target.pipeline->has_values && hit.cause.kind != Kind::error) return true;
   return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
     const bool is_after_layout =
-        hit.cause.kind == Kind::stride && !hit.cause.op.empty() && mismatch.kind == Kind::error;
+        hit.cause.kind == Kind::stride && hit.cause.op && mismatch.kind == Kind::error;
     // A tracer runs the backward while it traces the forward.
     const bool is_same_error =
-        !mismatch.signature.empty() && mismatch.signature == hit.cause.signature;
-    return is_same_error ||
-           (hit.phase <= mismatch.phase && (mismatch.kind == hit.cause.kind || is_after_layout));
+        mismatch.signature != Signature() && mismatch.signature == hit.cause.signature;
+    const bool is_no_later = hit.phase == Phase::forward || mismatch.phase == Phase::backward;
+    return is_same_error || (is_no_later && (mismatch.kind == hit.cause.kind || is_after_layout));
   });
 }
 
-std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
+std::vector<Hit> blame_results(Runner& runner, const FailedRun& seen) {
   std::vector<Hit> hits;
   for (const Target& earlier : earlier_targets(seen)) {
     for (Hit& hit : judge(runner, seen.program, earlier).hits) {
@@ -203,8 +204,8 @@ std::vector<Hit> blame_results(Runner& runner, const Divergence& seen) {
   return hits;
 }
 
-// After an output in the wrong layout, a gradient in the wrong layout is a fault of its own.
-std::vector<Hit> blame_checks(const Divergence& seen) {
+// After an output in the wrong layout, a gradient in the wrong layout is a bug of its own.
+std::vector<Hit> blame_checks(const FailedRun& seen) {
   if (!seen.run.survived) return {whole_program_hit(seen.mismatches[0], seen)};
   std::vector<Hit> hits;
   for (const Mismatch& mismatch : seen.mismatches) {
@@ -215,19 +216,15 @@ std::vector<Hit> blame_checks(const Divergence& seen) {
 
 }  // namespace
 
-std::vector<Hit> blame(Runner& runner, const Divergence& divergence) {
-  switch (divergence.target.pipeline->exposure) {
+std::vector<Hit> blame(Runner& runner, const FailedRun& failed) {
+  switch (failed.target.pipeline->exposure) {
     // Where no step differs, the rest is rounding that has grown.
-    case Exposure::steps: return blame_steps(runner, divergence);
-    case Exposure::nodes: return blame_nodes(runner, divergence);
-    case Exposure::results: return blame_results(runner, divergence);
-    case Exposure::checks: return blame_checks(divergence);
+    case Exposure::steps: return blame_steps(runner, failed);
+    case Exposure::nodes: return blame_nodes(runner, failed);
+    case Exposure::results: return blame_results(runner, failed);
+    case Exposure::checks: return blame_checks(failed);
   }
   throw std::logic_error("unknown exposure");
-}
-
-std::string context_of(const Target& target, Phase phase) {
-  return target.pipeline->name + (phase == Phase::backward ? "-backward" : "");
 }
 
 }  // namespace stridefuzz

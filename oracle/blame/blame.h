@@ -7,7 +7,7 @@
 namespace stridefuzz {
 
 // A run in which a pipeline differed from eager.
-struct Divergence {
+struct FailedRun {
   const Program& program;
   Target target;
   size_t binding;
@@ -16,9 +16,6 @@ struct Divergence {
 };
 
 // Finds the causes behind the mismatches. One that merely follows from another gets no hit.
-std::vector<Hit> blame(Runner& runner, const Divergence& divergence);
-
-// The context of a cause that only a whole pipeline shows: "aot_eager", or "aot_eager-backward".
-std::string context_of(const Target& target, Phase phase);
+std::vector<Hit> blame(Runner& runner, const FailedRun& failed);
 
 }  // namespace stridefuzz

@@ -15,23 +15,18 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
           .target = death.side == Side::eager ? Target::eager() : target,
           .phase = death.phase,
           .call = death.call,
-          .evidence = mismatch};
+          .evidence = mismatch,
+          .program = program};
   if (death.call) hit.cause.op = program.calls.at(*death.call).op;
-  hit.cause.context = context_of(hit.target, hit.phase);
-  Verdict verdict{.hits = {hit}};
+  hit.cause.context = WholePipeline{hit.target.pipeline, hit.phase};
   // What eager showed died with the worker, and the minimiser needs it to cut calls out.
   if (!hit.target.is_eager() && target.pipeline->exposure != Exposure::checks) {
-    verdict.eager = judge(runner, program, Target::eager()).eager;
+    hit.eager = judge(runner, program, Target::eager()).eager;
   }
-  return verdict;
+  return {.hits = {hit}, .eager = hit.eager};
 }
 
 }  // namespace
-
-std::string_view name_of(Verdict::Status status) {
-  constexpr std::array kNames{"compared", "refused", "skipped", "invalid", "unrepeatable", "lost"};
-  return kNames.at(static_cast<size_t>(status));
-}
 
 Verdict status_of(const Report& report, const Target& target) {
   if (report.death && report.death->side == Side::ours) {
@@ -60,21 +55,23 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   const Report report = runner.run(program, target);
   Verdict verdict = status_of(report, target);
   const bool repeats = verdict.status != Verdict::Status::unrepeatable;
-  if (verdict.status > Verdict::Status::refused && repeats) return verdict;
+  if (!verdict.is_valid() && repeats) return verdict;
   if (report.death) return verdict_of_death(runner, program, target, *report.death);
   for (size_t binding = 0; binding < report.runs.size() && verdict.hits.empty(); ++binding) {
     const Run& run = report.runs[binding];
-    Divergence divergence{program, target, binding, run, find_mismatches(run, target)};
-    if (divergence.mismatches.empty()) continue;
-    std::erase_if(divergence.mismatches, [&](const Mismatch& mismatch) {
+    FailedRun failed{program, target, binding, run, find_mismatches(run, target)};
+    if (failed.mismatches.empty()) continue;
+    std::erase_if(failed.mismatches, [&](const Mismatch& mismatch) {
       // Random numbers can change all but layouts.
       return is_undefined(mismatch, program, run, target) ||
              (!repeats && !is_metadata(mismatch.kind));
     });
-    if (divergence.mismatches.empty()) continue;
+    if (failed.mismatches.empty()) continue;
     const auto start = std::chrono::steady_clock::now();
-    for (Hit& hit : blame(runner, divergence)) {
+    for (Hit& hit : blame(runner, failed)) {
       if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {
+        hit.program = program;
+        hit.eager = verdict.eager;
         verdict.hits.push_back(std::move(hit));
       }
     }

@@ -10,18 +10,29 @@
 
 namespace stridefuzz {
 
-// One program's showing of one cause.
+struct MinimisingCost {
+  uint64_t checks = 0;
+  double seconds = 0;
+};
+
+// A program that shows a cause.
 struct Hit {
   Cause cause;
   Target target;
   Phase phase = Phase::forward;
   size_t binding = 0;
-  std::optional<size_t> call;  // The program's call that is at fault, where that is known.
+  std::optional<size_t> call;  // The program's call that is to blame, where that is known.
   // The difference as a caller of the program sees it, if one can. A repro needs this.
   std::optional<Mismatch> evidence;
   // A program that calls the blamed operator directly, where that is a sound way to show it.
   std::optional<Program> direct_call;
   std::optional<Rule> rule;
+  Program program;
+  std::vector<FactsByRole> eager;  // For each binding.
+
+  bool keeps_operators = false;  // Minimising is to try no plainer one in place of any.
+  bool is_minimal = false;       // Minimising has run out of reductions, and not out of time.
+  MinimisingCost minimising;     // Since the program in which it was first seen.
 };
 
 struct Verdict {
@@ -39,9 +50,22 @@ struct Verdict {
   std::vector<Hit> hits;           // At most one for each cause.
   std::vector<FactsByRole> eager;  // For each binding.
   std::chrono::duration<double> time_to_blame{};
+
+  // Eager ran it, and the pipeline was compared or declined.
+  bool is_valid() const { return status == Status::compared || status == Status::refused; }
+  // Takes over the hits of another pipeline in the same program.
+  void add(const Verdict& other) {
+    hits.insert(hits.end(), other.hits.begin(), other.hits.end());
+    time_to_blame += other.time_to_blame;
+  }
 };
 
-std::string_view name_of(Verdict::Status status);
+NLOHMANN_JSON_SERIALIZE_ENUM(Verdict::Status, {{Verdict::Status::lost, "lost"},
+                                               {Verdict::Status::compared, "compared"},
+                                               {Verdict::Status::refused, "refused"},
+                                               {Verdict::Status::skipped, "skipped"},
+                                               {Verdict::Status::invalid, "invalid"},
+                                               {Verdict::Status::unrepeatable, "unrepeatable"}})
 
 // Whether there is anything to compare. The verdict has no hits.
 Verdict status_of(const Report& report, const Target& target);

@@ -1,29 +1,51 @@
 #include "oracle/blame/needs.h"
 
-#include "program/operators.h"
-
 namespace stridefuzz {
 
-std::vector<std::string> circumstances_of(const Program& program) {
-  std::vector<std::string> found;
-  if (has_shared_inputs(program)) found.emplace_back("shared");
-  for (const auto& mark : kMarks) {
-    if (std::ranges::any_of(program.calls,
-                            [&](const Call& call) { return call.marks.*mark.second; })) {
-      found.emplace_back(mark.first);
-    }
+const std::vector<NeedInfo>& need_table() {
+  static const std::vector<NeedInfo> kNeeds{
+      {Need::shared, "shared", "inputs share storage"},
+      {Need::after_break, "after_break", "after a graph break"},
+      {Need::no_grad, "no_grad", "under no_grad"},
+      {Need::autocast, "autocast", "under autocast"},
+      {Need::conj, "conj", "an input has the conjugate bit"},
+      {Need::neg, "neg", "an input has the negative bit"},
+      {Need::again, "again"},
+      {Need::complex, "complex"},
+      {Need::float64, "double"},
+      {Need::half, "half"},
+      {Need::integer, "integer"},
+      {Need::strided, "strided"},
+      {Need::data, "data"},
+      {Need::write, "write"},
+      {Need::backward, "backward"}};
+  return kNeeds;
+}
+
+Needs circumstances_of(const Program& program) {
+  Needs found;
+  for (const Call& call : program.calls) {
+    if (call.marks.after_break) found.insert(Need::after_break);
+    if (call.marks.no_grad) found.insert(Need::no_grad);
+    if (call.marks.autocast) found.insert(Need::autocast);
   }
-  if (std::ranges::any_of(program.inputs, &Input::conj)) found.emplace_back("conj");
-  if (std::ranges::any_of(program.inputs, &Input::neg)) found.emplace_back("neg");
+  for (const Input& input : program.inputs) {
+    if (!input.shares.empty()) found.insert(Need::shared);
+    if (input.conj) found.insert(Need::conj);
+    if (input.neg) found.insert(Need::neg);
+  }
   return found;
 }
 
-std::string dtype_class_of(const Input& input) {
+std::optional<Need> dtype_class_of(const Input& input) {
   const bool is_index =
       input.below || (input.dtype == DType::int64 && std::ranges::count(input.sizes, Size{0}) > 0);
-  if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index) return "";
-  if (input.dtype == DType::float64) return "double";
-  return is_floating(input.dtype) ? "half" : is_complex(input.dtype) ? "complex" : "integer";
+  if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index)
+    return std::nullopt;
+  if (input.dtype == DType::float64) return Need::float64;
+  return is_floating(input.dtype)  ? Need::half
+         : is_complex(input.dtype) ? Need::complex
+                                   : Need::integer;
 }
 
 bool has_strided_operand(const Program& program) {

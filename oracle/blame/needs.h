@@ -1,21 +1,46 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <set>
 
 #include "program/program.h"
 
 namespace stridefuzz {
 
-// What a program has besides its calls. In a minimised one, that is what the fault needs.
+// What a program has besides its operators. In a minimised one, it is what the bug needs.
+enum class Need : uint8_t {
+  shared,  // Inputs share storage.
+  after_break,
+  no_grad,
+  autocast,
+  conj,
+  neg,
+  again,  // A second call, with other inputs.
+  complex,
+  float64,
+  half,
+  integer,
+  strided,  // An input or a tangent is not contiguous.
+  data,     // A case's own values.
+  write,
+  backward,
+};
+using Needs = std::set<Need>;
+
+struct NeedInfo {
+  Need need;
+  std::string_view name;       // Ids and known.txt hold it.
+  std::string_view condition;  // How a finding's condition says it, for a circumstance.
+};
+
+// In the order in which an id lists them.
+const std::vector<NeedInfo>& need_table();
 
 // Shared storage, marks on calls, and lazy bits.
-std::vector<std::string> circumstances_of(const Program& program);
+Needs circumstances_of(const Program& program);
 
-// "half", "double", "complex" or "integer". Empty for float32, and for an index or a mask.
-std::string dtype_class_of(const Input& input);
+// Nothing for float32, and for an index or a mask.
+std::optional<Need> dtype_class_of(const Input& input);
 
-// Whether an input or a tangent is not contiguous.
 bool has_strided_operand(const Program& program);
 
 }  // namespace stridefuzz

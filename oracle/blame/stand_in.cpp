@@ -8,7 +8,7 @@ namespace stridefuzz {
 
 std::optional<Input> stand_in(Program& program, std::string name,
                               const std::vector<FactsByRole>& eager, size_t index,
-                              Likeness likeness) {
+                              Fidelity fidelity) {
   std::vector<TensorFacts> seen;
   for (const FactsByRole& facts : eager) {
     const auto& value = facts.at(Role::value).at(index);
@@ -38,13 +38,13 @@ std::optional<Input> stand_in(Program& program, std::string name,
   const bool is_arranged = always([&](const TensorFacts& facts) {
     return geometry_of(facts.geometry.sizes, nearest) == facts.geometry;
   });
-  if (likeness == Likeness::storage || (likeness == Likeness::strides && !is_arranged)) {
+  if (fidelity == Fidelity::storage || (fidelity == Fidelity::strides && !is_arranged)) {
     ExplicitStrides given{.offset = size_from([](const Geometry& g) { return g.offset; })};
     for (size_t dim = 0; dim < rank; ++dim) {
       given.strides.push_back(size_from([&](const Geometry& g) { return g.strides[dim]; }));
     }
     for (const TensorFacts& facts : seen) {
-      if (likeness == Likeness::storage) given.storage = std::max(given.storage, facts.storage);
+      if (fidelity == Fidelity::storage) given.storage = std::max(given.storage, facts.storage);
     }
     // The owner of a whole storage is no view, and tracers tell the two apart.
     const bool is_whole = is_arranged && nearest.is_dense() && always([](const TensorFacts& x) {
@@ -61,7 +61,7 @@ std::optional<Input> stand_in(Program& program, std::string name,
     input.below = static_cast<int64_t>(most) + 1;
     input.distinct =
         is_arranged && nearest.start.empty() && std::ranges::count(nearest.step, 2) == 0 &&
-        likeness != Likeness::storage && always([&](const TensorFacts& x) {
+        fidelity != Fidelity::storage && always([&](const TensorFacts& x) {
           return x.distinct && static_cast<double>(x.geometry.storage_size()) <= most + 1;
         });
   } else if (input.dtype != DType::boolean) {
@@ -86,7 +86,7 @@ bool add_operand_stand_ins(Program& program, const std::vector<FactsByRole>& eag
     if (!eager[0].at(Role::value)[i]) continue;
     const bool is_shared = std::ranges::count(owners, owners[i]) > 1;
     auto input = stand_in(program, "x" + std::to_string(i), eager, i,
-                          is_shared || keeps_storages ? Likeness::storage : Likeness::strides);
+                          is_shared || keeps_storages ? Fidelity::storage : Fidelity::strides);
     if (!input) return false;
     if (owners[i] != i) {
       input->shares = "x" + std::to_string(owners[i]);

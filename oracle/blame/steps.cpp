@@ -54,11 +54,11 @@ bool resizes_out(const Run& step_run) {
 Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatch,
                     const Target& target) {
   const Step& step = *step_run.step;
-  Cause cause{step.op, mismatch.kind, "", mismatch.signature};
+  Cause cause{step.op, mismatch.kind, {}, mismatch.signature};
   const std::optional<GuiltyRule> rule = rule_of(step, target);
   // One wrapper resizes the out= tensors of all rules in Python.
   if (mismatch.kind == Kind::stride && rule && rule->place && resizes_out(step_run)) {
-    cause.shared_as = "resize";
+    cause.shared = Mechanism::resize;
     return cause;
   }
   // All pointwise operators lay out their results by the same code.
@@ -68,12 +68,12 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
        may_be_general ? as_multiplications(step_run) : std::vector<Program>()) {
     for (const Mismatch& other : find_mismatches(runner.run(plain, target), target)) {
       if (other.eager != mismatch.eager || other.traced != mismatch.traced) continue;
-      cause.shared_as = "pointwise";
+      cause.shared = Mechanism::pointwise;
       return cause;
     }
   }
-  if (rule && rule->shared_as != step.op) cause.shared_as = rule->shared_as;
-  if (rule && rule->has_rival) cause.qualifiers = "-meta";
+  if (rule && rule->shared_as != step.op) cause.shared = rule->shared_as;
+  cause.in_meta_kernel = rule && rule->has_rival;
   return cause;
 }
 

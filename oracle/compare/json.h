@@ -33,13 +33,15 @@ struct adl_serializer<std::optional<Value>> {
 
 namespace stridefuzz {
 
+using Json = nlohmann::json;
+
 // For an enum with NLOHMANN_JSON_SERIALIZE_ENUM.
 template <typename Enum>
-requires std::is_enum_v<Enum> std::string name_of(Enum value) { return nlohmann::json(value); }
+requires std::is_enum_v<Enum> std::string name_of(Enum value) { return Json(value); }
 
 // Bytes that are not UTF-8, as in an error's message, become U+FFFD.
-inline std::string dump(const nlohmann::json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
+inline std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace stridefuzz

@@ -12,6 +12,33 @@
 namespace stridefuzz {
 namespace {
 
+using Effect = KindInfo::Effect;
+
+// Where a tensor differs in several ways, the earliest here is the one reported.
+constexpr auto kKinds = std::to_array<KindInfo>({
+    {Kind::crash, "crash", Effect::ends_process, "crashes"},
+    {Kind::hang, "hang", Effect::ends_process, "hangs"},
+    {Kind::error, "error", Effect::raises, "raises an error where eager runs"},
+    {Kind::escape, "escape", Effect::wrong_result, "bakes a real tensor into its graph", "Escape"},
+    {Kind::shape, "shape", Effect::wrong_result, "gives other sizes than eager", "ShapeMismatch"},
+    {Kind::dtype, "dtype", Effect::wrong_result, "gives another dtype than eager", "DtypeMismatch"},
+    {Kind::value, "value", Effect::wrong_result, "gives other values than eager"},
+    {Kind::alias, "alias", Effect::wrong_metadata, "gives other aliasing than eager"},
+    {Kind::stride, "stride", Effect::wrong_metadata, "gives other strides than eager",
+     "StrideMismatch"},
+    {Kind::offset, "offset", Effect::wrong_metadata, "gives another storage offset than eager",
+     "OffsetMismatch"},
+});
+
+void sort_gravest_first(std::vector<Mismatch>& mismatches) {
+  std::ranges::stable_sort(mismatches, {}, [](const Mismatch& x) { return info_of(x.kind); });
+}
+
+// Autograd gives this error no type of its own.
+bool changes_saved_tensor(const Error& error) {
+  return error.message.find("modified by an inplace operation") != std::string::npos;
+}
+
 template <typename Shown>
 Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
@@ -28,7 +55,7 @@ std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorF
   Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
                                 fmt::format("{:.6g}", wrong->traced));
   mismatch.distance = std::isfinite(wrong->traced) ? std::abs(wrong->traced - wrong->eager) : 1;
-  // A repro has one tolerance for all elements: the loosest that still shows the fault clearly.
+  // A repro has one tolerance for all elements: the loosest that still shows the bug clearly.
   mismatch.tolerance = std::max(wrong->tolerance, mismatch.distance / 4);
   mismatch.exact = values->references.front()[wrong->index];
   return mismatch;
@@ -98,8 +125,7 @@ std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& ta
                          pipeline.picks_layouts && eager->is_view && !aliases_input);
 }
 
-// An error's type and first words, without the sizes and symbols that minimising changes.
-std::string signature_of(const Error& error) {
+Signature signature_of(const Error& error) {
   constexpr size_t kLength = 60;
   std::string words;
   int depth = 0;
@@ -107,26 +133,17 @@ std::string signature_of(const Error& error) {
     depth += c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
     if (depth == 0 && std::isalpha(c) != 0) words += static_cast<char>(c);
   }
-  return error.type + ":" + words.substr(0, kLength);
-}
-
-// The native pipeline checks itself as it runs, and says by an error's type what it found.
-Kind kind_of(const Error& error) {
-  static const std::map<std::string_view, Kind> kKinds{{"Escape", Kind::escape},
-                                                       {"ShapeMismatch", Kind::shape},
-                                                       {"DtypeMismatch", Kind::dtype},
-                                                       {"StrideMismatch", Kind::stride},
-                                                       {"OffsetMismatch", Kind::offset}};
-  const auto found = kKinds.find(error.type);
-  return found == kKinds.end() ? Kind::error : found->second;
+  return {error.type, words.substr(0, kLength)};
 }
 
 Mismatch mismatch_of_error(const Error& error) {
-  return {.kind = kind_of(error),
+  const auto* checked = std::ranges::find(kKinds, error.type, &KindInfo::native_error);
+  return {.kind = checked == kKinds.end() ? Kind::error : checked->kind,
           .phase = error.phase,
           .eager = "runs",
           .traced = first_line(error),
           .signature = signature_of(error),
+          .changes_saved_tensor = changes_saved_tensor(error),
           .call = error.call,
           .raised_at = error.raised_at};
 }
@@ -136,16 +153,12 @@ bool is_owed_to_write_back(const Error& error, const Run& run, const Target& tar
   const auto is_written = [](const auto& x) { return x && x->written; };
   return error.phase == Phase::backward && target.pipeline->is_functional &&
          (std::ranges::any_of(run.eager.at(Role::input), is_written) ||
-          error.message.find(kSavedTensorChanged) != std::string::npos);
+          changes_saved_tensor(error));
 }
 
 }  // namespace
 
-std::string_view name_of(Kind kind) {
-  constexpr std::array kNames{"crash", "hang",  "error", "escape", "shape",
-                              "dtype", "value", "alias", "stride", "offset"};
-  return kNames.at(static_cast<size_t>(kind));
-}
+const KindInfo* info_of(Kind kind) { return std::ranges::find(kKinds, kind, &KindInfo::kind); }
 
 const Screen& screen() {
   static const Screen kScreen = [] {
@@ -168,8 +181,10 @@ bool is_repeatable(const Run& run) {
 std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
   std::vector<Mismatch> found;
   if (run.invalid) return found;
-  for (const auto& [role, traced] : run.traced) {
-    if (run.step && role == Role::value) continue;  // The outputs say the same.
+  for (const Role role : {Role::value, Role::input, Role::output, Role::gradient}) {
+    // A step's outputs say the same as its values.
+    if (!run.traced.contains(role) || (run.step && role == Role::value)) continue;
+    const auto& traced = run.traced.at(role);
     for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
       const Site site{role, index};
       auto mismatch = is_scratch(run, site) ? std::nullopt : compare_site(run, site, target);
@@ -188,7 +203,7 @@ std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
       found.push_back(mismatch_of_error(*error));
     }
   }
-  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  sort_gravest_first(found);
   return found;
 }
 
@@ -198,7 +213,7 @@ std::vector<Mismatch> find_mismatches(const Report& report, const Target& target
   for (const Run& run : report.runs) {
     std::ranges::move(find_mismatches(run, target), std::back_inserter(found));
   }
-  std::ranges::stable_sort(found, {}, &Mismatch::kind);
+  sort_gravest_first(found);
   return found;
 }
 
@@ -207,19 +222,19 @@ Mismatch mismatch_of(const Death& death) {
           .phase = death.phase,
           .eager = death.side == Side::eager ? death.detail : "runs",
           .traced = death.detail,
-          .signature = death.how == Death::How::memory ? "memory" : "",
+          .signature = {.is_out_of_memory = death.how == Death::How::memory},
           .call = death.call};
 }
 
 std::optional<std::string> why_canary_missed(const Report& report, const Target& target) {
-  std::string obstacle = report.death ? report.death->detail : "it agreed with eager";
+  std::string outcome = report.death ? report.death->detail : "it agreed with eager";
   for (const Run& run : report.runs) {
     const std::optional<Error>& error = run.invalid ? run.invalid : run.error;
     if (!error && !find_mismatches(run, target).empty()) return std::nullopt;
-    if (error) obstacle = first_line(*error);
+    if (error) outcome = first_line(*error);
   }
   return fmt::format("{} did not show a planted mismatch ({}), so it would find nothing",
-                     target.label(), obstacle);
+                     target.label(), outcome);
 }
 
 std::string first_line(const Error& error) {
@@ -230,8 +245,7 @@ std::string first_line(const Error& error) {
 bool is_refusal(const Error& error, const Target& target) {
   const auto& [types, phrases] = target.pipeline->refusals;
   // A tracer differentiates every output, also one for which eager's backward would have raised.
-  const bool is_premature =
-      error.phase == Phase::forward && error.message.find(kSavedTensorChanged) != std::string::npos;
+  const bool is_premature = error.phase == Phase::forward && changes_saved_tensor(error);
   return is_premature || types.contains(error.type) ||
          std::ranges::any_of(phrases, [&](std::string_view phrase) {
            return error.message.find(phrase) != std::string::npos;

@@ -10,7 +10,6 @@
 
 namespace stridefuzz {
 
-// Where a tensor differs in several ways, the earliest here is the one reported.
 enum class Kind : uint8_t {
   crash,
   hang,
@@ -24,11 +23,39 @@ enum class Kind : uint8_t {
   offset
 };
 
-constexpr bool is_fatal(Kind kind) { return kind <= Kind::hang; }
-// It does no harm until something relies on it.
-constexpr bool is_metadata(Kind kind) { return kind >= Kind::alias; }
+struct KindInfo {
+  enum class Effect : uint8_t {
+    ends_process,
+    raises,
+    wrong_result,
+    wrong_metadata,  // It does no harm until something relies on it.
+  };
 
-std::string_view name_of(Kind kind);
+  Kind kind;
+  std::string_view name;
+  Effect effect;
+  std::string_view symptom;  // For a finding's title.
+  std::string_view
+      native_error;  // The type of the error by which the native pipeline's checks say so.
+};
+
+// The table in mismatch.cpp has the gravest first, so entries compare by their addresses.
+const KindInfo* info_of(Kind kind);
+inline std::string name_of(Kind kind) { return std::string(info_of(kind)->name); }
+inline bool is_fatal(Kind kind) { return info_of(kind)->effect == KindInfo::Effect::ends_process; }
+inline bool is_metadata(Kind kind) {
+  return info_of(kind)->effect == KindInfo::Effect::wrong_metadata;
+}
+
+// What must stay the same while minimising, beyond the kind.
+struct Signature {
+  std::string error_type;
+  std::string
+      error_words;  // Its first ones, without the sizes and symbols that minimising changes.
+  bool is_out_of_memory = false;
+
+  bool operator==(const Signature&) const = default;
+};
 
 // One difference between eager and a pipeline.
 struct Mismatch {
@@ -37,8 +64,9 @@ struct Mismatch {
   std::optional<Site> site;  // None for an error or a death.
   std::string eager;         // What each side showed, for people.
   std::string traced;
-  // What must stay the same while minimising, beyond the kind: which error, or which signal.
-  std::string signature;
+  Signature signature;
+  bool changes_saved_tensor =
+      false;                   // The error is autograd's for a write to a tensor that it saved.
   std::optional<size_t> call;  // The call that raised or died, where that is known.
   size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
   double distance = 0;         // For Kind::value: how far apart they are,
@@ -68,11 +96,8 @@ std::vector<Mismatch> find_mismatches(const Report& report, const Target& target
 
 Mismatch mismatch_of(const Death& death);
 
-// For a program with a planted mismatch: why the report does not show it, unless it does.
+// For a canary, which is wrong on purpose: why the report does not show that, unless it does.
 std::optional<std::string> why_canary_missed(const Report& report, const Target& target);
-
-// In autograd's error for a write to a tensor that it has saved.
-inline constexpr const char* kSavedTensorChanged = "modified by an inplace operation";
 
 // "RuntimeError: ..."
 std::string first_line(const Error& error);
@@ -80,7 +105,7 @@ std::string first_line(const Error& error);
 // Whether an error says on purpose that something is not supported.
 bool is_refusal(const Error& error, const Target& target);
 
-// Whether the program asks for a result that has no right value, in which nothing is a fault.
+// Whether the program asks for a result that has no right value, in which nothing is a bug.
 bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,
                   const Target& target);
 

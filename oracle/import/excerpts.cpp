@@ -32,7 +32,7 @@ Program with_small_sizes(Program program) {
 }  // namespace
 
 std::vector<Program> excerpts_of(Runner& runner, const Program& program) {
-  const Specimen whole{program, {}, judge(runner, program, Target::eager()).eager};
+  const Hit whole{.program = program, .eager = judge(runner, program, Target::eager()).eager};
   std::vector<Program> excerpts;
   for (size_t begin = 0; begin < program.calls.size() && !whole.eager.empty();
        begin += kCallsInExcerpt / 2) {

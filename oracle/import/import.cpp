@@ -40,7 +40,7 @@ std::vector<Tangents> tangent_layouts(const Recording& recording) {
     ways[1].back() = normalised(reversed);
     ways[2].back() = normalised(gapped);
   }
-  // A model is dear to run, and only its last calls would see the tangent's layout.
+  // A model is expensive to run, and only its last calls would see the tangent's layout.
   if (recording.parameters > 0) ways.resize(1);
   ways.erase(std::unique(ways.begin(), ways.end()), ways.end());
   return ways;
@@ -180,7 +180,7 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
   try {
     programs = programs_for(recordings);
   } catch (const ParseError& error) {
-    imported.obstacle = error.what();
+    imported.why_not = error.what();
   }
   for (const Tangents& tangents : tangent_layouts(recordings[0])) {
     imported.outlines.push_back(with_tangents(outline_of(recordings, programs), tangents));

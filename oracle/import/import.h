@@ -16,7 +16,7 @@ struct Imported {
   // The first of them, on other layouts and sizes.
   std::vector<Program> variations;
   // Why there are none.
-  std::string obstacle;
+  std::string why_not;
   // For each way to lay out the tangents, a stand-in for the case as it is written. It tells only
   // which inputs share storage or need a gradient, the calls if they are known, and the tangents.
   std::vector<Program> outlines;
@@ -25,7 +25,7 @@ struct Imported {
 
 Imported import_recordings(const std::vector<Recording>& recordings);
 
-// Dynamo may order a graph's inputs by their names or by their use, and some faults need one order.
+// Dynamo may order a graph's inputs by their names or by their use, and some bugs need one order.
 // Returns nothing if that is the program's order already, or its inputs cannot be moved.
 std::optional<Program> with_inputs_in_order_of_use(Program program);
 

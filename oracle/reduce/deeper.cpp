@@ -11,16 +11,16 @@ namespace stridefuzz {
 namespace {
 
 template <typename Test>
-std::optional<Specimen> first_hit(Runner& runner, const Program& program, const Target& target,
-                                  const Test& test) {
+std::optional<Hit> first_hit(Runner& runner, const Program& program, const Target& target,
+                             const Test& test) {
   const Verdict verdict = judge(runner, program, target);
   const auto hit = std::ranges::find_if(verdict.hits, test);
   if (hit == verdict.hits.end()) return std::nullopt;
-  return Specimen{program, *hit, verdict.eager};
+  return *hit;
 }
 
 // A call may leave its result in another layout, on which a later one then goes wrong.
-std::optional<Specimen> earlier_layout(Runner& runner, const Specimen& minimised) {
+std::optional<Hit> earlier_layout(Runner& runner, const Hit& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   for (auto call = calls.begin(); call + 1 < calls.end(); ++call) {
     const bool writes = writes_in_place(*call);
@@ -34,7 +34,7 @@ std::optional<Specimen> earlier_layout(Runner& runner, const Specimen& minimised
       prefix.calls.push_back({{"laid_out"}, "aten.mul.Tensor", {Arg::tensor(call->results[0]), 3}});
     prefix.outputs = {{prefix.calls.back().results[0]}};
     if (validate(prefix)) continue;
-    auto found = first_hit(runner, tidied(prefix), minimised.hit.target,
+    auto found = first_hit(runner, tidied(prefix), minimised.target,
                            [](const Hit& hit) { return hit.cause.kind == Kind::stride; });
     if (found) return found;
   }
@@ -43,10 +43,10 @@ std::optional<Specimen> earlier_layout(Runner& runner, const Specimen& minimised
 
 // A pipeline may hand a backward kernel its gradient in another layout than eager does. If the
 // kernel's values depend on that, it is the kernel that is wrong.
-std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen& minimised) {
+std::optional<Hit> kernel_that_minds_layout(Runner& runner, const Hit& minimised) {
   const std::vector<Call>& calls = minimised.program.calls;
   for (auto call = calls.begin(); call != calls.end() && !minimised.eager.empty(); ++call) {
-    const auto& result = minimised.eager[minimised.hit.binding]
+    const auto& result = minimised.eager[minimised.binding]
                              .at(Role::value)
                              .at(minimised.program.index_of(call->results[0]));
     if (!result || !result->requires_grad || is_plain(*call) || gives_a_view(minimised, *call)) {
@@ -68,51 +68,49 @@ std::optional<Specimen> kernel_that_minds_layout(Runner& runner, const Specimen&
 }
 
 // A compiler traces and runs the backward of every output, also of one that gets no tangent.
-std::optional<Specimen> fault_in_unused_backward(Runner& runner, const Specimen& minimised) {
+std::optional<Hit> fault_in_unused_backward(Runner& runner, const Hit& minimised) {
   Program all = minimised.program;
   for (size_t i = 0; i < all.outputs.size() && !minimised.eager.empty(); ++i) {
     const auto& facts = minimised.eager[0].at(Role::output).at(i);
     if (facts && facts->requires_grad && !all.outputs[i].tangent) all.outputs[i].tangent.emplace();
   }
   if (all == minimised.program) return std::nullopt;
-  return first_hit(runner, all, Target::layout_predictor(minimised.hit.target.dynamic),
-                   [&](const Hit& hit) {
-                     return hit.phase == Phase::backward &&
-                            (hit.cause.kind == Kind::stride ||
-                             hit.cause.signature == minimised.hit.cause.signature);
-                   });
+  return first_hit(
+      runner, all, Target::layout_predictor(minimised.target.dynamic), [&](const Hit& hit) {
+        return hit.phase == Phase::backward &&
+               (hit.cause.kind == Kind::stride || hit.cause.signature == minimised.cause.signature);
+      });
 }
 
 }  // namespace
 
-std::optional<Specimen> deeper_cause(Runner& runner, const Specimen& minimised) {
-  const Hit& hit = minimised.hit;
+std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
   const Pipeline& pipeline = *hit.target.pipeline;
   if (!pipeline.rule_stage.empty() && hit.cause.kind == Kind::value) {
     // The rule may be right, and eager's kernel wrong.
-    return first_hit(runner, minimised.program, Target::eager_checker(),
+    return first_hit(runner, hit.program, Target::eager_checker(),
                      [&](const Hit& other) { return other.cause.op == hit.cause.op; });
   }
-  if (!hit.cause.op.empty() || pipeline.exposure != Exposure::results) return std::nullopt;
+  if (hit.cause.op || pipeline.exposure != Exposure::results) return std::nullopt;
   if (hit.cause.kind == Kind::value && hit.phase == Phase::backward) {
-    if (auto kernel = kernel_that_minds_layout(runner, minimised)) return kernel;
+    if (auto kernel = kernel_that_minds_layout(runner, hit)) return kernel;
   }
   if (hit.cause.kind == Kind::error && pipeline.is_compiler()) {
-    if (auto unused = fault_in_unused_backward(runner, minimised)) return unused;
+    if (auto unused = fault_in_unused_backward(runner, hit)) return unused;
   }
   // One that picks its own layouts must get values right in any.
   const bool may_follow_layout =
       hit.cause.kind == Kind::error ||
       (!pipeline.picks_layouts && (hit.cause.kind == Kind::value || hit.cause.kind == Kind::alias));
-  return may_follow_layout ? earlier_layout(runner, minimised) : std::nullopt;
+  return may_follow_layout ? earlier_layout(runner, hit) : std::nullopt;
 }
 
-std::optional<Specimen> shown_by_pytorch_alone(Runner& runner, const Specimen& minimised,
-                                               const Program& whole) {
-  const Kind kind = minimised.hit.cause.kind;
+std::optional<Hit> shown_by_pytorch_alone(Runner& runner, const Hit& minimised,
+                                          const Program& whole) {
+  const Kind kind = minimised.cause.kind;
   // Any program may meet one of PyTorch's wrong layouts, so those would explain nothing.
   if (is_metadata(kind)) return std::nullopt;
-  for (const std::string_view pipeline : minimised.hit.target.pipeline->second_opinions) {
+  for (const std::string_view pipeline : minimised.target.pipeline->second_opinions) {
     for (const Program* program : {&minimised.program, &whole}) {
       auto found = first_hit(runner, *program, Target::of(pipeline),
                              [&](const Hit& hit) { return hit.cause.kind == kind; });

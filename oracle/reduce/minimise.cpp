@@ -32,41 +32,40 @@ constexpr size_t kLeastWorthScreening = 3;
 
 class Minimiser {
  public:
-  Minimiser(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on)
-      : runner_(runner), may_go_on_(may_go_on), result_{std::move(specimen), true} {}
+  Minimiser(Runner& runner, Hit hit, const std::function<bool()>& may_go_on)
+      : runner_(runner), may_go_on_(may_go_on), best_(std::move(hit)) {
+    best_.is_minimal = true;
+  }
 
-  Minimised run(Depth depth) {
+  Hit run(Depth depth) {
     const auto start = std::chrono::steady_clock::now();
     const std::span reductions(kReductions.data(),
                                depth == Depth::full ? kReductions.size() : kStructuralReductions);
-    if (best().hit.evidence) {
-      least_distance_ = std::min(best().hit.evidence->distance / 2, kPlainlyWrong);
+    if (best_.evidence) {
+      least_distance_ = std::min(best_.evidence->distance / 2, kPlainlyWrong);
     }
     if (is_flaky()) tries_ = kTriesIfFlaky;
-    if (const auto direct = best().hit.direct_call) adopt(tidied(*direct), best().hit.target);
+    if (const auto direct = best_.direct_call) adopt(tidied(*direct), best_.target);
     for (bool changed = true; changed;) {
-      const Target as_static{best().hit.target.pipeline, false};
-      changed = best().hit.target.dynamic && as_static.exists() && adopt(best().program, as_static);
+      const Target as_static{best_.target.pipeline, false};
+      changed = best_.target.dynamic && as_static.exists() && adopt(best_.program, as_static);
       for (const Reduction reduction : reductions) {
         while (apply(reduction)) changed = true;
       }
     }
-    best().labour.seconds +=
+    best_.minimising.seconds +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    return result_;
+    return best_;
   }
 
  private:
-  Specimen& best() { return result_.specimen; }
-
   // Then a candidate that passes once is not ruled out, or the id would list needs that are none.
   bool is_flaky() {
-    const Hit& hit = best().hit;
-    if (is_settled_at_once(hit.cause) || is_fatal(hit.cause.kind) || is_long(best().program) ||
-        hit.target.pipeline->cost != Cost::cheap)
+    if (is_settled_at_once(best_.cause) || is_fatal(best_.cause.kind) || is_long(best_.program) ||
+        best_.target.pipeline->cost != Cost::cheap)
       return false;
     const auto passes = [&] {
-      return std::ranges::count(judge(runner_, best().program, hit.target).hits, hit.cause,
+      return std::ranges::count(judge(runner_, best_.program, best_.target).hits, best_.cause,
                                 &Hit::cause) == 0;
     };
     for (int i = 0; i < kRunsIfSteady; ++i) {
@@ -77,18 +76,18 @@ class Minimiser {
 
   // Only a simpler program is tried, which is why minimising ends.
   bool apply(Reduction reduction) {
-    const Complexity to_beat = complexity_of(best().program);
-    const Target target = best().hit.target;
+    const Complexity to_beat = complexity_of(best_.program);
+    const Target target = best_.target;
     Candidates candidates;
-    for (const Program& candidate : reduction(best())) {
+    for (const Program& candidate : reduction(best_)) {
       if (validate(candidate)) continue;
       Program program = tidied(candidate);
       program.expected.clear();
       if (complexity_of(program) < to_beat) candidates.push_back(std::move(program));
     }
-    // These change no more than what is called, so a fault that stays is still the same one.
+    // These change no more than what is called, so a bug that stays is still the same one.
     const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances;
-    for (size_t i = 0; i < candidates.size() && result_.finished; ++i) {
+    for (size_t i = 0; i < candidates.size() && best_.is_minimal; ++i) {
       if (i % kScreenedTogether == 0) screen(std::span(candidates).subspan(i));
       if (adopt(candidates[i], target, may_descend)) return true;
     }
@@ -97,10 +96,11 @@ class Minimiser {
 
   // Most of a compile's cost is fixed, so one compile rules out several candidates.
   void screen(std::span<const Program> candidates) {
-    const Target target = best().hit.target;
+    const Target target = best_.target;
     // An error does not say whose it is.
-    if (target.pipeline->cost != Cost::expensive || best().hit.cause.kind <= Kind::error ||
-        std::ranges::any_of(candidates, is_long) || !may_go_on_())
+    if (target.pipeline->cost != Cost::expensive || is_fatal(best_.cause.kind) ||
+        best_.cause.kind == Kind::error || std::ranges::any_of(candidates, is_long) ||
+        !may_go_on_())
       return;
     Candidates valid;
     for (const Program& program :
@@ -123,45 +123,47 @@ class Minimiser {
     return target.label() + to_text(program);
   }
 
-  // With plainer calls, a pipeline further down may show the fault too.
+  // With plainer calls, a pipeline further down may show the bug too.
   bool is_same_further_down(const Hit& hit) {
-    const Hit& now = best().hit;
-    return now.cause.op.empty() && hit.cause.op.empty() &&
-           hit.target.pipeline != now.target.pipeline && hit.cause.kind == now.cause.kind &&
-           hit.phase == now.phase && hit.cause.signature == now.cause.signature;
+    const Hit& now = best_;
+    return !now.cause.op && !hit.cause.op && hit.target.pipeline != now.target.pipeline &&
+           hit.cause.kind == now.cause.kind && hit.phase == now.phase &&
+           hit.cause.signature == now.cause.signature;
   }
 
   bool adopt(Program program, Target target, bool may_descend = false) {
     program.expected.clear();
     if (!tried_.insert(key_of(program, target)).second) return false;
-    result_.finished = result_.finished && may_go_on_();
-    if (!result_.finished) return false;
-    ++best().labour.checks;
+    best_.is_minimal = best_.is_minimal && may_go_on_();
+    if (!best_.is_minimal) return false;
+    ++best_.minimising.checks;
     Verdict verdict = judge(runner_, program, target);
     for (int i = 1;
          i < tries_ && verdict.hits.empty() && verdict.status == Verdict::Status::compared; ++i) {
       verdict = judge(runner_, program, target);
     }
-    const bool is_unexplained = is_long(best().program) && best().hit.cause.op.empty();
+    const bool is_unexplained = is_long(best_.program) && !best_.cause.op;
     const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
-      return other.cause == best().hit.cause || (may_descend && is_same_further_down(other)) ||
-             (is_unexplained && other.cause.kind == best().hit.cause.kind && other.evidence);
+      return other.cause == best_.cause || (may_descend && is_same_further_down(other)) ||
+             (is_unexplained && other.cause.kind == best_.cause.kind && other.evidence);
     });
     if (hit == verdict.hits.end()) return false;
-    if (best().hit.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
+    if (best_.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
       return false;
     }
-    if (misused_operands(program, verdict.eager) > misused_operands(best().program, best().eager)) {
+    if (misused_operands(program, verdict.eager) > misused_operands(best_.program, best_.eager)) {
       return false;
     }
-    best() = {std::move(program), *hit, std::move(verdict.eager), best().keeps_operators,
-              best().labour};
+    hit->keeps_operators = best_.keeps_operators;
+    hit->is_minimal = true;
+    hit->minimising = best_.minimising;
+    best_ = std::move(*hit);
     return true;
   }
 
   Runner& runner_;
   const std::function<bool()>& may_go_on_;
-  Minimised result_;
+  Hit best_;
   std::set<std::string> tried_;
   double least_distance_ = 0;
   int tries_ = 1;
@@ -169,9 +171,8 @@ class Minimiser {
 
 }  // namespace
 
-Minimised minimise(Runner& runner, Specimen specimen, const std::function<bool()>& may_go_on,
-                   Depth depth) {
-  return Minimiser(runner, std::move(specimen), may_go_on).run(depth);
+Hit minimise(Runner& runner, Hit hit, const std::function<bool()>& may_go_on, Depth depth) {
+  return Minimiser(runner, std::move(hit), may_go_on).run(depth);
 }
 
 }  // namespace stridefuzz

@@ -109,7 +109,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
   return {{"raises", evidence.kind == Kind::error},
           {"wrong_values", evidence.kind == Kind::value},
           {"ends_process", is_fatal(evidence.kind)},
-          {"exhausts_memory", evidence.signature == "memory"},
+          {"exhausts_memory", evidence.signature.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},
           {"bindings", needs_copies ? "zip(make_inputs(), make_inputs())" : "make_inputs()"},
           {"tolerance", fmt::format("rtol=0, atol={:.2g}, equal_nan=True", evidence.tolerance)},
@@ -143,11 +143,11 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
        (finding.evidence.site && finding.evidence.site->role == Role::input) ||
        std::ranges::any_of(program.calls, may_write));
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
-  auto [pipeline, run] =
-      source_for_repro(finding.target, {.one_binding = program.bindings.size() == 1,
-                                        .is_case_file = is_case_file,
-                                        .op = finding.cause.context.empty() ? finding.cause.op : "",
-                                        .inputs = needs_copies ? "copies" : "inputs"});
+  auto [pipeline, run] = source_for_repro(
+      finding.target, {.one_binding = program.bindings.size() == 1,
+                       .is_case_file = is_case_file,
+                       .op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "",
+                       .inputs = needs_copies ? "copies" : "inputs"});
   Holes holes = holes_of_observe(finding);
   holes.merge(holes_of_main(finding, environment, needs_copies));
   holes["run_pipeline"] = run;
@@ -159,9 +159,11 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
                                                : "") +
                               environment.imports;
   return fmt::format(
-      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. ({}{})\n{}{}\n\n{}{}{}",
+      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. "
+      "({}{}{}{}\n{}{}\n\n{}{}{}",
       finding.title, environment.torch_version, environment.device, kReproMark, kReproFormatVersion,
-      preface.empty() ? "" : preface + "\n\n", import_lines(script.imports),
+      kReproIdMark, finding.id, preface.empty() ? "" : preface + "\n\n",
+      import_lines(script.imports),
       is_case_file ? "" : to_python(program, environment.device) + "\n\n", pipeline.body,
       script.body);
 }

@@ -10,11 +10,13 @@ namespace stridefuzz {
 
 inline constexpr int kReproFormatVersion = 1;
 
-// A repro's last words while the fault is there. Exit code 1 alone could be any exception.
+// A repro's last words while the bug is there. Exit code 1 alone could be any exception.
 inline constexpr std::string_view kReproVerdict = "MISMATCH";
 
-// What a repro's heading says, before the version.
+// What a repro's heading says, before the version,
 inline constexpr std::string_view kReproMark = "stridefuzz repro ";
+// and before the finding's id.
+inline constexpr std::string_view kReproIdMark = ") Finding: ";
 
 // A repro's exit code where something else goes wrong first. `git bisect run` skips on it.
 inline constexpr int kReproCannotTell = 125;

@@ -22,12 +22,12 @@ std::string layout_words(const Geometry& geometry) {
   return kWords.at(static_cast<size_t>(layout));
 }
 
-void add_operands(Clauses& clauses, const Specimen& minimised) {
+void add_operands(Clauses& clauses, const Hit& minimised) {
   const Program& program = minimised.program;
   for (const Input& input : program.inputs) {
     const std::string name = program.inputs.size() == 1 ? "the input" : input.name;
     const Geometry geometry =
-        geometry_of(input.sizes, input.layout, program.bindings[minimised.hit.binding]);
+        geometry_of(input.sizes, input.layout, program.bindings[minimised.binding]);
     if (const std::string words = layout_words(geometry); !words.empty()) {
       clauses.push_back(fmt::format("{} {}", name, words));
     }
@@ -45,24 +45,23 @@ void add_operands(Clauses& clauses, const Specimen& minimised) {
   if (!has_strided_operand(program)) clauses.emplace_back("with contiguous inputs");
 }
 
-bool shows_in(Runner& runner, const Specimen& minimised, DType dtype) {
+bool shows_in(Runner& runner, const Hit& minimised, DType dtype) {
   Program program = minimised.program;
   for (Input& input : program.inputs) {
     if (input.dtype == DType::float32) input.dtype = dtype;
   }
-  const Verdict verdict = judge(runner, program, minimised.hit.target);
-  return std::ranges::count(verdict.hits, minimised.hit.cause, &Hit::cause) > 0;
+  const Verdict verdict = judge(runner, program, minimised.target);
+  return std::ranges::count(verdict.hits, minimised.cause, &Hit::cause) > 0;
 }
 
-void add_dtypes(Clauses& clauses, Runner& runner, const Specimen& minimised) {
+void add_dtypes(Clauses& clauses, Runner& runner, const Hit& minimised) {
   std::set<std::string_view> names;
   for (const Input& input : minimised.program.inputs) {
     if (!input.below) names.insert(name_of(input.dtype));
   }
   if (names.size() > 1) names.erase(name_of(DType::boolean));  // A mask.
-  const Hit& hit = minimised.hit;
-  if (names != std::set{name_of(DType::float32)} || hit.target.pipeline->cost == Cost::expensive ||
-      is_fatal(hit.cause.kind)) {
+  if (names != std::set{name_of(DType::float32)} ||
+      minimised.target.pipeline->cost == Cost::expensive || is_fatal(minimised.cause.kind)) {
     if (!names.empty()) clauses.push_back(fmt::format("{}", fmt::join(names, " with ")));
     return;
   }
@@ -76,20 +75,14 @@ void add_dtypes(Clauses& clauses, Runner& runner, const Specimen& minimised) {
 
 }  // namespace
 
-std::string condition_of(Runner& runner, const Specimen& minimised) {
-  static const std::map<std::string, std::string> kCircumstances{
-      {"shared", "inputs share storage"},
-      {"after_break", "after a graph break"},
-      {"no_grad", "under no_grad"},
-      {"autocast", "under autocast"},
-      {"conj", "an input has the conjugate bit"},
-      {"neg", "an input has the negative bit"}};
+std::string condition_of(Runner& runner, const Hit& minimised) {
   Clauses clauses;
   add_operands(clauses, minimised);
-  for (const std::string& name : circumstances_of(minimised.program)) {
-    clauses.push_back(kCircumstances.at(name));
+  const Needs circumstances = circumstances_of(minimised.program);
+  for (const NeedInfo& x : need_table()) {
+    if (circumstances.contains(x.need)) clauses.emplace_back(x.condition);
   }
-  if (minimised.hit.target.dynamic) clauses.emplace_back("with symbolic sizes");
+  if (minimised.target.dynamic) clauses.emplace_back("with symbolic sizes");
   if (minimised.program.bindings.size() > 1) {
     clauses.emplace_back("on a second call with other inputs");
   }

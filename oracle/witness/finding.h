@@ -21,18 +21,24 @@ struct FailureRate {
   int tries = 0;
 };
 
-// The gravest first.
 enum class Severity : uint8_t { crash, wrong_values, error, caveat, metadata };
+NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
+                                        {Severity::caveat, "caveat"},
+                                        {Severity::error, "error"},
+                                        {Severity::wrong_values, "wrong values"},
+                                        {Severity::crash, "crash"}})
 
-std::string_view name_of(Severity severity);
+// The gravest has the least.
+ptrdiff_t rank_of(Severity severity);
 
-// A minimised showing of a cause, with its blame settled.
+// A hit that is minimised and has its blame settled, with all that its report says.
 struct Finding {
   Cause cause;
   Target target;
   Phase phase = Phase::forward;
   Mismatch evidence;
   Program program;
+  std::string id;     // Its cause's, or an earlier one under which the user has it.
   std::string title;  // One sentence.
   bool caveat = false;
   // If only a case file as written shows it: that file's source. `program` is then its outline.
@@ -45,10 +51,9 @@ struct Finding {
   std::optional<Witness> witness;
   const Pipeline* first_backend = nullptr;  // Of torch.compile, in which it or its witness fails.
   std::optional<FailureRate> flaky;
-  Labour minimising;
+  MinimisingCost minimising;
   std::string operands_file;  // To be copied beside the repro, which loads it.
 
-  std::string id() const { return id_of(cause); }
   bool is_own_witness() const {
     return target.pipeline->is_compiler() &&
            (cause.kind == Kind::value || cause.kind == Kind::error);
@@ -61,7 +66,7 @@ struct Finding {
 
 std::string title_of(const Finding& finding, std::string_view culprit);
 
-// Returns nothing if a caller of the program could not see the fault.
-std::optional<Finding> make_finding(const Specimen& minimised);
+// Returns nothing if a caller of the program could not see the bug.
+std::optional<Finding> make_finding(const Hit& minimised);
 
 }  // namespace stridefuzz

@@ -48,7 +48,7 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
   std::vector<Continuation> continuations = continuations_of(finding.program, finding.evidence);
   const std::vector<Mismatch> without_any =
       find_mismatches(runner.run(finding.program, target), target);
-  // What goes wrong without a continuation is another fault.
+  // What goes wrong without a continuation is another bug.
   if (!without_any.empty() && !is_metadata(without_any[0].kind)) return std::nullopt;
   if (origin.pipeline->exposure == Exposure::steps && finding.phase == Phase::forward &&
       without_any.empty()) {

@@ -30,8 +30,8 @@ struct Continuation {
 // For wrong strides, a wrong offset or wrong aliasing. The most convincing come first.
 std::vector<Continuation> continuations_of(const Program& program, const Mismatch& evidence);
 
-// When the fault shows: "the input is channels_last; any float dtype". All that is left in a
+// When the bug shows: "the input is channels_last; any float dtype". All that is left in a
 // minimised program is needed, and other dtypes are tried where that is cheap.
-std::string condition_of(Runner& runner, const Specimen& minimised);
+std::string condition_of(Runner& runner, const Hit& minimised);
 
 }  // namespace stridefuzz

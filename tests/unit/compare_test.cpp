@@ -59,7 +59,7 @@ std::string kind_between(const TensorFacts& eager, const TensorFacts& traced,
   const stridefuzz::Run run{.eager = {{role, {eager}}, {Role::input, {}}},
                             .traced = {{role, {traced}}}};
   const std::vector<Mismatch> found = find_mismatches(run, Target::of(pipeline));
-  return found.empty() ? "none" : std::string(name_of(found[0].kind));
+  return found.empty() ? "none" : name_of(found[0].kind);
 }
 
 TEST(Mismatch, NamesEachKind) {

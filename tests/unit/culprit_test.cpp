@@ -13,10 +13,12 @@ std::string blamed_in(const std::string& statements, const std::vector<size_t>& 
   FactsByRole facts;
   for (const size_t alias : aliases)
     facts[Role::value].emplace_back(TensorFacts{.dtype = "float32", .alias = alias});
-  const Hit hit{.cause = {"", Kind::value, "aot_eager"}, .target = Target::of("aot_eager")};
-  const Specimen specimen{
-      program_of("input x: float32[4]\n" + statements + "\noutput x"), hit, {facts}};
-  return id_of(settled_cause(specimen)) + (is_caveat(specimen) ? " (caveat)" : "");
+  const Target target = Target::of("aot_eager");
+  const Hit hit{.cause = {.kind = Kind::value, .context = WholePipeline{target.pipeline}},
+                .target = target,
+                .program = program_of("input x: float32[4]\n" + statements + "\noutput x"),
+                .eager = {facts}};
+  return id_of(settled_cause(hit)) + (is_caveat(hit) ? " (caveat)" : "");
 }
 
 TEST(Culprit, IsWhatNoPlainOperatorCouldReplace) {
@@ -39,10 +41,11 @@ TEST(Culprit, IsACaveatOnlyWhereAnIntermediatesLayoutIsObserved) {
       "as_strided-value-aot_eager (caveat)");
 }
 
-Specimen failing_in_aot_eager(const Program& program) {
-  return {
-      program,
-      {.cause = {.kind = Kind::error, .context = "aot_eager"}, .target = Target::of("aot_eager")}};
+Hit failing_in_aot_eager(const Program& program) {
+  const Target target = Target::of("aot_eager");
+  return {.cause = {.kind = Kind::error, .context = WholePipeline{target.pipeline}},
+          .target = target,
+          .program = program};
 }
 
 Program write_of_a_gradient(const std::string& call) {
@@ -66,12 +69,13 @@ TEST(Culprit, IsNoOperatorIfAnyWriteOfAGradientWouldDo) {
   }
 }
 
-TEST(Culprit, IsNoOperatorIfAWriteSpoilsASavedTensor) {
+TEST(Culprit, IsNoOperatorIfAWriteChangesASavedTensor) {
   for (const char* call : {"aten.atan2_.default(x, source)", "aten.mul_.Tensor(x, source)"}) {
-    Specimen specimen = failing_in_aot_eager(write_of_a_gradient(call));
-    specimen.hit.evidence = Mismatch{
-        .traced = "RuntimeError: one of the variables has been modified by an inplace operation"};
-    EXPECT_EQ(id_of(settled_cause(specimen)), "saved_tensor-error-aot_eager") << call;
+    Hit hit = failing_in_aot_eager(write_of_a_gradient(call));
+    const Error error{"RuntimeError", "it has been modified by an inplace operation",
+                      Phase::backward};
+    hit.evidence = find_mismatches(stridefuzz::Run{.error = error}, hit.target).at(0);
+    EXPECT_EQ(id_of(settled_cause(hit)), "saved_tensor-error-aot_eager") << call;
   }
 }
 

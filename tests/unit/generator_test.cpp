@@ -39,8 +39,8 @@ TEST(Features, TellLayoutsPhasesAndNeighboursApart) {
   EXPECT_TRUE(coverage.add(features("", "neg")));
   EXPECT_FALSE(coverage.add(features("positive", "neg")));
   EXPECT_EQ(coverage.distinct(Feature::Kind::cell), 2U);
-  EXPECT_GT(coverage.promise_of(features("order=[1, 0]", "neg"), 2),
-            coverage.promise_of(features("", "neg"), 2));
+  EXPECT_GT(coverage.novelty_of(features("order=[1, 0]", "neg"), 2),
+            coverage.novelty_of(features("", "neg"), 2));
   EXPECT_TRUE(coverage.add(features("requires_grad", "neg")));
   EXPECT_EQ(coverage.distinct(Feature::Kind::cell), 4U);
   EXPECT_TRUE(coverage.add(features("", "abs")));

@@ -50,7 +50,7 @@ TEST(Import, NamesWhatAProgramCannotSpell) {
   const Imported imported = import_recordings(
       {recording("v0 = aten.mul.Tensor(x0, 2j)\noutput v0", {floats({{2}, {1}})})});
   EXPECT_TRUE(imported.programs.empty());
-  EXPECT_NE(imported.obstacle.find("aten.mul.Tensor"), std::string::npos) << imported.obstacle;
+  EXPECT_NE(imported.why_not.find("aten.mul.Tensor"), std::string::npos) << imported.why_not;
   EXPECT_EQ(imported.outlines.size(), 1U);
 }
 

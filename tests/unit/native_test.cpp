@@ -23,7 +23,7 @@ Verdict judged(const Program& program, std::vector<std::string> faults = {}) {
 std::string outcome_of(const Verdict& verdict) {
   if (verdict.reason) return first_line(*verdict.reason);
   if (verdict.status != Verdict::Status::compared) return "not compared";
-  return verdict.hits.empty() ? "passes" : std::string(name_of(verdict.hits[0].cause.kind));
+  return verdict.hits.empty() ? "passes" : name_of(verdict.hits[0].cause.kind);
 }
 
 // The part of `stridefuzz trace` for one pass of the first binding.
@@ -202,10 +202,9 @@ TEST(Minimising, ShrinksSizesThatArgumentsRestate) {
       y, mean, rstd = aten.native_group_norm.default(x, None, None, 6, 6, 36, 1, 1e-05)
       output y)");
   const Verdict verdict = judge(faulty, program, Target::of("native"));
-  const Minimised result =
-      minimise(faulty, {program, verdict.hits.at(0), verdict.eager}, [] { return true; });
-  const Input& x = result.specimen.program.inputs.at(0);
-  EXPECT_EQ(x.sizes, std::vector<Size>(x.sizes.size(), 2)) << result.specimen.program;
+  const Hit result = minimise(faulty, verdict.hits.at(0), [] { return true; });
+  const Input& x = result.program.inputs.at(0);
+  EXPECT_EQ(x.sizes, std::vector<Size>(x.sizes.size(), 2)) << result.program;
 }
 
 class Fault : public testing::TestWithParam<std::string_view> {};
@@ -224,9 +223,7 @@ TEST_P(Fault, IsFoundBlindAndMinimised) {
       const Verdict verdict = judge(faulty, program, Target::of("native"));
       if (verdict.hits.empty() || meets_batch_norm_backward(program)) continue;
       if (!judged(program).hits.empty()) continue;
-      smallest = minimise(faulty, {program, verdict.hits[0], verdict.eager}, [] {
-                   return true;
-                 }).specimen.program;
+      smallest = minimise(faulty, verdict.hits[0], [] { return true; }).program;
     }
     ASSERT_TRUE(smallest) << "with seed " << seed;
     EXPECT_LE(smallest->calls.size(), 4U) << *smallest;

@@ -67,15 +67,14 @@ TEST(PyTorch, BlamesTheOperatorAndNothingThatFollowsIt) {
 
 TEST(PyTorch, MinimisesToThePlainestProgram) {
   const Verdict verdict = judge(pytorch(), kPlantedAmongViews, Target::of("fake", true));
-  const Specimen found{kPlantedAmongViews, verdict.hits.at(0), verdict.eager};
-  const Specimen smallest = minimise(pytorch(), found, [] { return true; }).specimen;
+  const Hit smallest = minimise(pytorch(), verdict.hits.at(0), [] { return true; });
   EXPECT_EQ(smallest.program, program_of("input x0: float32[2, 2] order=[1, 0]\n"
                                          "v0 = stridefuzz.planted.default(x0)\n"
                                          "output v0"));
-  EXPECT_FALSE(smallest.hit.target.dynamic);
+  EXPECT_FALSE(smallest.target.dynamic);
 }
 
-// A fault is planted beside a generated program, so this holds whatever PyTorch has fixed.
+// A bug is planted beside a generated program, so this holds whatever PyTorch has fixed.
 TEST(PyTorch, MinimisingKeepsEveryCause) {
   int minimised = 0;
   for_all(25, [&] {
@@ -85,9 +84,7 @@ TEST(PyTorch, MinimisingKeepsEveryCause) {
     program.outputs.push_back({"last"});
     const Verdict verdict = judge(pytorch(), program, Target::of("decomp"));
     for (const Hit& hit : verdict.hits) {
-      const Minimised result =
-          minimise(pytorch(), {program, hit, verdict.eager}, [] { return true; });
-      const Program& smaller = result.specimen.program;
+      const Program smaller = minimise(pytorch(), hit, [] { return true; }).program;
       RC_ASSERT(complexity_of(smaller) < complexity_of(program));
       RC_ASSERT(ids_in(judge(pytorch(), smaller, hit.target)).contains(id_of(hit.cause)));
       ++minimised;

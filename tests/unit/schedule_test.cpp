@@ -13,21 +13,21 @@ Program calling(const std::string& op) {
 // The operators that aot_eager is given, beside fake, when it is offered each in turn.
 std::vector<std::string> given_of(const std::vector<std::string>& ops,
                                   const std::string& wrong_in_fake = "") {
-  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*steers=*/true);
+  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*is_guided=*/true);
   std::vector<std::string> given;
   for (const std::string& op : ops) {
     const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
                                 Hit{.target = Target::of("fake"), .call = 0});
     for (const Assignment& due : schedule.offer(calling(op), features_of(calling(op)), hits)) {
-      for (const auto& [program, obstacles] : due.offers) {
-        given.push_back((obstacles.empty() ? "" : "without ") + short_name(program.calls[0].op));
+      for (const auto& [program, exclusions] : due.offers) {
+        given.push_back((exclusions.empty() ? "" : "without ") + short_name(program.calls[0].op));
       }
     }
   }
   return given;
 }
 
-TEST(Schedule, GivesADearPipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
+TEST(Schedule, GivesAnExpensivePipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
   const int period = Target::of("aot_eager").mode().period;
   std::vector<std::string> ops(2 * static_cast<size_t>(period), "neg");
   ops[period + 2] = "sin";
@@ -48,16 +48,16 @@ TEST(Schedule, GivesACompilerEveryOtherTurnForWrites) {
 }
 
 TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
-  const Target dear = Target::of("aot_eager");
-  Schedule schedule({Target::of("fake"), dear}, true);
+  const Target expensive = Target::of("aot_eager");
+  Schedule schedule({Target::of("fake"), expensive}, true);
   const auto turns_in_a_period = [&] {
     size_t turns = 0;
-    for (int i = 0; i < dear.mode().period; ++i) {
+    for (int i = 0; i < expensive.mode().period; ++i) {
       turns += schedule.offer(calling("neg"), {}, {}).size();
     }
     return turns;
   };
-  schedule.charge(dear, dear.mode().share);
+  schedule.charge(expensive, expensive.mode().share);
   schedule.charge(Target::of("fake"), 99);
   EXPECT_EQ(turns_in_a_period(), 0U);
   schedule.charge(Target::of("fake"), 2);

@@ -9,12 +9,12 @@ namespace stridefuzz {
 namespace {
 
 // Returns the value, with a tangent like the gradient that reached it.
-void add_output(Program& program, const Specimen& specimen, const std::string& name) {
+void add_output(Program& program, const Hit& hit, const std::string& name) {
   if (std::ranges::count(program.outputs, name, &Output::name) > 0) return;
   Output output{name};
-  if (!specimen.eager.empty()) {
-    const FactsByRole& eager = specimen.eager[specimen.hit.binding];
-    const size_t index = specimen.program.index_of(name);
+  if (!hit.eager.empty()) {
+    const FactsByRole& eager = hit.eager[hit.binding];
+    const size_t index = hit.program.index_of(name);
     if (!eager.at(Role::value)[index]) return;
     if (eager.contains(Role::gradient) && eager.at(Role::gradient)[index]) {
       output.tangent = approximate(eager.at(Role::gradient)[index]->geometry);
@@ -24,16 +24,16 @@ void add_output(Program& program, const Specimen& specimen, const std::string& n
 }
 
 // Replaces what `removed` computed, and the program still needs, by inputs that look the same.
-void add_stand_ins(Candidates& candidates, const Program& program, const Specimen& specimen,
+void add_stand_ins(Candidates& candidates, const Program& program, const Hit& hit,
                    const std::vector<Call>& removed) {
   const std::set<std::string> used = program.used_names();
-  for (const Likeness likeness : {Likeness::arrangement, Likeness::strides}) {
+  for (const Fidelity fidelity : {Fidelity::arrangement, Fidelity::strides}) {
     Program candidate = program;
     for (const Call& call : removed) {
       for (const std::string& name : call.results) {
         if (!used.contains(name)) continue;
-        const size_t index = specimen.program.index_of(name);
-        const auto input = stand_in(candidate, name, specimen.eager, index, likeness);
+        const size_t index = hit.program.index_of(name);
+        const auto input = stand_in(candidate, name, hit.eager, index, fidelity);
         if (input) candidate.inputs.push_back(*input);
       }
     }
@@ -62,61 +62,61 @@ Program without_dead_calls(Program program) {
   return program;
 }
 
-Candidates window_of(const Specimen& specimen, size_t begin, size_t end) {
-  const std::vector<Call>& calls = specimen.program.calls;
+Candidates window_of(const Hit& hit, size_t begin, size_t end) {
+  const std::vector<Call>& calls = hit.program.calls;
   const auto at = [&](size_t index) { return calls.begin() + static_cast<ptrdiff_t>(index); };
-  Program rest = specimen.program;
+  Program rest = hit.program;
   rest.calls.assign(at(end), calls.end());
   const std::set<std::string> used_later = rest.used_names();
-  Program window = specimen.program;
+  Program window = hit.program;
   window.calls.assign(at(begin), at(end));
   window.outputs.clear();
   for (const Call& call : std::span(at(begin), at(end))) {
     for (const std::string& result : call.results) {
-      if (used_later.contains(result)) add_output(window, specimen, result);
+      if (used_later.contains(result)) add_output(window, hit, result);
     }
   }
   Candidates candidates;
-  add_stand_ins(candidates, window, specimen, {calls.begin(), at(begin)});
+  add_stand_ins(candidates, window, hit, {calls.begin(), at(begin)});
   return candidates;
 }
 
 // A model has too many calls to try them one by one.
-Candidates keep_a_part(const Specimen& specimen) {
+Candidates keep_a_part(const Hit& hit) {
   constexpr size_t kLeastCalls = 16;
-  const size_t count = specimen.program.calls.size();
+  const size_t count = hit.program.calls.size();
   Candidates candidates;
-  if (count < kLeastCalls || specimen.hit.call) return candidates;
+  if (count < kLeastCalls || hit.call) return candidates;
   using Quarters = std::pair<size_t, size_t>;
   for (const auto& [from, to] : {Quarters{0, 2}, {2, 4}, {1, 3}, {0, 3}, {1, 4}}) {
-    candidates.push_back(window_of(specimen, count * from / 4, count * to / 4).back());
-    if (specimen.hit.phase == Phase::forward) drop_backward(candidates.back());
+    candidates.push_back(window_of(hit, count * from / 4, count * to / 4).back());
+    if (hit.phase == Phase::forward) drop_backward(candidates.back());
   }
   return candidates;
 }
 
 // Each call alone, on operands like eager's. The first that keeps the cause is the one to blame.
-Candidates isolate_call(const Specimen& specimen) {
+Candidates isolate_call(const Hit& hit) {
   Candidates candidates;
-  const std::vector<Call>& calls = specimen.program.calls;
+  const std::vector<Call>& calls = hit.program.calls;
   for (size_t index = 0; index < calls.size() && calls.size() > 1; ++index) {
-    if (specimen.hit.call && specimen.hit.call != index) continue;
-    Program alone = specimen.program;
+    if (hit.call && hit.call != index) continue;
+    Program alone = hit.program;
     alone.calls = {calls[index]};
     alone.outputs.clear();
-    for (const std::string& result : calls[index].results) add_output(alone, specimen, result);
-    add_stand_ins(candidates, alone, specimen,
+    for (const std::string& result : calls[index].results) add_output(alone, hit, result);
+    add_stand_ins(candidates, alone, hit,
                   {calls.begin(), calls.begin() + static_cast<ptrdiff_t>(index)});
   }
   return candidates;
 }
 
-Candidates drop_calls(const Specimen& specimen) {
-  Candidates candidates{without_dead_calls(specimen.program)};
-  for (size_t index = specimen.program.calls.size(); index-- > 0;) {
-    const Call& call = specimen.program.calls[index];
+Candidates drop_calls(const Hit& hit) {
+  Candidates candidates{without_dead_calls(hit.program)};
+  for (size_t index = hit.program.calls.size(); index-- > 0;) {
+    const Call& call = hit.program.calls[index];
     const std::vector<std::string> operands = call.operands();
-    Program rest = specimen.program;
+    Program rest = hit.program;
     rest.calls.erase(rest.calls.begin() + static_cast<ptrdiff_t>(index));
 
     // Stop before it: its operands are returned in place of its results.
@@ -125,14 +125,14 @@ Candidates drop_calls(const Specimen& specimen) {
       return std::ranges::count(call.results, out.name) > 0;
     });
     for (const std::string& operand : operands) {
-      if (specimen.program.index_of(operand) >= rest.inputs.size()) {
-        add_output(shorter, specimen, operand);
+      if (hit.program.index_of(operand) >= rest.inputs.size()) {
+        add_output(shorter, hit, operand);
       }
     }
     candidates.push_back(shorter);
 
     // Start after it.
-    add_stand_ins(candidates, rest, specimen, {call});
+    add_stand_ins(candidates, rest, hit, {call});
 
     // Go around it.
     if (!operands.empty()) {

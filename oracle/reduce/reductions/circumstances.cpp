@@ -3,8 +3,8 @@
 namespace stridefuzz {
 
 // All that goes into an id: marks on calls, lazy bits, shared storage, dtypes and layouts.
-Candidates drop_circumstances(const Specimen& specimen) {
-  const Program& program = specimen.program;
+Candidates drop_circumstances(const Hit& hit) {
+  const Program& program = hit.program;
   Candidates candidates;
   for (const auto& mark : kMarks) {
     for (Call& call : candidates.emplace_back(program).calls) call.marks.*mark.second = false;
@@ -20,9 +20,9 @@ Candidates drop_circumstances(const Specimen& specimen) {
     if (input.neg) candidates.emplace_back(program).inputs[index].neg = false;
     if (!input.shares.empty()) candidates.emplace_back(program).inputs[index].shares.clear();
   }
-  if (is_metadata(specimen.hit.cause.kind)) return candidates;
+  if (is_metadata(hit.cause.kind)) return candidates;
   std::ranges::move(to_float32(program), std::back_inserter(candidates));
-  if (!specimen.hit.cause.op.empty()) {
+  if (hit.cause.op) {
     Program& plain = candidates.emplace_back(program);
     for (Input& input : plain.inputs) {
       if (input.shares.empty() && !input.distinct) input.layout = Arrangement{};

@@ -24,21 +24,21 @@ std::vector<Arrangement> plainer(const Arrangement& now, size_t rank) {
 
 }  // namespace
 
-// Any odd stride that is left in a repro is then one that the fault needs.
-Candidates simplify_layouts(const Specimen& specimen) {
-  const Program& program = specimen.program;
+// Any odd stride that is left in a repro is then one that the bug needs.
+Candidates simplify_layouts(const Hit& hit) {
+  const Program& program = hit.program;
   Candidates candidates;
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const Input& input = program.inputs[index];
     // Another layout could repeat an index along the dimension in which they must be distinct.
-    if (input.distinct && specimen.hit.cause.kind == Kind::value && input.sizes.size() > 1) {
+    if (input.distinct && hit.cause.kind == Kind::value && input.sizes.size() > 1) {
       continue;
     }
     const auto* arranged = std::get_if<Arrangement>(&input.layout);
-    const Arrangement now = arranged != nullptr
-                                ? *arranged
-                                : approximate(geometry_of(input.sizes, input.layout,
-                                                          program.bindings[specimen.hit.binding]));
+    const Arrangement now =
+        arranged != nullptr
+            ? *arranged
+            : approximate(geometry_of(input.sizes, input.layout, program.bindings[hit.binding]));
     for (const Arrangement& option : plainer(now, input.sizes.size())) {
       candidates.emplace_back(program).inputs[index].layout = option;
     }

@@ -27,25 +27,23 @@ bool only_brings_a_gradient(const Call& call, const Program& program) {
   return source != program.inputs.end() && source->requires_grad && source->sizes.empty();
 }
 
-bool gives_a_view(const Specimen& specimen, const Call& call) {
-  if (specimen.eager.empty() || writes_in_place(call)) return false;
-  const size_t index = specimen.program.index_of(call.results[0]);
-  const auto& result = specimen.eager[specimen.hit.binding].at(Role::value).at(index);
+bool gives_a_view(const Hit& hit, const Call& call) {
+  if (hit.eager.empty() || writes_in_place(call)) return false;
+  const size_t index = hit.program.index_of(call.results[0]);
+  const auto& result = hit.eager[hit.binding].at(Role::value).at(index);
   return result && result->alias != index;
 }
 
-// Where no operator is known to be at fault, those that any other would do for are ruled out.
-Candidates simplify_operators(const Specimen& specimen) {
+// Where no operator is known to be to blame, those that any other would do for are ruled out.
+Candidates simplify_operators(const Hit& hit) {
   Candidates candidates;
-  const std::vector<Call>& calls = specimen.program.calls;
-  for (size_t index = 0;
-       index < calls.size() && specimen.hit.cause.op.empty() && !specimen.keeps_operators;
-       ++index) {
+  const std::vector<Call>& calls = hit.program.calls;
+  for (size_t index = 0; index < calls.size() && !hit.cause.op && !hit.keeps_operators; ++index) {
     const Call& call = calls[index];
     const std::vector<std::string> operands = call.operands();
     if (operands.empty() || is_plain(call)) continue;
     const auto propose = [&](const char* op, Args args) {
-      candidates.emplace_back(specimen.program).calls[index] = {
+      candidates.emplace_back(hit.program).calls[index] = {
           {call.results[0]}, op, std::move(args), false, call.marks};
     };
     const Arg first = Arg::tensor(operands[0]);
@@ -55,13 +53,13 @@ Candidates simplify_operators(const Specimen& specimen) {
       propose(kPlainUpdate, {target, 3});
       propose(kPlainFill, {target, 3});
       if (has_out) propose(kPlainOut, {first, 3, call.args.back()});
-      // Those cut off the other operands, and with them a gradient that the fault may need.
-      if (std::ranges::any_of(specimen.program.inputs, &Input::requires_grad)) {
+      // Those cut off the other operands, and with them a gradient that the bug may need.
+      if (std::ranges::any_of(hit.program.inputs, &Input::requires_grad)) {
         const std::string source = call.results[0] + "_source";
         propose(kPlainJoin, {target, Arg::tensor(source)});
         candidates.back().inputs.push_back({.name = source, .requires_grad = true});
       }
-    } else if (gives_a_view(specimen, call)) {
+    } else if (gives_a_view(hit, call)) {
       propose(kPlainView, {first});
     } else {
       propose(kPlainCompute, {first, 3});

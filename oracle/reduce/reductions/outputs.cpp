@@ -2,8 +2,8 @@
 
 namespace stridefuzz {
 
-Candidates drop_outputs(const Specimen& specimen) {
-  const Program& program = specimen.program;
+Candidates drop_outputs(const Hit& hit) {
+  const Program& program = hit.program;
   Candidates candidates{program};
   for (Output& output : candidates[0].outputs) output.tangent.reset();
   for (const Output& output : program.outputs) {

@@ -45,8 +45,8 @@ void add_readings(Candidates& candidates, Program program, int64_t dim, int64_t 
 
 }  // namespace
 
-Candidates lower_ranks(const Specimen& specimen) {
-  const Program& program = specimen.program;
+Candidates lower_ranks(const Hit& hit) {
+  const Program& program = hit.program;
   Candidates candidates;
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const int64_t rank = std::ssize(program.inputs[index].sizes);

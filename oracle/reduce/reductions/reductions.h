@@ -11,20 +11,20 @@ namespace stridefuzz {
 // throws away any that is malformed, is no simpler by complexity_of(), or loses the cause, and it
 // removes what a change leaves unused. A new one is a file here and an entry in the driver's list.
 using Candidates = std::vector<Program>;
-using Reduction = Candidates (*)(const Specimen&);
+using Reduction = Candidates (*)(const Hit&);
 
-Candidates keep_a_part(const Specimen& specimen);
-Candidates isolate_call(const Specimen& specimen);
-Candidates drop_calls(const Specimen& specimen);
-Candidates drop_bindings(const Specimen& specimen);
-Candidates drop_outputs(const Specimen& specimen);
-Candidates drop_circumstances(const Specimen& specimen);
-Candidates simplify_operators(const Specimen& specimen);
-Candidates simplify_layouts(const Specimen& specimen);
-Candidates lower_ranks(const Specimen& specimen);
-Candidates shrink_sizes(const Specimen& specimen);
-Candidates simplify_dtypes(const Specimen& specimen);
-Candidates simplify_arguments(const Specimen& specimen);
+Candidates keep_a_part(const Hit& hit);
+Candidates isolate_call(const Hit& hit);
+Candidates drop_calls(const Hit& hit);
+Candidates drop_bindings(const Hit& hit);
+Candidates drop_outputs(const Hit& hit);
+Candidates drop_circumstances(const Hit& hit);
+Candidates simplify_operators(const Hit& hit);
+Candidates simplify_layouts(const Hit& hit);
+Candidates lower_ranks(const Hit& hit);
+Candidates shrink_sizes(const Hit& hit);
+Candidates simplify_dtypes(const Hit& hit);
+Candidates simplify_arguments(const Hit& hit);
 
 // The program with float32 for all its data, and for each dtype in turn.
 Candidates to_float32(const Program& program);
@@ -33,17 +33,17 @@ Candidates to_float32(const Program& program);
 bool is_plain(const Call& call);
 // The same for a write that must make its target require grad.
 bool only_brings_a_gradient(const Call& call, const Program& program);
-bool gives_a_view(const Specimen& specimen, const Call& call);
+bool gives_a_view(const Hit& hit, const Call& call);
 
 // The calls from `begin` up to `end`, on inputs like the earlier results. The closest is last.
-Candidates window_of(const Specimen& specimen, size_t begin, size_t end);
+Candidates window_of(const Hit& hit, size_t begin, size_t end);
 
 // Drops the calls that nothing depends on. One that writes in place is kept.
 Program without_dead_calls(Program program);
 
 // A backward kernel does not check that its operands are the forward call's, or that its gradient
 // has the sizes of that call's result. This counts the operands for which that is not known to be
-// so, since what a kernel does with those is no fault of its own.
+// so, since what a kernel does with those is no bug of its own.
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager);
 
 }  // namespace stridefuzz

@@ -46,8 +46,8 @@ Ints plainer_sizes(int64_t size) {
 
 }  // namespace
 
-Candidates shrink_sizes(const Specimen& specimen) {
-  const Program& program = specimen.program;
+Candidates shrink_sizes(const Hit& hit) {
+  const Program& program = hit.program;
   Candidates candidates;
   const auto propose = [&](const Program& changed) {
     candidates.push_back(changed);

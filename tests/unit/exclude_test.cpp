@@ -1,4 +1,4 @@
-#include "oracle/reduce/repair.h"
+#include "oracle/reduce/exclude.h"
 
 #include "engine/native_runner.h"
 #include "program/validate.h"
@@ -12,7 +12,7 @@ std::optional<Program> without_call(const Program& program, size_t call) {
   return without(runner, program, {.calls = {call}}, Target::of("native"));
 }
 
-TEST(Repair, KeepsWhatComesBeforeAndAfterTheCall) {
+TEST(Exclude, KeepsWhatComesBeforeAndAfterTheCall) {
   const Program program = program_of(R"(
       input x: float32[2, 3] order=[1, 0]
       before = aten.neg.default(x)
@@ -28,7 +28,7 @@ TEST(Repair, KeepsWhatComesBeforeAndAfterTheCall) {
       output v0)"));
 }
 
-TEST(Repair, InventsNoIndices) {
+TEST(Exclude, InventsNoIndices) {
   const Program program = program_of(R"(
       input x: float32[4]
       sorted, order = aten.sort.default(x)
@@ -37,7 +37,7 @@ TEST(Repair, InventsNoIndices) {
   EXPECT_EQ(without_call(program, 0), std::nullopt);
 }
 
-TEST(Repair, LeavesAValidAndShorterProgram) {
+TEST(Exclude, LeavesAValidAndShorterProgram) {
   int repaired = 0;
   for_all(100, [&] {
     const Program program = *arbitrary_program(libtorch(), {.native_only = true, .min_calls = 3});

@@ -1,4 +1,4 @@
-#include "oracle/reduce/repair.h"
+#include "oracle/reduce/exclude.h"
 
 #include <algorithm>
 
@@ -48,7 +48,7 @@ Program cut(const Program& program, const std::set<size_t>& guilty,
     }
     for (const std::string& name : call.results) {
       removed.insert(name);
-      auto input = stand_in(rest, name, eager, program.index_of(name), Likeness::arrangement);
+      auto input = stand_in(rest, name, eager, program.index_of(name), Fidelity::arrangement);
       // Random integers would not be the indices that later calls count on.
       if (input && is_differentiable(input->dtype)) {
         rest.inputs.push_back(*input);
@@ -65,29 +65,29 @@ Program cut(const Program& program, const std::set<size_t>& guilty,
 
 }  // namespace
 
-void Obstacles::add(const Hit& hit, const Program& program) {
+void Exclusions::add(const Hit& hit, const Program& program) {
   if (hit.call) {
     calls.insert(*hit.call);
   } else if (hit.phase == Phase::backward) {
     backward = true;
   } else {
-    // Which call it is is not known, but most such faults are in a write.
+    // Which call it is is not known, but most such bugs are in a write.
     for (size_t index = 0; index < program.calls.size(); ++index) {
       if (may_write(program.calls[index])) calls.insert(index);
     }
   }
 }
 
-std::optional<Program> without(Runner& runner, const Program& program, const Obstacles& obstacles,
+std::optional<Program> without(Runner& runner, const Program& program, const Exclusions& exclusions,
                                const Target& target) {
   Program rest = program;
-  if (obstacles.backward) drop_backward(rest);
-  if (obstacles.calls.empty()) return rest;
+  if (exclusions.backward) drop_backward(rest);
+  if (exclusions.calls.empty()) return rest;
   // The native pipeline has an eager of its own, and is to need no Python.
   const Target eager = target.pipeline->is_in_engine() ? target : Target::eager();
   const Verdict before = status_of(runner.run(rest, eager), eager);
   if (before.eager.size() != rest.bindings.size()) return std::nullopt;
-  rest = cut(rest, obstacles.calls, before.eager);
+  rest = cut(rest, exclusions.calls, before.eager);
   if (rest.calls.empty() || validate(rest)) return std::nullopt;
   rest = tidied(rest);
   const Report after = runner.run(rest, eager);

@@ -12,12 +12,12 @@ namespace stridefuzz {
 
 // The options that a command was given. Each is read as text and converted here, since Boost would
 // take "-1" for a huge unsigned number. A wrong value throws UsageError.
-class Given {
+class Arguments {
  public:
   // Returns nothing once it has answered --help. Words that are no option go to paths().
-  static std::optional<Given> parse(const Words& words, std::string_view usage,
-                                    boost::program_options::options_description options,
-                                    bool takes_paths = false);
+  static std::optional<Arguments> parse(const Words& words, std::string_view usage,
+                                        boost::program_options::options_description options,
+                                        bool takes_paths = false);
 
   bool has(const char* name) const { return values_.count(name) > 0; }
   Words paths(const char* name = "path") const;

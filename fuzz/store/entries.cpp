@@ -1,8 +1,9 @@
+#include "fuzz/store/entries.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "fuzz/campaign/replay.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/store/store.h"
@@ -23,7 +24,13 @@ ReplayEntry entry_for_repro(const fs::path& repro) {
     Program program = read_program(beside);
     if (std::ranges::none_of(program.calls, is_custom)) return {beside, std::move(program)};
   }
-  if (is_repro(repro)) return {repro};
+  for (const std::string& line : read_lines(repro)) {
+    if (!line.starts_with('#') || line.find(kReproMark) == std::string::npos) continue;
+    const size_t mark = line.rfind(kReproIdMark);
+    // The repros of release f0a9018 do not state it, but were written to findings/ID.
+    if (mark == std::string::npos) return {repro, {}, fs::absolute(repro).parent_path().filename()};
+    return {repro, {}, line.substr(mark + kReproIdMark.size())};
+  }
   throw UsageError(fmt::format("{}: replay reads {} files and repros; for a case file, use check",
                                repro.string(), kProgramExtension));
 }
@@ -55,13 +62,6 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 }
 
 }  // namespace
-
-bool is_repro(const fs::path& path) {
-  const std::vector<std::string> lines = read_lines(path);
-  return std::ranges::any_of(lines, [](const std::string& line) {
-    return line.starts_with('#') && line.find(kReproMark) != std::string::npos;
-  });
-}
 
 std::vector<ReplayEntry> read_entries(const std::vector<fs::path>& paths) {
   std::vector<ReplayEntry> entries;

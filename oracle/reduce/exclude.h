@@ -6,8 +6,8 @@
 
 namespace stridefuzz {
 
-// What a program is to be rid of, so that a pipeline gets past a known fault in it.
-struct Obstacles {
+// What a program is to be rid of, so that a pipeline gets past a known bug in it.
+struct Exclusions {
   std::set<size_t> calls;
   bool backward = false;
 
@@ -17,7 +17,7 @@ struct Obstacles {
 
 // The rest of the program, with an input like it in place of each result that is gone. Nothing if
 // no valid program is left.
-std::optional<Program> without(Runner& runner, const Program& program, const Obstacles& obstacles,
+std::optional<Program> without(Runner& runner, const Program& program, const Exclusions& exclusions,
                                const Target& target);
 
 }  // namespace stridefuzz

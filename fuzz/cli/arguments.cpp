@@ -1,4 +1,4 @@
-#include "fuzz/cli/given.h"
+#include "fuzz/cli/arguments.h"
 
 #include <fmt/format.h>
 
@@ -12,12 +12,12 @@ namespace stridefuzz {
 
 namespace po = boost::program_options;
 
-std::optional<Given> Given::parse(const Words& words, std::string_view usage,
-                                  po::options_description options, bool takes_paths) {
+std::optional<Arguments> Arguments::parse(const Words& words, std::string_view usage,
+                                          po::options_description options, bool takes_paths) {
   options.add_options()("help,h", "show this text");
   po::options_description all;
   all.add(options).add_options()("path", po::value<Words>());
-  Given given;
+  Arguments given;
   try {
     constexpr int kStyle =
         po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
@@ -49,15 +49,15 @@ std::optional<Given> Given::parse(const Words& words, std::string_view usage,
   return given;
 }
 
-Words Given::paths(const char* name) const {
+Words Arguments::paths(const char* name) const {
   return has(name) ? values_[name].as<Words>() : Words{};
 }
 
-std::string Given::text(const char* name, std::string_view otherwise) const {
+std::string Arguments::text(const char* name, std::string_view otherwise) const {
   return has(name) ? values_[name].as<std::string>() : std::string(otherwise);
 }
 
-Words Given::list(const char* name) const {
+Words Arguments::list(const char* name) const {
   Words items;
   boost::split(items, text(name), boost::is_any_of(","));
   for (std::string& item : items) boost::trim(item);
@@ -66,7 +66,7 @@ Words Given::list(const char* name) const {
   return items;
 }
 
-std::optional<uint64_t> Given::number(const char* name, uint64_t least, uint64_t most) const {
+std::optional<uint64_t> Arguments::number(const char* name, uint64_t least, uint64_t most) const {
   if (!has(name)) return std::nullopt;
   const std::string digits = text(name);
   uint64_t value = 0;
@@ -77,7 +77,7 @@ std::optional<uint64_t> Given::number(const char* name, uint64_t least, uint64_t
   return value;
 }
 
-std::optional<std::chrono::milliseconds> Given::duration(const char* name) const {
+std::optional<std::chrono::milliseconds> Arguments::duration(const char* name) const {
   if (!has(name)) return std::nullopt;
   static const std::map<std::string, double> kSeconds{
       {"", 1}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
@@ -92,7 +92,7 @@ std::optional<std::chrono::milliseconds> Given::duration(const char* name) const
       std::chrono::duration<double>(value * unit->second));
 }
 
-void Given::refuse(const char* name, std::string_view wanted) const {
+void Arguments::refuse(const char* name, std::string_view wanted) const {
   throw UsageError(fmt::format("--{} takes {}, not '{}'", name, wanted, text(name)));
 }
 

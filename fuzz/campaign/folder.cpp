@@ -1,10 +1,10 @@
-#include "fuzz/campaign/archive.h"
+#include "fuzz/campaign/folder.h"
 
 #include <fmt/format.h>
 
-#include "fuzz/campaign/finding_files.h"
 #include "fuzz/os/machine.h"
 #include "fuzz/report/report.h"
+#include "fuzz/store/finding_files.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -15,7 +15,7 @@ constexpr double kGrowthBetweenSamples = 1.05;
 
 }  // namespace
 
-Archive::Archive(const RunSettings& settings)
+CampaignFolder::CampaignFolder(const RunSettings& settings)
     : settings_(settings), store_(settings.out, Store::Access::write) {
   Contents all = store_.load();
   restore_files(settings.out, all.files);
@@ -26,7 +26,7 @@ Archive::Archive(const RunSettings& settings)
           .seed = settings.seed,
           .started_at = unix_time()};
   stored_tallies_ = all.tallies;
-  if (!settings.continues()) return;
+  if (!settings.continues) return;
   for (Record& record : all.listed(run_.round)) {
     annotate(record, settings.known);
     inherited_hits_[record.id] = record.hits;
@@ -37,7 +37,7 @@ Archive::Archive(const RunSettings& settings)
   inherited_ = std::move(all);
 }
 
-void Archive::add_finding(Record found, Files files, const std::string& torch) {
+void CampaignFolder::add_finding(Record found, Files files, const std::string& torch) {
   found.changed_in = round();
   found.changed_on = torch;
   found.found_at = unix_time();
@@ -49,24 +49,24 @@ void Archive::add_finding(Record found, Files files, const std::string& torch) {
   sampled_at_ = 0;
 }
 
-void Archive::count(const std::string& subject, std::string_view measure) {
+void CampaignFolder::count(const std::string& subject, std::string_view measure) {
   ++own_tallies_[{subject, std::string(measure)}];
 }
 
-void Archive::cover(const Program& program, const Features& features) {
+void CampaignFolder::cover(const Program& program, const Features& features) {
   if (!coverage_.add(features)) return;
   for (const Feature feature : features) unsaved_.features.push_back(feature.bits);
   unsaved_.corpus.push_back(to_text(program));
 }
 
-uint64_t Archive::hits_of(const std::string& id) const {
+uint64_t CampaignFolder::hits_of(const std::string& id) const {
   const auto inherited = inherited_hits_.find(id);
   const auto own = own_tallies_.find({id, kHits});
   return (inherited == inherited_hits_.end() ? 0 : inherited->second) +
          (own == own_tallies_.end() ? 0 : own->second);
 }
 
-void Archive::save(Summary& summary, const KnownFindings& known, bool is_finished) {
+void CampaignFolder::save(Summary& summary, const KnownFindings& known, bool is_finished) {
   summary.cpu_seconds = cpu_seconds();
   summary.cells = coverage_.distinct(Feature::Kind::cell);
   summary.pairs = coverage_.distinct(Feature::Kind::pair);
@@ -96,7 +96,7 @@ void Archive::save(Summary& summary, const KnownFindings& known, bool is_finishe
   write_summary(settings_.out, summary, known);
 }
 
-void Archive::write_reports() const {
+void CampaignFolder::write_reports() const {
   stridefuzz::write_reports(store_.load(), {.folder = settings_.out});
 }
 

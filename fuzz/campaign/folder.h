@@ -8,10 +8,10 @@
 namespace stridefuzz {
 
 // One run's dealings with its folder: what it inherits, and what it has yet to write there.
-class Archive {
+class CampaignFolder {
  public:
   // Takes the folder for itself, and puts back files that a killed run did not get to write.
-  explicit Archive(const RunSettings& settings);
+  explicit CampaignFolder(const RunSettings& settings);
 
   // Nothing, unless the run is one that continues.
   const Contents& inherited() const { return inherited_; }

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "pipelines/pipeline.h"
+
+namespace stridefuzz {
+
+struct Limits {
+  std::chrono::milliseconds timeout{20'000};  // Of silence, while a request is open.
+  int64_t memory_mb = 8192;
+};
+
+// Which PyTorch to check, and how.
+struct Setup {
+  std::vector<Target> targets;
+  std::string python;
+  std::string device = "auto";  // Or "cpu", or "cuda".
+  Limits limits;
+  std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
+  std::vector<std::string> faults;   // To switch on in the native pipeline.
+  std::map<std::string, std::string> variables;  // For the workers' environment.
+
+  bool has_native() const { return std::ranges::count(targets, Target::in_engine()) > 0; }
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,91 @@
+#include "oracle/reduce/pattern.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string.hpp>
+#include <boost/crc.hpp>
+
+#include "oracle/reduce/culprit.h"
+#include "oracle/reduce/reductions/reductions.h"
+
+namespace stridefuzz {
+namespace {
+
+constexpr std::string_view kDynamicMark = ".dynamic";
+
+Ingredients essential_to(const Hit& minimised) {
+  const Program& program = minimised.program;
+  Ingredients found{.needs = needs_of(minimised)};
+  if (minimised.cause.op) return found;
+  if (minimised.phase == Phase::backward) found.needs.insert(Need::backward);
+  const bool is_all_plain =
+      circumstances_of(program).empty() && std::ranges::all_of(program.calls, is_plain);
+  for (const Call& call : program.calls) {
+    if (!is_plain(call) || is_all_plain) found.ops.insert(call.op);
+    if (writes_in_place(call)) found.needs.insert(Need::write);
+  }
+  return found;
+}
+
+}  // namespace
+
+Ingredients ingredients_of(const Program& program) {
+  Ingredients found{.needs = circumstances_of(program)};
+  if (has_strided_operand(program)) found.needs.insert(Need::strided);
+  if (program.has_backward()) found.needs.insert(Need::backward);
+  if (program.bindings.size() > 1) found.needs.insert(Need::again);
+  for (const Input& input : program.inputs) {
+    if (const std::optional<Need> dtype = dtype_class_of(input)) found.needs.insert(*dtype);
+  }
+  for (const Call& call : program.calls) {
+    found.ops.insert(call.op);
+    if (writes_in_place(call)) found.needs.insert(Need::write);
+  }
+  return found;
+}
+
+std::string symptom_of(const Hit& hit) {
+  std::string symptom = id_of(hit.cause);
+  if (const Signature& signature = hit.cause.signature; signature != Signature()) {
+    const std::string text =
+        signature.is_out_of_memory ? "memory" : signature.error_type + ":" + signature.error_words;
+    boost::crc_16_type wording;
+    wording.process_bytes(text.data(), text.size());
+    symptom += fmt::format(".{:04x}", wording.checksum());
+  }
+  // With shared inputs, a bug that waits for a second call is another one.
+  return symptom + (hit.binding > 0 && has_shared_inputs(hit.program) ? "-again" : "");
+}
+
+Pattern pattern_of(const Hit& seen, const Hit& minimised) {
+  return {minimised.target.pipeline->name, minimised.target.dynamic, symptom_of(seen),
+          essential_to(minimised)};
+}
+
+std::string to_text(const Pattern& pattern) {
+  std::set<std::string> words = pattern.essentials.ops;
+  for (const NeedInfo& x : need_table()) {
+    if (pattern.essentials.needs.contains(x.need)) words.emplace(x.name);
+  }
+  return fmt::format("{}{}/{}/{}", pattern.pipeline, pattern.dynamic ? kDynamicMark : "",
+                     pattern.symptom, fmt::join(words, ","));
+}
+
+Pattern parse_pattern(const std::string& text) {
+  std::vector<std::string> parts;
+  boost::split(parts, text, boost::is_any_of("/"));
+  if (parts.size() != 3)
+    throw std::domain_error(fmt::format("'{}' is not PIPELINE/SYMPTOM/INGREDIENTS", text));
+  Pattern pattern{parts[0].substr(0, parts[0].find('.')), parts[0].ends_with(kDynamicMark),
+                  parts[1]};
+  auto& [ops, needs] = pattern.essentials;
+  boost::split(ops, parts[2], boost::is_any_of(","));
+  ops.erase("");
+  for (const NeedInfo& x : need_table()) {
+    if (ops.erase(std::string(x.name)) > 0) needs.insert(x.need);
+  }
+  return pattern;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "oracle/blame/judge.h"
+
+namespace stridefuzz {
+
+// What a program is made of.
+struct Ingredients {
+  std::set<std::string> ops;
+  Needs needs;
+
+  bool includes(const Ingredients& other) const {
+    return std::ranges::includes(ops, other.ops) && std::ranges::includes(needs, other.needs);
+  }
+  bool operator==(const Ingredients&) const = default;
+};
+
+Ingredients ingredients_of(const Program& program);
+
+// How a cause shows before minimising: a symptom, in a program with the ingredients that minimising
+// could not remove. Another such program is likely to show the same cause.
+struct Pattern {
+  std::string pipeline;  // This build may lack it.
+  bool dynamic = false;
+  std::string symptom;
+  Ingredients essentials;
+
+  bool operator==(const Pattern&) const = default;
+};
+
+std::string symptom_of(const Hit& hit);
+// `minimised` is what has become of `seen`.
+Pattern pattern_of(const Hit& seen, const Hit& minimised);
+
+// One word, as known.txt holds it. Reading it throws std::domain_error.
+std::string to_text(const Pattern& pattern);
+Pattern parse_pattern(const std::string& text);
+
+}  // namespace stridefuzz

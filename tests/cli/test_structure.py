@@ -1,0 +1,43 @@
+"""The rules of docs/architecture.md that no compiler checks."""
+
+import re
+
+from conftest import ROOT, stridefuzz
+
+# Each may include only those before it.
+FOLDERS = """
+    program kernels generators pipelines eager tracer
+    oracle/compare oracle/blame oracle/reduce oracle/witness oracle/repro oracle/import
+    protocol engine fuzz/libfuzzer
+    fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/search fuzz/campaign fuzz/commands fuzz/cli
+"""
+
+
+def sources():
+    for folder in FOLDERS.split():
+        for path in (ROOT / folder).rglob("*"):
+            if path.suffix in (".h", ".cpp", ".cu"):
+                yield folder, path, path.read_text()
+
+
+def test_includes_go_one_way():
+    order = FOLDERS.split()
+    count = 0
+    for folder, path, text in sources():
+        for header in re.findall(r'^#include "(.+)"', text, re.MULTILINE):
+            (home,) = [x for x in order if header.startswith(x + "/")]
+            assert order.index(home) <= order.index(folder), f"{path} includes {header}"
+            count += 1
+    assert count > 300
+
+
+def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
+    refusal = stridefuzz("run", "--pipeline", "?", "--out", tmp_path).stderr
+    names = re.findall(r"\w+", refusal.partition("there are")[2])[:-2]
+    assert "inductor" in names
+    texts = [(path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")]
+    texts += [(path, path.read_text()) for path in (ROOT / "python").rglob("*.py")]
+    for path, text in texts:
+        # ATen has operators such as native_batch_norm, whose words rules.cpp compares.
+        for name in set(names) - ({"native"} if path.name == "rules.cpp" else set()):
+            assert f'"{name}"' not in text, f"{path} names {name}"
