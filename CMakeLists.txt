@@ -53,14 +53,14 @@ endfunction()
 add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 add_folder(kernels)
 include(cmake/Cuda.cmake)
-add_folder(generators PUBLIC program rapidcheck)
+add_folder(generators PUBLIC program rapidcheck PRIVATE Boost::headers)
 add_folder(eager PUBLIC program kernels PRIVATE libtorch)
 # PyTorch's headers include a fmt of another version, which comes first here.
 add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)
 # GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
 target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
 add_folder(pipelines PUBLIC program PRIVATE Boost::headers)
-add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json PRIVATE fmt::fmt Boost::headers)
+add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json Boost::headers PRIVATE fmt::fmt)
 add_folder(engine PUBLIC tracer generators oracle PRIVATE libtorch)
 add_folder(fuzz PUBLIC generators oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3

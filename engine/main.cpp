@@ -8,10 +8,7 @@
 #include "eager/evaluator.h"
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
-#include "generators/features.h"
 #include "generators/generate.h"
-#include "oracle/blame/judge.h"
-#include "program/text.h"
 #include "protocol/messages.h"
 
 namespace stridefuzz {
@@ -42,58 +39,46 @@ class JournalingEvaluator final : public Evaluator {
   }
 
  private:
-  static void note(const Program& program) {
-    send({{"progress", {{"program", to_text(tidied(program))}}}});
-  }
+  static void note(const Program& program) { send({{"progress", {{"program", tidied(program)}}}}); }
 
   Evaluator& inner_;
 };
 
-Json generate_one(const Json& request, size_t number, const Policy& policy, NativeRunner& native,
-                  Evaluator& plain) {
+Generated generate_one(const Order& order, size_t number, NativeRunner& native, Evaluator& plain) {
   JournalingEvaluator journaling(plain);
-  Evaluator& evaluator = request.at("journal") ? journaling : plain;
-  const bool has_bytes = !request.at("bytes").empty();
-  const auto bytes = has_bytes ? request.at("bytes").at(number).get<std::vector<uint8_t>>()
-                               : std::vector<uint8_t>();
-  ByteChoices recorded(bytes);
-  SeededChoices seeded(request.at("seed"), request.at("first").get<uint64_t>() + number);
-  Choices& choices = has_bytes ? static_cast<Choices&>(recorded) : seeded;
-  const Json& parents = request.at("parents");
-  Features features;
-  Features* const reached = request.at("features") ? &features : nullptr;
-  const Program program = number < parents.size()
-                              ? mutate(parse_program(parents[number].get<std::string>()), choices,
-                                       evaluator, policy, reached)
-                              : generate(choices, evaluator, policy, reached);
-  Json reply{{"program", to_text(program)}};
-  for (const Feature feature : features) reply["features"].push_back(feature.bits);
+  Evaluator& evaluator = order.keeps_journal ? journaling : plain;
+  ByteChoices recorded(order.bytes.empty() ? std::span<const uint8_t>() : order.bytes.at(number));
+  SeededChoices seeded(order.seed, order.first + number);
+  Choices& choices = order.bytes.empty() ? static_cast<Choices&>(seeded) : recorded;
+  Generated made;
+  Features* const reached = order.with_features ? &made.features : nullptr;
+  made.program = number < order.parents.size()
+                     ? mutate(order.parents[number], choices, evaluator, order.policy, reached)
+                     : generate(choices, evaluator, order.policy, reached);
   // Nearly every program passes, and then no observation has to cross the pipe.
-  if (request.at("screen")) {
+  if (order.screens) {
     native.every_node = false;
-    const Verdict verdict = judge(native, program, Target::in_engine());
-    if (verdict.hits.empty()) reply["status"] = verdict.status;
+    const Verdict verdict = judge(native, *made.program, Target::in_engine());
+    if (verdict.hits.empty()) made.native_status = verdict.status;
   }
-  return reply;
+  return made;
 }
 
 Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
   native.faults = request.at("faults");
   if (request.contains("run")) {
     native.on_side = [](Side side) { send({{"progress", {{"side", side}}}}); };
-    return native.run(parse_program(request.at("run").get<std::string>()), Target::in_engine())
-        .runs;
+    return native.run(request.at("run"), Target::in_engine()).runs;
   }
-  if (!request.contains("describe")) {
-    const Policy policy = request.at("policy");
-    Json programs = Json::array();
-    while (programs.size() < request.at("count").get<size_t>()) {
-      programs.push_back(generate_one(request, programs.size(), policy, native, evaluator));
-    }
-    return programs;
+  if (request.contains("generate")) {
+    const Order order = request.at("generate");
+    std::vector<Generated> all;
+    while (all.size() < order.count)
+      all.push_back(generate_one(order, all.size(), native, evaluator));
+    return all;
   }
   try {
-    return {{"text", native.describe(parse_program(request.at("describe").get<std::string>()))}};
+    return {{"text", native.describe(request.at("describe"))}};
   } catch (const std::domain_error& error) {
     return {{"refusal", error.what()}};
   }

@@ -1,7 +1,7 @@
 #include "engine/native_runner.h"
 
 #include "eager/tensors.h"
-#include "engine/references.h"
+#include "engine/outcome.h"
 #include "oracle/compare/values.h"
 #include "program/operators.h"
 

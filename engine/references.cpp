@@ -1,4 +1,4 @@
-#include "engine/references.h"
+#include "engine/outcome.h"
 
 #include <c10/core/DefaultDtype.h>
 #include <c10/util/ScopeExit.h>

@@ -1,9 +1,7 @@
 #include "generators/features.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "generators/draft.h"
 #include "generators/op_table.h"
 #include "program/digest.h"
 

@@ -6,7 +6,7 @@ A case file gets the default in place of dynamic=True: a second shape makes a si
 import platform
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 
 if hole.inquiry:

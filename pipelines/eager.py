@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 
 
 def run(observe: Any, program: Any, inputs: Any) -> Any:

@@ -3,7 +3,7 @@
 import platform
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 
 if hole.inquiry:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 
 traced = torch.func.functionalize(hole.program)

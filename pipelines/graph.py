@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 
 if hole.dynamic and not hole.one_binding:

@@ -4,7 +4,7 @@ import os
 import shutil
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 
 if hole.inquiry:
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 from torch.fx.experimental.proxy_tensor import make_fx
 
 

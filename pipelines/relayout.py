@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import pipeline_holes as hole
+import holes as hole
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten

@@ -5,7 +5,7 @@
 
 namespace stridefuzz {
 
-// pipeline_holes.pyi describes these.
+// holes.pyi describes these.
 struct SourceOptions {
   bool one_binding = false;
   bool is_case_file = false;

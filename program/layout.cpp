@@ -1,6 +1,5 @@
 #include "program/layout.h"
 
-#include <algorithm>
 #include <limits>
 #include <numeric>
 #include <utility>

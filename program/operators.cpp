@@ -2,26 +2,16 @@
 
 #include <deque>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "program/json.h"
 #include "program/operators_json.h"
 
 namespace stridefuzz {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(OpTrait, {{OpTrait::writes, "writes"},
-                                       {OpTrait::in_place, "in_place"},
-                                       {OpTrait::has_out, "has_out"},
-                                       {OpTrait::overwrites, "overwrites"},
-                                       {OpTrait::fills, "fills"},
-                                       {OpTrait::hidden_from_autograd, "hidden_from_autograd"},
-                                       {OpTrait::uninitialised, "uninitialised"},
-                                       {OpTrait::random_factory, "random_factory"},
-                                       {OpTrait::observes_layout, "observes_layout"},
-                                       {OpTrait::may_copy, "may_copy"},
-                                       {OpTrait::takes_sizes, "takes_sizes"},
-                                       {OpTrait::backward_kernel, "backward_kernel"},
-                                       {OpTrait::pointwise, "pointwise"}})
+STRIDEFUZZ_ENUM(OpTrait, writes, in_place, has_out, overwrites, fills, hidden_from_autograd,
+                uninitialised, random_factory, observes_layout, may_copy, takes_sizes,
+                backward_kernel, pointwise)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorFacts, traits, scratch_results, counterpart)
 
 namespace {
@@ -35,7 +25,7 @@ std::deque<FactsByOp> learnt;
 }  // namespace
 
 const OperatorFacts& facts_of(const std::string& op) {
-  static const FactsByOp kBuiltIn = nlohmann::json::parse(embedded::operators_json);
+  static const FactsByOp kBuiltIn = Json::parse(embedded::operators_json);
   static const OperatorFacts kNone;
   if (const auto found = kBuiltIn.find(op); found != kBuiltIn.end()) return found->second;
   const std::lock_guard lock(learnt_mutex);
@@ -46,7 +36,7 @@ const OperatorFacts& facts_of(const std::string& op) {
 }
 
 void learn_operators(std::string_view json) {
-  FactsByOp some = nlohmann::json::parse(json);
+  FactsByOp some = Json::parse(json);
   const std::lock_guard lock(learnt_mutex);
   learnt.push_front(std::move(some));
 }

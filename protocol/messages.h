@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "generators/features.h"
 #include "generators/policy.h"
 #include "oracle/blame/judge.h"
+#include "program/text.h"
 
 // What workers are told and what they observe, as it crosses the pipe. docs/architecture.md has the
 // messages that carry it.
@@ -12,13 +14,8 @@ namespace stridefuzz {
 // Marks a line as a message, among whatever else a worker prints.
 inline constexpr char kRecordSeparator = '\x1e';
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::value, "value"},
-                                    {Role::input, "input"},
-                                    {Role::output, "output"},
-                                    {Role::gradient, "gradient"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Side, {{Side::ours, "reference"},
-                                    {Side::eager, "eager"},
-                                    {Side::pipeline, "pipeline"}})
+STRIDEFUZZ_ENUM(Role, value, input, output, gradient)
+STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
 STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
                 long_program_percent, usual_max_calls, view_percent, backward_percent,
@@ -59,5 +56,37 @@ inline void from_json(const Json& from, Numbers& numbers) {
 STRIDEFUZZ_JSON(Values, eager, traced, references)
 STRIDEFUZZ_JSON(Run, invalid, rerun_differs, races, error, survived, eager, traced, values, step)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
+
+inline void to_json(Json& to, const Program& program) { to = to_text(program); }
+inline void from_json(const Json& from, Program& program) {
+  program = parse_program(from.get<std::string>(), "<engine>");
+}
+inline void to_json(Json& to, Feature feature) { to = feature.bits; }
+inline void from_json(const Json& from, Feature& feature) { feature.bits = from; }
+
+struct Generated {
+  // If eager died on the way, the program up to the fatal call. Nothing if the worker was lost.
+  std::optional<Program> program;
+  // Set if the engine has already run it natively, and found nothing.
+  std::optional<Verdict::Status> native_status;
+  Features features;
+};
+
+// What the engine is to generate: the programs numbered from `first` on.
+struct Order {
+  Policy policy;
+  uint64_t seed = 0;
+  uint64_t first = 0;
+  uint64_t count = 1;
+  std::vector<Program> parents;             // The first programs are mutants of these.
+  std::vector<std::vector<uint8_t>> bytes;  // For each program, in place of the seed.
+  bool with_features = false;
+  bool screens = false;        // It is also to run each program natively.
+  bool keeps_journal = false;  // It is to tell of each step before it takes it.
+};
+
+STRIDEFUZZ_JSON(Generated, program, native_status, features)
+STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, with_features, screens,
+                keeps_journal)
 
 }  // namespace stridefuzz

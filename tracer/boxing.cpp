@@ -8,7 +8,7 @@
 #include "eager/dispatch.h"
 #include "eager/tensors.h"
 #include "tracer/shape_rules.h"
-#include "tracer/sym_node.h"
+#include "tracer/traced_tensor.h"
 
 namespace stridefuzz::tracer {
 namespace {

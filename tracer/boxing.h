@@ -26,4 +26,8 @@ Stack emit_and_return(Graph& graph, Nodes& nodes, const AtenOp& op, Arguments ar
 // What `action` assigns to a tensor replaces it.
 void for_each_result(Stack& results, c10::function_ref<void(at::Tensor&)> action);
 
+// Takes a program's call from above autograd to below it. Most go LibTorch's way. `linear` stays
+// whole, with `linear_backward` for its derivative, and new_zeros and its like become factories.
+void lower(const c10::OperatorHandle& op, Stack& stack);
+
 }  // namespace stridefuzz::tracer

@@ -1,4 +1,4 @@
-#include "tracer/lowering.h"
+#include "tracer/boxing.h"
 
 #include <ATen/ops/full.h>
 #include <ATen/ops/linear.h>

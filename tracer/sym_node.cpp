@@ -1,4 +1,4 @@
-#include "tracer/sym_node.h"
+#include "tracer/traced_tensor.h"
 
 #include <c10/core/SymNodeImpl.h>
 

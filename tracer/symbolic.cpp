@@ -1,7 +1,6 @@
 #include "tracer/symbolic.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "program/arg.h"
 

@@ -7,7 +7,6 @@
 #include "eager/tensors.h"
 #include "tracer/boxing.h"
 #include "tracer/inputs.h"
-#include "tracer/lowering.h"
 #include "tracer/traced_tensor.h"
 
 namespace stridefuzz::tracer {

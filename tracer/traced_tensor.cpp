@@ -1,7 +1,5 @@
 #include "tracer/traced_tensor.h"
 
-#include "tracer/sym_node.h"
-
 namespace stridefuzz::tracer {
 namespace {
 

@@ -16,4 +16,9 @@ ValueId traced_id(const at::Tensor& tensor);
 // Makes it stand for another value, as transpose_ does.
 void retarget(const at::Tensor& traced, ValueId id);
 
+// Our symbolic integers as LibTorch's, so that composite operators and autograd formulas compute
+// with them.
+c10::SymInt sym_int(const Sym& sym);
+Sym sym_of(const c10::SymInt& integer);
+
 }  // namespace stridefuzz::tracer

@@ -6,7 +6,6 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/machine.h"
-#include "fuzz/os/process.h"
 #include "program/digest.h"
 #include "program/text.h"
 

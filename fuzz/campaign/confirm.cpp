@@ -1,4 +1,4 @@
-#include "fuzz/campaign/confirm.h"
+#include "fuzz/campaign/triage.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

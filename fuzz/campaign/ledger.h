@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "fuzz/campaign/folder.h"
-#include "fuzz/campaign/retest.h"
+#include "fuzz/campaign/replay.h"
 #include "fuzz/search/recogniser.h"
 #include "fuzz/store/aliases.h"
 

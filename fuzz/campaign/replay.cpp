@@ -7,7 +7,6 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/store/aliases.h"
-#include "oracle/reduce/culprit.h"
 #include "oracle/reduce/minimise.h"
 
 namespace stridefuzz {

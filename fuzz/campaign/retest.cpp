@@ -1,4 +1,3 @@
-#include "fuzz/campaign/retest.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

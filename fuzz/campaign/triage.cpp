@@ -1,8 +1,6 @@
 #include "fuzz/campaign/triage.h"
 
-#include "fuzz/campaign/confirm.h"
 #include "fuzz/os/process.h"
-#include "oracle/reduce/culprit.h"
 #include "oracle/reduce/minimise.h"
 #include "oracle/witness/witness.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzz/campaign/ledger.h"
+#include "fuzz/store/record.h"
 #include "fuzz/workers/workers.h"
 
 namespace stridefuzz {
@@ -11,5 +12,16 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
 
 // The same for a finding that cannot be minimised.
 std::string triage(Workers& workers, Ledger& ledger, Finding finding);
+
+// What makes a minimised finding one that a maintainer can trust. Drafts go to `folder`.
+
+// Whether its repro fails in a fresh process. If it does only at times, the finding is marked.
+bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder);
+
+// Fills in its witness, the first backend that fails, and the stage and rule that this tells.
+void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::path& folder);
+
+// Its repro, programs, witness and bug report.
+Files files_of(const Finding& finding, const Setup& setup, const Environment& environment);
 
 }  // namespace stridefuzz

@@ -12,12 +12,24 @@ namespace stridefuzz {
 
 namespace po = boost::program_options;
 
-std::optional<Arguments> Arguments::parse(const Words& words, std::string_view usage,
-                                          po::options_description options, bool takes_paths) {
+std::optional<Arguments> Arguments::parse(const Words& words, const Subcommand& command) {
+  po::options_description options("Options", 100);
+  for (const auto& [name, value, help, takes] : command.options) {
+    if (value == nullptr) {
+      options.add_options()(name, help.c_str());
+    } else if (takes == Option::Takes::one) {
+      options.add_options()(name, po::value<std::string>()->value_name(value), help.c_str());
+    } else {
+      auto* values = po::value<Words>()->value_name(value);
+      options.add_options()(name, takes == Option::Takes::several ? values->multitoken() : values,
+                            help.c_str());
+    }
+  }
   options.add_options()("help,h", "show this text");
   po::options_description all;
   all.add(options).add_options()("path", po::value<Words>());
   Arguments given;
+  given.words_ = words;
   try {
     constexpr int kStyle =
         po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
@@ -31,7 +43,7 @@ std::optional<Arguments> Arguments::parse(const Words& words, std::string_view u
     throw UsageError(error.what());
   }
   if (given.has("help")) {
-    std::cout << usage << '\n' << options;
+    std::cout << "Usage: stridefuzz " << command.name << command.usage << '\n' << options;
     return std::nullopt;
   }
   if (given.has("config")) {
@@ -43,7 +55,7 @@ std::optional<Arguments> Arguments::parse(const Words& words, std::string_view u
       throw UsageError(fmt::format("{}: {}", given.text("config"), error.what()));
     }
   }
-  if (!takes_paths && given.has("path")) {
+  if (!command.takes_paths && given.has("path")) {
     throw UsageError(fmt::format("unexpected argument '{}'", given.paths()[0]));
   }
   return given;

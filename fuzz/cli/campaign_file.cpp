@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
-#include <set>
 #include <sstream>
 
 #include "fuzz/os/errors.h"

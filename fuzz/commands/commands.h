@@ -4,7 +4,7 @@
 #include "fuzz/campaign/settings.h"
 #include "fuzz/report/report.h"
 
-// Each command is in the file of its name, and returns the exit code.
+// Each command returns the exit code. It is in the file of its name, and `report` is with `merge`.
 namespace stridefuzz {
 
 struct SubmitSettings {
@@ -33,11 +33,6 @@ struct CheckSettings {
   std::vector<std::filesystem::path> files;
   std::optional<bool> varies;      // If not given: for models and custom operators.
   bool insists_on_shapes = false;  // --shapes was given.
-};
-
-struct TraceSettings {
-  Setup setup;
-  std::filesystem::path file;
 };
 
 struct BisectSettings {

@@ -1,6 +1,6 @@
-#include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
 
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
@@ -56,6 +56,12 @@ int merge(const MergeSettings& settings) {
   write_reports(all, {.folder = settings.out});
   print_findings(summary, settings.out, /*has_report=*/true);
   return summary.new_or_regressed() > 0 ? kExitFindings : kExitNothingNew;
+}
+
+int report(const ReportSettings& settings) {
+  const Contents all = Store(settings.folder, Store::Access::read).load();
+  for (const auto& path : write_reports(all, settings)) std::cout << path.string() << '\n';
+  return kExitNothingNew;
 }
 
 }  // namespace stridefuzz

@@ -8,8 +8,7 @@
 #include "fuzz/os/files.h"
 #include "fuzz/search/guide.h"
 #include "fuzz/search/schedule.h"
-#include "fuzz/search/seeds.h"
-#include "oracle/blame/batch.h"
+#include "oracle/blame/judge.h"
 #include "program/text.h"
 
 namespace stridefuzz {

@@ -8,7 +8,6 @@
 #include <iterator>
 #include <map>
 #include <sstream>
-#include <vector>
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/process.h"

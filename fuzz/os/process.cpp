@@ -12,7 +12,6 @@
 #include <csignal>
 #include <cstring>
 #include <mutex>
-#include <utility>
 
 #if BOOST_VERSION >= 108800
 #include <boost/process/v1/args.hpp>

@@ -36,7 +36,7 @@ std::string counts_of(const Summary& summary) {
 
 std::string clipped(const std::string& text) {
   constexpr size_t kWidth = 40;
-  return text.size() <= kWidth ? text : text.substr(0, kWidth - 3) + "...";
+  return text.size() <= kWidth ? text : fmt::format("{}...", text.substr(0, kWidth - 3));
 }
 
 // Prints nothing for a heading alone.

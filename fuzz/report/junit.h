@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/compare/json.h"
+#include "program/json.h"
 
 namespace stridefuzz {
 

@@ -25,16 +25,9 @@ Json json_of(const Summary& summary) {
   for (const Record& record : summary.findings) {
     json[record.is_open() ? "findings" : "fixed"].push_back(summary_entry(record, summary.round));
   }
-  for (const auto& [id, entry] : summary.unconfirmed) {
-    json["unconfirmed"].push_back(
-        {{"id", id}, {"reason", entry.reason}, {"program", entry.program}});
-  }
-  for (const CaseResult& result : summary.cases) {
-    json["cases"].push_back({{"file", result.file},
-                             {"pipeline", result.pipeline},
-                             {"status", name_of(result.status)},
-                             {"findings", result.findings}});
-  }
+  for (const auto& [id, entry] : summary.unconfirmed)
+    json["unconfirmed"].emplace_back(entry)["id"] = id;
+  if (!summary.cases.empty()) json["cases"] = summary.cases;
   return json;
 }
 

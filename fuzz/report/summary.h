@@ -22,6 +22,7 @@ struct Unconfirmed {
   std::string reason;
   std::string program;
 };
+STRIDEFUZZ_JSON(Unconfirmed, reason, program)
 
 // What one pipeline made of one case file.
 struct CaseResult {
@@ -30,6 +31,7 @@ struct CaseResult {
   Verdict::Status status = Verdict::Status::compared;
   std::set<std::string> findings;
 };
+STRIDEFUZZ_JSON(CaseResult, file, pipeline, status, findings)
 
 // What `sweep` finds for one operator and layout class.
 struct Cell {

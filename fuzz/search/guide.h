@@ -1,9 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <filesystem>
 #include <mutex>
+#include <vector>
 
 #include "fuzz/workers/engine_client.h"
+#include "fuzz/workers/setup.h"
 #include "generators/coverage.h"
 
 namespace stridefuzz {
@@ -52,5 +55,10 @@ class Guide {
   std::deque<Program> corpus_;
   std::vector<Program> parents_;
 };
+
+// Excerpts of the programs and case files at the paths, and in the folders among them. Throws
+// UsageError for one that gives none.
+std::vector<Program> read_seeds(const std::vector<std::filesystem::path>& paths,
+                                const Setup& setup);
 
 }  // namespace stridefuzz

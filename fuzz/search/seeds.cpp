@@ -1,4 +1,4 @@
-#include "fuzz/search/seeds.h"
+#include "fuzz/search/guide.h"
 
 #include "fuzz/os/errors.h"
 #include "fuzz/store/entries.h"

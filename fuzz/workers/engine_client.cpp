@@ -7,9 +7,6 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
-#include "fuzz/workers/worker.h"
-#include "program/text.h"
-#include "protocol/messages.h"
 
 namespace stridefuzz {
 namespace {
@@ -22,13 +19,6 @@ input x: float32[2, 3]
 y = aten.neg_.default(x)
 output y
 )";
-
-Generated read_generated(const Json& json) {
-  Generated generated{parse_program(json.at("program").get<std::string>(), "<generator>")};
-  if (json.contains("status")) generated.native_status = json.at("status").get<Verdict::Status>();
-  generated.features = features_from(json.value("features", std::vector<uint64_t>()));
-  return generated;
-}
 
 Order only(uint64_t number, const Order& all) {
   Order one = all;
@@ -81,8 +71,6 @@ std::unique_ptr<Worker> start_engine(const Setup& setup) {
 
 EngineClient::EngineClient(Setup setup) : setup_(std::move(setup)), worker_(start_engine(setup_)) {}
 
-EngineClient::~EngineClient() = default;
-
 Environment EngineClient::environment() {
   const Json& greeting = worker_->greeting();
   const std::string why_no_cuda = greeting.at("why_no_cuda");
@@ -102,39 +90,23 @@ void EngineClient::run_canary() {
   }
 }
 
-std::vector<Generated> EngineClient::generate(const Order& order) {
+std::vector<Generated> EngineClient::generate(Order order) {
   if (worker_->needs_recycling()) worker_ = start_engine(setup_);
-  Json request{{"policy", order.policy},
-               {"seed", order.seed},
-               {"first", order.first},
-               {"count", order.count},
-               {"parents", Json::array()},
-               {"bytes", order.bytes},
-               {"features", order.with_features},
-               {"faults", setup_.faults}};
-  for (const Program& parent : order.parents) request["parents"].push_back(to_text(parent));
+  const auto answer = worker_->ask({{"generate", order}, {"faults", setup_.faults}});
+  if (const auto* generated = std::get_if<Json>(&answer)) return *generated;
+  if (order.keeps_journal) return {worker_->progress().get<Generated>()};
+  // Generating is repeatable. So each is made again alone, to cost only itself if it kills the
+  // worker.
   std::vector<Generated> all;
-  // Generating is repeatable, so only a second attempt pays for a journal of its steps.
-  for (const bool journal : {false, true}) {
-    request["journal"] = journal;
-    request["screen"] = !journal && order.screens;
-    const auto answer = worker_->ask(request);
-    if (const auto* replies = std::get_if<Json>(&answer)) {
-      for (const Json& reply : *replies) all.push_back(read_generated(reply));
-      return all;
-    }
-    if (order.count == 1) continue;
-    // One of them killed the worker, and is to cost only itself.
-    for (uint64_t i = 0; i < order.count; ++i) all.push_back(generate(only(i, order)).front());
-    return all;
-  }
-  return {worker_->progress().contains("program") ? read_generated(worker_->progress())
-                                                  : Generated{}};
+  order.keeps_journal = order.count == 1;
+  order.screens = order.screens && !order.keeps_journal;
+  for (uint64_t i = 0; i < order.count; ++i) all.push_back(generate(only(i, order)).front());
+  return all;
 }
 
 std::string EngineClient::describe(const Program& program) {
   environment();
-  const auto answer = worker_->ask({{"describe", to_text(program)}, {"faults", setup_.faults}});
+  const auto answer = worker_->ask({{"describe", program}, {"faults", setup_.faults}});
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the engine died: " + death->detail);
   }
@@ -148,7 +120,7 @@ Report EngineClient::run(const Program& program, const Target& /*target*/) {
 }
 
 Report EngineClient::run_with(const Program& program, const std::vector<std::string>& faults) {
-  return worker_->run({{"run", to_text(program)}, {"faults", faults}});
+  return worker_->run({{"run", program}, {"faults", faults}});
 }
 
 }  // namespace stridefuzz

@@ -4,12 +4,9 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
-#include "fuzz/workers/worker.h"
 #include "generators/op_table.h"
 #include "program/operators.h"
 #include "program/python.h"
-#include "program/text.h"
-#include "protocol/messages.h"
 
 namespace stridefuzz {
 namespace {
@@ -65,8 +62,6 @@ void PythonRunner::start_worker() {
   variables.insert(setup_.variables.begin(), setup_.variables.end());
   worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
 }
-
-PythonRunner::~PythonRunner() = default;
 
 Environment PythonRunner::environment() {
   const Json& greeting = worker_->greeting();
@@ -218,8 +213,6 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
   const auto* reply = std::get_if<Json>(&answer);
   return reply != nullptr && reply->is_boolean() ? std::optional(reply->get<bool>()) : std::nullopt;
 }
-
-void PythonRunner::forget() { worker_->retire(); }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
   const auto answer =

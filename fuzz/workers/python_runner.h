@@ -5,14 +5,11 @@
 #include <set>
 
 #include "fuzz/os/scratch.h"
-#include "fuzz/workers/setup.h"
-#include "oracle/compare/observation.h"
+#include "fuzz/workers/worker.h"
 #include "oracle/repro/repro.h"
 #include "pipelines/source.h"
 
 namespace stridefuzz {
-
-class Worker;
 
 // What a release of PyTorch does not have.
 struct Lacks {
@@ -31,7 +28,6 @@ class PythonRunner final : public Runner {
  public:
   // Starts the worker, without waiting for it.
   explicit PythonRunner(Setup setup);
-  ~PythonRunner() override;
 
   // Throws EnvironmentError if the worker does not start, or lacks the device.
   Environment environment();
@@ -59,7 +55,7 @@ class PythonRunner final : public Runner {
   std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
                                 bool generates_code = true);
   // Has the next program run in a new process.
-  void forget();
+  void forget() { worker_->retire(); }
 
   // What a compiler turns the operator into, if that is written in Python.
   std::optional<Rule> rule_for(const std::string& op, const Target& target);

@@ -1,4 +1,4 @@
-#include "oracle/blame/batch.h"
+#include "oracle/blame/judge.h"
 
 #include <algorithm>
 

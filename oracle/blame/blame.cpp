@@ -1,4 +1,4 @@
-#include "oracle/blame/blame.h"
+#include "oracle/blame/judge.h"
 
 #include <algorithm>
 #include <stdexcept>

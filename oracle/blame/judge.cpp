@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "oracle/blame/blame.h"
 #include "oracle/compare/mismatch.h"
 
 namespace stridefuzz {

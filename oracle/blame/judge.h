@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "oracle/blame/cause.h"
@@ -60,12 +59,7 @@ struct Verdict {
   }
 };
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Verdict::Status, {{Verdict::Status::lost, "lost"},
-                                               {Verdict::Status::compared, "compared"},
-                                               {Verdict::Status::refused, "refused"},
-                                               {Verdict::Status::skipped, "skipped"},
-                                               {Verdict::Status::invalid, "invalid"},
-                                               {Verdict::Status::unrepeatable, "unrepeatable"}})
+STRIDEFUZZ_ENUM(Verdict::Status, lost, compared, refused, skipped, invalid, unrepeatable)
 
 // Whether there is anything to compare. The verdict has no hits.
 Verdict status_of(const Report& report, const Target& target);
@@ -73,5 +67,22 @@ Verdict status_of(const Report& report, const Target& target);
 // Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
 // an earlier pipeline than `target`, if that one already diverges.
 Verdict judge(Runner& runner, const Program& program, const Target& target);
+
+// A run in which a pipeline differed from eager.
+struct FailedRun {
+  const Program& program;
+  Target target;
+  size_t binding;
+  const Run& run;
+  std::vector<Mismatch> mismatches;
+};
+
+// Finds the causes behind the mismatches. One that merely follows from another gets no hit.
+std::vector<Hit> blame(Runner& runner, const FailedRun& failed);
+
+// Runs the programs side by side, in one compile. Returns for each whether that has cleared it; the
+// rest are to be judged alone.
+std::vector<bool> clear_together(Runner& runner, const std::vector<Program>& programs,
+                                 const Target& target);
 
 }  // namespace stridefuzz

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "oracle/blame/stand_in.h"
 #include "program/operators.h"
 #include "program/text.h"

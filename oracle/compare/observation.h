@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "oracle/compare/json.h"
 #include "pipelines/pipeline.h"
+#include "program/json.h"
 #include "program/program.h"
 
 // What a pipeline shows of a program. Nothing here is a verdict.
 namespace stridefuzz {
 
 enum class Phase : uint8_t { forward, backward };
-NLOHMANN_JSON_SERIALIZE_ENUM(Phase, {{Phase::forward, "forward"}, {Phase::backward, "backward"}})
+STRIDEFUZZ_ENUM(Phase, forward, backward)
 
 enum class Role : uint8_t {
   value,     // Each of Program::value_names(), as it was when made.

@@ -1,4 +1,3 @@
-#include "oracle/reduce/complexity.h"
 
 #include <algorithm>
 

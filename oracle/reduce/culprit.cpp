@@ -1,8 +1,8 @@
-#include "oracle/reduce/culprit.h"
+#include "oracle/reduce/minimise.h"
 
 #include <algorithm>
 
-#include "oracle/blame/needs.h"
+#include "oracle/blame/cause.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "oracle/blame/batch.h"
-#include "oracle/reduce/complexity.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
 #include "program/text.h"

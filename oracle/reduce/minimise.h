@@ -25,4 +25,13 @@ std::optional<Hit> deeper_cause(Runner& runner, const Hit& minimised);
 std::optional<Hit> shown_by_pytorch_alone(Runner& runner, const Hit& minimised,
                                           const Program& whole);
 
+// The hit's cause, with its operator and its needs filled in.
+Cause settled_cause(const Hit& minimised);
+
+// What tells two causes in one operator apart.
+Needs needs_of(const Hit& minimised);
+
+// Whether the difference rests on the layout of an intermediate, which compilers do not promise.
+bool is_caveat(const Hit& minimised);
+
 }  // namespace stridefuzz

@@ -6,7 +6,7 @@
 #include <boost/algorithm/string.hpp>
 #include <boost/crc.hpp>
 
-#include "oracle/reduce/culprit.h"
+#include "oracle/reduce/minimise.h"
 #include "oracle/reduce/reductions/reductions.h"
 
 namespace stridefuzz {

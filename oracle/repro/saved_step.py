@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import repro_holes as hole
+import holes as hole
 import torch
 
 

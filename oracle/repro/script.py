@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import Any
 
-import repro_holes as hole
+import holes as hole
 import torch
 
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "oracle/blame/needs.h"
+#include "oracle/blame/cause.h"
 
 namespace stridefuzz {
 namespace {

@@ -1,8 +1,5 @@
 #include "oracle/witness/witness.h"
 
-#include <algorithm>
-#include <numeric>
-
 #include "program/operators.h"
 
 namespace stridefuzz {

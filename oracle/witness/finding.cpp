@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "oracle/reduce/culprit.h"
-
 namespace stridefuzz {
 
 ptrdiff_t rank_of(Severity severity) {

@@ -35,7 +35,9 @@ def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
     refusal = stridefuzz("run", "--pipeline", "?", "--out", tmp_path).stderr
     names = re.findall(r"\w+", refusal.partition("there are")[2])[:-2]
     assert "inductor" in names
-    texts = [(path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")]
+    texts = [
+        (path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")
+    ]
     texts += [(path, path.read_text()) for path in (ROOT / "python").rglob("*.py")]
     for path, text in texts:
         # ATen has operators such as native_batch_norm, whose words rules.cpp compares.

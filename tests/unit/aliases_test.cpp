@@ -19,7 +19,7 @@ constexpr const char* kEarlier = "factory-escape";
 class Aliases : public testing::Test {
  protected:
   void TearDown() override {
-    id_aliases() = released_;
+    id_aliases = released_;
     fs::remove_all(home_);
   }
 
@@ -57,12 +57,12 @@ class Aliases : public testing::Test {
   }
 
   const fs::path home_ = fs::path(testing::TempDir()) / ("aliases-" + std::to_string(getpid()));
-  const std::multimap<std::string, std::string> released_ = id_aliases();
+  const std::multimap<std::string, std::string> released_ = id_aliases;
 };
 
 TEST_F(Aliases, LetAKnownFileMatch) {
   EXPECT_EQ(run_in("without", {{kEarlier, {}}}), kExitFindings);
-  id_aliases().emplace(kToday, kEarlier);
+  id_aliases.emplace(kToday, kEarlier);
   EXPECT_EQ(run_in("with", {{kEarlier, {}}}), kExitNothingNew);
   EXPECT_EQ(replay({.setup = faulty(), .paths = {home_ / "without"}, .known = {{kEarlier, {}}}}),
             kExitNothingNew);
@@ -70,7 +70,7 @@ TEST_F(Aliases, LetAKnownFileMatch) {
 
 TEST_F(Aliases, KeepAStoredFindingOpenAndCountItsHits) {
   make_earlier_folder();
-  id_aliases().emplace(kToday, kEarlier);
+  id_aliases.emplace(kToday, kEarlier);
   EXPECT_EQ(run_in("earlier"), kExitNothingNew);
   const std::vector<Record> records = stored_in("earlier");
   ASSERT_EQ(records.size(), 1U);
@@ -81,7 +81,7 @@ TEST_F(Aliases, KeepAStoredFindingOpenAndCountItsHits) {
 
 TEST_F(Aliases, MakeOneFindingOfBothIdsInAMerge) {
   make_earlier_folder();
-  id_aliases().emplace(kToday, kEarlier);
+  id_aliases.emplace(kToday, kEarlier);
   EXPECT_EQ(merge({{home_ / "today"}, home_ / "earlier"}), kExitNothingNew);
   const std::vector<Record> records = stored_in("earlier");
   ASSERT_EQ(records.size(), 1U);

@@ -1,6 +1,5 @@
-#include "oracle/reduce/culprit.h"
+#include "oracle/reduce/minimise.h"
 
-#include "oracle/reduce/complexity.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/validate.h"
 #include "tests/unit/support.h"

@@ -2,8 +2,8 @@
 
 #include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
-#include "oracle/reduce/complexity.h"
 #include "oracle/reduce/minimise.h"
+#include "oracle/reduce/reductions/reductions.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {

@@ -1,4 +1,4 @@
-#include "oracle/blame/needs.h"
+#include "oracle/blame/cause.h"
 #include "oracle/reduce/reductions/reductions.h"
 
 namespace stridefuzz {

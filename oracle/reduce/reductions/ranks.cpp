@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "oracle/reduce/reductions/reductions.h"
 

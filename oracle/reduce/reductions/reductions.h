@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "oracle/compare/observation.h"
 #include "oracle/reduce/minimise.h"
+#include "program/program.h"
 
 namespace stridefuzz {
 
@@ -45,5 +47,25 @@ Program without_dead_calls(Program program);
 // has the sizes of that call's result. This counts the operands for which that is not known to be
 // so, since what a kernel does with those is no bug of its own.
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager);
+
+// The one definition of "simpler". Earlier fields count first.
+struct Complexity {
+  int64_t calls = 0;
+  int64_t tangents = 0;
+  int64_t bindings = 0;
+  int64_t outputs = 0;
+  int64_t circumstances = 0;
+  int64_t operators = 0;  // Calls that are not the plainest of their kind.
+  int64_t inputs = 0;
+  int64_t dimensions = 0;
+  int64_t layouts = 0;
+  int64_t sizes = 0;
+  int64_t data = 0;
+  int64_t arguments = 0;
+
+  auto operator<=>(const Complexity&) const = default;
+};
+
+Complexity complexity_of(const Program& program);
 
 }  // namespace stridefuzz

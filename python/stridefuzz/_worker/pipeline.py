@@ -8,9 +8,22 @@ from typing import Any, Sequence
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from stridefuzz._worker.case import Function, run_as_module
-from stridefuzz._worker.interposer import Interposer
+
+
+class Interposer(TorchDispatchMode):
+    """The base of our own dispatch modes."""
+
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # Under any mode, a kernel may be handed these storageless zeros, and crashes on them.
+        if op is torch.ops.aten._efficientzerotensor.default:
+            return torch.ops.aten.zeros.default(*args, **(kwargs or {}))
+        return self.call(op, args, kwargs or {})
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from stridefuzz._worker.case import as_list
-from stridefuzz._worker.interposer import Interposer
+from stridefuzz._worker.pipeline import Interposer
 
 aten = torch.ops.aten
 

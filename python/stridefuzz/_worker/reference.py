@@ -12,10 +12,9 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from stridefuzz._worker.case import Case, Function, as_list
-from stridefuzz._worker.interposer import Interposer
 from stridefuzz._worker.observe import Observation, observe
 from stridefuzz._worker.operator_facts import traits_of
-from stridefuzz._worker.pipeline import Pipeline
+from stridefuzz._worker.pipeline import Interposer, Pipeline
 from stridefuzz._worker.tensors import copy_with_storages, widened
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
@@ -173,7 +172,5 @@ def reference_runs(eager: Observation, case: Case, binding: int) -> Iterator[Obs
     elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
     for seed, sign in NOISES[:3] if elements > MANY_ELEMENTS else NOISES:
         with widened_in_place(case.parameters):
-            run = observe(
-                Observation("reference"), in_float64(sign * amplitude, seed), wide, inputs
-            )
+            run = observe(Observation("ours"), in_float64(sign * amplitude, seed), wide, inputs)
         yield run

@@ -15,9 +15,8 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from stridefuzz._worker.case import Case
 from stridefuzz._worker.compare import Comparison, Screen
-from stridefuzz._worker.interposer import Interposer
 from stridefuzz._worker.observe import Observation, observe
-from stridefuzz._worker.pipeline import Pipeline, eager_under
+from stridefuzz._worker.pipeline import Interposer, Pipeline, eager_under
 from stridefuzz._worker.rules import trace_rule
 from stridefuzz._worker.spelling import Name, arguments_text
 from stridefuzz._worker.tensors import copy_with_storages

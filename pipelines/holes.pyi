@@ -9,9 +9,10 @@ one_operator: bool  # It is the repro of a bug in `operator`, so all others are 
 in_worker: bool  # It is no repro.
 inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and has no program.
 
-program: Any
-trace: Any
 inputs: Any  # The name of the variable that holds the arguments.
 operator: Any
 options: dict[str, Any]  # Pipeline::options
 backend: str  # Pipeline::backend, in quotes
+
+# The holes of a repro, and what another part of the script defines, such as `program`.
+def __getattr__(name: str) -> Any: ...

@@ -1,23 +1,15 @@
-#include "fuzz/cli/shared_options.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sched.h>
 
 #include <boost/algorithm/string/join.hpp>
 
+#include "fuzz/cli/arguments.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
-#include "generators/op_table.h"
 #include "tracer/fault_names.h"
 
 namespace stridefuzz {
 namespace {
-
-namespace po = boost::program_options;
-
-constexpr uint64_t kMaxJobs = 1024;
-constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
 
 std::string pipeline_names() {
   Words names;
@@ -56,34 +48,24 @@ std::vector<Target> read_targets(const Arguments& given, const Words& usual_name
   return targets;
 }
 
-uint64_t usual_jobs() {
-  cpu_set_t usable;
-  sched_getaffinity(0, sizeof(usable), &usable);
-  return std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
-}
-
 }  // namespace
 
-po::options_description setup_options(const std::string& usual_pipelines,
-                                      const std::string& usual_shapes) {
-  po::options_description options("Options", 100);
-  auto add = options.add_options();
-  add("pipeline", text("P[,P...]"),
-      (pipeline_names() + " (default: " + usual_pipelines + ")").c_str());
-  add("shapes", text("MODE"), ("static, dynamic or both (default: " + usual_shapes + ")").c_str());
-  add("python", po::value<Words>()->value_name("EXE"),
-      "the interpreter whose PyTorch is checked (default: the one that it is installed or built "
-      "for)");
-  add("import", po::value<Words>()->value_name("MODULE"),
-      "load a module, a .py file or a shared library first; may be repeated");
-  add("device", text("D"), "cpu or cuda (default: cuda where there is one)");
-  add("fault", text("F[,F...]"),
-      fmt::format("switch on defects in the native pipeline: {}",
-                  fmt::join(tracer::kFaultNames, ", "))
-          .c_str());
-  add("timeout", text("TIME"), "a worker that is silent for this long hangs (default: 20s)");
-  add("memory", text("MB"), "a worker that holds more has exhausted memory (default: 8192)");
-  return options;
+Options setup_options(const std::string& usual_pipelines, const std::string& usual_shapes) {
+  return {
+      {"pipeline", "P[,P...]", pipeline_names() + " (default: " + usual_pipelines + ")"},
+      {"shapes", "MODE", "static, dynamic or both (default: " + usual_shapes + ")"},
+      {"python", "EXE",
+       "the interpreter whose PyTorch is checked (default: the one that it is installed or built "
+       "for)",
+       Option::Takes::one_each_time},
+      {"import", "MODULE", "load a module, a .py file or a shared library first; may be repeated",
+       Option::Takes::one_each_time},
+      {"device", "D", "cpu or cuda (default: cuda where there is one)"},
+      {"fault", "F[,F...]",
+       fmt::format("switch on defects in the native pipeline: {}",
+                   fmt::join(tracer::kFaultNames, ", "))},
+      {"timeout", "TIME", "a worker that is silent for this long hangs (default: 20s)"},
+      {"memory", "MB", "a worker that holds more has exhausted memory (default: 8192)"}};
 }
 
 Setup read_setup(const Arguments& given, const Words& usual_pipelines,
@@ -113,35 +95,6 @@ Setup read_setup(const Arguments& given, const Words& usual_pipelines,
   setup.limits.memory_mb = static_cast<int64_t>(
       given.number("memory", 512, uint64_t{1} << 30).value_or(setup.limits.memory_mb));
   return setup;
-}
-
-Words read_ops(const Arguments& given) {
-  Words ops;
-  for (const std::string& name : given.list("ops")) {
-    const Words matching = ops_matching(name);
-    if (matching.empty()) {
-      throw UsageError(fmt::format("unknown operator '{}'; 'stridefuzz ops' lists them", name));
-    }
-    ops.insert(ops.end(), matching.begin(), matching.end());
-  }
-  return ops;
-}
-
-int read_jobs(const Arguments& given) {
-  return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual_jobs()));
-}
-
-void add_jobs(po::options_description& options) {
-  options.add_options()("jobs", text("N"), "workers (default: one for each core, up to 8)");
-}
-
-void add_known(po::options_description& options) {
-  options.add_options()("known", text("FILE"),
-                        "findings that are known: they are counted, and leave the exit code 0");
-}
-
-KnownFindings read_known(const Arguments& given) {
-  return given.has("known") ? read_known(given.text("known")) : KnownFindings{};
 }
 
 }  // namespace stridefuzz

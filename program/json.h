@@ -1,5 +1,8 @@
 #pragma once
 
+#include <boost/preprocessor/seq/for_each.hpp>
+#include <boost/preprocessor/stringize.hpp>
+#include <boost/preprocessor/variadic/to_seq.hpp>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -31,11 +34,18 @@ struct adl_serializer<std::optional<Value>> {
     NLOHMANN_JSON_PASTE(STRIDEFUZZ_FROM_JSON, __VA_ARGS__)         \
   }
 
+// NLOHMANN_JSON_SERIALIZE_ENUM, where each name is the enumerator's own.
+#define STRIDEFUZZ_NAMED(r, Enum, name) {Enum::name, BOOST_PP_STRINGIZE(name)},
+#define STRIDEFUZZ_ENUM(Enum, ...) \
+  NLOHMANN_JSON_SERIALIZE_ENUM(    \
+      Enum,                        \
+      {BOOST_PP_SEQ_FOR_EACH(STRIDEFUZZ_NAMED, Enum, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))})
+
 namespace stridefuzz {
 
 using Json = nlohmann::json;
 
-// For an enum with NLOHMANN_JSON_SERIALIZE_ENUM.
+// For an enum that one of those macros has named.
 template <typename Enum>
 requires std::is_enum_v<Enum> std::string name_of(Enum value) { return Json(value); }
 

@@ -1,0 +1,306 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sched.h>
+
+#include <iostream>
+#include <random>
+
+#include "fuzz/cli/arguments.h"
+#include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
+#include "generators/op_table.h"
+
+// Each command's options, and the settings that it makes of them.
+namespace stridefuzz {
+namespace {
+
+constexpr uint64_t kMaxJobs = 1024;
+constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
+constexpr uint64_t kMostShards = 1000;  // Slurm's default for MaxArraySize.
+
+Words read_ops(const Arguments& given) {
+  Words ops;
+  for (const std::string& name : given.list("ops")) {
+    const Words matching = ops_matching(name);
+    if (matching.empty())
+      throw UsageError(fmt::format("unknown operator '{}'; 'stridefuzz ops' lists them", name));
+    ops.insert(ops.end(), matching.begin(), matching.end());
+  }
+  return ops;
+}
+
+int read_jobs(const Arguments& given) {
+  cpu_set_t usable;
+  sched_getaffinity(0, sizeof(usable), &usable);
+  const uint64_t usual = std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
+  return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual));
+}
+
+KnownFindings read_known(const Arguments& given) {
+  return given.has("known") ? stridefuzz::read_known(given.text("known")) : KnownFindings{};
+}
+
+std::string read_out(const Arguments& given, const std::string& command) {
+  if (given.text("out").empty()) throw UsageError(command + " needs --out DIR");
+  return given.text("out");
+}
+
+std::vector<std::filesystem::path> read_paths(const Arguments& given, size_t most,
+                                              const char* complaint) {
+  const Words paths = given.paths();
+  if (paths.empty() || paths.size() > most) throw UsageError(complaint);
+  return {paths.begin(), paths.end()};
+}
+
+RunSettings read_run(const Arguments& given, const std::string& command) {
+  RunSettings settings{.setup = read_setup(given),
+                       .time = given.duration("time"),
+                       .programs = given.number("programs", 1, UINT64_MAX),
+                       .seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()()),
+                       .jobs = read_jobs(given),
+                       .policy = {.ops = read_ops(given)},
+                       .guided = !given.has("unguided"),
+                       .max_findings = given.number("max-findings", 1, UINT64_MAX),
+                       .out = read_out(given, command),
+                       .known = read_known(given),
+                       .keep_programs = given.has("keep-programs")};
+  Policy& policy = settings.policy;
+  if (given.has("forward-only")) policy.backward_percent = 0;
+  if (const auto calls = given.number("calls", 1, policy.max_calls)) {
+    policy.min_calls = policy.max_calls = policy.usual_max_calls = static_cast<int>(*calls);
+  }
+  for (const std::string& path : given.paths("bytes")) {
+    settings.byte_files.push_back(read_bytes(path));
+    settings.programs = settings.byte_files.size();
+    settings.keep_programs = true;
+  }
+  for (const std::string& path : given.paths("corpus")) settings.corpus.emplace_back(path);
+  if (!settings.time && !settings.programs) settings.time = std::chrono::seconds(60);
+  return settings;
+}
+
+int run_with(const Arguments& given) { return run(read_run(given, "run")); }
+
+int submit_with(const Arguments& given) {
+  if (!given.has("shards")) throw UsageError("submit needs --shards N");
+  const uint64_t shards = *given.number("shards", 1, kMostShards);
+  SubmitSettings settings{
+      read_run(given, "submit"), given.words(),      shards, given.number("shard", 0, shards - 1),
+      given.paths("sbatch"),     given.text("known")};
+  if (!given.has("jobs")) settings.run.jobs = 1;
+  return submit(settings);
+}
+
+int merge_with(const Arguments& given) {
+  return merge({read_paths(given, SIZE_MAX, "merge needs a campaign's folder"),
+                read_out(given, "merge"), read_known(given)});
+}
+
+int report_with(const Arguments& given) {
+  return report({read_paths(given, 1, "report needs one campaign's folder")[0], given.text("html"),
+                 given.text("junit"), given.text("markdown")});
+}
+
+int check_with(const Arguments& given) {
+  Words usual_pipelines;
+  for (const Pipeline& pipeline : pipelines()) {
+    if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
+  }
+  CheckSettings settings{.run = {.command = "check",
+                                 .continues = false,
+                                 .setup = read_setup(given, usual_pipelines),
+                                 .guesses_causes = false,
+                                 .out = given.text("out"),
+                                 .known = read_known(given)},
+                         .files = read_paths(given, SIZE_MAX, "check needs a case file"),
+                         .insists_on_shapes = given.has("shapes")};
+  if (given.has("vary")) {
+    settings.varies = given.text("vary") == "yes";
+    if (!*settings.varies && given.text("vary") != "no") given.refuse("vary", "yes or no");
+  }
+  for (const std::filesystem::path& path : settings.files) {
+    if (path.extension() != ".py")
+      throw UsageError(path.string() +
+                       ": check reads Python case files; for a program file, use replay");
+    read_bytes(path);  // Refuses one that is missing or too large, before PyTorch is started.
+  }
+  if (settings.run.out.empty()) {
+    std::string path = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr)
+      throw EnvironmentError("cannot make a folder like " + path);
+    settings.run.out = path;
+  }
+  return check(settings);
+}
+
+int sweep_with(const Arguments& given) {
+  return sweep({.run = {.command = "sweep",
+                        .continues = false,
+                        .setup = read_setup(given, {"fake"}, "static"),
+                        .seed = given.number("seed", 0, UINT64_MAX).value_or(0),
+                        .jobs = read_jobs(given),
+                        .out = read_out(given, "sweep"),
+                        .known = read_known(given)},
+                .ops = read_ops(given),
+                .samples = given.number("samples", 1, 1000).value_or(4)});
+}
+
+int replay_with(const Arguments& given) {
+  return replay({read_setup(given),
+                 read_paths(given, SIZE_MAX, "replay needs a program file or a folder"),
+                 read_known(given), given.has("pipeline"), given.text("junit")});
+}
+
+int bisect_with(const Arguments& given) {
+  const auto paths = read_paths(given, 1, "bisect needs one finding, repro or program");
+  if (given.paths("python").size() < 2) throw UsageError("bisect needs --python at least twice");
+  const Setup setup = read_setup(given, {}, "both", /*takes_several_pythons=*/true);
+  return bisect({{setup, paths, {}, given.has("pipeline")}, given.paths("python")});
+}
+
+int trace_with(const Arguments& given) {
+  const Program program = read_program(read_paths(given, 1, "trace needs one program file")[0]);
+  std::cout << EngineClient(read_setup(given)).describe(program);
+  return kExitNothingNew;
+}
+
+int doctor_with(const Arguments& given) { return doctor(read_setup(given)); }
+
+int list_ops(const Arguments& /*given*/) {
+  std::cout << fmt::format("{}\n", fmt::join(op_names(), "\n"));
+  return kExitNothingNew;
+}
+
+}  // namespace
+
+const std::vector<Subcommand>& subcommands() {
+  static const Option kJobs{"jobs", "N", "workers (default: one for each core, up to 8)"};
+  static const Option kKnown{
+      "known", "FILE", "findings that are known: they are counted, and leave the exit code 0"};
+  // clang-format off
+  static const Options kRun = setup_options() + Options{
+      {"config", "FILE", "a campaign file with options; the command line overrides it"},
+      {"out", "DIR", "the campaign's folder (required); a run goes on from what is there"},
+      {"time", "TIME", "stop after this long (default: 60s, unless --programs is given)"},
+      {"programs", "N", "stop after this many programs"},
+      {"seed", "N", "the same seed gives the same programs (default: a random one)"},
+      kKnown,
+      {"ops", "A[,B...]", "use only these compute operators; views stay available"},
+      {"calls", "N", "calls in each program (default: from 1 to 30)"},
+      {"forward-only", nullptr, "generate no backward"},
+      {"unguided", nullptr, "take programs as they come, without regard to coverage"},
+      {"max-findings", "N", "stop once this run has made so many findings"},
+      {"bytes", "FILE...", "make the programs from these libFuzzer inputs, and keep them",
+       Option::Takes::several},
+      {"corpus", "PATH", "also mutate excerpts of this model's case file, program or folder of programs",
+       Option::Takes::one_each_time},
+      {"keep-programs", nullptr, "also write every generated program to DIR/programs"}};
+  static const std::vector<Subcommand> kAll{
+      {"run", "fuzz, and write one small repro for each cause", R"( [OPTIONS] --out DIR
+
+Generates programs, compares pipelines with eager, and writes one repro for each cause. In a folder
+that has been used, it first tries the stored findings again. Exits 1 if one is new or has regressed.
+
+  stridefuzz run --time 10m --out night
+  stridefuzz run --config nightly.conf
+  stridefuzz run --pipeline fake --ops roll,native_group_norm --programs 200 --out roll
+)", kRun + Options{kJobs}, run_with},
+
+      {"submit", "run a campaign as a Slurm job array", R"( [OPTIONS] --shards N --out DIR
+
+Submits a campaign to Slurm: a job array of runs, each with a folder and seeds of its own, and a job
+that merges them into DIR when they have ended. The options of run hold for each shard.
+
+  stridefuzz submit --shards 16 --time 8h --out night --sbatch=--gpus=1
+)", kRun + Options{
+          {"jobs", "N", "workers, and cores, for each shard (default: 1)"},
+          {"shards", "N", "jobs in the array (required)"},
+          {"sbatch", "OPTION", "pass this to sbatch, as in --sbatch=--partition=gpu; may be repeated",
+           Option::Takes::one_each_time},
+          {"shard", "I", "run this shard here and now, as a job of the array does"}}, submit_with},
+
+      {"merge", "join campaign folders", R"( [OPTIONS] DIR... --out DIR
+
+Adds campaign folders to another, with one finding for each cause, and writes its report. Merging
+the same again changes nothing. Exits 1 if a finding is new or has regressed.
+
+  stridefuzz merge host1 host2 --out night
+)", {{"out", "DIR", "the folder that is to hold them all (required)"}, kKnown}, merge_with, true},
+
+      {"report", "write a campaign's report: HTML, JUnit XML and Markdown", R"( [OPTIONS] DIR
+
+Writes what a campaign's last run has brought: one HTML file, JUnit XML and Markdown. The campaign
+may still be running.
+
+  stridefuzz report night
+  stridefuzz report night --html /srv/www/stridefuzz.html
+)", {{"html", "FILE", "where the page goes (default: DIR/report.html)"},
+     {"junit", "FILE", "the JUnit XML (default: DIR/junit.xml)"},
+     {"markdown", "FILE", "the summary for a CI job's page (default: DIR/report.md)"}}, report_with, true},
+
+      {"check", "find the causes in a case file of your own", R"( [OPTIONS] FILE.py...
+
+Runs case files, which define program() and make_inputs(), and writes a minimal repro for each cause
+of a difference from eager. A case file is code, and is run.
+
+  stridefuzz check model_part.py
+  stridefuzz check model_part.py --pipeline inductor --out found
+)", setup_options("all but native", "both if there are several bindings") + Options{
+          {"out", "DIR", "the folder for summary.json and the repros (default: a temporary one)"},
+          {"vary", "yes|no", "also try other layouts and sizes (default: for models and custom operators)"},
+          kKnown}, check_with, true},
+
+      {"sweep", "try every operator on every class of layout", R"( [OPTIONS] --out DIR
+
+Tries every operator on every class of layout, forward and backward, and prints the rows of that
+matrix in which a pipeline differs from eager.
+
+  stridefuzz sweep --out sweep
+  stridefuzz sweep --pipeline fake,decomp --ops roll,copysign --out two
+)", setup_options("fake", "static") + Options{
+          {"out", "DIR", "the folder for sweep.tsv, summary.json and the repros (required)"},
+          {"ops", "A[,B...]", "sweep only these operators"},
+          {"samples", "N", "calls for each operator and layout class (default: 4)"},
+          {"seed", "N", "the same seed gives the same calls (default: 0)"}, kJobs, kKnown}, sweep_with},
+
+      {"replay", "run stored programs again", R"( [OPTIONS] PATH...
+
+Runs programs, repros, or the folders that hold them, and says of each whether it still fails, is
+fixed, has regressed or fails differently. Exits 1 if one shows a finding that is not known.
+
+  stridefuzz replay corpus
+  stridefuzz replay night --python ~/nightly/bin/python
+)", setup_options("those that a program names, or else all") +
+          Options{kKnown, {"junit", "FILE", "also write the verdicts as JUnit XML"}}, replay_with, true},
+
+      {"bisect", "find the releases in which a finding came and went",
+       R"( [OPTIONS] PATH --python EXE --python EXE...
+
+Replays one finding, repro or program in each interpreter, and names the first release that is bad
+and the first that is fixed. Exits 1 if the latest is bad.
+
+  stridefuzz bisect night/findings/roll-stride --python 2.4/bin/python --python 2.8/bin/python
+)", setup_options("those that it names, or else all"), bisect_with, true},
+
+      {"trace", "print a program's native graph after each pass", R"( [OPTIONS] FILE
+
+Prints a program's native graph after each pass, with symbolic sizes and strides.
+
+  stridefuzz trace corpus/symbolic_shapes.sfz
+)", {{"device", "D", "cpu or cuda (default: cuda where there is one)"},
+     {"fault", "F[,F...]", "switch on defects, as for run"}}, trace_with, true},
+
+      {"doctor", "say what was found: PyTorch, CUDA, compiler, pipelines", R"( [OPTIONS]
+
+Says what it finds: PyTorch, CUDA, the compiler, and which pipelines can run.
+
+  stridefuzz doctor --python ~/nightly/bin/python
+)", setup_options(), doctor_with},
+
+      {"ops", "list the operators that run can emit",
+       "\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n", {}, list_ops}};
+  // clang-format on
+  return kAll;
+}
+
+}  // namespace stridefuzz
