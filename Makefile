@@ -39,7 +39,7 @@ test-old: build
 	@scripts/setup.sh release 2.1.2
 	deps/test/bin/pytest tests/old
 
-# A wheel, a git URL and CMake. The first two each build from nothing.
+# A wheel, which is built from a git URL, and CMake.
 test-install: build
 	@scripts/setup.sh test
 	deps/test/bin/pytest --numprocesses 2 tests/install

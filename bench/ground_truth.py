@@ -1,9 +1,8 @@
 """Measures stridefuzz on known bugs: is each caught when handed over, and is it found blind?
 
-    python3 bench/ground_truth.py CASES --release 2.8.0 --python EXE --out DIR
+    python3 bench/ground_truth.py --release 2.8.0 --python EXE --out DIR
 
-CASES holds case files and `truth.tsv`, with the columns case, pipeline, and a verdict for each
-release. Results that are already in DIR are used again.
+The cases are in bench/cases. Results that are already in DIR are used again.
 """
 
 from __future__ import annotations
@@ -17,6 +16,7 @@ from typing import Any, Dict
 from campaigns import exit_code, summary_in
 
 PASSING = ("ok", "refused")
+UNKNOWN = ("invalid", "-")
 GRAVE = ("value", "shape", "error")
 Finding = Dict[str, Any]
 
@@ -38,7 +38,7 @@ def summary_of(out: Path, *command: object) -> dict[str, Any]:
 
 def hand_over(cases: Path, release: str, python: str, out: Path) -> list[Row]:
     with (cases / "truth.tsv").open(encoding="utf-8-sig") as file:
-        truth = [row for row in csv.DictReader(file, delimiter="\t") if row[release] != "invalid"]
+        truth = [row for row in csv.DictReader(file, delimiter="\t") if row[release] not in UNKNOWN]
     rows = []
     for pipeline in sorted({row["pipeline"] for row in truth}):
         verdicts = {row["case"]: row[release] for row in truth if row["pipeline"] == pipeline}
@@ -100,7 +100,7 @@ def judge_blind(rows: list[Row], summary: dict[str, Any], seconds: float) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path)
+    parser.add_argument("cases", type=Path, nargs="?", default=Path(__file__).with_name("cases"))
     parser.add_argument("--release", required=True, help="a column of truth.tsv")
     parser.add_argument("--python", required=True, help="an interpreter with that release")
     parser.add_argument("--out", required=True, type=Path)

@@ -1,4 +1,4 @@
-"""Four custom operators with a common fault each, and one contiguous example for all.
+"""Four custom operators with a common bug each, and one contiguous example for all.
 
 stridefuzz check examples/custom_operators.py --pipeline fake,relayout,aot_eager
 python examples/custom_operators.py    # what torch.library.opcheck says of that example

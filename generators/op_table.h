@@ -10,6 +10,9 @@
 
 namespace stridefuzz {
 
+// To add an operator, put its name in a list in its family's file in ops/, or write a few lines
+// there that draw its arguments. What it writes or aliases is read from its schema.
+//
 // An entry of the operator table says how to choose arguments, and nothing about results. It need
 // not be exact: the generator runs the call eagerly, and draws again if PyTorch refuses it.
 using DrawArgs = std::function<Args(Draw&)>;

@@ -12,7 +12,7 @@ export ASAN_OPTIONS=detect_container_overflow=0:detect_leaks=0:${ASAN_OPTIONS:-}
 build-libfuzzer/fuzz-parser -max_total_time="$seconds" -artifact_prefix="$out/parser-" \
   -verbosity=0 -print_funcs=0 -print_final_stats=1 "$out/parser" corpus
 
-# LibTorch has faults of its own, so this target goes on after one.
+# LibTorch has bugs of its own, so this target goes on after one.
 build-libfuzzer/fuzz-native -max_total_time="$seconds" -artifact_prefix="$out/crashes/" \
   -fork=1 -ignore_crashes=1 -len_control=0 -max_len=1024 -rss_limit_mb=4096 \
   "$out/native" 2>&1 | grep -v NEW_FUNC ||

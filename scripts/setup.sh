@@ -9,9 +9,9 @@ fail() {
   exit 1
 }
 
-# Each argument is DEBIAN_PACKAGE:PROOF, where the proof is a command or a header that it brings.
+# Each argument is DEBIAN_PACKAGE:SIGN, where the sign is a command or a header that it brings.
 need() {
-  local missing=() entry proof
+  local missing=() entry sign
   if command -v apt-get >/dev/null; then
     for entry in "$@"; do
       [[ $(dpkg-query -W -f='${Status}' "${entry%:*}" 2>/dev/null) == *"ok installed" ]] ||
@@ -29,8 +29,8 @@ need() {
       apt-get install -y -qq --no-install-recommends "${missing[@]}"
   else
     for entry in "$@"; do
-      proof=${entry#*:}
-      has "$proof" || missing+=("$proof (Debian's ${entry%:*})")
+      sign=${entry#*:}
+      has "$sign" || missing+=("$sign (Debian's ${entry%:*})")
     done
     ((${#missing[@]} == 0)) || fail "please install:$(printf '\n  %s' "${missing[@]}")"
   fi
@@ -78,7 +78,7 @@ beside_pytorch() {
 
 case ${1:-} in
   build)
-    need g++:g++ cmake:cmake ninja-build:ninja librapidcheck-dev:rapidcheck.h \
+    need g++:g++ cmake:cmake ninja-build:ninja ccache:ccache librapidcheck-dev:rapidcheck.h \
       libboost-program-options-dev:boost/program_options.hpp \
       libboost-filesystem-dev:boost/filesystem.hpp libfmt-dev:fmt/format.h \
       nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h \

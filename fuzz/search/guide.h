@@ -11,7 +11,7 @@
 
 namespace stridefuzz {
 
-// Chooses a campaign's programs. For each it has several made, and takes the most promising. Most
+// Chooses a campaign's programs. For each it has several made, and takes the most novel. Most
 // begin with each operator and layout class in turn; the rest may be mutants of those that reached
 // something new. It looks at no verdict, so a seed gives the same programs with any number of jobs.
 class Guide {

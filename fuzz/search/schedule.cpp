@@ -58,7 +58,7 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
       ++times;
     }
   }
-  // The most promising program has no fresh call only if there are few operators to choose from.
+  // The most novel program has no fresh call only if there are few operators to choose from.
   if (has_fresh_call && !writes) offer.exclusions.calls.merge(stale);
 }
 

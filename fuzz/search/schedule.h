@@ -22,7 +22,7 @@ struct Assignment {
 };
 
 // Shares the programs out. The targets with the least period get each at once. Every other gets one
-// in so many as its period is longer: those that promise most, after what it has had so far.
+// in so many as its period is longer: the most novel, after what it has had so far.
 class Schedule {
  public:
   Schedule(const std::vector<Target>& targets, bool is_guided);

@@ -66,7 +66,7 @@ bool merge_runs(Contents& addition, const Contents& own, const Contents& source)
       continue;
     }
     run.round = own.last_round() + 1;
-    run.is_finished = true;  // Its news is told here.
+    run.is_finished = true;  // This merge reports what it found.
     addition.runs.push_back(run);
   }
   return addition.runs.size() > before;

@@ -14,7 +14,9 @@ namespace {
 
 using Effect = KindInfo::Effect;
 
-// Where a tensor differs in several ways, the earliest here is the one reported.
+// Where a tensor differs in several ways, the earliest here is the one reported. A new kind is an
+// enumerator, a row here, the comparison that finds it, and the expression by which a repro shows
+// it. Its name goes into ids, so it never changes.
 constexpr auto kKinds = std::to_array<KindInfo>({
     {Kind::crash, "crash", Effect::ends_process, "crashes"},
     {Kind::hang, "hang", Effect::ends_process, "hangs"},

@@ -2,6 +2,9 @@
 
 #include "program/operators.h"
 
+// A new way to show harm is one more Continuation here. It should use only what ordinary code uses,
+// and pass in a PyTorch without the bug. It may guess: witness.cpp keeps one only if eager runs it,
+// torch.compile gets it wrong, and the finding's program alone does not fail in that way.
 namespace stridefuzz {
 namespace {
 

@@ -87,23 +87,22 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
+def patch_python(folder, patch):
+    """Makes an interpreter whose real PyTorch has been changed by a few lines of Python."""
+    folder.mkdir()
+    preamble = (
+        "import gc, os, signal, time\ngc.disable()\nimport torch\n"
+        "from torch._decomp import decomposition_table as rules\naten = torch.ops.aten\n"
+    )
+    (folder / "sitecustomize.py").write_text(preamble + textwrap.dedent(patch))
+    script = folder / "python"
+    script.write_text(
+        f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(PYTHON)} "$@"\n'
+    )
+    script.chmod(0o755)
+    return script
+
+
 @pytest.fixture
 def patched_python(tmp_path):
-    """Makes an interpreter whose real PyTorch has been changed by a few lines of Python."""
-
-    def make(patch, name="patched python"):
-        folder = tmp_path / name
-        folder.mkdir()
-        preamble = (
-            "import gc, os, signal, time\ngc.disable()\nimport torch\n"
-            "from torch._decomp import decomposition_table as rules\naten = torch.ops.aten\n"
-        )
-        (folder / "sitecustomize.py").write_text(preamble + textwrap.dedent(patch))
-        script = folder / "python"
-        script.write_text(
-            f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(PYTHON)} "$@"\n'
-        )
-        script.chmod(0o755)
-        return script
-
-    return make
+    return lambda patch, name="patched python": patch_python(tmp_path / name, patch)

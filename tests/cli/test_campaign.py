@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from conftest import PYTHON, campaign, run_script, stridefuzz
+from conftest import PYTHON, WRONG_FAKE_TANH, campaign, rule, run_script, stridefuzz
 
 QUIET = ("--pipeline", "decomp", "--ops", "neg")
 
@@ -53,12 +53,14 @@ def test_guidance_reaches_more_with_as_many_calls(tmp_path):
     assert guided["pairs"] > unguided["pairs"] > 0
 
 
-@pytest.mark.parametrize("op", ["roll", "native_group_norm", "native_layer_norm"])
-def test_no_view_beside_an_operator_is_blamed(tmp_path, op):
-    summary = campaign(tmp_path, "--ops", op, "--pipeline", "fake,decomp", "--programs", 40)
+@pytest.mark.parametrize(
+    ("pipeline", "patch"), [("fake", WRONG_FAKE_TANH), ("decomp", rule("x.tanh().contiguous()"))]
+)
+def test_no_view_beside_an_operator_is_blamed(tmp_path, patched_python, pipeline, patch):
+    options = ("--ops", "aten.tanh.default", "--pipeline", pipeline, "--forward-only")
+    summary = campaign(tmp_path, *options, "--programs", 40, "--python", patched_python(patch))
     assert summary["valid"] >= 38
-    blamed = {finding["op"] for finding in summary["findings"]}
-    assert blamed <= {f"aten.{op}.default", f"aten.{op}_backward.default"}
+    assert {finding["op"] for finding in summary["findings"]} == {"aten.tanh.default"}
 
 
 def test_plain_arithmetic_gives_no_wrong_values(tmp_path):

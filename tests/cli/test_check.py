@@ -1,4 +1,4 @@
-"""Case files with faults of their own making, so that no fix in PyTorch can change a verdict."""
+"""Case files with bugs of their own making, so that no fix in PyTorch can change a verdict."""
 
 import textwrap
 
@@ -75,7 +75,7 @@ def test_a_sound_case_passes_in_every_pipeline(tmp_path):
     assert {"inductor", "export", "functionalize", "pre_dispatch"} <= set(statuses)
 
 
-def test_a_fault_that_only_python_shows_has_the_case_as_its_repro(tmp_path):
+def test_a_bug_that_only_python_shows_has_the_case_as_its_repro(tmp_path):
     case = write_case(tmp_path / "flag.py", ONLY_IN_PYTHON)
     (finding,) = check(tmp_path, case, "--pipeline", "aot_eager")["findings"]
     assert finding["id"] == "program-value-aot_eager-flag"
@@ -139,7 +139,7 @@ def test_files_do_not_see_each_other(tmp_path):
         (ONE_INPUT, "must define program()"),
     ],
 )
-def test_a_faulty_case_file_gets_one_line(tmp_path, source, message):
+def test_a_wrong_case_file_gets_one_line(tmp_path, source, message):
     case = write_case(tmp_path / "bad.py", source)
     done = stridefuzz("check", case, "--pipeline", "fake", "--out", tmp_path / "out")
     assert done.returncode == 2

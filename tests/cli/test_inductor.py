@@ -1,4 +1,4 @@
-"""A worker builds a graph's kernels in its own way, which must hide no fault and invent none."""
+"""A worker builds a graph's kernels in its own way, which must hide no bug and invent none."""
 
 from conftest import stridefuzz, write_program
 
@@ -30,7 +30,7 @@ PATCH = """
 """
 
 
-def test_kernels_are_built_together_and_their_faults_still_show(tmp_path, patched_python):
+def test_kernels_are_built_together_and_their_bugs_still_show(tmp_path, patched_python):
     log = tmp_path / "builds.log"
     write_program(tmp_path / "sound.sfz", TWO_KERNELS)
     write_program(tmp_path / "wrong.sfz", ONE_CALL.format("sinh", "value-inductor"))

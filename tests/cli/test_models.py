@@ -1,4 +1,4 @@
-"""The examples, and models of our own with a fault planted through --import."""
+"""The examples, and models of our own with a bug planted through --import."""
 
 import subprocess
 import sys
@@ -47,11 +47,11 @@ def test_a_real_model_is_imported_whole(tmp_path, name, calls):
 
 
 def test_every_wrong_node_of_a_model_is_found_and_no_weight_is_left(tmp_path):
-    faults = RULES + (
+    bugs = RULES + (
         "    rules[aten.hardswish.default] = lambda x: x.relu()\n"
         "    rules[aten.tanh_backward.default] = lambda g, y: g * (1 - y)\n"
     )
-    imports = ("--import", write_case(tmp_path / "mes règles.py", faults))
+    imports = ("--import", write_case(tmp_path / "mes règles.py", bugs))
     case = write_case(tmp_path / "deep.py", DEEP)
     findings = grave(check(tmp_path, case, *imports, "--pipeline", "decomp"))
     assert {id: f["ops"] for id, f in findings.items()} == {
@@ -63,9 +63,9 @@ def test_every_wrong_node_of_a_model_is_found_and_no_weight_is_left(tmp_path):
     assert run_script(repro).stderr.endswith("MISMATCH\n")
 
 
-def test_a_fault_that_needs_the_models_values_has_them_in_a_file(tmp_path):
-    fault = RULES + "    rules[aten.mul.Tensor] = lambda x, y: x * y * (x.abs().max() < 40)\n"
-    imports = ("--import", write_case(tmp_path / "fault.py", fault))
+def test_a_bug_that_needs_the_models_values_has_them_in_a_file(tmp_path):
+    bug = RULES + "    rules[aten.mul.Tensor] = lambda x, y: x * y * (x.abs().max() < 40)\n"
+    imports = ("--import", write_case(tmp_path / "bug.py", bug))
     case = write_case(tmp_path / "deep.py", DEEP)
     (finding,) = grave(check(tmp_path, case, *imports, "--pipeline", "decomp")).values()
     assert (finding["id"], finding["ops"]) == ("mul.Tensor-value-data", 1)

@@ -54,6 +54,7 @@ def test_the_same_seed_goes_on_with_other_programs(tmp_path):
 def test_a_regression_of_an_accepted_finding_leaves_the_exit_code_0(tmp_path):
     out = tmp_path / "out"
     escapes = with_status(native(out, ESCAPE), "new")
+    assert escapes
     shutil.copy(out / "known.txt", tmp_path)
     native(out)
     assert with_status(native(out, ESCAPE, "--known", tmp_path), "known") == escapes
@@ -61,6 +62,7 @@ def test_a_regression_of_an_accepted_finding_leaves_the_exit_code_0(tmp_path):
 
 def test_the_database_alone_brings_the_findings_back(tmp_path):
     findings = native(tmp_path / "first", ESCAPE)["findings"]
+    assert findings
     (tmp_path / "second").mkdir()
     shutil.copy(tmp_path / "first" / "campaign.db", tmp_path / "second")
     assert with_status(native(tmp_path / "second", ESCAPE), "known") == {x["id"] for x in findings}
@@ -78,6 +80,7 @@ def test_merging_groups_causes_and_can_be_repeated(tmp_path):
     assert sorted(x["id"] for x in merged["findings"]) == sorted(
         {x["id"] for shard in shards for x in shard["findings"]}
     )
+    assert all(shard["findings"] for shard in shards)
     assert merged["programs"] == 300
     assert sum(x["hits"] for x in merged["findings"]) == sum(
         x["hits"] for shard in shards for x in shard["findings"]

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from conftest import campaign, native, stridefuzz
+from conftest import WRONG_FAKE_TANH, campaign, native, patch_python, stridefuzz
 
 MARKUP = """</script><img src=x onerror="document.title='run'"> ]]> | *a* \x01"""
 
@@ -17,7 +17,9 @@ def folder(tmp_path_factory):
     """Its second night has one finding fixed, and others new."""
     out = tmp_path_factory.mktemp("report") / "nuit <b>d'été"
     native(out, "escaped-factory")
-    campaign(out, "--pipeline", "fake,native", "--shapes=static", "--ops", "roll", "--programs", 60)
+    python = patch_python(out.with_name("patched"), WRONG_FAKE_TANH)
+    options = ("--pipeline", "fake,native", "--shapes=static", "--ops", "aten.tanh.default")
+    campaign(out, *options, "--python", python, "--programs", 30)
     return out
 
 
@@ -57,15 +59,15 @@ def test_a_finding_shows_its_rule_layouts_repro_and_witness(folder, show):
     expect(page.locator("h1")).to_have_text(f"stridefuzz: {folder.name}")
     expect(page.locator(".finding .status").first).to_have_text("new")
     expect(page.locator(".finding .status").last).to_have_text("fixed")
-    roll = page.locator("#finding-roll-stride")
-    roll.locator("summary").click()
-    expect(roll).to_contain_text("torch/_refs/__init__.py:")
-    expect(roll.locator("figure b")).to_contain_text(["eager", "fake"])
-    expect(roll.locator(".differs").first).to_be_visible()
+    finding = page.locator("#finding-tanh-stride-meta")
+    finding.locator("summary").click()
+    expect(finding).to_contain_text("sitecustomize.py:")
+    expect(finding.locator("figure b")).to_contain_text(["eager", "fake"])
+    expect(finding.locator(".differs").first).to_be_visible()
     sources = [
-        (folder / "findings/roll-stride" / x).read_text() for x in ("repro.py", "witness.py")
+        (folder / "findings/tanh-stride-meta" / x).read_text() for x in ("repro.py", "witness.py")
     ]
-    assert roll.locator("pre").all_text_contents() == sources
+    assert finding.locator("pre").all_text_contents() == sources
 
 
 def test_search_filters_and_the_heat_map(folder, show):
@@ -74,13 +76,13 @@ def test_search_filters_and_the_heat_map(folder, show):
     page.click("#standings button[value=fixed]")
     expect(shown).to_contain_text(["escape"])
     page.click("#standings button[value=fixed]")
-    page.fill("#search", "ROLL _refs")
-    expect(shown).to_have_text(["roll-stride"])
-    page.fill("#operator", "roll")
+    page.fill("#search", "TANH sitecustomize")
+    expect(shown).to_have_text(["tanh-stride-meta"])
+    page.fill("#operator", "aten.tanh.default")
     expect(page.locator("#heat .cell:not(.never)", has_text="✕")).to_have_count(1)
     page.select_option("#rows", "unreached")
     expect(page.locator("#heat .cell")).to_have_count(0)
-    page.fill("#operator", "tanh")
+    page.fill("#operator", "cosh")
     expect(page.locator("#heat .cell.never").first).to_be_visible()
     expect(page.locator("#charts polyline")).to_have_count(3)
 
@@ -90,11 +92,12 @@ def test_messages_and_notes_stay_text(folder, show, tmp_path):
         description = json_set(description, '$.title', ?1, '$.actual', ?1, '$.op', ?1)"""
     copy = changed(folder, tmp_path / "copy", statement, MARKUP)
     page = show(copy)
-    page.click("#finding-roll-stride summary")
-    expect(page.locator("#finding-roll-stride dd", has_text=MARKUP)).to_have_count(2)
+    page.click("#finding-tanh-stride-meta summary")
+    expect(page.locator("#finding-tanh-stride-meta dd", has_text=MARKUP)).to_have_count(2)
     expect(page.locator("img, a[href^=javascript]")).to_have_count(0)
     assert page.title() == "stridefuzz: copy"
-    failure = ElementTree.parse(copy / "junit.xml").find("testcase[@name='roll-stride']/failure")
+    junit = ElementTree.parse(copy / "junit.xml")
+    failure = junit.find("testcase[@name='tanh-stride-meta']/failure")
     assert failure.text.startswith(MARKUP[:-1])
     assert r"\<img" in (copy / "report.md").read_text()
 
@@ -103,10 +106,11 @@ def test_a_thousand_findings_stay_usable(folder, show, tmp_path):
     statement = """
         CREATE TEMP TABLE ids AS WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 1000)
           SELECT 'copy' || i || '-stride' AS id FROM n;
-        INSERT INTO files SELECT id, name, content FROM ids, files WHERE finding = 'roll-stride';
+        INSERT INTO files SELECT id, name, content FROM ids, files
+          WHERE finding = 'tanh-stride-meta';
         INSERT INTO findings SELECT ids.id, description, change, changed_in, changed_on, tested_in,
           failed_on, remark, found_at, first_seen_s, patterns, is_accepted, link, note
-          FROM ids, findings WHERE findings.id = 'roll-stride'"""
+          FROM ids, findings WHERE findings.id = 'tanh-stride-meta'"""
     page = show(changed(folder, tmp_path / "copy", statement))
     page.fill("#search", "copy777")
     page.click(".finding:visible summary")

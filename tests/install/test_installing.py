@@ -17,7 +17,16 @@ USER = """
 #include <iostream>
 #include "program/python.h"
 #include "program/text.h"
-int main(int, char** argv) { std::cout << to_python(stridefuzz::read_program(argv[1])); }
+#include "program/validate.h"
+using namespace stridefuzz;
+int main(int, char** argv) {
+  std::cout << to_python(read_program(argv[1]));
+  const bool knows_operators =
+      writes_in_place({.op = "aten.add_.Tensor"}) && observes_layout("aten.as_strided.default") &&
+      gives_arbitrary_values("aten.empty_like.default") &&
+      is_backward_kernel("aten.tanh_backward.default");
+  return knows_operators && !validate(read_program(argv[1])) ? 0 : 1;
+}
 """
 USERS_PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -55,13 +64,17 @@ def pip(environment, *args):
     run(environment / "bin" / "python", "-m", "pip", *args, *options, cwd=environment.parent)
 
 
-def test_a_wheel(tmp_path, environment):
-    pip(environment, "wheel", ROOT, "--wheel-dir", tmp_path, UNOPTIMISED)
+def test_a_wheel_from_a_git_url(tmp_path, environment):
+    pip(environment, "wheel", f"git+{ROOT.as_uri()}", "--wheel-dir", tmp_path, UNOPTIMISED)
     pip(environment, "install", *tmp_path.glob("*.whl"))
     command = environment / "bin" / "stridefuzz"
     assert runs_a_campaign(command, tmp_path)
     assert str(environment) in run(command, "doctor", cwd=tmp_path)
     assert "--stridefuzz" in run(environment / "bin" / "python", "-m", "pytest", "-h", cwd=tmp_path)
+    check = (
+        "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
+    )
+    assert run(environment / "bin" / "python", "-c", check, cwd=tmp_path) == "[]\n"
 
     (packages,) = environment.glob("lib/*/site-packages")
     (packages / "torch").mkdir()
@@ -73,16 +86,6 @@ def test_a_wheel(tmp_path, environment):
     assert done.returncode == 3
     assert b"was built for PyTorch" in done.stderr
     assert b"holds 9.9.0" in done.stderr
-
-
-def test_a_git_url(tmp_path, environment):
-    without_cuda = "--config-settings=cmake.define.STRIDEFUZZ_CUDA=OFF"
-    pip(environment, "install", f"git+{ROOT.as_uri()}", UNOPTIMISED, without_cuda)
-    assert runs_a_campaign(environment / "bin" / "stridefuzz", tmp_path)
-    check = (
-        "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
-    )
-    assert run(environment / "bin" / "python", "-c", check, cwd=tmp_path) == "[]\n"
 
 
 def test_cmake(tmp_path):

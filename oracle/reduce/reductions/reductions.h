@@ -12,6 +12,9 @@ namespace stridefuzz {
 // A reduction only proposes programs, boldest first. It may guess: the driver in minimise.cpp
 // throws away any that is malformed, is no simpler by complexity_of(), or loses the cause, and it
 // removes what a change leaves unused. A new one is a file here and an entry in the driver's list.
+// Minimising ends because each accepted program is simpler, so if yours simplifies in a new way,
+// give Complexity a field for that. Each proposal costs a run of the pipeline: propose few, and big
+// ones.
 using Candidates = std::vector<Program>;
 using Reduction = Candidates (*)(const Hit&);
 

@@ -1,4 +1,4 @@
-"""Faults are planted in real PyTorch, and must come out of `run` as findings with repros."""
+"""Bugs are planted in real PyTorch, and must come out of `run` as findings with repros."""
 
 import pytest
 
@@ -38,7 +38,7 @@ MISREADING_KERNEL = """
 """
 
 
-FAULTS = {
+BUGS = {
     "tanh-value": ("decomp", rule("x.tanh() * 1.01")),
     "tanh-dtype": ("decomp", rule("x.tanh().to(torch.complex64)")),
     "tanh-shape": ("decomp", rule("x.tanh()[None]")),
@@ -54,17 +54,17 @@ FAULTS = {
 
 
 def only_finding(summary):
-    """Of those about tanh, since the views around it may meet a fault of PyTorch's own."""
+    """Of those about tanh, since the views around it may meet a bug of PyTorch's own."""
     (finding,) = [finding for finding in summary["findings"] if "tanh" in finding["id"]]
     assert finding["ops"] == 1
     return finding
 
 
-@pytest.mark.parametrize("expected_id", FAULTS)
-def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
+@pytest.mark.parametrize("expected_id", BUGS)
+def test_a_bug_gives_one_finding_whose_repro_passes_once_it_is_fixed(
     tmp_path, patched_python, expected_id
 ):
-    pipeline, patch = FAULTS[expected_id]
+    pipeline, patch = BUGS[expected_id]
     python = patched_python(patch)
     options = ("--pipeline", pipeline, "--shapes", "static", "--ops", TANH, "--programs", 8)
     summary = campaign(tmp_path, "--python", python, *options)
@@ -75,7 +75,7 @@ def test_a_fault_gives_one_finding_whose_repro_passes_once_it_is_fixed(
     assert run_script(tmp_path / finding["repro"]).returncode == 0
 
 
-def test_a_backend_is_given_programs_in_batches_and_its_fault_is_found(tmp_path, patched_python):
+def test_a_backend_is_given_programs_in_batches_and_its_bug_is_found(tmp_path, patched_python):
     python = patched_python(WRONG_BACKEND)
     options = ("--pipeline", "backend:mine", "--shapes", "static", "--ops", f"{TANH},cos,atan")
     summary = campaign(tmp_path, "--python", python, *options, "--calls", 1, "--programs", 20)
