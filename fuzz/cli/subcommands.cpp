@@ -10,7 +10,8 @@
 #include "fuzz/os/files.h"
 #include "generators/op_table.h"
 
-// Each command's options, and the settings that it makes of them.
+// Each command's options, and the settings that it makes of them. Nothing that may throw
+// follows nested braces here: GCC 12 would destroy the inner members twice.
 namespace stridefuzz {
 namespace {
 
@@ -58,13 +59,13 @@ RunSettings read_run(const Arguments& given, const std::string& command) {
                        .programs = given.number("programs", 1, UINT64_MAX),
                        .seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()()),
                        .jobs = read_jobs(given),
-                       .policy = {.ops = read_ops(given)},
                        .guided = !given.has("unguided"),
                        .max_findings = given.number("max-findings", 1, UINT64_MAX),
                        .out = read_out(given, command),
                        .known = read_known(given),
                        .keep_programs = given.has("keep-programs")};
   Policy& policy = settings.policy;
+  policy.ops = read_ops(given);
   if (given.has("forward-only")) policy.backward_percent = 0;
   if (const auto calls = given.number("calls", 1, policy.max_calls)) {
     policy.min_calls = policy.max_calls = policy.usual_max_calls = static_cast<int>(*calls);
@@ -106,14 +107,14 @@ int check_with(const Arguments& given) {
   for (const Pipeline& pipeline : pipelines()) {
     if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
   }
-  CheckSettings settings{.run = {.command = "check",
-                                 .continues = false,
-                                 .setup = read_setup(given, usual_pipelines),
-                                 .guesses_causes = false,
-                                 .out = given.text("out"),
-                                 .known = read_known(given)},
-                         .files = read_paths(given, SIZE_MAX, "check needs a case file"),
-                         .insists_on_shapes = given.has("shapes")};
+  const RunSettings run{.command = "check",
+                        .continues = false,
+                        .setup = read_setup(given, usual_pipelines),
+                        .guesses_causes = false,
+                        .out = given.text("out"),
+                        .known = read_known(given)};
+  CheckSettings settings{run, read_paths(given, SIZE_MAX, "check needs a case file")};
+  settings.insists_on_shapes = given.has("shapes");
   if (given.has("vary")) {
     settings.varies = given.text("vary") == "yes";
     if (!*settings.varies && given.text("vary") != "no") given.refuse("vary", "yes or no");
@@ -134,15 +135,14 @@ int check_with(const Arguments& given) {
 }
 
 int sweep_with(const Arguments& given) {
-  return sweep({.run = {.command = "sweep",
+  const RunSettings run{.command = "sweep",
                         .continues = false,
                         .setup = read_setup(given, {"fake"}, "static"),
                         .seed = given.number("seed", 0, UINT64_MAX).value_or(0),
                         .jobs = read_jobs(given),
                         .out = read_out(given, "sweep"),
-                        .known = read_known(given)},
-                .ops = read_ops(given),
-                .samples = given.number("samples", 1, 1000).value_or(4)});
+                        .known = read_known(given)};
+  return sweep({run, read_ops(given), given.number("samples", 1, 1000).value_or(4)});
 }
 
 int replay_with(const Arguments& given) {

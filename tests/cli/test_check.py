@@ -124,6 +124,15 @@ def test_an_operator_is_checked_whatever_it_is_called(tmp_path, name):
     assert [x["id"] for x in summary["findings"]] == [f"mine.{name}-value-strided"]
 
 
+def test_a_case_with_a_loop_operator_is_compared(tmp_path):
+    source = """
+        def program(x):
+            return torch.while_loop(lambda y: y.sum() < 9, lambda y: (y * 2,), (x,))
+    """
+    case = write_case(tmp_path / "loop.py", textwrap.dedent(source) + ONE_INPUT)
+    assert check(tmp_path, case, "--pipeline", "aot_eager")["cases"][0]["status"] == "compared"
+
+
 def test_files_do_not_see_each_other(tmp_path):
     cases = [write_case(tmp_path / name, WRONG_FAKE) for name in ("a.py", "b.py")]
     summary = check(tmp_path, *cases, "--pipeline", "fake", "--shapes", "static")

@@ -78,7 +78,7 @@ def test_search_filters_and_the_heat_map(folder, show):
     page.click("#standings button[value=fixed]")
     page.fill("#search", "TANH sitecustomize")
     expect(shown).to_have_text(["tanh-stride-meta"])
-    page.fill("#operator", "aten.tanh.default")
+    page.fill("#operator", "tanh")
     expect(page.locator("#heat .cell:not(.never)", has_text="✕")).to_have_count(1)
     page.select_option("#rows", "unreached")
     expect(page.locator("#heat .cell")).to_have_count(0)

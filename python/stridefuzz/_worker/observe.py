@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from stridefuzz._worker.canary import is_compiling
 from stridefuzz._worker.case import Case, Function, as_list, leaves_of
 from stridefuzz._worker.channel import PROGRESS
 from stridefuzz._worker.operator_facts import LISTED, traits_of
@@ -73,7 +74,8 @@ class Filler(TorchFunctionMode):
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **(kwargs or {}))
-        if getattr(op, "overloadpacket", op) in UNINITIALISED:
+        # Even in eager, cond and while_loop have Dynamo trace this.
+        if not is_compiling() and getattr(op, "overloadpacket", op) in UNINITIALISED:
             fill(result, self.byte)
         return result
 
