@@ -10,8 +10,7 @@
 #include "fuzz/os/files.h"
 #include "generators/op_table.h"
 
-// Each command's options, and the settings that it makes of them. Nothing that may throw
-// follows nested braces here: GCC 12 would destroy the inner members twice.
+// Each command's options, and the settings that it makes of them.
 namespace stridefuzz {
 namespace {
 
@@ -53,19 +52,28 @@ std::vector<std::filesystem::path> read_paths(const Arguments& given, size_t mos
   return {paths.begin(), paths.end()};
 }
 
+// What run, check and sweep have in common. Fields are set one by one: if an initializer throws,
+// GCC 12 destroys the members of an inner aggregate twice.
+RunSettings read_campaign(const Arguments& given, const std::string& command, Setup setup) {
+  RunSettings settings;
+  settings.command = command;
+  settings.setup = std::move(setup);
+  settings.known = read_known(given);
+  return settings;
+}
+
 RunSettings read_run(const Arguments& given, const std::string& command) {
-  RunSettings settings{.setup = read_setup(given),
-                       .time = given.duration("time"),
-                       .programs = given.number("programs", 1, UINT64_MAX),
-                       .seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()()),
-                       .jobs = read_jobs(given),
-                       .guided = !given.has("unguided"),
-                       .max_findings = given.number("max-findings", 1, UINT64_MAX),
-                       .out = read_out(given, command),
-                       .known = read_known(given),
-                       .keep_programs = given.has("keep-programs")};
+  RunSettings settings = read_campaign(given, "run", read_setup(given));
+  settings.time = given.duration("time");
+  settings.programs = given.number("programs", 1, UINT64_MAX);
+  settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
+  settings.jobs = read_jobs(given);
+  settings.guided = !given.has("unguided");
+  settings.max_findings = given.number("max-findings", 1, UINT64_MAX);
+  settings.keep_programs = given.has("keep-programs");
   Policy& policy = settings.policy;
   policy.ops = read_ops(given);
+  settings.out = read_out(given, command);
   if (given.has("forward-only")) policy.backward_percent = 0;
   if (const auto calls = given.number("calls", 1, policy.max_calls)) {
     policy.min_calls = policy.max_calls = policy.usual_max_calls = static_cast<int>(*calls);
@@ -107,12 +115,9 @@ int check_with(const Arguments& given) {
   for (const Pipeline& pipeline : pipelines()) {
     if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
   }
-  const RunSettings run{.command = "check",
-                        .continues = false,
-                        .setup = read_setup(given, usual_pipelines),
-                        .guesses_causes = false,
-                        .out = given.text("out"),
-                        .known = read_known(given)};
+  RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
+  run.continues = run.guesses_causes = false;
+  run.out = given.text("out");
   CheckSettings settings{run, read_paths(given, SIZE_MAX, "check needs a case file")};
   settings.insists_on_shapes = given.has("shapes");
   if (given.has("vary")) {
@@ -135,13 +140,11 @@ int check_with(const Arguments& given) {
 }
 
 int sweep_with(const Arguments& given) {
-  const RunSettings run{.command = "sweep",
-                        .continues = false,
-                        .setup = read_setup(given, {"fake"}, "static"),
-                        .seed = given.number("seed", 0, UINT64_MAX).value_or(0),
-                        .jobs = read_jobs(given),
-                        .out = read_out(given, "sweep"),
-                        .known = read_known(given)};
+  RunSettings run = read_campaign(given, "sweep", read_setup(given, {"fake"}, "static"));
+  run.continues = false;
+  run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
+  run.jobs = read_jobs(given);
+  run.out = read_out(given, "sweep");
   return sweep({run, read_ops(given), given.number("samples", 1, 1000).value_or(4)});
 }
 

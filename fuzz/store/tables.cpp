@@ -49,15 +49,16 @@ auto statement(SQLite::Database& database, const char* sql) {
 }
 
 StoredRun run_in(const Row& row) {
+  const Environment environment{.torch_version = row.text("torch"),
+                                .device = row.text("device"),
+                                .versions = row.json("versions")};
   return {row.text("id"),
           row.integer("round"),
           row.text("command"),
           std::stoull(row.text("seed")),
           row.real("started_at"),
           row.integer("is_finished") != 0,
-          {.torch_version = row.text("torch"),
-           .device = row.text("device"),
-           .versions = row.json("versions")},
+          environment,
           row.json("counts")};
 }
 

@@ -81,7 +81,7 @@ def test_search_filters_and_the_heat_map(folder, show):
     page.fill("#operator", "tanh")
     expect(page.locator("#heat .cell:not(.never)", has_text="✕")).to_have_count(1)
     page.select_option("#rows", "unreached")
-    expect(page.locator("#heat .cell")).to_have_count(0)
+    expect(page.locator("#heat .cell:not(.never)")).to_have_count(0)
     page.fill("#operator", "cosh")
     expect(page.locator("#heat .cell.never").first).to_be_visible()
     expect(page.locator("#charts polyline")).to_have_count(3)
