@@ -59,7 +59,7 @@ Generated generate_one(const Order& order, size_t number, NativeRunner& native, 
   if (order.screens) {
     native.every_node = false;
     const Verdict verdict = judge(native, *made.program, Target::in_engine());
-    if (verdict.hits.empty()) made.native_status = verdict.status;
+    if (verdict.hits.empty()) made.native_verdict = verdict;
   }
   return made;
 }

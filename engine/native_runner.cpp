@@ -93,9 +93,11 @@ Run compare(const NativeRunner& runner, const Invocation& invocation, tracer::Co
   const std::set<Site> differing = differing_sites(eager, native, invocation.device);
   if (differing.empty()) return run;
   const Outcome again = run_eagerly(invocation, invocation.program, /*every_node=*/true);
-  run.rerun_differs = again.error || !differing_sites(eager, again, invocation.device).empty();
-  if (run.rerun_differs) return run;
+  run.rerun_raises = again.error.has_value();
+  for (const Site site : again.error ? differing : differing_sites(eager, again, invocation.device))
+    run.drifts[site] = {};
   for (const Site site : differing) {
+    if (run.drifts.contains(site)) continue;
     if (site.role != Role::value) {
       run.values[site] = {numbers_of(eager.tensors.at(site.role)[site.index]),
                           numbers_of(native.tensors.at(site.role)[site.index])};
@@ -103,7 +105,7 @@ Run compare(const NativeRunner& runner, const Invocation& invocation, tracer::Co
       run.error = {"StrayWrite", "the gaps or the guard bands of an input differ from eager's"};
     }
   }
-  add_references(run, invocation, again);
+  if (!run.values.empty()) add_references(run, invocation, again, facts_of(again, false));
   return run;
 }
 
@@ -133,9 +135,11 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
     Run& run = report.runs.emplace_back(compare(*this, {program, binding, where}, compiled));
     if (!has_wrong_value(run)) continue;
-    for (uint64_t seed = 1; seed < kDataSets && !run.values.empty(); ++seed) {
+    for (uint64_t seed = 1; seed < kDataSets; ++seed) {
       const Run on_other_data = compare(*this, {program, binding, where, seed}, compiled);
-      if (!has_wrong_value(on_other_data)) run.values.clear();
+      if (has_wrong_value(on_other_data)) continue;
+      for (auto& entry : run.values) entry.second.agrees_on_other_data = true;
+      break;
     }
   }
   return report;

@@ -34,8 +34,9 @@ Outcome run_natively(const Invocation& invocation, tracer::Compiled& compiled,
 std::vector<double> numbers_of(const at::Tensor& tensor);
 
 // Fills in Values::references until they explain every difference, or leaves them empty if the
-// program cannot run in float64. `eager` has every node.
-void add_references(Run& run, const Invocation& invocation, const Outcome& eager);
+// program cannot run in float64. `eager` has every node, and `facts` are its own.
+void add_references(Run& run, const Invocation& invocation, const Outcome& eager,
+                    const FactsByRole& facts);
 
 bool has_wrong_value(const Run& run);
 

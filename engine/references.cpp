@@ -4,7 +4,9 @@
 #include <c10/util/ScopeExit.h>
 
 #include "eager/tensors.h"
+#include "oracle/compare/flow.h"
 #include "oracle/compare/values.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -24,6 +26,30 @@ Program in_float64(Program program) {
   return program;
 }
 
+// A view in another dtype has no form in float64. So that the rest still runs, zeros stand in for
+// it. Returns the sites that they flow into.
+std::vector<Site> cut_off_bit_casts(Program& program, const Run& run, const FactsByRole& facts) {
+  const auto& values = facts.at(Role::value);
+  const Program whole = program;
+  // Without a write, the tensor that is viewed has no part in what is made of the view.
+  const Flow flow(whole, std::ranges::any_of(whole.calls, may_write)
+                             ? values
+                             : std::vector<std::optional<TensorFacts>>());
+  std::set<Site> sites;
+  for (Call& call : program.calls) {
+    if (!has_trait(call.op, OpTrait::hidden_from_autograd) || writes_in_place(call)) continue;
+    const TensorFacts& view = values.at(whole.index_of(call.results[0])).value();
+    call = {call.results,
+            "aten.new_zeros.default",
+            {call.args[0], view.geometry.sizes, Arg::keyword("dtype", *dtype_named(view.dtype))}};
+    for (const auto& entry : run.values) {
+      if (flow.sources_of(entry.first).contains(flow.storage_of(call.results[0])))
+        sites.insert(entry.first);
+    }
+  }
+  return {sites.begin(), sites.end()};
+}
+
 // Moves every element of every tensor by about one rounding error.
 tracer::Interpreter::Observer noise(double amplitude, uint64_t seed) {
   return [amplitude, next = seed << 32](const at::Tensor& tensor) mutable {
@@ -39,6 +65,23 @@ std::vector<double> numbers_at(const Outcome& outcome, Site site, size_t count) 
   return tensor.defined() ? numbers_of(tensor) : std::vector<double>(count);
 }
 
+// Each site gets the rounding of the coarsest tensor that flows into it, and of no other.
+std::map<double, std::vector<Site>> sites_by_epsilon(const Run& run, const Program& program,
+                                                     const FactsByRole& facts) {
+  const auto& values = facts.at(Role::value);
+  const Flow flow(program, values);
+  std::map<double, std::vector<Site>> sites;
+  for (const auto& entry : run.values) {
+    double epsilon = 0;
+    for (const size_t source : flow.sources_of(entry.first)) {
+      if (values.at(source))
+        epsilon = std::max(epsilon, epsilon_of(*dtype_named(values[source]->dtype)));
+    }
+    sites[epsilon].push_back(entry.first);
+  }
+  return sites;
+}
+
 }  // namespace
 
 std::vector<double> numbers_of(const at::Tensor& tensor) {
@@ -49,29 +92,33 @@ std::vector<double> numbers_of(const at::Tensor& tensor) {
 bool has_wrong_value(const Run& run) {
   return std::ranges::any_of(run.values, [&](const auto& entry) {
     const auto& [site, values] = entry;
-    return find_wrong_element(values, run.eager.at(site.role)[site.index]->dtype).has_value();
+    return judge_values(values, run.eager.at(site.role)[site.index]->dtype).wrong.has_value();
   });
 }
 
 // The exact run is eager's. The noise is measured in our own sound pipeline, where each term of a
 // formula is a tensor; only its effect is used, so a wrong rule widens no tolerance.
-void add_references(Run& run, const Invocation& invocation, const Outcome& eager) {
-  double amplitude = 0;
-  for (const at::Tensor& value : eager.tensors.at(Role::value)) {
-    if (value.defined()) amplitude = std::max(amplitude, epsilon_of(dtype_of(value)));
-  }
+void add_references(Run& run, const Invocation& invocation, const Outcome& eager,
+                    const FactsByRole& facts) {
   Invocation wide = invocation;
   wide.narrow_outputs = &eager.tensors.at(Role::output);
-  const Program program = in_float64(invocation.program);
+  Program narrow = invocation.program;
+  const std::vector<Site> bit_casts = cut_off_bit_casts(narrow, run, facts);
+  const Program program = in_float64(narrow);
   const auto restore =
       c10::make_scope_exit([usual = c10::get_default_dtype()] { c10::set_default_dtype(usual); });
   c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
 
   const Outcome exact = run_eagerly(wide, program);
-  if (exact.error) return;
   for (auto& [site, entry] : run.values) {
-    entry.references = {numbers_at(exact, site, entry.eager.size())};
+    if (!exact.error) entry.references = {numbers_at(exact, site, entry.eager.size())};
   }
+  // The last bits of a rounded number may be any.
+  for (const Site site : bit_casts) {
+    Values& entry = run.values.at(site);
+    entry.references = {std::vector<double>(entry.eager.size(), NAN), entry.eager};
+  }
+  if (exact.error) return;
   // Each further reference can only widen a tolerance, and eager's own error is often enough.
   if (!has_wrong_value(run)) return;
 
@@ -80,23 +127,25 @@ void add_references(Run& run, const Invocation& invocation, const Outcome& eager
       std::ranges::any_of(program.inputs, [](const Input& x) { return is_floating(x.dtype); });
   tracer::Compiled compiled(program, {}, invocation.device);
   const Outcome calm = run_natively(wide, compiled);
-  for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
-    const Outcome noisy =
-        run_natively(wide, compiled, noise(i % 2 == 0 ? amplitude : -amplitude, 1 + i / 2));
-    for (auto& [site, entry] : run.values) {
-      if (calm.error || noisy.error) {
-        entry.references.clear();
-        continue;
-      }
-      std::vector<double> moved = entry.references[0];
-      const std::vector<double> before = numbers_at(calm, site, moved.size());
-      const std::vector<double> after = numbers_at(noisy, site, moved.size());
-      for (size_t k = 0; k < moved.size(); ++k) moved[k] += after.at(k) - before.at(k);
-      entry.references.push_back(std::move(moved));
-      // Terms that cancel leave an exact zero in one formula and a residue in another, and noise
-      // always leaves a residue. So a test for zero has no right answer where formulas disagree.
-      if (tests_computed_floats && run.eager.at(site.role)[site.index]->dtype == "bool") {
-        entry.references.push_back(before);
+  if (calm.error) return;
+  for (const auto& [epsilon, sites] : sites_by_epsilon(run, invocation.program, facts)) {
+    for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
+      const Outcome noisy =
+          run_natively(wide, compiled, noise(i % 2 == 0 ? epsilon : -epsilon, 1 + i / 2));
+      for (const Site site : noisy.error ? std::vector<Site>() : sites) {
+        std::vector<Numbers>& references = run.values.at(site).references;
+        std::vector<double> moved = references[0];
+        const std::vector<double> before = numbers_at(calm, site, moved.size());
+        const std::vector<double> after = numbers_at(noisy, site, moved.size());
+        for (size_t k = 0; k < moved.size(); ++k) {
+          // The difference is NaN where both are the same infinity.
+          if (after.at(k) != before.at(k)) moved[k] += after[k] - before[k];
+        }
+        references.emplace_back(std::move(moved));
+        // Terms that cancel leave an exact zero in one formula and a residue in another, and noise
+        // always leaves a residue. So a test for zero has no right answer where formulas disagree.
+        if (tests_computed_floats && run.eager.at(site.role)[site.index]->dtype == "bool")
+          references.emplace_back(before);
       }
     }
   }

@@ -56,13 +56,12 @@ struct Limitation {
   std::string_view reason;
 };
 
-// The errors by which a pipeline declines a program on purpose.
-struct Refusals {
-  std::set<std::string_view> types;
-  std::vector<std::string_view> phrases;  // PyTorch gives many of them no type of their own.
+// An error by which a pipeline declines a program on purpose. Any other is a bug.
+struct Refusal {
+  std::string_view type;
+  std::string_view phrase;  // For those to which PyTorch gives no type of their own.
 };
-
-const Refusals& usual_refusals();
+using Refusals = std::vector<Refusal>;
 
 struct Pipeline {
   std::string name;
@@ -92,7 +91,7 @@ struct Pipeline {
   bool is_functional = false;    // So an output does not alias an input that was written to.
   bool changes_only_writes = false;
   std::vector<Limitation> limitations;
-  Refusals refusals = usual_refusals();
+  Refusals refusals;
 
   // Other pipelines, by name.
   // Those that it is built on, earliest first. What they get wrong is not its own bug.

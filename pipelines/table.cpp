@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "pipelines/pipeline.h"
+#include "pipelines/refusals.h"
 #include "pipelines/sources.h"
 #include "program/operators.h"
 
@@ -47,6 +48,7 @@ Pipeline compiler(const std::string& name, const std::string& backend) {
           .is_users = true,
           .picks_operators = true,
           .picks_layouts = true,
+          .refusals = refusals::of_aot_autograd(),
           .built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
           .earlier_backends = {"backend:eager", "aot_eager"},
           .witness_backend = name};
@@ -64,7 +66,9 @@ Pipeline inductor() {
 }
 
 const Pipeline* backend_named(std::string_view name) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  };
   if (!name.starts_with(kBackendPrefix)) return nullptr;
   const std::string backend(name.substr(kBackendPrefix.size()));
   if (backend.empty() || !std::ranges::all_of(backend, is_plain)) return nullptr;
@@ -84,18 +88,6 @@ Target first_that(const Test& test, bool dynamic = false) {
 
 }  // namespace
 
-const Refusals& usual_refusals() {
-  static const Refusals kRefusals{
-      {"DataDependentOutputException", "DynamicOutputShapeException", "GuardOnDataDependentSymNode",
-       "NotImplementedError", "Unsupported", "UnsupportedFakeTensorException",
-       "UnsupportedOperatorException"},
-      {"is banned", "currently banned", "more than one element of the written-to tensor",
-       "not yet supported", "not yet implemented", "NYI", "does not currently support",
-       "does not yet handle", "is not implemented", "does not support automatic differentiation",
-       "Found a custom (non-ATen) operator", "NotImplementedError"}};
-  return kRefusals;
-}
-
 // Periods and shares weigh what a program costs against what only that pipeline can find. `native`
 // costs far less than any, but at its true period the others would see few of the programs.
 const std::vector<Pipeline>& pipelines() {
@@ -103,7 +95,7 @@ const std::vector<Pipeline>& pipelines() {
   static const std::vector<Pipeline> kPipelines{
       {.name = "fake", .subject = "FakeTensor", .stage = "fake tensor", .rule_stage = "meta kernel",
        .sources = {fake_py}, .exposure = Exposure::nodes, .static_mode = {1}, .dynamic_mode = {80, 5},
-       .has_values = false, .witness_backend = "aot_eager"},
+       .has_values = false, .refusals = refusals::of_fake_tensors(), .witness_backend = "aot_eager"},
 
       {.name = "decomp", .subject = "the decomposition", .stage = "decomposition",
        .rule_stage = "decomposition", .sources = {decomp_py}, .exposure = Exposure::steps,
@@ -114,34 +106,37 @@ const std::vector<Pipeline>& pipelines() {
        .checks_eager = true},
 
       {.name = "native", .subject = "the native pipeline", .stage = "native",
-       .exposure = Exposure::checks, .static_mode = {1},
+       .exposure = Exposure::checks, .static_mode = {1}, .refusals = {{"Unsupported"}},
        .second_opinions = {"relayout", "decomp", "aot_eager"}},
 
       {.name = "functionalize", .subject = "functionalization", .stage = "functionalization",
        .sources = {functionalize_py}, .static_mode = {1}, .is_functional = true,
        .changes_only_writes = true, .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad},
-       .built_on = {"relayout"}, .witness_backend = "aot_eager"},
+       .refusals = refusals::of_functionalization(), .built_on = {"relayout"}, .witness_backend = "aot_eager"},
 
       {.name = "make_fx", .subject = "make_fx", .stage = "proxy tracing",
        .sources = {make_fx_py, graph_py}, .options = {R"(tracing_mode="symbolic")"},
        .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
-       .limitations = {kNoGrad}, .built_on = {"fake"}, .witness_backend = "aot_eager"},
+       .limitations = {kNoGrad}, .refusals = refusals::of_fake_tensors(), .built_on = {"fake"},
+       .witness_backend = "aot_eager"},
 
       {.name = "pre_dispatch", .subject = "make_fx with pre_dispatch", .stage = "proxy tracing",
        .sources = {make_fx_py, graph_py}, .options = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
        .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
-       .built_on = {"fake"}, .witness_backend = "aot_eager"},
+       .refusals = refusals::of_fake_tensors(), .built_on = {"fake"}, .witness_backend = "aot_eager"},
 
       {.name = "aot_eager", .subject = "torch.compile with aot_eager", .stage = "AOT Autograd",
        .sources = {compile_py}, .options = {R"(backend="aot_eager")"}, .backend = "aot_eager",
        .static_mode = {6, 70}, .dynamic_mode = {80, 14}, .cost = Cost::moderate, .timeout_factor = 3,
-       .picks_operators = true, .built_on = {"fake", "functionalize", "relayout", "decomp"},
+       .picks_operators = true, .refusals = refusals::of_aot_autograd(),
+       .built_on = {"fake", "functionalize", "relayout", "decomp"},
        .earlier_backends = {"backend:eager"}, .witness_backend = "aot_eager"},
 
       {.name = "export", .subject = "torch.export, lowered to core ATen,", .stage = "export",
        .sources = {export_py, graph_py}, .static_mode = {16, 12, 12}, .dynamic_mode = {200, 3},
        .cost = Cost::moderate, .timeout_factor = 3, .runs_backward = false,
        .picks_operators = true, .is_functional = true, .limitations = {kWriteToSharedInputs},
+       .refusals = refusals::of_export(),
        .built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"},
        .witness_backend = kLikeInductor},
 

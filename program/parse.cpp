@@ -229,7 +229,7 @@ Violation::Part read_statement(Scanner& in, Program& program) {
   }
   if (const bool accepts = in.accept_word("expect"); accepts || in.accept_word("found")) {
     program.expected.push_back({in.word("a finding's id", ".-"), "", accepts});
-    if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":");
+    if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":.-");
     return Violation::Part::program;
   }
   program.calls.push_back(read_call(in));

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <cctype>
+#include <regex>
 #include <stdexcept>
 
 namespace stridefuzz {
@@ -29,12 +30,43 @@ bool is_reserved(std::string_view word) {
   return kWords.contains(word) || is_python_keyword(word) || word.starts_with("__");
 }
 
+// A program is data, so it may only compute. No schema says which operators do more: these read or
+// write files, print, talk to other machines, or change the state of the process.
+bool reaches_outside(std::string_view space, std::string_view name) {
+  static const std::set<std::string_view> kSpaces{"_c10d_functional", "_c10d_functional_autograd",
+                                                  "_dtensor",         "c10d",
+                                                  "c10d_functional",  "cuda",
+                                                  "debug_mode_ops",   "debugprims",
+                                                  "device_mesh",      "higher_order",
+                                                  "mempool",          "prim",
+                                                  "profiler",         "static_runtime",
+                                                  "streams",          "symm_mem"};
+  static const std::set<std::string_view> kOfAten{"_cufft_clear_plan_cache",
+                                                  "_cufft_set_plan_cache_max_size",
+                                                  "_print",
+                                                  "dist_backward",
+                                                  "from_file",
+                                                  "manual_seed",
+                                                  "save",
+                                                  "seed",
+                                                  "set_grad_enabled",
+                                                  "to_here",
+                                                  "warn"};
+  return kSpaces.contains(space) || (space == "aten" && kOfAten.contains(name));
+}
+
 void check_op_name(const std::string& op) {
   std::vector<std::string> parts;
   boost::split(parts, op, boost::is_any_of("."));
   require(parts.size() == 3 && std::ranges::all_of(parts, is_identifier) &&
               !parts[0].starts_with("__") && !parts[2].starts_with("__"),
           "'{}' is not a schema name such as aten.roll.default", op);
+  // Any other such name is an attribute of Python's own.
+  static const std::regex kBitwise("__i?(and|or|xor|lshift|rshift)__");
+  require(!parts[1].starts_with("__") || std::regex_match(parts[1], kBitwise),
+          "'{}' is not an operator", op);
+  require(!reaches_outside(parts[0], parts[1]),
+          "{} touches files, the network or the process, which a program may not", op);
 }
 
 void check_arrangement(const Arrangement& arrangement, std::optional<size_t> rank) {

@@ -14,7 +14,6 @@ namespace stridefuzz {
 // Marks a line as a message, among whatever else a worker prints.
 inline constexpr char kRecordSeparator = '\x1e';
 
-STRIDEFUZZ_ENUM(Role, value, input, output, gradient)
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
 STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
@@ -22,7 +21,7 @@ STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_
                 third_binding_percent, reuse_percent, alias_percent, marks_percent, max_size,
                 max_elements, empty_percent, size_one_percent, wide_percent, ranks, dtypes, layouts,
                 first_layouts)
-STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error)
+STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error, gross)
 STRIDEFUZZ_JSON(Screen, thresholds, compared_fields)
 
 STRIDEFUZZ_JSON(Site, role, index)
@@ -33,7 +32,8 @@ STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)
 STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at)
 STRIDEFUZZ_JSON(Step, op, arguments, phase, call, rule, operands_file)
-STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number)
+STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number, reaches)
+STRIDEFUZZ_JSON(Drift, distance, share)
 STRIDEFUZZ_JSON(Death, side, phase, call)
 
 // An object by role, where nlohmann would make a list of pairs.
@@ -53,8 +53,9 @@ inline void from_json(const Json& from, Numbers& numbers) {
     numbers.push_back(x.is_string() ? std::stod(x.get<std::string>()) : x.get<double>());
 }
 
-STRIDEFUZZ_JSON(Values, eager, traced, references)
-STRIDEFUZZ_JSON(Run, invalid, rerun_differs, races, error, survived, eager, traced, values, step)
+STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
+STRIDEFUZZ_JSON(Run, invalid, drifts, rerun_raises, races, nothing_compiled, has_summed_gradient,
+                error, survived, eager, traced, values, step)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
 
 inline void to_json(Json& to, const Program& program) { to = to_text(program); }
@@ -64,11 +65,14 @@ inline void from_json(const Json& from, Program& program) {
 inline void to_json(Json& to, Feature feature) { to = feature.bits; }
 inline void from_json(const Json& from, Feature& feature) { feature.bits = from; }
 
+STRIDEFUZZ_JSON(Exempted, why, kind, message)
+STRIDEFUZZ_JSON(Verdict, status, exempted, outputs, unjudged_outputs)
+
 struct Generated {
   // If eager died on the way, the program up to the fatal call. Nothing if the worker was lost.
   std::optional<Program> program;
   // Set if the engine has already run it natively, and found nothing.
-  std::optional<Verdict::Status> native_status;
+  std::optional<Verdict> native_verdict;
   Features features;
 };
 
@@ -85,7 +89,7 @@ struct Order {
   bool keeps_journal = false;  // It is to tell of each step before it takes it.
 };
 
-STRIDEFUZZ_JSON(Generated, program, native_status, features)
+STRIDEFUZZ_JSON(Generated, program, native_verdict, features)
 STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, with_features, screens,
                 keeps_journal)
 

@@ -15,6 +15,9 @@ if __name__ == "__main__":
         TORCHINDUCTOR_FX_GRAPH_CACHE="0",
         TORCHINDUCTOR_AUTOGRAD_CACHE="0",
     )
+    # Eager would pass for the compiler.
+    for switch in ("TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE"):
+        os.environ.pop(switch, None)
     # One Inductor graph overruns SymPy's usual cache.
     os.environ.update(SYMPY_CACHE_SIZE="20000", TORCH_DYNAMO_RUN_GC_AFTER_COMPILE="0")
     from stridefuzz._worker.worker import supervise

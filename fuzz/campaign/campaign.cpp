@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "fuzz/campaign/conclusion.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/machine.h"
 #include "program/digest.h"
@@ -71,16 +72,20 @@ void Campaign::watch() {
 
 // Only a run that gets this far ends its round.
 int Campaign::conclude() {
-  if (const Summary so_far = ledger_.summary(); so_far.programs == 0 && so_far.findings.empty()) {
+  if (const Summary so_far = ledger_.summary();
+      so_far.programs == 0 && so_far.findings.empty() && was_stopped_) {
+    if (!settings_.time) throw Stopped();
     throw EnvironmentError("stopped before any program was checked");
   }
+  ledger_.update([&](Summary& summary) {
+    summary.inconclusive = why_inconclusive(summary, settings_, was_stopped_);
+  });
   ledger_.save(/*is_finished=*/true);
   if (settings_.continues) ledger_.write_reports();
   const Summary summary = ledger_.summary();
-  print_findings(summary, settings_.out, /*has_report=*/settings_.continues);
-  if (summary.new_or_regressed() > 0) return kExitFindings;
-  if (summary.valid == 0) throw EnvironmentError("no program ran in eager, so nothing was checked");
-  return kExitNothingNew;
+  warn_of_unknown_ids(settings_.known, ledger_.ids_met());
+  print_findings(summary, settings_.out, /*has_report=*/settings_.continues, ledger_.within());
+  return summary.exit_code();
 }
 
 void Campaign::retest_inherited(Workers& workers) {
@@ -89,9 +94,10 @@ void Campaign::retest_inherited(Workers& workers) {
   while (Clock::now() < enough) {
     const std::optional<Record> record = ledger_.next_to_retest();
     if (!record) return;
-    if (const auto change = ledger_.retested(record->id, retest(workers, *record, settings_.out))) {
+    const Files& files = ledger_.inherited().files.at(record->id);
+    if (ledger_.retested(record->id, retest(workers, *record, files))) {
       ledger_.save();
-      progress_.say(fmt::format("{} {}", name_of(*change), record->id));
+      progress_.say("regressed " + record->id);
     }
   }
 }
@@ -103,7 +109,7 @@ void Campaign::run_job(const Setup& setup, const std::function<void(Workers&)>& 
     retest_inherited(workers);
     work(workers);
   } catch (const Stopped&) {
-    return;
+    was_stopped_ = true;
   } catch (...) {
     request_stop();
     throw;
@@ -125,45 +131,74 @@ void Campaign::introduce(Workers& workers) {
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
   Verdict verdict = stridefuzz::judge(workers, program, target);
-  if (!target.is_eager()) tally(program, verdict.status, target);
-  if (verdict.status == Verdict::Status::compared) ledger_.reach(program, verdict.eager);
+  if (!target.is_eager() || !verdict.may_suit_others()) tally(program, verdict, target);
+  if (verdict.is_compared() && !target.is_eager()) ledger_.reach(program, verdict.eager);
   return verdict;
 }
 
-void Campaign::tally(const Program& program, Verdict::Status status, const Target& target) {
+void Campaign::tally(const Program& program, const Verdict& verdict, const Target& target,
+                     const std::string& file) {
+  std::set<std::pair<Exemption, std::string>> counted;
+  for (const Exempted& use : verdict.exempted) {
+    if (counted.emplace(use.why, use.kind).second) count_exempted(use, target, program, file);
+  }
+  if (target.is_eager()) return;
   ledger_.update([&](Summary& summary) {
-    summary.unrepeatable += status == Verdict::Status::unrepeatable ? 1 : 0;
+    summary.unrepeatable += verdict.status == Verdict::Status::unrepeatable ? 1 : 0;
     PipelineTally& tally = summary.pipelines[target.label()];
-    tally.compared += status == Verdict::Status::compared ? 1 : 0;
-    tally.calls += status == Verdict::Status::compared ? program.calls.size() : 0;
-    tally.refused += status == Verdict::Status::refused ? 1 : 0;
-    tally.skipped += status == Verdict::Status::skipped ? 1 : 0;
+    tally.refused += verdict.status == Verdict::Status::refused ? 1 : 0;
+    tally.skipped += verdict.status == Verdict::Status::skipped ? 1 : 0;
+    tally.outputs += verdict.outputs;
+    tally.unjudged_outputs += verdict.unjudged_outputs;
+    if (!verdict.is_compared()) return;
+    ++tally.compared;
+    tally.calls += program.calls.size();
+    for (const Call& call : program.calls) summary.exercised_ops.insert(call.op);
   });
 }
 
-void Campaign::count(const std::optional<Program>& program, bool valid) {
+void Campaign::count_exempted(const Exempted& use, const Target& target, const Program& program,
+                              const std::string& file, uint64_t times) {
+  ledger_.update([&](Summary& summary) {
+    NotCompared& entry = summary.not_compared[{target.label(), name_of(use.why), use.kind}];
+    if (entry.count == 0) entry = {0, file.empty() ? to_text(program) : file, use.message};
+    entry.count += times;
+  });
+}
+
+void Campaign::count(const std::optional<Program>& program) {
   const uint64_t digest = digest_of(program ? to_text(*program) : "");
   ledger_.update([&](Summary& summary) {
     ++summary.programs;
     summary.programs_digest += digest;
-    if (!valid || !program) return;
-    ++summary.valid;
-    summary.nodes += program->calls.size();
-    for (const Call& call : program->calls) summary.exercised_ops.insert(call.op);
   });
 }
 
-std::set<std::string> Campaign::triage(Workers& workers, const Verdict& verdict) {
+void Campaign::count_valid(const Program& program) {
+  ledger_.update([&](Summary& summary) {
+    ++summary.valid;
+    summary.nodes += program.calls.size();
+  });
+}
+
+Campaign::Triaged Campaign::triage(Workers& workers, const Verdict& verdict) {
   std::set<std::string> seen;
-  std::set<std::string> ids;
+  Triaged triaged;
   size_t known = 0;
   std::chrono::duration<double> on_known{};
   for (const Hit& hit : verdict.hits) {
-    if (is_out_of_scope(hit, settings_.policy.ops)) continue;
+    if (is_out_of_scope(hit, settings_.policy.ops)) {
+      count_exempted({Exemption::out_of_scope, "", id_of(hit.cause)}, hit.target, hit.program);
+      continue;
+    }
     const Clock::time_point start = Clock::now();
     if (!seen.insert(id_of(hit.cause)).second) continue;
     const std::string id = triage_or_set_aside(workers, hit);
-    if (ledger_.is_reported(id)) ids.insert(id);
+    if (ledger_.is_reported(id)) {
+      triaged.ids.insert(id);
+    } else if (hit.evidence) {
+      triaged.has_unconfirmed = true;
+    }
     if (ledger_.is_known(id)) {
       on_known += Clock::now() - start;
       ++known;
@@ -174,7 +209,22 @@ std::set<std::string> Campaign::triage(Workers& workers, const Verdict& verdict)
         verdict.time_to_blame * static_cast<double>(known) / static_cast<double>(seen.size());
     ledger_.update([&](Summary& summary) { summary.known_seconds += on_known.count(); });
   }
-  return ids;
+  return triaged;
+}
+
+// Each round has fewer calls.
+Campaign::Triaged Campaign::look_behind(Workers& workers, const Hit& hit, const Target& target) {
+  if (target.pipeline->exposes_nodes() || hit.binding >= hit.eager.size() || is_over()) return {};
+  Exclusions exclusions = ledger_.exclusions_in(hit.program, hit.eager[hit.binding], target, {},
+                                                /*lets_some_through=*/false);
+  if (hit.call) exclusions.calls.insert(*hit.call);
+  const auto rest =
+      exclusions.empty() ? std::nullopt : without(workers, hit.program, exclusions, target);
+  if (!rest) return {};
+  const Verdict verdict = stridefuzz::judge(workers, *rest, target);
+  Triaged triaged = triage(workers, verdict);
+  if (!verdict.hits.empty()) triaged.add(look_behind(workers, verdict.hits[0], target));
+  return triaged;
 }
 
 std::string Campaign::triage_or_set_aside(Workers& workers, const Hit& hit) {

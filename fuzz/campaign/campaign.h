@@ -24,11 +24,29 @@ class Campaign {
 
   // Judges the program, and counts that for the target.
   Verdict judge(Workers& workers, const Program& program, const Target& target);
-  void tally(const Program& program, Verdict::Status status, const Target& target);
-  // `valid`: some target has compared or refused it.
-  void count(const std::optional<Program>& program, bool valid);
-  // Takes the cause of each hit to a finding. Returns the findings' ids, old and new.
-  std::set<std::string> triage(Workers& workers, const Verdict& verdict);
+  // `file` is the case that the program stands for, if any.
+  void tally(const Program& program, const Verdict& verdict, const Target& target,
+             const std::string& file = "");
+  void count_exempted(const Exempted& use, const Target& target, const Program& program,
+                      const std::string& file = "", uint64_t times = 1);
+  void count(const std::optional<Program>& program);
+  // Once some pipeline has compared it.
+  void count_valid(const Program& program);
+
+  struct Triaged {
+    std::set<std::string> ids;  // Of findings, old and new.
+    bool has_unconfirmed = false;
+
+    void add(Triaged other) {
+      ids.merge(other.ids);
+      has_unconfirmed = has_unconfirmed || other.has_unconfirmed;
+    }
+  };
+  // Takes the cause of each hit to a finding.
+  Triaged triage(Workers& workers, const Verdict& verdict);
+  // A pipeline that hides its nodes shows one cause of a program at a time. This checks the rest
+  // again, without the calls of causes that have been settled.
+  Triaged look_behind(Workers& workers, const Hit& hit, const Target& target);
 
   bool is_over() const { return Clock::now() >= deadline_; }
   Ledger& ledger() { return ledger_; }
@@ -50,6 +68,7 @@ class Campaign {
   Progress progress_;
   std::once_flag introduced_;
   Clock::time_point saved_ = start_;
+  std::atomic<bool> was_stopped_ = false;
   std::atomic<uint64_t> announced_ = 0;
 };
 

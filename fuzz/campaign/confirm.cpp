@@ -94,6 +94,11 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
   }
   // One failure may be a mishap of the machine's.
   if (rate.failures < 2) {
+    // A case file may change PyTorch, as by registering a decomposition.
+    if (finding.case_source.empty() && !workers.environment(finding.target).prelude.empty() &&
+        !std::exchange(finding.needs_prelude, true)) {
+      return confirm_failure(workers, finding, folder);
+    }
     // What only the warm worker shows may come from something that an earlier program left.
     if (!finding.target.pipeline->is_in_engine()) workers.python().forget();
     return false;

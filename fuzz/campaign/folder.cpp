@@ -13,13 +13,20 @@ namespace {
 // So the samples of a run are few, however long it is.
 constexpr double kGrowthBetweenSamples = 1.05;
 
+bool holds_campaign(const Store& store) {
+  return std::ranges::count(store.load().runs, RunSettings().command, &StoredRun::command) > 0;
+}
+
 }  // namespace
 
 CampaignFolder::CampaignFolder(const RunSettings& settings)
-    : settings_(settings), store_(settings.out, Store::Access::write) {
+    : settings_(settings),
+      outer_store_(settings.out, Store::Access::write),
+      within_(!settings.continues && holds_campaign(outer_store_) ? settings.command : ""),
+      store_(within_.empty() ? outer_store_ : inner_store_.emplace(path(), Store::Access::write)) {
   Contents all = store_.load();
-  restore_files(settings.out, all.files);
-  all.files.clear();
+  restore_files(path(), all.files);
+  known_ = without_fixed(settings.known, all.records);
   run_ = {.id = fmt::format("{}-{:.6f}", store_.origin(), unix_time()),
           .round = all.next_round(),
           .command = settings.command,
@@ -28,7 +35,7 @@ CampaignFolder::CampaignFolder(const RunSettings& settings)
   stored_tallies_ = all.tallies;
   if (!settings.continues) return;
   for (Record& record : all.listed(run_.round)) {
-    annotate(record, settings.known);
+    annotate(record, known_);
     inherited_hits_[record.id] = record.hits;
     changed(record.id);
     records_[record.id] = record;
@@ -86,14 +93,15 @@ void CampaignFolder::save(Summary& summary, const KnownFindings& known, bool is_
   store_.commit(unsaved_);
   changed_.clear();
   for (const auto& [id, files] : std::exchange(unsaved_, {}).files) {
-    write_files(settings_.out, id, files);
+    write_files(path(), id, files);
   }
 
   summary.findings.clear();
   for (const auto& [id, record] : records_)
     summary.findings.emplace_back(record).hits = hits_of(id);
   sort_for_reading(summary.findings, round());
-  write_summary(settings_.out, summary, known);
+  write_summary(settings_.out, summary, within_);
+  write_known(path(), known, summary.findings);
 }
 
 void CampaignFolder::write_reports() const {

@@ -13,6 +13,12 @@ class CampaignFolder {
   // Takes the folder for itself, and puts back files that a killed run did not get to write.
   explicit CampaignFolder(const RunSettings& settings);
 
+  // Where its findings go. A command that answers one question keeps them apart from a campaign's.
+  std::filesystem::path path() const {
+    return within_.empty() ? settings_.out : settings_.out / within_;
+  }
+  const std::filesystem::path& within() const { return within_; }
+  const KnownFindings& known() const { return known_; }
   // Nothing, unless the run is one that continues.
   const Contents& inherited() const { return inherited_; }
   int64_t round() const { return run_.round; }
@@ -33,7 +39,11 @@ class CampaignFolder {
   uint64_t hits_of(const std::string& id) const;
 
   const RunSettings& settings_;
-  Store store_;
+  Store outer_store_;
+  std::filesystem::path within_;
+  std::optional<Store> inner_store_;
+  Store& store_;
+  KnownFindings known_;
   Contents inherited_;
   StoredRun run_;
   std::map<std::string, Record> records_;

@@ -8,14 +8,22 @@
 #include "program/text.h"
 
 namespace stridefuzz {
+namespace {
+
+// Of the programs that are likely to show a known cause: the first few, and then one in so many.
+constexpr uint64_t kFirstLetThrough = 2;
+constexpr uint64_t kPeriodLetThrough = 8;
+
+}  // namespace
 
 Ledger::Ledger(const RunSettings& settings, std::function<void(const Record&)> on_report)
     : settings_(settings), on_report_(std::move(on_report)), folder_(settings) {
   summary_.seed = settings.seed;
   summary_.round = folder_.round();
-  for (const auto& [id, known] : settings.known) {
+  for (const auto& [id, known] : folder_.known()) {
     entries_[id].reported = true;
     for (const Pattern& pattern : known.patterns) recogniser_.learn(pattern, id);
+    for (const OperandCondition& condition : known.conditions) recogniser_.learn(condition, id);
   }
   std::vector<Record> untested;
   for (auto& [id, record] : folder_.records()) {
@@ -30,6 +38,8 @@ Ledger::Ledger(const RunSettings& settings, std::function<void(const Record&)> o
 void Ledger::take_as_reported(const Record& record) {
   entries_[record.id].reported = true;
   for (const std::string& text : record.patterns) recogniser_.learn(parse_pattern(text), record.id);
+  for (const std::string& text : record.what.when)
+    recogniser_.learn(parse_operand_condition(text), record.id);
 }
 
 void Ledger::update(const std::function<void(Summary&)>& change) {
@@ -45,9 +55,10 @@ Summary Ledger::summary() {
 void Ledger::save(bool is_finished) {
   const std::lock_guard lock(mutex_);
   if (summary_.environment.torch_version.empty()) return;
-  KnownFindings known = settings_.known;
+  KnownFindings known = folder_.known();
   for (auto& [id, entry] : known) {
     entry.patterns = recogniser_.patterns_of(id);
+    entry.conditions = recogniser_.conditions_of(id);
     if (const uint64_t hits = entries_.at(id).hits; hits > 0) {
       summary_.known[id] = {unless_empty(entry.link), entry.note, hits};
     }
@@ -96,7 +107,7 @@ std::optional<Record> Ledger::next_to_retest() {
   return record;
 }
 
-std::optional<FindingStatus> Ledger::retested(const std::string& id, const Retested& result) {
+bool Ledger::retested(const std::string& id, const Retested& result) {
   const std::lock_guard lock(mutex_);
   Record& record = folder_.records().at(id);
   const bool was_open = record.is_open();
@@ -104,6 +115,8 @@ std::optional<FindingStatus> Ledger::retested(const std::string& id, const Retes
   if (result.outcome == Retested::Outcome::fails) {
     record.fails(summary_.round, summary_.environment.torch_version);
     take_as_reported(record);
+  } else if (result.outcome == Retested::Outcome::passes && was_open && entries_[id].hits > 0) {
+    record.remark = "its own program passes, but another has shown it";
   } else if (result.outcome == Retested::Outcome::passes) {
     record.passes(summary_.round, summary_.environment.torch_version);
     // Whatever looks like it from now on is looked into.
@@ -111,19 +124,26 @@ std::optional<FindingStatus> Ledger::retested(const std::string& id, const Retes
     if (!is_known(id)) recogniser_.forget(id);
   }
   folder_.changed(id);
-  return was_open == record.is_open() ? std::nullopt : std::optional(record.change);
+  return !was_open && record.is_open();
 }
 
 Ledger::Entry& Ledger::count_hit(const std::string& id) {
   Entry& entry = entries_[id];
   if (entry.hits++ == 0) entry.first_seen_s = cpu_seconds();
   folder_.count(id, kHits);
+  // Only its first program has stopped failing.
+  const auto record = folder_.records().find(id);
+  if (record != folder_.records().end() && !record->second.is_open() &&
+      record->second.changed_in == summary_.round) {
+    record->second.fails(summary_.round, summary_.environment.torch_version);
+    folder_.changed(id);
+  }
   return entry;
 }
 
 std::string Ledger::id_for(const Cause& cause) const {
   const std::string id = id_among(id_of(cause), inherited().records);
-  return inherited().records.contains(id) ? id : id_among(id, settings_.known);
+  return inherited().records.contains(id) ? id : id_among(id, folder_.known());
 }
 
 bool Ledger::claim(const Cause& cause) {
@@ -157,10 +177,48 @@ void Ledger::remember(const Pattern& pattern, const std::string& id) {
   if (folder_.records().contains(id)) store_patterns(id);
 }
 
+bool Ledger::is_beside(const Cause& cause, const Hit& hit) {
+  const std::lock_guard lock(mutex_);
+  return is_outside(hit, recogniser_.conditions_of(id_for(cause)));
+}
+
+bool Ledger::widens(const Cause& cause, const OperandCondition& condition) {
+  const std::lock_guard lock(mutex_);
+  const std::string id = id_for(cause);
+  const auto ends_below = [&](const OperandCondition& x) {
+    return x.highest_rank < condition.rank;
+  };
+  if (!entries_[id].is_of_this_run ||
+      std::ranges::any_of(recogniser_.conditions_of(id), ends_below))
+    return false;
+  recogniser_.learn(condition, id);
+  store_patterns(id);
+  return true;
+}
+
+std::vector<OperandCondition> Ledger::conditions_below(const Hit& hit) {
+  const std::lock_guard lock(mutex_);
+  return recogniser_.conditions_below(hit);
+}
+
+std::set<std::string> Ledger::ids_met() {
+  const std::lock_guard lock(mutex_);
+  std::set<std::string> ids;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.hits > 0) ids.insert(id);
+  }
+  for (const auto& entry : folder_.records()) ids.insert(entry.first);
+  return ids;
+}
+
 void Ledger::store_patterns(const std::string& id) {
-  std::vector<std::string>& stored = folder_.records().at(id).patterns;
-  stored.clear();
-  for (const Pattern& pattern : recogniser_.patterns_of(id)) stored.push_back(to_text(pattern));
+  Record& record = folder_.records().at(id);
+  record.patterns.clear();
+  for (const Pattern& pattern : recogniser_.patterns_of(id))
+    record.patterns.push_back(to_text(pattern));
+  record.what.when.clear();
+  for (const auto& condition : recogniser_.conditions_of(id))
+    record.what.when.push_back(to_text(condition));
   folder_.changed(id);
 }
 
@@ -176,18 +234,28 @@ std::optional<std::string> Ledger::recognise(const Hit& hit) {
   return std::nullopt;
 }
 
-Exclusions Ledger::exclusions_in(const Program& program, const Target& target,
-                                 const std::vector<Target>& screened) {
+Exclusions Ledger::exclusions_in(const Program& program, const FactsByRole& eager,
+                                 const Target& target, const std::vector<Target>& screened,
+                                 bool lets_some_through) {
   const std::lock_guard lock(mutex_);
-  return recogniser_.exclusions_in(program, target, screened);
+  Exclusions exclusions;
+  for (auto& [id, calls] : recogniser_.suspect_calls(program, eager, target, screened)) {
+    const uint64_t number = lets_some_through ? ++entries_[id].suspected : 0;
+    const bool goes_through =
+        lets_some_through && (number <= kFirstLetThrough || number % kPeriodLetThrough == 0);
+    if (!goes_through) exclusions.calls.merge(calls);
+  }
+  return exclusions;
 }
 
 void Ledger::report(Record record, Files files) {
   set_paths(record, files);
   update([&](Summary& summary) {
     Entry& entry = entries_.at(record.id);
-    entry.reported = true;
+    entry.reported = entry.is_of_this_run = true;
     record.first_seen_s = entry.first_seen_s;
+    for (const std::string& text : record.what.when)
+      recogniser_.learn(parse_operand_condition(text), record.id);
     folder_.add_finding(record, std::move(files), summary.environment.torch_version);
     store_patterns(record.id);
     summary.unconfirmed.erase(record.id);

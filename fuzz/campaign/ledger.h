@@ -26,7 +26,8 @@ class Ledger {
   void write_reports();
   const Contents& inherited() const { return folder_.inherited(); }
   bool guesses_causes() const { return settings_.guesses_causes; }
-  const std::filesystem::path& folder() const { return settings_.out; }
+  std::filesystem::path folder() const { return folder_.path(); }
+  const std::filesystem::path& within() const { return folder_.within(); }
 
   // `eager` has the layouts of the program's values. Without them, only its inputs count.
   void reach(const Program& program, const std::vector<FactsByRole>& eager);
@@ -34,8 +35,8 @@ class Ledger {
 
   // Each inherited finding once.
   std::optional<Record> next_to_retest();
-  // Returns its status, if that has changed.
-  std::optional<FindingStatus> retested(const std::string& id, const Retested& result);
+  // Returns whether it has regressed. Only the end of the run can tell that it is fixed.
+  bool retested(const std::string& id, const Retested& result);
 
   // The cause's id, or an earlier one under which this folder or the --known file has it.
   std::string id_for(const Cause& cause) const;
@@ -47,13 +48,22 @@ class Ledger {
   Kind kind_of(const std::string& id);
   // In this folder, or in the --known file.
   bool is_reported(const std::string& id);
-  bool is_known(const std::string& id) const { return is_among(id, settings_.known); }
+  bool is_known(const std::string& id) const { return is_among(id, folder_.known()); }
+  // Those that were hit, or that this folder has.
+  std::set<std::string> ids_met();
 
   // See Recogniser. A hit that is recognised is counted.
   void remember(const Pattern& pattern, const std::string& id);
   std::optional<std::string> recognise(const Hit& hit);
-  Exclusions exclusions_in(const Program& program, const Target& target,
-                           const std::vector<Target>& screened);
+  // Whether the hit has the cause's id, but not what the finding of that id needs.
+  bool is_beside(const Cause& cause, const Hit& hit);
+  // One bug often shows under several conditions. So a finding of this run, which nobody has read
+  // yet, takes a further one as its own, unless it was seen to be gone at that rank.
+  bool widens(const Cause& cause, const OperandCondition& condition);
+  std::vector<OperandCondition> conditions_below(const Hit& hit);
+  // With `lets_some_through`, a known cause is now and then left in, so that it can hide no other.
+  Exclusions exclusions_in(const Program& program, const FactsByRole& eager, const Target& target,
+                           const std::vector<Target>& screened, bool lets_some_through);
 
   void report(Record record, Files files);
   // `program` is null for a case as it is written, whose draft stays. Returns the id.
@@ -64,9 +74,11 @@ class Ledger {
     Kind kind = Kind::stride;
     double first_seen_s = 0;
     uint64_t hits = 0;
+    uint64_t suspected = 0;  // Programs that were likely to show it.
     int attempts = 0;
     bool claimed = false;
     bool reported = false;
+    bool is_of_this_run = false;
 
     // A cause that gives no repro from one program may from another, but it is not tried for ever.
     bool is_closed() const { return claimed || reported || attempts == 4; }

@@ -7,6 +7,7 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/store/aliases.h"
+#include "oracle/reduce/exclude.h"
 #include "oracle/reduce/minimise.h"
 
 namespace stridefuzz {
@@ -23,18 +24,46 @@ std::string id_in(const Program& program, const Cause& cause) {
   return stored_id(id_of(cause), [&](const std::string& id) { return expects(program, id); });
 }
 
-// The id that a campaign would give the hit.
-std::string settled_id(Runner& runner, const Hit& hit, const Program& stored) {
+// The id with the hit's operand condition, by which a cause goes beside another of its id.
+std::optional<std::string> variant_id(const Hit& minimised, const Program& stored) {
+  const std::optional<OperandCondition> condition = condition_needed_by(minimised);
+  Cause cause = settled_cause(minimised);
+  if (condition) cause.variant = words_of(*condition);
+  return condition ? std::optional(id_in(stored, cause)) : std::nullopt;
+}
+
+struct Settled {
+  std::string id;  // The one that a campaign would give the hit.
+  OptionalText op;
+};
+
+Settled settle(Runner& runner, Hit hit, const Program& stored, const KnownFindings& known) {
+  const auto conditions_of = [&](const std::string& id) {
+    const auto entry = known.find(id_among(id, known));
+    return entry == known.end() ? std::vector<OperandCondition>() : entry->second.conditions;
+  };
   // A stored finding has been minimised already.
-  std::string id = id_in(stored, settled_cause(hit));
-  if (is_settled_at_once(hit.cause) || expects(stored, id)) return id;
+  hit.is_minimal = true;
+  const Cause cause = settled_cause(hit);
+  const std::string id = id_in(stored, cause);
+  if (const auto variant = variant_id(hit, stored); variant && expects(stored, *variant))
+    return {*variant, cause.op};
+  const bool is_beside = is_outside(hit, conditions_of(id));
+  if (expects(stored, id) || (is_settled_at_once(hit.cause) && !is_beside)) return {id, cause.op};
+  if (is_beside) hit.avoids = conditions_of(id);
   const Hit smallest = minimise(runner, hit, [] { return true; });
-  const std::optional<Hit> deeper = deeper_cause(runner, smallest);
-  return deeper ? settled_id(runner, *deeper, stored) : id_in(stored, settled_cause(smallest));
+  if (const auto deeper =
+          is_settled_at_once(hit.cause) ? std::nullopt : deeper_cause(runner, smallest)) {
+    return settle(runner, *deeper, stored, known);
+  }
+  Settled settled{id_in(stored, settled_cause(smallest)), settled_cause(smallest).op};
+  if (is_outside(smallest, conditions_of(settled.id)))
+    settled.id = variant_id(smallest, stored).value_or(settled.id);
+  return settled;
 }
 
 std::vector<Target> targets_for(const Program& program, const ReplaySettings& settings) {
-  if (settings.has_chosen_pipelines || program.expected.empty() ||
+  if (settings.setup.names_pipelines || program.expected.empty() ||
       std::ranges::count(program.expected, "", &Expectation::pipeline) > 0) {
     return settings.setup.targets;
   }
@@ -54,15 +83,49 @@ struct Results {
   std::set<std::string> compared_in;
 };
 
-void add_hits(Results& seen, Runner& runner, const Program& program, const Verdict& verdict) {
+void add_hits(Results& seen, Runner& runner, const Program& stored, const Target& target,
+              Verdict& verdict, const KnownFindings& known) {
+  Exclusions accepted;
   for (const Hit& hit : verdict.hits) {
-    // A witness hides the layout that it relies on. Any other such hit, no caller could meet.
-    if (!hit.evidence && !hit.direct_call && !expects(program, id_in(program, hit.cause))) continue;
+    // A hit in an earlier pipeline explains a difference in the results of this one.
+    const bool is_seen = hit.evidence || hit.direct_call || hit.target != target;
+    if (!is_seen && !expects(stored, id_in(stored, hit.cause))) {
+      verdict.exempted.push_back({Exemption::unseen_by_caller, id_of(hit.cause)});
+      continue;
+    }
     const std::string difference =
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
                      : "";
-    seen.by_id.try_emplace(settled_id(runner, hit, program), hit.target.label() + difference);
+    const auto [id, op] = settle(runner, hit, stored, known);
+    seen.by_id.try_emplace(id, hit.target.label() + difference);
+    for (size_t i = 0; i < hit.program.calls.size() && (is_among(id, known) || expects(stored, id));
+         ++i) {
+      if (hit.call ? hit.call == i : hit.program.calls[i].op == op) accepted.calls.insert(i);
+    }
   }
+  // Where nodes are hidden, so is whatever comes after the first cause. Each round has fewer calls.
+  if (accepted.empty() || target.pipeline->exposes_nodes()) return;
+  if (const std::optional<Program> rest =
+          without(runner, verdict.hits[0].program, accepted, target)) {
+    Verdict behind = judge(runner, *rest, target);
+    add_hits(seen, runner, stored, target, behind, known);
+  }
+}
+
+std::set<std::string> notes_on(const Verdict& verdict, const Target& target) {
+  std::set<std::string> notes;
+  for (const Exempted& use : verdict.exempted) {
+    const std::string said = use.message.substr(0, use.message.find('\n'));
+    if (use.why == Exemption::refused || use.why == Exemption::outside_promise) {
+      notes.insert(target.label() + " refuses: " + said);
+    } else if (use.why == Exemption::lacking) {
+      notes.insert(target.label() + " is skipped: " + said);
+    } else if (use.leaves_values() || use.why == Exemption::unseen_by_caller) {
+      notes.insert(
+          fmt::format("{}: not compared, since {}", target.label(), info_of(use.why).meaning));
+    }
+  }
+  return notes;
 }
 
 void conclude(Replayed& result, const Program& program, const Results& seen,
@@ -71,6 +134,7 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   for (const auto& [id, where] : seen.by_id) {
     const auto expected = std::ranges::find(program.expected, id, &Expectation::id);
     const bool is_expected = expected != program.expected.end();
+    result.ids.insert(id);
     const bool is_accepted = is_among(id, known) || (is_expected && expected->is_accepted);
     has_expected = has_expected || is_expected || (program.expected.empty() && is_accepted);
     result.is_failure = result.is_failure || !is_accepted;
@@ -113,44 +177,38 @@ Replayed replay_program(Workers& workers, const Program& program, const ReplaySe
           return expected.pipeline == target.pipeline->name && seen.by_id.contains(expected.id);
         });
     if (target.dynamic && has_its_answer && program.expected.size() == 1) continue;
-    const Verdict verdict = judge(workers, program, target);
-    switch (verdict.status) {
-      case Verdict::Status::invalid: {
-        const std::optional<size_t> call = verdict.reason->call;
-        return {Status::invalid,
-                false,
-                {fmt::format("eager fails{}: {}", call ? " in " + program.calls[*call].op : "",
-                             first_line(*verdict.reason))}};
-      }
-      case Verdict::Status::unrepeatable:
-        result.notes.push_back(target.label() + ": eager does not give the same values twice");
-        break;
-      case Verdict::Status::lost: throw EnvironmentError("the worker was lost");
-      case Verdict::Status::skipped:
-        result.notes.push_back(target.label() + " is skipped: " + verdict.reason->message);
-        break;
-      case Verdict::Status::refused:
-        result.notes.push_back(target.label() + " refuses: " + first_line(*verdict.reason));
-        break;
-      case Verdict::Status::compared: seen.compared_in.insert(target.pipeline->name);
+    Verdict verdict = judge(workers, program, target);
+    if (verdict.status == Verdict::Status::invalid) {
+      const std::optional<size_t> call = verdict.reason->call;
+      return {Status::invalid,
+              false,
+              {fmt::format("eager fails{}: {}", call ? " in " + program.calls[*call].op : "",
+                           first_line(*verdict.reason))}};
     }
-    add_hits(seen, workers, program, verdict);
+    if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
+    add_hits(seen, workers, program, target, verdict, settings.known);
+    std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }
+  result.compared_in = seen.compared_in;
   conclude(result, program, seen, settings.known);
   return result;
 }
 
 Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFindings& known) {
+  if (repro.is_merged && !workers.setup().trusts_merged) {
+    return {
+        Status::skipped, false, {"it is code that a merge has brought; --trust-merged runs it"}};
+  }
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
-      workers.python().run_repro(repro.path, Target::default_compiler(), /*generates_code=*/false);
+      workers.python().run_repro(repro.repro, Target::default_compiler(), /*generates_code=*/false);
   if (!fails) {
     return {Status::skipped,
             false,
             {"something else goes wrong in it; run it with python to see what"}};
   }
   if (!*fails) return {Status::fixed};
-  return {Status::still_fails, !is_among(repro.id, known)};
+  return {Status::still_fails, !is_among(repro.id, known), {}, {repro.id}};
 }
 
 }  // namespace

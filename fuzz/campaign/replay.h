@@ -10,10 +10,9 @@
 namespace stridefuzz {
 
 struct ReplaySettings {
-  Setup setup;
+  Setup setup;  // Unless it names pipelines, a program that names its own runs in those.
   std::vector<std::filesystem::path> paths;
   KnownFindings known;
-  bool has_chosen_pipelines = false;  // If not, a program that names its pipelines runs in those.
   std::filesystem::path junit;
 };
 
@@ -31,6 +30,8 @@ struct Replayed {
   Status status = Status::skipped;
   bool is_failure = false;  // It shows a finding that nobody has accepted.
   std::vector<std::string> notes;
+  std::set<std::string> ids;  // Of the findings that it shows.
+  std::set<std::string> compared_in;
 };
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Replayed::Status,
@@ -54,9 +55,9 @@ struct Retested {
   std::string remark;
 };
 
-// Tries a stored finding again. Its status changes only if its program and its repro, in a fresh
-// process, both say so.
-Retested retest(Workers& workers, const Record& record, const std::filesystem::path& folder);
+// Tries a stored finding again, from its files as the database has them. Its status changes only if
+// its program and its repro, in a fresh process, both say so.
+Retested retest(Workers& workers, const Record& record, const Files& files);
 
 // The cheapest first, and among the expensive ones those that have waited longest.
 void sort_for_retesting(std::vector<Record>& records);

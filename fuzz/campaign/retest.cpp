@@ -18,11 +18,11 @@ constexpr double kLuck = 0.01;
 
 Retested untold(std::string why) { return {Outcome::cannot_tell, std::move(why)}; }
 
-Retested try_once(Workers& workers, const Record& record, const ReplayEntry& entry,
-                  const std::filesystem::path& repro) {
+Retested try_once(Workers& workers, const Record& record, const ReplayEntry& entry) {
   using Status = Replayed::Status;
   const Target target = *record.what.target();
-  ReplaySettings settings{.setup = workers.setup(), .has_chosen_pipelines = true};
+  ReplaySettings settings{workers.setup()};
+  settings.setup.names_pipelines = true;
   settings.setup.targets = {target};
   const Replayed replayed = replay_entry(workers, entry, settings);
   const std::string notes =
@@ -31,10 +31,12 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
     return untold(notes);
   const bool shows_it = replayed.status == Status::still_fails;
   const bool is_its_own_repro = !entry.program || target.pipeline->is_in_engine();
-  if (is_its_own_repro || (shows_it && record.is_open())) {
+  const bool may_run_repro = !entry.is_merged || settings.setup.trusts_merged;
+  if (!may_run_repro && replayed.status == Status::fails_differently) return untold(notes);
+  if (is_its_own_repro || !may_run_repro || (shows_it && record.is_open())) {
     return {shows_it ? Outcome::fails : Outcome::passes};
   }
-  const std::optional<bool> repro_fails = workers.python().run_repro(repro, target);
+  const std::optional<bool> repro_fails = workers.python().run_repro(entry.repro, target);
   if (repro_fails == shows_it) return {shows_it ? Outcome::fails : Outcome::passes};
   return untold(
       fmt::format("its repro {}, and its program {}",
@@ -52,7 +54,7 @@ int passes_needed(const std::optional<FailureRate>& flaky) {
 
 }  // namespace
 
-Retested retest(Workers& workers, const Record& record, const std::filesystem::path& folder) {
+Retested retest(Workers& workers, const Record& record, const Files& files) {
   if (!record.what.target())
     return untold("this stridefuzz has no pipeline " + record.what.pipeline);
   const Target target = *record.what.target();
@@ -64,17 +66,16 @@ Retested retest(Workers& workers, const Record& record, const std::filesystem::p
   }
   const Environment environment = workers.environment(target);
   if (environment.device != record.what.device) return untold("it needs " + record.what.device);
-  const std::filesystem::path repro = folder / record.what.repro;
-  std::vector<ReplayEntry> entries;
+  ReplayEntry entry;
   try {
-    entries = read_entries({repro});
+    entry = stored_entry(record, files);
   } catch (const ParseError& error) {
     return untold(error.what());
   } catch (const UsageError& error) {
     return untold(error.what());
   }
   for (int i = passes_needed(record.what.flaky); i > 0; --i) {
-    Retested result = try_once(workers, record, entries.at(0), repro);
+    Retested result = try_once(workers, record, entry);
     if (result.outcome != Outcome::passes) return result;
   }
   if (record.what.flaky && record.is_open() && environment.torch_version == record.failed_on) {

@@ -23,6 +23,7 @@ struct RunSettings {
   uint64_t seed = 0;
   int jobs = 1;
   Policy policy;
+  std::vector<std::string> named_ops;  // As --ops has them. Each has to be compared.
   bool guided = true;
   // A hit with no operator to blame may be taken for a known finding without being minimised.
   bool guesses_causes = true;

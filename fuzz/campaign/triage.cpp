@@ -35,7 +35,10 @@ std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
   }
   const Environment environment = workers.environment(finding.target);
   try {
-    if (minimised != nullptr) finding.condition = condition_of(workers, *minimised);
+    if (minimised != nullptr) {
+      finding.condition = condition_of(workers, *minimised);
+      finding.operand_condition = operand_condition_of(workers, *minimised);
+    }
     look_for_harm(workers, finding, ledger.folder());
   } catch (const Stopped&) {
     // It is a finding already, and is reported with what is known.
@@ -52,15 +55,23 @@ std::optional<Hit> behind(Workers& workers, const Hit& rough, const Program& who
 }
 
 // The blame is settled.
-std::string finish(Workers& workers, Ledger& ledger, const Hit& rough, Clock::time_point deadline) {
-  const Cause cause = settled_cause(rough);
+std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_point deadline) {
+  Cause cause = settled_cause(rough);
+  // Its id is taken by a finding whose condition it does not meet, and its own is yet to be seen.
+  const bool is_beside = ledger.is_beside(cause, rough);
+  if (is_beside) cause.variant = "other";
   std::string id = ledger.id_for(cause);
-  if (!ledger.claim(cause)) return id;
+  if (!is_beside && !ledger.claim(cause)) return id;
+  rough.avoids = ledger.conditions_below(rough);
   const std::optional<Hit> smallest = minimised(workers, rough, Depth::full, deadline);
   if (!smallest) return ledger.set_aside(id, &rough.program, kOutOfTime);
   std::optional<Finding> finding = make_finding(*smallest);
   if (!finding)
     return ledger.set_aside(id, &smallest->program, "it does not show in the program's results");
+  const std::optional<OperandCondition> condition = condition_needed_by(*smallest);
+  const bool is_variant = condition && ledger.is_beside(finding->cause, *smallest) &&
+                          !ledger.widens(finding->cause, *condition);
+  if (is_variant) finding->cause.variant = words_of(*condition);
   finding->id = ledger.id_for(finding->cause);
   if (finding->id != id) {
     // With plainer operands, something has turned out to be needless.
@@ -74,8 +85,8 @@ std::string finish(Workers& workers, Ledger& ledger, const Hit& rough, Clock::ti
 }  // namespace
 
 std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time_point deadline) {
-  if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
   if (const std::optional<std::string> known = ledger.recognise(hit)) return *known;
+  if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
 
   const std::optional<Hit> rough = minimised(workers, hit, Depth::structure, deadline);
   if (!rough) return ledger.set_aside(ledger.id_for(hit.cause), &hit.program, kOutOfTime);

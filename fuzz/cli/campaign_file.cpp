@@ -15,10 +15,14 @@ namespace {
 namespace fs = std::filesystem;
 namespace po = boost::program_options;
 
-std::string unquoted(const std::string& value) {
-  const bool is_quoted = value.size() >= 2 && value.front() == value.back() &&
-                         (value.front() == '"' || value.front() == '\'');
-  return is_quoted ? value.substr(1, value.size() - 2) : value;
+// Nothing unless it is a quoted value, which only a comment may follow.
+std::optional<std::string> between_quotes(const std::string& value) {
+  if (!value.starts_with('"') && !value.starts_with('\'')) return std::nullopt;
+  for (size_t end = 0; (end = value.find(value[0], end + 1)) != std::string::npos;) {
+    const std::string rest = boost::trim_copy(value.substr(end + 1));
+    if (rest.empty() || rest[0] == '#') return value.substr(1, end - 1);
+  }
+  return std::nullopt;
 }
 
 bool names_a_path(const std::string& name, const std::string& value) {
@@ -76,10 +80,19 @@ po::parsed_options read_campaign_file(const fs::path& file,
     // One line at a time, since Boost does not say which one is wrong.
     for (const std::string& line : read_lines(file)) {
       ++number;
+      // Boost takes a # for the start of a comment, even between quotes.
+      const size_t equals = line.find_first_of("=#");
+      const std::string value = equals == std::string::npos || line[equals] == '#'
+                                    ? ""
+                                    : boost::trim_copy(line.substr(equals + 1));
+      if (const std::optional<std::string> inner = between_quotes(value)) {
+        add_option(parsed, boost::trim_copy(line.substr(0, equals)), *inner, file);
+        continue;
+      }
       std::istringstream text(line);
       for (const po::option& option :
            po::parse_config_file(text, po::options_description(), true).options) {
-        add_option(parsed, option.string_key, unquoted(option.value.at(0)), file);
+        add_option(parsed, option.string_key, option.value.at(0), file);
       }
     }
   } catch (const po::error& error) {

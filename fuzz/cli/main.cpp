@@ -16,7 +16,8 @@ std::string usage() {
   for (const Subcommand& x : subcommands()) text += fmt::format("  {:<9}{}\n", x.name, x.summary);
   return text + R"(
 'stridefuzz COMMAND --help' shows a command's options.
-Exit codes: 0 nothing new, 1 findings, 2 bad usage or input, 3 the environment failed.
+Exit codes: 0 compared, and nothing new; 1 findings; 2 bad usage or input; 3 the environment failed;
+4 inconclusive: something that was asked for was not compared.
 )";
 }
 
@@ -57,7 +58,7 @@ int main(int argc, char** argv) {
   } catch (const std::filesystem::filesystem_error& error) {
     return fail(kExitEnvironment, "stridefuzz: ", error.what());
   } catch (const Stopped&) {
-    return fail(kExitEnvironment, "stridefuzz: ", "stopped by a signal");
+    return fail(kExitInconclusive, "stridefuzz: ", "stopped by a signal");
   } catch (const std::exception& error) {
     return fail(kExitEnvironment, "stridefuzz: internal error, please report it: ", error.what());
   }

@@ -79,6 +79,8 @@ Setup read_setup(const Arguments& given, const Words& usual_pipelines,
   if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
     given.refuse("device", "cpu or cuda");
   }
+  setup.names_pipelines = given.has("pipeline");
+  setup.trusts_merged = given.has("trust-merged");
   setup.imports = given.paths("import");
   setup.faults = given.list("fault");
   for (const std::string& fault : setup.faults) {

@@ -59,6 +59,7 @@ RunSettings read_campaign(const Arguments& given, const std::string& command, Se
   settings.command = command;
   settings.setup = std::move(setup);
   settings.known = read_known(given);
+  settings.named_ops = given.list("ops");
   return settings;
 }
 
@@ -128,14 +129,10 @@ int check_with(const Arguments& given) {
     if (path.extension() != ".py")
       throw UsageError(path.string() +
                        ": check reads Python case files; for a program file, use replay");
-    read_bytes(path);  // Refuses one that is missing or too large, before PyTorch is started.
   }
-  if (settings.run.out.empty()) {
-    std::string path = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";
-    if (mkdtemp(path.data()) == nullptr)
-      throw EnvironmentError("cannot make a folder like " + path);
-    settings.run.out = path;
-  }
+  // A file that is missing or too large is refused before PyTorch is started, unless others wait.
+  if (settings.files.size() == 1) read_bytes(settings.files[0]);
+  if (settings.run.out.empty()) settings.run.out = make_temporary_folder();
   return check(settings);
 }
 
@@ -151,14 +148,14 @@ int sweep_with(const Arguments& given) {
 int replay_with(const Arguments& given) {
   return replay({read_setup(given),
                  read_paths(given, SIZE_MAX, "replay needs a program file or a folder"),
-                 read_known(given), given.has("pipeline"), given.text("junit")});
+                 read_known(given), given.text("junit")});
 }
 
 int bisect_with(const Arguments& given) {
   const auto paths = read_paths(given, 1, "bisect needs one finding, repro or program");
   if (given.paths("python").size() < 2) throw UsageError("bisect needs --python at least twice");
   const Setup setup = read_setup(given, {}, "both", /*takes_several_pythons=*/true);
-  return bisect({{setup, paths, {}, given.has("pipeline")}, given.paths("python")});
+  return bisect({{setup, paths}, given.paths("python")});
 }
 
 int trace_with(const Arguments& given) {
@@ -180,6 +177,9 @@ const std::vector<Subcommand>& subcommands() {
   static const Option kJobs{"jobs", "N", "workers (default: one for each core, up to 8)"};
   static const Option kKnown{
       "known", "FILE", "findings that are known: they are counted, and leave the exit code 0"};
+  static const Option kTrust{
+      "trust-merged", nullptr,
+      "also run the Python repros that a merge has brought from other folders"};
   // clang-format off
   static const Options kRun = setup_options() + Options{
       {"config", "FILE", "a campaign file with options; the command line overrides it"},
@@ -187,7 +187,7 @@ const std::vector<Subcommand>& subcommands() {
       {"time", "TIME", "stop after this long (default: 60s, unless --programs is given)"},
       {"programs", "N", "stop after this many programs"},
       {"seed", "N", "the same seed gives the same programs (default: a random one)"},
-      kKnown,
+      kKnown, kTrust,
       {"ops", "A[,B...]", "use only these compute operators; views stay available"},
       {"calls", "N", "calls in each program (default: from 1 to 30)"},
       {"forward-only", nullptr, "generate no backward"},
@@ -274,7 +274,7 @@ fixed, has regressed or fails differently. Exits 1 if one shows a finding that i
   stridefuzz replay corpus
   stridefuzz replay night --python ~/nightly/bin/python
 )", setup_options("those that a program names, or else all") +
-          Options{kKnown, {"junit", "FILE", "also write the verdicts as JUnit XML"}}, replay_with, true},
+          Options{kKnown, kTrust, {"junit", "FILE", "also write the verdicts as JUnit XML"}}, replay_with, true},
 
       {"bisect", "find the releases in which a finding came and went",
        R"( [OPTIONS] PATH --python EXE --python EXE...
@@ -283,7 +283,7 @@ Replays one finding, repro or program in each interpreter, and names the first r
 and the first that is fixed. Exits 1 if the latest is bad.
 
   stridefuzz bisect night/findings/roll-stride --python 2.4/bin/python --python 2.8/bin/python
-)", setup_options("those that it names, or else all"), bisect_with, true},
+)", setup_options("those that it names, or else all") + Options{kTrust}, bisect_with, true},
 
       {"trace", "print a program's native graph after each pass", R"( [OPTIONS] FILE
 

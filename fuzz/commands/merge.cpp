@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "fuzz/campaign/conclusion.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/report/display.h"
@@ -44,18 +45,32 @@ int merge(const MergeSettings& settings) {
     }
   }
   Store store(settings.out, Store::Access::write);
-  Contents addition = merged(store.load(), sources);
-  for (auto& entry : addition.records) annotate(entry.second, settings.known);
+  const Contents own = store.load();
+  const KnownFindings known = without_fixed(settings.known, own.records);
+  Contents addition = merged(own, sources);
+  for (auto& entry : addition.records) annotate(entry.second, known);
   store.commit(addition);
   for (const auto& [id, files] : addition.files) write_files(settings.out, id, files);
 
   const Contents all = store.load();
   restore_files(settings.out, all.files);
-  const Summary summary = summary_of_last_round(all);
-  write_summary(settings.out, summary, settings.known);
+  Summary summary = summary_of_last_round(all);
+  if (addition.runs.empty() && summary.new_or_regressed() == 0) {
+    // Every shard may have died. The counts of the round before are not to pass for this one's.
+    static_cast<Counts&>(summary) = {};
+    summary.inconclusive = {"the folders hold no run that has not been merged before"};
+  } else if (summary.valid == 0) {
+    summary.inconclusive = {"no program was compared"};
+  }
+  write_summary(settings.out, summary);
+  write_known(settings.out, known, summary.findings);
   write_reports(all, {.folder = settings.out});
+  std::set<std::string> ids;
+  for (const auto& entry : all.records) ids.insert(entry.first);
+  for (const auto& entry : summary.known) ids.insert(entry.first);
+  warn_of_unknown_ids(known, ids);
   print_findings(summary, settings.out, /*has_report=*/true);
-  return summary.new_or_regressed() > 0 ? kExitFindings : kExitNothingNew;
+  return summary.exit_code();
 }
 
 int report(const ReportSettings& settings) {

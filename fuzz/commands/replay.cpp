@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "fuzz/campaign/conclusion.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
@@ -34,6 +35,9 @@ int replay(const ReplaySettings& settings) {
   std::vector<TestCase> tests;
   bool has_failure = false;
   std::map<Status, int> counts;
+  std::set<std::string> ids;
+  std::set<std::string> compared_in;
+  std::vector<std::string> inconclusive;
   for (const ReplayEntry& entry : entries) {
     const Replayed result = replay_entry(*workers, entry, settings);
     tests.push_back(as_test(entry, result));
@@ -42,7 +46,21 @@ int replay(const ReplaySettings& settings) {
     for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);
     std::cout.flush();
     ++counts[result.status];
+    ids.insert(result.ids.begin(), result.ids.end());
+    compared_in.insert(result.compared_in.begin(), result.compared_in.end());
+    if (entry.is_named && result.status == Status::skipped)
+      inconclusive.push_back(entry.path.string() + " was skipped");
   }
+  if (inconclusive.empty() && counts.size() == 1 && counts.contains(Status::skipped))
+    inconclusive.emplace_back("every program was skipped");
+  // A repro brings its own pipeline.
+  if (std::ranges::any_of(entries, [](const ReplayEntry& x) { return x.program.has_value(); }) &&
+      !counts.contains(Status::invalid)) {
+    std::ranges::copy(pipelines_left_out(settings.setup, compared_in),
+                      std::back_inserter(inconclusive));
+  }
+  warn_of_unknown_ids(settings.known, ids);
+  for (const std::string& why : inconclusive) std::cerr << "Inconclusive: " << why << '\n';
   if (!settings.junit.empty()) write_file(settings.junit, to_junit("stridefuzz replay", tests));
   std::vector<std::string> totals;
   totals.reserve(counts.size());
@@ -53,7 +71,8 @@ int replay(const ReplaySettings& settings) {
   std::cout << fmt::format("{}\n", fmt::join(totals, ", "));
   return counts.contains(Status::invalid) ? kExitBadUsage
          : has_failure                    ? kExitFindings
-                                          : kExitNothingNew;
+         : inconclusive.empty()           ? kExitNothingNew
+                                          : kExitInconclusive;
 }
 
 }  // namespace stridefuzz

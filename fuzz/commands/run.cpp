@@ -59,6 +59,8 @@ class Fuzzer {
     } catch (const InternalError& error) {
       // One program that we cannot observe is no reason to lose a night.
       campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
+      campaign_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
+                               *next->second.program);
       campaign_.ledger().set_aside("program-error-stridefuzz", &*next->second.program,
                                    error.what());
     }
@@ -83,27 +85,34 @@ class Fuzzer {
   }
 
   void check(Workers& workers, const Generated& generated, uint64_t index) {
-    if (!generated.program) return campaign_.count(std::nullopt, false);
+    if (!generated.program) {
+      campaign_.count(std::nullopt);
+      return campaign_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
+                                      {});
+    }
     const Program& program = *generated.program;
     if (settings_.keep_programs) {
       write_file(settings_.out / "programs" / fmt::format("{:06}{}", index, kProgramExtension),
                  to_text(program));
     }
-    if (generated.native_status) {
-      campaign_.tally(program, *generated.native_status, Target::in_engine());
+    if (generated.native_verdict) {
+      campaign_.tally(program, *generated.native_verdict, Target::in_engine());
       campaign_.ledger().reach(program, {});
-      return campaign_.count(program, Verdict{*generated.native_status}.is_valid());
+      campaign_.count(program);
+      if (generated.native_verdict->is_compared()) campaign_.count_valid(program);
+      return;
     }
     const Clock::time_point start = Clock::now();
-    Verdict all;
-    const bool valid = judge_at_once(workers, program, all);
-    campaign_.count(program, valid);
-    if (valid) campaign_.ledger().cover(program, generated.features);
+    const Verdict all = judge_at_once(workers, program);
+    campaign_.count(program);
+    const auto counted = std::make_shared<std::once_flag>();
+    if (all.is_compared()) std::call_once(*counted, [&] { campaign_.count_valid(program); });
+    if (all.may_suit_others()) campaign_.ledger().cover(program, generated.features);
     campaign_.triage(workers, all);
-    for (const Hit& hit : all.hits) recheck_without(workers, hit);
+    for (const Hit& hit : all.hits) campaign_.look_behind(workers, hit, hit.target);
     if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
-    if (valid && !has_killed_eager(all)) {
-      check_all(workers, schedule_.offer(program, generated.features, all.hits));
+    if (all.may_suit_others() && !has_killed_eager(all)) {
+      check_all(workers, schedule_.offer(program, generated.features, all.hits, counted));
     }
   }
 
@@ -111,36 +120,21 @@ class Fuzzer {
     return !verdict.hits.empty() && verdict.hits.back().target.is_eager();
   }
 
-  // Returns whether the program is valid. If no target gets it at once, eager alone says so.
-  bool judge_at_once(Workers& workers, const Program& program, Verdict& all) {
-    bool is_judged = false;
+  // The hits of all. If no target gets it at once, eager alone says whether it runs.
+  Verdict judge_at_once(Workers& workers, const Program& program) {
+    Verdict all{Verdict::Status::skipped};
     for (const Target& target : schedule_.immediate()) {
-      const Program fitted = fitted_to(target, program);
-      const Verdict verdict = campaign_.judge(workers, fitted, target);
-      if (verdict.status == Verdict::Status::skipped) continue;
-      if (!verdict.is_valid()) return false;
-      is_judged = true;
+      const Verdict verdict = campaign_.judge(workers, fitted_to(target, program), target);
       all.add(verdict);
-      if (has_killed_eager(all) || campaign_.is_over()) break;
+      if (!all.is_compared() && verdict.status != Verdict::Status::skipped)
+        all.status = verdict.status;
+      if (!verdict.may_suit_others() || has_killed_eager(all) || campaign_.is_over()) break;
     }
-    if (is_judged) return true;
+    if (all.status != Verdict::Status::skipped) return all;
     const Verdict verdict = campaign_.judge(workers, program, Target::eager());
     all.add(verdict);
-    return verdict.is_valid();
-  }
-
-  // A pipeline that hides its nodes shows one error of a program, so the rest is checked again
-  // without that. Each round has fewer calls.
-  void recheck_without(Workers& workers, const Hit& hit) {
-    const Target& target = hit.target;
-    if (target.pipeline->exposes_nodes() || target.mode().batch > 1 || campaign_.is_over()) return;
-    const Exclusions exclusions = campaign_.ledger().exclusions_in(hit.program, target, {});
-    if (exclusions.empty()) return;
-    const std::optional<Program> rest = without(workers, hit.program, exclusions, target);
-    if (!rest) return;
-    const Verdict verdict = judge(workers, *rest, target);
-    campaign_.triage(workers, verdict);
-    if (!verdict.hits.empty()) recheck_without(workers, verdict.hits[0]);
+    if (!verdict.may_suit_others()) all.status = verdict.status;
+    return all;
   }
 
   // What is reported already, and lies in a cheap pipeline that has not had the program.
@@ -158,20 +152,36 @@ class Fuzzer {
     }
   }
 
-  std::vector<Program> without_exclusions(Workers& workers, const Assignment& assignment) {
+  // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
+  void add_known_causes(Workers& workers, const Program& program, const Target& target,
+                        Exclusions& exclusions) {
+    const Verdict eager = judge(workers, program, Target::eager());
+    if (eager.eager.empty()) return;
+    exclusions.calls.merge(campaign_.ledger()
+                               .exclusions_in(program, eager.eager[0], target,
+                                              schedule_.immediate(), /*lets_some_through=*/true)
+                               .calls);
+    add_reported_below(workers, program, target, exclusions);
+  }
+
+  // Those of which something is left.
+  std::vector<Offer> without_exclusions(Workers& workers, const Assignment& assignment) {
     const Target& target = assignment.target;
-    std::vector<Program> programs;
-    for (auto [offered, exclusions] : assignment.offers) {
-      const Program program = fitted_to(target, offered);
-      // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
-      if (target.mode().batch > 1) {
-        exclusions.calls.merge(
-            campaign_.ledger().exclusions_in(offered, target, schedule_.immediate()).calls);
-        add_reported_below(workers, program, target, exclusions);
+    std::vector<Offer> offers;
+    for (Offer offer : assignment.offers) {
+      const Program program = fitted_to(target, offer.program);
+      const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
+      if (target.mode().batch > 1) add_known_causes(workers, program, target, offer.exclusions);
+      const size_t left_out =
+          offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
+      if (left_out > 0)
+        campaign_.count_exempted({Exemption::known_cause}, target, program, "", left_out);
+      if (auto rest = without(workers, program, offer.exclusions, target)) {
+        offer.program = *rest;
+        offers.push_back(std::move(offer));
       }
-      if (auto rest = without(workers, program, exclusions, target)) programs.push_back(*rest);
     }
-    return programs;
+    return offers;
   }
 
   void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
@@ -179,13 +189,17 @@ class Fuzzer {
       if (campaign_.is_over() && has_checked_.load()) return;
       const Target& target = assignment.target;
       const Clock::time_point start = Clock::now();
-      const std::vector<Program> programs = without_exclusions(workers, assignment);
-      const std::vector<bool> cleared = clear_together(workers, programs, target);
+      const std::vector<Offer> offers = without_exclusions(workers, assignment);
+      std::vector<Program> programs;
+      std::ranges::transform(offers, std::back_inserter(programs), &Offer::program);
+      const auto cleared = clear_together(workers, programs, target);
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
-          campaign_.tally(programs[i], Verdict::Status::compared, target);
+          campaign_.tally(programs[i], *cleared[i], target);
+          campaign_.ledger().reach(programs[i], {});
+          count_valid(offers[i]);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
-          check_alone(workers, programs[i], target, /*is_rerun=*/programs.size() > 1);
+          check_alone(workers, offers[i], target, /*is_rerun=*/programs.size() > 1);
         }
         has_checked_ = true;
       }
@@ -193,13 +207,17 @@ class Fuzzer {
     }
   }
 
-  void check_alone(Workers& workers, const Program& program, const Target& target, bool is_rerun) {
+  void count_valid(const Offer& offer) {
+    std::call_once(*offer.counted, [&] { campaign_.count_valid(offer.program); });
+  }
+
+  void check_alone(Workers& workers, const Offer& offer, const Target& target, bool is_rerun) {
     const Clock::time_point start = Clock::now();
-    Verdict verdict = campaign_.judge(workers, program, target);
+    Verdict verdict = campaign_.judge(workers, offer.program, target);
+    if (verdict.is_compared()) count_valid(offer);
     if (is_rerun) verdict.time_to_blame = Clock::now() - start;
     campaign_.triage(workers, verdict);
-    if (!verdict.hits.empty() && verdict.hits[0].target == target)
-      recheck_without(workers, verdict.hits[0]);
+    if (!verdict.hits.empty()) campaign_.look_behind(workers, verdict.hits[0], target);
   }
 
   // Without a time limit, what each target gets depends on the seed alone.

@@ -9,6 +9,7 @@
 #include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
 #include "fuzz/os/process.h"
+#include "fuzz/search/guide.h"
 #include "fuzz/store/store.h"
 
 namespace stridefuzz {
@@ -70,12 +71,21 @@ int run_shard(RunSettings settings, uint64_t shard) {
   return run(settings);
 }
 
+// An interpreter, an import, a backend or a corpus that is wrong would fail only in the queue.
+void refuse_what_a_shard_would(const RunSettings& run) {
+  Setup setup = run.setup;
+  setup.device = "cpu";  // A login node seldom has a GPU.
+  const Workers start_as_they_will(setup);
+  read_seeds(run.corpus, setup);
+}
+
 }  // namespace
 
 int submit(const SubmitSettings& settings) {
   const RunSettings& run = settings.run;
   if (settings.shard) return run_shard(run, *settings.shard);
 
+  refuse_what_a_shard_would(run);
   const fs::path out = fs::absolute(run.out);
   { const Store refuses_now_what_the_merge_would(out, Store::Access::write); }
   const fs::path home = out / "slurm";
@@ -92,8 +102,9 @@ int submit(const SubmitSettings& settings) {
   const std::string array = sbatch(options, settings.sbatch_options, shard);
   std::cout << fmt::format("Submitted {} shards as job {}", settings.shards, array) << std::endl;
 
-  Command merge{home / "merge.sh", out / "shards",         std::to_string(settings.shards), binary,
-                "merge",           "--out=" + out.string()};
+  Command merge{
+      home / "merge.sh",      out / "shards", std::to_string(settings.shards), binary, "merge", out,
+      "--out=" + out.string()};
   if (!settings.known_path.empty()) merge.push_back("--known=" + settings.known_path);
   const std::string last = sbatch({"--job-name=stridefuzz-merge", "--dependency=afterany:" + array,
                                    log_option(home, "merge"), time_option(kTimeMargin)},

@@ -61,11 +61,13 @@ class Sweeper {
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
         const Verdict verdict = campaign_.judge(workers, program, target);
-        valid = valid || verdict.is_valid();
-        if (verdict.is_valid()) record(op, layout, target, program, verdict);
+        valid = valid || verdict.is_compared();
+        if (verdict.is_compared() || verdict.status == Verdict::Status::refused)
+          record(op, layout, target, program, verdict);
         all.add(verdict);
       }
-      campaign_.count(generated.program, valid);
+      campaign_.count(generated.program);
+      if (valid) campaign_.count_valid(*generated.program);
       campaign_.triage(workers, all);
     }
   }

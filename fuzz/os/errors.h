@@ -8,6 +8,7 @@ inline constexpr int kExitNothingNew = 0;
 inline constexpr int kExitFindings = 1;
 inline constexpr int kExitBadUsage = 2;
 inline constexpr int kExitEnvironment = 3;
+inline constexpr int kExitInconclusive = 4;
 
 // A wrong flag, name, path or file.
 class UsageError : public std::runtime_error {

@@ -4,40 +4,65 @@
 
 #include <boost/algorithm/string.hpp>
 #include <cerrno>
+#include <cstring>
 #include <fstream>
+#include <iostream>
 
 #include "fuzz/os/errors.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
 
-void write_file(const std::filesystem::path& path, std::string_view text) {
-  std::error_code error;
-  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
-  const std::filesystem::path draft = path.string() + ".part";
-  if (!error) {
-    std::ofstream file(draft, std::ios::binary);
-    file << text;
-    file.close();
-    if (!file) error.assign(errno, std::generic_category());
-  }
-  if (!error) std::filesystem::rename(draft, path, error);
-  if (error) {
-    std::error_code ignored;
-    std::filesystem::remove(draft, ignored);
-    throw EnvironmentError(fmt::format("cannot write {}: {}", path.string(), error.message()));
-  }
+namespace {
+
+namespace fs = std::filesystem;
+
+std::error_code write_through(const fs::path& path, std::string_view text) {
+  std::error_code absent;
+  std::ofstream file;
+  // Opened anew, it would overwrite what has been printed.
+  const bool is_printed = fs::equivalent(path, "/dev/stdout", absent);
+  if (!is_printed) file.open(path, std::ios::binary);
+  const bool is_written = ((is_printed ? std::cout : file) << text).flush().good();
+  return is_written ? std::error_code() : std::error_code(errno, std::generic_category());
 }
 
-std::vector<uint8_t> read_bytes(const std::filesystem::path& path) {
+}  // namespace
+
+void write_file(const fs::path& path, std::string_view text) {
   std::error_code error;
-  if (std::filesystem::file_size(path, error) > kMaxFileBytes && !error) {
-    error = std::make_error_code(std::errc::file_too_large);
+  const fs::file_status status = fs::symlink_status(path, error);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    error = write_through(path, text);
+  } else {
+    const fs::path draft = path.string() + ".part";
+    fs::create_directories(fs::absolute(path).parent_path(), error);
+    if (!error) error = write_through(draft, text);
+    if (!error) fs::rename(draft, path, error);
+    if (std::error_code ignored; error) fs::remove(draft, ignored);
   }
+  if (error)
+    throw EnvironmentError(fmt::format("cannot write {}: {}", path.string(), error.message()));
+}
+
+std::vector<uint8_t> read_bytes(const fs::path& path) {
+  constexpr size_t kChunk = 1 << 16;
+  // A pipe does not tell its size.
   std::ifstream file(path, std::ios::binary);
-  if (!error && !file) error.assign(errno, std::generic_category());
-  if (error) throw UsageError(fmt::format("{}: {}", path.string(), error.message()));
-  return {std::istreambuf_iterator<char>(file), {}};
+  std::vector<uint8_t> bytes;
+  for (std::vector<char> chunk(kChunk); file && bytes.size() <= kMaxFileBytes;) {
+    bytes.insert(bytes.end(), chunk.begin(),
+                 chunk.begin() + file.read(chunk.data(), kChunk).gcount());
+  }
+  if (file.eof() && bytes.size() <= kMaxFileBytes) return bytes;
+  throw UsageError(fmt::format("{}: {}", path.string(),
+                               std::strerror(bytes.size() > kMaxFileBytes ? EFBIG : errno)));
+}
+
+fs::path make_temporary_folder() {
+  std::string path = fs::temp_directory_path() / "stridefuzz-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) throw EnvironmentError("cannot make a folder like " + path);
+  return path;
 }
 
 std::vector<std::string> read_lines(const std::filesystem::path& path) {

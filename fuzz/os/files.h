@@ -8,7 +8,8 @@
 
 namespace stridefuzz {
 
-// Replaces the file in one step, and makes its folder. Throws EnvironmentError.
+// Replaces the file in one step, and makes its folder. A link, a pipe or a device is written
+// through. Throws EnvironmentError.
 void write_file(const std::filesystem::path& path, std::string_view text);
 
 // Throws UsageError for a file that cannot be read, or that is larger than a program file may be.
@@ -16,5 +17,8 @@ std::vector<uint8_t> read_bytes(const std::filesystem::path& path);
 
 // The same for UTF-8 text, with or without a byte order mark. Each line is trimmed.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
+
+// A new, empty one among the temporary files. Throws EnvironmentError.
+std::filesystem::path make_temporary_folder();
 
 }  // namespace stridefuzz

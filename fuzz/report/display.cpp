@@ -53,16 +53,40 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
+std::string text_of(const CaseResult& result) {
+  if (!result.findings.empty()) return fmt::format("{}", fmt::join(result.findings, ", "));
+  if (result.has_unconfirmed) return "differs, but not confirmed";
+  if (result.status != Verdict::Status::compared) return "not compared: " + name_of(result.status);
+  std::vector<std::string> reasons;
+  for (const Exemption why : result.not_compared) reasons.push_back(name_of(why));
+  return reasons.empty() ? "ok" : fmt::format("partly compared: {}", fmt::join(reasons, ", "));
+}
+
 void print_cases(const std::vector<CaseResult>& results) {
   std::vector<std::vector<std::string>> rows{{"case", "pipeline", "result"}};
-  for (const CaseResult& result : results) {
-    const std::string otherwise =
-        result.status == Verdict::Status::compared ? "ok" : name_of(result.status);
-    rows.push_back({result.file, result.pipeline,
-                    result.findings.empty() ? otherwise
-                                            : fmt::format("{}", fmt::join(result.findings, ", "))});
-  }
+  for (const CaseResult& result : results)
+    rows.push_back({result.file, result.pipeline, text_of(result)});
   print_table(rows);
+}
+
+// A row for each reason. Of a case, the error is shown too, since its owner can act on it.
+void print_not_compared(const Summary& summary) {
+  std::map<std::string, uint64_t> counts;
+  std::set<std::string> errors;
+  for (const auto& [key, entry] : summary.not_compared) {
+    const auto& [pipeline, reason, kind] = key;
+    counts[reason] += entry.count;
+    if (!summary.cases.empty() && (!kind.empty() || reason == name_of(Exemption::invalid) ||
+                                   reason == name_of(Exemption::lacking))) {
+      errors.insert(
+          fmt::format("{}: {}", pipeline, entry.message.substr(0, entry.message.find('\n'))));
+    }
+  }
+  std::vector<std::vector<std::string>> rows{{"not compared", "count", "why"}};
+  for (const auto& [reason, count] : counts)
+    rows.push_back({reason, std::to_string(count), std::string(meaning_of(reason))});
+  print_table(rows);
+  for (const std::string& error : errors) std::cout << "  " << error << '\n';
 }
 
 }  // namespace
@@ -90,8 +114,11 @@ void Progress::say(const std::string& line) {
   std::cerr << (on_terminal_ ? kClearLine : "") << line << '\n';
 }
 
-void print_findings(const Summary& summary, const std::filesystem::path& folder, bool has_report) {
+void print_findings(const Summary& summary, const std::filesystem::path& out, bool has_report,
+                    const std::filesystem::path& within) {
+  const std::filesystem::path folder = within.empty() ? out : out / within;
   print_cases(summary.cases);
+  print_not_compared(summary);
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
   std::vector<std::vector<std::string>> rows{
       {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
@@ -110,6 +137,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder,
   }
   print_table(rows);
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
+  for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
   if (!summary.known.empty()) {
     std::cout << counted(summary.known.size(), "known finding") << " met again\n";
   }
@@ -120,9 +148,9 @@ void print_findings(const Summary& summary, const std::filesystem::path& folder,
   if (!summary.findings.empty()) {
     std::cout << "Repros, witnesses and bug reports: " << (folder / "findings").string() << '\n';
   }
-  if (!summary.matrix.empty()) std::cout << "Matrix: " << (folder / "sweep.tsv").string() << '\n';
+  if (!summary.matrix.empty()) std::cout << "Matrix: " << (out / "sweep.tsv").string() << '\n';
   if (has_report) std::cout << "Report: " << (folder / "report.html").string() << '\n';
-  std::cout << "Summary: " << (folder / "summary.json").string() << std::endl;
+  std::cout << "Summary: " << (out / "summary.json").string() << std::endl;
 }
 
 }  // namespace stridefuzz

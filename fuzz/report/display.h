@@ -26,6 +26,7 @@ class Progress {
 };
 
 // The closing table, on standard output.
-void print_findings(const Summary& summary, const std::filesystem::path& folder, bool has_report);
+void print_findings(const Summary& summary, const std::filesystem::path& out, bool has_report,
+                    const std::filesystem::path& within = {});
 
 }  // namespace stridefuzz

@@ -1,6 +1,7 @@
 #include "fuzz/report/junit.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <boost/property_tree/xml_parser.hpp>
 #include <sstream>
@@ -8,11 +9,12 @@
 namespace stridefuzz {
 namespace {
 
-// XML has no way to write control characters, or bytes that are not UTF-8.
+// XML has no way to write control characters, U+FFFE, U+FFFF, or bytes that are not UTF-8.
 std::string fit_for_xml(const std::string& text) {
   std::string fit = boost::locale::conv::utf_to_utf<char>(text);
   std::ranges::replace_if(
       fit, [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');
+  for (const char* banned : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) boost::replace_all(fit, banned, "?");
   return fit;
 }
 

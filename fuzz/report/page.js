@@ -174,6 +174,14 @@ function showMetAgain() {
             known.map((x) => [x.id, number(x.hits), x.note, x.link && link(x.link)]));
 }
 
+function showNotCompared() {
+  const entries = [...facts.counts.not_compared].sort((x, y) => y.count - x.count);
+  fillTable($("#not-compared table"), ["Pipeline", "Count", "Reason", "Why"],
+    entries.map((x) => [x.pipeline, number(x.count), x.reason,
+      html("details", {}, html("summary", {}, x.kind ?? x.meaning),
+           html("pre", {}, `${x.message}\n\n${x.example}`.trim()))]));
+}
+
 // ---- Over time
 
 // 1, 2 or 5 times a power of ten, of which at most five reach `most`.
@@ -277,6 +285,7 @@ function showRuns() {
 showRuns();
 showFindings();
 showMetAgain();
+showNotCompared();
 $("#charts").append(
   chart({causes: "causes"}),
   chart({cells: "cells of operator, layout, dtype and phase", pairs: "pairs of operators"}));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/store/aliases.h"
 #include "fuzz/store/encoding.h"
@@ -27,17 +28,9 @@ Json json_of(const Summary& summary) {
   }
   for (const auto& [id, entry] : summary.unconfirmed)
     json["unconfirmed"].emplace_back(entry)["id"] = id;
+  json["inconclusive"] = summary.inconclusive;
   if (!summary.cases.empty()) json["cases"] = summary.cases;
   return json;
-}
-
-void add_as_known(KnownFindings& known, const Record& record) {
-  const auto [entry, is_new] = known.try_emplace(id_among(record.id, known));
-  if (!is_new) return;
-  entry->second.note =
-      fmt::format("{}, in {}", name_of(record.what.severity), record.what.pipeline);
-  std::ranges::transform(record.patterns, std::back_inserter(entry->second.patterns),
-                         parse_pattern);
 }
 
 }  // namespace
@@ -47,6 +40,12 @@ size_t Summary::new_or_regressed() const {
                                [&](const Record& x) { return x.is_new_or_regressed_in(round); });
 }
 
+int Summary::exit_code() const {
+  return new_or_regressed() > 0 ? kExitFindings
+         : inconclusive.empty() ? kExitNothingNew
+                                : kExitInconclusive;
+}
+
 void annotate(Record& record, const KnownFindings& known) {
   const auto entry = known.find(id_among(record.id, known));
   record.is_accepted = entry != known.end();
@@ -54,13 +53,17 @@ void annotate(Record& record, const KnownFindings& known) {
   record.note = record.is_accepted ? entry->second.note : "";
 }
 
-void write_summary(const std::filesystem::path& folder, const Summary& summary,
-                   KnownFindings known) {
-  write_file(folder / "summary.json", dump(json_of(summary), 2) + "\n");
-  for (const Record& record : summary.findings) {
-    if (record.is_open()) add_as_known(known, record);
+void write_summary(const std::filesystem::path& folder, Summary summary,
+                   const std::filesystem::path& within) {
+  for (Record& record : summary.findings) {
+    Record::Details& what = record.what;
+    what.repro = within / what.repro;
+    for (OptionalText* path : {&what.program, &what.witness, &what.issue}) {
+      if (*path) *path = within / **path;
+    }
   }
-  write_file(folder / kKnownFileName, to_text(known));
+  for (auto& entry : summary.unconfirmed) entry.second.program = within / entry.second.program;
+  write_file(folder / "summary.json", dump(json_of(summary), 2) + "\n");
   if (summary.matrix.empty()) return;
   std::string table;
   for (const auto& row : rows_of(summary.matrix, /*only_mismatches=*/false)) {

@@ -30,8 +30,10 @@ struct CaseResult {
   std::string pipeline;
   Verdict::Status status = Verdict::Status::compared;
   std::set<std::string> findings;
+  std::set<Exemption> not_compared;  // Those that left values unjudged.
+  bool has_unconfirmed = false;
 };
-STRIDEFUZZ_JSON(CaseResult, file, pipeline, status, findings)
+STRIDEFUZZ_JSON(CaseResult, file, pipeline, status, findings, not_compared, has_unconfirmed)
 
 // What `sweep` finds for one operator and layout class.
 struct Cell {
@@ -66,16 +68,18 @@ struct Summary : Counts {
   Matrix matrix;
   std::vector<Record> findings;  // In the order for reading, fixed ones included.
   std::map<std::string, Unconfirmed> unconfirmed;
+  std::vector<std::string> inconclusive;  // Why no finding would not mean that all is well.
 
   // The findings that are new or have regressed.
   size_t new_or_regressed() const;
+  int exit_code() const;
 };
 
 // Gives the record what the --known file says of it.
 void annotate(Record& record, const KnownFindings& known);
 
-// summary.json, known.txt and, after a sweep, sweep.tsv.
-void write_summary(const std::filesystem::path& folder, const Summary& summary,
-                   KnownFindings known);
+// summary.json and, after a sweep, sweep.tsv. `within` leads from there to the findings' folder.
+void write_summary(const std::filesystem::path& folder, Summary summary,
+                   const std::filesystem::path& within = {});
 
 }  // namespace stridefuzz

@@ -78,12 +78,14 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided) : is_guid
 }
 
 std::vector<Assignment> Schedule::offer(const Program& program, const Features& features,
-                                        const std::vector<Hit>& hits) {
+                                        const std::vector<Hit>& hits,
+                                        const std::shared_ptr<std::once_flag>& counted) {
   const std::lock_guard lock(mutex_);
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
     const size_t batch = queue.target.mode().batch;
-    queue.waiting.push_back({{program, exclusions_for(queue.target, program, hits)}, features});
+    const Exclusions exclusions = exclusions_for(queue.target, program, hits);
+    queue.waiting.push_back({{program, exclusions, exclusions.calls.size(), counted}, features});
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     const Mode& mode = queue.target.mode();
     const bool may_run =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace stridefuzz {
 struct Offer {
   Program program;
   Exclusions exclusions;
+  size_t calls_to_blame = 0;                // Among those. The rest only make way for newer calls.
+  std::shared_ptr<std::once_flag> counted;  // The first pipeline to compare it counts it as valid.
 };
 
 // Programs for one target, to be compiled together.
@@ -30,7 +33,8 @@ class Schedule {
   const std::vector<Target>& immediate() const { return immediate_; }
   // Offers the others a program, with what the immediate targets found in it. Returns what is due.
   std::vector<Assignment> offer(const Program& program, const Features& features,
-                                const std::vector<Hit>& hits);
+                                const std::vector<Hit>& hits,
+                                const std::shared_ptr<std::once_flag>& counted = {});
   // Holds a target to its share from now on. For all the immediate ones, any of them will do.
   void charge(const Target& target, double seconds);
   // At the end: what is waiting for a target that gets every program, or has had none.

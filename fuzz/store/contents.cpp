@@ -5,6 +5,11 @@
 
 namespace stridefuzz {
 
+std::string_view meaning_of(const std::string& reason) {
+  const auto exemption = Json(reason).get<Exemption>();
+  return name_of(exemption) == reason ? info_of(exemption).meaning : "";
+}
+
 void Counts::add(const Counts& other) {
   programs += other.programs;
   valid += other.valid;
@@ -15,12 +20,16 @@ void Counts::add(const Counts& other) {
   known_seconds += other.known_seconds;
   for (const auto& [label, tally] : other.pipelines) {
     PipelineTally& sum = pipelines[label];
-    sum = {sum.compared + tally.compared, sum.refused + tally.refused, sum.skipped + tally.skipped,
-           sum.calls + tally.calls};
+    sum = {sum.compared + tally.compared, sum.refused + tally.refused,
+           sum.skipped + tally.skipped,   sum.calls + tally.calls,
+           sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs};
   }
   missing_ops.insert(other.missing_ops.begin(), other.missing_ops.end());
   for (const auto& [id, met] : other.known) {
     known[id] = {met.link, met.note, known[id].hits + met.hits};
+  }
+  for (const auto& [key, entry] : other.not_compared) {
+    not_compared[key] = {not_compared[key].count + entry.count, entry.example, entry.message};
   }
 }
 

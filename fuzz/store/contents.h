@@ -20,8 +20,21 @@ struct PipelineTally {
   uint64_t compared = 0;
   uint64_t refused = 0;
   uint64_t skipped = 0;
-  uint64_t calls = 0;  // In those that were compared.
+  uint64_t calls = 0;    // In those that were compared.
+  uint64_t outputs = 0;  // The tensors that it gave,
+  uint64_t unjudged_outputs =
+      0;  // and those whose values an exemption covered, in whole or in part.
 };
+
+// The uses of one exemption in one pipeline.
+struct NotCompared {
+  uint64_t count = 0;   // Programs; for a known cause, calls.
+  std::string example;  // A program, or the path of a case file.
+  std::string message;  // Of that example.
+};
+
+// Of an exemption, by its name. Empty for one that this build lacks.
+std::string_view meaning_of(const std::string& reason);
 
 struct Totals {
   uint64_t programs = 0;
@@ -38,6 +51,8 @@ struct Counts : Totals {
   uint64_t programs_digest = 0;
   std::set<std::string> missing_ops;
   std::map<std::string, MetAgain> known;
+  // By pipeline, exemption and Exempted::kind.
+  std::map<std::array<std::string, 3>, NotCompared> not_compared;
 
   void add(const Counts& other);
 };

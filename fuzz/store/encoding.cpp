@@ -18,6 +18,14 @@ void to_json(Json& to, const Counts& counts) {
   to["operators"]["missing"] = counts.missing_ops;
   to["known"] = Json::array();
   for (const auto& [id, met] : counts.known) to["known"].emplace_back(met)["id"] = id;
+  to["not_compared"] = Json::array();
+  for (const auto& [key, entry] : counts.not_compared) {
+    const auto& [pipeline, reason, kind] = key;
+    to["not_compared"].emplace_back(entry).update({{"pipeline", pipeline},
+                                                   {"reason", reason},
+                                                   {"kind", unless_empty(kind)},
+                                                   {"meaning", meaning_of(reason)}});
+  }
 }
 
 void from_json(const Json& from, Counts& counts) {
@@ -25,6 +33,10 @@ void from_json(const Json& from, Counts& counts) {
   counts.programs_digest = std::stoull(from.at("programs_digest").get<std::string>(), nullptr, 16);
   from.at("operators").at("missing").get_to(counts.missing_ops);
   for (const Json& met : from.at("known")) met.get_to(counts.known[met.at("id")]);
+  for (const Json& entry : from.value("not_compared", Json::array())) {
+    const std::string kind = entry.at("kind").get<OptionalText>().value_or("");
+    entry.get_to(counts.not_compared[{entry.at("pipeline"), entry.at("reason"), kind}]);
+  }
 }
 
 Json summary_entry(const Record& record, int64_t round) {

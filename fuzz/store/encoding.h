@@ -7,7 +7,8 @@ namespace stridefuzz {
 
 STRIDEFUZZ_JSON(FailureRate, failures, tries)
 STRIDEFUZZ_JSON(MinimisingCost, checks, seconds)
-STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls)
+STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs)
+STRIDEFUZZ_JSON(NotCompared, count, example, message)
 STRIDEFUZZ_JSON(MetAgain, link, note, hits)
 STRIDEFUZZ_JSON(Totals, programs, valid, nodes, unrepeatable, cpu_seconds, known_seconds, pipelines)
 
@@ -15,7 +16,7 @@ void to_json(Json& to, const NamedLayout& layout);
 void from_json(const Json& from, NamedLayout& layout);
 STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops, expected, actual,
                 repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
-                first_backend, flaky, minimising, device, inputs, results)
+                first_backend, flaky, minimising, device, inputs, results, message, when, merged)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

@@ -1,19 +1,28 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <optional>
 
-#include "program/program.h"
+#include "fuzz/store/record.h"
 
 namespace stridefuzz {
 
-// A stored program, or a repro that has none.
+// A stored program, or else a repro that has none.
 struct ReplayEntry {
-  std::filesystem::path path;
+  std::filesystem::path path;  // As it is shown.
   std::optional<Program> program;
-  std::string id;  // Of such a repro's finding.
+  std::string id;                    // Of a repro's finding.
+  std::filesystem::path repro;       // The script to run, if there is one.
+  bool is_named = false;             // It was asked for by name, and not as one of a folder's.
+  bool is_merged = false;            // Its script came in another folder's database.
+  std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
 };
 
 // Those at the paths, and in the folders among them. Throws UsageError or ParseError.
 std::vector<ReplayEntry> read_entries(const std::vector<std::filesystem::path>& paths);
+
+// The same for a finding as a database holds it, whatever has become of its files.
+ReplayEntry stored_entry(const Record& record, const Files& files);
 
 }  // namespace stridefuzz

@@ -7,12 +7,19 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/store/aliases.h"
+#include "fuzz/store/store.h"
+#include "program/digest.h"
 
 namespace stridefuzz {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::string_view kKnownHeading = "stridefuzz known ";
 constexpr std::string_view kMatchPrefix = "match=";
+constexpr std::string_view kConditionPrefix = "when=";
+constexpr const char* kGeneratedFileName = "known.generated.txt";
 
 bool is_id(const std::string& word) {
   return word.find('-') != std::string::npos && std::ranges::all_of(word, [](unsigned char c) {
@@ -38,6 +45,8 @@ void read_entry(const std::string& line, KnownFindings& known) {
   for (std::string word; words >> word;) {
     if (word.starts_with(kMatchPrefix)) {
       entry.patterns.push_back(parse_pattern(word.substr(kMatchPrefix.size())));
+    } else if (word.starts_with(kConditionPrefix) && word.find(",rank") != std::string::npos) {
+      entry.conditions.push_back(parse_operand_condition(word.substr(kConditionPrefix.size())));
     } else if (entry.link.empty() && word.find("://") != std::string::npos) {
       entry.link = word;
     } else if (word != "#") {
@@ -46,12 +55,7 @@ void read_entry(const std::string& line, KnownFindings& known) {
   }
 }
 
-}  // namespace
-
-KnownFindings read_known(std::filesystem::path path) {
-  if (std::filesystem::is_directory(path)) path /= kKnownFileName;
-  if (path.filename() == "summary.json") path.replace_filename(kKnownFileName);
-  KnownFindings known;
+void read_file(const fs::path& path, KnownFindings& known) {
   size_t number = 0;
   try {
     for (const std::string& line : read_lines(path)) {
@@ -61,7 +65,78 @@ KnownFindings read_known(std::filesystem::path path) {
   } catch (const std::domain_error& error) {
     throw UsageError(fmt::format("{}:{}: {}", path.string(), number, error.what()));
   }
+}
+
+std::string with_seal(const std::string& text) {
+  return fmt::format("{}# stridefuzz replaces this file only while it is unchanged: {:016x}\n",
+                     text, digest_of(text));
+}
+
+std::string usual_note(const Record& record) {
+  return fmt::format("{}, in {}", name_of(record.what.severity), record.what.pipeline);
+}
+
+bool is_ours(const fs::path& path, const KnownFindings& next,
+             const std::vector<Record>& findings) try {
+  if (!fs::exists(path)) return true;
+  const std::vector<uint8_t> bytes = read_bytes(path);
+  const std::string text(bytes.begin(), bytes.end());
+  if (text == with_seal(text.substr(0, text.rfind("\n#") + 1))) return true;
+  // Release f0a9018 wrote no seal. Its file is in our own form, and says nothing that would be
+  // lost.
+  KnownFindings old;
+  read_file(path, old);
+  return text == to_text(old) && std::ranges::all_of(old, [&](const auto& entry) {
+           const auto& [id, said] = entry;
+           const auto kept = next.find(id);
+           const auto record = std::ranges::find(findings, id, &Record::id);
+           return (kept != next.end() && kept->second.link == said.link &&
+                   kept->second.note == said.note) ||
+                  (record != findings.end() && said.link.empty() &&
+                   said.note == usual_note(*record));
+         });
+} catch (const UsageError&) {
+  return false;
+}
+
+}  // namespace
+
+KnownFindings read_known(fs::path path) {
+  if (fs::is_directory(path)) path /= kKnownFileName;
+  if (path.filename() == "summary.json") path.replace_filename(kKnownFileName);
+  KnownFindings known;
+  read_file(path, known);
+  const fs::path folder = fs::absolute(path).parent_path();
+  if (path.filename() != kKnownFileName || !fs::exists(folder / kStoreFileName)) return known;
+  if (KnownFindings generated; fs::exists(folder / kGeneratedFileName)) {
+    read_file(folder / kGeneratedFileName, generated);
+    known.merge(generated);
+  }
+  for (auto& entry : known) entry.second.is_only_seen = true;
+  return without_fixed(known, Store(folder, Store::Access::read).load().records);
+}
+
+KnownFindings without_fixed(KnownFindings known, const std::map<std::string, Record>& records) {
+  std::erase_if(known, [&](const auto& entry) {
+    const auto record = records.find(entry.first);
+    return entry.second.is_only_seen && record != records.end() && !record->second.is_open();
+  });
   return known;
+}
+
+void write_known(const fs::path& folder, KnownFindings known, const std::vector<Record>& findings) {
+  for (const Record& record : findings) {
+    const std::string id = id_among(record.id, known);
+    if (!record.is_open() || known.contains(id)) continue;
+    KnownFinding& entry = known[id] = {.note = usual_note(record)};
+    std::ranges::transform(record.patterns, std::back_inserter(entry.patterns), parse_pattern);
+    std::ranges::transform(record.what.when, std::back_inserter(entry.conditions),
+                           parse_operand_condition);
+  }
+  const bool may_replace = is_ours(folder / kKnownFileName, known, findings);
+  write_file(folder / (may_replace ? kKnownFileName : kGeneratedFileName),
+             with_seal(to_text(known)));
+  if (may_replace) fs::remove(folder / kGeneratedFileName);
 }
 
 std::string to_text(const KnownFindings& known) {
@@ -72,6 +147,9 @@ std::string to_text(const KnownFindings& known) {
     std::string line = fmt::format("{:<44}", id);
     for (const std::string& part : {entry.link, entry.note}) {
       line += part.empty() ? "" : "  " + part;
+    }
+    for (const OperandCondition& condition : entry.conditions) {
+      line += fmt::format("  {}{}", kConditionPrefix, to_text(condition));
     }
     for (const Pattern& pattern : entry.patterns) {
       line += fmt::format("  {}{}", kMatchPrefix, to_text(pattern));

@@ -25,9 +25,9 @@ struct Copy {
   }
 };
 
-void add_patterns(Record& record, const std::vector<std::string>& patterns) {
-  for (const std::string& pattern : patterns) {
-    if (std::ranges::count(record.patterns, pattern) == 0) record.patterns.push_back(pattern);
+void add_missing(std::vector<std::string>& words, const std::vector<std::string>& more) {
+  for (const std::string& word : more) {
+    if (std::ranges::count(words, word) == 0) words.push_back(word);
   }
 }
 
@@ -44,14 +44,17 @@ void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t 
   if (best.is_current() && theirs.is_open()) record.fails(round, theirs.failed_on);
   if (best.is_current() && !theirs.is_open()) record.passes(round, theirs.changed_on);
   if (is_new || (best.is_current() && theirs.is_open())) {
-    record.what = theirs.what;
+    const std::vector<std::string> when = std::exchange(record.what, theirs.what).when;
+    add_missing(record.what.when, when);
+    record.what.merged = true;
     addition.files[record.id] = best.source->files.at(record.id);
   }
   record.remark = theirs.remark;
   for (const Copy& copy : copies) {
     record.found_at = std::min(record.found_at, copy.record->found_at);
     record.first_seen_s = std::min(record.first_seen_s, copy.record->first_seen_s);
-    add_patterns(record, copy.record->patterns);
+    add_missing(record.patterns, copy.record->patterns);
+    add_missing(record.what.when, copy.record->what.when);
   }
 }
 

@@ -16,6 +16,7 @@ Record record_of(const Finding& finding, const std::string& device) {
       .ops = finding.program.calls.size(),
       .expected = evidence.eager,
       .actual = evidence.traced,
+      .message = unless_empty(evidence.message),
       .caveat = finding.rests_on_caveat(),
       .severity = finding.severity(),
       .stage = finding.stage,
@@ -26,6 +27,8 @@ Record record_of(const Finding& finding, const std::string& device) {
       .flaky = finding.flaky,
       .minimising = finding.minimising,
       .device = device};
+  what.merged = false;
+  if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
   if (finding.case_source.empty()) {
     for (const Input& input : finding.program.inputs) {
       what.inputs.push_back(

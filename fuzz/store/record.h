@@ -42,7 +42,8 @@ struct Record {
     uint64_t ops = 0;
     std::string expected;
     std::string actual;
-    std::string repro;  // These four are paths from the campaign's folder.
+    OptionalText message;  // An error's whole one.
+    std::string repro;     // These four are paths from the campaign's folder.
     OptionalText program;
     OptionalText witness;
     OptionalText issue;
@@ -52,6 +53,7 @@ struct Record {
     std::optional<Place> rule;
     std::optional<Place> raised_at;
     OptionalText condition;
+    std::vector<std::string> when;  // Each is an OperandCondition.
     OptionalText first_backend;
     std::optional<FailureRate> flaky;
     MinimisingCost minimising;
@@ -59,6 +61,8 @@ struct Record {
     std::vector<NamedLayout> inputs;
     std::vector<NamedLayout>
         results;  // Eager's and the pipeline's, where layouts are what differs.
+    // Its files came in another folder's database. Release f0a9018 did not record that.
+    std::optional<bool> merged;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);

@@ -111,7 +111,12 @@ const std::string& Store::origin() const { return state_->origin; }
 Contents Store::load() const {
   return naming_failures(state_->file, [&] {
     const SQLite::Transaction one_view(*state_->database);
-    return read_tables(*state_->database);
+    Contents all = read_tables(*state_->database);
+    const bool has_foreign_run = std::ranges::any_of(
+        all.runs, [&](const StoredRun& run) { return !run.id.starts_with(origin()); });
+    for (auto& [id, record] : all.records)
+      record.what.merged = record.what.merged.value_or(has_foreign_run);
+    return all;
   });
 }
 

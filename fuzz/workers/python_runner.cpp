@@ -163,6 +163,7 @@ Report PythonRunner::ask(const Request& request) {
              {{"modules", source_of(target, request.options)},
               {"exposes_nodes", pipeline.exposes_nodes()},
               {"has_values", pipeline.has_values},
+              {"is_compiler", pipeline.is_compiler()},
               {"shows_rules", !pipeline.rule_stage.empty()}}},
             {"screen", screen()},
             // Eager is asked for what it shows, and a case is told whether it repeats.
@@ -173,7 +174,13 @@ Report PythonRunner::ask(const Request& request) {
                      {"calls", request.suspects->calls},
                      {"folder", request.operands_folder}};
   }
-  Report report = worker_->run(std::move(json), setup_.limits.timeout * pipeline.timeout_factor);
+  const auto timeout = setup_.limits.timeout * pipeline.timeout_factor;
+  Report report = worker_->run(json, timeout);
+  if (report.death && report.death->side == Side::ours) {
+    // The run in float64 needs more memory, and may meet a bug of its own.
+    json["screen"]["runs_our_own"] = false;
+    report = worker_->run(std::move(json), timeout);
+  }
   refuse_full_disk(report);
   return report;
 }
@@ -203,15 +210,19 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
   // Importing the compiler may start CUDA, after which a process cannot fork.
   const bool prepares =
       target.pipeline->is_compiler() && !worker_->greeting().at("cuda").get<bool>();
-  const auto answer = worker_->ask(
-      {{"confirm",
-        {{"path", std::filesystem::absolute(repro).string()},
-         {"seconds", time.count()},
-         {"imports_compiler", prepares},
-         {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}}}},
-      time + setup_.limits.timeout);
-  const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr && reply->is_boolean() ? std::optional(reply->get<bool>()) : std::nullopt;
+  const Json request{
+      {"confirm",
+       {{"path", std::filesystem::absolute(repro).string()},
+        {"seconds", time.count()},
+        {"imports_compiler", prepares},
+        {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}}}};
+  for (int tries = 0; tries < 2; ++tries) {
+    const auto answer = worker_->ask(request, time + setup_.limits.timeout);
+    const auto* reply = std::get_if<Json>(&answer);
+    if (reply != nullptr && !reply->is_string()) return reply->get<std::optional<bool>>();
+    worker_->retire();  // It or its fork server was killed. A new one has a new server.
+  }
+  return std::nullopt;
 }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{50};
 constexpr std::chrono::minutes kStartTimeout{5};  // PyTorch on a cold network file system.
+constexpr int kImportTimeouts = 3;                // For each --import.
 constexpr int kStartDeaths = 3;
 // PyTorch keeps something of every compile. A new worker costs about a hundredth of a lifetime.
 constexpr std::chrono::minutes kLifetime{10};
@@ -40,12 +41,24 @@ std::optional<Json> Worker::next_message() {
 const Json& Worker::greeting() {
   // One that was up before may have been killed from outside, and gets a second start.
   bool may_restart = !greeting_.is_null();
-  const Clock::time_point deadline = Clock::now() + kStartTimeout;
+  Clock::time_point deadline = Clock::now() + kStartTimeout;
+  std::string importing;
   for (int deaths = 0; server_pid_ == 0;) {
     const std::optional<Json> message = next_message();
     if (message && message->contains("ready")) {
       greeting_ = message->at("ready");
       server_pid_ = message->at("pid");
+    } else if (message && message->contains("importing")) {
+      importing = message->at("importing");
+      deadline =
+          Clock::now() + (importing.empty() ? kStartTimeout : kImportTimeouts * limits_.timeout);
+    } else if (!importing.empty() && (process_->output_ended() || Clock::now() > deadline)) {
+      throw EnvironmentError(
+          fmt::format("--import {}: {}", importing,
+                      process_->output_ended()
+                          ? "it ends the worker: " + process_->finish()
+                          : fmt::format("not loaded after {}; a longer --timeout gives it more",
+                                        kImportTimeouts * limits_.timeout)));
     } else if (process_->output_ended() && std::exchange(may_restart, false)) {
       process_.emplace(command_, variables_);
     } else if (process_->output_ended() || Clock::now() > deadline ||

@@ -8,6 +8,8 @@
 namespace stridefuzz {
 namespace {
 
+using Verdicts = std::vector<std::optional<Verdict>>;
+
 size_t owner_of(Site site, const std::vector<Program>& programs) {
   size_t owner = 0;
   for (size_t left = site.index; owner + 1 < programs.size(); ++owner) {
@@ -21,23 +23,23 @@ size_t owner_of(Site site, const std::vector<Program>& programs) {
 
 bool has_failed(const Report& report) {
   return report.death || std::ranges::any_of(report.runs, [](const Run& run) {
-           return run.invalid || run.error || run.survived || !is_repeatable(run);
+           return run.invalid || run.error || run.survived || run.rerun_raises ||
+                  run.nothing_compiled;
          });
 }
 
-std::vector<bool> clear_halves(Runner& runner, const std::vector<Program>& programs,
-                               const Target& target) {
+Verdicts clear_halves(Runner& runner, const std::vector<Program>& programs, const Target& target) {
   const auto middle = programs.begin() + std::ssize(programs) / 2;
-  std::vector<bool> cleared = clear_together(runner, {programs.begin(), middle}, target);
-  const std::vector<bool> rest = clear_together(runner, {middle, programs.end()}, target);
+  Verdicts cleared = clear_together(runner, {programs.begin(), middle}, target);
+  const Verdicts rest = clear_together(runner, {middle, programs.end()}, target);
   cleared.insert(cleared.end(), rest.begin(), rest.end());
   return cleared;
 }
 
 // An error or a death does not say whose it is. Most already come with fake tensors, which cost a
 // small part of compiling the halves.
-std::vector<bool> clear_after_failure(Runner& runner, const std::vector<Program>& programs,
-                                      const Target& target) {
+Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& programs,
+                             const Target& target) {
   std::vector<Program> sound;
   std::vector<size_t> places;
   for (size_t i = 0; i < programs.size(); ++i) {
@@ -46,30 +48,38 @@ std::vector<bool> clear_after_failure(Runner& runner, const std::vector<Program>
     places.push_back(i);
   }
   if (sound.size() == programs.size()) return clear_halves(runner, programs, target);
-  const std::vector<bool> sound_cleared = clear_together(runner, sound, target);
-  std::vector<bool> cleared(programs.size(), false);
+  const Verdicts sound_cleared = clear_together(runner, sound, target);
+  Verdicts cleared(programs.size());
   for (size_t i = 0; i < places.size(); ++i) cleared[places[i]] = sound_cleared[i];
   return cleared;
 }
 
 }  // namespace
 
-std::vector<bool> clear_together(Runner& runner, const std::vector<Program>& programs,
-                                 const Target& target) {
-  if (programs.size() < 2) return std::vector<bool>(programs.size(), false);
+Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
+                        const Target& target) {
+  if (programs.size() < 2) return Verdicts(programs.size());
   const Program all = side_by_side(programs);
   if (validate(all) || outside_promise(all, target)) return clear_halves(runner, programs, target);
   const Report report = runner.run(all, target);
   if (has_failed(report)) return clear_after_failure(runner, programs, target);
 
-  std::vector<bool> cleared(programs.size(), true);
+  Verdicts cleared;
+  for (const Program& program : programs) {
+    cleared.push_back(Verdict{.outputs = program.outputs.size() * program.bindings.size()});
+  }
   for (const Run& run : report.runs) {
-    for (const Mismatch& mismatch : find_mismatches(run, target)) {
-      cleared[owner_of(*mismatch.site, programs)] = false;
+    const auto [mismatches, uses] = compare(run, target);
+    for (const Mismatch& mismatch : mismatches) cleared[owner_of(*mismatch.site, programs)].reset();
+    for (const Exempted& use : uses) {
+      // An exemption for values is earned alone, so that no other program has a part in it.
+      std::optional<Verdict>& owner = cleared[use.site ? owner_of(*use.site, programs) : 0];
+      if (use.leaves_values()) owner.reset();
+      if (owner) owner->exempted.push_back(use);
     }
-    // If one of them cannot run in float64, nobody's values were judged.
+    // If one of them cannot run in float64, nobody has references.
     for (const auto& [site, values] : run.values) {
-      if (values.references.empty()) cleared[owner_of(site, programs)] = false;
+      if (values.references.empty()) cleared[owner_of(site, programs)].reset();
     }
   }
   return cleared;

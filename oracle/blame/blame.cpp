@@ -53,17 +53,36 @@ Suspects suspects_in(const FailedRun& seen) {
   return suspects;
 }
 
-std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen) {
+std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen, const Suspects& suspects) {
   std::vector<Hit> hits;
-  for (const Run& run : runner.run_steps(seen.program, seen.target, suspects_in(seen)).runs) {
-    const std::vector<Mismatch> mismatches = find_mismatches(run, seen.target);
+  for (const Run& run : runner.run_steps(seen.program, seen.target, suspects).runs) {
+    const auto [mismatches, uses] = compare(run, seen.target);
+    for (const Exempted& use : uses)
+      seen.exempted.push_back({use.why, use.kind, run.step->op + ": " + use.message});
     if (mismatches.empty()) continue;
     const Cause cause = cause_of_step(runner, run, mismatches[0], seen.target);
     hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
     hits.back().direct_call = direct_call(run);
     hits.back().rule = rule_of(*run.step, seen.target);
+    hits.back().operands = run.eager.at(Role::value);
+    hits.back().operands.resize(run.eager.at(Role::input).size());
   }
   return hits;
+}
+
+std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen) {
+  const Suspects suspects = suspects_in(seen);
+  std::vector<Hit> hits = blame_steps(runner, seen, suspects);
+  const auto is_wrong_gradient = [](const Mismatch& x) {
+    return x.phase == Phase::backward && !is_metadata(x.kind);
+  };
+  if (!hits.empty() || std::ranges::none_of(seen.mismatches, is_wrong_gradient)) return hits;
+  // A call with the right result may still have saved something wrong for its backward.
+  Suspects others{seen.binding};
+  for (size_t index = 0; index < seen.program.calls.size(); ++index) {
+    if (std::ranges::count(suspects.calls, index) == 0) others.calls.push_back(index);
+  }
+  return blame_steps(runner, seen, others);
 }
 
 template <typename Test>
@@ -140,14 +159,25 @@ Hit whole_program_hit(const Mismatch& mismatch, const FailedRun& seen) {
   return {cause, seen.target, mismatch.phase, seen.binding, std::nullopt, mismatch};
 }
 
+// Where no step or call is to blame, an error still counts.
+std::vector<Hit> or_unexplained(std::vector<Hit> hits, const FailedRun& seen) {
+  if (!hits.empty()) return hits;
+  for (const Mismatch& mismatch : seen.mismatches) {
+    if (!mismatch.site) return {whole_program_hit(mismatch, seen)};
+    // Autograd picks other formulas for tensor subclasses, and under a dispatch mode.
+    const bool is_of_formula = is_metadata(mismatch.kind) && mismatch.phase == Phase::backward;
+    seen.exempted.push_back(exempted(is_of_formula ? Exemption::gradient_layout
+                                     : is_visible_to_caller(mismatch, seen.program)
+                                         ? Exemption::no_guilty_step
+                                         : Exemption::unseen_by_caller,
+                                     mismatch));
+  }
+  return {};
+}
+
 std::vector<Hit> blame_nodes(Runner& runner, const FailedRun& seen) {
   std::vector<Hit> hits = blame_steps(runner, seen);
   blame_calls(seen, hits);
-  // Autograd picks other formulas for tensor subclasses, so a gradient's layout counts only where
-  // a step explains it. An error always counts.
-  if (hits.empty() && seen.mismatches[0].kind == Kind::error) {
-    hits.push_back(whole_program_hit(seen.mismatches[0], seen));
-  }
   return hits;
 }
 
@@ -218,9 +248,8 @@ std::vector<Hit> blame_checks(const FailedRun& seen) {
 
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed) {
   switch (failed.target.pipeline->exposure) {
-    // Where no step differs, the rest is rounding that has grown.
-    case Exposure::steps: return blame_steps(runner, failed);
-    case Exposure::nodes: return blame_nodes(runner, failed);
+    case Exposure::steps: return or_unexplained(blame_steps(runner, failed), failed);
+    case Exposure::nodes: return or_unexplained(blame_nodes(runner, failed), failed);
     case Exposure::results: return blame_results(runner, failed);
     case Exposure::checks: return blame_checks(failed);
   }

@@ -24,6 +24,7 @@ std::string id_of(const Cause& cause) {
   add_if(cause.kind == Kind::error && !type.empty() && type != "RuntimeError", type);
   add_if(cause.in_meta_kernel, "meta");
   for (const NeedInfo& x : need_table()) add_if(cause.needs.contains(x.need), x.name);
+  add_if(!cause.variant.empty(), cause.variant);
   std::ranges::replace(id, ':', '.');  // Of backend:NAME. An id is a file's name, and one word.
   return id;
 }

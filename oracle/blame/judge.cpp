@@ -25,47 +25,99 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
   return {.hits = {hit}, .eager = hit.eager};
 }
 
+// The tensors that a caller gets, or that are changed for it.
+std::set<Site> results_of(const Run& run) {
+  std::set<Site> sites;
+  for (const auto& [role, traced] : run.traced) {
+    for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
+      const auto& eager = run.eager.at(role)[index];
+      if (eager && role != Role::value && (role != Role::input || eager->written))
+        sites.insert({role, index});
+    }
+  }
+  return sites;
+}
+
+Verdict::Status status_of(const Run& run, const Comparison& comparison) {
+  using enum Verdict::Status;
+  const auto is_error = [](const Mismatch& mismatch) { return !mismatch.site; };
+  if (std::ranges::any_of(comparison.mismatches, is_error)) return compared;
+  if (run.nothing_compiled || (run.error && run.error->phase == Phase::forward)) return refused;
+  std::set<Site> judged = results_of(run);
+  const bool has_results = !judged.empty();
+  for (const Exempted& use : comparison.exempted) {
+    if (use.site && use.leaves_values() && !use.is_partial) judged.erase(*use.site);
+  }
+  return has_results && judged.empty() ? unrepeatable : compared;
+}
+
+void count_outputs(Verdict& verdict, const Run& run, const Comparison& comparison,
+                   const Program& program) {
+  const auto given = run.traced.find(Role::output);
+  // A worker that sees no difference sends no outputs.
+  verdict.outputs += given != run.traced.end() ? given->second.size()
+                     : run.error               ? 0
+                                               : program.outputs.size();
+  verdict.unjudged_outputs += std::ranges::count_if(comparison.exempted, [](const Exempted& use) {
+    return use.site && use.site->role == Role::output && use.leaves_values();
+  });
+}
+
 }  // namespace
 
-Verdict status_of(const Report& report, const Target& target) {
+Verdict status_of(const Report& report, const Target& target, const Program& program) {
+  using enum Verdict::Status;
   if (report.death && report.death->side == Side::ours) {
-    return {Verdict::Status::lost};
+    return {.status = lost, .exempted = {{Exemption::lost, "", report.death->detail}}};
   }
   Verdict verdict;
+  std::set<Verdict::Status> statuses;
   for (const Run& run : report.runs) {
-    if (run.invalid) return {Verdict::Status::invalid, run.invalid};
-    if (run.error && run.error->type == kLacking) return {Verdict::Status::skipped, run.error};
-    if (run.error && is_refusal(*run.error, target)) {
-      verdict.status = Verdict::Status::refused;
-      verdict.reason = run.error;
+    if (run.invalid) {
+      return {.status = invalid,
+              .reason = run.invalid,
+              .exempted = {exempted(Exemption::invalid, *run.invalid)}};
     }
+    if (run.error && run.error->type == kLacking) {
+      return {.status = skipped, .exempted = {{Exemption::lacking, "", run.error->message}}};
+    }
+    const Comparison comparison = compare(run, target, program);
+    statuses.insert(status_of(run, comparison));
+    count_outputs(verdict, run, comparison, program);
+    std::ranges::copy(comparison.exempted, std::back_inserter(verdict.exempted));
+    if (run.nothing_compiled) verdict.exempted.push_back({Exemption::nothing_compiled});
     if (!run.eager.empty()) verdict.eager.push_back(run.eager);
   }
-  if (!std::ranges::all_of(report.runs, is_repeatable)) {
-    verdict.status = Verdict::Status::unrepeatable;
-  }
+  // It is compared if it is under any binding.
+  if (!statuses.empty()) verdict.status = *statuses.begin();
   return verdict;
 }
 
+std::optional<Verdict> unpromised(const Program& program, const Target& target) {
+  const std::optional<std::string> why = outside_promise(program, target);
+  if (!why) return std::nullopt;
+  return Verdict{.status = Verdict::Status::refused,
+                 .exempted = {{Exemption::outside_promise, *why, *why}}};
+}
+
 Verdict judge(Runner& runner, const Program& program, const Target& target) {
-  if (const std::optional<std::string> why = outside_promise(program, target)) {
-    return {Verdict::Status::refused, Error{"Unsupported", *why}};
-  }
+  if (std::optional<Verdict> verdict = unpromised(program, target)) return *verdict;
   const Report report = runner.run(program, target);
-  Verdict verdict = status_of(report, target);
-  const bool repeats = verdict.status != Verdict::Status::unrepeatable;
-  if (!verdict.is_valid() && repeats) return verdict;
+  Verdict verdict = status_of(report, target, program);
+  if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) return verdict;
   if (report.death) return verdict_of_death(runner, program, target, *report.death);
-  for (size_t binding = 0; binding < report.runs.size() && verdict.hits.empty(); ++binding) {
+  std::vector<Mismatch> blamed;
+  for (size_t binding = 0; binding < report.runs.size(); ++binding) {
     const Run& run = report.runs[binding];
-    FailedRun failed{program, target, binding, run, find_mismatches(run, target)};
-    if (failed.mismatches.empty()) continue;
-    std::erase_if(failed.mismatches, [&](const Mismatch& mismatch) {
-      // Random numbers can change all but layouts.
-      return is_undefined(mismatch, program, run, target) ||
-             (!repeats && !is_metadata(mismatch.kind));
-    });
-    if (failed.mismatches.empty()) continue;
+    const FailedRun failed{
+        program, target, binding, run, compare(run, target, program).mismatches, verdict.exempted};
+    // Under other sizes the same tensors mostly go wrong in the same way.
+    const auto is_blamed = [&](const Mismatch& x) {
+      return std::ranges::any_of(blamed, [&](const Mismatch& y) {
+        return x.kind == y.kind && x.site == y.site && x.signature == y.signature;
+      });
+    };
+    if (std::ranges::all_of(failed.mismatches, is_blamed)) continue;
     const auto start = std::chrono::steady_clock::now();
     for (Hit& hit : blame(runner, failed)) {
       if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {
@@ -74,7 +126,14 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
         verdict.hits.push_back(std::move(hit));
       }
     }
+    if (!verdict.hits.empty()) std::ranges::copy(failed.mismatches, std::back_inserter(blamed));
     verdict.time_to_blame += std::chrono::steady_clock::now() - start;
+  }
+  for (const Exempted& use : verdict.exempted) {
+    if (use.why != Exemption::no_guilty_step) continue;
+    verdict.unjudged_outputs += use.site->role == Role::output ? 1 : 0;
+    // It was seen to differ, so it does not pass for agreeing.
+    if (verdict.hits.empty()) verdict.status = Verdict::Status::unrepeatable;
   }
   return verdict;
 }

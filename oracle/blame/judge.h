@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oracle/blame/cause.h"
+#include "oracle/blame/operand_condition.h"
 #include "oracle/compare/observation.h"
 
 namespace stridefuzz {
@@ -26,12 +27,14 @@ struct Hit {
   // A program that calls the blamed operator directly, where that is a sound way to show it.
   std::optional<Program> direct_call;
   std::optional<Rule> rule;
+  Operands operands;  // Of the blamed step, if there is one.
   Program program;
   std::vector<FactsByRole> eager;  // For each binding.
 
-  bool keeps_operators = false;  // Minimising is to try no plainer one in place of any.
-  bool is_minimal = false;       // Minimising has run out of reductions, and not out of time.
-  MinimisingCost minimising;     // Since the program in which it was first seen.
+  bool keeps_operators = false;          // Minimising is to try no plainer one in place of any.
+  std::vector<OperandCondition> avoids;  // Nor to stray into these, which are of known bugs.
+  bool is_minimal = false;    // Minimising has run out of reductions, and not out of time.
+  MinimisingCost minimising;  // Since the program in which it was first seen.
 };
 
 struct Verdict {
@@ -40,18 +43,23 @@ struct Verdict {
     refused,       // The pipeline declined on purpose.
     skipped,       // This release of PyTorch lacks the pipeline.
     invalid,       // Eager raised.
-    unrepeatable,  // Eager did not give the same values twice. Only layouts were compared.
+    unrepeatable,  // No result has one right value. Only layouts were compared.
     lost,          // The worker died in a run of our own, which says nothing about PyTorch.
   };
 
   Status status = Status::compared;
-  std::optional<Error> reason;     // For refused, skipped and invalid.
+  std::optional<Error> reason;     // For invalid.
   std::vector<Hit> hits;           // At most one for each cause.
   std::vector<FactsByRole> eager;  // For each binding.
   std::chrono::duration<double> time_to_blame{};
+  std::vector<Exempted> exempted;
+  // Output tensors that the pipeline gave, under all bindings, and those with values left unjudged.
+  uint64_t outputs = 0;
+  uint64_t unjudged_outputs = 0;
 
-  // Eager ran it, and the pipeline was compared or declined.
-  bool is_valid() const { return status == Status::compared || status == Status::refused; }
+  bool is_compared() const { return status == Status::compared; }
+  // It is a sound program, whatever this pipeline made of it.
+  bool may_suit_others() const { return status != Status::invalid && status != Status::lost; }
   // Takes over the hits of another pipeline in the same program.
   void add(const Verdict& other) {
     hits.insert(hits.end(), other.hits.begin(), other.hits.end());
@@ -61,8 +69,10 @@ struct Verdict {
 
 STRIDEFUZZ_ENUM(Verdict::Status, lost, compared, refused, skipped, invalid, unrepeatable)
 
-// Whether there is anything to compare. The verdict has no hits.
-Verdict status_of(const Report& report, const Target& target);
+// What there was to compare. The verdict has no hits.
+Verdict status_of(const Report& report, const Target& target, const Program& program = {});
+// For a program that the pipeline makes no promise about.
+std::optional<Verdict> unpromised(const Program& program, const Target& target);
 
 // Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
 // an earlier pipeline than `target`, if that one already diverges.
@@ -75,14 +85,16 @@ struct FailedRun {
   size_t binding;
   const Run& run;
   std::vector<Mismatch> mismatches;
+  std::vector<Exempted>& exempted;  // Blaming adds to it.
 };
 
 // Finds the causes behind the mismatches. One that merely follows from another gets no hit.
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed);
 
-// Runs the programs side by side, in one compile. Returns for each whether that has cleared it; the
-// rest are to be judged alone.
-std::vector<bool> clear_together(Runner& runner, const std::vector<Program>& programs,
-                                 const Target& target);
+// Runs the programs side by side, in one compile. Returns a verdict for each that this has cleared;
+// the rest are to be judged alone.
+std::vector<std::optional<Verdict>> clear_together(Runner& runner,
+                                                   const std::vector<Program>& programs,
+                                                   const Target& target);
 
 }  // namespace stridefuzz

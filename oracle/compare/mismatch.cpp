@@ -7,8 +7,6 @@
 #include <cctype>
 #include <cmath>
 
-#include "program/operators.h"
-
 namespace stridefuzz {
 namespace {
 
@@ -46,85 +44,76 @@ Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
 }
 
-std::optional<Mismatch> compare_contents(const TensorFacts& eager, const TensorFacts& traced,
-                                         const Values* values) {
-  if (eager.geometry.sizes != traced.geometry.sizes) {
-    return differing(Kind::shape, eager.geometry.sizes, traced.geometry.sizes);
-  }
-  if (eager.dtype != traced.dtype) return differing(Kind::dtype, eager.dtype, traced.dtype);
-  const auto wrong = values != nullptr ? find_wrong_element(*values, eager.dtype) : std::nullopt;
-  if (!wrong) return std::nullopt;
+std::optional<Mismatch> difference_in_values(const Run& run, Site site, const std::string& dtype) {
+  const auto drift = run.drifts.find(site);
+  const bool drifts = drift != run.drifts.end();
+  // With the same seed the two may well agree, which says little.
+  if (drifts && is_unrepeatable(drift->second, dtype)) return Mismatch{.kind = Kind::value};
+  const auto values = run.values.find(site);
+  if (values == run.values.end()) return std::nullopt;
+  const auto [wrong, has_unstable, is_all_unstable] =
+      judge_values(values->second, dtype, drifts ? drift->second.distance : 0);
+  if (!wrong && !has_unstable) return std::nullopt;
+  if (!wrong)
+    return Mismatch{.kind = Kind::value, .is_unstable = true, .is_all_unstable = is_all_unstable};
   Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
                                 fmt::format("{:.6g}", wrong->traced));
-  mismatch.distance = std::isfinite(wrong->traced) ? std::abs(wrong->traced - wrong->eager) : 1;
+  const double distance = std::abs(wrong->traced - wrong->eager);
+  mismatch.distance = std::isfinite(distance) ? distance : 1;
   // A repro has one tolerance for all elements: the loosest that still shows the bug clearly.
-  mismatch.tolerance = std::max(wrong->tolerance, mismatch.distance / 4);
-  mismatch.exact = values->references.front()[wrong->index];
+  const bool is_integer = !is_differentiable(dtype_named(dtype).value_or(DType::float32));
+  mismatch.tolerance = is_integer ? 0 : std::max(wrong->tolerance, mismatch.distance / 4);
+  const std::vector<Numbers>& references = values->second.references;
+  if (!references.empty()) mismatch.exact = references.front()[wrong->index];
   return mismatch;
 }
 
-bool same_stride_order(const Geometry& left, const Geometry& right) {
-  for (size_t i = 0; i < left.sizes.size(); ++i) {
-    for (size_t j = 0; j < left.sizes.size(); ++j) {
-      if (left.sizes[i] > 1 && left.sizes[j] > 1 && left.strides[i] > 0 &&
-          left.strides[i] < left.strides[j] && right.strides[i] > right.strides[j]) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
-std::optional<Mismatch> compare_layouts(const TensorFacts& eager, const TensorFacts& traced,
-                                        bool only_order) {
-  if (eager.geometry.numel() == 0) return std::nullopt;
-  // Where only the order is promised, a view may come back as a tensor of its own.
-  const bool is_own_tensor = only_order && eager.alias <= traced.alias;
-  if (is_own_tensor && same_stride_order(eager.geometry, traced.geometry)) return std::nullopt;
-  if (eager.alias != traced.alias && !is_own_tensor) {
-    const bool eager_shares = eager.alias < traced.alias;
-    Mismatch mismatch = differing<std::string_view>(Kind::alias, eager_shares ? "shared" : "a copy",
-                                                    eager_shares ? "a copy" : "shared");
+void add_differences_in_layout(std::vector<Mismatch>& found, const TensorFacts& eager,
+                               const TensorFacts& traced) {
+  const auto add = [&](Mismatch mismatch) {
+    mismatch.eager_layout = eager.geometry;
+    mismatch.traced_layout = traced.geometry;
     mismatch.other_alias = std::min(eager.alias, traced.alias);
-    return mismatch;
+    found.push_back(std::move(mismatch));
+  };
+  // PyTorch's own checks pass an empty tensor, and any stride of a dimension of size 1.
+  if (eager.geometry.numel() == 0) return;
+  if (eager.alias != traced.alias) {
+    const bool eager_shares = eager.alias < traced.alias;
+    add(differing<std::string_view>(Kind::alias, eager_shares ? "shared" : "a copy",
+                                    eager_shares ? "a copy" : "shared"));
   }
   if (!same_significant_strides(eager.geometry, traced.geometry)) {
-    return differing(Kind::stride, eager.geometry.strides, traced.geometry.strides);
+    add(differing(Kind::stride, eager.geometry.strides, traced.geometry.strides));
   }
   if (eager.geometry.offset != traced.geometry.offset) {
-    return differing(Kind::offset, eager.geometry.offset, traced.geometry.offset);
+    add(differing(Kind::offset, eager.geometry.offset, traced.geometry.offset));
   }
-  return std::nullopt;
 }
 
-bool is_scratch(const Run& run, Site site) {
-  return run.step && site.role == Role::output &&
-         facts_of(run.step->op).scratch_results.contains(site.index);
-}
-
-std::optional<Mismatch> compare_site(const Run& run, Site site, const Target& target) {
+// The gravest first.
+std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& target) {
   const auto& eager = run.eager.at(site.role)[site.index];
   const auto& traced = run.traced.at(site.role)[site.index];
+  if (!eager && !traced) return {};
   if (!eager || !traced) {
-    // Kernels are free to compute a result that nobody asked for, or to leave it out.
-    if (eager.has_value() == traced.has_value() || run.step || site.role != Role::output) return {};
-    return differing<std::string_view>(Kind::shape, eager ? "a tensor" : "None",
-                                       traced ? "a tensor" : "None");
+    Mismatch mismatch = differing<std::string_view>(Kind::shape, eager ? "a tensor" : "None",
+                                                    traced ? "a tensor" : "None");
+    mismatch.lacks_tensor = true;
+    return {mismatch};
   }
-  const auto values = run.values.find(site);
-  auto mismatch = compare_contents(
-      *eager, *traced,
-      values == run.values.end() || !is_repeatable(run) ? nullptr : &values->second);
-  if (mismatch) return mismatch;
-  const Pipeline& pipeline = *target.pipeline;
-  // AOT Autograd restrides tangents on purpose, so the layout of its gradients promises nothing.
-  if (site.role == Role::gradient && !pipeline.exposes_nodes()) return std::nullopt;
-  if (site.role != Role::output) return compare_layouts(*eager, *traced, /*only_order=*/false);
-  const auto& inputs = run.eager.at(Role::input);
-  const bool aliases_input = eager->alias < inputs.size();
-  if (pipeline.is_functional && aliases_input && inputs[eager->alias]->written) return std::nullopt;
-  return compare_layouts(*eager, *traced,
-                         pipeline.picks_layouts && eager->is_view && !aliases_input);
+  if (eager->geometry.sizes != traced->geometry.sizes) {
+    return {differing(Kind::shape, eager->geometry.sizes, traced->geometry.sizes)};
+  }
+  if (eager->dtype != traced->dtype) return {differing(Kind::dtype, eager->dtype, traced->dtype)};
+  std::vector<Mismatch> found;
+  // An intermediate may well hold anything for a while, as one from empty() does.
+  const bool matters =
+      target.pipeline->has_values && (site.role != Role::value || run.values.contains(site));
+  if (auto mismatch = matters ? difference_in_values(run, site, eager->dtype) : std::nullopt)
+    found.push_back(*mismatch);
+  add_differences_in_layout(found, *eager, *traced);
+  return found;
 }
 
 Signature signature_of(const Error& error) {
@@ -144,21 +133,16 @@ Mismatch mismatch_of_error(const Error& error) {
           .phase = error.phase,
           .eager = "runs",
           .traced = first_line(error),
+          .message = error.message,
           .signature = signature_of(error),
           .changes_saved_tensor = changes_saved_tensor(error),
           .call = error.call,
           .raised_at = error.raised_at};
 }
 
-// Autograd sees a functional program's write to an input as one more, after the call's own.
-bool is_owed_to_write_back(const Error& error, const Run& run, const Target& target) {
-  const auto is_written = [](const auto& x) { return x && x->written; };
-  return error.phase == Phase::backward && target.pipeline->is_functional &&
-         (std::ranges::any_of(run.eager.at(Role::input), is_written) ||
-          changes_saved_tensor(error));
-}
-
 }  // namespace
+
+std::span<const KindInfo> kind_table() { return kKinds; }
 
 const KindInfo* info_of(Kind kind) { return std::ranges::find(kKinds, kind, &KindInfo::kind); }
 
@@ -174,38 +158,30 @@ const Screen& screen() {
   return kScreen;
 }
 
-bool is_repeatable(const Run& run) {
-  return !run.rerun_differs && std::ranges::all_of(run.races, [](const Race& race) {
-    return race.writes_one_number || (!race.by_index && has_trait(race.op, OpTrait::fills));
-  });
-}
-
-std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
-  std::vector<Mismatch> found;
-  if (run.invalid) return found;
-  for (const Role role : {Role::value, Role::input, Role::output, Role::gradient}) {
-    // A step's outputs say the same as its values.
-    if (!run.traced.contains(role) || (run.step && role == Role::value)) continue;
-    const auto& traced = run.traced.at(role);
+Comparison compare(const Run& run, const Target& target, const Program& program) {
+  Comparison found;
+  const auto counts = [&](const Mismatch& mismatch) {
+    const std::optional<Exempted> use = exempted({mismatch, run, target, program});
+    if (use) found.exempted.push_back(*use);
+    if (!use) found.mismatches.push_back(mismatch);
+    return !use;
+  };
+  for (const auto& [role, traced] : run.traced) {
+    if (run.step && role == Role::value) continue;  // A step's outputs say the same.
     for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
-      const Site site{role, index};
-      auto mismatch = is_scratch(run, site) ? std::nullopt : compare_site(run, site, target);
-      if (!mismatch) continue;
-      mismatch->site = site;
-      if (is_metadata(mismatch->kind)) {
-        mismatch->eager_layout = run.eager.at(role)[index]->geometry;
-        mismatch->traced_layout = traced[index]->geometry;
+      for (Mismatch& mismatch : differences_at(run, {role, index}, target)) {
+        mismatch.site = {role, index};
+        mismatch.phase = role == Role::gradient ? Phase::backward : Phase::forward;
+        if (counts(mismatch)) break;
       }
-      mismatch->phase = role == Role::gradient ? Phase::backward : Phase::forward;
-      found.push_back(*mismatch);
     }
   }
   for (const std::optional<Error>& error : {run.survived, run.error}) {
-    if (error && !is_refusal(*error, target) && !is_owed_to_write_back(*error, run, target)) {
-      found.push_back(mismatch_of_error(*error));
-    }
+    if (error) counts(mismatch_of_error(*error));
   }
-  sort_gravest_first(found);
+  if (run.has_summed_gradient && target.pipeline->has_values)
+    found.exempted.push_back({Exemption::summed_gradient});
+  sort_gravest_first(found.mismatches);
   return found;
 }
 
@@ -242,16 +218,6 @@ std::optional<std::string> why_canary_missed(const Report& report, const Target&
 std::string first_line(const Error& error) {
   const size_t begin = std::min(error.message.find_first_not_of(" \n"), error.message.size());
   return error.type + ": " + error.message.substr(begin, error.message.find('\n', begin) - begin);
-}
-
-bool is_refusal(const Error& error, const Target& target) {
-  const auto& [types, phrases] = target.pipeline->refusals;
-  // A tracer differentiates every output, also one for which eager's backward would have raised.
-  const bool is_premature = error.phase == Phase::forward && changes_saved_tensor(error);
-  return is_premature || types.contains(error.type) ||
-         std::ranges::any_of(phrases, [&](std::string_view phrase) {
-           return error.message.find(phrase) != std::string::npos;
-         });
 }
 
 }  // namespace stridefuzz

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "oracle/compare/observation.h"
+#include "oracle/compare/exemptions.h"
 #include "oracle/compare/values.h"
 
 namespace stridefuzz {
@@ -40,6 +41,7 @@ struct KindInfo {
 };
 
 // The table in mismatch.cpp has the gravest first, so entries compare by their addresses.
+std::span<const KindInfo> kind_table();
 const KindInfo* info_of(Kind kind);
 inline std::string name_of(Kind kind) { return std::string(info_of(kind)->name); }
 inline bool is_fatal(Kind kind) { return info_of(kind)->effect == KindInfo::Effect::ends_process; }
@@ -64,14 +66,18 @@ struct Mismatch {
   std::optional<Site> site;  // None for an error or a death.
   std::string eager;         // What each side showed, for people.
   std::string traced;
+  std::string message;  // An error's whole one.
   Signature signature;
+  bool lacks_tensor = false;     // One side gives None.
+  bool is_unstable = false;      // For Kind::value: rounding may explain it,
+  bool is_all_unstable = false;  // and so it may any value of any element.
   bool changes_saved_tensor =
-      false;                   // The error is autograd's for a write to a tensor that it saved.
-  std::optional<size_t> call;  // The call that raised or died, where that is known.
-  size_t other_alias = 0;      // For Kind::alias: the tensor that only one side shares with.
-  double distance = 0;         // For Kind::value: how far apart they are,
-  double tolerance = 0;        // how far apart they may be;
-  double exact = 0;            // and what float64 gives.
+      false;                    // The error is autograd's for a write to a tensor that it saved.
+  std::optional<size_t> call;   // The call that raised or died, where that is known.
+  size_t other_alias = 0;       // For Kind::alias: the tensor that only one side shares with.
+  double distance = 0;          // For Kind::value: how far apart they are,
+  double tolerance = 0;         // how far apart they may be, which is 0 for integers;
+  std::optional<double> exact;  // and what float64 gives.
   std::optional<Place> raised_at;
   Geometry eager_layout;  // Of the tensor at the site.
   Geometry traced_layout;
@@ -86,11 +92,17 @@ struct Screen {
 
 const Screen& screen();
 
-// False if eager's values show random numbers, uninitialised memory or an order of writes.
-bool is_repeatable(const Run& run);
+struct Comparison {
+  std::vector<Mismatch> mismatches;  // The gravest first.
+  std::vector<Exempted> exempted;
+};
 
-// Every difference that PyTorch does not allow itself.
-std::vector<Mismatch> find_mismatches(const Run& run, const Target& target);
+// Every difference is one or the other. Some exemptions need the program that was run.
+Comparison compare(const Run& run, const Target& target, const Program& program = {});
+
+inline std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
+  return compare(run, target).mismatches;
+}
 // The same for all runs, the gravest first. A death is one.
 std::vector<Mismatch> find_mismatches(const Report& report, const Target& target);
 
@@ -101,12 +113,5 @@ std::optional<std::string> why_canary_missed(const Report& report, const Target&
 
 // "RuntimeError: ..."
 std::string first_line(const Error& error);
-
-// Whether an error says on purpose that something is not supported.
-bool is_refusal(const Error& error, const Target& target);
-
-// Whether the program asks for a result that has no right value, in which nothing is a bug.
-bool is_undefined(const Mismatch& mismatch, const Program& program, const Run& run,
-                  const Target& target);
 
 }  // namespace stridefuzz

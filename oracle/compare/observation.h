@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ enum class Role : uint8_t {
   output,    //
   gradient,  // Of each of Program::value_names().
 };
+STRIDEFUZZ_ENUM(Role, value, input, output, gradient)
 
 struct Site {
   Role role = Role::value;
@@ -62,7 +64,9 @@ struct Values {
   Numbers eager;
   Numbers traced;
   // From runs in float64: an exact one, then some with noise the size of a rounding error.
+  // There are none if those runs failed.
   std::vector<Numbers> references;
+  bool agrees_on_other_data = false;  // Only the native pipeline tries that.
 };
 
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
@@ -123,13 +127,25 @@ struct Race {
   std::string op;
   bool by_index = false;  // As opposed to by overlapping memory.
   bool writes_one_number = false;
+  std::set<Site> reaches;  // What it flows into, and the gradients of what flows into it.
+};
+
+// How far a tensor moves from one eager run to the next.
+struct Drift {
+  double distance = 0;  // Of the element that moves most,
+  double share = 1;  // and that as a part of the largest element. 1 stands for any greater change.
 };
 
 // Eager beside the pipeline, under one binding or on one step.
 struct Run {
   std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
-  bool rerun_differs = false;    // A second eager run gave other values.
-  std::vector<Race> races;       // Looked for only where the pipeline's values are not eager's.
+  // These are looked for where the pipeline's values are not eager's, and the first two in any
+  // run of a case file.
+  std::map<Site, Drift> drifts;
+  bool rerun_raises = false;
+  std::vector<Race> races;
+  bool nothing_compiled = false;     // Dynamo left all of it to eager.
+  bool has_summed_gradient = false;  // That of an expanded input.
   std::optional<Error> error;
   std::optional<Error> survived;  // An earlier one, after which the pipeline could go on.
   FactsByRole eager;

@@ -16,15 +16,33 @@ constexpr double kNegligible = 1e-4;
 // the one fused kernel that the noise stands for.
 constexpr double kSafetyFactor = 8;
 
-// How far eager and the noisy runs stray from the exact run. Not finite if any of them is not.
+// Nobody takes such a part of a value for rounding. If it is, the value is counted as not judged.
+constexpr double kGross = 0.25;
+
+// Sums in another order, as atomics give, stay below this part of the largest element.
+constexpr double kMostDrift = 0.01;
+
+// The tolerance of an element that has no right value.
+constexpr double kAny = std::numeric_limits<double>::infinity();
+
+bool is_same(double left, double right) {
+  return left == right || (std::isnan(left) && std::isnan(right));
+}
+
+// Between a number and NaN or an infinity, or between two different ones of those, it is infinite.
+double distance_between(double left, double right) {
+  if (is_same(left, right)) return 0;
+  return std::isfinite(left) && std::isfinite(right) ? std::abs(left - right) : kAny;
+}
+
+// How far eager and the noisy runs stray from the exact run.
 std::vector<double> spreads_of(const Values& values) {
   const std::vector<double>& exact = values.references.front();
   std::vector<double> spreads(exact.size());
   for (size_t i = 0; i < exact.size(); ++i) {
-    spreads[i] = std::abs(values.eager[i] - exact[i]);
+    spreads[i] = distance_between(values.eager[i], exact[i]);
     for (const std::vector<double>& noisy : values.references) {
-      const double distance = std::abs(noisy[i] - exact[i]);
-      if (std::isnan(distance) || distance > spreads[i]) spreads[i] = distance;
+      spreads[i] = std::max(spreads[i], distance_between(noisy[i], exact[i]));
     }
   }
   return spreads;
@@ -37,12 +55,51 @@ std::vector<double> finite_magnitudes(std::vector<double> values) {
   return values;
 }
 
-double mean_error_of_eager(const Values& values) {
-  std::vector<double> errors(values.eager.size());
-  std::ranges::transform(values.eager, values.references.front(), errors.begin(), std::minus());
-  errors = finite_magnitudes(errors);
-  return std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(errors.size());
+double mean_magnitude(const std::vector<double>& values) {
+  const std::vector<double> all = finite_magnitudes(values);
+  return std::accumulate(all.begin(), all.end(), 0.0) / std::max<double>(1, all.size());
 }
+
+double magnitude_of(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
+
+// Without references, nothing is known but the dtype.
+std::vector<double> tolerances_by_dtype(const Values& values, DType dtype) {
+  const double usual = mean_magnitude(values.eager);
+  const double share =
+      is_differentiable(dtype) ? std::max(kNegligible, kSafetyFactor * epsilon_of(dtype)) : 0;
+  std::vector<double> tolerances;
+  for (const double x : values.eager)
+    tolerances.push_back(share * std::max(magnitude_of(x), usual));
+  return tolerances;
+}
+
+std::vector<double> tolerances_by_references(const Values& values, DType dtype) {
+  std::vector<double> spreads = spreads_of(values);
+  if (!is_differentiable(dtype)) {
+    // An integer that noise can move, such as the index of a tied maximum, has no right value.
+    for (double& spread : spreads) spread = spread > 0 ? kAny : 0;
+    return spreads;
+  }
+  const std::vector<double> sorted = finite_magnitudes(spreads);
+  const std::vector<double> magnitudes = finite_magnitudes(values.eager);
+  if (sorted.empty() || magnitudes.empty()) return spreads;
+  std::vector<double> errors(spreads.size());
+  std::ranges::transform(values.eager, values.references.front(), errors.begin(), std::minus());
+  // An element may have been lucky in every run, so none is held to less than what is usual.
+  const double usual_spread = std::max(sorted[sorted.size() / 2], mean_magnitude(errors));
+  const double scale = std::min(1.0, magnitudes.back());
+  std::vector<double> tolerances;
+  for (size_t i = 0; i < spreads.size(); ++i) {
+    const double magnitude = magnitude_of(values.eager[i]);
+    tolerances.push_back(std::max(
+        kNegligible * std::max(magnitude, scale),
+        kSafetyFactor * std::max(spreads[i], usual_spread) + 2 * epsilon_of(dtype) * magnitude));
+  }
+  return tolerances;
+}
+
+// One that programs do not have is taken for the coarsest float.
+DType dtype_to_judge(std::string_view name) { return dtype_named(name).value_or(DType::bfloat16); }
 
 }  // namespace
 
@@ -56,45 +113,41 @@ double epsilon_of(DType dtype) {
 
 Threshold threshold_for(DType dtype) {
   if (!is_differentiable(dtype)) return {};
-  return {std::max(kNegligible, 2 * epsilon_of(dtype)), kNegligible, kSafetyFactor};
+  return {std::max(kNegligible, 2 * epsilon_of(dtype)), kNegligible, kSafetyFactor, kGross};
 }
 
-std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype_name) {
+ValueVerdict judge_values(const Values& values, std::string_view dtype_name, double drift) {
   const size_t count = values.eager.size();
   const auto fits = [&](const std::vector<double>& other) { return other.size() == count; };
-  if (values.references.empty() || !fits(values.traced) ||
-      !std::ranges::all_of(values.references, fits)) {
-    return std::nullopt;
-  }
-  const DType dtype = dtype_named(dtype_name).value_or(DType::bfloat16);
-  const std::vector<double> spreads = spreads_of(values);
-  const std::vector<double> sorted_spreads = finite_magnitudes(spreads);
-  if (sorted_spreads.empty()) return std::nullopt;
-  // An element may have been lucky in every run, so none is held to less than what is usual.
-  const double usual_spread =
-      std::max(sorted_spreads[sorted_spreads.size() / 2], mean_error_of_eager(values));
-  const double scale = std::min(1.0, finite_magnitudes(values.eager).back());
-
-  std::optional<WrongElement> worst;
+  const DType dtype = dtype_to_judge(dtype_name);
+  // Noise can change a size that depends on data.
+  if (!fits(values.traced) || !std::ranges::all_of(values.references, fits))
+    return {{}, true, true};
+  const std::vector<double> tolerances = values.references.empty()
+                                             ? tolerances_by_dtype(values, dtype)
+                                             : tolerances_by_references(values, dtype);
+  const double usual = is_differentiable(dtype) ? mean_magnitude(values.eager) : 0;
+  ValueVerdict verdict{.is_all_unstable = true};
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
-    // An integer that noise can move, such as the index of a tied maximum, has no right value.
-    if (!std::isfinite(spreads[i]) || (!is_differentiable(dtype) && spreads[i] > 0)) continue;
-    const double magnitude = std::abs(values.eager[i]);
-    const double tolerance = !is_differentiable(dtype)
-                                 ? 0
-                                 : std::max(kNegligible * std::max(magnitude, scale),
-                                            kSafetyFactor * std::max(spreads[i], usual_spread) +
-                                                2 * epsilon_of(dtype) * magnitude);
-    const double excess = std::isnan(values.traced[i])
-                              ? std::numeric_limits<double>::infinity()
-                              : std::abs(values.traced[i] - values.eager[i]) - tolerance;
-    if (excess > worst_excess) {
-      worst_excess = excess;
-      worst = WrongElement{i, values.eager[i], values.traced[i], tolerance};
+    const double tolerance = tolerances[i] + kSafetyFactor * drift;
+    const double distance = distance_between(values.eager[i], values.traced[i]);
+    const double gross =
+        is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;
+    verdict.is_all_unstable = verdict.is_all_unstable && tolerance > gross;
+    if (distance <= tolerance) {
+      verdict.has_unstable_element = verdict.has_unstable_element || distance > gross;
+    } else if (distance - tolerance > worst_excess) {
+      worst_excess = distance - tolerance;
+      verdict.wrong = WrongElement{i, values.eager[i], values.traced[i], tolerance};
     }
   }
-  return worst;
+  return verdict;
+}
+
+bool is_unrepeatable(const Drift& drift, std::string_view dtype_name) {
+  const DType dtype = dtype_to_judge(dtype_name);
+  return !is_differentiable(dtype) || drift.share > std::max(kMostDrift, 4 * epsilon_of(dtype));
 }
 
 }  // namespace stridefuzz

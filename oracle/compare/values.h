@@ -12,7 +12,8 @@ namespace stridefuzz {
 struct Threshold {
   double relative = 0;        // this part of the element,
   double of_largest = 0;      // this part of the tensor's largest element, or of 1 if that is less,
-  double of_eager_error = 0;  // and so many times eager's own error there, or its mean error.
+  double of_eager_error = 0;  // and so many times eager's own error there, or its mean error;
+  double gross = 0;           // but for that, at most this part of the element or of a usual one.
 };
 
 Threshold threshold_for(DType dtype);
@@ -27,7 +28,17 @@ struct WrongElement {
   double tolerance = 0;
 };
 
-// The element that is furthest beyond what rounding explains, if any is.
-std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype);
+struct ValueVerdict {
+  std::optional<WrongElement> wrong;  // The one furthest beyond what rounding explains.
+  // A gross difference went unjudged, as rounding alone can move that element so far.
+  bool has_unstable_element = false;
+  bool is_all_unstable = false;
+};
+
+// `drift` is how far eager strays from itself.
+ValueVerdict judge_values(const Values& values, std::string_view dtype, double drift = 0);
+
+// Whether a tensor that moves so far between eager runs shows more than another order of sums.
+bool is_unrepeatable(const Drift& drift, std::string_view dtype);
 
 }  // namespace stridefuzz

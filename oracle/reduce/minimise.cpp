@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "oracle/reduce/pattern.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
 #include "program/text.h"
@@ -111,7 +112,7 @@ class Minimiser {
       }
     }
     if (valid.size() < kLeastWorthScreening) return;
-    const std::vector<bool> cleared = clear_together(runner_, valid, target);
+    const auto cleared = clear_together(runner_, valid, target);
     for (size_t i = 0; i < valid.size(); ++i) {
       if (cleared[i]) tried_.insert(key_of(valid[i], target));
     }
@@ -152,6 +153,12 @@ class Minimiser {
     if (misused_operands(program, verdict.eager) > misused_operands(best_.program, best_.eager)) {
       return false;
     }
+    const auto strays_into = [&](const OperandCondition& known) {
+      return std::ranges::any_of(conditions_met_by(*hit),
+                                 [&](const auto& x) { return known.is_met_by(x); });
+    };
+    if (std::ranges::any_of(best_.avoids, strays_into)) return false;
+    hit->avoids = best_.avoids;
     hit->keeps_operators = best_.keeps_operators;
     hit->is_minimal = true;
     hit->minimising = best_.minimising;

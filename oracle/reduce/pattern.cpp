@@ -28,7 +28,49 @@ Ingredients essential_to(const Hit& minimised) {
   return found;
 }
 
+std::string wording_of(const Signature& signature) {
+  if (signature == Signature()) return "";
+  const std::string text =
+      signature.is_out_of_memory ? "memory" : signature.error_type + ":" + signature.error_words;
+  boost::crc_16_type wording;
+  wording.process_bytes(text.data(), text.size());
+  return fmt::format("{:04x}", wording.checksum());
+}
+
 }  // namespace
+
+std::vector<OperandCondition> conditions_met_by(const Hit& hit) {
+  std::vector<OperandCondition> conditions;
+  if (hit.cause.op && !hit.operands.empty()) {
+    conditions = {condition_met_by(*hit.cause.op, hit.operands)};
+  } else if (hit.binding < hit.eager.size()) {
+    conditions = conditions_met_in(hit.program, hit.eager[hit.binding]);
+    if (hit.call) conditions = {conditions.at(*hit.call)};
+  }
+  for (OperandCondition& condition : conditions)
+    condition.wording = wording_of(hit.cause.signature);
+  return conditions;
+}
+
+std::optional<OperandCondition> condition_needed_by(const Hit& minimised) {
+  const Cause cause = settled_cause(minimised);
+  // With operands that are not yet the plainest, it would be too narrow.
+  if (!cause.op || cause.shared || !minimised.is_minimal) return std::nullopt;
+  const std::vector<OperandCondition> conditions = conditions_met_by(minimised);
+  const auto guilty = std::ranges::find(conditions, *cause.op, &OperandCondition::op);
+  return guilty == conditions.end() ? std::nullopt : std::optional(*guilty);
+}
+
+bool is_outside(const Hit& hit, const std::vector<OperandCondition>& conditions) {
+  bool has_operator = false;
+  for (const OperandCondition& call : conditions_met_by(hit)) {
+    for (const OperandCondition& condition : conditions) {
+      if (condition.is_met_by(call)) return false;
+      has_operator = has_operator || condition.op == call.op;
+    }
+  }
+  return has_operator;
+}
 
 Ingredients ingredients_of(const Program& program) {
   Ingredients found{.needs = circumstances_of(program)};
@@ -47,13 +89,7 @@ Ingredients ingredients_of(const Program& program) {
 
 std::string symptom_of(const Hit& hit) {
   std::string symptom = id_of(hit.cause);
-  if (const Signature& signature = hit.cause.signature; signature != Signature()) {
-    const std::string text =
-        signature.is_out_of_memory ? "memory" : signature.error_type + ":" + signature.error_words;
-    boost::crc_16_type wording;
-    wording.process_bytes(text.data(), text.size());
-    symptom += fmt::format(".{:04x}", wording.checksum());
-  }
+  if (hit.cause.signature != Signature()) symptom += "." + wording_of(hit.cause.signature);
   // With shared inputs, a bug that waits for a second call is another one.
   return symptom + (hit.binding > 0 && has_shared_inputs(hit.program) ? "-again" : "");
 }
@@ -77,8 +113,8 @@ Pattern parse_pattern(const std::string& text) {
   boost::split(parts, text, boost::is_any_of("/"));
   if (parts.size() != 3)
     throw std::domain_error(fmt::format("'{}' is not PIPELINE/SYMPTOM/INGREDIENTS", text));
-  Pattern pattern{parts[0].substr(0, parts[0].find('.')), parts[0].ends_with(kDynamicMark),
-                  parts[1]};
+  Pattern pattern{parts[0], parts[0].ends_with(kDynamicMark), parts[1]};
+  if (pattern.dynamic) boost::erase_last(pattern.pipeline, kDynamicMark);
   auto& [ops, needs] = pattern.essentials;
   boost::split(ops, parts[2], boost::is_any_of(","));
   ops.erase("");

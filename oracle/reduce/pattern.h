@@ -28,6 +28,13 @@ struct Pattern {
   bool operator==(const Pattern&) const = default;
 };
 
+// Of each call that may be to blame for the hit.
+std::vector<OperandCondition> conditions_met_by(const Hit& hit);
+// What the guilty operator needs. Nothing if the bug is in code that others share.
+std::optional<OperandCondition> condition_needed_by(const Hit& minimised);
+// Whether the hit has calls of the conditions' operator, and none of them meets any.
+bool is_outside(const Hit& hit, const std::vector<OperandCondition>& conditions);
+
 std::string symptom_of(const Hit& hit);
 // `minimised` is what has become of `seen`.
 Pattern pattern_of(const Hit& seen, const Hit& minimised);

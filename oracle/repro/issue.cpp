@@ -21,9 +21,7 @@ std::string text_of(const Place& place) {
 std::string outcome_of(const Mismatch& evidence, const Target& target) {
   std::string text = fmt::format("expected (eager): {}\nactual ({}): {}\n", evidence.eager,
                                  target.label(), evidence.traced);
-  if (evidence.kind == Kind::value) {
-    text += fmt::format("float64 baseline: {:.6g}\n", evidence.exact);
-  }
+  if (evidence.exact) text += fmt::format("float64 baseline: {:.6g}\n", *evidence.exact);
   if (evidence.raised_at) text += fmt::format("raised at {}\n", text_of(*evidence.raised_at));
   return text;
 }

@@ -86,6 +86,7 @@ Holes holes_of_observe(const Finding& finding) {
           {"backward", program.has_backward()},
           {"all_have_tangents",
            std::ranges::all_of(program.outputs, [](auto& y) { return y.tangent.has_value(); })},
+          {"seeds_tangents", !finding.case_source.empty() && program.has_backward()},
           {"at_parameter", at_parameter},
           {"sources", at_parameter ? "parameters"
                       : leaves.size() == program.inputs.size()
@@ -108,6 +109,8 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
       environment.timeout * pipeline.timeout_factor + kImportTime);
   return {{"raises", evidence.kind == Kind::error},
           {"wrong_values", evidence.kind == Kind::value},
+          {"is_integer", evidence.tolerance == 0},
+          {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
           {"ends_process", is_fatal(evidence.kind)},
           {"exhausts_memory", evidence.signature.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},
@@ -154,9 +157,9 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
   PythonSource script = fill_template(embedded::script_py, holes);
   script.imports.merge(pipeline.imports);
   // The user's own source goes first, where a __future__ import must stand.
-  const std::string preface = (is_case_file    ? finding.case_source
-                               : has_custom_op ? environment.prelude
-                                               : "") +
+  const std::string preface = (is_case_file                             ? finding.case_source
+                               : has_custom_op || finding.needs_prelude ? environment.prelude
+                                                                        : "") +
                               environment.imports;
   return fmt::format(
       "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. "

@@ -23,6 +23,8 @@ def observe(fn: Any, inputs: Any) -> Any:
     if hole.at_parameter:
         modules = [m for m in globals().values() if isinstance(m, torch.nn.Module)]
         parameters = [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]
+    if hole.seeds_tangents:
+        torch.manual_seed(0)
     if hole.backward and hole.all_have_tangents:
         grads = torch.autograd.grad(y, hole.sources, hole.tangents, **hole.grad_options)
     elif hole.backward:
@@ -56,6 +58,8 @@ if hole.ends_process:
             sys.exit(hole.verdict)
 else:
     if __name__ == "__main__":
+        if hole.compiler_raises:
+            torch._dynamo.config.suppress_errors = False
         try:
             for hole.variables in hole.bindings:
                 expected = observe(hole.program, hole.inputs)
@@ -69,7 +73,10 @@ else:
                     hole.run_pipeline()
                 print(hole.eager_label, expected)
                 print(hole.label, actual)
-                if hole.wrong_values:
+                if hole.wrong_values and hole.is_integer:
+                    if not torch.equal(actual, expected):
+                        sys.exit(hole.verdict)
+                elif hole.wrong_values:
                     if not torch.allclose(actual, expected, **hole.tolerance):
                         sys.exit(hole.verdict)
                 else:

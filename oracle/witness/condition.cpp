@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "oracle/blame/cause.h"
+#include "oracle/reduce/pattern.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -74,6 +75,32 @@ void add_dtypes(Clauses& clauses, Runner& runner, const Hit& minimised) {
 }
 
 }  // namespace
+
+std::optional<OperandCondition> operand_condition_of(Runner& runner, const Hit& minimised) {
+  constexpr size_t kRanksTried = 2;
+  std::optional<OperandCondition> condition = condition_needed_by(minimised);
+  Program program = minimised.program;
+  // Only these mean the same at any rank.
+  const auto is_pointwise = [](const Call& call) { return has_trait(call.op, OpTrait::pointwise); };
+  if (!condition || is_fatal(minimised.cause.kind) || has_strided_operand(program) ||
+      !std::ranges::all_of(program.calls, is_pointwise)) {
+    return condition;
+  }
+  for (size_t rank = condition->rank; rank < condition->rank + kRanksTried; ++rank) {
+    for (Input& input : program.inputs) {
+      if (input.sizes.size() != rank) continue;
+      input.sizes.emplace_back(2);
+      std::ranges::rotate(input.sizes, input.sizes.end() - 1);
+    }
+    const Verdict verdict = judge(runner, program, minimised.target);
+    if (!verdict.is_compared() ||
+        std::ranges::count(verdict.hits, minimised.cause, &Hit::cause) > 0)
+      continue;
+    condition->highest_rank = rank;
+    break;
+  }
+  return condition;
+}
 
 std::string condition_of(Runner& runner, const Hit& minimised) {
   Clauses clauses;

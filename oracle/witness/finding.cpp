@@ -21,6 +21,7 @@ Severity Finding::severity() const {
 Finding Finding::as_witnessed() const {
   Finding shown{
       cause, witness->target, witness->evidence.phase, witness->evidence, witness->program, id};
+  shown.needs_prelude = needs_prelude;
   shown.title = fmt::format("{}, on {}", title_of(shown, cause.op.value_or(id)), witness->words);
   if (witness->is_caveat) {
     shown.title +=

@@ -43,11 +43,13 @@ struct Finding {
   bool caveat = false;
   // If only a case file as written shows it: that file's source. `program` is then its outline.
   std::string case_source;
+  bool needs_prelude = false;  // It shows only after what the case file does on being loaded.
 
   // The first stage that diverges, and the operator's rule there if that is in Python.
   std::string stage;
   std::optional<Place> rule;
   std::string condition;
+  std::optional<OperandCondition> operand_condition;
   std::optional<Witness> witness;
   const Pipeline* first_backend = nullptr;  // Of torch.compile, in which it or its witness fails.
   std::optional<FailureRate> flaky;

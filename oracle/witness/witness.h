@@ -34,4 +34,7 @@ std::vector<Continuation> continuations_of(const Program& program, const Mismatc
 // minimised program is needed, and other dtypes are tried where that is cheap.
 std::string condition_of(Runner& runner, const Hit& minimised);
 
+// condition_needed_by(), with the highest rank at which the bug shows, where that can be tried.
+std::optional<OperandCondition> operand_condition_of(Runner& runner, const Hit& minimised);
+
 }  // namespace stridefuzz

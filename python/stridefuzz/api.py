@@ -126,14 +126,11 @@ def check(
     options += [f"--known={os.fspath(known)}"] if known else []
     case = write_case(fn_or_module, example_inputs, folder)
     done = command.run("check", case, "--out", folder, *options)
+    if done.returncode == command.INCONCLUSIVE:
+        raise command.StridefuzzError(f"something could not be compared with eager:{done.stdout}")
     if done.returncode not in (0, 1):
         raise command.StridefuzzError(done.stderr.strip())
     summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
-    if (
-        not any(result["status"] == "compared" for result in summary["cases"])
-        and not done.returncode
-    ):
-        raise command.StridefuzzError(f"no pipeline could be compared with eager:{done.stdout}")
     return [finding_from(entry, folder) for entry in summary["findings"]]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 IN_WHEEL = PACKAGE / "libexec" / "stridefuzz"
+INCONCLUSIVE = 4  # An exit code.
 
 
 class StridefuzzError(RuntimeError):

@@ -10,6 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build" / "stridefuzz"
 PYTHON = (ROOT / "build" / "interpreter").read_text().strip()
+PLANTED = ROOT / "tests" / "planted"
+SILENT = ROOT / "tests" / "cli" / "silent"
 
 QUICK = ("--pipeline", "native", "--ops", "neg,neg_,new_zeros", "--programs", 100)
 
@@ -23,15 +25,18 @@ WRONG_FAKE_TANH = """
 """
 
 
-def stridefuzz(*args):
-    return subprocess.run([BINARY, *map(str, args)], capture_output=True, text=True, timeout=600)
+def stridefuzz(*args, **options):
+    command = [BINARY, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
-def summary_of(command, out, *args):
+def summary_of(command, out, *args, inconclusive=False):
     done = stridefuzz(command, "--out", out, *args)
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in (0, 1, 4), done.stderr
     summary = json.loads((out / "summary.json").read_text())
-    assert done.returncode == (1 if with_status(summary, "new", "regressed") else 0)
+    has_news = with_status(summary, "new", "regressed")
+    assert done.returncode == (1 if has_news else 4 if inconclusive else 0), done.stdout
+    assert has_news or bool(summary["inconclusive"]) == inconclusive
     return summary
 
 
@@ -39,11 +44,19 @@ def with_status(summary, *statuses):
     return {x["id"] for x in summary["findings"] + summary["fixed"] if x["status"] in statuses}
 
 
-def campaign(out, *args):
+def ids_in(summary):
+    return sorted(finding["id"] for finding in summary["findings"])
+
+
+def reasons_in(summary):
+    return {entry["reason"] for entry in summary["not_compared"]}
+
+
+def campaign(out, *args, **expected):
     """Runs one job on the CPU, and returns summary.json."""
     jobs = [] if "--jobs" in args else ["--jobs", 1]
     device = [] if "--device" in args else ["--device", "cpu"]
-    return summary_of("run", out, "--seed", 1, *jobs, *device, *args)
+    return summary_of("run", out, "--seed", 1, *jobs, *device, *args, **expected)
 
 
 def native(out, fault=None, *args):
@@ -58,6 +71,7 @@ def rule(body, op="tanh", parameters="x"):
 
 
 def write_case(path, source):
+    path.parent.mkdir(exist_ok=True)
     path.write_text("import torch\n" + textwrap.dedent(source))
     return path
 

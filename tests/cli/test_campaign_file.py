@@ -17,10 +17,13 @@ QUICK = "fault = escaped-factory\nops = new_zeros\nprograms = 50\ndevice = cpu\n
 def test_a_file_as_windows_saves_it_and_the_command_line_wins(tmp_path):
     file = tmp_path / "dossier d'été" / "night.conf"
     file.parent.mkdir()
-    text = '\ufeff# Each night.\n\nout = "la nuit"\nseed=7  # Lucky.\nforward-only = no\n' + QUICK
+    text = (
+        '\ufeff# Each night.\n\nout = "la nuit #2" # Quoted.\nseed=7  # Lucky.\nforward-only = no\n'
+        + QUICK
+    )
     file.write_bytes(text.replace("\n", "\r\n").encode())
     assert stridefuzz("run", "--config", file, "--programs", 40).returncode == 1
-    summary = json.loads((file.parent / "la nuit" / "summary.json").read_text())
+    summary = json.loads((file.parent / "la nuit #2" / "summary.json").read_text())
     assert (summary["seed"], summary["programs"]) == (7, 40)
 
 

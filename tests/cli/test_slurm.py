@@ -106,3 +106,10 @@ def test_without_slurm_submit_says_so(tmp_path, monkeypatch):
     done = stridefuzz("submit", "--shards", 2, "--out", tmp_path)
     assert done.returncode == 3
     assert "cannot run sbatch" in done.stderr
+
+
+def test_submit_refuses_what_would_fail_in_the_queue(tmp_path):
+    options = ("--pipeline", "backend:absent", "--out", tmp_path / "out")
+    done = stridefuzz("submit", "--shards", 2, *options)
+    assert (done.returncode, "absent" in done.stderr) == (2, True)
+    assert list(tmp_path.iterdir()) == []

@@ -14,6 +14,10 @@ Values steady(const std::vector<double>& eager, const std::vector<double>& trace
   return values;
 }
 
+std::optional<WrongElement> find_wrong_element(const Values& values, std::string_view dtype) {
+  return judge_values(values, dtype).wrong;
+}
+
 TEST(Errors, KeepTheirSignatureWhateverTheyList) {
   const auto signature = [](const char* message) {
     const stridefuzz::Run run{.error = Error{"AssertionError", message}};
@@ -42,11 +46,31 @@ TEST(Values, LetThePipelineBeCloserToTheTruthThanEager) {
   EXPECT_FALSE(find_wrong_element({{1.5}, {1.0}, {{1.0}, {1.0}}}, "float32"));
 }
 
-TEST(Values, SkipWhatHasNoRightValue) {
-  EXPECT_FALSE(find_wrong_element(steady({NAN, 1}, {0, 1}, 0), "float32"));
-  EXPECT_FALSE(find_wrong_element({{1}, {9}, {{1}, {NAN}}}, "float32"));
-  EXPECT_FALSE(find_wrong_element(steady({0}, {2}, 1), "int64"));
-  EXPECT_FALSE(find_wrong_element({{1}, {9}, {}}, "float32"));
+TEST(Values, SayWhatHasNoRightValue) {
+  for (const auto& [values, dtype] : {std::pair(Values{{1}, {9}, {{1}, {NAN}}}, "float32"),
+                                      {Values{{INFINITY}, {7e4}, {{7e4}}}, "float16"},
+                                      {steady({0}, {2}, 1), "int64"}}) {
+    const ValueVerdict verdict = judge_values(values, dtype);
+    EXPECT_TRUE(!verdict.wrong && verdict.has_unstable_element && verdict.is_all_unstable) << dtype;
+  }
+}
+
+TEST(Values, HoldAStableNanOrInfinityToItself) {
+  EXPECT_TRUE(find_wrong_element(steady({NAN, 1}, {0, 1}, 0), "float32"));
+  EXPECT_TRUE(find_wrong_element(steady({INFINITY}, {-INFINITY}, 0), "float32"));
+  EXPECT_FALSE(
+      find_wrong_element(steady({NAN, -INFINITY, 1}, {NAN, -INFINITY, 1.00001}, 0), "float32"));
+}
+
+TEST(Values, GoByTheDtypeWithoutReferences) {
+  EXPECT_TRUE(find_wrong_element({{1}, {1.01}, {}}, "float32"));
+  EXPECT_FALSE(find_wrong_element({{1}, {1.01}, {}}, "bfloat16"));
+  EXPECT_TRUE(find_wrong_element({{1000000}, {1000001}, {}}, "int64"));
+}
+
+TEST(Values, AreWidenedByEagersOwnDriftAndNoFurther) {
+  EXPECT_FALSE(judge_values(steady({1}, {1.004}, 0), "float32", 1e-3).wrong);
+  EXPECT_TRUE(judge_values(steady({1}, {1.01}, 0), "float32", 1e-3).wrong);
 }
 
 TEST(Values, CatchANewNanAndAWrongInteger) {
@@ -93,9 +117,11 @@ TEST(Mismatch, HoldsInductorOnlyToTheStrideOrderOfAView) {
 
 TEST(Mismatch, TellsARefusalFromAnError) {
   const auto is_refusal = [](const Error& x) {
-    return stridefuzz::is_refusal(x, Target::of("aot_eager"));
+    return find_mismatches(stridefuzz::Run{.error = x}, Target::of("aot_eager")).empty();
   };
-  EXPECT_TRUE(is_refusal({"RuntimeError", "Mutating a view of unfold is banned"}));
+  EXPECT_TRUE(is_refusal({"RuntimeError", "so this behavior is banned in compile"}));
+  EXPECT_FALSE(is_refusal({"RuntimeError", "LoweringException: NotImplementedError: View"}));
+  EXPECT_FALSE(is_refusal({"NotImplementedError", "NYI"}));
   EXPECT_TRUE(is_refusal({"DataDependentOutputException", "aten._local_scalar_dense.default"}));
   const std::string stale = "one of the variables has been modified by an inplace operation";
   EXPECT_TRUE(is_refusal({"RuntimeError", stale, Phase::forward}));

@@ -21,8 +21,7 @@ Verdict judged(const Program& program, std::vector<std::string> faults = {}) {
 }
 
 std::string outcome_of(const Verdict& verdict) {
-  if (verdict.reason) return first_line(*verdict.reason);
-  if (verdict.status != Verdict::Status::compared) return "not compared";
+  if (!verdict.is_compared()) return verdict.exempted.at(0).message;
   return verdict.hits.empty() ? "passes" : name_of(verdict.hits[0].cause.kind);
 }
 
@@ -124,14 +123,15 @@ TEST(Native, DifferentiatesLinearAtItsOperandsAsTheyWere) {
 }
 
 TEST(Native, TakesNoResidueOfCancellationForAWrongTruthValue) {
-  EXPECT_EQ(outcome_of(judged(program_of(R"(
+  const Verdict verdict = judged(program_of(R"(
       input g: float32[2, 3, 3] step=[1, 1, 0]
       input x: float32[2, 3, 3]
       y, mean, rstd = aten.native_layer_norm.default(x, [3], None, None, 1e-05)
       zero, w, b = aten.native_layer_norm_backward.default(g, x, [3], mean, rstd, None, None, [True, False, False])
       truth = aten.all.dim(zero, 0)
-      output truth)"))),
-            "passes");
+      output truth)"));
+  EXPECT_TRUE(verdict.hits.empty());
+  EXPECT_EQ(verdict.exempted.at(0).why, Exemption::unstable);
 }
 
 TEST(Native, RefusesWhatItCannotDo) {
@@ -141,6 +141,18 @@ TEST(Native, RefusesWhatItCannotDo) {
   EXPECT_EQ(
       judged(program_of("input x: float32[9]\ny = aten.rand_like.default(x)\noutput y")).status,
       Verdict::Status::unrepeatable);
+}
+
+TEST(Native, FindsAFaultBesideWhatItDoesNotJudge) {
+  for (const std::string beside :
+       {"b = aten.empty_like.default(x)", "b = aten.rand_like.default(x)",
+        "b = aten.view.dtype(x, torch.int32)", "b = aten.to.dtype(x, torch.bfloat16)"}) {
+    const Program program =
+        program_of("input x: float32[3, 4] start=[1, 0]\ny = aten.neg.default(x)\n" + beside +
+                   "\noutput y\noutput b");
+    EXPECT_EQ(outcome_of(judged(program)), "passes") << beside;
+    EXPECT_EQ(outcome_of(judged(program, {"ignored-offset"})), "value") << beside;
+  }
 }
 
 TEST(Native, HasEnoughRulesAndEachIsForARealOperator) {
@@ -160,8 +172,8 @@ TEST(Native, AgreesWithEagerOnGeneratedPrograms) {
     if (meets_batch_norm_backward(program)) return;
     const Verdict verdict = judged(program);
     if (verdict.status == Verdict::Status::invalid) return;
-    RC_ASSERT(outcome_of(verdict) == "passes");
-    ++compared;
+    RC_ASSERT(verdict.hits.empty() && verdict.status != Verdict::Status::refused);
+    compared += verdict.is_compared() ? 1 : 0;
   });
   EXPECT_GT(compared, 1300);
 }

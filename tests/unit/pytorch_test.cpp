@@ -103,14 +103,13 @@ TEST(PyTorch, DropsWhatEagerRefusesOrDoesNotRepeat) {
   EXPECT_EQ(status_of("aten.normal.Tensor_float(x)", "eager"), Verdict::Status::unrepeatable);
 }
 
-TEST(PyTorch, JudgesOnlyTheLayoutsOfAProgramWithRandomNumbers) {
+TEST(PyTorch, JudgesTheLayoutsOfAProgramWithRandomNumbers) {
   const Program program = program_of(R"(
       input x: float32[8, 9] order=[1, 0]
       a = stridefuzz.planted.default(x)
       b = aten.normal.Tensor_float(a)
       output b)");
   const Verdict verdict = judge(pytorch(), program, Target::of("decomp"));
-  EXPECT_EQ(verdict.status, Verdict::Status::unrepeatable);
   EXPECT_TRUE(ids_in(verdict).contains("stridefuzz.planted-stride"));
   for (const Hit& hit : verdict.hits) EXPECT_TRUE(is_metadata(hit.cause.kind)) << id_of(hit.cause);
 }

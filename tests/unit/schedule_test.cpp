@@ -19,8 +19,9 @@ std::vector<std::string> given_of(const std::vector<std::string>& ops,
     const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
                                 Hit{.target = Target::of("fake"), .call = 0});
     for (const Assignment& due : schedule.offer(calling(op), features_of(calling(op)), hits)) {
-      for (const auto& [program, exclusions] : due.offers) {
-        given.push_back((exclusions.empty() ? "" : "without ") + short_name(program.calls[0].op));
+      for (const Offer& offer : due.offers) {
+        given.push_back((offer.exclusions.empty() ? "" : "without ") +
+                        short_name(offer.program.calls[0].op));
       }
     }
   }

@@ -13,10 +13,28 @@ from dataclasses import dataclass
 from typing import Any, Callable, Sequence
 
 import torch
+from torch import Tensor
 from torch.utils._pytree import tree_flatten
+
+from stridefuzz._worker.distance import drift_between
+from stridefuzz._worker.tensors import Snapshot
 
 Function = Callable[..., Any]
 RUNS: collections.Counter[str] = collections.Counter()
+# Added to a case file, and so to its repro, whose make_inputs() needs it.
+MADE_ONCE = """
+
+import io
+
+import torch
+
+inputs_made_once = io.BytesIO()  # Made once, so that every run gets a copy of the same.
+torch.save(make_inputs(), inputs_made_once)
+
+
+def make_inputs():
+    return torch.load(io.BytesIO(inputs_made_once.getvalue()), weights_only=False)
+"""
 
 
 def run_as_module(name: str, source: str, file: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +61,24 @@ def load_file(path: str) -> dict[str, Any]:
     """Runs a case file. Only once, since it may register operators."""
     sys.path.insert(0, os.path.dirname(path))
     sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
-    return run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
+    names = run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
+    if callable(names.get("make_inputs")) and not makes_the_same_anew(names["make_inputs"]):
+        exec(MADE_ONCE, names)
+    return names
+
+
+def makes_the_same_anew(make_inputs: Function) -> bool:
+    first, second = (tree_flatten(make_inputs())[0] for _ in range(2))
+
+    def is_copy(x: Any, y: Any) -> bool:
+        if not isinstance(x, Tensor) or not isinstance(y, Tensor):
+            return not isinstance(x, (int, float)) or x == y
+        ours, theirs = Snapshot.of(x), Snapshot.of(y)
+        assert ours and theirs
+        is_shared = ours.storage._cdata == theirs.storage._cdata
+        return not is_shared and not drift_between(ours, theirs)
+
+    return len(first) == len(second) and all(map(is_copy, first, second))
 
 
 @dataclass(frozen=True)

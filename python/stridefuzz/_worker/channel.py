@@ -13,8 +13,9 @@ SECONDS_BETWEEN_HEARTBEATS = 0.1
 
 
 def send(**message: Any) -> None:
-    with open(1, "w", closefd=False) as pipe:
-        pipe.write(f"\n{RECORD_SEPARATOR}{json.dumps(message)}\n")
+    # A lone surrogate, as in an error about a file's name, is no text that JSON can hold.
+    with open(1, "w", encoding="utf-8", errors="replace", closefd=False) as pipe:
+        pipe.write(f"\n{RECORD_SEPARATOR}{json.dumps(message, ensure_ascii=False)}\n")
 
 
 class Progress:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import math
-from typing import Any, Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from stridefuzz._worker.case import Case
-from stridefuzz._worker.distance import Thresholds, differ
+from stridefuzz._worker.distance import Thresholds, differ, drift_between
 from stridefuzz._worker.facts import facts_by_role, numbers, selected
-from stridefuzz._worker.observe import Observation, Site, observe
-from stridefuzz._worker.pipeline import Pipeline, eager_under
+from stridefuzz._worker.observe import Observation, Site, observe, random_state, reseed
+from stridefuzz._worker.pipeline import Pipeline, eager_under, graphs_compiled
 from stridefuzz._worker.races import RaceRecorder
 from stridefuzz._worker.reference import reference_runs
 
 MOST_ELEMENTS_SENT = 4096
+# For each further eager run, the byte that fills uninitialised memory: as floats, a positive
+# number, a NaN and a negative number.
+FILLERS = [0x41, 0xFF, 0xC1]
+RERUNS_IF_RANDOM = 12  # A few random bits can come out the same several times.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Screen:
 
     thresholds: Thresholds
     compared_fields: list[str]
+    runs_our_own: bool = True  # False once a run in float64, or for races, has killed a worker.
 
 
 def as_json(values: Tensor) -> list[float | str]:
@@ -38,20 +45,14 @@ def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
     everywhere = torch.arange(eager.numel(), device=eager.device)
     if eager.numel() <= MOST_ELEMENTS_SENT:
         return everywhere
-    distance = (traced - eager).abs().nan_to_num(nan=math.inf).where(eager.isfinite(), 0)
-    relative = distance / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())
+    agrees = (traced == eager) | (traced.isnan() & eager.isnan())
+    distance = (traced - eager).abs().nan_to_num(math.inf, math.inf).where(~agrees, 0)
+    # An overflow that means nothing is not to crowd out a wrong number.
+    of_numbers = distance.where(eager.isfinite(), 0)
+    relative = of_numbers / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())
     few = MOST_ELEMENTS_SENT // 16
     sample = everywhere[:: 2 * eager.numel() // MOST_ELEMENTS_SENT | 1]
     return torch.cat([distance.topk(few).indices, relative.topk(few).indices, sample])
-
-
-def any_differ(left: Observation, right: Observation) -> bool:
-    return any(
-        differ(ours, theirs)
-        for role, snapshots in left.tensors.items()
-        if role != "value"
-        for ours, theirs in zip(snapshots, right.tensors.get(role, []))
-    )
 
 
 def fill_absent_gradients(left: Observation, right: Observation) -> None:
@@ -69,17 +70,16 @@ def values_at(site: Site, runs: list[Observation]) -> Any:
     values: list[Any] = [
         numbers(x.values) if x and x.values is not None else None for x in snapshots
     ]
+    if snapshots[0] and snapshots[1] and snapshots[0].metadata["dtype"] == "int64":
+        # A double has too few digits to tell large integers apart.
+        left, right = (cast(Tensor, x.values).flatten() for x in snapshots[:2] if x)
+        is_lost = (left != right) & (values[0] == values[1])
+        values[1] = values[1].where(~is_lost, values[1].nextafter(2 * values[1]))
     places = telling_places(values[0], values[1])
     ours, theirs, *exact = (
         as_json(x[places]) if x is not None and x.shape == values[0].shape else [] for x in values
     )
     return {"role": role, "index": index}, {"eager": ours, "traced": theirs, "references": exact}
-
-
-def reseed(seed: int, inputs: Sequence[Tensor]) -> None:
-    torch.default_generator.manual_seed(seed)
-    if any(isinstance(x, Tensor) and x.is_cuda for x in inputs):
-        torch.cuda.manual_seed(seed)
 
 
 class Comparison:
@@ -93,19 +93,21 @@ class Comparison:
         screen: Screen,
         eager: Observation | None = None,
     ) -> None:
-        self.case, self.binding, self.screen = case, binding, screen
+        self.case, self.binding, self.pipeline, self.screen = case, binding, pipeline, screen
         self.as_observed = eager or self.run_eager()
         self.eager = self.as_observed.copy()
         self.traced = Observation("pipeline")
+        graphs = graphs_compiled()
         if not self.eager.error:
             self.run(self.traced, pipeline)
             fill_absent_gradients(self.eager, self.traced)
             fill_absent_gradients(self.traced, self.eager)
-        self.references = reference_runs(self.eager, case, binding)
+        self.has_compiled = graphs_compiled() > graphs
+        self.references = reference_runs(case, binding)
 
     def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
         inputs = self.case.make_inputs()[self.binding]  # Anew each time: a run may write to them.
-        reseed(seed, inputs)
+        reseed(inputs, seed)
         return observe(seen, pipeline, self.case, inputs)
 
     def run_eager(self) -> Observation:
@@ -117,6 +119,8 @@ class Comparison:
 
     @functools.cached_property
     def exact(self) -> Observation:
+        if not self.screen.runs_our_own:
+            return Observation("ours", error={"type": "Lost"})
         exact = next(self.references)
         fill_absent_gradients(exact, self.eager)
         return exact
@@ -160,42 +164,74 @@ class Comparison:
             for role, row in theirs.items()
         )
 
-    @functools.cached_property
-    def rerun_differs(self) -> bool:
-        """Whether eager gives other values on other random numbers and uninitialised memory."""
-        again = self.run(Observation("eager", filler=0x41), Pipeline(), seed=2)
-        return bool(again.error) or any_differ(self.eager, again)
+    def draws_random_numbers(self) -> bool:
+        inputs = self.case.make_inputs()[self.binding]
+        reseed(inputs)
+        before = random_state(inputs)
+        with contextlib.suppress(Exception):  # The rerun will show that too.
+            self.case.program(*inputs)
+        return before != random_state(inputs)
 
-    @functools.cached_property
+    def drifts(self, reruns: int) -> tuple[list[Any], bool]:
+        """What changes with other random numbers and memory, and whether eager then raises."""
+        found: dict[Site, dict[str, float]] = {}
+        raises = False
+        for number, filler in zip(range(reruns), itertools.cycle(FILLERS)):
+            again = self.run(Observation("eager", filler=filler), Pipeline(), seed=2 + number)
+            fill_absent_gradients(again, self.eager)
+            raises = raises or bool(again.error)
+            for role, row in self.eager.tensors.items():
+                for index, first in enumerate(row):
+                    site = (role, index)
+                    drift = drift_between(first, again.at(site))
+                    if drift and (site not in found or drift["share"] > found[site]["share"]):
+                        found[site] = drift
+        return [({"role": x[0], "index": x[1]}, drift) for x, drift in found.items()], raises
+
+    def reruns_needed(self, insists: bool) -> int:
+        if self.doubtful_sites or self.has_other_shapes() or self.traced.error:
+            is_random = bool(self.doubtful_sites) and self.draws_random_numbers()
+            return RERUNS_IF_RANDOM if is_random else len(FILLERS)
+        return int(insists)
+
+    def has_other_shapes(self) -> bool:
+        return any(
+            ours.values.shape != theirs.values.shape
+            for role, row in self.traced.tensors.items()
+            for ours, theirs in zip(self.eager.tensors[role], row)
+            if ours and theirs and ours.values is not None and theirs.values is not None
+        )
+
     def races(self) -> list[dict[str, Any]]:
+        if not self.doubtful_sites or not self.screen.runs_our_own:
+            return []
         recorder = RaceRecorder()
-        if any_differ(self.eager, self.traced):
-            self.run(Observation("eager"), eager_under(recorder))
-        return recorder.races
+        seen = self.run(Observation("ours"), eager_under(recorder))
+        return recorder.described(seen, self.case.parameters) if recorder.races else []
 
     def is_screened_out(self) -> bool:
         """Whether a full report would hold nothing but what eager has twice."""
-        if self.eager.error or not self.has_equal_layouts():
-            return False
-        return not self.differing_sites or not (
-            self.doubtful_sites or self.rerun_differs or self.races
-        )
+        return not self.eager.error and self.has_equal_layouts() and not self.doubtful_sites
 
     def brief_report(self) -> dict[str, Any]:
-        return {"eager": facts_by_role({"value": self.eager.tensors["value"]})}
+        return {
+            "eager": facts_by_role({"value": self.eager.tensors["value"]}),
+            "has_summed_gradient": self.eager.has_summed_gradient,
+        }
 
-    def report(self, is_step: bool = False) -> dict[str, Any]:
+    def report(self, insists_on_rerun: bool = False) -> dict[str, Any]:
         if self.eager.error:
             return {"invalid": self.eager.error}
-        # A step comes from a program that has been run twice.
-        rerun_differs = (not is_step or any_differ(self.eager, self.traced)) and self.rerun_differs
+        drifts, rerun_raises = self.drifts(self.reruns_needed(insists_on_rerun))
         return {
-            "rerun_differs": rerun_differs,
-            "races": self.races,
+            "drifts": drifts,
+            "rerun_raises": rerun_raises,
+            "races": self.races(),
             "error": self.traced.error,
             "eager": facts_by_role(self.eager.tensors, with_data=True),
             "traced": facts_by_role(self.traced.tensors),
-            "values": [] if rerun_differs else self.doubtful_values(),
+            "values": self.doubtful_values(),
+            "has_summed_gradient": self.eager.has_summed_gradient,
         }
 
 
@@ -204,9 +240,12 @@ def compare_bindings(
 ) -> list[dict[str, Any]]:
     """With `eager_runs`, which it uses and adds to, the answer may be brief."""
     bindings = range(len(case.make_inputs()))
-    if eager_runs is None:
-        return [Comparison(case, i, pipeline, screen).report() for i in bindings]
-    comparisons = [Comparison(case, i, pipeline, screen, eager_runs.get(i)) for i in bindings]
-    eager_runs.update({x.binding: x.as_observed for x in comparisons})
-    is_brief = all(x.is_screened_out() for x in comparisons)
-    return [x.brief_report() if is_brief else x.report() for x in comparisons]
+    known = {} if eager_runs is None else eager_runs
+    comparisons = [Comparison(case, i, pipeline, screen, known.get(i)) for i in bindings]
+    known.update({x.binding: x.as_observed for x in comparisons})
+    is_brief = eager_runs is not None and all(x.is_screened_out() for x in comparisons)
+    insists = eager_runs is None and pipeline.has_values
+    reports = [x.brief_report() if is_brief else x.report(insists) for x in comparisons]
+    if pipeline.is_compiler and not any(x.has_compiled or x.traced.error for x in comparisons):
+        reports = [{**x, "nothing_compiled": True} for x in reports]
+    return reports

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from stridefuzz._worker.channel import send
 from stridefuzz._worker.importer import describe_error
 
 
@@ -28,10 +29,13 @@ def load(names: list[str]) -> dict[str, str]:
     sys.dont_write_bytecode = sys.dont_write_bytecode or bool(names)
     sources = []
     for name in names:
+        send(importing=name)
         try:
             sources.append(source_that_loads(name))
             exec(heading + sources[-1], {})
         except (Exception, SystemExit) as error:
             where = describe_error(error, str(Path(name).absolute()))
             return {"imports": "", "import_error": f"--import {name}:{where}"}
+        finally:
+            send(importing="")
     return {"imports": heading + "".join(sources) if names else "", "import_error": ""}

@@ -7,14 +7,17 @@ from typing import Any, Dict, List, Optional
 import torch
 from torch import Tensor
 
-from stridefuzz._worker.tensors import Snapshot
+from stridefuzz._worker.tensors import Snapshot, unexpanded
 
 Facts = Optional[Dict[str, Any]]
 Snapshots = List[Optional[Snapshot]]
 
 
 def numbers(values: Tensor) -> Tensor:
-    values = torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
+    if values.is_complex():
+        # Nothing says which part of a complex number is infinite, and which is NaN.
+        parts = torch.view_as_real(values.resolve_conj())
+        values = parts.where(values.isfinite()[..., None], torch.nan)
     return values.flatten().double()
 
 
@@ -24,10 +27,8 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
         return {}
     facts: dict[str, Any] = {"range": [float(n) for n in numbers(x.values).nan_to_num().aminmax()]}
     if x.values.dtype == torch.int64:
-        unexpanded = tuple(
-            slice(None if stride else 1) for stride in x.metadata["geometry"]["strides"]
-        )
-        facts["distinct"] = 1 < x.values.unique().numel() == x.values[unexpanded].numel()
+        own = unexpanded(x.values, x.metadata["geometry"]["strides"])
+        facts["distinct"] = 1 < x.values.unique().numel() == own.numel()
     return facts
 
 

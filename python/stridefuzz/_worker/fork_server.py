@@ -10,6 +10,8 @@ import runpy
 import signal
 import sys
 
+from stridefuzz._worker.pipeline import insist_on_compiling
+
 VERDICT = "MISMATCH"  # kReproVerdict in oracle/repro/repro.h.
 SAYS_SO = 98  # An exit code that no library is likely to use.
 
@@ -17,6 +19,7 @@ SAYS_SO = 98  # An exit code that no library is likely to use.
 def exit_code_of_repro(path: str, seconds: int) -> int:
     signal.alarm(seconds)
     sys.argv = [path]
+    insist_on_compiling()
     try:
         runpy.run_path(path, run_name="__main__")
     except SystemExit as stop:
@@ -67,7 +70,9 @@ class ForkServer:
         os.close(requests)
         os.close(answers)
 
-    def run(self, path: str, seconds: int, **preparations: bool) -> bool | None:
+    def run(self, path: str, seconds: int, **preparations: bool) -> bool | str | None:
         """Whether the repro's bug is there. None if it does not say so within the time."""
-        os.write(self.requests, json.dumps([path, seconds, preparations]).encode() + b"\n")
-        return {bytes([SAYS_SO]): True, bytes([0]): False}.get(os.read(self.answers, 1))
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self.requests, json.dumps([path, seconds, preparations]).encode() + b"\n")
+        answers: dict[bytes, bool | str] = {bytes([SAYS_SO]): True, bytes([0]): False, b"": "gone"}
+        return answers.get(os.read(self.answers, 1))

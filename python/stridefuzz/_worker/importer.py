@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import sys
 import traceback
+from pathlib import Path
 from typing import Any, Sequence
 from unittest import mock
 
@@ -13,7 +15,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from stridefuzz._worker.case import as_list, leaves_of, load_file, parameters_in, read_source
+from stridefuzz._worker.case import (
+    MADE_ONCE,
+    as_list,
+    leaves_of,
+    load_file,
+    parameters_in,
+    read_source,
+)
 from stridefuzz._worker.facts import facts_by_role
 from stridefuzz._worker.operator_facts import facts_by_name
 from stridefuzz._worker.spelling import Name, arguments_text
@@ -125,6 +134,20 @@ def source_without(source: str, functions: Sequence[str]) -> str:
     return "\n".join(lines).strip() + "\n"
 
 
+def with_neighbours(source: str, path: str) -> str:
+    """So that a repro, which lies elsewhere, finds the modules beside the file too."""
+    folder = Path(path).parent
+    beside = {entry.name.partition(".")[0] for entry in folder.iterdir()} & sys.modules.keys()
+    origins = (getattr(sys.modules[name], "__spec__", None) for name in beside)
+    if not any(folder in Path(x.origin or folder / x.name).parents for x in origins if x):
+        return source
+    tree = ast.parse(source).body
+    futures = [x for x in tree if isinstance(x, ast.ImportFrom) and x.module == "__future__"]
+    lines, at = source.split("\n"), max((x.end_lineno or 0 for x in futures), default=0)
+    finding = ["import sys", "", f"sys.path.insert(0, {str(folder)!a})", ""]
+    return "\n".join([*lines[:at], *finding, *lines[at:]])
+
+
 def describe_error(error: BaseException, path: str) -> str:
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
     if isinstance(error, SyntaxError) and not lines:
@@ -145,10 +168,10 @@ def import_case(path: str) -> dict[str, Any]:
         recordings = [record(names, binding) for binding in range(len(bindings))]
     except (Exception, SystemExit) as error:
         return {"error": describe_error(error, path)}
-    source = read_source(path)
+    source = with_neighbours(read_source(path), path)
     return {
         "recordings": recordings,
         "operators": facts_by_name({op for x in recordings for op in x["ops"]}),
-        "source": source_without(source, ()),
+        "source": source_without(source, ()) + MADE_ONCE * ("inputs_made_once" in names),
         "prelude": source_without(source, CASE_FUNCTIONS),
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Sequence, Tuple
 
@@ -22,7 +23,8 @@ from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy
 
 Site = Tuple[str, int]  # A role, and an index in it.
-MAX_MESSAGE_LENGTH = 2000
+MAX_MESSAGE_LENGTH = 100_000  # Some hold a whole graph.
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # As a case file may spell them.
 UNINITIALISED = {
     getattr(home, name)
@@ -43,19 +45,42 @@ class Observation:
     phase: str = "forward"
     call: int | None = None  # The program's call that is running.
     filler: int = 0  # The byte that stands for arbitrary memory.
+    twin_of: Function | None = None  # What is to be recorded in place of a tensor.
+    has_summed_gradient: bool = False
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
         PROGRESS.note(self.side, phase, call)
 
     def record(self, role: str, tensors: Sequence[Any]) -> None:
+        if self.twin_of:
+            with no_dispatch():
+                tensors = list(map(self.twin_of, tensors))
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
 
     def at(self, site: Site) -> Snapshot | None:
-        return self.tensors[site[0]][site[1]]
+        row = self.tensors.get(site[0], [])
+        return row[site[1]] if site[1] < len(row) else None
 
     def copy(self) -> Observation:
         return replace(self, tensors={role: list(row) for role, row in self.tensors.items()})
+
+
+def has_cuda_tensor(values: Sequence[Any]) -> bool:
+    return any(isinstance(x, Tensor) and x.is_cuda for x in values)
+
+
+def reseed(tensors: Sequence[Any], seed: int = 1) -> None:
+    torch.default_generator.manual_seed(seed)
+    if has_cuda_tensor(tensors):
+        torch.cuda.manual_seed(seed)
+
+
+def random_state(tensors: Sequence[Any]) -> list[list[int]]:
+    states = [torch.get_rng_state()]
+    if has_cuda_tensor(tensors):
+        states.append(torch.cuda.get_rng_state())
+    return [state.tolist() for state in states]
 
 
 def fill(result: Any, byte: int) -> None:
@@ -107,6 +132,7 @@ def gradients(
     pipeline: Pipeline, make_tangents: Function, outputs: list[Any], values: list[Any]
 ) -> list[Tensor | None]:
     with _disable_current_modes() if pipeline.has_values else contextlib.nullcontext():
+        reseed(outputs, 0)  # A case's own function need not.
         tangents = make_tangents(*outputs)
     roots = [y for y, tangent in zip(outputs, tangents) if tangent is not None]
     sources = {id(x): x for x in values if isinstance(x, Tensor) and x.requires_grad}
@@ -117,15 +143,16 @@ def gradients(
     return [gradient_of.get(id(x)) for x in values]
 
 
-def even_out(gradient: Snapshot | None, x: Snapshot | None) -> None:
+def even_out(gradient: Snapshot | None, x: Snapshot | None) -> bool:
     """Elements of an expanded input are one number, so only their gradients' sum is defined."""
     if not x or not gradient or gradient.values is None:
-        return
+        return False
     dims = [dim for dim, stride in enumerate(x.metadata["geometry"]["strides"]) if stride == 0]
-    if dims and list(gradient.values.shape) == x.metadata["geometry"]["sizes"]:
-        gradient.values = contiguous_copy(
-            gradient.values.mean(dims, keepdim=True).expand_as(gradient.values)
-        )
+    if not dims or list(gradient.values.shape) != x.metadata["geometry"]["sizes"]:
+        return False
+    mean = gradient.values.mean(dims, keepdim=True)
+    gradient.values = contiguous_copy(mean.expand_as(gradient.values))
+    return True
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -135,7 +162,7 @@ def describe(error: BaseException) -> dict[str, Any]:
         if inner is None:
             break
         error = inner
-    message = str(error)[:MAX_MESSAGE_LENGTH]
+    message = COLOUR_CODE.sub("", str(error))[:MAX_MESSAGE_LENGTH]
     return {"type": type(error).__name__, "message": message, "raised_at": raised_at(error)}
 
 
@@ -160,7 +187,7 @@ def observe(
         seen.reach("forward")
         pipeline.run(record_run, case.program, inputs)
         for x, gradient in zip(seen.tensors["input"], seen.tensors.get("gradient", [])):
-            even_out(gradient, x)
+            seen.has_summed_gradient |= even_out(gradient, x)
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
     return seen

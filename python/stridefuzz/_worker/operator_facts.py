@@ -10,6 +10,7 @@ import json
 from typing import Any, Iterable
 
 import torch
+from torch.utils._pytree import tree_flatten
 
 from stridefuzz.operators import operator_named
 
@@ -23,6 +24,14 @@ LISTED = {
     "fills": "fill_ index_fill_ masked_fill_ zero_",
     "hidden_from_autograd": "logical_and_ logical_not_ logical_or_ logical_xor_ view.dtype",
 }
+# On operands that no rounding went into, these have one right result. So have comparisons.
+EXACTLY_SPECIFIED = """
+    _to_copy _unsafe_view abs add cat ceil clone constant_pad_nd copy div.Scalar_mode
+    div.Tensor_mode eq fill flip floor floor_divide fmod full full_like gather ge gt index
+    index_select isinf isnan le logical_and logical_not logical_or logical_xor lt masked_fill mul
+    ne neg new_full new_ones new_zeros ones ones_like remainder repeat roll round.default
+    scalar_tensor sign signbit stack sub trunc where zero zeros zeros_like
+"""
 GRADIENTS = {"grad", "grad_out", "grad_output", "grad_out_", "grads", "gradient"}
 # _linalg_det and its like may factor the transpose, whichever lies better in memory.
 FACTORS_IN_PASSING = {"_linalg_det", "_linalg_slogdet", "_linalg_solve_ex"}
@@ -54,6 +63,27 @@ def traits_of(op: Any) -> frozenset[str]:
         traits["random_factory"] = is_random and "layout" in names
         traits["backward_kernel"] = "grad_output" in names or bool(GRADIENTS & set(names[:1]))
     return frozenset(trait for trait, holds in traits.items() if holds)
+
+
+@functools.lru_cache(maxsize=None)
+def is_exactly_specified(op: Any) -> bool:
+    name = op.overloadpacket.__name__
+    name = name[:-1] if "in_place" in traits_of(op) else name
+    is_listed = bool({name, f"{name}.{op._overloadname}"} & set(EXACTLY_SPECIFIED.split()))
+    return op.namespace == "aten" and (is_listed or torch.Tag.view_copy in op.tags)
+
+
+def by_name(op: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {**dict(zip((x.name for x in op._schema.arguments), args)), **kwargs}
+
+
+def written_operands(op: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    if "writes" not in traits_of(op):
+        return []
+    schema = torch._C._SchemaInfo(op._schema)
+    given = by_name(op, args, kwargs)
+    written = tree_flatten([value for name, value in given.items() if schema.is_mutable(name)])[0]
+    return [x for x in written if isinstance(x, torch.Tensor)]
 
 
 def counterpart_of(op: Any) -> str:

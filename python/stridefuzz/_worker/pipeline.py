@@ -12,6 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from stridefuzz._worker.case import Function, run_as_module
 
+MOST_COMPILES = 64  # Of one function. Each binding may need one.
+
 
 class Interposer(TorchDispatchMode):
     """The base of our own dispatch modes."""
@@ -35,6 +37,7 @@ class Pipeline:
     exposes_nodes: bool = True
     has_values: bool = True
     shows_rules: bool = False
+    is_compiler: bool = False
 
 
 def eager_under(mode: Interposer) -> Pipeline:
@@ -59,11 +62,23 @@ def load_once(modules: Sequence[str], **traits: bool) -> Pipeline:
     return Pipeline(names["run"], rules, **traits)
 
 
+def insist_on_compiling() -> None:
+    """Whatever the environment or a user's file has set: Dynamo is not to fall back on eager."""
+    config = torch._dynamo.config
+    config.suppress_errors = False
+    config.cache_size_limit = max(config.cache_size_limit, MOST_COMPILES)
+
+
+def graphs_compiled() -> int:
+    return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+
+
 def load(program: Function, modules: list[str], **traits: bool) -> Pipeline:
     if traits["exposes_nodes"]:
         return load_once(tuple(modules), **traits)
     # A repro starts with no compiled code, and a cached fake result can differ from a computed one.
     torch._dynamo.reset()
+    insist_on_compiling()
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
         FakeTensorMode.cache_clear()
     return Pipeline(definitions(modules, program)["run"], Pipeline.has_rule, **traits)

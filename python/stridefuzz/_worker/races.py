@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+import collections
+from typing import Any, Iterable
 
 import torch
 from torch import Tensor
 
 from stridefuzz._worker.case import as_list
+from stridefuzz._worker.observe import Observation
+from stridefuzz._worker.operator_facts import by_name, written_operands
 from stridefuzz._worker.pipeline import Interposer
+from stridefuzz._worker.tensors import is_strided
 
 aten = torch.ops.aten
 
@@ -56,10 +60,45 @@ class RaceRecorder(Interposer):
 
     def __init__(self) -> None:
         super().__init__()
-        self.races: list[dict[str, Any]] = []
+        self.races: list[tuple[dict[str, Any], set[int]]] = []  # With the storages written to.
+        self.held: list[Any] = []  # So that no address is used again.
+        self.sources: dict[int, set[int]] = collections.defaultdict(set)
+
+    def storages(self, tensors: Iterable[Any]) -> set[int]:
+        found = [x.untyped_storage() for x in tensors if isinstance(x, Tensor) and is_strided(x)]
+        self.held.extend(found)
+        return {x._cdata for x in found}
+
+    def upstream_of(self, storages: set[int]) -> set[int]:
+        found, new = set(storages), storages
+        while new:
+            new = {source for x in new for source in self.sources[x]} - found
+            found |= new
+        return found
+
+    def described(self, seen: Observation, parameters: Iterable[Any]) -> list[dict[str, Any]]:
+        """Each race, with the tensors that it flows into, and the gradients of its sources."""
+        rows = {
+            role: [{x.storage._cdata} if x else set() for x in row]
+            for role, row in seen.tensors.items()
+        }
+        primals = [*rows.get("value", []), *(self.storages([p]) for p in parameters)]
+        upstream = {role: list(map(self.upstream_of, row)) for role, row in rows.items()}
+
+        def sites_reached(written: set[int]) -> list[dict[str, Any]]:
+            sources = self.upstream_of(written)
+            return [
+                {"role": role, "index": i}
+                for role, row in upstream.items()
+                for i, found in enumerate(row)
+                if found & written or (role == "gradient" and primals[i] & sources)
+            ]
+
+        return [{**race, "reaches": sites_reached(written)} for race, written in self.races]
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        given = {**dict(zip((a.name for a in op._schema.arguments), args)), **kwargs}
+        given = by_name(op, args, kwargs)
+        races = []
         source = next((given[key] for key in ("values", "src", "source") if key in given), None)
         if (
             op.overloadpacket in INDEXED_WRITES
@@ -68,14 +107,21 @@ class RaceRecorder(Interposer):
             and writes_an_index_twice(op.overloadpacket, given, source)
         ):
             is_uniform = bool((source == source.flatten()[0]).all())
-            self.races.append({"op": str(op), "by_index": True, "writes_one_number": is_uniform})
+            races.append({"op": str(op), "by_index": True, "writes_one_number": is_uniform})
         result = op(*args, **kwargs)
         changes_elements = op._schema.is_mutable and torch.Tag.inplace_view not in op.tags
         if (
             changes_elements
             and isinstance(result, Tensor)
+            and is_strided(result)
             and writes_over_itself(result, as_list(args))
         ):
             is_uniform = op is aten.copy_.default and given["src"].numel() == 1
-            self.races.append({"op": str(op), "by_index": False, "writes_one_number": is_uniform})
+            races.append({"op": str(op), "by_index": False, "writes_one_number": is_uniform})
+        operands = self.storages(as_list(list(given.values())))
+        written = self.storages(written_operands(op, args, kwargs))
+        written |= self.storages(as_list(result)) - operands
+        for storage in written:
+            self.sources[storage] |= operands
+        self.races.extend((race, written) for race in races)
         return result

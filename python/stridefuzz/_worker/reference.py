@@ -1,10 +1,12 @@
-"""Runs in float64, from which the oracle learns how far rounding can move each element."""
+"""Runs from which the oracle learns how far rounding can move each element.
+
+The program runs as it is. Beside each call, the same is computed in float64 on its operands'
+shadows, with noise the size of that call's own rounding errors.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import functools
 from typing import Any, Iterator, Sequence
 
 import torch
@@ -12,22 +14,17 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from stridefuzz._worker.case import Case, Function, as_list
-from stridefuzz._worker.observe import Observation, observe
-from stridefuzz._worker.operator_facts import traits_of
-from stridefuzz._worker.pipeline import Interposer, Pipeline
-from stridefuzz._worker.tensors import copy_with_storages, widened
+from stridefuzz._worker.observe import Observation, observe, random_state, reseed
+from stridefuzz._worker.operator_facts import is_exactly_specified, traits_of, written_operands
+from stridefuzz._worker.pipeline import Interposer, eager_under
+from stridefuzz._worker.shadows import FLOATS, Shadows, can_shadow, epsilon_of, widened
+from stridefuzz._worker.tensors import laid_out_like, whole_storage
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
-
-
-@functools.lru_cache(maxsize=None)
-def computes_from_elements(op: Any) -> bool:
-    """Whether it neither writes nor views, and gives the same for operands in any layout."""
-    is_functional = not any(arg.alias_info for arg in op._schema.arguments)
-    return is_functional and "observes_layout" not in traits_of(op)
+NEAR_ZERO = 1e-6
 
 
 def map_operands(kind: type, change: Function, arguments: Any) -> Any:
@@ -41,136 +38,157 @@ def map_operands(kind: type, change: Function, arguments: Any) -> Any:
     return arguments
 
 
-def take_values(result: Any, other: Any, operands: Any) -> None:
-    """Gives a call's new tensors the values of another's. Later views depend on their layouts."""
-    shared = {x.untyped_storage()._cdata for x in as_list(operands) if isinstance(x, Tensor)}
-    for ours, theirs in zip(as_list(result), as_list(other)):
-        if not isinstance(ours, Tensor) or not isinstance(theirs, Tensor):
-            continue
-        if ours.shape == theirs.shape and ours.untyped_storage()._cdata not in shared:
-            ours.copy_(theirs)
+def copy_as(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return laid_out_like(x, whole_storage(x, x.dtype).to(dtype, copy=True), dtype)
 
 
-def widened_copy(x: Tensor) -> Tensor:
-    return x.to(widened(x.dtype))
+class Call:
+    """A dispatcher call that can be made on other tensors. Its outputs include those it writes."""
+
+    def __init__(self, op: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        self.op, self.arguments = op, (args, kwargs)
+        self.tensors: list[Tensor] = []
+        map_operands(Tensor, self.tensors.append, self.arguments)
+        written = {id(x) for x in written_operands(op, args, kwargs)}
+        self.written = [i for i, x in enumerate(self.tensors) if id(x) in written]
+        # A user's kernel may read any tensor as float32, and say nothing.
+        self.is_wide = op.namespace in ("aten", "prims")
+
+    def outputs(self, result: Any, tensors: Sequence[Tensor]) -> list[Any]:
+        return [*as_list(result), *(tensors[i] for i in self.written)]
+
+    def on(self, twins: Sequence[Tensor], function: Function | None = None) -> list[Any]:
+        tensors = [
+            x if self.is_wide and i not in self.written else copy_as(x, self.dtype_for(i))
+            for i, x in enumerate(twins)
+        ]
+        supply = iter(tensors)
+        arguments = map_operands(Tensor, lambda _: next(supply), self.arguments)
+        args, kwargs = map_operands(torch.dtype, widened, arguments) if self.is_wide else arguments
+        return self.outputs((function or self.op)(*args, **kwargs), tensors)
+
+    def dtype_for(self, index: int) -> torch.dtype:
+        dtype = self.tensors[index].dtype
+        return widened(dtype) if self.is_wide else dtype
+
+    def as_exactly_as_it_can(self, twins: Sequence[Tensor]) -> list[Any]:
+        with contextlib.suppress(Exception):
+            return self.on(twins)
+        self.is_wide = False  # Its kernel takes no float64.
+        return self.on(twins)
+
+
+def moved_alike(results: list[Any], calm: list[Any], noisy: list[Any]) -> list[Any]:
+    """Each result, changed as the noise changed `calm` into `noisy`."""
+
+    def move(exact: Any, before: Any, after: Any) -> Any:
+        if not all(can_shadow(x) and x.shape == exact.shape for x in (exact, before, after)):
+            return exact
+        if exact.dtype not in FLOATS:
+            return torch.where(after == before, exact, after)
+        exact, before, after = (x.to(widened(exact.dtype)) for x in (exact, before, after))
+        moved = torch.where(exact == before, after, exact + (after - before))
+        return torch.where(after == before, exact, moved)  # Infinities stay.
+
+    return list(map(move, results, calm, noisy))
 
 
 class Noisy(Interposer):
-    """Computes in float64, on operands that are each off by about one rounding error."""
-
-    def __init__(self, amplitude: float, random: torch.Generator, looks_inside: bool) -> None:
+    def __init__(self, sign: int, random: torch.Generator, inner_epsilon: float = 0) -> None:
+        """With `inner_epsilon`, it runs the inside of an operator, where every call rounds so."""
         super().__init__()
-        self.amplitude = amplitude
-        self.random = random
-        self.looks_inside = looks_inside
+        self.sign, self.random, self.inner_epsilon = sign, random, inner_epsilon
+        self.shadows = Shadows(sign)
 
-    def disturb(self, x: Tensor) -> Tensor:
-        if not (x.is_floating_point() or x.is_complex()):
-            return x
+    def disturb(self, x: Tensor, epsilon: float, moves_zeros: bool) -> Tensor:
         narrow = torch.complex64 if x.is_complex() else torch.float32  # Much quicker to draw.
-        noise = torch.randn(x.shape, dtype=narrow, generator=self.random).to(x.device)
-        # The small constant moves exact zeros, which tie and sit on thresholds.
-        scale = x.abs().nan_to_num_(0, 0, 0).add_(1e-6)
-        return torch.addcmul(x, scale, noise, value=self.amplitude, out=torch.empty_like(x))
+        noise = torch.randn(x.shape, dtype=narrow, generator=self.random).to(x.device, x.dtype)
+        noise *= self.sign * epsilon
+        moved = torch.mul(x, noise + 1, out=torch.empty_like(x))
+        return moved.add_(noise, alpha=NEAR_ZERO) if moves_zeros else moved
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        args, kwargs = map_operands(torch.dtype, widened, (args, kwargs))
-        # A case may use tensors, such as a module's buffers, that have not been widened.
-        written = args[:1] if op._schema.is_mutable or op.is_view else ()
-        args = (*written, *map_operands(Tensor, widened_copy, args[len(written) :]))
-        if op._schema.is_mutable and args:
-            return op(args[0], *map_operands(Tensor, self.disturb, args[1:]), **kwargs)
+        if op.is_view or torch.Tag.inplace_view in op.tags or "uninitialised" in traits_of(op):
+            return op(*args, **kwargs)
+        call = Call(op, args, kwargs)
+        twins = [self.shadows.wide(x) for x in call.tensors]
+        has_twins = all(map(can_shadow, call.tensors))
+        exact_operands = [can_shadow(x) and self.shadows.of(x).is_exact for x in call.tensors]
+        may_draw = torch.Tag.nondeterministic_seeded in op.tags
+        before = random_state(call.tensors) if may_draw else None
         result = op(*args, **kwargs)
-        if not self.amplitude or not computes_from_elements(op):
-            return result
+        real = call.outputs(result, call.tensors)
+        # Random numbers are not drawn again. Those, and what comes of a sparse or a quantized
+        # tensor, are taken as they are.
+        values, is_exact = real, False
+        if has_twins and (not may_draw or before == random_state(call.tensors)):
+            is_exact = all(exact_operands) and self.is_specified(call, real)
+            values = call.as_exactly_as_it_can(twins)
+            if self.sign and not is_exact and "observes_layout" not in traits_of(op):
+                values = self.with_noise(call, twins, exact_operands, real, values)
+        unwritten = {
+            x.untyped_storage()._cdata for x in call.tensors if can_shadow(x) and not call.written
+        }
+        for x, value in zip(real, values):
+            if can_shadow(x) and can_shadow(value) and x.untyped_storage()._cdata not in unwritten:
+                self.shadows.store(x, value, is_exact)
+        return values[0] if isinstance(result, float) else result  # item() carries its noise on.
+
+    def is_specified(self, call: Call, real: list[Any]) -> bool:
+        has_floats = any(can_shadow(x) and x.dtype in FLOATS for x in (*call.tensors, *real))
+        return not has_floats or (is_exactly_specified(call.op) and not self.inner_epsilon)
+
+    def with_noise(
+        self, call: Call, twins: list[Tensor], exact: list[bool], real: list[Any], values: list[Any]
+    ) -> list[Any]:
+        results = [x for x in real if can_shadow(x)]
+        epsilons = [epsilon_of(x.dtype) for x in results if x.dtype in FLOATS]
+        rounding = max([self.inner_epsilon, *epsilons])
+        is_specified = self.is_specified(call, real)
+        may_tie = len(epsilons) < len(results)  # It gives indices.
+
+        def disturbed(twin: Tensor, x: Tensor, is_exact: bool) -> Tensor:
+            if x.dtype not in FLOATS or (is_exact and is_specified):
+                return twin.clone()
+            own = 0 if is_exact and epsilons else epsilon_of(x.dtype)
+            return self.disturb(twin, max(rounding, own), moves_zeros=may_tie or not is_exact)
+
         # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
         # kernel that mishandles gaps would pass for one that is sensitive to rounding.
-        calm = op(*map_operands(Tensor, torch.clone, args), **kwargs)
-        noisy = op(*map_operands(Tensor, self.disturb, args), **kwargs)
-        take_values(result, moved_alike(result, calm, noisy), args)
-        if self.looks_inside and op in decomposition_table:
-            self.add_inner_errors(result, decomposition_table[op], args, kwargs)
-        return result
+        calm = call.on([x.clone() for x in twins])
+        values = moved_alike(
+            values, calm, call.on(list(map(disturbed, twins, call.tensors, exact)))
+        )
+        has_inside = call.is_wide and not call.written and call.op in decomposition_table
+        if has_inside and not self.inner_epsilon and not is_specified and rounding:
+            values = self.with_inner_errors(call, twins, values, rounding)
+        return values
 
-    def add_inner_errors(self, result: Any, rule: Function, args: Any, kwargs: Any) -> None:
-        """Adds what rounding inside the operator does to each result.
+    def with_inner_errors(
+        self, call: Call, twins: list[Tensor], values: list[Any], epsilon: float
+    ) -> list[Any]:
+        """Large terms can cancel inside an operator, whatever its operands are.
 
-        Large terms can cancel there whatever the operands are. The decomposition shows those
-        terms. Only its change under noise is used, so a wrong one widens no tolerance.
+        The decomposition shows those terms. Only its change under noise is used, so a wrong one
+        widens no tolerance.
         """
         with contextlib.suppress(Exception):
-            calm = rule(*args, **kwargs)
-            with Noisy(self.amplitude, self.random, looks_inside=False):
-                noisy = rule(*args, **kwargs)
-            take_values(result, moved_alike(result, calm, noisy), args)
+            with Noisy(self.sign, self.random, epsilon) as inner:
+                calm = call.on(twins, decomposition_table[call.op])
+            if len(calm) == len(values):
+                return moved_alike(values, calm, [inner.shadows.wide(x) for x in calm])
+        return values
 
 
-def moved_alike(results: Any, calm: Any, noisy: Any) -> list[Tensor | None]:
-    """Each result, changed as the noise changed `calm` into `noisy`."""
-
-    def move(exact: Any, before: Any, after: Any) -> Tensor | None:
-        if not all(
-            isinstance(x, Tensor) and x.shape == exact.shape for x in (exact, before, after)
-        ):
-            return None
-        if exact.is_floating_point() or exact.is_complex():
-            return torch.where(after == before, exact, exact + (after - before))  # Infinities stay.
-        return torch.where(after == before, exact, after)
-
-    return list(map(move, as_list(results), as_list(calm), as_list(noisy)))
-
-
-def in_float64(amplitude: float, seed: int) -> Pipeline:
-    def run(observe: Function, program: Function, inputs: Sequence[Any]) -> None:
-        copies = [
-            copy.requires_grad_(x.requires_grad and x.is_leaf) if isinstance(x, Tensor) else x
-            for copy, x in zip(copy_with_storages(inputs, widen=True), inputs)
-        ]
-        with Noisy(amplitude, torch.Generator().manual_seed(seed), looks_inside=True):
-            observe(program, copies)
-
-    return Pipeline(run)
-
-
-def coarsest_precision(eager: Observation) -> float:
-    return max(
-        (
-            torch.finfo(getattr(torch, snapshot.metadata["dtype"])).eps
-            for snapshots in eager.tensors.values()
-            for snapshot in snapshots
-            if snapshot and snapshot.values is not None
-            if snapshot.values.is_floating_point() or snapshot.values.is_complex()
-        ),
-        default=0.0,
-    )
-
-
-@contextlib.contextmanager
-def widened_in_place(parameters: Sequence[Tensor]) -> Iterator[None]:
-    originals = [p.data for p in parameters]
-    try:
-        for p in parameters:
-            p.data = widened_copy(p.data)
-        yield
-    finally:
-        for p, data in zip(parameters, originals):
-            p.data = data
-
-
-def reference_runs(eager: Observation, case: Case, binding: int) -> Iterator[Observation]:
+def reference_runs(case: Case, binding: int) -> Iterator[Observation]:
     """The exact run, and then the noisy ones, which cost several times as much."""
-
-    def make_wide_tangents(*_: Tensor) -> list[Tensor | None]:
-        # Drawn for eager's outputs: a seed gives other numbers in another dtype.
-        assert case.make_tangents is not None
-        tangents = case.make_tangents(*(y and y.values for y in eager.tensors["output"]))
-        return [t if t is None else t.to(widened(t.dtype)) for t in tangents]
-
-    inputs = case.make_inputs()[binding]
-    wide = dataclasses.replace(case, make_tangents=case.make_tangents and make_wide_tangents)
-    amplitude = coarsest_precision(eager)
-    elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
-    for seed, sign in NOISES[:3] if elements > MANY_ELEMENTS else NOISES:
-        with widened_in_place(case.parameters):
-            run = observe(Observation("ours"), in_float64(sign * amplitude, seed), wide, inputs)
-        yield run
+    for number, (seed, sign) in enumerate(NOISES):
+        inputs = case.make_inputs()[binding]
+        elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
+        if number > 2 and elements > MANY_ELEMENTS:
+            return
+        mode = Noisy(sign, torch.Generator().manual_seed(seed))
+        reseed(inputs)
+        yield observe(
+            Observation("ours", twin_of=mode.shadows.wide), eager_under(mode), case, inputs
+        )

@@ -85,7 +85,7 @@ class StepRecorder(Interposer):
 
 def compare_step(step: Step, pipeline: Pipeline, screen: Screen, file: str) -> dict[str, Any]:
     comparison = Comparison(step.as_case(), 0, pipeline, screen)
-    run = comparison.report(is_step=True)
+    run = comparison.report()
     about = {"op": str(step.op), "arguments": step.arguments_text()}
     run["step"] = {**about, "phase": step.phase, "call": step.call}
     if "invalid" in run or (not run["values"] and comparison.has_equal_layouts()):

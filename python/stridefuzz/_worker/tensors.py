@@ -11,11 +11,19 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
 
+class DataDependentSize(Exception):
+    """pipelines/refusals.cpp knows it by this name."""
+
+
+def is_strided(x: Tensor) -> bool:
+    return x.layout == torch.strided and not x.is_quantized
+
+
 def concrete(size: Any) -> int:
     """int() would do, but it adds a guard and so changes what is traced next."""
     hint = size if isinstance(size, int) else size.node.hint
     if hint is None:
-        raise NotImplementedError("a size that depends on data cannot be compared")
+        raise DataDependentSize("a size that depends on data cannot be compared")
     return int(hint)
 
 
@@ -31,6 +39,8 @@ class Snapshot:
     def of(tensor: Any) -> Snapshot | None:
         if not isinstance(tensor, Tensor):
             return None
+        if not is_strided(tensor):  # Only its values are compared.
+            tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
         sizes, strides, offset = list(tensor.shape), list(tensor.stride()), tensor.storage_offset()
         is_fake = type(tensor) is not Tensor and isinstance(tensor, FakeTensor)
         if is_fake:
@@ -60,27 +70,32 @@ def contiguous_copy(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.contiguous_format)
 
 
-def copy_with_storages(tensors: Sequence[Any], widen: bool = False) -> list[Any]:
-    """Leaves with the same layouts, values and aliasing; in double precision if `widen`."""
-    storages: dict[int, Any] = {}
+def unexpanded(x: Tensor, strides: Sequence[int]) -> Tensor:
+    return x[tuple(slice(None if stride else 1) for stride in strides)]
+
+
+def whole_storage(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.empty(0, dtype=dtype, device=x.device).set_(x.untyped_storage())
+
+
+def laid_out_like(x: Tensor, memory: Tensor, dtype: torch.dtype) -> Tensor:
+    like = torch.empty(0, dtype=dtype, device=x.device)
+    like.set_(memory.untyped_storage(), x.storage_offset(), x.shape, x.stride())
+    torch._C._set_conj(like, x.is_conj())
+    torch._C._set_neg(like, x.is_neg())
+    return like
+
+
+def copy_with_storages(tensors: Sequence[Any]) -> list[Any]:
+    """Leaves with the same layouts, values and aliasing."""
+    copies: dict[int, Tensor] = {}
 
     def copy_of(x: Tensor) -> Tensor:
-        dtype = widened(x.dtype) if widen else x.dtype
-        storage = x.untyped_storage()
-        if storage._cdata not in storages:
-            whole = torch.empty(0, dtype=x.dtype if widen else torch.uint8, device=x.device)
-            whole = whole.set_(storage).to(dtype if widen else torch.uint8, copy=True)
-            storages[storage._cdata] = whole.untyped_storage()
-        copy = torch.empty(0, dtype=dtype, device=x.device)
-        copy.set_(storages[storage._cdata], x.storage_offset(), x.shape, x.stride())
-        torch._C._set_conj(copy, x.is_conj())
-        torch._C._set_neg(copy, x.is_neg())
-        return copy
+        if not is_strided(x):
+            return x.detach().clone()
+        address = x.untyped_storage()._cdata
+        if address not in copies:
+            copies[address] = whole_storage(x, torch.uint8).clone()
+        return laid_out_like(x, copies[address], x.dtype)
 
     return [copy_of(x) if isinstance(x, Tensor) else x for x in tensors]
-
-
-def widened(dtype: torch.dtype) -> torch.dtype:
-    if dtype.is_complex:
-        return torch.complex128
-    return torch.float64 if dtype.is_floating_point else dtype

@@ -1,0 +1,85 @@
+#include "fuzz/campaign/conclusion.h"
+
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "fuzz/store/aliases.h"
+#include "generators/op_table.h"
+
+namespace stridefuzz {
+namespace {
+
+void add_cases(std::vector<std::string>& reasons, const Summary& summary) {
+  std::map<std::string, bool> is_compared;
+  for (const CaseResult& result : summary.cases) {
+    is_compared[result.file] |= result.status == Verdict::Status::compared;
+    if (result.has_unconfirmed) {
+      reasons.push_back(fmt::format("{} differs in {}, but no repro confirmed that", result.file,
+                                    result.pipeline));
+    }
+  }
+  for (const auto& [file, compared] : is_compared) {
+    if (!compared) reasons.push_back("no pipeline compared " + file);
+  }
+}
+
+bool may_be_of_generated_operator(const std::string& id) {
+  for (const std::string& op : op_names()) {
+    for (const KindInfo& kind : kind_table()) {
+      const std::string plainest = id_of({op, kind.kind});
+      if (id == plainest || id.starts_with(plainest + "-")) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::string> pipelines_left_out(const Setup& setup,
+                                            const std::set<std::string>& compared_in) {
+  std::set<std::string> reasons;
+  for (const Target& target : setup.targets) {
+    if (setup.names_pipelines && !compared_in.contains(target.pipeline->name)) {
+      reasons.insert(target.pipeline->name + " compared nothing");
+    }
+  }
+  return {reasons.begin(), reasons.end()};
+}
+
+std::vector<std::string> why_inconclusive(const Summary& summary, const RunSettings& settings,
+                                          bool was_stopped) {
+  std::set<std::string> compared_in;
+  for (const Target& target : settings.setup.targets) {
+    const auto tally = summary.pipelines.find(target.label());
+    if (tally != summary.pipelines.end() && tally->second.compared > 0)
+      compared_in.insert(target.pipeline->name);
+  }
+  std::vector<std::string> reasons = pipelines_left_out(settings.setup, compared_in);
+  for (const std::string& name : settings.named_ops) {
+    const auto is_exercised = [&](const std::string& op) {
+      return summary.exercised_ops.contains(op);
+    };
+    if (std::ranges::none_of(ops_matching(name), is_exercised))
+      reasons.push_back(fmt::format("no call of {} was compared", name));
+  }
+  add_cases(reasons, summary);
+  if (reasons.empty() && summary.valid == 0) reasons.emplace_back("no program was compared");
+  // A run with a time limit has no work that it must finish.
+  if (was_stopped && !settings.time) reasons.emplace_back("it was stopped before it had finished");
+  return reasons;
+}
+
+void warn_of_unknown_ids(const KnownFindings& known, const std::set<std::string>& met) {
+  std::set<std::string> matched;
+  for (const std::string& id : met) matched.insert(id_among(id, known));
+  for (const auto& [id, entry] : known) {
+    if (matched.contains(id) || entry.is_only_seen || !entry.patterns.empty() ||
+        !entry.conditions.empty() || may_be_of_generated_operator(id))
+      continue;
+    std::cerr << fmt::format(
+        "stridefuzz: warning: --known has the id {}, which matches no finding here\n", id);
+  }
+}
+
+}  // namespace stridefuzz

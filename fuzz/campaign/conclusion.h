@@ -1,0 +1,21 @@
+#pragma once
+
+#include "fuzz/campaign/settings.h"
+#include "fuzz/report/summary.h"
+
+// What a command has to own up to when it ends.
+namespace stridefuzz {
+
+// Summary::inconclusive.
+std::vector<std::string> why_inconclusive(const Summary& summary, const RunSettings& settings,
+                                          bool was_stopped);
+
+// The same for the pipelines that were asked for by name.
+std::vector<std::string> pipelines_left_out(const Setup& setup,
+                                            const std::set<std::string>& compared_in);
+
+// Prints a warning for each id that may be mistyped: it is not among those met, stridefuzz has
+// written nothing beside it, and no operator that it generates gives such an id.
+void warn_of_unknown_ids(const KnownFindings& known, const std::set<std::string>& met);
+
+}  // namespace stridefuzz

@@ -1,0 +1,282 @@
+#include "oracle/compare/exemptions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "oracle/compare/flow.h"
+#include "oracle/compare/mismatch.h"
+#include "program/operators.h"
+
+namespace stridefuzz {
+namespace {
+
+bool is_at(const Difference& x, Role role) {
+  return x.mismatch.site && x.mismatch.site->role == role;
+}
+
+const TensorFacts& facts_in(const FactsByRole& side, const Difference& x) {
+  return side.at(x.mismatch.site->role).at(x.mismatch.site->index).value();
+}
+
+Flow flow_of(const Difference& x) { return {x.program, x.run.eager.at(Role::value)}; }
+
+const Refusal* refusal_of(const Difference& x) {
+  const Refusals& refusals = x.target.pipeline->refusals;
+  const auto found = std::ranges::find_if(refusals, [&](const Refusal& refusal) {
+    return refusal.type == x.mismatch.signature.error_type &&
+           x.mismatch.message.find(refusal.phrase) != std::string::npos;
+  });
+  return found == refusals.end() ? nullptr : &*found;
+}
+
+bool is_refused(const Difference& x) { return refusal_of(x) != nullptr; }
+
+bool is_premature(const Difference& x) {
+  return x.mismatch.changes_saved_tensor && x.mismatch.phase == Phase::forward;
+}
+
+bool is_owed_to_write_back(const Difference& x) {
+  const auto is_written = [](const auto& input) { return input && input->written; };
+  return x.mismatch.kind == Kind::error && x.mismatch.phase == Phase::backward &&
+         x.target.pipeline->is_functional &&
+         (x.mismatch.changes_saved_tensor ||
+          std::ranges::any_of(x.run.eager.at(Role::input), is_written));
+}
+
+// All that went into a storage, or into a call that read it, before autograd missed a write to it.
+Flow::Storages behind_hidden_writes(const Program& program, const Flow& flow) {
+  Flow::Storages spoilt;
+  std::set<std::string> hidden_views;
+  for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
+    const std::vector<std::string> operands = call->operands();
+    if (operands.empty()) continue;
+    const std::string& base = has_out_argument(*call) ? operands.back() : operands.front();
+    const size_t storage = flow.storage_of(base);
+    if (!has_trait(call->op, OpTrait::hidden_from_autograd) && !hidden_views.contains(base))
+      continue;
+    for (const std::string& result : call->results) {
+      if (flow.storage_of(result) == storage) hidden_views.insert(result);
+    }
+    for (auto reader = program.calls.begin(); writes_in_place(*call) && reader <= call; ++reader) {
+      if (Flow::Storages read = flow.storages_of(reader->operands()); read.contains(storage))
+        spoilt.merge(read);
+    }
+  }
+  return flow.upstream_of(spoilt);
+}
+
+bool follows_hidden_write(const Difference& x) {
+  const bool is_error = x.mismatch.kind == Kind::error;
+  if (x.program.calls.empty() || x.target.pipeline->exposes_nodes() ||
+      (!is_error && !is_at(x, Role::gradient)))
+    return false;
+  const Flow flow = flow_of(x);
+  const Flow::Storages spoilt = behind_hidden_writes(x.program, flow);
+  if (!is_error) return spoilt.contains(flow.storage_at(*x.mismatch.site));
+  return std::ranges::any_of(x.program.inputs, [&](const Input& input) {
+    return input.requires_grad && spoilt.contains(flow.storage_of(input.name));
+  });
+}
+
+bool is_not_repeated(const Difference& x) {
+  if (x.mismatch.kind == Kind::error) return x.run.rerun_raises;
+  const auto drift = x.mismatch.site ? x.run.drifts.find(*x.mismatch.site) : x.run.drifts.end();
+  return drift != x.run.drifts.end() &&
+         (x.mismatch.kind == Kind::value || x.mismatch.kind == Kind::shape) &&
+         is_unrepeatable(drift->second, facts_in(x.run.eager, x).dtype);
+}
+
+bool follows_race(const Difference& x) {
+  return x.mismatch.kind == Kind::value && std::ranges::any_of(x.run.races, [&](const Race& race) {
+           const bool is_harmless =
+               race.writes_one_number || (!race.by_index && has_trait(race.op, OpTrait::fills));
+           return !is_harmless && race.reaches.contains(*x.mismatch.site);
+         });
+}
+
+// Python's workers see to this themselves, by filling such memory in several ways.
+bool reads_arbitrary_memory(const Difference& x) {
+  const std::vector<Call>& calls = x.program.calls;
+  if (x.mismatch.kind != Kind::value || !x.target.pipeline->is_in_engine() || calls.empty())
+    return false;
+  const Flow flow = flow_of(x);
+  const Flow::Storages sources = flow.sources_of(*x.mismatch.site);
+  for (auto call = calls.begin(); call != calls.end(); ++call) {
+    if (!gives_arbitrary_values(call->op) || !sources.contains(flow.storage_of(call->results[0])))
+      continue;
+    const auto next = call + 1;
+    const bool is_overwritten = next != calls.end() && !next->args.empty() &&
+                                next->args[0] == Arg::tensor(call->results[0]) &&
+                                has_trait(next->op, OpTrait::overwrites) &&
+                                std::ranges::count(next->operands(), call->results[0]) == 1;
+    if (!is_overwritten) return true;
+  }
+  return false;
+}
+
+bool is_unstable(const Difference& x) { return x.mismatch.is_unstable; }
+
+bool shows_on_one_data_set(const Difference& x) {
+  return x.mismatch.kind == Kind::value && x.run.values.at(*x.mismatch.site).agrees_on_other_data;
+}
+
+bool is_scratch(const Difference& x) {
+  return x.run.step && is_at(x, Role::output) &&
+         facts_of(x.run.step->op).scratch_results.contains(x.mismatch.site->index);
+}
+
+bool is_optional(const Difference& x) {
+  return x.mismatch.lacks_tensor && (x.run.step || !is_at(x, Role::output));
+}
+
+bool is_gradient_layout(const Difference& x) {
+  return is_metadata(x.mismatch.kind) && is_at(x, Role::gradient) &&
+         !x.target.pipeline->exposes_nodes();
+}
+
+bool is_output_layout(const Difference& x) {
+  return is_metadata(x.mismatch.kind) && is_at(x, Role::output);
+}
+
+bool same_stride_order(const Geometry& left, const Geometry& right) {
+  for (size_t i = 0; i < left.sizes.size(); ++i) {
+    for (size_t j = 0; j < left.sizes.size(); ++j) {
+      if (left.sizes[i] > 1 && left.sizes[j] > 1 && left.strides[i] > 0 &&
+          left.strides[i] < left.strides[j] && right.strides[i] > right.strides[j]) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool is_view_layout(const Difference& x) {
+  if (!is_output_layout(x) || !x.target.pipeline->picks_layouts) return false;
+  const TensorFacts& eager = facts_in(x.run.eager, x);
+  const TensorFacts& traced = facts_in(x.run.traced, x);
+  const bool views_intermediate =
+      eager.is_view && eager.alias >= x.run.eager.at(Role::input).size();
+  // It may come back as a tensor of its own, but not share more than in eager.
+  return views_intermediate && eager.alias <= traced.alias &&
+         (x.mismatch.kind == Kind::alias || same_stride_order(eager.geometry, traced.geometry));
+}
+
+bool is_alias_of_written_input(const Difference& x) {
+  if (!is_output_layout(x) || !x.target.pipeline->is_functional) return false;
+  const auto& inputs = x.run.eager.at(Role::input);
+  const size_t alias = facts_in(x.run.eager, x).alias;
+  return alias < inputs.size() && inputs[alias]->written;
+}
+
+bool is_batch_norm_statistic(const Difference& x) {
+  if (!is_output_layout(x) || !x.target.pipeline->is_functional || x.program.calls.empty())
+    return false;
+  const Flow flow = flow_of(x);
+  return std::ranges::any_of(x.program.calls, [&](const Call& call) {
+    return may_write(call) && !writes_in_place(call) && !is_custom(call) &&
+           flow.storages_of(call.operands()).contains(flow.storage_at(*x.mismatch.site));
+  });
+}
+
+}  // namespace
+
+// docs/verdicts.md lists the same. Each has a test in which a bug beside it is still found.
+const std::vector<ExemptionInfo>& exemption_table() {
+  using enum Exemption;
+  using enum ExemptionInfo::Leaves;
+  // clang-format off
+  static const std::vector<ExemptionInfo> kTable{
+      // Nothing ran, or nothing but eager.
+      {invalid, values, "eager raises"},
+      {lacking, values, "this PyTorch lacks the pipeline"},
+      {lost, values, "the worker died in a run of stridefuzz's own"},
+      {internal_error, values, "stridefuzz failed; please report it"},
+      {outside_promise, values, "the pipeline does not promise to run such a program",
+       "the docstrings of torch.func.functionalize and make_fx"},
+      {nothing_compiled, values, "torch.compile left the whole program to eager",
+       "torch.compiler.disable, and Dynamo's rules for skipping a frame"},
+
+      // Errors.
+      {refused, values, "the pipeline declines on purpose", "named in pipelines/refusals.cpp", is_refused},
+      {premature_backward, values,
+       "a tracer differentiates every output, also one whose backward would raise in eager",
+       "torch/_functorch/_aot_autograd, which traces the joint graph", is_premature},
+      {write_back, values, "autograd sees a functional program's copy to an input as one more write",
+       "the docstring of torch.func.functionalize", is_owed_to_write_back},
+      {hidden_write, values, "autograd missed a write, so eager's gradient is of values that are gone",
+       "tools/autograd/derivatives.yaml: non_differentiable", follows_hidden_write},
+
+      // Results of a single step.
+      {scratch_result, layout, "only the operator's own backward reads this result",
+       "native_functions.yaml: results named buffer and reserve", is_scratch},
+      {optional_result, layout, "a kernel may compute a result that nobody asked for, or leave it out",
+       "native_functions.yaml: output_mask", is_optional},
+
+      // Values.
+      {unrepeatable, values, "eager gives other values each time: they are random, uninitialised or stateful",
+       "the note on reproducibility, and the docs of torch.empty", is_not_repeated},
+      {race, values, "a write reaches an element twice, or memory that the same call reads",
+       "the docs of index_put_ and scatter_, and ATen/MemoryOverlap.h", follows_race},
+      {arbitrary_memory, values, "the values come from uninitialised memory",
+       "the docs of torch.empty", reads_arbitrary_memory},
+      {unstable, values, "rounding alone can change the value grossly, as at a tie or an overflow",
+       "the note on numerical accuracy", is_unstable},
+      {one_data_set, values, "the difference is gone on other data, as when two roundings meet",
+       "the note on numerical accuracy", shows_on_one_data_set},
+      {summed_gradient, layout, "an expanded input's elements are one number, so their gradients are summed",
+       "the docs of Tensor.expand"},
+
+      // Layouts.
+      {gradient_layout, layout, "a tracer may lay a gradient out in another way",
+       "torch/_functorch/_aot_autograd, which restrides tangents", is_gradient_layout},
+      {view_layout, layout, "of a view of an intermediate, only the stride order is promised",
+       "torch/_inductor/graph.py: require_stride_order", is_view_layout},
+      {written_alias, layout, "a functional program returns a copy of an input that it wrote to",
+       "the docstring of torch.func.functionalize", is_alias_of_written_input},
+      {batch_norm_statistic, layout, "by its schema batch norm writes its statistics, so they are copied",
+       "native_functions.yaml: _native_batch_norm_legit", is_batch_norm_statistic},
+
+      // Differences that were seen, and that no finding comes of.
+      {no_guilty_step, values, "no single step differs, so it is taken for rounding that has grown"},
+      {unseen_by_caller, layout, "a step differs, but none of the program's results does"},
+      {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},
+      {out_of_scope, values, "the operator at fault is one that autograd uses, and not among --ops"},
+      {known_cause, values, "calls were left out, since they would show a known cause again"}};
+  // clang-format on
+  return kTable;
+}
+
+const ExemptionInfo& info_of(Exemption exemption) {
+  return *std::ranges::find(exemption_table(), exemption, &ExemptionInfo::exemption);
+}
+
+std::optional<Exempted> exempted(const Difference& difference) {
+  for (const ExemptionInfo& info : exemption_table()) {
+    if (info.covers == nullptr || !info.covers(difference)) continue;
+    Exempted use = exempted(info.exemption, difference.mismatch);
+    if (const Refusal* refusal = refusal_of(difference)) {
+      use.kind = refusal->phrase.empty() ? refusal->type : refusal->phrase;
+    }
+    use.is_partial = info.exemption == Exemption::unstable && !difference.mismatch.is_all_unstable;
+    return use;
+  }
+  return std::nullopt;
+}
+
+Exempted exempted(Exemption why, const Mismatch& mismatch) {
+  if (!mismatch.site) return {why, "", mismatch.signature.error_type + ": " + mismatch.message};
+  const auto [role, index] = *mismatch.site;
+  std::string message = fmt::format("{} {}", name_of(role), index);
+  if (!mismatch.eager.empty()) {
+    message += fmt::format(": {} {} in eager, and {} here", name_of(mismatch.kind), mismatch.eager,
+                           mismatch.traced);
+  }
+  return {why, "", message, mismatch.site};
+}
+
+Exempted exempted(Exemption why, const Error& error) {
+  return {why, "", error.type + ": " + error.message};
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "oracle/compare/observation.h"
+
+// Every way in which something goes unjudged. Nothing else may drop a difference, and each use is
+// counted in summary.json, under the enumerator's name.
+namespace stridefuzz {
+
+enum class Exemption : uint8_t {
+  invalid,
+  lacking,
+  lost,
+  internal_error,
+  outside_promise,
+  nothing_compiled,
+  refused,
+  premature_backward,
+  write_back,
+  hidden_write,
+  unrepeatable,
+  race,
+  arbitrary_memory,
+  unstable,
+  one_data_set,
+  summed_gradient,
+  scratch_result,
+  optional_result,
+  gradient_layout,
+  view_layout,
+  written_alias,
+  batch_norm_statistic,
+  no_guilty_step,
+  unseen_by_caller,
+  imported_form,
+  out_of_scope,
+  known_cause,
+};
+STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
+                nothing_compiled, refused, premature_backward, write_back, hidden_write,
+                unrepeatable, race, arbitrary_memory, unstable, one_data_set, summed_gradient,
+                scratch_result, optional_result, gradient_layout, view_layout, written_alias,
+                batch_norm_statistic, no_guilty_step, unseen_by_caller, imported_form, out_of_scope,
+                known_cause)
+
+struct Mismatch;
+
+// A difference, with all that may excuse it.
+struct Difference {
+  const Mismatch& mismatch;
+  const Run& run;
+  const Target& target;
+  const Program& program;  // It has no calls for a step, or for a case as it is written.
+};
+
+struct ExemptionInfo {
+  enum class Leaves : uint8_t {
+    values,  // They are not judged.
+    layout,  // Or some other detail. The values still are judged.
+  };
+
+  Exemption exemption;
+  Leaves leaves;
+  std::string_view meaning;
+  std::string_view source;  // Where PyTorch says so, if it does.
+  // None for one that is no matter of a single difference.
+  bool (*covers)(const Difference&) = nullptr;
+};
+
+const std::vector<ExemptionInfo>& exemption_table();
+const ExemptionInfo& info_of(Exemption exemption);
+
+// One use of an exemption.
+struct Exempted {
+  Exemption why = Exemption::refused;
+  std::string kind;     // Tells refusals and limitations apart: an error's type, or a phrase.
+  std::string message;  // The whole error, or the difference.
+  std::optional<Site> site;
+  bool is_partial = false;  // Other elements of the tensor were judged.
+
+  bool leaves_values() const { return info_of(why).leaves == ExemptionInfo::Leaves::values; }
+};
+
+// By the first exemption that covers it, if one does.
+std::optional<Exempted> exempted(const Difference& difference);
+Exempted exempted(Exemption why, const Mismatch& mismatch);
+Exempted exempted(Exemption why, const Error& error);
+
+}  // namespace stridefuzz

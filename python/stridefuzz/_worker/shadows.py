@@ -1,0 +1,82 @@
+"""A float64 twin of each storage, kept while a program runs in its own dtypes."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from stridefuzz._worker.tensors import laid_out_like, unexpanded, whole_storage
+
+PARTS = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64, *PARTS}
+INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+
+
+def widened(dtype: torch.dtype) -> torch.dtype:
+    return torch.complex128 if dtype in PARTS else torch.float64 if dtype in FLOATS else dtype
+
+
+def epsilon_of(dtype: torch.dtype) -> float:
+    """The relative size of one rounding error, but at least float32's."""
+    return max(torch.finfo(dtype).eps, torch.finfo(torch.float32).eps)
+
+
+def can_shadow(x: Any) -> bool:
+    is_plain = type(x) in (Tensor, torch.nn.Parameter) and x.layout == torch.strided
+    return is_plain and not (x.is_meta or x.is_nested) and x.dtype in FLOATS | INTEGERS
+
+
+@dataclass
+class Shadow:
+    original: StorageWeakRef  # While it is held, no other storage gets the same address.
+    dtype: torch.dtype  # Of the numbers that it stands for.
+    numbers: Tensor
+    is_exact: bool = True  # No rounding has gone into them.
+
+
+class Shadows:
+    def __init__(self, sign: int) -> None:
+        self.sign = sign  # Of this run's noise.
+        self.by_address: dict[int, Shadow] = {}
+        self.sweep_at = 64
+
+    def of(self, x: Tensor) -> Shadow:
+        storage, dtype = x.untyped_storage(), PARTS.get(x.dtype, x.dtype)
+        shadow = self.by_address.get(storage._cdata)
+        real = whole_storage(x, dtype)
+        if shadow and shadow.dtype != dtype:
+            shadow.numbers, shadow.dtype = self.reinterpreted(shadow, dtype), dtype
+        if not shadow or shadow.numbers.numel() != real.numel():
+            self.sweep()
+            numbers = real.to(widened(dtype), copy=True)
+            shadow = Shadow(StorageWeakRef(storage), dtype, numbers, not shadow or shadow.is_exact)
+            self.by_address[storage._cdata] = shadow
+        return shadow
+
+    def reinterpreted(self, shadow: Shadow, dtype: torch.dtype) -> Tensor:
+        """After view.dtype. The last bits of a rounded number may be any, so noise changes them."""
+        numbers = shadow.numbers
+        if not shadow.is_exact and shadow.dtype in FLOATS:
+            numbers = numbers * (1 + 2 * self.sign * epsilon_of(shadow.dtype))
+        return whole_storage(numbers.to(shadow.dtype), dtype).to(widened(dtype), copy=True)
+
+    def sweep(self) -> None:
+        if len(self.by_address) > self.sweep_at:
+            living = {k: x for k, x in self.by_address.items() if not x.original.expired()}
+            self.by_address, self.sweep_at = living, 2 * len(living) + 64
+
+    def wide(self, x: Any) -> Any:
+        """The tensor's twin, which has the same layout."""
+        return laid_out_like(x, self.of(x).numbers, widened(x.dtype)) if can_shadow(x) else x
+
+    def store(self, x: Tensor, values: Tensor, is_exact: bool) -> None:
+        twin = self.wide(x)
+        if values.shape == x.shape:
+            with contextlib.suppress(RuntimeError):  # It overlaps itself, and keeps x's values.
+                unexpanded(twin, x.stride()).copy_(unexpanded(values, x.stride()))
+        self.of(x).is_exact &= is_exact and torch.equal(twin, x.to(twin.dtype))

@@ -1,0 +1,102 @@
+"""A finding is called fixed only if it is."""
+
+import os
+import shutil
+from pathlib import Path
+
+from conftest import (
+    ROOT,
+    SILENT,
+    campaign,
+    ids_in,
+    native,
+    rule,
+    stridefuzz,
+    summary_of,
+    with_status,
+)
+
+ESCAPE = "escaped-factory"
+TANH = ("--pipeline", "decomp", "--ops", "aten.tanh.default", "--calls", 1)
+
+
+def test_edited_files_do_not_fix_a_finding(tmp_path):
+    escapes = with_status(native(tmp_path, ESCAPE), "new")
+    for path in tmp_path.glob("findings/*/*.sfz"):
+        shutil.copy(ROOT / "corpus" / "symbolic_shapes.sfz", path)
+    second = native(tmp_path, ESCAPE, "--calls", 1)
+    assert second["fixed"] == []
+    assert with_status(second, "known") == escapes != set()
+
+
+def test_suppressed_errors_do_not_fix_a_finding(tmp_path, monkeypatch):
+    options = ("--import", SILENT / "not_implemented_backend.py", "--pipeline", "backend:lowering")
+    calls = ("--ops", "aten.sin.default", "--calls", 1, "--shapes", "static", "--programs", 2)
+    first = campaign(tmp_path, *options, *calls)
+    monkeypatch.setenv("TORCHDYNAMO_SUPPRESS_ERRORS", "1")
+    assert with_status(campaign(tmp_path, *options, *calls), "known") == set(ids_in(first)) != set()
+
+
+def test_what_is_found_again_in_the_same_run_is_not_fixed(tmp_path, patched_python):
+    everywhere = patched_python(rule("x.tanh() + 1"))
+    assert ids_in(campaign(tmp_path, *TANH, "--programs", 5, "--python", everywhere))
+    partly = patched_python(rule("x.tanh() + (x.numel() > 2)"), "partly mended")
+    second = campaign(tmp_path, *TANH, "--programs", 20, "--python", partly)
+    assert (second["fixed"], ids_in(second)) == ([], ["tanh-value"])
+
+
+def test_a_folder_as_known_hides_no_regression(tmp_path):
+    escapes = with_status(native(tmp_path, ESCAPE), "new")
+    assert with_status(native(tmp_path, None, "--known", tmp_path), "fixed") == escapes
+    assert with_status(native(tmp_path, ESCAPE, "--known", tmp_path), "regressed") == escapes
+
+
+def test_a_witness_fails_replay_without_its_expect_line(tmp_path):
+    """Those that this PyTorch has fixed may pass, with the line or without."""
+    witnesses = [
+        path
+        for path in sorted((ROOT / "corpus" / "witnesses").glob("*.sfz"))
+        if "tangent" in path.read_text()
+    ]
+    for path in witnesses:
+        lines = path.read_text().splitlines(keepends=True)
+        (tmp_path / path.name).write_text("".join(x for x in lines if not x.startswith("expect ")))
+
+    def names_with(verdict, *args):
+        lines = stridefuzz("replay", "--pipeline=aot_eager", "--shapes=static", *args).stdout
+        return {Path(x.split()[-1]).name for x in lines.splitlines() if x.startswith(verdict)}
+
+    assert names_with("regressed", tmp_path) >= names_with("still fails", *witnesses) != set()
+
+
+def test_check_and_sweep_leave_a_campaign_alone(tmp_path):
+    escapes = with_status(native(tmp_path, ESCAPE), "new")
+    known = (tmp_path / "known.txt").read_text()
+    checked = summary_of("check", tmp_path, SILENT / "sibling_op" / "case.py", "--pipeline", "fake")
+    assert (tmp_path / checked["findings"][0]["repro"]).exists()
+    summary_of("sweep", tmp_path, "--ops", "neg", "--samples", 1)
+    assert (tmp_path / "known.txt").read_text() == known
+    second = native(tmp_path, ESCAPE)
+    assert (second["round"], ids_in(second)) == (2, sorted(escapes))
+
+
+def test_a_database_alone_can_be_replayed(tmp_path):
+    findings = native(tmp_path / "night", ESCAPE)["findings"]
+    shutil.copy(tmp_path / "night" / "campaign.db", tmp_path)
+    shutil.rmtree(tmp_path / "night")
+    done = stridefuzz("replay", tmp_path, "--fault", ESCAPE)
+    assert done.returncode == 1
+    assert done.stdout.endswith(f"still fails: {len(findings)}\n")
+    assert os.listdir(tmp_path) == ["campaign.db"]
+
+
+def test_a_killed_fork_server_loses_no_finding(tmp_path, patched_python):
+    flag = str(tmp_path / "killed")
+    # Only a repro runs outside the worker, and its parent is the fork server.
+    kill = f"'worker' in sys.argv or os.path.exists({flag!r}) or kill_parent()"
+    python = patched_python(
+        f"import sys\ndef kill_parent():\n    os.mkdir({flag!r})\n    os.kill(os.getppid(), 9)\n"
+        + rule(f"(({kill}), x.tanh() + 1)[1]")
+    )
+    assert ids_in(campaign(tmp_path, *TANH, "--programs", 1, "--python", python)) == ["tanh-value"]
+    assert Path(flag).exists()

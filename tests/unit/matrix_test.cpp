@@ -1,0 +1,158 @@
+// Planted bugs against all that might hide them. tests/planted has the bugs.
+
+#include "fuzz/os/build_info.h"
+#include "fuzz/workers/python_runner.h"
+#include "oracle/blame/judge.h"
+#include "tests/unit/support.h"
+
+namespace stridefuzz {
+namespace {
+
+struct PlantedBug {
+  Kind kind;
+  std::string statements;
+  bool is_write = false;
+};
+
+const std::string kInput = "input x: float32[3, 4] order=[1, 0]\n";
+const std::string kSound = "y = aten.cos.default(x)\noutput y\n";
+const std::vector<PlantedBug> kBugs{
+    {Kind::value, "y = aten.tanh.default(x)\noutput y\n"},
+    {Kind::value, "y = aten.neg.default(x)\nz = aten.sin_.default(y)\noutput y\n", true},
+    {Kind::stride, "y = aten.erf.default(x)\noutput y\n"},
+    {Kind::error, "y = aten.asinh.default(x)\noutput y\n"},
+    {Kind::value,
+     "input w: float32[4] requires_grad\ny = aten.softplus.default(w)\noutput y tangent\n"}};
+
+struct Context {
+  std::string name;
+  std::string statements;                    // They may use x.
+  std::optional<Exemption> exemption;        // The one that they earn,
+  std::string pipeline = "backend:planted";  // in this pipeline.
+};
+
+std::ostream& operator<<(std::ostream& out, const Context& context) { return out << context.name; }
+
+std::vector<Context> contexts() {
+  using enum Exemption;
+  // clang-format off
+  std::vector<Context> all{
+      {"nothing", ""},
+      {"no_grad", "b = aten.sin.default(x) no_grad\noutput b"},
+      {"autocast", "a = aten.t.default(x)\nb = aten.mm.default(x, a) autocast\noutput b"},
+      {"after_break", "b = aten.sin.default(x) after_break\noutput b"},
+      {"conj", "input a: complex64[2] conj\nb = aten.mul.Tensor(a, a)\noutput b"},
+      {"neg", "input a: float32[2] neg\nb = aten.mul.Tensor(a, a)\noutput b"},
+      {"bit_cast", "b = aten.view.dtype(x, torch.int32)\noutput b"},
+      {"not_a_number", "b = aten.log.default(x)\noutput b"},
+      {"random", "a = aten.sigmoid.default(x)\nb = aten.bernoulli.default(a)\noutput b", unrepeatable},
+      {"uninitialised", "b = aten.empty_like.default(x)\noutput b"},
+      {"race", "input i: int64[64] below=2\ninput a: float32[64]\ninput v: float32[64]\n"
+               "b = aten.index_put.default(a, [i], v)\noutput b", race},
+      {"tie", "a = aten.exp.default(x)\ns = aten.div.Tensor(a, a)\nb = aten.argmax.default(s)\noutput b", unstable},
+      {"hidden_write", "input a: float32[4] requires_grad\ns = aten.mul.Tensor(a, a)\n"
+                       "v = aten.view.dtype(s, torch.int32)\nn = aten.zero_.default(v)\n"
+                       "b = aten.sin.default(s)\noutput b tangent", hidden_write},
+      {"expanded", "input a: float32[2, 3] step=[0, 1] requires_grad\nb = aten.sin.default(a)\n"
+                   "output b tangent", summed_gradient},
+      {"gradient_layout", "input a: float32[2, 3] requires_grad\nb = aten.mul.Tensor(a, 2)\n"
+                          "output b tangent order=[1, 0]", gradient_layout},
+      {"view_of_intermediate", "a = aten.sin.default(x)\nb = aten.narrow.default(a, 1, 1, 2)\noutput b", view_layout},
+      {"scratch", "input a: float32[4]\nb, buffer = aten.log_sigmoid_forward.default(a)\noutput b", scratch_result, "decomp"},
+      {"unasked", "input a: float32[3, 4]\ninput k: float32[4]\n"
+                  "n, m, r = aten.native_layer_norm.default(a, [4], k, k, 1e-05)\n"
+                  "b, c, d = aten.native_layer_norm_backward.default(n, a, [4], m, r, k, k, [True, False, False])\n"
+                  "output b", optional_result, "decomp"},
+      {"written_input", "input a: float32[2, 3]\nn = aten.neg_.default(a)\nb = aten.t.default(a)\noutput b",
+       written_alias, "functionalize"},
+      {"statistics", "input mean: float32[4]\ninput given: float32[4] positive\ninput a: float32[3, 4]\n"
+                     "var = aten.alias.default(given)\n"
+                     "n, m, r = aten._native_batch_norm_legit.default(a, None, None, mean, var, False, 0.1, 1)\n"
+                     "b = aten.alias.default(var)\noutput n\noutput b\noutput var",
+       batch_norm_statistic, "functionalize"}};
+  // clang-format on
+  for (const char* dtype : {"float64", "float16", "bfloat16", "int64", "int32", "int16", "int8",
+                            "uint8", "bool", "complex64", "complex128"}) {
+    all.push_back({dtype, std::string("a = aten.to.dtype(x, torch.") + dtype +
+                              ")\nb = aten.mul.Tensor(a, a)\noutput b"});
+  }
+  return all;
+}
+
+PythonRunner& pytorch_for(const Target& target) {
+  static const std::map<std::string, std::string> kFiles{{"backend:planted", "backend.py"},
+                                                         {"decomp", "decompositions.py"},
+                                                         {"functionalize", "functionalization.py"}};
+  static std::map<std::string, PythonRunner> runners;
+  const std::string& name = target.pipeline->name;
+  const Setup setup{.python = std::string(kDefaultPython),
+                    .device = "cpu",
+                    .imports = {STRIDEFUZZ_SOURCE "/tests/planted/" + kFiles.at(name)}};
+  return runners.try_emplace(name, setup).first->second;
+}
+
+bool shows(const Verdict& verdict, Kind kind) {
+  return std::ranges::any_of(verdict.hits, [&](const Hit& hit) { return hit.cause.kind == kind; });
+}
+
+bool uses(const Verdict& verdict, Exemption exemption) {
+  return std::ranges::count(verdict.exempted, exemption, &Exempted::why) > 0;
+}
+
+class Beside : public testing::TestWithParam<Context> {
+ protected:
+  static Program with(const std::string& statements) {
+    return program_of(kInput + GetParam().statements + "\n" + statements);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Beside, testing::ValuesIn(contexts()),
+                         testing::PrintToStringParamName());
+
+TEST_P(Beside, EachBugIsFoundAndNoAlarmIsFalse) {
+  for (const std::string_view name : {"decomp", "functionalize", "backend:planted"}) {
+    const Target target = Target::of(name);
+    const Verdict sound = judge(pytorch_for(target), with(kSound), target);
+    EXPECT_TRUE(sound.is_compared() && sound.hits.empty()) << name;
+    if (GetParam().exemption && name == GetParam().pipeline) {
+      EXPECT_TRUE(uses(sound, *GetParam().exemption)) << name;
+    }
+    for (const PlantedBug& bug : kBugs) {
+      if (bug.is_write && target.pipeline->exposes_nodes()) continue;  // It replaces no write.
+      EXPECT_TRUE(shows(judge(pytorch_for(target), with(bug.statements), target), bug.kind))
+          << name << with(bug.statements);
+    }
+  }
+}
+
+TEST_P(Beside, NoBatchClearsABug) {
+  const Target target = Target::of("backend:planted");
+  std::vector<Program> programs;
+  for (const PlantedBug& bug : kBugs) {
+    // A batch that raises is split, and then the others have no neighbour.
+    if (bug.kind != Kind::error) programs.push_back(program_of(kInput + bug.statements));
+  }
+  programs.insert(programs.end(), {with(kSound), program_of(kInput + kSound)});
+  const auto cleared = clear_together(pytorch_for(target), programs, target);
+  for (size_t i = 0; i + 2 < programs.size(); ++i) EXPECT_FALSE(cleared[i]) << programs[i];
+  EXPECT_TRUE(cleared.back());
+}
+
+TEST(Appending, NeverTurnsDiffersIntoAgrees) {
+  const Target target = Target::of("decomp");
+  int found = 0;
+  for_all(150, [&] {
+    const PlantedBug& bug = kBugs[*rc::gen::inRange<size_t>(0, kBugs.size())];
+    RC_PRE(!bug.is_write);
+    const Program other = *rc::gen::noShrink(arbitrary_program(libtorch(), {.max_calls = 8}));
+    const Program both = side_by_side({program_of(kInput + bug.statements), other});
+    const Verdict verdict = judge(pytorch_for(target), both, target);
+    // What comes after an error is not reached, and that is the backward too.
+    RC_ASSERT(shows(verdict, bug.kind) || shows(verdict, Kind::error) || !verdict.is_compared());
+    found += shows(verdict, bug.kind) ? 1 : 0;
+  });
+  EXPECT_GE(found, 140);
+}
+
+}  // namespace
+}  // namespace stridefuzz
