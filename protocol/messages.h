@@ -30,7 +30,7 @@ STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, disti
 STRIDEFUZZ_JSON(Rule, stage, place)
 STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)
-STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at)
+STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs)
 STRIDEFUZZ_JSON(Step, op, arguments, phase, call, rule, operands_file)
 STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number, reaches)
 STRIDEFUZZ_JSON(Drift, distance, share)

@@ -36,12 +36,17 @@ bool is_premature(const Difference& x) {
   return x.mismatch.changes_saved_tensor && x.mismatch.phase == Phase::forward;
 }
 
+// Whether the error is for outputs that need no gradient, and each comes from one of the storages.
+bool detaches_only_behind(const Difference& x, const Flow::Storages& storages) {
+  const std::vector<size_t>& outputs = x.mismatch.detached_outputs;
+  return !outputs.empty() && std::ranges::all_of(outputs, [&](size_t index) {
+    return std::ranges::any_of(flow_of(x).sources_of({Role::output, index}),
+                               [&](size_t source) { return storages.contains(source); });
+  });
+}
+
 bool is_owed_to_write_back(const Difference& x) {
-  const auto is_written = [](const auto& input) { return input && input->written; };
-  return x.mismatch.kind == Kind::error && x.mismatch.phase == Phase::backward &&
-         x.target.pipeline->is_functional &&
-         (x.mismatch.changes_saved_tensor ||
-          std::ranges::any_of(x.run.eager.at(Role::input), is_written));
+  return x.mismatch.changes_saved_tensor && x.target.pipeline->is_functional;
 }
 
 // All that went into a storage, or into a call that read it, before autograd missed a write to it.
@@ -74,6 +79,7 @@ bool follows_hidden_write(const Difference& x) {
   const Flow flow = flow_of(x);
   const Flow::Storages spoilt = behind_hidden_writes(x.program, flow);
   if (!is_error) return spoilt.contains(flow.storage_at(*x.mismatch.site));
+  if (!x.mismatch.changes_saved_tensor) return detaches_only_behind(x, spoilt);
   return std::ranges::any_of(x.program.inputs, [&](const Input& input) {
     return input.requires_grad && spoilt.contains(flow.storage_of(input.name));
   });

@@ -136,6 +136,7 @@ Mismatch mismatch_of_error(const Error& error) {
           .message = error.message,
           .signature = signature_of(error),
           .changes_saved_tensor = changes_saved_tensor(error),
+          .detached_outputs = error.outputs,
           .call = error.call,
           .raised_at = error.raised_at};
 }
@@ -166,8 +167,12 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
     if (!use) found.mismatches.push_back(mismatch);
     return !use;
   };
+  // With an output cut off from autograd, wrong gradients follow, and say nothing more.
+  const bool lacks_root =
+      run.survived && counts(mismatch_of_error(*run.survived)) && !run.survived->outputs.empty();
   for (const auto& [role, traced] : run.traced) {
     if (run.step && role == Role::value) continue;  // A step's outputs say the same.
+    if (lacks_root && role == Role::gradient) continue;
     for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
       for (Mismatch& mismatch : differences_at(run, {role, index}, target)) {
         mismatch.site = {role, index};
@@ -176,9 +181,7 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
       }
     }
   }
-  for (const std::optional<Error>& error : {run.survived, run.error}) {
-    if (error) counts(mismatch_of_error(*error));
-  }
+  if (run.error) counts(mismatch_of_error(*run.error));
   if (run.has_summed_gradient && target.pipeline->has_values)
     found.exempted.push_back({Exemption::summed_gradient});
   sort_gravest_first(found.mismatches);

@@ -71,8 +71,9 @@ struct Mismatch {
   bool lacks_tensor = false;     // One side gives None.
   bool is_unstable = false;      // For Kind::value: rounding may explain it,
   bool is_all_unstable = false;  // and so it may any value of any element.
-  bool changes_saved_tensor =
-      false;                    // The error is autograd's for a write to a tensor that it saved.
+  // The error is autograd's for a write to a tensor that it saved,
+  bool changes_saved_tensor = false;
+  std::vector<size_t> detached_outputs;  // or for these outputs, which need no gradient.
   std::optional<size_t> call;   // The call that raised or died, where that is known.
   size_t other_alias = 0;       // For Kind::alias: the tensor that only one side shares with.
   double distance = 0;          // For Kind::value: how far apart they are,

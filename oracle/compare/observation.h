@@ -110,6 +110,7 @@ struct Error {
   Phase phase = Phase::forward;
   std::optional<size_t> call;
   std::optional<Place> raised_at;
+  std::vector<size_t> outputs;  // If it is autograd's for outputs that need no gradient: those.
 };
 
 // A dispatcher call below autograd that eager made on a program's behalf.

@@ -52,7 +52,7 @@ std::vector<Context> contexts() {
       {"tie", "a = aten.exp.default(x)\ns = aten.div.Tensor(a, a)\nb = aten.argmax.default(s)\noutput b", unstable},
       {"hidden_write", "input a: float32[4] requires_grad\ns = aten.mul.Tensor(a, a)\n"
                        "v = aten.view.dtype(s, torch.int32)\nn = aten.zero_.default(v)\n"
-                       "b = aten.sin.default(s)\noutput b tangent", hidden_write},
+                       "b = aten.sin.default(s)\noutput b tangent", hidden_write, "functionalize"},
       {"expanded", "input a: float32[2, 3] step=[0, 1] requires_grad\nb = aten.sin.default(a)\n"
                    "output b tangent", summed_gradient},
       {"gradient_layout", "input a: float32[2, 3] requires_grad\nb = aten.mul.Tensor(a, 2)\n"

@@ -159,7 +159,7 @@ class Comparison:
     def has_equal_layouts(self) -> bool:
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
         fields = self.screen.compared_fields
-        return not self.traced.error and all(
+        return not (self.traced.error or self.traced.survived) and all(
             selected(ours[role][: len(row)], fields) == selected(row, fields)
             for role, row in theirs.items()
         )
@@ -228,6 +228,7 @@ class Comparison:
             "rerun_raises": rerun_raises,
             "races": self.races(),
             "error": self.traced.error,
+            "survived": self.traced.survived,
             "eager": facts_by_role(self.eager.tensors, with_data=True),
             "traced": facts_by_role(self.traced.tensors),
             "values": self.doubtful_values(),

@@ -42,6 +42,7 @@ class Observation:
     side: str  # Under this name the supervisor hears of progress, in case we die.
     tensors: dict[str, list[Snapshot | None]] = field(default_factory=dict)
     error: dict[str, Any] | None = None
+    survived: dict[str, Any] | None = None  # An error after which the run could go on.
     phase: str = "forward"
     call: int | None = None  # The program's call that is running.
     filler: int = 0  # The byte that stands for arbitrary memory.
@@ -128,16 +129,41 @@ class CallRecorder(TorchFunctionMode):
         return result
 
 
+def attached_roots(
+    seen: Observation, outputs: list[Any], tangents: Sequence[Any]
+) -> list[tuple[Tensor, Tensor]]:
+    """An output that a pipeline has cut off from autograd is not to hide the others' gradients."""
+    roots = []
+    for index, (y, tangent) in enumerate(zip(outputs, tangents)):
+        if tangent is None:
+            continue
+        if y.requires_grad or seen.side != "pipeline":
+            roots.append((y, tangent))
+            continue
+        try:
+            y.backward(tangent)
+        except RuntimeError as error:
+            seen.survived = seen.survived or {**describe(error), "phase": "backward", "outputs": []}
+            seen.survived["outputs"].append(index)
+    return roots
+
+
 def gradients(
-    pipeline: Pipeline, make_tangents: Function, outputs: list[Any], values: list[Any]
+    seen: Observation,
+    pipeline: Pipeline,
+    make_tangents: Function,
+    outputs: list[Any],
+    values: list[Any],
 ) -> list[Tensor | None]:
     with _disable_current_modes() if pipeline.has_values else contextlib.nullcontext():
         reseed(outputs, 0)  # A case's own function need not.
         tangents = make_tangents(*outputs)
-    roots = [y for y, tangent in zip(outputs, tangents) if tangent is not None]
+    roots = attached_roots(seen, outputs, tangents)
+    if seen.survived and not roots:
+        return []
     sources = {id(x): x for x in values if isinstance(x, Tensor) and x.requires_grad}
     found = torch.autograd.grad(
-        roots, list(sources.values()), [t for t in tangents if t is not None], allow_unused=True
+        [y for y, _ in roots], list(sources.values()), [t for _, t in roots], allow_unused=True
     )
     gradient_of = dict(zip(sources, found))
     return [gradient_of.get(id(x)) for x in values]
@@ -181,7 +207,7 @@ def observe(
         if case.make_tangents:
             seen.reach("backward")
             values.extend(case.parameters)
-            seen.record("gradient", gradients(pipeline, case.make_tangents, outputs, values))
+            seen.record("gradient", gradients(seen, pipeline, case.make_tangents, outputs, values))
 
     try:
         seen.reach("forward")
