@@ -12,12 +12,13 @@ from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 BINARY = BUILD / "stridefuzz"
+VERDICTS = (0, 1, 4)  # Exit codes: agrees, differs, and not compared.
 
 
 def exit_code(*args: object, **variables: object) -> int:
     env = {**os.environ, **{name: str(value) for name, value in variables.items()}}
     done = subprocess.run([str(BINARY), *map(str, args)], capture_output=True, text=True, env=env)
-    if done.returncode > 1:
+    if done.returncode not in VERDICTS:
         raise SystemExit(done.stderr)
     return done.returncode
 
@@ -67,6 +68,6 @@ def watched_campaign(out: Path, interval: float, *args: object) -> list[Moment]:
                 memory = megabytes(run.pid, False), megabytes(run.pid, True)
                 counts = summary["programs"], len(summary["findings"])
                 moments.append(Moment(time.monotonic() - start, *memory, *counts))
-    if run.returncode > 1:
+    if run.returncode not in VERDICTS:
         raise SystemExit(run.returncode)
     return moments
