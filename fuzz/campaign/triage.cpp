@@ -37,7 +37,9 @@ std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
   try {
     if (minimised != nullptr) {
       finding.condition = condition_of(workers, *minimised);
-      finding.operand_condition = operand_condition_of(workers, *minimised);
+      // That a flaky one passes at some rank says nothing.
+      finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)
+                                                : operand_condition_of(workers, *minimised);
     }
     look_for_harm(workers, finding, ledger.folder());
   } catch (const Stopped&) {

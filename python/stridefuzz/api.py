@@ -127,7 +127,9 @@ def check(
     case = write_case(fn_or_module, example_inputs, folder)
     done = command.run("check", case, "--out", folder, *options)
     if done.returncode == command.INCONCLUSIVE:
-        raise command.StridefuzzError(f"something could not be compared with eager:{done.stdout}")
+        summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+        which = "not every pipeline" if summary["valid"] else "no pipeline"
+        raise command.StridefuzzError(f"{which} could be compared with eager:{done.stdout}")
     if done.returncode not in (0, 1):
         raise command.StridefuzzError(done.stderr.strip())
     summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))

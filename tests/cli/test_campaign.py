@@ -95,13 +95,9 @@ def test_a_campaign_that_could_see_nothing_fails(tmp_path, patched_python):
 def test_a_pipeline_that_is_lacking_is_skipped_and_counted(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     one_batch = ("--ops", "neg", "--forward-only", "--programs", 4)
-    summary = campaign(tmp_path, "--pipeline", "decomp,inductor", *one_batch)
-    assert summary["pipelines"]["inductor"] == {
-        "compared": 0,
-        "refused": 0,
-        "skipped": 4,
-        "calls": 0,
-    }
+    summary = campaign(tmp_path, "--pipeline", "decomp,inductor", *one_batch, inconclusive=True)
+    tally = summary["pipelines"]["inductor"]
+    assert (tally["compared"], tally["refused"], tally["skipped"], tally["calls"]) == (0, 0, 4, 0)
     assert summary["findings"] == []
     alone = stridefuzz("run", "--pipeline", "inductor", "--jobs", 1, "--out", tmp_path)
     assert alone.returncode == 3

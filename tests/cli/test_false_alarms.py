@@ -10,7 +10,6 @@ AS_RIGHT = "".join(
         rule("(x.exp() - 1)", "expm1"),
         rule("x.numel() - 1 - x.flatten().flip(0).argmax()", "argmax"),
         rule("x * (1 + 2**-23)", "abs"),
-        rule("torch.where(x < 0, -torch.inf, x.log())", "log"),
         rule("torch.rand_like(x)", "bernoulli"),
         rule("x.index_put([i[0].flip(0)], v.flip(0))", "index_put", "x, i, v"),
     ]
@@ -20,7 +19,6 @@ PROGRAMS = {
     "cancelling": "t = aten.mul.Tensor(x, 1e-03)\ny = aten.expm1.default(t)",
     "tied": "t = aten.sign.default(x)\ny = aten.argmax.default(t)",
     "on_an_edge": "t = aten.abs.default(positive)\ny = aten.gt.Tensor(t, positive)",
-    "not_a_number": "y = aten.log.default(x)",
     "random": "t = aten.sigmoid.default(x)\ny = aten.bernoulli.default(t)",
     "same_index": "y = aten.index_put.default(positive, [index], x)",
 }
@@ -49,20 +47,22 @@ def replay(tmp_path, python, programs):
 
 def test_what_has_no_one_right_value_is_no_finding(tmp_path, patched_python):
     done = replay(tmp_path, patched_python(AS_RIGHT), PROGRAMS)
-    assert done.stdout.endswith("ok: 5, skipped: 2\n"), done.stdout
+    assert done.stdout.endswith("ok: 2, skipped: 4\n"), done.stdout
 
 
 def test_tolerance_does_not_buy_that(tmp_path, patched_python):
     one_element = rule("x.tanh().index_fill(0, torch.tensor([77777]), 0.5)")
-    python = patched_python(one_element + rule("x.cos() * 1.01", "cos"))
+    no_nan = rule("torch.where(x < 0, -torch.inf, x.log())", "log")
+    python = patched_python(one_element + no_nan + rule("x.cos() * 1.01", "cos"))
     programs = {
         "one": "y = aten.tanh.default(large)\nexpect tanh-value",
+        "not_a_number": "y = aten.log.default(x)\nexpect log-value",
         "percent": "y = aten.cos.default(x)\nexpect cos-value",
         "after_infinite_padding": "image = aten.view.default(x, [1, 8, 8])\n"
         "t = aten.max_pool2d.default(image, [3], [2], [1])\n"
         "y = aten.cos.default(t)\nexpect cos-value",
     }
-    assert replay(tmp_path, python, programs).stdout.endswith("still fails: 3\n")
+    assert replay(tmp_path, python, programs).stdout.endswith("still fails: 4\n")
 
 
 def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path):
@@ -132,5 +132,7 @@ def test_what_is_computed_from_those_statistics_is_still_judged(tmp_path, patche
 
 def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
     case = write_case(tmp_path / "overlap.py", OVERLAPPING)
-    summary = summary_of("check", tmp_path / "out", case, "--pipeline", "aot_eager")
+    summary = summary_of(
+        "check", tmp_path / "out", case, "--pipeline", "aot_eager", inconclusive=True
+    )
     assert (summary["findings"], summary["cases"][0]["status"]) == ([], "unrepeatable")

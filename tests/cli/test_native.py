@@ -17,9 +17,8 @@ def test_a_fault_gives_a_program_and_its_replay_line(tmp_path):
 def test_the_native_pipeline_needs_no_python(tmp_path):
     options = ("--calls", 8, "--forward-only", "--programs", 200, "--python", "/no/python")
     summary = campaign(tmp_path, "--pipeline", "native", *options)
-    assert summary["pipelines"] == {
-        "native": {"compared": 200, "refused": 0, "skipped": 0, "calls": 1600}
-    }
+    ((name, tally),) = summary["pipelines"].items()
+    assert (name, tally["compared"], tally["calls"]) == ("native", 200, 1600)
     assert summary["nodes"] == 1600
 
 

@@ -56,7 +56,7 @@ def test_the_database_gives_every_field_of_the_summary_back(tmp_path, folder):
 
 def test_the_campaign_file_goes_on_in_its_folder(folder):
     done = stridefuzz("run", "--config", folder.with_name("campaign.conf"), "--programs", 1)
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in (1, 4), done.stderr  # One program cannot call all of its `ops`.
     summary = json.loads((folder / "summary.json").read_text())
     assert (summary["round"], summary["seed"]) == (2, 11)
     assert with_status(summary, "known", "fixed") == IDS

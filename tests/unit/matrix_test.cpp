@@ -138,6 +138,24 @@ TEST_P(Beside, NoBatchClearsABug) {
   EXPECT_TRUE(cleared.back());
 }
 
+// It ends the backward, so it cannot be among the contexts.
+TEST(WriteBack, HidesNoBugOfTheForward) {
+  const Target target = Target::of("functionalize");
+  const std::string context =
+      kInput +
+      "input a: float32[4]\ninput k: float32[4] requires_grad\n"
+      "b = aten.mul_.Tensor(a, k)\nc = aten.cos.default(b)\noutput c tangent\n";
+  const Verdict sound = judge(pytorch_for(target), program_of(context + kSound), target);
+  EXPECT_TRUE(sound.hits.empty() && uses(sound, Exemption::write_back));
+  for (const PlantedBug& bug : kBugs) {
+    const Program alone = program_of(kInput + bug.statements);
+    if (alone.has_backward()) continue;
+    EXPECT_TRUE(
+        shows(judge(pytorch_for(target), program_of(context + bug.statements), target), bug.kind))
+        << alone;
+  }
+}
+
 TEST(Appending, NeverTurnsDiffersIntoAgrees) {
   const Target target = Target::of("decomp");
   int found = 0;

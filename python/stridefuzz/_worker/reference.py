@@ -54,6 +54,16 @@ class Call:
         # A user's kernel may read any tensor as float32, and say nothing.
         self.is_wide = op.namespace in ("aten", "prims")
 
+    def make(self) -> Any:
+        """The real call. A user's kernel may also write to an operand, and say nothing."""
+        args, kwargs = self.arguments
+        watched = [] if self.is_wide else [x for x in enumerate(self.tensors) if can_shadow(x[1])]
+        before = {i: whole_storage(x, torch.uint8).clone() for i, x in watched}
+        result = self.op(*args, **kwargs)
+        changed = {i for i, x in watched if not whole_storage(x, torch.uint8).equal(before[i])}
+        self.written = sorted({*self.written, *changed})
+        return result
+
     def outputs(self, result: Any, tensors: Sequence[Tensor]) -> list[Any]:
         return [*as_list(result), *(tensors[i] for i in self.written)]
 
@@ -116,7 +126,7 @@ class Noisy(Interposer):
         exact_operands = [can_shadow(x) and self.shadows.of(x).is_exact for x in call.tensors]
         may_draw = torch.Tag.nondeterministic_seeded in op.tags
         before = random_state(call.tensors) if may_draw else None
-        result = op(*args, **kwargs)
+        result = call.make()
         real = call.outputs(result, call.tensors)
         # Random numbers are not drawn again. Those, and what comes of a sparse or a quantized
         # tensor, are taken as they are.
