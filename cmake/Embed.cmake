@@ -16,8 +16,9 @@ endfunction()
 
 file(GLOB page CONFIGURE_DEPENDS fuzz/report/page.*)
 embed(fuzz/report/page.h ${page})
-foreach(folder pipelines oracle/repro)
+foreach(folder pipelines pipelines/simulator oracle/repro)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.py)
+  list(FILTER sources EXCLUDE REGEX "__init__")
   embed(${folder}/sources.h ${sources})
 endforeach()
 

@@ -18,12 +18,16 @@ if hole.inquiry:
         return "" if hole.backend in backends else f"torch.compile has only {', '.join(backends)}"
 
 elif hole.dynamic and not hole.is_case_file:
-    traced = torch.compile(hole.program, **hole.options, dynamic=True)
+    traced = torch.compile(hole.program, **hole.keywords, dynamic=True)
 elif not hole.dynamic and not hole.one_binding:
-    traced = torch.compile(hole.program, **hole.options, dynamic=False)
+    traced = torch.compile(hole.program, **hole.keywords, dynamic=False)
 else:
-    traced = torch.compile(hole.program, **hole.options)
+    traced = torch.compile(hole.program, **hole.keywords)
 
 
 def run(observe: Any, program: Any, inputs: Any) -> Any:
-    return observe(traced, hole.inputs)
+    if hole.has_aot_options:
+        with torch._functorch.config.patch(hole.aot_options):
+            return observe(traced, hole.inputs)
+    else:
+        return observe(traced, hole.inputs)

@@ -7,11 +7,16 @@ one_binding: bool  # The program is called only once.
 is_case_file: bool  # The program is a user's own, as it is written.
 one_operator: bool  # It is the repro of a bug in `operator`, so all others are to run as in eager.
 in_worker: bool  # It is no repro.
+on_gpu: bool
+simulated: bool  # Pipeline::simulator stands in for a GPU.
+has_aot_options: bool
 inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and has no program.
 
 inputs: Any  # The name of the variable that holds the arguments.
 operator: Any
-options: dict[str, Any]  # Pipeline::options
+keywords: dict[str, Any]  # Pipeline::keywords, and what the options and the simulator add
+inductor_options: dict[str, Any]
+aot_options: dict[str, Any]
 backend: str  # Pipeline::backend, in quotes
 
 # The holes of a repro, and what another part of the script defines, such as `program`.

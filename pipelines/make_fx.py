@@ -8,6 +8,6 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 def trace(inputs: Any) -> Any:
     if hole.is_case_file:
-        return make_fx(hole.program, **hole.options, _allow_non_fake_inputs=True)(*inputs)
+        return make_fx(hole.program, **hole.keywords, _allow_non_fake_inputs=True)(*inputs)
     else:
-        return make_fx(hole.program, **hole.options)(*inputs)
+        return make_fx(hole.program, **hole.keywords)(*inputs)

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipelines/options.h"
 #include "program/program.h"
 
 // A pipeline is a way to run a program that should give eager's results.
@@ -16,8 +17,8 @@
 // defines run(observe, program, inputs), which returns observe(f, xs) for whatever stands in for
 // the program and its inputs. A worker calls that function, and a repro holds its body, so what ran
 // is what is reported. It may also define has_rule(op), for the operators that are worth trying
-// alone; why_unavailable(), for a PyTorch that lacks it; and rule_tables(), for a finding's file
-// and line.
+// alone; why_unavailable(), for a PyTorch that lacks it; why_not_these_options(); and
+// rule_tables(), for a finding's file and line.
 //
 // No code outside this folder knows a pipeline by name. If it must treat yours in a new way, add a
 // field that says why.
@@ -71,9 +72,11 @@ struct Pipeline {
       rule_stage;  // What its rule for an operator is called, if one can be watched running.
 
   // How it runs.
-  std::vector<std::string_view> sources;  // Its Python. One without any runs in the engine.
-  std::vector<std::string> options;       // Keyword arguments for that.
-  std::string backend;                    // For torch.compile, if that is what runs it.
+  std::vector<std::string_view> sources;    // Its Python. One without any runs in the engine.
+  std::vector<std::string> keywords;        // Arguments for that.
+  std::vector<std::string_view> simulator;  // Python that stands in for a GPU, where there is none.
+  std::set<CompilerPart> parts;  // Of Inductor, those that it runs. With any, it takes options.
+  std::string backend;           // For torch.compile, if that is what runs it.
   Exposure exposure = Exposure::results;
   Mode static_mode;
   Mode dynamic_mode;
@@ -90,6 +93,7 @@ struct Pipeline {
   bool picks_layouts = false;    // So of a view of an intermediate, only the stride order holds.
   bool is_functional = false;    // So an output does not alias an input that was written to.
   bool changes_only_writes = false;
+  bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
   std::vector<Limitation> limitations;
   Refusals refusals;
 
@@ -100,15 +104,22 @@ struct Pipeline {
       overrides;  // Of those, the ones for which it has rules of its own too.
   std::vector<std::string_view> earlier_backends;  // PyTorch's, that run a part of it, least first.
   std::vector<std::string_view>
-      second_opinions;          // Those that can show that eager is the wrong one.
+      second_opinions;  // Those that can show that eager is the wrong one.
+  // It is a cheaper or simulated form of this one, which gets the blame for what both show.
+  std::string_view stands_for;
   std::string witness_backend;  // The cheapest compiler that uses what it does, if any does.
 
   bool is_in_engine() const { return sources.empty(); }
   bool is_compiler() const { return !backend.empty(); }
+  bool takes_options() const { return !parts.empty(); }
+  bool is_simulated_on(std::string_view device) const {
+    return !simulator.empty() && device == "cpu";
+  }
   bool exposes_nodes() const { return exposure == Exposure::steps || exposure == Exposure::nodes; }
   // Whether what the other gets wrong shows in this one too.
   bool includes(const Pipeline& other) const {
-    return this == &other || std::ranges::count(built_on, other.name) > 0;
+    return this == &other || stands_for == other.name ||
+           std::ranges::count(built_on, other.name) > 0;
   }
 };
 

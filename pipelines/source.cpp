@@ -1,14 +1,43 @@
 #include "pipelines/source.h"
 
 #include <boost/algorithm/string.hpp>
+#include <sstream>
 
 #include "program/python.h"
 
 namespace stridefuzz {
 namespace {
 
+// One function, so that its names meet none of a program's or a user's.
+std::string simulator_of(const Pipeline& pipeline) {
+  std::string source = "def simulator():\n";
+  for (const std::string_view module : pipeline.simulator) {
+    std::istringstream lines{std::string(module)};
+    for (std::string line; std::getline(lines, line);) {
+      if (!line.empty() && !line.starts_with("from .")) source += "    " + line + "\n";
+    }
+    source += "\n";
+  }
+  return source + "    return backend\n";
+}
+
 Holes holes_for(const Target& target, const SourceOptions& options, bool in_worker) {
-  return {{"dynamic", target.dynamic},
+  using enum OptionOwner;
+  const Pipeline& pipeline = *target.pipeline;
+  const bool is_simulated = pipeline.is_simulated_on(options.device);
+  const CompilerOptions taken = pipeline.takes_options() ? options.compiler : CompilerOptions{};
+  const CompilerOptions for_aot = owned_by({aot}, taken);
+  const CompilerOptions for_backend =
+      is_simulated ? owned_by({inductor, simulator}, taken) : owned_by({inductor}, taken);
+  std::vector<std::string> keywords = pipeline.keywords;
+  if (is_simulated) keywords.emplace_back("backend=simulator()");
+  if (!for_backend.empty()) keywords.push_back("options=" + python_dict(for_backend));
+  return {{"simulated", is_simulated},
+          {"on_gpu", options.device != "cpu"},
+          {"has_aot_options", !for_aot.empty()},
+          {"aot_options", python_dict(for_aot)},
+          {"inductor_options", python_dict(owned_by({inductor}, taken))},
+          {"dynamic", target.dynamic},
           {"one_binding", options.one_binding},
           {"is_case_file", options.is_case_file},
           {"one_operator", !options.op.empty()},
@@ -16,7 +45,7 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"inquiry", options.inquiry},
           {"inputs", options.inputs},
           {"operator", python_op(options.op)},
-          {"options", boost::join(target.pipeline->options, ", ")},
+          {"keywords", boost::join(keywords, ", ")},
           {"backend", '"' + target.pipeline->backend + '"'}};
 }
 
@@ -24,6 +53,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
 
 std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options) {
   std::vector<std::string> modules;
+  if (!options.inquiry && target.pipeline->is_simulated_on(options.device))
+    modules.push_back(simulator_of(*target.pipeline));
   for (const std::string_view text : target.pipeline->sources) {
     const auto [imports, body] =
         fill_template(text, holes_for(target, options, /*in_worker=*/true));
@@ -35,10 +66,12 @@ std::vector<std::string> source_for_worker(const Target& target, const SourceOpt
 ReproSource source_for_repro(const Target& target, const SourceOptions& options) {
   ReproSource source;
   std::string& definitions = source.definitions.body;
+  if (target.pipeline->is_simulated_on(options.device))
+    definitions = simulator_of(*target.pipeline);
   for (const std::string_view text : target.pipeline->sources) {
     auto [imports, body] = fill_template(text, holes_for(target, options, /*in_worker=*/false));
     source.definitions.imports.merge(imports);
-    definitions += (definitions.empty() ? "" : "\n\n") + body;
+    definitions += (definitions.empty() || body.empty() ? "" : "\n\n") + body;
   }
   const size_t run = definitions.rfind("def run(");
   source.run =

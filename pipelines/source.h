@@ -12,8 +12,8 @@ struct SourceOptions {
   bool inquiry = false;
   std::string op;  // Makes `one_operator` hold.
   std::string inputs = "inputs";
-
-  auto operator<=>(const SourceOptions&) const = default;
+  std::string device = "cpu";
+  CompilerOptions compiler;
 };
 
 // The pipeline's Python as a module for each of its sources, to be run in one namespace.

@@ -5,6 +5,7 @@
 
 #include "pipelines/pipeline.h"
 #include "pipelines/refusals.h"
+#include "pipelines/simulator/sources.h"
 #include "pipelines/sources.h"
 #include "program/operators.h"
 
@@ -39,7 +40,7 @@ Pipeline compiler(const std::string& name, const std::string& backend) {
           .subject = "torch.compile with " + backend,
           .stage = "backend",
           .sources = {compile_py},
-          .options = {"backend=\"" + backend + "\""},
+          .keywords = {"backend=\"" + backend + "\""},
           .backend = backend,
           .static_mode = {.period = 8, .batch = 24, .delay = 1000},
           .dynamic_mode = {.period = 80, .share = 12, .batch = 3, .delay = 1000},
@@ -57,11 +58,44 @@ Pipeline compiler(const std::string& name, const std::string& backend) {
 Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
   pipeline.sources = {inductor_py, compile_py};
-  pipeline.options = {};
+  pipeline.keywords = {};
+  pipeline.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.builds_kernels = true;
   pipeline.is_users = false;
   pipeline.earlier_backends.emplace_back(kLikeInductor);
   pipeline.witness_backend = kLikeInductor;
+  return pipeline;
+}
+
+Pipeline passes() {
+  Pipeline pipeline = inductor();
+  pipeline.name = "passes";
+  pipeline.subject = "torch.compile with Inductor's graph passes alone";
+  pipeline.sources = {inductor_py, passes_py, compile_py};
+  pipeline.keywords = {"backend=passes_then_eager"};
+  pipeline.parts = {CompilerPart::graph_passes};
+  pipeline.static_mode = {.period = 8, .share = 30, .batch = 4};
+  pipeline.dynamic_mode = {.period = 160, .share = 5};
+  pipeline.cost = Cost::moderate;
+  pipeline.builds_kernels = false;
+  pipeline.only_screens = true;
+  pipeline.stands_for = "inductor";
+  return pipeline;
+}
+
+Pipeline triton() {
+  using enum CompilerPart;
+  Pipeline pipeline = inductor();
+  pipeline.name = "triton";
+  pipeline.subject = "torch.compile with inductor for a GPU";
+  pipeline.sources = {inductor_py, compile_py};
+  pipeline.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
+  pipeline.parts = {graph_passes, lowering, triton, simulator};
+  pipeline.static_mode = {.period = 8, .batch = 4};
+  pipeline.dynamic_mode = {.period = 80, .share = 12, .batch = 2};
+  pipeline.builds_kernels = false;
+  pipeline.refusals.push_back({"SimulatorLimit"});
+  pipeline.stands_for = "inductor";
   return pipeline;
 }
 
@@ -115,18 +149,18 @@ const std::vector<Pipeline>& pipelines() {
        .refusals = refusals::of_functionalization(), .built_on = {"relayout"}, .witness_backend = "aot_eager"},
 
       {.name = "make_fx", .subject = "make_fx", .stage = "proxy tracing",
-       .sources = {make_fx_py, graph_py}, .options = {R"(tracing_mode="symbolic")"},
+       .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")"},
        .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
        .limitations = {kNoGrad}, .refusals = refusals::of_fake_tensors(), .built_on = {"fake"},
        .witness_backend = "aot_eager"},
 
       {.name = "pre_dispatch", .subject = "make_fx with pre_dispatch", .stage = "proxy tracing",
-       .sources = {make_fx_py, graph_py}, .options = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
+       .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
        .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
        .refusals = refusals::of_fake_tensors(), .built_on = {"fake"}, .witness_backend = "aot_eager"},
 
       {.name = "aot_eager", .subject = "torch.compile with aot_eager", .stage = "AOT Autograd",
-       .sources = {compile_py}, .options = {R"(backend="aot_eager")"}, .backend = "aot_eager",
+       .sources = {compile_py}, .keywords = {R"(backend="aot_eager")"}, .backend = "aot_eager",
        .static_mode = {6, 70}, .dynamic_mode = {80, 14}, .cost = Cost::moderate, .timeout_factor = 3,
        .picks_operators = true, .refusals = refusals::of_aot_autograd(),
        .built_on = {"fake", "functionalize", "relayout", "decomp"},
@@ -140,7 +174,7 @@ const std::vector<Pipeline>& pipelines() {
        .built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"},
        .witness_backend = kLikeInductor},
 
-      inductor(),
+      passes(), inductor(), triton(),
   };
   // clang-format on
   return kPipelines;
@@ -177,7 +211,7 @@ Target Target::layout_predictor(bool dynamic) {
 Target Target::eager_checker() { return first_that(&Pipeline::checks_eager); }
 
 Target Target::default_compiler(bool dynamic) {
-  return first_that([](const Pipeline& x) { return x.is_compiler() && x.options.empty(); },
+  return first_that([](const Pipeline& x) { return x.is_compiler() && x.keywords.empty(); },
                     dynamic);
 }
 

@@ -203,14 +203,25 @@ Binding read_binding(Scanner& in) {
   return binding;
 }
 
+CompilerOptions::value_type read_option(Scanner& in) {
+  const std::string name = in.word("an option's name", ".");
+  in.expect("=");
+  if (in.accept_word("None")) return {name, {}};
+  if (in.accept_word("True") || in.accept_word("true")) return {name, true};
+  if (in.accept_word("False") || in.accept_word("false")) return {name, false};
+  if (in.at_word() || in.at_string()) in.fail_expecting("a number, True, False or None");
+  return {name, in.number()};
+}
+
 void read_header(Scanner& in) {
   if (!in.accept_word("stridefuzz") || !in.accept_word("program")) {
-    in.fail_expecting(fmt::format("the header 'stridefuzz program {}'", kProgramFormatVersion));
+    in.fail_expecting("the header 'stridefuzz program 1'");
   }
   const int64_t version = in.integer();
-  if (version != kProgramFormatVersion) {
-    fail(fmt::format("format version {} is unknown to this stridefuzz, which reads version {}",
-                     version, kProgramFormatVersion));
+  if (version < 1 || version > kProgramFormatVersion) {
+    fail(
+        fmt::format("format version {} is unknown to this stridefuzz, which reads versions 1 to {}",
+                    version, kProgramFormatVersion));
   }
 }
 
@@ -230,6 +241,13 @@ Violation::Part read_statement(Scanner& in, Program& program) {
   if (const bool accepts = in.accept_word("expect"); accepts || in.accept_word("found")) {
     program.expected.push_back({in.word("a finding's id", ".-"), "", accepts});
     if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":.-");
+    return Violation::Part::program;
+  }
+  // In version 1, a value may have this name.
+  if (Scanner rest = in; rest.accept_word("option") && rest.at_word()) {
+    in = rest;
+    const auto [option, is_new] = program.options.insert(read_option(in));
+    if (!is_new) fail(fmt::format("'{}' is given twice", option->first));
     return Violation::Part::program;
   }
   program.calls.push_back(read_call(in));
@@ -273,6 +291,13 @@ Program parse_program(std::string_view text, const std::string& file_name) {
     throw ParseError(file_name, std::max<size_t>(line, 1), error.what());
   }
   return program;
+}
+
+CompilerOptions::value_type parse_option(std::string_view text) {
+  Scanner in(text);
+  CompilerOptions::value_type option = read_option(in);
+  in.expect_end();
+  return option;
 }
 
 Program read_program(const std::filesystem::path& path) {

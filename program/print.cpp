@@ -55,8 +55,18 @@ std::string results_text(const Call& call) {
                      call.unpacks && call.results.size() == 1 ? "," : "");
 }
 
+std::string to_text(const CompilerOptions& options) {
+  std::vector<std::string> items;
+  items.reserve(options.size());
+  for (const auto& [name, value] : options) items.push_back(name + "=" + to_text(value));
+  return fmt::format("{}", fmt::join(items, ", "));
+}
+
 std::string to_text(const Program& program) {
-  std::string text = fmt::format("stridefuzz program {}\n", kProgramFormatVersion);
+  std::string text =
+      fmt::format("stridefuzz program {}\n", program.options.empty() ? 1 : kProgramFormatVersion);
+  for (const auto& option : program.options)
+    text += "option " + to_text(CompilerOptions{option}) + "\n";
   if (program.bindings != Program{}.bindings) {
     for (const Binding& binding : program.bindings) {
       text += "bind";

@@ -110,7 +110,7 @@ void replace_uses(Program& program, const std::string& from, const std::string& 
 }
 
 Program side_by_side(const std::vector<Program>& programs) {
-  Program all;
+  Program all{.options = programs.at(0).options};
   for (const Program& program : programs) {
     all.bindings.resize(std::max(all.bindings.size(), program.bindings.size()));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -85,6 +86,10 @@ struct Expectation {
   bool operator==(const Expectation&) const = default;
 };
 
+// Settings for a compiler, by name. Each is a number, a bool or None: a string could name a
+// command.
+using CompilerOptions = std::map<std::string, Arg>;
+
 // A straight-line tensor program, free of Python and PyTorch. validate() checks that
 //  1. there is a binding, and all bindings give values to the same symbols;
 //  2. every value and symbol has a name of its own that is safe in Python source;
@@ -97,6 +102,7 @@ struct Program {
   std::vector<Call> calls;
   std::vector<Output> outputs;
   std::vector<Expectation> expected;
+  CompilerOptions options;  // A pipeline that has none takes no notice of them.
 
   bool has_backward() const;
   // The inputs, then every call's results. Observations number values in this order.
@@ -145,7 +151,7 @@ void drop_backward(Program& program);
 void replace_uses(Program& program, const std::string& from, const std::string& to);
 
 // The programs as one, which has the inputs, calls and outputs of each in turn. One with fewer
-// bindings than the rest repeats its last.
+// bindings than the rest repeats its last. It has the options of the first.
 Program side_by_side(const std::vector<Program>& programs);
 
 // Drops unused inputs and symbols, turns symbols with one value into constants, and renames

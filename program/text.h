@@ -10,7 +10,8 @@
 // The text form of a program, which docs/programs.md describes.
 namespace stridefuzz {
 
-inline constexpr int kProgramFormatVersion = 1;
+// Version 2 adds options. A program without any is written as version 1, which any release reads.
+inline constexpr int kProgramFormatVersion = 2;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 
 struct ParseError : std::runtime_error {
@@ -29,6 +30,10 @@ std::string to_text(const Program& program);
 // These return a program that validate() accepts, or throw ParseError.
 Program parse_program(std::string_view text, const std::string& file_name = "<text>");
 Program read_program(const std::filesystem::path& path);
+
+// NAME=VALUE. Throws std::domain_error.
+CompilerOptions::value_type parse_option(std::string_view text);
+std::string to_text(const CompilerOptions& options);
 
 // What stands left of a call's "=".
 std::string results_text(const Call& call);

@@ -55,7 +55,7 @@ inline void from_json(const Json& from, Numbers& numbers) {
 
 STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
 STRIDEFUZZ_JSON(Run, invalid, drifts, rerun_raises, races, nothing_compiled, has_summed_gradient,
-                error, survived, eager, traced, values, step)
+                error, survived, eager, traced, values, step, compiler_steps)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
 
 inline void to_json(Json& to, const Program& program) { to = to_text(program); }

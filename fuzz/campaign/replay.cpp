@@ -83,7 +83,7 @@ struct Results {
   std::set<std::string> compared_in;
 };
 
-void add_hits(Results& seen, Runner& runner, const Program& stored, const Target& target,
+void add_hits(Results& seen, Workers& runner, const Program& stored, const Target& target,
               Verdict& verdict, const KnownFindings& known) {
   Exclusions accepted;
   for (const Hit& hit : verdict.hits) {
@@ -97,7 +97,10 @@ void add_hits(Results& seen, Runner& runner, const Program& stored, const Target
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
                      : "";
     const auto [id, op] = settle(runner, hit, stored, known);
-    seen.by_id.try_emplace(id, hit.target.label() + difference);
+    const bool is_simulated =
+        hit.target.pipeline->is_simulated_on(runner.environment(hit.target).device);
+    seen.by_id.try_emplace(id,
+                           hit.target.label() + (is_simulated ? " (simulated)" : "") + difference);
     for (size_t i = 0; i < hit.program.calls.size() && (is_among(id, known) || expects(stored, id));
          ++i) {
       if (hit.call ? hit.call == i : hit.program.calls[i].op == op) accepted.calls.insert(i);
@@ -163,7 +166,8 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   }
 }
 
-Replayed replay_program(Workers& workers, const Program& program, const ReplaySettings& settings) {
+Replayed replay_program(Workers& workers, Program program, const ReplaySettings& settings) {
+  program.options = overridden(program.options, settings.setup.options);
   for (const Call& call : program.calls) {
     if (workers.lacks().ops.contains(call.op)) {
       return {Status::skipped, false, {"this PyTorch has no " + call.op}};

@@ -24,6 +24,7 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
   ReplaySettings settings{workers.setup()};
   settings.setup.names_pipelines = true;
   settings.setup.targets = {target};
+  settings.setup.options.clear();
   const Replayed replayed = replay_entry(workers, entry, settings);
   const std::string notes =
       fmt::format("{}: {}", name_of(replayed.status), fmt::join(replayed.notes, "; "));

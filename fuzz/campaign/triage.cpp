@@ -29,11 +29,13 @@ std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth,
 // `minimised` is null for a case as it is written.
 std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
                             const Hit* minimised) {
+  const Environment environment = workers.environment(finding.target);
+  finding.is_simulated = finding.target.pipeline->is_simulated_on(environment.device);
+  if (finding.is_simulated) finding.title += " (simulated)";
   if (!confirm_failure(workers, finding, ledger.folder())) {
     const Program* program = finding.case_source.empty() ? &finding.program : nullptr;
     return ledger.set_aside(finding.id, program, "its repro did not fail in a fresh process");
   }
-  const Environment environment = workers.environment(finding.target);
   try {
     if (minimised != nullptr) {
       finding.condition = condition_of(workers, *minimised);

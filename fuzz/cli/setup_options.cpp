@@ -6,6 +6,7 @@
 #include "fuzz/cli/arguments.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
+#include "program/text.h"
 #include "tracer/fault_names.h"
 
 namespace stridefuzz {
@@ -61,6 +62,9 @@ Options setup_options(const std::string& usual_pipelines, const std::string& usu
       {"import", "MODULE", "load a module, a .py file or a shared library first; may be repeated",
        Option::Takes::one_each_time},
       {"device", "D", "cpu or cuda (default: cuda where there is one)"},
+      {"option", "NAME=VALUE",
+       "fix an option of Inductor's, or with aot.NAME of AOT Autograd's; may be repeated",
+       Option::Takes::one_each_time},
       {"fault", "F[,F...]",
        fmt::format("switch on defects in the native pipeline: {}",
                    fmt::join(tracer::kFaultNames, ", "))},
@@ -82,6 +86,16 @@ Setup read_setup(const Arguments& given, const Words& usual_pipelines,
   setup.names_pipelines = given.has("pipeline");
   setup.trusts_merged = given.has("trust-merged");
   setup.imports = given.paths("import");
+  for (const std::string& text : given.paths("option")) {
+    try {
+      const auto [name, value] = parse_option(text);
+      setup.options[name] = value;
+    } catch (const std::domain_error& error) {
+      throw UsageError(fmt::format("--option {}: {}", text, error.what()));
+    }
+    if (std::ranges::none_of(setup.targets, [](Target x) { return x.pipeline->takes_options(); }))
+      throw UsageError("--option needs the pipeline inductor, triton or passes");
+  }
   setup.faults = given.list("fault");
   for (const std::string& fault : setup.faults) {
     if (std::ranges::count(tracer::kFaultNames, fault) == 0) {

@@ -35,6 +35,13 @@ std::string name_among(const fs::path& path, const std::vector<fs::path>& files)
   return has_namesake ? fmt::format("{}_{:04x}", plain_name(path), digest) : plain_name(path);
 }
 
+Imported with_options(Imported imported, const CompilerOptions& options) {
+  for (auto* programs : {&imported.programs, &imported.variations, &imported.outlines}) {
+    for (Program& program : *programs) program.options = options;
+  }
+  return imported;
+}
+
 // What the case shows as it is written.
 struct AsWritten {
   Verdict verdict;
@@ -49,7 +56,7 @@ class CaseChecker {
         path_(path),
         name_(std::move(name)),
         file_(workers.python().open_case(path)),
-        imported_(import_recordings(file_.recordings)) {}
+        imported_(with_options(import_recordings(file_.recordings), workers.setup().options)) {}
 
   void check(const CheckSettings& settings) {
     if (imported_.programs.empty()) {
@@ -121,6 +128,14 @@ class CaseChecker {
         .status = Verdict::Status::refused,
         .exempted = {{Exemption::outside_promise, "it cannot be imported", imported_.why_not}}};
     auto [overall, as_written] = runs_as_written ? run_as_written(target) : AsWritten{not_imported};
+    if (as_written && target.pipeline->only_screens) {
+      const Target real = Target::of(target.pipeline->stands_for, target.dynamic);
+      const Exempted use = exempted(Exemption::not_when_compiled, as_written->evidence);
+      const AsWritten compiled = run_as_written(real);
+      overall = compiled.verdict;
+      as_written = compiled.finding;
+      if (!as_written && overall.is_compared()) overall.exempted.push_back(use);
+    }
     Campaign::Triaged triaged;
     std::vector<Program> programs = imported_.programs;
     if (as_written && !programs.empty() && target.pipeline->is_compiler()) {
@@ -236,6 +251,7 @@ class CaseChecker {
     for (Output& output : outline.outputs) {
       if (!is_backward) output.tangent.reset();
     }
+    if (!target.pipeline->takes_options()) outline.options.clear();
     const OptionalText op = outline.calls.size() == 1 ? outline.calls[0].op : OptionalText();
     Finding finding{
         .cause = {op, evidence.kind, WholePipeline{target.pipeline, evidence.phase, name_}},

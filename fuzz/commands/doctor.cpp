@@ -43,7 +43,9 @@ bool examine_python(const Setup& setup) {
     for (const Target& target : setup.targets) {
       const auto lack = lacks.targets.find(target.label());
       if (!target.pipeline->is_in_engine()) {
-        say(target.label(), lack == lacks.targets.end() ? "available" : "skipped: " + lack->second);
+        const bool is_simulated = target.pipeline->is_simulated_on(python.environment().device);
+        const std::string available = is_simulated ? "available, simulated" : "available";
+        say(target.label(), lack == lacks.targets.end() ? available : "skipped: " + lack->second);
       }
     }
     return true;

@@ -6,9 +6,11 @@
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/search/draw_options.h"
 #include "fuzz/search/guide.h"
 #include "fuzz/search/schedule.h"
 #include "oracle/blame/judge.h"
+#include "program/digest.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -116,6 +118,22 @@ class Fuzzer {
     }
   }
 
+  // They depend on the program, and not on which job has it.
+  CompilerOptions options_for(Workers& workers, const Target& target,
+                              const Program& program) const {
+    if (!target.pipeline->takes_options()) return {};
+    SeededChoices choices(settings_.seed, digest_of(target.label() + to_text(program)));
+    const auto exists = [&](const CompilerOptions& x) {
+      return workers.python().why_lacking(x).empty();
+    };
+    return overridden(draw_options(*target.pipeline, choices, exists), settings_.setup.options);
+  }
+
+  static Program fitted(const Target& target, Program program, const CompilerOptions& options) {
+    program.options = options;
+    return fitted_to(target, std::move(program));
+  }
+
   static bool has_killed_eager(const Verdict& verdict) {
     return !verdict.hits.empty() && verdict.hits.back().target.is_eager();
   }
@@ -124,7 +142,8 @@ class Fuzzer {
   Verdict judge_at_once(Workers& workers, const Program& program) {
     Verdict all{Verdict::Status::skipped};
     for (const Target& target : schedule_.immediate()) {
-      const Verdict verdict = campaign_.judge(workers, fitted_to(target, program), target);
+      const Verdict verdict = campaign_.judge(
+          workers, fitted(target, program, options_for(workers, target, program)), target);
       all.add(verdict);
       if (!all.is_compared() && verdict.status != Verdict::Status::skipped)
         all.status = verdict.status;
@@ -168,8 +187,10 @@ class Fuzzer {
   std::vector<Offer> without_exclusions(Workers& workers, const Assignment& assignment) {
     const Target& target = assignment.target;
     std::vector<Offer> offers;
+    if (assignment.offers.empty()) return offers;
+    const CompilerOptions options = options_for(workers, target, assignment.offers[0].program);
     for (Offer offer : assignment.offers) {
-      const Program program = fitted_to(target, offer.program);
+      const Program program = fitted(target, offer.program, options);
       const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
       if (target.mode().batch > 1) add_known_causes(workers, program, target, offer.exclusions);
       const size_t left_out =

@@ -56,6 +56,7 @@ class Sweeper {
       if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
         continue;
       }
+      generated.program->options = settings_.run.setup.options;
       Verdict all;
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {

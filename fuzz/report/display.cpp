@@ -128,6 +128,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
     std::string name = record.id;
     if (record.change != FindingStatus::is_new)
       name += fmt::format(" ({})", name_of(record.change));
+    if (what.simulated) name += " (simulated)";
     if (what.flaky)
       name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
     rows.push_back({name, name_of(what.severity),

@@ -58,7 +58,7 @@ void write_summary(const std::filesystem::path& folder, Summary summary,
   for (Record& record : summary.findings) {
     Record::Details& what = record.what;
     what.repro = within / what.repro;
-    for (OptionalText* path : {&what.program, &what.witness, &what.issue}) {
+    for (OptionalText* path : {&what.program, &what.witness, &what.issue, &what.cuda_repro}) {
       if (*path) *path = within / **path;
     }
   }

@@ -26,12 +26,14 @@ void set_paths(Record& record, const Files& files) {
   what.repro = path_of("repro.py").value_or(finding_path(record.id, "repro.sfz"));
   what.program = path_of("program.sfz");
   what.witness = is_own_witness ? what.repro : path_of("witness.py");
+  what.cuda_repro = path_of("repro_cuda.py");
   what.issue = path_of("issue.md");
 }
 
 void write_files(const std::filesystem::path& folder, const std::string& id, const Files& files) {
   for (const auto& [name, text] : files) write_file(folder / finding_path(id, name), text);
-  for (const char* name : {"repro.py", "repro.sfz", "program.sfz", "witness.py", "witness.sfz"}) {
+  for (const char* name :
+       {"repro.py", "repro.sfz", "repro_cuda.py", "program.sfz", "witness.py", "witness.sfz"}) {
     if (!files.contains(name)) std::filesystem::remove(folder / finding_path(id, name));
   }
   std::filesystem::remove(folder / unconfirmed_path(id, ".py"));

@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace stridefuzz {
+namespace {
+
+Json json_of(const Arg& option) {
+  switch (option.kind) {
+    case Arg::Kind::boolean: return option.integer != 0;
+    case Arg::Kind::integer: return option.integer;
+    case Arg::Kind::real: return option.real;
+    default: return nullptr;
+  }
+}
+
+}  // namespace
 
 Record record_of(const Finding& finding, const std::string& device) {
   const Mismatch& evidence = finding.evidence;
@@ -28,6 +40,9 @@ Record record_of(const Finding& finding, const std::string& device) {
       .minimising = finding.minimising,
       .device = device};
   what.merged = false;
+  what.simulated = finding.is_simulated;
+  what.pass = finding.pass;
+  for (const auto& [name, value] : finding.program.options) what.options[name] = json_of(value);
   if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
   if (finding.case_source.empty()) {
     for (const Input& input : finding.program.inputs) {

@@ -43,10 +43,11 @@ struct Record {
     std::string expected;
     std::string actual;
     OptionalText message;  // An error's whole one.
-    std::string repro;     // These four are paths from the campaign's folder.
+    std::string repro;     // These five are paths from the campaign's folder.
     OptionalText program;
     OptionalText witness;
     OptionalText issue;
+    OptionalText cuda_repro;
     bool caveat = false;
     Severity severity = Severity::metadata;
     std::string stage;
@@ -63,6 +64,9 @@ struct Record {
         results;  // Eager's and the pipeline's, where layouts are what differs.
     // Its files came in another folder's database. Release f0a9018 did not record that.
     std::optional<bool> merged;
+    bool simulated = false;
+    Json options = Json::object();
+    OptionalText pass;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);

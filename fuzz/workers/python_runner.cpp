@@ -11,6 +11,8 @@
 namespace stridefuzz {
 namespace {
 
+constexpr size_t kMostSourcesKept = 200;
+
 // python/stridefuzz/_worker/canary.py defines the operators.
 Program canary_for(const Pipeline& pipeline) {
   return parse_program(
@@ -48,7 +50,8 @@ struct PythonRunner::Request {
   SourceOptions options;
   std::optional<Suspects> suspects;
   std::string operands_folder;
-  bool is_canary = false;  // The program is that of canary.py.
+  bool is_canary = false;               // The program is that of canary.py.
+  std::optional<std::string> left_out;  // One of the compiler's steps.
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -86,13 +89,35 @@ const std::string& PythonRunner::why_lacking(const Target& target) {
   if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
     return told->second;
   }
-  const Json why = reply_to(*worker_, {{"lacks", source_for_worker(target, {.inquiry = true})}});
-  return why_lacking_[target.label()] = why.get<std::string>();
+  return why_lacking_[target.label()] = objection("why_unavailable", target, {});
+}
+
+std::string PythonRunner::why_lacking(const CompilerOptions& options) {
+  for (const auto& option : options) {
+    const std::string text = to_text(CompilerOptions{option});
+    if (!why_lacking_.contains(text)) {
+      why_lacking_[text] =
+          of_pytorch({option}).empty()
+              ? why_not_own_option(option, environment().device)
+              : objection("why_not_these_options", Target::default_compiler(), {option});
+    }
+    if (const std::string& why = why_lacking_.at(text); !why.empty())
+      return fmt::format("option {}: {}", text, why);
+  }
+  return "";
+}
+
+std::string PythonRunner::objection(const char* question, const Target& target,
+                                    const CompilerOptions& options) {
+  const auto& modules = source_of(target, {.inquiry = true, .compiler = options});
+  return reply_to(*worker_, {{"objection", question}, {"modules", modules}});
 }
 
 Lacks PythonRunner::lacks() {
   environment();
   Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}})};
+  if (const std::string why = why_lacking(setup_.options); !why.empty())
+    throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
     const std::string& why = why_lacking(target);
     if (why.empty()) continue;
@@ -110,21 +135,42 @@ void PythonRunner::run_canary(const Target& target) {
       target.pipeline->exposes_nodes()
           ? Request{to_python(canary_for(*target.pipeline), environment().device), target}
           : Request{.target = target, .is_canary = true};
-  if (const auto why = why_canary_missed(ask(request), target)) throw EnvironmentError(*why);
+  const std::optional<std::string> why = why_canary_missed(ask(request), target);
+  if (!why) return;
+  if (!target.pipeline->is_simulated_on(environment().device)) throw EnvironmentError(*why);
+  // It rests on private names, and a release that changes one is not to cost a user the night.
+  for (const bool dynamic : {false, true}) {
+    why_lacking_[Target{target.pipeline, dynamic}.label()] = "the simulator fails here: " + *why;
+  }
 }
 
 const std::vector<std::string>& PythonRunner::source_of(const Target& target,
-                                                        const SourceOptions& options) {
-  const auto [source, is_new] = sources_.try_emplace({target.label(), options});
+                                                        SourceOptions options) {
+  options.device = environment().device;
+  if (sources_.size() > kMostSourcesKept) sources_.clear();
+  const auto [source, is_new] = sources_.try_emplace(
+      fmt::format("{} {} {} {} {} {}", target.label(), options.one_binding, options.is_case_file,
+                  options.inquiry, options.device, to_text(options.compiler)));
   if (is_new) source->second = source_for_worker(target, options);
   return source->second;
 }
 
+PythonRunner::Request PythonRunner::request_for(const Program& program, const Target& target) {
+  return {to_python(program, environment().device),
+          target,
+          program.has_backward(),
+          {.one_binding = program.bindings.size() == 1, .compiler = program.options}};
+}
+
 Report PythonRunner::run(const Program& program, const Target& target) {
-  return ask({to_python(program, environment().device),
-              target,
-              program.has_backward(),
-              {.one_binding = program.bindings.size() == 1}});
+  return ask(request_for(program, target));
+}
+
+Report PythonRunner::run_without(const std::string& compiler_step, const Program& program,
+                                 const Target& target) {
+  Request request = request_for(program, target);
+  request.left_out = compiler_step;
+  return ask(request);
 }
 
 Report PythonRunner::run_steps(const Program& program, const Target& target,
@@ -137,7 +183,9 @@ Report PythonRunner::run_case(const Program& outline, const std::string& additio
   return ask({addition,
               target,
               outline.has_backward(),
-              {outline.bindings.size() == 1, /*is_case_file=*/true}});
+              {.one_binding = outline.bindings.size() == 1,
+               .is_case_file = true,
+               .compiler = outline.options}});
 }
 
 Report PythonRunner::run_case_steps(const Program& outline, const std::string& addition,
@@ -147,18 +195,22 @@ Report PythonRunner::run_case_steps(const Program& outline, const std::string& a
 
 Report PythonRunner::ask(const Request& request) {
   const Target& target = request.target;
-  if (const std::string& why = why_lacking(target); !why.empty()) {
-    return {{Run{.error = Error{kLacking, why}}}};
-  }
-  if (worker_->needs_recycling()) start_worker();
-  run_canary(target);
   const Pipeline& pipeline = *target.pipeline;
+  const CompilerOptions& options = request.options.compiler;
+  if (worker_->needs_recycling()) start_worker();
+  if (why_lacking(target).empty()) run_canary(target);
+  std::string why = why_lacking(target);
+  if (why.empty() && pipeline.takes_options()) why = why_lacking(options);
+  if (!why.empty()) return {{Run{.error = Error{kLacking, why}}}};
+  const auto optimises = options.find(kOptimisesKernels);
   Json json{{"source", request.source},
             {"file", case_path_.string()},
             {"is_canary", request.is_canary},
             {"backward", request.backward && pipeline.runs_backward},
             {"name", pipeline.name},
-            {"builds_kernels", pipeline.builds_kernels},
+            {"joins_kernels", pipeline.builds_kernels &&
+                                  (optimises == options.end() || optimises->second != Arg(true))},
+            {"left_out", request.left_out},
             {"pipeline",
              {{"modules", source_of(target, request.options)},
               {"exposes_nodes", pipeline.exposes_nodes()},
@@ -227,7 +279,7 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
   const auto answer =
-      worker_->ask({{"locate", op}, {"modules", source_for_worker(target, {.inquiry = true})}});
+      worker_->ask({{"locate", op}, {"modules", source_of(target, {.inquiry = true})}});
   const auto* reply = std::get_if<Json>(&answer);
   return reply != nullptr && reply->is_object() ? std::optional(reply->get<Rule>()) : std::nullopt;
 }

@@ -31,15 +31,21 @@ class PythonRunner final : public Runner {
 
   // Throws EnvironmentError if the worker does not start, or lacks the device.
   Environment environment();
-  // Of the setup's targets. Throws UsageError for an unknown backend.
+  // Of the setup's targets. Throws UsageError for an unknown backend or option.
   Lacks lacks();
   // Empty if this PyTorch has it.
   const std::string& why_lacking(const Target& target);
+  // The same for the first of the options that it lacks.
+  std::string why_lacking(const CompilerOptions& options);
 
   // Before a pipeline's first program, these throw EnvironmentError unless it shows the mismatch
   // of a canary.
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
+
+  // Lists Inductor's steps in each run. It leaves out the one of that name, if there is one.
+  Report run_without(const std::string& compiler_step, const Program& program,
+                     const Target& target);
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
   // Throws UsageError for an error in the file.
@@ -65,15 +71,17 @@ class PythonRunner final : public Runner {
 
   void start_worker();
   void run_canary(const Target& target);
-  const std::vector<std::string>& source_of(const Target& target, const SourceOptions& options);
+  const std::vector<std::string>& source_of(const Target& target, SourceOptions options);
+  std::string objection(const char* question, const Target& target, const CompilerOptions& options);
+  Request request_for(const Program& program, const Target& target);
   Report ask(const Request& request);
 
   Setup setup_;
   Scratch scratch_;
   std::unique_ptr<Worker> worker_;
-  std::map<std::string, std::string> why_lacking_;  // By label.
+  std::map<std::string, std::string> why_lacking_;  // By label, or by NAME=VALUE.
   std::set<const Pipeline*> passed_canary_;
-  std::map<std::pair<std::string, SourceOptions>, std::vector<std::string>> sources_;  // By label.
+  std::map<std::string, std::vector<std::string>> sources_;  // Filling a template takes long.
   std::filesystem::path case_path_;
   CaseFile case_;
   bool knows_operators_ = false;

@@ -21,6 +21,7 @@ struct Setup {
   std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
   std::vector<std::string> faults;   // To switch on in the native pipeline.
   std::map<std::string, std::string> variables;  // For the workers' environment.
+  CompilerOptions options;                       // Those of --option.
   bool names_pipelines = false;  // They were asked for by name, so each has to compare something.
   bool trusts_merged = false;    // Repros that came in another folder's database may be run.
 

@@ -60,7 +60,10 @@ Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
                         const Target& target) {
   if (programs.size() < 2) return Verdicts(programs.size());
   const Program all = side_by_side(programs);
-  if (validate(all) || outside_promise(all, target)) return clear_halves(runner, programs, target);
+  const auto has_other_options = [&](const Program& x) { return x.options != all.options; };
+  if (validate(all) || outside_promise(all, target) ||
+      std::ranges::any_of(programs, has_other_options))
+    return clear_halves(runner, programs, target);
   const Report report = runner.run(all, target);
   if (has_failed(report)) return clear_after_failure(runner, programs, target);
 

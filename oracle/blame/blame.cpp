@@ -220,7 +220,17 @@ bool may_explain(const Hit& hit, const FailedRun& seen) {
   });
 }
 
+std::vector<Hit> blame_real_compiler(Runner& runner, const FailedRun& seen) {
+  const Target real = Target::of(seen.target.pipeline->stands_for, seen.target.dynamic);
+  Verdict verdict = judge(runner, seen.program, real);
+  std::ranges::move(verdict.exempted, std::back_inserter(seen.exempted));
+  if (verdict.hits.empty() && verdict.is_compared())
+    seen.exempted.push_back(exempted(Exemption::not_when_compiled, seen.mismatches[0]));
+  return verdict.hits;
+}
+
 std::vector<Hit> blame_results(Runner& runner, const FailedRun& seen) {
+  if (seen.target.pipeline->only_screens) return blame_real_compiler(runner, seen);
   std::vector<Hit> hits;
   for (const Target& earlier : earlier_targets(seen)) {
     for (Hit& hit : judge(runner, seen.program, earlier).hits) {

@@ -24,6 +24,9 @@ std::string id_of(const Cause& cause) {
   add_if(cause.kind == Kind::error && !type.empty() && type != "RuntimeError", type);
   add_if(cause.in_meta_kernel, "meta");
   for (const NeedInfo& x : need_table()) add_if(cause.needs.contains(x.need), x.name);
+  // An id is to be short, so it has the last part of each name.
+  for (const std::string& option : cause.options)
+    add_if(true, option.substr(option.rfind('.') + 1));
   add_if(!cause.variant.empty(), cause.variant);
   std::ranges::replace(id, ':', '.');  // Of backend:NAME. An id is a file's name, and one word.
   return id;

@@ -168,6 +168,11 @@ bool is_view_layout(const Difference& x) {
          (x.mismatch.kind == Kind::alias || same_stride_order(eager.geometry, traced.geometry));
 }
 
+bool is_unlowered_layout(const Difference& x) {
+  return x.target.pipeline->only_screens &&
+         (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
+}
+
 bool is_alias_of_written_input(const Difference& x) {
   if (!is_output_layout(x) || !x.target.pipeline->is_functional) return false;
   const auto& inputs = x.run.eager.at(Role::input);
@@ -242,8 +247,11 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docstring of torch.func.functionalize", is_alias_of_written_input},
       {batch_norm_statistic, layout, "by its schema batch norm writes its statistics, so they are copied",
        "native_functions.yaml: _native_batch_norm_legit", is_batch_norm_statistic},
+      {unlowered_layout, layout, "it is Inductor's lowering that gives results their strides, and that is not run",
+       "torch/_inductor/graph.py: original_output_strides", is_unlowered_layout},
 
       // Differences that were seen, and that no finding comes of.
+      {not_when_compiled, layout, "the graph differs in eager, but the whole of torch.compile agrees"},
       {no_guilty_step, values, "no single step differs, so it is taken for rounding that has grown"},
       {unseen_by_caller, layout, "a step differs, but none of the program's results does"},
       {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},

@@ -29,6 +29,8 @@ enum class Exemption : uint8_t {
   view_layout,
   written_alias,
   batch_norm_statistic,
+  unlowered_layout,
+  not_when_compiled,
   no_guilty_step,
   unseen_by_caller,
   imported_form,
@@ -39,8 +41,8 @@ STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promi
                 nothing_compiled, refused, premature_backward, write_back, hidden_write,
                 unrepeatable, race, arbitrary_memory, unstable, one_data_set, summed_gradient,
                 scratch_result, optional_result, gradient_layout, view_layout, written_alias,
-                batch_norm_statistic, no_guilty_step, unseen_by_caller, imported_form, out_of_scope,
-                known_cause)
+                batch_norm_statistic, unlowered_layout, not_when_compiled, no_guilty_step,
+                unseen_by_caller, imported_form, out_of_scope, known_cause)
 
 struct Mismatch;
 

@@ -153,6 +153,7 @@ struct Run {
   FactsByRole traced;
   std::map<Site, Values> values;
   std::optional<Step> step;
+  std::vector<std::string> compiler_steps;  // What Inductor did, if that was asked for.
 };
 
 // What a case file's program did under one binding, in eager.

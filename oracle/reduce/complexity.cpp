@@ -43,6 +43,7 @@ Complexity complexity_of(const Program& program) {
   Complexity total{.calls = std::ssize(program.calls),
                    .bindings = std::ssize(program.bindings),
                    .outputs = std::ssize(program.outputs),
+                   .options = std::ssize(program.options),
                    .inputs = std::ssize(program.inputs)};
   for (const Input& input : program.inputs) {
     total.dimensions += std::ssize(input.sizes);

@@ -121,10 +121,16 @@ Needs needs_of(const Hit& minimised) {
   return needs;
 }
 
+CompilerOptions options_needed_by(const Hit& minimised) {
+  return minimised.target.pipeline->takes_options() ? minimised.program.options : CompilerOptions{};
+}
+
 Cause settled_cause(const Hit& minimised) {
   Cause cause = minimised.cause;
   if (is_settled_at_once(cause)) return cause;
   cause.needs = needs_of(minimised);
+  for (const auto& option : of_pytorch(options_needed_by(minimised)))
+    cause.options.insert(option.first);
   if (cause.op) return cause;
   cause.op = likeliest_culprit(minimised);
   if (!cause.op) return cause;

@@ -92,6 +92,13 @@ std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
                      [&](const Hit& other) { return other.cause.op == hit.cause.op; });
   }
   if (hit.cause.op || pipeline.exposure != Exposure::results) return std::nullopt;
+  if (!pipeline.stands_for.empty()) {
+    Program program = hit.program;
+    program.options = of_pytorch(program.options);
+    auto shared = first_hit(runner, program, Target::of(pipeline.stands_for, hit.target.dynamic),
+                            [&](const Hit& other) { return other.cause.kind == hit.cause.kind; });
+    if (shared) return shared;
+  }
   if (hit.cause.kind == Kind::value && hit.phase == Phase::backward) {
     if (auto kernel = kernel_that_minds_layout(runner, hit)) return kernel;
   }

@@ -14,11 +14,11 @@ namespace {
 
 // Calls go first, since every later check is then cheaper. Layouts come before ranks and sizes,
 // because an arrangement follows those and explicit strides do not.
-constexpr std::array<Reduction, 12> kReductions{
-    keep_a_part, isolate_call,       drop_bindings,      drop_outputs,
-    drop_calls,  drop_circumstances, simplify_operators, simplify_layouts,
-    lower_ranks, shrink_sizes,       simplify_dtypes,    simplify_arguments};
-constexpr size_t kStructuralReductions = 7;
+constexpr std::array<Reduction, 14> kReductions{
+    keep_a_part,  isolate_call,       drop_bindings,      drop_outputs,      drop_calls,
+    drop_options, drop_circumstances, simplify_operators, outgrow_options,   simplify_layouts,
+    lower_ranks,  shrink_sizes,       simplify_dtypes,    simplify_arguments};
+constexpr size_t kStructuralReductions = 8;
 
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
@@ -34,6 +34,7 @@ class Minimiser {
   Minimiser(Runner& runner, Hit hit, const std::function<bool()>& may_go_on)
       : runner_(runner), may_go_on_(may_go_on), best_(std::move(hit)) {
     best_.is_minimal = true;
+    best_.program.options = options_needed_by(best_);
   }
 
   Hit run(Depth depth) {
@@ -104,7 +105,8 @@ class Minimiser {
     Candidates valid;
     for (const Program& program :
          candidates.first(std::min(candidates.size(), kScreenedTogether))) {
-      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0) {
+      if (tried_.contains(key_of(program, target)) || std::ranges::count(valid, program) > 0 ||
+          program.options != best_.program.options) {
         continue;
       }
       if (judge(runner_, program, Target::eager()).status == Verdict::Status::compared) {

@@ -30,6 +30,7 @@ Cause settled_cause(const Hit& minimised);
 
 // What tells two causes in one operator apart.
 Needs needs_of(const Hit& minimised);
+CompilerOptions options_needed_by(const Hit& minimised);
 
 // Whether the difference rests on the layout of an intermediate, which compilers do not promise.
 bool is_caveat(const Hit& minimised);

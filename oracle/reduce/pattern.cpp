@@ -13,10 +13,18 @@ namespace stridefuzz {
 namespace {
 
 constexpr std::string_view kDynamicMark = ".dynamic";
+constexpr char kOptionMark = '+';
+
+std::set<std::string> names_of(const CompilerOptions& options) {
+  std::set<std::string> names;
+  for (const auto& option : of_pytorch(options)) names.insert(option.first);
+  return names;
+}
 
 Ingredients essential_to(const Hit& minimised) {
   const Program& program = minimised.program;
-  Ingredients found{.needs = needs_of(minimised)};
+  Ingredients found{.needs = needs_of(minimised),
+                    .options = names_of(options_needed_by(minimised))};
   if (minimised.cause.op) return found;
   if (minimised.phase == Phase::backward) found.needs.insert(Need::backward);
   const bool is_all_plain =
@@ -73,7 +81,7 @@ bool is_outside(const Hit& hit, const std::vector<OperandCondition>& conditions)
 }
 
 Ingredients ingredients_of(const Program& program) {
-  Ingredients found{.needs = circumstances_of(program)};
+  Ingredients found{.needs = circumstances_of(program), .options = names_of(program.options)};
   if (has_strided_operand(program)) found.needs.insert(Need::strided);
   if (program.has_backward()) found.needs.insert(Need::backward);
   if (program.bindings.size() > 1) found.needs.insert(Need::again);
@@ -104,6 +112,7 @@ std::string to_text(const Pattern& pattern) {
   for (const NeedInfo& x : need_table()) {
     if (pattern.essentials.needs.contains(x.need)) words.emplace(x.name);
   }
+  for (const std::string& option : pattern.essentials.options) words.insert(kOptionMark + option);
   return fmt::format("{}{}/{}/{}", pattern.pipeline, pattern.dynamic ? kDynamicMark : "",
                      pattern.symptom, fmt::join(words, ","));
 }
@@ -115,11 +124,14 @@ Pattern parse_pattern(const std::string& text) {
     throw std::domain_error(fmt::format("'{}' is not PIPELINE/SYMPTOM/INGREDIENTS", text));
   Pattern pattern{parts[0], parts[0].ends_with(kDynamicMark), parts[1]};
   if (pattern.dynamic) boost::erase_last(pattern.pipeline, kDynamicMark);
-  auto& [ops, needs] = pattern.essentials;
+  auto& [ops, needs, options] = pattern.essentials;
   boost::split(ops, parts[2], boost::is_any_of(","));
   ops.erase("");
   for (const NeedInfo& x : need_table()) {
     if (ops.erase(std::string(x.name)) > 0) needs.insert(x.need);
+  }
+  for (const std::string& word : std::set(ops)) {
+    if (word.starts_with(kOptionMark)) options.insert(ops.extract(word).value().substr(1));
   }
   return pattern;
 }

@@ -8,9 +8,11 @@ namespace stridefuzz {
 struct Ingredients {
   std::set<std::string> ops;
   Needs needs;
+  std::set<std::string> options;  // Of PyTorch's.
 
   bool includes(const Ingredients& other) const {
-    return std::ranges::includes(ops, other.ops) && std::ranges::includes(needs, other.needs);
+    return std::ranges::includes(ops, other.ops) && std::ranges::includes(needs, other.needs) &&
+           std::ranges::includes(options, other.options);
   }
   bool operator==(const Ingredients&) const = default;
 };

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "program/text.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -29,6 +31,9 @@ std::string outcome_of(const Mismatch& evidence, const Target& target) {
 std::string facts_about(const Finding& finding) {
   std::string text = fmt::format("first stage that diverges: {}\n", finding.stage);
   if (finding.rule) text += fmt::format("rule: {}\n", text_of(*finding.rule));
+  if (finding.pass) text += fmt::format("gone without: {}\n", *finding.pass);
+  if (!finding.program.options.empty())
+    text += fmt::format("needs the options: {}\n", to_text(finding.program.options));
   if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
   text += fmt::format("first torch.compile backend that fails: {}\n",
                       finding.first_backend ? finding.first_backend->backend : "none found");
@@ -56,8 +61,14 @@ std::string write_issue(const Finding& finding, const Environment& environment) 
         "The harm shows only to a program that observes an intermediate's layout, which PyTorch "
         "documents as a caveat of `torch.compile`.\n\n";
   }
+  if (finding.is_simulated) {
+    text +=
+        "**This is simulated: no GPU has run it.** Inductor lowered for an H100, and Triton's "
+        "interpreter ran the kernels. Please confirm it on a GPU before you file it.\n\n";
+  }
   text += "This exits 1 while the bug is there:\n\n" +
-          fenced(write_repro(finding, environment), "python");
+          fenced(write_cuda_repro(finding, environment).value_or(write_repro(finding, environment)),
+                 "python");
   if (finding.witness) {
     text +=
         fmt::format("Under plain `torch.compile`, it does harm on {}:\n\n", finding.witness->words);

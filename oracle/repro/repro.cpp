@@ -9,6 +9,7 @@
 #include "pipelines/source.h"
 #include "program/operators.h"
 #include "program/python.h"
+#include "program/text.h"
 
 namespace stridefuzz {
 namespace {
@@ -150,7 +151,9 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
       finding.target, {.one_binding = program.bindings.size() == 1,
                        .is_case_file = is_case_file,
                        .op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "",
-                       .inputs = needs_copies ? "copies" : "inputs"});
+                       .inputs = needs_copies ? "copies" : "inputs",
+                       .device = environment.device,
+                       .compiler = program.options});
   Holes holes = holes_of_observe(finding);
   holes.merge(holes_of_main(finding, environment, needs_copies));
   holes["run_pipeline"] = run;
@@ -164,11 +167,24 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
   return fmt::format(
       "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. "
       "({}{}{}{}\n{}{}\n\n{}{}{}",
-      finding.title, environment.torch_version, environment.device, kReproMark, kReproFormatVersion,
-      kReproIdMark, finding.id, preface.empty() ? "" : preface + "\n\n",
+      finding.title, environment.torch_version,
+      finding.is_simulated ? "a simulated GPU" : environment.device, kReproMark,
+      kReproFormatVersion, kReproIdMark, finding.id, preface.empty() ? "" : preface + "\n\n",
       import_lines(script.imports),
       is_case_file ? "" : to_python(program, environment.device) + "\n\n", pipeline.body,
       script.body);
+}
+
+std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment) {
+  if (!finding.is_simulated || !finding.case_source.empty()) return std::nullopt;
+  environment.device = "cuda";
+  const CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.program.options);
+  return write_repro(finding, environment) +
+         (needed.empty()
+              ? ""
+              : fmt::format(
+                    "# The simulation needed {}, so a GPU may need larger tensors, or luck.\n",
+                    to_text(needed)));
 }
 
 }  // namespace stridefuzz

@@ -35,6 +35,9 @@ struct Environment {
 // A script that imports only torch and the standard library, and is also a case file.
 std::string write_repro(const Finding& finding, const Environment& environment);
 
+// For a simulated finding: the same on a real GPU. A case as it is written has none.
+std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment);
+
 // A bug report in Markdown, under the headings of PyTorch's template for torch.compile.
 std::string write_issue(const Finding& finding, const Environment& environment);
 

@@ -45,6 +45,7 @@ std::string title_of(const Finding& finding, std::string_view culprit) {
 std::optional<Finding> make_finding(const Hit& hit) {
   if (!hit.evidence) return std::nullopt;
   Finding finding{settled_cause(hit), hit.target, hit.phase, *hit.evidence, hit.program};
+  finding.program.options = options_needed_by(hit);
   finding.id = id_of(finding.cause);
   finding.minimising = hit.minimising;
   finding.title = title_of(finding, finding.cause.op.value_or("No one operator"));

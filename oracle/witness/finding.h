@@ -52,6 +52,8 @@ struct Finding {
   std::optional<OperandCondition> operand_condition;
   std::optional<Witness> witness;
   const Pipeline* first_backend = nullptr;  // Of torch.compile, in which it or its witness fails.
+  std::optional<std::string> pass;          // The step of Inductor's without which the bug is gone.
+  bool is_simulated = false;
   std::optional<FailureRate> flaky;
   MinimisingCost minimising;
   std::string operands_file;  // To be copied beside the repro, which loads it.

@@ -10,6 +10,7 @@ TEST(Pipelines, NameOnlyPipelinesThatExist) {
     for (const auto& names : {x.built_on, x.overrides, x.earlier_backends, x.second_opinions}) {
       for (const std::string_view name : names) EXPECT_TRUE(pipeline_named(name)) << name;
     }
+    EXPECT_TRUE(x.stands_for.empty() || pipeline_named(x.stands_for));
     EXPECT_TRUE(x.witness_backend.empty() || Target::of(x.witness_backend).pipeline->is_compiler());
   }
   EXPECT_THROW(Target::of("make_fy"), std::logic_error);

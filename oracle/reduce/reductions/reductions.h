@@ -24,6 +24,8 @@ Candidates drop_calls(const Hit& hit);
 Candidates drop_bindings(const Hit& hit);
 Candidates drop_outputs(const Hit& hit);
 Candidates drop_circumstances(const Hit& hit);
+Candidates drop_options(const Hit& hit);
+Candidates outgrow_options(const Hit& hit);
 Candidates simplify_operators(const Hit& hit);
 Candidates simplify_layouts(const Hit& hit);
 Candidates lower_ranks(const Hit& hit);
@@ -57,6 +59,7 @@ struct Complexity {
   int64_t tangents = 0;
   int64_t bindings = 0;
   int64_t outputs = 0;
+  int64_t options = 0;
   int64_t circumstances = 0;
   int64_t operators = 0;  // Calls that are not the plainest of their kind.
   int64_t inputs = 0;

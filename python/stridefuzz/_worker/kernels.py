@@ -11,7 +11,8 @@ import functools
 import importlib
 import sys
 from dataclasses import dataclass
-from typing import Any, Dict, Sequence, Tuple
+from typing import Any, Dict, Iterator, Sequence, Tuple
+from unittest import mock
 
 import torch
 
@@ -60,12 +61,12 @@ def build_together(kernels: list[Kernel], build: Function) -> list[Function]:
     return [functools.partial(run, number, x.slots()) for number, x in enumerate(kernels)]
 
 
-@functools.lru_cache(maxsize=None)
-def build_kernels_together() -> None:
-    """From now on, in this process."""
+@contextlib.contextmanager
+def kernels_built_together() -> Iterator[None]:
     importlib.import_module("torch._inductor.compile_fx")
     home = sys.modules.get("torch._inductor.async_compile")  # From PyTorch 2.4 on.
     if home is None or not hasattr(home.AsyncCompile, "cpp_pybinding"):
+        yield
         return
     build_one, wait = home.AsyncCompile.cpp_pybinding, home.AsyncCompile.wait
 
@@ -87,5 +88,5 @@ def build_kernels_together() -> None:
         is_usual = len(arguments) == 2 and not options  # A later release may ask for more.
         return Kernel(*arguments) if is_usual else build_one(compiler, *arguments, **options)
 
-    home.AsyncCompile.cpp_pybinding = put_off
-    home.AsyncCompile.wait = build_and_wait
+    with mock.patch.multiple(home.AsyncCompile, cpp_pybinding=put_off, wait=build_and_wait):
+        yield

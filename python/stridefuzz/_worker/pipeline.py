@@ -84,6 +84,6 @@ def load(program: Function, modules: list[str], **traits: bool) -> Pipeline:
     return Pipeline(definitions(modules, program)["run"], Pipeline.has_rule, **traits)
 
 
-def why_unavailable(modules: list[str]) -> str:
-    reasons = (definitions([x], abs).get("why_unavailable", str)() for x in modules)
+def first_objection(question: str, modules: list[str]) -> str:
+    reasons = (definitions([x], abs).get(question, str)() for x in modules)
     return next(filter(None, reasons), "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import os
@@ -18,10 +19,11 @@ from stridefuzz._worker import canary, extensions, pipeline
 from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
 from stridefuzz._worker.compare import Screen, compare_bindings
+from stridefuzz._worker.compiler_steps import steps_watched
 from stridefuzz._worker.environment import has_operator, versions
 from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
-from stridefuzz._worker.kernels import build_kernels_together
+from stridefuzz._worker.kernels import kernels_built_together
 from stridefuzz._worker.observe import Observation
 from stridefuzz._worker.operator_facts import facts_by_name, registered_names
 from stridefuzz._worker.rules import rule_in_tables
@@ -47,6 +49,18 @@ class LastProgram:
         return self.eager_runs
 
 
+def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
+    file = request["file"]
+    given = vars(canary) if request["is_canary"] else load_file(file) if file else {}
+    source, backward = request["source"], request["backward"]
+    case = Case.from_source(source, given, backward)
+    loaded, screen = pipeline.load(case.program, **request["pipeline"]), Screen(**request["screen"])
+    if request["steps"]:
+        return compare_steps(case, loaded, screen, **request["steps"])
+    runs = last.eager_runs_for((source, backward), request["name"])
+    return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
+
+
 def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) -> Any:
     if "confirm" in request:
         return fork_server.run(**request["confirm"])
@@ -57,20 +71,17 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         return import_case(request["import"])
     if "ops" in request:
         return [name for name in request["ops"] if not has_operator(name)]
-    if "lacks" in request:
-        return pipeline.why_unavailable(request["lacks"])
-    file = request["file"]
+    if "objection" in request:
+        return pipeline.first_objection(request["objection"], request["modules"])
     # A user's case is built as the user's own run would build it.
-    if request["builds_kernels"] and not file:
-        build_kernels_together()
-    given = vars(canary) if request["is_canary"] else load_file(file) if file else {}
-    source, backward = request["source"], request["backward"]
-    case = Case.from_source(source, given, backward)
-    loaded, screen = pipeline.load(case.program, **request["pipeline"]), Screen(**request["screen"])
-    if request["steps"]:
-        return compare_steps(case, loaded, screen, **request["steps"])
-    runs = last.eager_runs_for((source, backward), request["name"])
-    return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
+    joins_kernels = request["joins_kernels"] and not request["file"]
+    with kernels_built_together() if joins_kernels else contextlib.nullcontext():
+        if request["left_out"] is None:
+            return compare(request, last)
+        with steps_watched(request["left_out"]) as steps:
+            return [
+                {**x, "compiler_steps": steps.narrowest_first()} for x in compare(request, last)
+            ]
 
 
 def serve(device: str, loaded: dict[str, Any]) -> None:

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "program/program.h"
+
+// The options of Inductor and of AOT Autograd. docs/inductor.md describes their names.
+namespace stridefuzz {
+
+enum class OptionOwner : uint8_t {
+  inductor,
+  aot,        // aot.NAME
+  simulator,  // simulator.NAME
+  worker,     // worker.NAME
+};
+
+OptionOwner owner_of(const std::string& option);
+CompilerOptions owned_by(std::initializer_list<OptionOwner> owners, CompilerOptions options);
+// Those that a user of PyTorch could set.
+CompilerOptions of_pytorch(const CompilerOptions& options);
+
+inline CompilerOptions overridden(const CompilerOptions& options, CompilerOptions fixed) {
+  fixed.insert(options.begin(), options.end());
+  return fixed;
+}
+
+// Empty unless it is an option of ours, for the simulator or the worker, and is of no use here.
+std::string why_not_own_option(const CompilerOptions::value_type& option, std::string_view device);
+
+// Inductor builds each C++ kernel itself, with its own optimisation level.
+inline const std::string kOptimisesKernels = "worker.optimise";
+
+// What an option acts on.
+enum class CompilerPart : uint8_t { graph_passes, lowering, cpp, triton, simulator };
+
+// Options that a campaign sets together.
+struct OptionSet {
+  CompilerPart part;
+  int percent;  // How often. Each is drawn on its own.
+  CompilerOptions options;
+};
+
+const std::vector<OptionSet>& option_sets();
+
+// As torch.compile takes them in `options=`, or as `torch._functorch.config.patch` does.
+std::string python_dict(const CompilerOptions& options);
+
+}  // namespace stridefuzz

@@ -1,0 +1,218 @@
+"""Has Inductor lower each of AOT Autograd's graphs for an H100, and runs the result on the CPU.
+
+Dynamo, AOT Autograd and the joint passes see CPU tensors. From the post-grad passes on, Inductor
+sees cuda:0.
+"""
+
+import contextlib
+import functools
+import time
+import types
+from typing import Any, Dict, List, Sequence
+
+import torch
+from torch._dynamo.device_interface import CudaInterface
+from torch._inductor import compile_fx, config, ir, scheduler
+from torch._inductor.runtime import triton_helpers
+from torch._inductor.runtime.hints import ReductionHint
+from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+from torch._inductor.virtualized import V
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils import _triton
+from torch.utils._pytree import tree_map
+
+from .basics import Settings, SimulatorLimit, patched
+from .launch import configuration, launch
+
+GPU = torch.device("cuda", 0)
+H100 = types.SimpleNamespace(
+    name="NVIDIA H100",
+    major=9,
+    minor=0,
+    multi_processor_count=132,
+    warp_size=32,
+    regs_per_multiprocessor=65536,
+    max_threads_per_multi_processor=2048,
+    max_threads_per_block=1024,
+    total_memory=80 << 30,
+    L2_cache_size=50 << 20,
+    shared_memory_per_block=48 << 10,
+    shared_memory_per_block_optin=227 << 10,
+    shared_memory_per_multiprocessor=228 << 10,
+    gcnArchName="",
+    is_integrated=0,
+)
+SECONDS_FOR_A_GRAPH = 10
+SPLITTABLE = ("sum", "prod", "max", "min", "any", "scan", "welford_reduce")
+
+
+def constant(value: Any) -> Any:
+    return lambda *_, **__: value
+
+
+def absent_gpu() -> Dict[Any, Dict[str, Any]]:
+    """torch.cuda.is_available() says what it did before."""
+    answers = {
+        "get_device_properties": constant(H100),
+        "get_device_capability": constant((H100.major, H100.minor)),
+        "is_bf16_supported": constant(True),
+        "current_device": constant(0),
+        "set_device": constant(None),
+    }
+    statics = {name: staticmethod(answer) for name, answer in answers.items()}
+    guard = constant(contextlib.nullcontext())
+    return {
+        torch.cuda: {**answers, "_lazy_init": constant(None), "_DeviceGuard": guard},
+        CudaInterface: statics,
+        CudaInterface.Worker: statics,
+        scheduler: {"has_triton": constant(True)},
+        _triton: {"triton_hash_with_backend": constant("simulator")},
+        triton_helpers: {"set_driver_to_gpu": constant(None)},
+    }
+
+
+def as_predicted(x: Any, sizes: Sequence[int], strides: Sequence[int]) -> Any:
+    """The CPU's kernel stands in for the GPU's, whose layout only a GPU can show."""
+    if x.shape != tuple(sizes):
+        raise SimulatorLimit("an operator gives other sizes on the CPU than on a GPU")
+    if x.numel() == 0 or all(n == 1 or a == b for n, a, b in zip(sizes, x.stride(), strides)):
+        return x
+    return unwritten(sizes, strides, x.dtype).copy_(x)
+
+
+def restride_result(call: Any, wrapper: Any) -> None:
+    if not torch.fx.experimental.symbolic_shapes.has_free_unbacked_symbols(call.get_size()):
+        name, spell = call.get_name(), wrapper.codegen_python_shape_tuple
+        layout = f"{spell(call.get_size())}, {spell(call.get_stride())}"
+        wrapper.writeline(f"{name} = as_predicted({name}, {layout})")
+
+
+def unwritten(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
+    """Memory that no kernel writes shows as NaN, or -1."""
+    x = torch.empty_strided(sizes, strides, dtype=dtype)
+    storage: Any = x.untyped_storage()
+    storage.fill_(1 if dtype == torch.bool else 255)
+    return x
+
+
+def while_lowering(settings: Settings) -> Any:
+    usual_splits = ir.Reduction.num_splits
+
+    def precompile(kernel: Any, *_: Any, **__: Any) -> None:
+        if settings.compile:
+            kernel._precompile_config(configuration(kernel, settings))
+
+    def num_splits(*arguments: Any, **keywords: Any) -> Any:
+        hint, parts = usual_splits(*arguments, **keywords)
+        kind, length = [*arguments, *keywords.values()][6:8]
+        # A part that is short enough to be unrolled is no reduction, and no real one is so short.
+        least = settings.split * max(config.unroll_reductions_threshold, 2)
+        is_long = V.graph.sizevars.statically_known_geq(length, least)
+        if settings.split > 1 and parts == 1 and is_long and kind in SPLITTABLE:
+            return ReductionHint.INNER, settings.split
+        return hint, parts
+
+    return patched(
+        {
+            **absent_gpu(),
+            CachingAutotuner: {"precompile": precompile},
+            ir.ExternKernel: {"codegen_size_asserts": restride_result},
+            ir.Reduction: {"num_splits": staticmethod(num_splits)},
+        }
+    )
+
+
+def move_to_gpu(module: Any, inputs: Sequence[Any], constants: List[Any]) -> List[Any]:
+    """Returns the inputs' fake tensors. The graph's constants become further inputs."""
+    context = torch._guards.TracingContext.try_get()
+    mode: Any = torch._guards.detect_fake_mode(inputs) or (context and context.fake_mode)
+
+    def moved(x: Any) -> Any:
+        if not isinstance(x, torch.Tensor):
+            return GPU if isinstance(x, torch.device) else x
+        fake: Any = x if isinstance(x, FakeTensor) else mode.from_tensor(x, static_shapes=True)
+        with mode:
+            fake = fake.detach()
+        fake.fake_device = GPU
+        return fake
+
+    graph = module.graph
+    first = next(node for node in graph.nodes if node.op != "placeholder")
+    for node in graph.find_nodes(op="get_attr"):
+        constants.append(functools.reduce(getattr, node.target.split("."), module))
+        if not isinstance(constants[-1], torch.Tensor):
+            raise SimulatorLimit("the graph has a subgraph")
+        with graph.inserting_before(first):
+            given = graph.placeholder(f"constant_{len(constants)}")
+        given.meta["val"] = constants[-1]
+        node.replace_all_uses_with(given)
+    for node in graph.nodes:
+        if node.op == "get_attr":
+            graph.erase_node(node)
+            continue
+        node.args, node.kwargs = torch.fx.node.map_aggregate((node.args, node.kwargs), moved)
+        if "val" in node.meta:
+            node.meta["val"] = tree_map(moved, node.meta["val"])
+    module.recompile()
+    return [moved(x) for x in [*inputs, *constants]]
+
+
+def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: List[Any]) -> Any:
+    deadline = time.process_time() + SECONDS_FOR_A_GRAPH
+    call.__globals__.update(
+        as_predicted=as_predicted,
+        device=constant(torch.device("cpu")),
+        empty_strided_cuda=unwritten,
+        get_raw_stream=constant(0),
+    )
+    in_kernel = []
+
+    def run(kernel: Any, *arguments: Any, **_: Any) -> None:
+        in_kernel.append(kernel)
+        launch(kernel, arguments, settings, deadline)
+        in_kernel.pop()
+
+    try:
+        with patched({**absent_gpu(), CachingAutotuner: {"run": run}}):
+            return call([*inputs, *constants])
+    except (RuntimeError, IndexError) as error:
+        if in_kernel:
+            raise
+        raise SimulatorLimit(f"an operator that stands in for the GPU's raises: {error}") from None
+
+
+def needs_real_gpu(error: Any) -> bool:
+    kinds = (SimulatorLimit, torch.AcceleratorError)
+    return error is not None and (isinstance(error, kinds) or needs_real_gpu(error.__context__))
+
+
+def lower(settings: Settings, module: Any, inputs: Sequence[Any], **options: Any) -> Any:
+    constants: List[Any] = []
+    try:
+        with while_lowering(settings):
+            on_gpu = move_to_gpu(module, inputs, constants)
+            compiled: Any = compile_fx.compile_fx_inner(module, on_gpu, **options)
+    except Exception as error:
+        if needs_real_gpu(error):
+            raise SimulatorLimit(f"lowering needs a real GPU: {error}") from None
+        raise
+    call = getattr(compiled, "current_callable", None)
+    if call is None:  # Inductor leaves a graph that computes nothing as it is.
+        compiled = lambda given: module(*given, *constants)  # noqa: E731
+        compiled._boxed_call = True
+    else:
+        compiled.current_callable = functools.partial(run_wrapper, call, settings, constants)
+    return compiled
+
+
+def backend(module: Any, inputs: Sequence[Any], options: Any = None) -> Any:
+    own: Dict[str, Any] = {}
+    patches = {"compile_threads": 1, "fx_graph_cache": False, "autotune_local_cache": False}
+    for name, value in (options or {}).items():
+        if name.startswith("simulator."):
+            own[name.partition(".")[2]] = value
+        else:
+            patches[name] = value
+    inner: Any = functools.partial(lower, Settings(**own))
+    with torch._functorch.config.patch(enable_autograd_cache=False):
+        return compile_fx.compile_fx(module, inputs, inner, patches)
