@@ -69,7 +69,7 @@ Scratch::~Scratch() {
 Variables Scratch::variables() const {
   return {{"TMPDIR", folder_},
           {"TORCHINDUCTOR_CACHE_DIR", folder_ / kCacheName},
-          {"TRITON_CACHE_DIR", folder_ / kCacheName / "triton"}};
+          {"TRITON_CACHE_DIR", folder_ / kCacheName / "triton-kernels"}};
 }
 
 void Scratch::trim() const noexcept {

@@ -13,6 +13,7 @@ from typing import Any, Dict, List, Sequence
 import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import compile_fx, config, ir, scheduler
+from torch._inductor.graph import GraphLowering
 from torch._inductor.runtime import triton_helpers
 from torch._inductor.runtime.hints import ReductionHint
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
@@ -97,6 +98,17 @@ def unwritten(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
 
 def while_lowering(settings: Settings) -> Any:
     usual_splits = ir.Reduction.num_splits
+    usual_module = GraphLowering.compile_to_module
+
+    def compile_to_module(graph: Any) -> Any:
+        wrapper = usual_module(graph)
+        vars(wrapper).update(
+            as_predicted=as_predicted,
+            device=constant(torch.device("cpu")),
+            empty_strided_cuda=unwritten,
+            get_raw_stream=constant(0),
+        )
+        return wrapper
 
     def precompile(kernel: Any, *_: Any, **__: Any) -> None:
         if settings.compile:
@@ -116,6 +128,7 @@ def while_lowering(settings: Settings) -> Any:
         {
             **absent_gpu(),
             CachingAutotuner: {"precompile": precompile},
+            GraphLowering: {"compile_to_module": compile_to_module},
             ir.ExternKernel: {"codegen_size_asserts": restride_result},
             ir.Reduction: {"num_splits": staticmethod(num_splits)},
         }
@@ -159,12 +172,6 @@ def move_to_gpu(module: Any, inputs: Sequence[Any], constants: List[Any]) -> Lis
 
 def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: List[Any]) -> Any:
     deadline = time.process_time() + SECONDS_FOR_A_GRAPH
-    call.__globals__.update(
-        as_predicted=as_predicted,
-        device=constant(torch.device("cpu")),
-        empty_strided_cuda=unwritten,
-        get_raw_stream=constant(0),
-    )
     in_kernel = []
 
     def run(kernel: Any, *arguments: Any, **_: Any) -> None:

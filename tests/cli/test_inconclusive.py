@@ -92,6 +92,17 @@ def test_replay_that_skips_everything(tmp_path):
     assert (done.returncode, done.stdout.split()[0]) == (4, "skipped")
 
 
+def test_replay_of_a_named_file_needs_one_pipeline_that_compares_it(tmp_path):
+    source = "input x: int64[4]\ny = aten.{}.default(x)\noutput y\n"
+    sound = write_program(tmp_path / "sound.sfz", source.format("neg"))
+    refused = write_program(tmp_path / "refused.sfz", source.format("nonzero"))
+    expectation = "expect neg-value-inductor in inductor"
+    elsewhere = write_program(tmp_path / "elsewhere.sfz", source.format("neg") + expectation)
+    options = ("--pipeline", "fake", "--shapes", "static")
+    assert stridefuzz("replay", sound, refused, *options).returncode == 4
+    assert stridefuzz("replay", sound, elsewhere, *options).returncode == 0
+
+
 def test_an_operator_that_gets_no_call(tmp_path):
     options = ("--pipeline", "native", "--ops", "neg,abs,cos", "--calls", 1, "--programs", 1)
     summary = campaign(tmp_path, *options, inconclusive=True)

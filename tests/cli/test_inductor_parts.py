@@ -96,9 +96,13 @@ def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
     assert not summary["findings"] and reasons_in(summary) == {"lacking"}
 
 
-def test_a_wrong_pattern_is_confirmed_by_the_real_compiler_and_named(tmp_path):
-    summary = check(tmp_path, "x.asinh().sinh()", "--pipeline", "passes", *WITH_BUGS)
-    (finding,) = summary["findings"]
+def test_a_wrong_pattern_is_named_beside_what_only_passes_shows(tmp_path):
+    options = ("--pipeline", "passes", *WITH_BUGS)
+    harmless = "x.tan(), x.t().clone().roll(1, 0)"
+    summary = check(tmp_path / "harmless", harmless, *options)
+    assert not summary["findings"]
+    assert reasons_in(summary) == {"not_when_compiled", "unlowered_layout"}
+    (finding,) = check(tmp_path / "wrong", f"{harmless}, x.asinh().sinh()", *options)["findings"]
     assert (finding["pipeline"], finding["pass"]) == ("inductor", "pattern wrongly_cancelled")
 
 

@@ -18,6 +18,15 @@ def wrongly_cancelled(match, x):
     match.replace_by_example(lambda y: y * 1.5, [x])
 
 
+# Its graph is wrong in eager, and right once it is lowered.
+@register_graph_pattern(CallFunction(aten.tan.default, Arg()), pass_dict=pass_patterns[1])
+def mended_by_the_lowering(match, x):
+    match.output_node().target = aten.asin.default
+
+
+lowering.lowerings[aten.asin.default] = lowering.lowerings[aten.tan.default]
+
+
 def atan(x):
     return lowering.lowerings[aten.neg.default](x) if config.aggressive_fusion else real_atan(x)
 
