@@ -98,7 +98,7 @@ def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
 
 def test_a_wrong_pattern_is_named_beside_what_only_passes_shows(tmp_path):
     options = ("--pipeline", "passes", *WITH_BUGS)
-    harmless = "x.tan(), x.t().clone().roll(1, 0)"
+    harmless = "x.tan(), torch.ones(5, 3) * x.t()"
     summary = check(tmp_path / "harmless", harmless, *options)
     assert not summary["findings"]
     assert reasons_in(summary) == {"not_when_compiled", "unlowered_layout"}

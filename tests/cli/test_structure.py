@@ -39,7 +39,8 @@ def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
         (path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")
     ]
     texts += [(path, path.read_text()) for path in (ROOT / "python").rglob("*.py")]
+    # The one compares the words of operators such as native_batch_norm, and the other has a verb.
+    plain_words = {"rules.cpp": "native", "retest.cpp": "passes"}
     for path, text in texts:
-        # ATen has operators such as native_batch_norm, whose words rules.cpp compares.
-        for name in set(names) - ({"native"} if path.name == "rules.cpp" else set()):
+        for name in set(names) - {plain_words.get(path.name)}:
             assert f'"{name}"' not in text, f"{path} names {name}"
