@@ -98,11 +98,12 @@ def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
 
 def test_a_wrong_pattern_is_named_beside_what_only_passes_shows(tmp_path):
     options = ("--pipeline", "passes", *WITH_BUGS)
-    harmless = "x.tan(), torch.ones(5, 3) * x.t()"
-    summary = check(tmp_path / "harmless", harmless, *options)
-    assert not summary["findings"]
-    assert reasons_in(summary) == {"not_when_compiled", "unlowered_layout"}
-    (finding,) = check(tmp_path / "wrong", f"{harmless}, x.asinh().sinh()", *options)["findings"]
+    harmless = {"not_when_compiled": "x.tan()", "unlowered_layout": "torch.ones(5, 3) * x.t()"}
+    for reason, expression in harmless.items():
+        summary = check(tmp_path / reason, expression, *options)
+        assert not summary["findings"] and reasons_in(summary) == {reason}
+    beside = ", ".join([*harmless.values(), "x.asinh().sinh()"])
+    (finding,) = check(tmp_path / "wrong", beside, *options)["findings"]
     assert (finding["pipeline"], finding["pass"]) == ("inductor", "pattern wrongly_cancelled")
 
 
