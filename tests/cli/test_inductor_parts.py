@@ -1,6 +1,7 @@
 """The pipelines triton and passes, options, and the blame on a pass. See planted/inductor.py."""
 
 import pytest
+
 from conftest import (
     PLANTED,
     campaign,
@@ -98,7 +99,7 @@ def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
 
 def test_a_wrong_pattern_is_named_beside_what_only_passes_shows(tmp_path):
     options = ("--pipeline", "passes", *WITH_BUGS)
-    harmless = {"not_when_compiled": "x.tan()", "unlowered_layout": "torch.ones(5, 3) * x.t()"}
+    harmless = {"not_when_compiled": "x.tan()", "unlowered_layout": "torch.ones(5, 3) * x.mT.exp()"}
     for reason, expression in harmless.items():
         summary = check(tmp_path / reason, expression, *options)
         assert not summary["findings"] and reasons_in(summary) == {reason}
