@@ -90,7 +90,7 @@ std::optional<OperandCondition> operand_condition_of(Runner& runner, const Hit& 
     for (Input& input : program.inputs) {
       if (input.sizes.size() != rank) continue;
       input.sizes.emplace_back(2);
-      std::ranges::rotate(input.sizes, input.sizes.end() - 1);
+      std::rotate(input.sizes.begin(), input.sizes.end() - 1, input.sizes.end());
     }
     const Verdict verdict = judge(runner, program, minimised.target);
     if (!verdict.is_compared() ||
