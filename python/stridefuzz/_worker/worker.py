@@ -112,6 +112,9 @@ def supervise(device: str, *imports: str) -> None:
     """Serve from a forked child, so that replacing a dead one costs no second import of PyTorch."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    # After a fork, the first to ask for PyTorch's thread pool replaces it, with no lock. If that is
+    # left to autograd's threads, which start together, the process may abort.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(torch.get_num_threads()))
     built_in = registered_names()
     canary.register()
     loaded: dict[str, Any] = extensions.load(list(imports))
