@@ -81,6 +81,7 @@ std::vector<Target> targets_for(const Program& program, const ReplaySettings& se
 struct Results {
   std::map<std::string, std::string> by_id;
   std::set<std::string> compared_in;
+  std::set<std::string> ran_whole_in;  // A finding may be in a backward or binding that is refused.
 };
 
 void add_hits(Results& seen, Workers& runner, const Program& stored, const Target& target,
@@ -150,11 +151,12 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   bool is_all_tried = !seen.compared_in.empty();
   for (const Expectation& expected : program.expected) {
     if (seen.by_id.contains(expected.id)) continue;
-    const bool is_tried = expected.pipeline.empty() ? !seen.compared_in.empty()
-                                                    : seen.compared_in.contains(expected.pipeline);
+    const std::set<std::string>& tried_in = seen.ran_whole_in;
+    const bool is_tried =
+        expected.pipeline.empty() ? !tried_in.empty() : tried_in.contains(expected.pipeline);
     is_all_tried = is_all_tried && is_tried;
     result.notes.push_back(
-        is_tried ? fmt::format("gone from {}: {}", fmt::join(seen.compared_in, ", "), expected.id)
+        is_tried ? fmt::format("gone from {}: {}", fmt::join(tried_in, ", "), expected.id)
                  : "not tried: " + expected.id);
   }
   if (!seen.by_id.empty()) {
@@ -190,6 +192,9 @@ Replayed replay_program(Workers& workers, Program program, const ReplaySettings&
                            first_line(*verdict.reason))}};
     }
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
+    if (verdict.is_compared() &&
+        std::ranges::count(verdict.exempted, Exemption::refused, &Exempted::why) == 0)
+      seen.ran_whole_in.insert(target.pipeline->name);
     add_hits(seen, workers, program, target, verdict, settings.known);
     std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }

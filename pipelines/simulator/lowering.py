@@ -6,6 +6,7 @@ sees cuda:0.
 
 import contextlib
 import functools
+import inspect
 import time
 import types
 from typing import Any, Dict, List, Sequence
@@ -20,6 +21,7 @@ from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 from torch._inductor.virtualized import V
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils import _triton
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_map
 
 from .basics import Settings, SimulatorLimit, patched
@@ -99,6 +101,15 @@ def unwritten(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
 def while_lowering(settings: Settings) -> Any:
     usual_splits = ir.Reduction.num_splits
     usual_module = GraphLowering.compile_to_module
+    usual_propagation = compile_fx.fake_tensor_prop
+
+    def fake_tensor_prop(module: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Results keep the CPU's layouts, as eager's do. A GPU's differ, in FFTs for one."""
+        on_cpu = {x: x.meta["val"] for x in module.graph.nodes if "val" in x.meta}
+        mode = usual_propagation(module, *arguments, **keywords)
+        for node, value in on_cpu.items():
+            node.meta["val"] = value
+        return mode
 
     def compile_to_module(graph: Any) -> Any:
         wrapper = usual_module(graph)
@@ -116,7 +127,8 @@ def while_lowering(settings: Settings) -> Any:
 
     def num_splits(*arguments: Any, **keywords: Any) -> Any:
         hint, parts = usual_splits(*arguments, **keywords)
-        kind, length = [*arguments, *keywords.values()][6:8]
+        named = inspect.signature(usual_splits).bind(*arguments, **keywords).arguments
+        kind, length = named["reduction_type"], named["reduction_numel"]
         # A part that is short enough to be unrolled is no reduction, and no real one is so short.
         least = settings.split * max(config.unroll_reductions_threshold, 2)
         is_long = V.graph.sizevars.statically_known_geq(length, least)
@@ -128,6 +140,7 @@ def while_lowering(settings: Settings) -> Any:
         {
             **absent_gpu(),
             CachingAutotuner: {"precompile": precompile},
+            compile_fx: {"fake_tensor_prop": fake_tensor_prop},
             GraphLowering: {"compile_to_module": compile_to_module},
             ir.ExternKernel: {"codegen_size_asserts": restride_result},
             ir.Reduction: {"num_splits": staticmethod(num_splits)},
@@ -188,9 +201,22 @@ def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: Lis
         raise SimulatorLimit(f"an operator that stands in for the GPU's raises: {error}") from None
 
 
+def driver_complaint() -> Any:
+    """The arguments of the error that a real tensor on the GPU gives. It has no type of its own."""
+    try:
+        with patched(absent_gpu()), _disable_current_modes():
+            torch.zeros((), device=GPU)
+    except RuntimeError as error:
+        return error.args
+    return None
+
+
 def needs_real_gpu(error: Any) -> bool:
-    kinds = (SimulatorLimit, torch.AcceleratorError)
-    return error is not None and (isinstance(error, kinds) or needs_real_gpu(error.__context__))
+    return error is not None and (
+        isinstance(error, (SimulatorLimit, torch.AcceleratorError))
+        or error.args == driver_complaint()
+        or needs_real_gpu(error.__context__)
+    )
 
 
 def lower(settings: Settings, module: Any, inputs: Sequence[Any], **options: Any) -> Any:

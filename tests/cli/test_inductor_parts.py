@@ -61,6 +61,30 @@ def test_the_simulator_agrees_with_eager_however_it_cuts_the_work(tmp_path):
     assert "refuses" not in done.stdout and "not compared" not in done.stdout
 
 
+def test_what_a_gpu_does_otherwise_than_the_cpu_is_no_finding(tmp_path):
+    for name, (tensor, call) in {
+        "layout": ("float32[2, 2, 2] order=[1, 0, 2] requires_grad", "fft_irfft.default(x)"),
+        "two_steps": ("float16[2, 2]", "var.dim(x, [0])"),
+        "write": ("float32[3]", "mul_.Scalar(x, 2)"),
+    }.items():
+        write_program(tmp_path / f"{name}.sfz", f"input x: {tensor}\ny = aten.{call}\noutput y")
+    done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU)
+    assert done.stdout.endswith("ok: 3\n") and "refuses" not in done.stdout, done.stdout
+
+
+def test_a_backward_that_is_refused_fixes_no_finding(tmp_path):
+    source = """
+        input x: float32[2] positive requires_grad
+        y = aten.log2.default(x)
+        output y tangent
+        expect log2-value-triton-backward in triton
+    """
+    write_program(tmp_path / "p.sfz", source)
+    done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU, *WITH_BUGS)
+    assert "triton refuses: SimulatorLimit" in done.stdout
+    assert done.stdout.endswith("skipped: 1\n"), done.stdout
+
+
 def test_a_simulated_finding_says_so_and_outgrows_its_small_blocks(tmp_path):
     options = ("--pipeline", "triton", "--option", "simulator.block=4", *WITH_BUGS)
     (finding,) = check(tmp_path, "x.cosh()", *options, sizes="9")["findings"]
