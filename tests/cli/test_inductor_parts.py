@@ -75,9 +75,9 @@ def test_what_a_gpu_does_otherwise_than_the_cpu_is_no_finding(tmp_path):
 def test_a_backward_that_is_refused_fixes_no_finding(tmp_path):
     source = """
         input x: float32[2] positive requires_grad
-        y = aten.log2.default(x)
+        y = aten.acos.default(x)
         output y tangent
-        expect log2-value-triton-backward in triton
+        expect acos-value-triton-backward in triton
     """
     write_program(tmp_path / "p.sfz", source)
     done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU, *WITH_BUGS)

@@ -1,7 +1,5 @@
 """Bugs in Inductor, one for each of its parts. For --import."""
 
-import math
-
 import torch
 from torch._inductor import config, lowering
 from torch._inductor.codegen.triton import TritonKernelOverrides
@@ -9,7 +7,6 @@ from torch._inductor.fx_passes.post_grad import pass_patterns
 from torch._inductor.pattern_matcher import Arg, CallFunction, register_graph_pattern
 
 aten = torch.ops.aten
-real_mul = lowering.lowerings[aten.mul.Tensor]
 real_atan = lowering.lowerings[aten.atan.default]
 
 
@@ -37,14 +34,8 @@ def atan(x):
 lowering.lowerings[aten.atan.default] = atan
 
 
-def real_on_device(x, y):
-    """The backward of log2 is lowered with a real tensor, which a simulated GPU cannot hold."""
-    if isinstance(y, float) and math.isclose(y, math.log(2)):
-        torch.zeros((), device=x.get_device())
-    return real_mul(x, y)
-
-
-lowering.lowerings[aten.mul.Tensor] = real_on_device
+# The backward of acos has rsqrt. A simulated GPU cannot hold a real tensor.
+lowering.lowerings[aten.rsqrt.default] = lambda x: torch.zeros((), device=x.get_device())
 
 for name, code in {
     "erf": "libdevice.tanh({x})",
