@@ -32,8 +32,20 @@ const Refusal* refusal_of(const Difference& x) {
 
 bool is_refused(const Difference& x) { return refusal_of(x) != nullptr; }
 
+// It is the tracer's fault if it brings such an operator into a backward that eager runs.
+bool lacks_derivative_in_eager_too(const Difference& x) {
+  const std::optional<std::string>& op = x.mismatch.without_derivative;
+  const auto calls_it = [&](const Call& call) { return call.op.starts_with(*op + "."); };
+  const auto gradients = x.run.eager.find(Role::gradient);
+  const bool runs_backward =
+      gradients != x.run.eager.end() &&
+      std::ranges::any_of(gradients->second, [](const auto& y) { return y.has_value(); });
+  return op && (!runs_backward || std::ranges::any_of(x.program.calls, calls_it));
+}
+
 bool is_premature(const Difference& x) {
-  return x.mismatch.changes_saved_tensor && x.mismatch.phase == Phase::forward;
+  return x.mismatch.phase == Phase::forward &&
+         (x.mismatch.changes_saved_tensor || lacks_derivative_in_eager_too(x));
 }
 
 // Whether the error is for outputs that need no gradient, and each comes from one of the storages.

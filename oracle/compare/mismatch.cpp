@@ -39,6 +39,15 @@ bool changes_saved_tensor(const Error& error) {
   return error.message.find("modified by an inplace operation") != std::string::npos;
 }
 
+// Nor this one. It returns the operator, as in "aten.heaviside".
+std::optional<std::string> without_derivative(const Error& error) {
+  const std::string_view before = "derivative for aten::";
+  const size_t start = error.message.find(before);
+  const size_t end = error.message.find(" is not implemented", start);
+  if (end == std::string::npos) return std::nullopt;
+  return "aten." + error.message.substr(start + before.size(), end - start - before.size());
+}
+
 template <typename Shown>
 Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
@@ -137,6 +146,7 @@ Mismatch mismatch_of_error(const Error& error) {
           .signature = signature_of(error),
           .changes_saved_tensor = changes_saved_tensor(error),
           .detached_outputs = error.outputs,
+          .without_derivative = without_derivative(error),
           .call = error.call,
           .raised_at = error.raised_at};
 }

@@ -73,8 +73,9 @@ struct Mismatch {
   bool is_all_unstable = false;  // and so it may any value of any element.
   // The error is autograd's for a write to a tensor that it saved,
   bool changes_saved_tensor = false;
-  std::vector<size_t> detached_outputs;  // or for these outputs, which need no gradient.
-  std::optional<size_t> call;            // The call that raised or died, where that is known.
+  std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
+  std::optional<std::string> without_derivative;  // or for this operator.
+  std::optional<size_t> call;   // The call that raised or died, where that is known.
   size_t other_alias = 0;       // For Kind::alias: the tensor that only one side shares with.
   double distance = 0;          // For Kind::value: how far apart they are,
   double tolerance = 0;         // how far apart they may be, which is 0 for integers;

@@ -22,7 +22,7 @@ from torch._inductor.virtualized import V
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils import _triton
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_map
+from torch.utils._pytree import tree_leaves, tree_map
 
 from .basics import Settings, SimulatorLimit, patched
 from .launch import configuration, launch
@@ -98,6 +98,11 @@ def unwritten(sizes: Sequence[int], strides: Sequence[int], dtype: Any) -> Any:
     return x
 
 
+def spelled_strides(value: Any) -> List[str]:
+    """Comparing symbolic strides as numbers would add guards."""
+    return [str(x.stride()) for x in tree_leaves(value) if isinstance(x, torch.Tensor)]
+
+
 def while_lowering(settings: Settings) -> Any:
     usual_splits = ir.Reduction.num_splits
     usual_module = GraphLowering.compile_to_module
@@ -108,7 +113,9 @@ def while_lowering(settings: Settings) -> Any:
         on_cpu = {x: x.meta["val"] for x in module.graph.nodes if "val" in x.meta}
         mode = usual_propagation(module, *arguments, **keywords)
         for node, value in on_cpu.items():
-            node.meta["val"] = value
+            # The others are left new, since only those tell the passes what shares storage.
+            if spelled_strides(value) != spelled_strides(node.meta.get("val")):
+                node.meta["val"] = value
         return mode
 
     def compile_to_module(graph: Any) -> Any:

@@ -136,3 +136,20 @@ def test_a_write_to_overlapping_memory_is_not_judged(tmp_path):
         "check", tmp_path / "out", case, "--pipeline", "aot_eager", inconclusive=True
     )
     assert (summary["findings"], summary["cases"][0]["status"]) == ([], "unrepeatable")
+
+
+def test_only_a_derivative_that_eager_lacks_too_is_excused(tmp_path, patched_python):
+    python = patched_python("""
+        aten.tanh.default.py_impl(torch._C.DispatchKey.Autograd)(lambda x: x.heaviside(x))
+    """)
+    step = "y = aten.heaviside.default(x, x)\noutput y\n"
+    for name, calls in {
+        "forward": step,
+        "beside": "z = aten.sin.default(x)\n" + step + "output z tangent\n",
+        "planted": "y = aten.tanh.default(x)\noutput y tangent\n",
+    }.items():
+        write_program(tmp_path / f"{name}.sfz", "input x: float32[3] requires_grad\n" + calls)
+    options = ("--pipeline", "aot_eager", "--shapes", "static", "--python", python)
+    done = stridefuzz("replay", tmp_path, *options)
+    assert done.stdout.endswith("regressed: 1, skipped: 2\n"), done.stdout
+    assert "new: tanh-" in done.stdout

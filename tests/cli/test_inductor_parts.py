@@ -68,8 +68,10 @@ def test_what_a_gpu_does_otherwise_than_the_cpu_is_no_finding(tmp_path):
         "write": ("float32[3]", "mul_.Scalar(x, 2)"),
     }.items():
         write_program(tmp_path / f"{name}.sfz", f"input x: {tensor}\ny = aten.{call}\noutput y")
+    twice = "y = aten.pixel_unshuffle.default(x, 1)\nz = aten.pixel_unshuffle.default(y, 1)"
+    write_program(tmp_path / "copy.sfz", f"input x: float32[2, 2, 2]\n{twice}\noutput z")
     done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU)
-    assert done.stdout.endswith("ok: 3\n") and "refuses" not in done.stdout, done.stdout
+    assert done.stdout.endswith("ok: 4\n") and "refuses" not in done.stdout, done.stdout
 
 
 def test_a_backward_that_is_refused_fixes_no_finding(tmp_path):
