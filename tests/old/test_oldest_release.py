@@ -51,5 +51,5 @@ def test_replay_skips_a_program_with_a_later_operator(tmp_path):
         "stridefuzz program 1\ninput x: float32[2]\ny = aten.rms_norm.default(x, [2])\noutput y\n"
     )
     done = stridefuzz("replay", path, "--python", OLD, "--pipeline", "fake")
-    assert done.returncode == 0
+    assert done.returncode == 4
     assert "this PyTorch has no aten.rms_norm.default" in done.stdout
