@@ -221,7 +221,7 @@ def driver_complaint() -> Any:
 def needs_real_gpu(error: Any) -> bool:
     return error is not None and (
         isinstance(error, (SimulatorLimit, torch.AcceleratorError))
-        or error.args == driver_complaint()
+        or (type(error) is RuntimeError and error.args == driver_complaint())
         or needs_real_gpu(error.__context__)
     )
 
