@@ -11,7 +11,7 @@ import torch
 
 from conftest import PYTHON, ROOT
 
-CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp,native --ops neg --programs 5 --out out"
+CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp,native --ops neg --programs 20 --seed 1"
 UNOPTIMISED = "--config-settings=cmake.build-type=None"  # It builds sooner.
 USER = """
 #include <iostream>
@@ -44,8 +44,8 @@ def run(*command, cwd):
 
 
 def runs_a_campaign(command, folder):
-    run(command, *CAMPAIGN.split(), cwd=folder)
-    return json.loads((folder / "out" / "summary.json").read_text())["valid"] == 5
+    run(command, *CAMPAIGN.split(), "--out", "out", cwd=folder)
+    return json.loads((folder / "out" / "summary.json").read_text())["valid"] == 20
 
 
 @pytest.fixture
