@@ -64,7 +64,8 @@ bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
       least >= -kLargest && extreme(numbers, kernels::Reduction::maximum) <= kLargest;
   // Large integers, such as a float's bits, are exact until something is computed from them.
   value.usable = value.usable && is_moderate;
-  return is_moderate || !is_differentiable(value.dtype);
+  value.is_extreme = value.is_extreme || (!is_moderate && is_differentiable(value.dtype));
+  return true;
 }
 
 // As in Python, and unlike the native pipeline's inputs, the gaps hold numbers too.

@@ -52,9 +52,14 @@ Generated generate_one(const Order& order, size_t number, NativeRunner& native, 
   Choices& choices = order.bytes.empty() ? static_cast<Choices&>(seeded) : recorded;
   Generated made;
   Features* const reached = order.with_features ? &made.features : nullptr;
-  made.program = number < order.parents.size()
-                     ? mutate(order.parents[number], choices, evaluator, order.policy, reached)
-                     : generate(choices, evaluator, order.policy, reached);
+  if (number < order.parents.size()) {
+    made.program = mutate(order.parents[number], choices, evaluator, order.policy, reached);
+  } else if (order.pattern) {
+    made.program = program_around(*order.pattern, order.misses_pattern, choices, evaluator,
+                                  order.policy, reached);
+  } else {
+    made.program = generate(choices, evaluator, order.policy, reached);
+  }
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (order.screens) {
     native.every_node = false;

@@ -28,7 +28,8 @@ std::optional<std::vector<Value>> Draft::add_call(Call call) {
   }
   program_.calls.push_back(std::move(call));
   auto results = evaluator_.run_last_call(program_, max_elements_);
-  if (!results) {
+  if (!results ||
+      (!allows_extremes_ && std::ranges::any_of(results->tensors, &Value::is_extreme))) {
     program_.calls.pop_back();
     return std::nullopt;
   }

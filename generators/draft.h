@@ -32,6 +32,9 @@ class Draft {
   void adopt(Input input, Renames& renames);
   void adopt(Call call, Renames& renames);
 
+  // As an attention mask has them. Otherwise, a call that gives one is refused.
+  void allow_extremes(bool allows) { allows_extremes_ = allows; }
+
   Checkpoint checkpoint() const;
   void go_back_to(const Checkpoint& checkpoint);
 
@@ -47,6 +50,7 @@ class Draft {
   int64_t max_elements_;
   Program program_;
   std::vector<Value> values_;
+  bool allows_extremes_ = false;
   size_t names_given_ = 0;
   std::optional<size_t> calls_before_last_write_;
 };

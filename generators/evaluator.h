@@ -24,8 +24,8 @@ class Evaluator {
   virtual void restart(const Program& program) = 0;
   virtual Value define_last_input(const Program& program) = 0;
   // The call has one result name, from which the names of several are derived. Returns nothing if
-  // eager refuses the call, or its results are larger than `max_elements` or not finite. A
-  // refused call may have written to its operands.
+  // eager refuses the call, or its results are larger than `max_elements`. A refused call may
+  // have written to its operands.
   virtual std::optional<Results> run_last_call(const Program& program, int64_t max_elements) = 0;
   virtual bool backward_runs(const Program& program) = 0;
 };

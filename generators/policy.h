@@ -27,6 +27,7 @@ struct Policy {
   int usual_max_calls = 8;
   int view_percent = 30;
   int backward_percent = 50;
+  int extra_output_percent = 12;  // Of the values that a later call uses.
   int third_binding_percent = 15;
   int reuse_percent = 85;  // How often an operand is an earlier value, where one fits.
   int alias_percent = 12;  // How often a new operand lies in an earlier input's storage.

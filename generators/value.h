@@ -61,9 +61,10 @@ struct Value {
   Shape shape;
   bool requires_grad = false;
   bool positive = false;
-  bool writable = false;  // Autograd allows a write, and no element of its base is there twice.
-  bool overlaps = false;  // An element of its own may be there twice.
-  bool usable = true;     // As an operand. If not, it can still be returned.
+  bool writable = false;    // Autograd allows a write, and no element of its base is there twice.
+  bool overlaps = false;    // An element of its own may be there twice.
+  bool usable = true;       // As an operand. If not, it can still be returned.
+  bool is_extreme = false;  // It has floats that are huge, or not finite.
   LayoutClass layout = LayoutClass::contiguous;  // Under the first binding.
   std::string storage;  // The earliest value that it shares memory with, under any binding.
 

@@ -39,18 +39,6 @@ enum class Cost : uint8_t {
   expensive,  // Seconds.
 };
 
-// One way to run a pipeline: with static sizes, or with symbolic ones.
-struct Mode {
-  // Beside a pipeline with a period of 1, it gets one program in so many. 0: there is no such mode.
-  int period = 0;
-  // In a timed run, the most that it may take of the time that those take, in percent. What its
-  // findings cost counts too.
-  int share = 100;
-  int batch = 1;  // The most programs in one compile.
-  // Beside cheaper pipelines it waits for so many programs, since its first compile takes long.
-  int delay = 0;
-};
-
 // A kind of program that a pipeline does not promise to run as eager does.
 struct Limitation {
   bool (*applies_to)(const Program&) = nullptr;
@@ -78,8 +66,9 @@ struct Pipeline {
   std::set<CompilerPart> parts;  // Of Inductor, those that it runs. With any, it takes options.
   std::string backend;           // For torch.compile, if that is what runs it.
   Exposure exposure = Exposure::results;
-  Mode static_mode;
-  Mode dynamic_mode;
+  // The most programs in one compile, with static sizes and with symbolic ones. 0: no such mode.
+  int static_batch = 0;
+  int dynamic_batch = 0;
   Cost cost = Cost::cheap;
   int timeout_factor = 1;
   bool runs_backward = true;
@@ -128,7 +117,7 @@ const std::vector<Pipeline>& pipelines();
 // Also knows backend:NAME, and eager, which is blamed for its own crashes. Null if there is none.
 const Pipeline* pipeline_named(std::string_view name);
 
-// A pipeline in one of its modes.
+// A pipeline in one of its modes: with static sizes, or with symbolic ones.
 struct Target {
   const Pipeline* pipeline = nullptr;
   bool dynamic = false;
@@ -141,11 +130,11 @@ struct Target {
   static Target eager_checker();                         // See Pipeline::checks_eager.
   static Target default_compiler(bool dynamic = false);
 
-  const Mode& mode() const { return dynamic ? pipeline->dynamic_mode : pipeline->static_mode; }
-  bool exists() const { return mode().period > 0; }
+  int batch() const { return dynamic ? pipeline->dynamic_batch : pipeline->static_batch; }
+  bool exists() const { return batch() > 0; }
   bool is_eager() const { return *this == eager(); }
   std::string label() const {
-    return pipeline->name + (dynamic && pipeline->static_mode.period > 0 ? " (dynamic)" : "");
+    return pipeline->name + (dynamic && pipeline->static_batch > 0 ? " (dynamic)" : "");
   }
   bool operator==(const Target&) const = default;
 };

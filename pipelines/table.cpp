@@ -42,8 +42,8 @@ Pipeline compiler(const std::string& name, const std::string& backend) {
           .sources = {compile_py},
           .keywords = {"backend=\"" + backend + "\""},
           .backend = backend,
-          .static_mode = {.period = 8, .batch = 24, .delay = 1000},
-          .dynamic_mode = {.period = 80, .share = 12, .batch = 3, .delay = 1000},
+          .static_batch = 16,
+          .dynamic_batch = 3,
           .cost = Cost::expensive,
           .timeout_factor = 9,
           .is_users = true,
@@ -74,8 +74,8 @@ Pipeline passes() {
   pipeline.sources = {inductor_py, passes_py, compile_py};
   pipeline.keywords = {"backend=passes_then_eager"};
   pipeline.parts = {CompilerPart::graph_passes};
-  pipeline.static_mode = {.period = 8, .share = 30, .batch = 4};
-  pipeline.dynamic_mode = {.period = 160, .share = 5};
+  pipeline.static_batch = 4;
+  pipeline.dynamic_batch = 1;
   pipeline.cost = Cost::moderate;
   pipeline.builds_kernels = false;
   pipeline.only_screens = true;
@@ -91,8 +91,8 @@ Pipeline triton() {
   pipeline.sources = {inductor_py, compile_py};
   pipeline.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
   pipeline.parts = {graph_passes, lowering, triton, simulator};
-  pipeline.static_mode = {.period = 8, .batch = 4};
-  pipeline.dynamic_mode = {.period = 80, .share = 12, .batch = 2};
+  pipeline.static_batch = 4;
+  pipeline.dynamic_batch = 2;
   pipeline.builds_kernels = false;
   pipeline.refusals.push_back({"SimulatorLimit"});
   pipeline.stands_for = "inductor";
@@ -122,52 +122,50 @@ Target first_that(const Test& test, bool dynamic = false) {
 
 }  // namespace
 
-// Periods and shares weigh what a program costs against what only that pipeline can find. `native`
-// costs far less than any, but at its true period the others would see few of the programs.
 const std::vector<Pipeline>& pipelines() {
   // clang-format off
   static const std::vector<Pipeline> kPipelines{
       {.name = "fake", .subject = "FakeTensor", .stage = "fake tensor", .rule_stage = "meta kernel",
-       .sources = {fake_py}, .exposure = Exposure::nodes, .static_mode = {1}, .dynamic_mode = {80, 5},
+       .sources = {fake_py}, .exposure = Exposure::nodes, .static_batch = 1, .dynamic_batch = 1,
        .has_values = false, .refusals = refusals::of_fake_tensors(), .witness_backend = "aot_eager"},
 
       {.name = "decomp", .subject = "the decomposition", .stage = "decomposition",
        .rule_stage = "decomposition", .sources = {decomp_py}, .exposure = Exposure::steps,
-       .static_mode = {1}, .witness_backend = kLikeInductor},
+       .static_batch = 1, .witness_backend = kLikeInductor},
 
       {.name = "relayout", .subject = "eager on contiguous operands", .stage = "eager kernel",
-       .sources = {relayout_py}, .exposure = Exposure::steps, .static_mode = {4, 10},
+       .sources = {relayout_py}, .exposure = Exposure::steps, .static_batch = 1,
        .checks_eager = true},
 
       {.name = "native", .subject = "the native pipeline", .stage = "native",
-       .exposure = Exposure::checks, .static_mode = {1}, .refusals = {{"Unsupported"}},
+       .exposure = Exposure::checks, .static_batch = 1, .refusals = {{"Unsupported"}},
        .second_opinions = {"relayout", "decomp", "aot_eager"}},
 
       {.name = "functionalize", .subject = "functionalization", .stage = "functionalization",
-       .sources = {functionalize_py}, .static_mode = {1}, .is_functional = true,
+       .sources = {functionalize_py}, .static_batch = 1, .is_functional = true,
        .changes_only_writes = true, .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad},
        .refusals = refusals::of_functionalization(), .built_on = {"relayout"}, .witness_backend = "aot_eager"},
 
       {.name = "make_fx", .subject = "make_fx", .stage = "proxy tracing",
        .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")"},
-       .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
+       .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
        .limitations = {kNoGrad}, .refusals = refusals::of_fake_tensors(), .built_on = {"fake"},
        .witness_backend = "aot_eager"},
 
       {.name = "pre_dispatch", .subject = "make_fx with pre_dispatch", .stage = "proxy tracing",
        .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
-       .dynamic_mode = {100, 3}, .cost = Cost::moderate, .timeout_factor = 3,
+       .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
        .refusals = refusals::of_fake_tensors(), .built_on = {"fake"}, .witness_backend = "aot_eager"},
 
       {.name = "aot_eager", .subject = "torch.compile with aot_eager", .stage = "AOT Autograd",
        .sources = {compile_py}, .keywords = {R"(backend="aot_eager")"}, .backend = "aot_eager",
-       .static_mode = {6, 70}, .dynamic_mode = {80, 14}, .cost = Cost::moderate, .timeout_factor = 3,
+       .static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
        .picks_operators = true, .refusals = refusals::of_aot_autograd(),
        .built_on = {"fake", "functionalize", "relayout", "decomp"},
        .earlier_backends = {"backend:eager"}, .witness_backend = "aot_eager"},
 
       {.name = "export", .subject = "torch.export, lowered to core ATen,", .stage = "export",
-       .sources = {export_py, graph_py}, .static_mode = {16, 12, 12}, .dynamic_mode = {200, 3},
+       .sources = {export_py, graph_py}, .static_batch = 12, .dynamic_batch = 1,
        .cost = Cost::moderate, .timeout_factor = 3, .runs_backward = false,
        .picks_operators = true, .is_functional = true, .limitations = {kWriteToSharedInputs},
        .refusals = refusals::of_export(),
@@ -186,7 +184,7 @@ Target Target::eager() {
                                .stage = "eager kernel",
                                .sources = {eager_py},
                                .exposure = Exposure::steps,
-                               .static_mode = {1}};
+                               .static_batch = 1};
   return {&kEager};
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "generators/features.h"
+#include "generators/patterns.h"
 #include "generators/policy.h"
 #include "oracle/blame/judge.h"
 #include "program/text.h"
@@ -18,9 +19,9 @@ STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
 STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
                 long_program_percent, usual_max_calls, view_percent, backward_percent,
-                third_binding_percent, reuse_percent, alias_percent, marks_percent, max_size,
-                max_elements, empty_percent, size_one_percent, wide_percent, ranks, dtypes, layouts,
-                first_layouts)
+                extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
+                marks_percent, max_size, max_elements, empty_percent, size_one_percent,
+                wide_percent, ranks, dtypes, layouts, first_layouts)
 STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error, gross)
 STRIDEFUZZ_JSON(Screen, thresholds, compared_fields)
 
@@ -54,6 +55,7 @@ inline void from_json(const Json& from, Numbers& numbers) {
 }
 
 STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
+STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, drifts, rerun_raises, races, nothing_compiled, has_summed_gradient,
                 error, survived, eager, traced, values, step, compiler_steps)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
@@ -64,6 +66,9 @@ inline void from_json(const Json& from, Program& program) {
 }
 inline void to_json(Json& to, Feature feature) { to = feature.bits; }
 inline void from_json(const Json& from, Feature& feature) { feature.bits = from; }
+
+STRIDEFUZZ_ENUM(Hole, tensor, tensors, index, integer, integers, number, boolean, dtype)
+STRIDEFUZZ_JSON(CompilerPattern, name, program, holes)
 
 STRIDEFUZZ_JSON(Exempted, why, kind, message)
 STRIDEFUZZ_JSON(Verdict, status, exempted, outputs, unjudged_outputs)
@@ -84,13 +89,15 @@ struct Order {
   uint64_t count = 1;
   std::vector<Program> parents;             // The first programs are mutants of these.
   std::vector<std::vector<uint8_t>> bytes;  // For each program, in place of the seed.
+  std::optional<CompilerPattern> pattern;   // The rest spell this,
+  bool misses_pattern = false;              // or nearly.
   bool with_features = false;
   bool screens = false;        // It is also to run each program natively.
   bool keeps_journal = false;  // It is to tell of each step before it takes it.
 };
 
 STRIDEFUZZ_JSON(Generated, program, native_verdict, features)
-STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, with_features, screens,
-                keeps_journal)
+STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, pattern, misses_pattern,
+                with_features, screens, keeps_journal)
 
 }  // namespace stridefuzz

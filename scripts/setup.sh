@@ -51,14 +51,33 @@ has_header() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ - &>/dev/null
 }
 
+# Prints a Python that has sys.monitoring, through which campaigns see what code they reach.
+monitoring_python() {
+  local python
+  for python in python3 python3.13 python3.12 deps/python/bin/python; do
+    "$python" -c 'import ensurepip, sys; sys.monitoring' 2>/dev/null && echo "$python" && return
+  done
+  if command -v micromamba >/dev/null; then
+    echo "setup: installing Python 3.12 into deps/python" >&2
+    micromamba create --quiet --yes --prefix "$PWD/deps/python" --channel conda-forge python=3.12 >&2
+    echo deps/python/bin/python
+  else
+    echo "setup: found neither Python 3.12 nor micromamba, so campaigns will not see coverage" >&2
+    need python3-venv:ensurepip >&2
+    echo python3
+  fi
+}
+
 # A virtual environment in the folder $1, with the other arguments installed.
 environment() {
   local folder=$1
   shift
   [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return 0
-  need python3-venv:ensurepip
   echo "setup: installing $* into $folder"
-  [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
+  if [[ ! -x $folder/bin/pip ]]; then
+    need python3-venv:ensurepip
+    python3 -m venv "$folder"
+  fi
   "$folder/bin/python" -m pip install --quiet "$@"
   echo "$*" >"$folder/installed"
 }
@@ -86,6 +105,7 @@ case ${1:-} in
     if [[ -n ${PYTHON:-} ]]; then
       command -v "$PYTHON" >/dev/null || fail "PYTHON=$PYTHON is not an interpreter"
     else
+      [[ -x .venv/bin/pip ]] || "$(monitoring_python)" -m venv .venv
       environment .venv 'torch>=2.11' numpy
     fi
     ;;

@@ -24,9 +24,10 @@ bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
 
 }  // namespace
 
-Campaign::Campaign(const RunSettings& settings)
+Campaign::Campaign(const RunSettings& settings, std::function<void(const Record&)> on_finding)
     : settings_(settings),
       deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
+      on_finding_(std::move(on_finding)),
       ledger_(settings, [this](const Record& record) { announce(record); }) {}
 
 int Campaign::run(const std::function<void(Workers&)>& work) {
@@ -79,6 +80,7 @@ int Campaign::conclude() {
   }
   ledger_.update([&](Summary& summary) {
     summary.inconclusive = why_inconclusive(summary, settings_, was_stopped_);
+    if (settings_.reports_coverage) summary.code = code_.report();
   });
   ledger_.save(/*is_finished=*/true);
   if (settings_.continues) ledger_.write_reports();
@@ -124,6 +126,11 @@ void Campaign::introduce(Workers& workers) {
   });
   progress_.say(fmt::format("Checking PyTorch {} on {} with seed {}", environment.torch_version,
                             environment.device, settings_.seed));
+  if (settings_.reports_coverage) {
+    CodeCensus census = workers.python().code_census();
+    if (census.empty()) progress_.say("--coverage counts no lines here: that needs Python 3.12");
+    code_.expect(std::move(census));
+  }
   for (const auto& [label, why] : workers.lacks().targets) {
     progress_.say(fmt::format("Skipping {}: {}", label, why));
   }
@@ -239,6 +246,7 @@ std::string Campaign::triage_or_set_aside(Workers& workers, const Hit& hit) {
 
 void Campaign::announce(const Record& record) {
   progress_.say(fmt::format("found {}: {}", record.id, record.what.title));
+  if (on_finding_) on_finding_(record);
   if (++announced_ == settings_.max_findings) request_stop();
 }
 

@@ -8,6 +8,7 @@
 #include "fuzz/campaign/triage.h"
 #include "fuzz/os/process.h"
 #include "fuzz/report/display.h"
+#include "fuzz/search/code_coverage.h"
 #include "fuzz/workers/workers.h"
 
 namespace stridefuzz {
@@ -17,7 +18,9 @@ namespace stridefuzz {
 class Campaign {
  public:
   // Throws UsageError if the folder cannot be used.
-  explicit Campaign(const RunSettings& settings);
+  // `on_finding` hears of each new one.
+  explicit Campaign(const RunSettings& settings,
+                    std::function<void(const Record&)> on_finding = {});
 
   // Calls `work` in each job, then writes and prints the summary. Returns the exit code.
   int run(const std::function<void(Workers&)>& work);
@@ -50,6 +53,7 @@ class Campaign {
 
   bool is_over() const { return Clock::now() >= deadline_; }
   Ledger& ledger() { return ledger_; }
+  CodeCoverage& code() { return code_; }
   Progress& progress() { return progress_; }
 
  private:
@@ -64,7 +68,9 @@ class Campaign {
   const RunSettings& settings_;
   const Clock::time_point start_ = Clock::now();
   const Clock::time_point deadline_;
+  const std::function<void(const Record&)> on_finding_;
   Ledger ledger_;
+  CodeCoverage code_;
   Progress progress_;
   std::once_flag introduced_;
   Clock::time_point saved_ = start_;

@@ -67,29 +67,6 @@ bool fails_steadily(Workers& workers, const Finding& finding, int runs) {
   return true;
 }
 
-// As PyTorch's CompilerBisector does, but by name, and from the narrowest kind of step.
-std::optional<std::string> guilty_pass(Workers& workers, const Finding& finding) {
-  constexpr size_t kMostTried = 16;
-  const Target& target = finding.target;
-  if (!target.pipeline->takes_options() || finding.first_backend != target.pipeline ||
-      !finding.case_source.empty() || is_fatal(finding.cause.kind))
-    return std::nullopt;
-  const auto is_gone_in = [&](const Report& report) {
-    return status_of(report, target).is_compared() &&
-           std::ranges::none_of(find_mismatches(report, target), [&](const Mismatch& x) {
-             return x.kind == finding.cause.kind || !is_metadata(x.kind);
-           });
-  };
-  const Report whole = workers.python().run_without("", finding.program, target);
-  if (whole.runs.empty() || is_gone_in(whole)) return std::nullopt;
-  const std::vector<std::string>& steps = whole.runs[0].compiler_steps;
-  for (size_t i = 0; i < std::min(steps.size(), kMostTried); ++i) {
-    if (is_gone_in(workers.python().run_without(steps[i], finding.program, target)))
-      return steps[i];
-  }
-  return std::nullopt;
-}
-
 void narrow_stage(Workers& workers, Finding& finding) {
   const Pipeline* first = finding.first_backend;
   if (first != nullptr && first->earlier_backends.empty()) finding.stage = "Dynamo";
@@ -147,7 +124,6 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
             : finding.target.pipeline;
   }
   narrow_stage(workers, finding);
-  finding.pass = guilty_pass(workers, finding);
   if (const auto& witness = finding.witness; witness && finding.first_backend == nullptr) {
     finding.first_backend =
         first_failing_backend(workers, witness->program, witness->target, witness->evidence.kind)

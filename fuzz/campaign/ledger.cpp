@@ -142,8 +142,10 @@ Ledger::Entry& Ledger::count_hit(const std::string& id) {
 }
 
 std::string Ledger::id_for(const Cause& cause) const {
-  const std::string id = id_among(id_of(cause), inherited().records);
-  return inherited().records.contains(id) ? id : id_among(id, folder_.known());
+  const auto is_in_folder = [&](const std::string& x) { return inherited().records.contains(x); };
+  const auto is_listed = [&](const std::string& x) { return folder_.known().contains(x); };
+  const std::string id = stored_id(cause, is_in_folder);
+  return is_in_folder(id) ? id : stored_id(cause, is_listed);
 }
 
 bool Ledger::claim(const Cause& cause) {

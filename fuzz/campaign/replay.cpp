@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "fuzz/campaign/guilty_pass.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/store/aliases.h"
 #include "oracle/reduce/exclude.h"
@@ -21,15 +22,22 @@ bool expects(const Program& program, const std::string& id) {
 
 // The cause's id, as the program states it if it does.
 std::string id_in(const Program& program, const Cause& cause) {
-  return stored_id(id_of(cause), [&](const std::string& id) { return expects(program, id); });
+  return stored_id(cause, [&](const std::string& id) { return expects(program, id); });
 }
 
 // The id with the hit's operand condition, by which a cause goes beside another of its id.
-std::optional<std::string> variant_id(const Hit& minimised, const Program& stored) {
+std::optional<std::string> variant_id(const Hit& minimised, Cause cause, const Program& stored) {
   const std::optional<OperandCondition> condition = condition_needed_by(minimised);
-  Cause cause = settled_cause(minimised);
   if (condition) cause.variant = words_of(*condition);
   return condition ? std::optional(id_in(stored, cause)) : std::nullopt;
+}
+
+// Without the pass, if that is how the --known file has it.
+Cause cause_among(const KnownFindings& known, Workers& workers, const Hit& minimised) {
+  Cause cause = cause_with_pass(workers, minimised);
+  const std::optional<std::string> earlier = id_without_pass(cause);
+  if (earlier && is_among(*earlier, known) && !is_among(id_of(cause), known)) cause.pass.reset();
+  return cause;
 }
 
 struct Settled {
@@ -37,16 +45,18 @@ struct Settled {
   OptionalText op;
 };
 
-Settled settle(Runner& runner, Hit hit, const Program& stored, const KnownFindings& known) {
+Settled settle(Workers& runner, Hit hit, const Program& stored, const KnownFindings& known) {
   const auto conditions_of = [&](const std::string& id) {
     const auto entry = known.find(id_among(id, known));
     return entry == known.end() ? std::vector<OperandCondition>() : entry->second.conditions;
   };
   // A stored finding has been minimised already.
   hit.is_minimal = true;
-  const Cause cause = settled_cause(hit);
+  Cause cause = settled_cause(hit);
+  if (!stored.expected.empty() && !expects(stored, id_in(stored, cause)))
+    cause = cause_with_pass(runner, hit);
   const std::string id = id_in(stored, cause);
-  if (const auto variant = variant_id(hit, stored); variant && expects(stored, *variant))
+  if (const auto variant = variant_id(hit, cause, stored); variant && expects(stored, *variant))
     return {*variant, cause.op};
   const bool is_beside = is_outside(hit, conditions_of(id));
   if (expects(stored, id) || (is_settled_at_once(hit.cause) && !is_beside)) return {id, cause.op};
@@ -56,9 +66,10 @@ Settled settle(Runner& runner, Hit hit, const Program& stored, const KnownFindin
           is_settled_at_once(hit.cause) ? std::nullopt : deeper_cause(runner, smallest)) {
     return settle(runner, *deeper, stored, known);
   }
-  Settled settled{id_in(stored, settled_cause(smallest)), settled_cause(smallest).op};
+  cause = cause_among(known, runner, smallest);
+  Settled settled{id_in(stored, cause), cause.op};
   if (is_outside(smallest, conditions_of(settled.id)))
-    settled.id = variant_id(smallest, stored).value_or(settled.id);
+    settled.id = variant_id(smallest, cause, stored).value_or(settled.id);
   return settled;
 }
 
@@ -81,7 +92,8 @@ std::vector<Target> targets_for(const Program& program, const ReplaySettings& se
 struct Results {
   std::map<std::string, std::string> by_id;
   std::set<std::string> compared_in;
-  std::set<std::string> ran_whole_in;  // A finding may be in a backward or binding that is refused.
+  // A finding may be in just the backward, binding or mode that was not compared.
+  std::set<std::string> ran_in_part_in;
 };
 
 void add_hits(Results& seen, Workers& runner, const Program& stored, const Target& target,
@@ -151,10 +163,13 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   bool is_all_tried = !seen.compared_in.empty();
   for (const Expectation& expected : program.expected) {
     if (seen.by_id.contains(expected.id)) continue;
-    const std::set<std::string>& tried_in = seen.ran_whole_in;
+    std::set<std::string> tried_in = seen.compared_in;
+    std::erase_if(tried_in, [&](const std::string& x) { return seen.ran_in_part_in.contains(x); });
     const bool is_tried =
         expected.pipeline.empty() ? !tried_in.empty() : tried_in.contains(expected.pipeline);
     is_all_tried = is_all_tried && is_tried;
+    result.is_untried =
+        result.is_untried || (!is_tried && seen.ran_in_part_in.contains(expected.pipeline));
     result.notes.push_back(
         is_tried ? fmt::format("gone from {}: {}", fmt::join(tried_in, ", "), expected.id)
                  : "not tried: " + expected.id);
@@ -172,7 +187,7 @@ Replayed replay_program(Workers& workers, Program program, const ReplaySettings&
   program.options = overridden(program.options, settings.setup.options);
   for (const Call& call : program.calls) {
     if (workers.lacks().ops.contains(call.op)) {
-      return {Status::skipped, false, {"this PyTorch has no " + call.op}};
+      return {.status = Status::skipped, .notes = {"this PyTorch has no " + call.op}};
     }
   }
   Replayed result;
@@ -186,15 +201,15 @@ Replayed replay_program(Workers& workers, Program program, const ReplaySettings&
     Verdict verdict = judge(workers, program, target);
     if (verdict.status == Verdict::Status::invalid) {
       const std::optional<size_t> call = verdict.reason->call;
-      return {Status::invalid,
-              false,
-              {fmt::format("eager fails{}: {}", call ? " in " + program.calls[*call].op : "",
-                           first_line(*verdict.reason))}};
+      return {
+          .status = Status::invalid,
+          .notes = {fmt::format("eager fails{}: {}", call ? " in " + program.calls[*call].op : "",
+                                first_line(*verdict.reason))}};
     }
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
-    if (verdict.is_compared() &&
-        std::ranges::count(verdict.exempted, Exemption::refused, &Exempted::why) == 0)
-      seen.ran_whole_in.insert(target.pipeline->name);
+    const bool lacks_mode = verdict.status == Verdict::Status::skipped && target.dynamic &&
+                            seen.compared_in.contains(target.pipeline->name);
+    if (!verdict.ran_whole() && !lacks_mode) seen.ran_in_part_in.insert(target.pipeline->name);
     add_hits(seen, workers, program, target, verdict, settings.known);
     std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }
@@ -205,19 +220,19 @@ Replayed replay_program(Workers& workers, Program program, const ReplaySettings&
 
 Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFindings& known) {
   if (repro.is_merged && !workers.setup().trusts_merged) {
-    return {
-        Status::skipped, false, {"it is code that a merge has brought; --trust-merged runs it"}};
+    return {.status = Status::skipped,
+            .notes = {"it is code that a merge has brought; --trust-merged runs it"}};
   }
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
       workers.python().run_repro(repro.repro, Target::default_compiler(), /*generates_code=*/false);
   if (!fails) {
-    return {Status::skipped,
-            false,
-            {"something else goes wrong in it; run it with python to see what"}};
+    return {.status = Status::skipped,
+            .notes = {"something else goes wrong in it; run it with python to see what"}};
   }
   if (!*fails) return {Status::fixed};
-  return {Status::still_fails, !is_among(repro.id, known), {}, {repro.id}};
+  return {
+      .status = Status::still_fails, .is_failure = !is_among(repro.id, known), .ids = {repro.id}};
 }
 
 }  // namespace

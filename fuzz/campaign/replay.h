@@ -29,6 +29,7 @@ struct Replayed {
 
   Status status = Status::skipped;
   bool is_failure = false;  // It shows a finding that nobody has accepted.
+  bool is_untried = false;  // The pipeline of a finding that it expects did not compare all of it.
   std::vector<std::string> notes;
   std::set<std::string> ids;  // Of the findings that it shows.
   std::set<std::string> compared_in;

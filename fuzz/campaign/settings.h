@@ -31,6 +31,7 @@ struct RunSettings {
   std::filesystem::path out;
   KnownFindings known;
   std::vector<std::filesystem::path> corpus;  // Case files and programs to mutate.
+  bool reports_coverage = false;
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.
 };

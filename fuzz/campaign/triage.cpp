@@ -1,5 +1,6 @@
 #include "fuzz/campaign/triage.h"
 
+#include "fuzz/campaign/guilty_pass.h"
 #include "fuzz/os/process.h"
 #include "oracle/reduce/minimise.h"
 #include "oracle/witness/witness.h"
@@ -60,7 +61,7 @@ std::optional<Hit> behind(Workers& workers, const Hit& rough, const Program& who
 
 // The blame is settled.
 std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_point deadline) {
-  Cause cause = settled_cause(rough);
+  Cause cause = cause_with_pass(workers, rough);
   // Its id is taken by a finding whose condition it does not meet, and its own is yet to be seen.
   const bool is_beside = ledger.is_beside(cause, rough);
   if (is_beside) cause.variant = "other";
@@ -72,6 +73,7 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
   std::optional<Finding> finding = make_finding(*smallest);
   if (!finding)
     return ledger.set_aside(id, &smallest->program, "it does not show in the program's results");
+  finding->cause = cause_with_pass(workers, *smallest, /*tries_lowerings=*/true);
   const std::optional<OperandCondition> condition = condition_needed_by(*smallest);
   const bool is_variant = condition && ledger.is_beside(finding->cause, *smallest) &&
                           !ledger.widens(finding->cause, *condition);

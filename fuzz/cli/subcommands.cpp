@@ -70,6 +70,7 @@ RunSettings read_run(const Arguments& given, const std::string& command) {
   settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
   settings.jobs = read_jobs(given);
   settings.guided = !given.has("unguided");
+  settings.reports_coverage = given.has("coverage");
   settings.max_findings = given.number("max-findings", 1, UINT64_MAX);
   settings.keep_programs = given.has("keep-programs");
   Policy& policy = settings.policy;
@@ -191,6 +192,7 @@ const std::vector<Subcommand>& subcommands() {
       {"ops", "A[,B...]", "use only these compute operators; views stay available"},
       {"calls", "N", "calls in each program (default: from 1 to 30)"},
       {"forward-only", nullptr, "generate no backward"},
+      {"coverage", nullptr, "report how much of PyTorch's compiler was reached"},
       {"unguided", nullptr, "take programs as they come, without regard to coverage"},
       {"max-findings", "N", "stop once this run has made so many findings"},
       {"bytes", "FILE...", "make the programs from these libFuzzer inputs, and keep them",

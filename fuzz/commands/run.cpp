@@ -24,12 +24,12 @@ class Fuzzer {
   explicit Fuzzer(const RunSettings& settings)
       : settings_(settings),
         is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
-        campaign_(settings),
+        campaign_(settings, [this](const Record& record) { reward_for(record); }),
         first_(settings.byte_files.empty()
                    ? campaign_.ledger().inherited().programs_from(settings.seed)
                    : 0),
         guide_(settings.seed, settings.guided, first_),
-        schedule_(settings.setup.targets, settings.guided) {}
+        schedule_(settings.setup.targets, settings.guided, settings.time.has_value()) {}
 
   int run() {
     guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
@@ -40,6 +40,8 @@ class Fuzzer {
       policy.missing_ops = workers.lacks().ops;
       const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
       policy.native_only = is_blind;
+      note_code(workers);
+      std::call_once(has_read_patterns_, [&] { read_patterns(workers); });
       // However short the time, something is checked.
       while ((is_blind ? check_next_batch(workers, policy) : check_next(workers, policy)) &&
              !campaign_.is_over()) {
@@ -53,17 +55,52 @@ class Fuzzer {
     return first_ + std::min(settings_.programs.value_or(UINT64_MAX), UINT64_MAX - first_);
   }
 
+  bool runs_inductor(const Workers& workers) const {
+    return std::ranges::any_of(settings_.setup.targets, [&](const Target& x) {
+      return x.pipeline->takes_options() && !workers.lacks().targets.contains(x.label());
+    });
+  }
+
+  void read_patterns(Workers& workers) {
+    const Policy& policy = settings_.policy;
+    const bool aims = settings_.guided && policy.ops.empty() && policy.min_calls < policy.max_calls;
+    if (!runs_inductor(workers) || !(aims || settings_.reports_coverage)) return;
+    const RegisteredPatterns registered = workers.python().patterns();
+    if (!registered.failure.empty())
+      campaign_.progress().say("Not aiming at Inductor's patterns: " + registered.failure);
+    for (const std::string& name : registered.names) campaign_.code().expect_pattern(name);
+    if (aims) guide_.aim_at(usable_patterns(registered));
+  }
+
+  // How much new code of the compiler the job has reached since it was last asked.
+  size_t note_code(Workers& workers) {
+    const bool is_of_use = settings_.reports_coverage || (settings_.time && !is_native_only_);
+    return is_of_use ? campaign_.code().add(workers.python().code_reached()) : 0;
+  }
+
+  // A screen finds nothing in its own name.
+  void reward_for(const Record& record) {
+    for (const Target& target : settings_.setup.targets) {
+      const Pipeline& pipeline = *target.pipeline;
+      const bool screens_for_it =
+          pipeline.only_screens && record.what.pass && pipeline.stands_for == record.what.pipeline;
+      if ((pipeline.name == record.what.pipeline || screens_for_it) &&
+          target.dynamic == record.what.dynamic)
+        schedule_.reward(target, gain_from(record.what.severity));
+    }
+  }
+
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
     const auto next = guide_.next(workers.engine(), policy, limit());
     try {
-      if (next) check(workers, next->second, next->first);
+      if (next) check(workers, *next);
     } catch (const InternalError& error) {
       // One program that we cannot observe is no reason to lose a night.
       campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
       campaign_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
-                               *next->second.program);
-      campaign_.ledger().set_aside("program-error-stridefuzz", &*next->second.program,
+                               *next->generated.program);
+      campaign_.ledger().set_aside("program-error-stridefuzz", &*next->generated.program,
                                    error.what());
     }
     return next.has_value();
@@ -81,12 +118,13 @@ class Fuzzer {
       order.bytes.push_back(settings_.byte_files.at(index + i));
     }
     for (const Generated& generated : workers.engine().generate(order)) {
-      check(workers, generated, index++);
+      check(workers, {index++, generated});
     }
     return true;
   }
 
-  void check(Workers& workers, const Generated& generated, uint64_t index) {
+  void check(Workers& workers, const Guide::Next& next) {
+    const auto& [index, generated, is_aimed] = next;
     if (!generated.program) {
       campaign_.count(std::nullopt);
       return campaign_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
@@ -112,9 +150,11 @@ class Fuzzer {
     if (all.may_suit_others()) campaign_.ledger().cover(program, generated.features);
     campaign_.triage(workers, all);
     for (const Hit& hit : all.hits) campaign_.look_behind(workers, hit, hit.target);
-    if (!schedule_.immediate().empty()) charge(schedule_.immediate()[0], start);
+    if (!schedule_.immediate().empty()) charge(workers, schedule_.immediate()[0], start);
     if (all.may_suit_others() && !has_killed_eager(all)) {
-      check_all(workers, schedule_.offer(program, generated.features, all.hits, counted));
+      check_all(workers,
+                schedule_.offer({.program = program, .counted = counted, .is_aimed = is_aimed},
+                                generated.features, all.hits));
     }
   }
 
@@ -126,7 +166,8 @@ class Fuzzer {
     const auto exists = [&](const CompilerOptions& x) {
       return workers.python().why_lacking(x).empty();
     };
-    return overridden(draw_options(*target.pipeline, choices, exists), settings_.setup.options);
+    return overridden(overridden(draw_options(*target.pipeline, choices, exists), program.options),
+                      settings_.setup.options);
   }
 
   static Program fitted(const Target& target, Program program, const CompilerOptions& options) {
@@ -188,11 +229,16 @@ class Fuzzer {
     const Target& target = assignment.target;
     std::vector<Offer> offers;
     if (assignment.offers.empty()) return offers;
-    const CompilerOptions options = options_for(workers, target, assignment.offers[0].program);
+    // Any of them may need an option, for its pattern.
+    Program first = assignment.offers[0].program;
+    for (const Offer& offer : assignment.offers)
+      first.options = overridden(first.options, offer.program.options);
+    const CompilerOptions options = options_for(workers, target, first);
     for (Offer offer : assignment.offers) {
       const Program program = fitted(target, offer.program, options);
       const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
-      if (target.mode().batch > 1) add_known_causes(workers, program, target, offer.exclusions);
+      if (target.batch() > 1 && !offer.is_aimed)
+        add_known_causes(workers, program, target, offer.exclusions);
       const size_t left_out =
           offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
       if (left_out > 0)
@@ -224,7 +270,11 @@ class Fuzzer {
         }
         has_checked_ = true;
       }
-      charge(target, start);
+      const size_t new_code = charge(workers, target, start);
+      if (new_code > 0 && target.pipeline->takes_options() && settings_.guided &&
+          !settings_.programs && getenv("G") && *getenv("G") == 'c') {
+        for (const Program& program : programs) guide_.follow_up(program);
+      }
     }
   }
 
@@ -241,11 +291,12 @@ class Fuzzer {
     if (!verdict.hits.empty()) campaign_.look_behind(workers, verdict.hits[0], target);
   }
 
-  // Without a time limit, what each target gets depends on the seed alone.
-  void charge(const Target& target, Clock::time_point start) {
-    if (settings_.time) {
-      schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
-    }
+  // Returns how much new code the turn has reached.
+  size_t charge(Workers& workers, const Target& target, Clock::time_point start) {
+    const size_t new_code = note_code(workers);
+    schedule_.reward(target, gain_from_code(new_code));
+    schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
+    return new_code;
   }
 
   const RunSettings& settings_;
@@ -254,6 +305,7 @@ class Fuzzer {
   const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
+  std::once_flag has_read_patterns_;
   std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();
 };

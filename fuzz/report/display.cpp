@@ -89,6 +89,26 @@ void print_not_compared(const Summary& summary) {
   for (const std::string& error : errors) std::cout << "  " << error << '\n';
 }
 
+// The largest of the files that were entered.
+void print_code(const CodeReport& code) {
+  constexpr size_t kRows = 15;
+  std::vector<std::pair<std::string, CodeReport::File>> files(code.files.begin(), code.files.end());
+  std::erase_if(files, [](const auto& x) { return x.second.reached == 0; });
+  std::ranges::sort(files, std::greater(), [](const auto& x) { return x.second.lines; });
+  files.resize(std::min(files.size(), kRows));
+  std::vector<std::vector<std::string>> rows{{"file", "lines", "reached", "branches taken"}};
+  for (const auto& [path, file] : files) {
+    rows.push_back({path, std::to_string(file.lines),
+                    fmt::format("{}%", 100 * file.reached / file.lines),
+                    std::to_string(file.branches)});
+  }
+  print_table(rows);
+  std::cout << fmt::format(
+      "{} of {} applied, {}\n", code.patterns_applied.size(),
+      counted(code.patterns_applied.size() + code.patterns_not_applied.size(), "pattern"),
+      counted(code.kernel_shapes.size(), "kernel shape"));
+}
+
 }  // namespace
 
 Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -118,6 +138,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
                     const std::filesystem::path& within) {
   const std::filesystem::path folder = within.empty() ? out : out / within;
   print_cases(summary.cases);
+  if (summary.code) print_code(*summary.code);
   print_not_compared(summary);
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
   std::vector<std::vector<std::string>> rows{

@@ -185,6 +185,25 @@ function showNotCompared() {
            html("pre", {}, `${x.message}\n\n${x.example}`.trim()))]));
 }
 
+function showCode() {
+  const code = facts.counts.code;
+  if (!code) return;
+  $("#code").hidden = false;
+  const folded = (names, what) =>
+    html("details", {}, html("summary", {}, `${number(names.length)} ${what}`),
+         html("pre", {}, names.join("\n")));
+  $("#patterns").append(folded(code.patterns_applied, "patterns were applied"),
+                        folded(code.patterns_not_applied, "were never applied"),
+                        folded(code.kernel_shapes, "shapes of kernel were generated"));
+  const files = Object.entries(code.files).sort(([, x], [, y]) => y.lines - x.lines);
+  const entered = files.filter(([, x]) => x.reached);
+  $("#patterns").append(folded(files.filter(([, x]) => !x.reached).map(([path]) => path),
+                               "files were never entered"));
+  fillTable($("#code table"), ["File", "Lines", "Reached", "Branches taken", "Never called"],
+    entered.map(([path, x]) => [path, number(x.lines), `${Math.floor(100 * x.reached / x.lines)}%`,
+                                number(x.branches), folded(x.never_called, "functions")]));
+}
+
 // ---- Over time
 
 // 1, 2 or 5 times a power of ten, of which at most five reach `most`.
@@ -288,6 +307,7 @@ function showRuns() {
 showRuns();
 showFindings();
 showMetAgain();
+showCode();
 showNotCompared();
 $("#charts").append(
   chart({causes: "causes"}),

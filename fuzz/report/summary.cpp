@@ -47,7 +47,8 @@ int Summary::exit_code() const {
 }
 
 void annotate(Record& record, const KnownFindings& known) {
-  const auto entry = known.find(id_among(record.id, known));
+  auto entry = known.find(id_among(record.id, known));
+  if (entry == known.end() && record.what.alias) entry = known.find(*record.what.alias);
   record.is_accepted = entry != known.end();
   record.link = record.is_accepted ? entry->second.link : "";
   record.note = record.is_accepted ? entry->second.note : "";

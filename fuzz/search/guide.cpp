@@ -17,6 +17,8 @@ constexpr std::array kTurns{Turn::open,     Turn::rotation, Turn::rotation, Turn
 constexpr uint64_t kMostCandidates = 8;
 constexpr uint64_t kMutants = 4;
 constexpr uint64_t kParentPeriod = 4;
+constexpr uint64_t kPatternPeriod = 3;
+constexpr size_t kMostToFollowUp = 200;
 constexpr int kEvenWeight = 7;
 constexpr size_t kOpsInRotation = 24;
 constexpr size_t kOpsBesideWrites = 3;
@@ -135,8 +137,38 @@ Order Guide::from_parents(const Policy& policy) const {
   return order;
 }
 
+void Guide::aim_at(std::vector<CompilerPattern> patterns) {
+  SeededChoices choices(~seed_, UINT64_MAX - 1);
+  for (const int64_t index : Dice(choices).permutation(std::ssize(patterns)))
+    patterns_.push_back(std::move(patterns[index]));
+}
+
+void Guide::follow_up(const Program& program) {
+  const std::lock_guard lock(mutex_);
+  to_follow_up_.push_back(program);
+  if (to_follow_up_.size() > kMostToFollowUp) to_follow_up_.pop_front();
+}
+
+std::optional<Order> Guide::aimed_at_compiler(const Policy& policy) {
+  Order order = sized(policy, 1, 5, 1);
+  SeededChoices choices(~seed_, count_);
+  if (count_ % (2 * kPatternPeriod) == 0 && !to_follow_up_.empty()) {
+    order.parents = {to_follow_up_[choices.below(std::ssize(to_follow_up_))]};
+  } else if (count_ % kPatternPeriod == kPatternPeriod - 1 && !patterns_.empty()) {
+    const uint64_t number = count_ / kPatternPeriod;
+    order.pattern = patterns_[number % patterns_.size()];
+    // First each is spelled as it is.
+    order.misses_pattern = number >= patterns_.size() && Dice(choices).chance(75);
+  } else {
+    return std::nullopt;
+  }
+  return order;
+}
+
 Order Guide::next_order(const Policy& policy) {
-  const Turn turn = kTurns.at(count_ % kTurns.size());
+  // Patterns take no turn away.
+  const uint64_t turns = count_ - (patterns_.empty() ? 0 : count_ / kPatternPeriod);
+  const Turn turn = kTurns.at(turns % kTurns.size());
   if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
   if (turn == Turn::open || aims_.empty()) return open(policy);
   if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
@@ -145,21 +177,24 @@ Order Guide::next_order(const Policy& policy) {
   return aimed(sized(policy, 1, 2, 2));
 }
 
-std::optional<std::pair<uint64_t, Generated>> Guide::next(EngineClient& engine,
-                                                          const Policy& policy, uint64_t limit) {
+std::optional<Guide::Next> Guide::next(EngineClient& engine, const Policy& policy, uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
-  const Generated best =
-      std::ranges::max(engine.generate(next_order(policy)), {}, [&](const Generated& x) {
+  const std::optional<Order> at_compiler = aimed_at_compiler(policy);
+  const Generated best = std::ranges::max(
+      engine.generate(at_compiler ? *at_compiler : next_order(policy)), {},
+      [&](const Generated& x) {
         if (!x.program) return -1.0;
         // One without features is one on which eager died.
         return x.features.empty() ? std::numeric_limits<double>::infinity()
                                   : coverage_.novelty_of(x.features, x.program->calls.size());
       });
-  if (coverage_.add(best.features) && is_guided_) corpus_.push_back(*best.program);
+  if (coverage_.add(best.features) && is_guided_ && !at_compiler &&
+      !(getenv("G") && *getenv("G") == 'c'))
+    corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
-  return std::pair(count_++, best);
+  return Next{count_++, best, at_compiler.has_value()};
 }
 
 }  // namespace stridefuzz

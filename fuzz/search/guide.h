@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fuzz/workers/engine_client.h"
+#include "fuzz/workers/python_runner.h"
 #include "fuzz/workers/setup.h"
 #include "generators/coverage.h"
 
@@ -26,9 +27,18 @@ class Guide {
   // The same: what earlier runs have reached, and the texts of the programs that did.
   void inherit(const Features& features, const std::vector<std::string>& corpus);
 
-  // The next program and its number, unless that would be `limit`.
-  std::optional<std::pair<uint64_t, Generated>> next(EngineClient& engine, const Policy& policy,
-                                                     uint64_t limit);
+  // The same: one in three is to spell one of these, or nearly.
+  void aim_at(std::vector<CompilerPattern> patterns);
+  // It has reached new code in the compiler, so mutants of it are to follow.
+  void follow_up(const Program& program);
+
+  struct Next {
+    uint64_t number = 0;
+    Generated generated;
+    bool is_aimed = false;  // At the compiler.
+  };
+  // Nothing if its number would be `limit`.
+  std::optional<Next> next(EngineClient& engine, const Policy& policy, uint64_t limit);
 
  private:
   void begin(const Policy& policy);
@@ -41,6 +51,7 @@ class Guide {
   // A short one of writes and views, with a few other operators.
   Order writes(const Policy& policy) const;
   Order next_order(const Policy& policy);
+  std::optional<Order> aimed_at_compiler(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
 
@@ -54,11 +65,16 @@ class Guide {
   Coverage coverage_;
   std::deque<Program> corpus_;
   std::vector<Program> parents_;
+  std::vector<CompilerPattern> patterns_;
+  std::deque<Program> to_follow_up_;
 };
 
 // Excerpts of the programs and case files at the paths, and in the folders among them. Throws
 // UsageError for one that gives none.
 std::vector<Program> read_seeds(const std::vector<std::filesystem::path>& paths,
                                 const Setup& setup);
+
+// Those that a program can spell.
+std::vector<CompilerPattern> usable_patterns(const RegisteredPatterns& registered);
 
 }  // namespace stridefuzz

@@ -10,9 +10,22 @@
 namespace stridefuzz {
 namespace {
 
-constexpr size_t kMostWaiting = 1000;
+constexpr size_t kMostWaiting = 200;
 constexpr size_t kCallsInFullBatch = 48;
 constexpr int kCallsInRound = 3000;
+
+// Beside a target with a period of 1, it would get one program in so many.
+size_t period_of(const Target& target) {
+  const Pipeline& pipeline = *target.pipeline;
+  if (target.dynamic) return 100;
+  if (pipeline.cost == Cost::cheap) return pipeline.checks_eager ? 4 : 1;
+  return pipeline.cost == Cost::expensive || target.batch() > 1 ? 8 : 6;
+}
+
+double usual_turn_of(const Target& target) {
+  const Cost cost = target.pipeline->cost;
+  return cost == Cost::expensive ? 4 : cost == Cost::moderate ? 0.5 : 0.05;
+}
 
 template <typename Waiting>
 size_t calls_in(const Waiting& waiting) {
@@ -64,96 +77,121 @@ void leave_out_stale_calls(Offer& offer, std::map<std::pair<std::string, bool>, 
 
 }  // namespace
 
-Schedule::Schedule(const std::vector<Target>& targets, bool is_guided) : is_guided_(is_guided) {
-  const auto period_of = [](const Target& target) { return target.mode().period; };
-  const int least = period_of(std::ranges::min(targets, {}, period_of));
+Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, bool is_timed)
+    : is_guided_(is_guided), is_timed_(is_timed) {
+  const size_t least = period_of(std::ranges::min(targets, {}, period_of));
+  double importance = 0;
   for (const Target& target : targets) {
-    if (period_of(target) == least) base_share_ = std::max(base_share_, target.mode().share);
-    if (period_of(target) == least && target.mode().batch == 1) {
+    if (period_of(target) == least) importance += importance_of(target);
+    if (period_of(target) == least && target.batch() == 1) {
       immediate_.push_back(target);
     } else {
-      queues_.push_back({target, static_cast<size_t>((period_of(target) + least - 1) / least)});
+      queues_.push_back({target, (period_of(target) + least - 1) / least,
+                         Budget(importance_of(target), usual_turn_of(target))});
     }
   }
+  of_cheapest_ = Budget(importance, 0);
 }
 
-std::vector<Assignment> Schedule::offer(const Program& program, const Features& features,
-                                        const std::vector<Hit>& hits,
-                                        const std::shared_ptr<std::once_flag>& counted) {
+bool Schedule::is_due(const Queue& queue) const {
+  const size_t batch = queue.target.batch();
+  if (queue.period == 1)
+    return queue.waiting.size() >= batch || calls_in(queue.waiting) >= kCallsInFullBatch;
+  return is_timed_ ? queue.waiting.size() >= batch && queue.budget.is_behind(of_cheapest_)
+                   : queue.offered % (queue.period * batch) == 0;
+}
+
+std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& features,
+                                        const std::vector<Hit>& hits) {
   const std::lock_guard lock(mutex_);
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
-    const size_t batch = queue.target.mode().batch;
-    const Exclusions exclusions = exclusions_for(queue.target, program, hits);
-    queue.waiting.push_back({{program, exclusions, exclusions.calls.size(), counted}, features});
+    Offer& own = queue.waiting.emplace_back(Waiting{offer, features}).offer;
+    own.exclusions = exclusions_for(queue.target, offer.program, hits);
+    own.calls_to_blame = own.exclusions.calls.size();
+    own.is_aimed = offer.is_aimed && queue.target.pipeline->takes_options();
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
-    const Mode& mode = queue.target.mode();
-    const bool may_run =
-        queue.period == 1 || (std::cmp_greater_equal(queue.offered, mode.delay) &&
-                              queue.seconds * base_share_ <= base_seconds_ * mode.share);
-    const bool is_full = queue.period == 1 && calls_in(queue.waiting) >= kCallsInFullBatch;
-    if ((++queue.offered % (queue.period * batch) == 0 || is_full) && may_run) {
-      due.push_back(take_from(queue));
-    }
+    ++queue.offered;
+    if (!is_due(queue)) continue;
+    queue.budget.begin_turn();
+    due.push_back(take_from(queue));
   }
   return due;
 }
 
+Budget& Schedule::budget_of(const Target& target) {
+  const auto queue = std::ranges::find(queues_, target, &Queue::target);
+  return queue == queues_.end() || queue->period == 1 ? of_cheapest_ : queue->budget;
+}
+
 void Schedule::charge(const Target& target, double seconds) {
   const std::lock_guard lock(mutex_);
-  const auto queue = std::ranges::find(queues_, target, &Queue::target);
-  (queue == queues_.end() || queue->period == 1 ? base_seconds_ : queue->seconds) += seconds;
+  budget_of(target).end_turn(seconds);
+}
+
+void Schedule::reward(const Target& target, double gain) {
+  const std::lock_guard lock(mutex_);
+  budget_of(target).reward(gain);
 }
 
 std::vector<Assignment> Schedule::flush() {
   const std::lock_guard lock(mutex_);
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
-    if (queue.period == 1 || !queue.has_had_any) due.push_back(take_from(queue));
+    if (queue.period == 1 || queue.taken == 0) due.push_back(take_from(queue));
   }
   return due;
 }
 
-// Only a compiler can show how it treats writes and aliases, so every other turn goes to those.
-// They would never win against the many operators and layouts that it has not had.
-double Schedule::novelty_of(const Waiting& waiting, const Queue& queue) {
+// Only a compiler can show how it treats writes and aliases, so every other pick goes to those.
+// They would never win against the many operators and layouts that it has not had. Nor would the
+// programs that are aimed at Inductor, so between any two picks it takes the oldest of those.
+double Schedule::appeal_of(const Waiting& waiting, const Queue& queue) const {
+  if (!is_guided_) return 0;
+  const Pipeline& pipeline = *queue.target.pipeline;
+  const size_t pick = pipeline.takes_options() ? queue.taken / 2 : queue.taken;
+  if (waiting.offer.is_aimed && (queue.taken % 2 == 0 || pipeline.only_screens))
+    return std::numeric_limits<double>::infinity();
   const size_t calls = waiting.offer.program.calls.size();
   const double of_all = queue.coverage.novelty_of(waiting.features, calls);
-  if (!queue.is_turn_of_writes) return of_all;
+  if (pick % 2 == 0 || !pipeline.is_compiler()) return of_all;
   const double of_writes = queue.coverage.novelty_of_writes(waiting.features, calls);
   // Without a write, a program comes last.
   return of_writes > 0 ? of_writes : -1 / of_all;
 }
 
-// One backward makes a whole batch a training graph, and inference has passes of its own.
-void Schedule::keep_one_kind(Queue& queue) {
-  const auto is_other_kind = [&](const Waiting& x) {
-    return x.offer.program.has_backward() != queue.is_training_turn;
-  };
-  if (!std::ranges::all_of(queue.waiting, is_other_kind))
-    std::erase_if(queue.waiting, is_other_kind);
-  queue.is_training_turn = !queue.is_training_turn;
-}
-
 Assignment Schedule::take_from(Queue& queue) const {
-  if (queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) keep_one_kind(queue);
+  const Pipeline& pipeline = *queue.target.pipeline;
+  const bool picks = queue.period > 1;
+  // One backward makes a whole batch a training graph, and inference has passes of its own.
+  queue.is_training_turn = !queue.is_training_turn;
+  const auto is_of_turn = [&](const Waiting& x) {
+    return !picks || (!pipeline.takes_options() && !pipeline.is_users) ||
+           x.offer.program.has_backward() == queue.is_training_turn;
+  };
+  if (std::ranges::none_of(queue.waiting, is_of_turn))
+    queue.is_training_turn = !queue.is_training_turn;
   Assignment assignment{queue.target};
   size_t calls = 0;
-  while (!queue.waiting.empty() && std::ssize(assignment.offers) < queue.target.mode().batch &&
-         (calls < kCallsInFullBatch || queue.period == 1)) {
-    const auto best = std::ranges::max_element(
-        queue.waiting, {}, [&](const Waiting& x) { return is_guided_ ? novelty_of(x, queue) : 0; });
-    queue.is_turn_of_writes = !queue.is_turn_of_writes && queue.target.pipeline->is_compiler();
-    queue.coverage.add(best->features);
-    queue.has_had_any = true;
-    Offer& offer = assignment.offers.emplace_back(best->offer);
-    if (is_guided_ && queue.period > 1 && queue.target.pipeline->cost == Cost::expensive) {
-      leave_out_stale_calls(offer, queue.times_given);
+  while (std::ssize(assignment.offers) < queue.target.batch() &&
+         (calls < kCallsInFullBatch || !picks)) {
+    auto best = queue.waiting.end();
+    double greatest = 0;
+    for (auto x = queue.waiting.begin(); x != queue.waiting.end(); ++x) {
+      if (!is_of_turn(*x)) continue;
+      const double appeal = appeal_of(*x, queue);
+      if (best == queue.waiting.end() || appeal > greatest)
+        std::tie(best, greatest) = std::pair(x, appeal);
     }
+    if (best == queue.waiting.end()) break;
+    ++queue.taken;
+    queue.coverage.add(best->features);
+    Offer& offer = assignment.offers.emplace_back(best->offer);
+    if (is_guided_ && picks && pipeline.cost == Cost::expensive && !offer.is_aimed)
+      leave_out_stale_calls(offer, queue.times_given);
     calls += offer.program.calls.size() - offer.exclusions.calls.size();
     queue.waiting.erase(best);
   }
-  queue.waiting.clear();
   return assignment;
 }
 

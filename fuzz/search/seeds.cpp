@@ -23,6 +23,22 @@ std::vector<Program> programs_at(const std::filesystem::path& path, PythonRunner
 
 }  // namespace
 
+std::vector<CompilerPattern> usable_patterns(const RegisteredPatterns& registered) {
+  std::vector<CompilerPattern> patterns;
+  for (const auto& [name, recordings] : registered.recorded) {
+    const std::vector<Program> programs = import_recordings(recordings).programs;
+    if (!programs.empty() && !programs[0].calls.empty()) patterns.push_back({name, programs[0]});
+  }
+  for (const Json& written : registered.written) {
+    try {
+      patterns.push_back(written);
+    } catch (const ParseError&) {
+      continue;  // The report lists it among those that were never applied.
+    }
+  }
+  return patterns;
+}
+
 std::vector<Program> read_seeds(const std::vector<std::filesystem::path>& paths,
                                 const Setup& setup) {
   std::vector<Program> seeds;

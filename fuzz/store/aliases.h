@@ -3,11 +3,13 @@
 #include <map>
 #include <string>
 
+#include "oracle/blame/cause.h"
+
 namespace stridefuzz {
 
 // By an id of today, each under which an earlier release reported the same cause. A cause that is
 // split has an entry for each part. Only tests add to it while running.
-// No id has changed since release f0a9018. An entry reads {"roll-stride-half", "roll-stride"}.
+// An entry reads {"roll-stride-half", "roll-stride"}.
 inline std::multimap<std::string, std::string> id_aliases{};
 
 // The id under which a known file, a database or a program has the cause; else `id` itself.
@@ -18,6 +20,20 @@ std::string stored_id(const std::string& id, const IsStored& is_stored) {
     if (is_stored(alias->second)) return alias->second;
   }
   return id;
+}
+
+// Release f0a9018 did not name the pass. Nothing if that makes no difference.
+inline std::optional<std::string> id_without_pass(Cause cause) {
+  const std::string id = id_of(cause);
+  cause.pass.reset();
+  return id_of(cause) == id ? std::nullopt : std::optional(id_of(cause));
+}
+
+template <typename IsStored>
+std::string stored_id(const Cause& cause, const IsStored& is_stored) {
+  std::string id = stored_id(id_of(cause), is_stored);
+  const std::string earlier = stored_id(id_without_pass(cause).value_or(id), is_stored);
+  return !is_stored(id) && is_stored(earlier) ? earlier : id;
 }
 
 template <typename ById>

@@ -24,6 +24,7 @@ void Counts::add(const Counts& other) {
            sum.skipped + tally.skipped,   sum.calls + tally.calls,
            sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs};
   }
+  if (other.code && (!code || other.code->size() > code->size())) code = other.code;
   missing_ops.insert(other.missing_ops.begin(), other.missing_ops.end());
   for (const auto& [id, met] : other.known) {
     known[id] = {met.link, met.note, known[id].hits + met.hits};

@@ -3,6 +3,7 @@
 #include <set>
 #include <tuple>
 
+#include "fuzz/store/code_report.h"
 #include "fuzz/store/record.h"
 #include "oracle/repro/repro.h"
 
@@ -53,6 +54,7 @@ struct Counts : Totals {
   std::map<std::string, MetAgain> known;
   // By pipeline, exemption and Exempted::kind.
   std::map<std::array<std::string, 3>, NotCompared> not_compared;
+  std::optional<CodeReport> code;  // With --coverage. Of several runs, that which reached most.
 
   void add(const Counts& other);
 };

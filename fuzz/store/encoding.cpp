@@ -16,6 +16,7 @@ void to_json(Json& to, const Counts& counts) {
   to = static_cast<const Totals&>(counts);
   to["programs_digest"] = fmt::format("{:016x}", counts.programs_digest);
   to["operators"]["missing"] = counts.missing_ops;
+  to["code"] = counts.code;
   to["known"] = Json::array();
   for (const auto& [id, met] : counts.known) to["known"].emplace_back(met)["id"] = id;
   to["not_compared"] = Json::array();
@@ -32,6 +33,7 @@ void from_json(const Json& from, Counts& counts) {
   from_json(from, static_cast<Totals&>(counts));
   counts.programs_digest = std::stoull(from.at("programs_digest").get<std::string>(), nullptr, 16);
   from.at("operators").at("missing").get_to(counts.missing_ops);
+  from.value("code", Json()).get_to(counts.code);
   for (const Json& met : from.at("known")) met.get_to(counts.known[met.at("id")]);
   for (const Json& entry : from.value("not_compared", Json::array())) {
     const std::string kind = entry.at("kind").get<OptionalText>().value_or("");

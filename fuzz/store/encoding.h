@@ -10,6 +10,8 @@ STRIDEFUZZ_JSON(MinimisingCost, checks, seconds)
 STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs)
 STRIDEFUZZ_JSON(NotCompared, count, example, message)
 STRIDEFUZZ_JSON(MetAgain, link, note, hits)
+STRIDEFUZZ_JSON(CodeReport::File, lines, reached, branches, never_called)
+STRIDEFUZZ_JSON(CodeReport, files, patterns_applied, patterns_not_applied, kernel_shapes)
 STRIDEFUZZ_JSON(Totals, programs, valid, nodes, unrepeatable, cpu_seconds, known_seconds, pipelines)
 
 void to_json(Json& to, const NamedLayout& layout);
@@ -17,7 +19,7 @@ void from_json(const Json& from, NamedLayout& layout);
 STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops, expected, actual,
                 repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
-                cuda_repro, simulated, options, pass)
+                cuda_repro, simulated, options, pass, alias)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

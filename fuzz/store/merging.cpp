@@ -76,11 +76,14 @@ bool merge_runs(Contents& addition, const Contents& own, const Contents& source)
 }
 
 // Gives each finding the id under which another of the folders has its cause, if one does.
-void use_stored_ids(Contents& source, const std::set<std::string>& stored) {
+// `earliest` are the ids that release f0a9018 has written.
+void use_stored_ids(Contents& source, const std::set<std::string>& stored,
+                    const std::set<std::string>& earliest) {
   for (auto [id, record] : std::exchange(source.records, {})) {
     const std::string own_id = id;
     record.id =
         stored_id(id, [&](const std::string& x) { return x != own_id && stored.contains(x); });
+    if (record.what.alias && earliest.contains(*record.what.alias)) record.id = *record.what.alias;
     if (record.id != id) {
       set_paths(record, source.files.at(id));
       source.files.try_emplace(record.id, source.files.at(id));
@@ -96,11 +99,16 @@ void use_stored_ids(Contents& source, const std::set<std::string>& stored) {
 
 Contents merged(const Contents& own, std::vector<Contents> sources) {
   std::set<std::string> stored;
-  for (const auto& entry : own.records) stored.insert(entry.first);
-  for (const Contents& source : sources) {
-    for (const auto& entry : source.records) stored.insert(entry.first);
-  }
-  for (Contents& source : sources) use_stored_ids(source, stored);
+  std::set<std::string> earliest;
+  const auto note_ids = [&](const Contents& contents) {
+    for (const auto& [id, record] : contents.records) {
+      stored.insert(id);
+      if (!record.what.merged) earliest.insert(id);
+    }
+  };
+  note_ids(own);
+  std::ranges::for_each(sources, note_ids);
+  for (Contents& source : sources) use_stored_ids(source, stored, earliest);
 
   Contents addition{.records = own.records};
   std::map<std::string, std::vector<Copy>> copies;

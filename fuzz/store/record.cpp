@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fuzz/store/aliases.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -41,7 +43,8 @@ Record record_of(const Finding& finding, const std::string& device) {
       .device = device};
   what.merged = false;
   what.simulated = finding.is_simulated;
-  what.pass = finding.pass;
+  what.pass = finding.pass();
+  what.alias = id_without_pass(finding.cause);
   for (const auto& [name, value] : finding.program.options) what.options[name] = json_of(value);
   if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
   if (finding.case_source.empty()) {

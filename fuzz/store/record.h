@@ -67,6 +67,7 @@ struct Record {
     bool simulated = false;
     Json options = Json::object();
     OptionalText pass;
+    OptionalText alias;  // Its id in release f0a9018, if that is another.
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);

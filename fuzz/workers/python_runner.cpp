@@ -50,8 +50,8 @@ struct PythonRunner::Request {
   SourceOptions options;
   std::optional<Suspects> suspects;
   std::string operands_folder;
-  bool is_canary = false;               // The program is that of canary.py.
-  std::optional<std::string> left_out;  // One of the compiler's steps.
+  bool is_canary = false;  // The program is that of canary.py.
+  std::optional<CompilerStep> left_out;
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -166,10 +166,10 @@ Report PythonRunner::run(const Program& program, const Target& target) {
   return ask(request_for(program, target));
 }
 
-Report PythonRunner::run_without(const std::string& compiler_step, const Program& program,
+Report PythonRunner::run_without(const CompilerStep& step, const Program& program,
                                  const Target& target) {
   Request request = request_for(program, target);
-  request.left_out = compiler_step;
+  request.left_out = step;
   return ask(request);
 }
 
@@ -210,6 +210,8 @@ Report PythonRunner::ask(const Request& request) {
             {"name", pipeline.name},
             {"joins_kernels", pipeline.builds_kernels &&
                                   (optimises == options.end() || optimises->second != Arg(true))},
+            {"watches_code", watches_code_},
+            {"runs_inductor", pipeline.takes_options()},
             {"left_out", request.left_out},
             {"pipeline",
              {{"modules", source_of(target, request.options)},
@@ -275,6 +277,24 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
     worker_->retire();  // It or its fork server was killed. A new one has a new server.
   }
   return std::nullopt;
+}
+
+CodeReached PythonRunner::code_reached() {
+  watches_code_ = true;
+  const auto answer = worker_->ask({{"reached", true}});
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr ? reply->get<CodeReached>() : CodeReached{};
+}
+
+CodeCensus PythonRunner::code_census() { return reply_to(*worker_, {{"census", true}}); }
+
+RegisteredPatterns PythonRunner::patterns() {
+  worker_->retire();  // They are registered once in a process, and that has to be watched.
+  const auto answer =
+      worker_->ask({{"patterns", environment().device}},
+                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
+  if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
+  return std::get<Json>(answer);
 }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "fuzz/os/scratch.h"
+#include "fuzz/workers/code_reached.h"
 #include "fuzz/workers/worker.h"
 #include "oracle/repro/repro.h"
 #include "pipelines/source.h"
@@ -22,6 +23,21 @@ struct CaseFile {
   std::string prelude;  // Nor its functions.
   std::vector<Recording> recordings;
 };
+
+// The patterns that Inductor has registered.
+struct RegisteredPatterns {
+  struct Recorded {
+    std::string name;
+    std::vector<Recording> recordings;
+  };
+
+  std::set<std::string> names;
+  std::vector<Recorded> recorded;  // From the functions that they were traced from.
+  std::vector<Json> written;       // From their trees. Each is to be a CompilerPattern.
+  std::string failure;             // Why there are none.
+};
+STRIDEFUZZ_JSON(RegisteredPatterns::Recorded, name, recordings)
+STRIDEFUZZ_JSON(RegisteredPatterns, names, recorded, written, failure)
 
 // Runs programs in a warm worker in the user's PyTorch.
 class PythonRunner final : public Runner {
@@ -43,9 +59,8 @@ class PythonRunner final : public Runner {
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
-  // Lists Inductor's steps in each run. It leaves out the one of that name, if there is one.
-  Report run_without(const std::string& compiler_step, const Program& program,
-                     const Target& target);
+  // Lists Inductor's steps in each run. It leaves out `step`, if that is one of them.
+  Report run_without(const CompilerStep& step, const Program& program, const Target& target);
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
   // Throws UsageError for an error in the file.
@@ -66,6 +81,11 @@ class PythonRunner final : public Runner {
   // What a compiler turns the operator into, if that is written in Python.
   std::optional<Rule> rule_for(const std::string& op, const Target& target);
 
+  // Since the last call. Workers watch for it from the first call on.
+  CodeReached code_reached();
+  CodeCensus code_census();
+  RegisteredPatterns patterns();
+
  private:
   struct Request;
 
@@ -84,6 +104,7 @@ class PythonRunner final : public Runner {
   std::map<std::string, std::vector<std::string>> sources_;  // Filling a template takes long.
   std::filesystem::path case_path_;
   CaseFile case_;
+  bool watches_code_ = false;
   bool knows_operators_ = false;
 };
 

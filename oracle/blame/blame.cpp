@@ -224,8 +224,12 @@ std::vector<Hit> blame_real_compiler(Runner& runner, const FailedRun& seen) {
   const Target real = Target::of(seen.target.pipeline->stands_for, seen.target.dynamic);
   Verdict verdict = judge(runner, seen.program, real);
   std::ranges::move(verdict.exempted, std::back_inserter(seen.exempted));
-  if (verdict.hits.empty() && verdict.is_compared())
-    seen.exempted.push_back(exempted(Exemption::not_when_compiled, seen.mismatches[0]));
+  if (verdict.hits.empty()) {
+    // Only a compiler that has run can clear what the screen showed.
+    const auto why =
+        verdict.is_compared() ? Exemption::not_when_compiled : Exemption::no_guilty_step;
+    seen.exempted.push_back(exempted(why, seen.mismatches[0]));
+  }
   return verdict.hits;
 }
 

@@ -4,9 +4,24 @@ namespace stridefuzz {
 
 STRIDEFUZZ_ENUM(Mechanism, pointwise, write, resize, inplace_view, saved_tensor)
 
+namespace {
+
+// A pass may have any name.
+std::string as_word(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return name.erase(0, std::min(name.find_first_not_of('_'), name.size() - 1));
+}
+
+}  // namespace
+
 std::string id_of(const Cause& cause) {
   std::string id = cause.op.value_or("program");
   if (cause.shared) id = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
+  // A pattern spans several operators, and a lowering is its operator's own.
+  using StepKind = CompilerStep::Kind;
+  const StepKind step = cause.pass ? cause.pass->kind : StepKind::lowering;
+  if (step == StepKind::pattern) id = as_word(cause.pass->name);
   if (id.starts_with("aten.")) id.erase(0, id.find('.') + 1);
   if (id.ends_with(".default")) id.erase(id.rfind('.'));
   const auto add_if = [&](bool holds, std::string_view word) {
@@ -24,6 +39,7 @@ std::string id_of(const Cause& cause) {
   add_if(cause.kind == Kind::error && !type.empty() && type != "RuntimeError", type);
   add_if(cause.in_meta_kernel, "meta");
   for (const NeedInfo& x : need_table()) add_if(cause.needs.contains(x.need), x.name);
+  if (step == StepKind::pass || step == StepKind::scheduler) id += "-" + as_word(cause.pass->name);
   // An id is to be short, so it has the last part of each name.
   for (const std::string& option : cause.options)
     add_if(true, option.substr(option.rfind('.') + 1));

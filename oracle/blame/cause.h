@@ -75,7 +75,8 @@ struct Cause {
   // These tell two causes in one operator apart.
   bool in_meta_kernel = false;  // As opposed to a decomposition of the same name.
   Needs needs;
-  std::set<std::string> options;  // Of PyTorch's, those that it needs.
+  std::set<std::string> options;     // Of PyTorch's, those that it needs.
+  std::optional<CompilerStep> pass;  // Without it, the bug is gone.
   std::string variant;  // What its operands are like, if a known cause has the id without that.
 
   bool is_in_rule() const { return std::holds_alternative<std::monostate>(context); }

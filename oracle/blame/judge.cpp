@@ -131,7 +131,7 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   }
   for (const Exempted& use : verdict.exempted) {
     if (use.why != Exemption::no_guilty_step) continue;
-    verdict.unjudged_outputs += use.site->role == Role::output ? 1 : 0;
+    verdict.unjudged_outputs += use.site && use.site->role == Role::output ? 1 : 0;
     // It was seen to differ, so it does not pass for agreeing.
     if (verdict.hits.empty()) verdict.status = Verdict::Status::unrepeatable;
   }

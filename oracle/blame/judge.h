@@ -58,6 +58,13 @@ struct Verdict {
   uint64_t unjudged_outputs = 0;
 
   bool is_compared() const { return status == Status::compared; }
+  // Under every binding, and with its backward.
+  bool ran_whole() const {
+    return is_compared() && std::ranges::none_of(exempted, [](const Exempted& x) {
+             return x.why == Exemption::refused || x.why == Exemption::nothing_compiled ||
+                    x.why == Exemption::no_guilty_step;
+           });
+  }
   // It is a sound program, whatever this pipeline made of it.
   bool may_suit_others() const { return status != Status::invalid && status != Status::lost; }
   // Takes over the hits of another pipeline in the same program.

@@ -137,6 +137,17 @@ struct Drift {
   double share = 1;  // and that as a part of the largest element. 1 stands for any greater change.
 };
 
+// Something that Inductor does to a program, and can be made to leave out.
+struct CompilerStep {
+  enum class Kind : uint8_t { pattern, pass, scheduler, lowering };
+
+  Kind kind = Kind::pattern;
+  std::string name;
+
+  bool operator==(const CompilerStep&) const = default;
+};
+STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, lowering)
+
 // Eager beside the pipeline, under one binding or on one step.
 struct Run {
   std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
@@ -153,7 +164,7 @@ struct Run {
   FactsByRole traced;
   std::map<Site, Values> values;
   std::optional<Step> step;
-  std::vector<std::string> compiler_steps;  // What Inductor did, if that was asked for.
+  std::vector<CompilerStep> compiler_steps;  // What Inductor did, if that was asked for.
 };
 
 // What a case file's program did under one binding, in eager.

@@ -31,7 +31,7 @@ std::string outcome_of(const Mismatch& evidence, const Target& target) {
 std::string facts_about(const Finding& finding) {
   std::string text = fmt::format("first stage that diverges: {}\n", finding.stage);
   if (finding.rule) text += fmt::format("rule: {}\n", text_of(*finding.rule));
-  if (finding.pass) text += fmt::format("gone without: {}\n", *finding.pass);
+  if (const auto pass = finding.pass()) text += fmt::format("gone without: {}\n", *pass);
   if (!finding.program.options.empty())
     text += fmt::format("needs the options: {}\n", to_text(finding.program.options));
   if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);

@@ -67,6 +67,10 @@ else:
                     try:
                         hole.run_pipeline()
                     except Exception as error:
+                        if hole.is_simulated:
+                            cause = getattr(error, "inner_exception", error)
+                            if isinstance(cause, hole.simulator_limit):
+                                raise
                         traceback.print_exc()
                         actual: Any = f"raises {type(error).__name__}"
                 else:

@@ -52,7 +52,6 @@ struct Finding {
   std::optional<OperandCondition> operand_condition;
   std::optional<Witness> witness;
   const Pipeline* first_backend = nullptr;  // Of torch.compile, in which it or its witness fails.
-  std::optional<std::string> pass;          // The step of Inductor's without which the bug is gone.
   bool is_simulated = false;
   std::optional<FailureRate> flaky;
   MinimisingCost minimising;
@@ -63,6 +62,10 @@ struct Finding {
            (cause.kind == Kind::value || cause.kind == Kind::error);
   }
   bool rests_on_caveat() const { return caveat || (witness && witness->is_caveat); }
+  std::optional<std::string> pass() const {
+    return cause.pass ? std::optional(name_of(cause.pass->kind) + " " + cause.pass->name)
+                      : std::nullopt;
+  }
   Severity severity() const;
   // The witness, in the form from which a repro is written.
   Finding as_witnessed() const;

@@ -129,7 +129,7 @@ def test_jobs_are_spread_over_the_gpus_and_clear_up_their_files(
     """)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-a,GPU-b")
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    options = ("--pipeline", "decomp", "--ops", "neg", "--programs", 4, "--jobs", 2)
+    options = ("--pipeline", "decomp", "--ops", "neg", "--programs", 4, "--jobs", 2, "--seed", 1)
     assert stridefuzz("run", *options, "--python", python, "--out", tmp_path).returncode == 0
     assert {path.name for path in (tmp_path / "seen").iterdir()} == {"GPU-a", "GPU-b"}
     assert list((tmp_path / "tmp").rglob("litter*")) == []

@@ -10,15 +10,17 @@ Program calling(const std::string& op) {
                     ".default(x)\noutput y");
 }
 
+constexpr size_t kPeriod = 6;  // Of aot_eager, beside fake.
+
 // The operators that aot_eager is given, beside fake, when it is offered each in turn.
 std::vector<std::string> given_of(const std::vector<std::string>& ops,
                                   const std::string& wrong_in_fake = "") {
-  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*is_guided=*/true);
+  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*is_guided=*/true, false);
   std::vector<std::string> given;
   for (const std::string& op : ops) {
     const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
                                 Hit{.target = Target::of("fake"), .call = 0});
-    for (const Assignment& due : schedule.offer(calling(op), features_of(calling(op)), hits)) {
+    for (const Assignment& due : schedule.offer({calling(op)}, features_of(calling(op)), hits)) {
       for (const Offer& offer : due.offers) {
         given.push_back((offer.exclusions.empty() ? "" : "without ") +
                         short_name(offer.program.calls[0].op));
@@ -29,50 +31,64 @@ std::vector<std::string> given_of(const std::vector<std::string>& ops,
 }
 
 TEST(Schedule, GivesAnExpensivePipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
-  const int period = Target::of("aot_eager").mode().period;
-  std::vector<std::string> ops(2 * static_cast<size_t>(period), "neg");
-  ops[period + 2] = "sin";
+  std::vector<std::string> ops(2 * kPeriod, "neg");
+  ops[kPeriod + 2] = "sin";
   EXPECT_EQ(given_of(ops), (std::vector<std::string>{"neg", "sin"}));
   EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "without sin"}));
 }
 
 TEST(Schedule, GivesACompilerEveryOtherTurnForWrites) {
-  const auto period = static_cast<size_t>(Target::of("aot_eager").mode().period);
-  std::vector<std::string> ops(4 * period, "zero_");
+  std::vector<std::string> ops(4 * kPeriod, "zero_");
   const std::array fresh{"sum", "mean", "prod", "max"};
-  for (size_t turn = 0; turn < fresh.size(); ++turn) ops[turn * period] = fresh.at(turn);
+  for (size_t turn = 0; turn < fresh.size(); ++turn) ops[turn * kPeriod] = fresh.at(turn);
   const std::vector<std::string> given = given_of(ops);
   ASSERT_EQ(given.size(), 4U);
   EXPECT_EQ(given[1], "zero_");
-  EXPECT_EQ(given[2], "prod");
+  EXPECT_NE(given[2], "zero_");
   EXPECT_EQ(given[3], "zero_");
 }
 
-TEST(Schedule, RestsAPipelineThatHasTakenMoreThanItsShare) {
-  const Target expensive = Target::of("aot_eager");
-  Schedule schedule({Target::of("fake"), expensive}, true);
-  const auto turns_in_a_period = [&] {
-    size_t turns = 0;
-    for (int i = 0; i < expensive.mode().period; ++i) {
-      turns += schedule.offer(calling("neg"), {}, {}).size();
+// The seconds that each target gets, if each turn of one of them gives a finding.
+std::map<std::string, double> seconds_if(const std::string& finder, Severity severity,
+                                         int programs = 3000) {
+  const Target cheapest = Target::of("fake");
+  Schedule schedule({cheapest, Target::of("inductor"), Target::of("triton")}, false, true);
+  std::map<std::string, double> seconds;
+  for (int i = 0; i < programs; ++i) {
+    schedule.charge(cheapest, 0.05);
+    seconds[cheapest.label()] += 0.05;
+    for (const Assignment& due : schedule.offer({calling("neg")}, {}, {})) {
+      if (due.target.label() == finder) schedule.reward(due.target, gain_from(severity));
+      schedule.charge(due.target, 10);
+      seconds[due.target.label()] += 10;
     }
-    return turns;
-  };
-  schedule.charge(expensive, expensive.mode().share);
-  schedule.charge(Target::of("fake"), 99);
-  EXPECT_EQ(turns_in_a_period(), 0U);
-  schedule.charge(Target::of("fake"), 2);
-  EXPECT_EQ(turns_in_a_period(), 1U);
+  }
+  return seconds;
+}
+
+TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
+  auto even = seconds_if("", Severity::metadata);
+  EXPECT_NEAR(even["inductor"], even["triton"], 20);
+  EXPECT_GT(even["inductor"], 2 * even["fake"]);
+  auto slight = seconds_if("triton", Severity::metadata);
+  auto grave = seconds_if("triton", Severity::wrong_values);
+  EXPECT_GT(slight["triton"], 1.5 * slight["inductor"]);
+  EXPECT_GT(grave["triton"], 1.3 * slight["triton"]);
+  EXPECT_GT(grave["inductor"], 0.9 * even["inductor"]);
+}
+
+TEST(Schedule, GivesInductorItsFirstProgramsWithinSeconds) {
+  EXPECT_GT(seconds_if("", Severity::metadata, 100)["inductor"], 0);
 }
 
 TEST(Schedule, GivesInductorBatchesForInferenceAndForTrainingInTurn) {
   const std::array programs{
       calling("neg"),
       program_of("input x: float32[2] requires_grad\ny = aten.neg.default(x)\noutput y tangent")};
-  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true);
+  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true, false);
   std::vector<std::set<bool>> kinds;
   for (size_t i = 0; kinds.size() < 2; ++i) {
-    for (const Assignment& due : schedule.offer(programs.at(i % 2), {}, {})) {
+    for (const Assignment& due : schedule.offer({programs.at(i % 2)}, {}, {})) {
       kinds.emplace_back();
       for (const Offer& offer : due.offers) kinds.back().insert(offer.program.has_backward());
     }

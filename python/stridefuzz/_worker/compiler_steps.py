@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import importlib
+import inspect
 from typing import Any, Iterator
 from unittest import mock
 
@@ -14,32 +16,47 @@ from stridefuzz._worker.case import Function
 OLDEST_RELEASE = (2, 8)  # That has all the hooks.
 
 
-class Steps:
-    """Names are `pattern NAME`, `pass NAME`, `scheduler NAME` and `lowering OPERATOR`."""
+def has_hooks() -> bool:
+    return tuple(map(int, torch.__version__.split(".")[:2])) >= OLDEST_RELEASE
 
-    def __init__(self, left_out: str) -> None:
+
+def function_of_pattern(entry: Any) -> str:
+    """One function is registered under several names: for training, for half precision..."""
+    function = getattr(entry, "handler", None)
+    if function is None and inspect.isfunction(entry.extra_check):
+        function = inspect.getclosurevars(entry.extra_check).nonlocals.get("search_fn")
+    return str(getattr(function, "__name__", "unnamed"))
+
+
+def name_of_pattern(entry: Any) -> str:
+    return getattr(entry, "pattern_name", None) or function_of_pattern(entry)
+
+
+class Steps:
+    """Each has a kind and a name. The kinds are those of CompilerStep."""
+
+    def __init__(self, left_out: dict[str, str]) -> None:
         self.left_out = left_out
         self.taken: dict[str, list[str]] = {
             x: [] for x in ("pattern", "pass", "scheduler", "lowering")
         }
 
     def is_off(self, kind: str, name: str) -> bool:
-        return f"{kind} {name}" == self.left_out
+        return {"kind": kind, "name": name} == self.left_out
 
     def takes(self, kind: str, name: str) -> bool:
-        self.taken[kind].append(f"{kind} {name}")
+        self.taken[kind].append(name)
         return not self.is_off(kind, name)
 
-    def narrowest_first(self) -> list[str]:
+    def narrowest_first(self) -> list[dict[str, str]]:
         # Leaving out an earlier lowering can hide a later one's bug, by giving it a real tensor.
         rows = {**self.taken, "lowering": self.taken["lowering"][::-1]}
-        return list(dict.fromkeys(name for row in rows.values() for name in row))
+        return [{"kind": kind, "name": x} for kind, row in rows.items() for x in dict.fromkeys(row)]
 
     def of_patterns(self, apply: Function) -> Function:
         def checked(entry: Any) -> Function:
-            check, handler = entry.extra_check, getattr(entry, "handler", None)
-            name = getattr(entry, "pattern_name", None) or getattr(handler, "__name__", "unnamed")
-            return lambda match: check(match) and self.takes("pattern", str(name))
+            check, plain = entry.extra_check, copy.copy(entry)
+            return lambda match: check(match) and self.takes("pattern", function_of_pattern(plain))
 
         def apply_patterns(patterns: Any, graph: Any) -> Any:
             entries = {id(x): x for row in patterns.patterns.values() for x in row}
@@ -79,9 +96,9 @@ class Steps:
 
 
 @contextlib.contextmanager
-def steps_watched(left_out: str) -> Iterator[Steps]:
+def steps_watched(left_out: dict[str, str]) -> Iterator[Steps]:
     steps = Steps(left_out)
-    if tuple(map(int, torch.__version__.split(".")[:2])) < OLDEST_RELEASE:
+    if not has_hooks():
         yield steps
         return
     observer = ("fx.passes.graph_transform_observer", "GraphTransformObserver")

@@ -17,6 +17,7 @@ from unittest import mock
 import torch
 
 from stridefuzz._worker.case import Function
+from stridefuzz._worker.clang import clang_first
 
 Slot = Tuple[str, int]  # A parameter's type, and how many of that type come before it.
 Scope = Dict[str, Any]
@@ -76,10 +77,14 @@ def kernels_built_together() -> Iterator[None]:
             wait(compiler, alone)
             return alone["kernel"]
 
+        def build_quickly(types: Sequence[str], source: str) -> Any:
+            with clang_first(source):
+                return build(types, source)
+
         kernels = {name: x for name, x in scope.items() if isinstance(x, Kernel)}
         built = []
         with contextlib.suppress(Exception):
-            built = build_together(list(kernels.values()), build) if kernels else []
+            built = build_together(list(kernels.values()), build_quickly) if kernels else []
         # If they do not build together, the error is to be Inductor's own, if it has one.
         scope.update(zip(kernels, built or [build(x.types, x.source) for x in kernels.values()]))
         wait(compiler, scope)

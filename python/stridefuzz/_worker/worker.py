@@ -26,6 +26,8 @@ from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import kernels_built_together
 from stridefuzz._worker.observe import Observation
 from stridefuzz._worker.operator_facts import facts_by_name, registered_names
+from stridefuzz._worker.patterns import read_patterns
+from stridefuzz._worker.reach import REACH, census
 from stridefuzz._worker.rules import rule_in_tables
 from stridefuzz._worker.speedups import skip_bookkeeping
 from stridefuzz._worker.steps import compare_steps
@@ -73,6 +75,14 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         return [name for name in request["ops"] if not has_operator(name)]
     if "objection" in request:
         return pipeline.first_objection(request["objection"], request["modules"])
+    if "patterns" in request:
+        return read_patterns(request["patterns"])
+    if "census" in request:
+        return census()
+    if "reached" in request:
+        return REACH.take()
+    if request["watches_code"]:
+        REACH.watch(request["runs_inductor"])
     # A user's case is built as the user's own run would build it.
     joins_kernels = request["joins_kernels"] and not request["file"]
     with kernels_built_together() if joins_kernels else contextlib.nullcontext():

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "generators/choices.h"
+#include "generators/evaluator.h"
+#include "generators/features.h"
+#include "generators/policy.h"
+
+namespace stridefuzz {
+
+// An argument that a pattern leaves open.
+enum class Hole : uint8_t { tensor, tensors, index, integer, integers, number, boolean, dtype };
+
+// Calls that a compiler looks for, in order to put others in their place.
+struct CompilerPattern {
+  std::string name;
+  // If there are holes, each is an input here. Its options are those that the pattern needs.
+  Program program;
+  std::map<std::string, Hole> holes;
+};
+
+// A program that spells the pattern, as far as eager accepts any guess at its holes. A near miss
+// differs in one way that a compiler may forget to check.
+Program program_around(const CompilerPattern& pattern, bool is_near_miss, Choices& choices,
+                       Evaluator& evaluator, Policy policy = {}, Features* reached = nullptr);
+
+}  // namespace stridefuzz
