@@ -1,7 +1,7 @@
 """Which faults of planted_inductor.py one blind campaign finds. Takes a folder, and minutes.
 
-A finding is laid to a fault by replays. Each fault is planted in its own three of six, and a finding
-that needs it fails in just those.
+A finding is laid to a fault by replays. Each fault is planted in its own three of six, and a
+finding that needs it fails in just those.
 """
 
 from __future__ import annotations
@@ -44,7 +44,9 @@ def main(folder: str, minutes: str = "30") -> None:
     ]
     print("| Fault | CPU seconds | Findings |\n|---|---|---|")
     for name, code in zip(fault_names(), CODES):
-        own = [by_program[x] for x in programs if {i for i in range(REPLAYS) if x in failed[i]} == code]
+        own = [
+            by_program[x] for x in programs if {i for i in range(REPLAYS) if x in failed[i]} == code
+        ]
         first = min((round(x["first_seen_s"]) for x in own), default="missed")
         print(f"| `{name}` | {first} | {', '.join(x['id'] for x in own)} |")
 

@@ -64,7 +64,9 @@ def pass_cancels_any_two_permutes() -> None:
 def pass_folds_a_cast_through_integers() -> None:
     cast = prims.convert_element_type.default
     pair = CallFunction(cast, CallFunction(cast, Arg(), Arg()), Arg())
-    rewrite(pair, lambda y, x, via, _: y.dtype == x.dtype and not via.is_floating_point, torch.clone)
+    rewrite(
+        pair, lambda y, x, via, _: y.dtype == x.dtype and not via.is_floating_point, torch.clone
+    )
 
 
 @fault
@@ -160,7 +162,9 @@ def cpp_vector_remainder_has_the_sign_of_the_dividend() -> None:
 
 @fault
 def cpp_maximum_starts_from_zero() -> None:
-    wrap(cpp, "reduction_init", lambda usual, kind, dtype: 0 if kind == "max" else usual(kind, dtype))
+    wrap(
+        cpp, "reduction_init", lambda usual, kind, dtype: 0 if kind == "max" else usual(kind, dtype)
+    )
 
 
 @fault
@@ -179,7 +183,9 @@ def cpp_masked_load_gives_zero() -> None:
 
 @fault
 def triton_atomic_add_is_a_plain_store() -> None:
-    def store(usual: Function, kernel: Any, name: str, index: Any, value: Any, mode: Any = None) -> Any:
+    def store(
+        usual: Function, kernel: Any, name: str, index: Any, value: Any, mode: Any = None
+    ) -> Any:
         return usual(kernel, name, index, value)
 
     wrap(triton.TritonKernel, "store", store)

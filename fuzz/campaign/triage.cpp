@@ -59,6 +59,20 @@ std::optional<Hit> behind(Workers& workers, const Hit& rough, const Program& who
                                         : std::nullopt;
 }
 
+// What a simulator shows may be a real finding that is known, which is then not minimised again.
+std::optional<std::string> known_in_real_pipeline(Workers& workers, Ledger& ledger,
+                                                  const Hit& hit) {
+  const std::string_view real = hit.target.pipeline->stands_for;
+  if (real.empty() || hit.cause.op || !ledger.guesses_causes()) return std::nullopt;
+  Program program = hit.program;
+  program.options = of_pytorch(program.options);
+  for (const Hit& other : judge(workers, program, Target::of(real, hit.target.dynamic)).hits) {
+    if (other.cause.kind != hit.cause.kind) continue;
+    if (std::optional<std::string> id = ledger.recognise(other)) return id;
+  }
+  return std::nullopt;
+}
+
 // The blame is settled.
 std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_point deadline) {
   Cause cause = cause_with_pass(workers, rough);
@@ -93,6 +107,7 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
 std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time_point deadline) {
   if (const std::optional<std::string> known = ledger.recognise(hit)) return *known;
   if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
+  if (const auto known = known_in_real_pipeline(workers, ledger, hit)) return *known;
 
   const std::optional<Hit> rough = minimised(workers, hit, Depth::structure, deadline);
   if (!rough) return ledger.set_aside(ledger.id_for(hit.cause), &hit.program, kOutOfTime);

@@ -19,9 +19,9 @@ double importance_of(const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
   const double with_static_sizes = pipeline.cost == Cost::expensive                         ? 4
                                    : pipeline.only_screens                                  ? 3
-                                   : pipeline.is_compiler()                                 ? 1.5
-                                   : pipeline.cost == Cost::cheap && !pipeline.checks_eager ? 1.2
-                                                                                            : 0.5;
+                                   : pipeline.is_compiler()                                 ? 1.2
+                                   : pipeline.cost == Cost::cheap && !pipeline.checks_eager ? 0.8
+                                                                                            : 0.35;
   return with_static_sizes * (target.dynamic ? kWorthOfDynamic : 1);
 }
 
@@ -39,11 +39,11 @@ double gain_from_code(size_t newly_reached) {
   return std::min(1.0, static_cast<double>(newly_reached) / kCodeInUnitOfGain);
 }
 
-Budget::Budget(double importance, double usual_turn)
+Budget::Budget(double importance, double usual_turn, double start_up)
     : importance_(importance),
       usual_turn_(usual_turn),
       recent_seconds_(kFairSeconds),
-      clock_(usual_turn / weight()) {}
+      clock_((usual_turn + start_up) / weight()) {}
 
 void Budget::end_turn(double seconds) {
   clock_ += (seconds - usual_turn_) / weight();

@@ -16,8 +16,8 @@ double gain_from_code(size_t newly_reached);
 class Budget {
  public:
   // It is taken to cost `usual_turn` seconds a turn until the turn is over, so that all jobs do not
-  // start on it at once.
-  Budget(double importance, double usual_turn);
+  // start on it at once. It begins with a debt of `start_up` seconds.
+  Budget(double importance, double usual_turn, double start_up = 0);
 
   bool is_behind(const Budget& other) const { return clock_ <= other.clock_; }
   void begin_turn() { clock_ += usual_turn_ / weight(); }

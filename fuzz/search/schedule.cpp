@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kMostWaiting = 200;
 constexpr size_t kCallsInFullBatch = 48;
 constexpr int kCallsInRound = 3000;
+// In seconds. A short run is to have some findings of the quick pipelines before it pays that.
+constexpr double kStartUpOfInductor = 10;
+constexpr size_t kAimedPeriod = 5;
 
 // Beside a target with a period of 1, it would get one program in so many.
 size_t period_of(const Target& target) {
@@ -87,7 +90,8 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, bool is_t
       immediate_.push_back(target);
     } else {
       queues_.push_back({target, (period_of(target) + least - 1) / least,
-                         Budget(importance_of(target), usual_turn_of(target))});
+                         Budget(importance_of(target), usual_turn_of(target),
+                                target.pipeline->takes_options() ? kStartUpOfInductor : 0)});
     }
   }
   of_cheapest_ = Budget(importance, 0);
@@ -145,16 +149,16 @@ std::vector<Assignment> Schedule::flush() {
 
 // Only a compiler can show how it treats writes and aliases, so every other pick goes to those.
 // They would never win against the many operators and layouts that it has not had. Nor would the
-// programs that are aimed at Inductor, so between any two picks it takes the oldest of those.
+// programs that are aimed at Inductor, so some picks go to the oldest of those, and all of a
+// screen's.
 double Schedule::appeal_of(const Waiting& waiting, const Queue& queue) const {
   if (!is_guided_) return 0;
   const Pipeline& pipeline = *queue.target.pipeline;
-  const size_t pick = pipeline.takes_options() ? queue.taken / 2 : queue.taken;
-  if (waiting.offer.is_aimed && (queue.taken % 2 == 0 || pipeline.only_screens))
+  if (waiting.offer.is_aimed && (queue.taken % kAimedPeriod == 0 || pipeline.only_screens))
     return std::numeric_limits<double>::infinity();
   const size_t calls = waiting.offer.program.calls.size();
   const double of_all = queue.coverage.novelty_of(waiting.features, calls);
-  if (pick % 2 == 0 || !pipeline.is_compiler()) return of_all;
+  if (queue.taken % 2 == 0 || !pipeline.is_compiler()) return of_all;
   const double of_writes = queue.coverage.novelty_of_writes(waiting.features, calls);
   // Without a write, a program comes last.
   return of_writes > 0 ? of_writes : -1 / of_all;

@@ -12,11 +12,11 @@
 namespace stridefuzz {
 namespace {
 
-// Calls go first, since every later check is then cheaper. Layouts come before ranks and sizes,
-// because an arrangement follows those and explicit strides do not.
+// Options and calls go first, since every later check is then cheaper. Layouts come before ranks
+// and sizes, because an arrangement follows those and explicit strides do not.
 constexpr std::array<Reduction, 14> kReductions{
-    keep_a_part,  isolate_call,       drop_bindings,      drop_outputs,      drop_calls,
-    drop_options, drop_circumstances, simplify_operators, outgrow_options,   simplify_layouts,
+    drop_options, keep_a_part,        isolate_call,       drop_bindings,     drop_outputs,
+    drop_calls,   drop_circumstances, simplify_operators, outgrow_options,   simplify_layouts,
     lower_ranks,  shrink_sizes,       simplify_dtypes,    simplify_arguments};
 constexpr size_t kStructuralReductions = 8;
 
@@ -33,6 +33,7 @@ class Minimiser {
  public:
   Minimiser(Runner& runner, Hit hit, const std::function<bool()>& may_go_on)
       : runner_(runner), may_go_on_(may_go_on), best_(std::move(hit)) {
+    is_structure_minimal_ = best_.is_minimal && best_.minimising.checks > 0;
     best_.is_minimal = true;
     best_.program.options = options_needed_by(best_);
   }
@@ -49,7 +50,9 @@ class Minimiser {
     for (bool changed = true; changed;) {
       const Target as_static{best_.target.pipeline, false};
       changed = best_.target.dynamic && as_static.exists() && adopt(best_.program, as_static);
-      for (const Reduction reduction : reductions) {
+      // Those that an earlier pass has exhausted wait for a change.
+      const size_t first = std::exchange(is_structure_minimal_, false) ? kStructuralReductions : 0;
+      for (const Reduction reduction : reductions.subspan(first)) {
         while (apply(reduction)) changed = true;
       }
     }
@@ -174,6 +177,7 @@ class Minimiser {
   std::set<std::string> tried_;
   double least_distance_ = 0;
   int tries_ = 1;
+  bool is_structure_minimal_ = false;
 };
 
 }  // namespace

@@ -84,7 +84,7 @@ def test_a_backward_that_is_refused_fixes_no_finding(tmp_path):
     write_program(tmp_path / "p.sfz", source)
     done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU, *WITH_BUGS)
     assert "triton refuses: SimulatorLimit" in done.stdout
-    assert done.stdout.endswith("skipped: 1\n"), done.stdout
+    assert done.stdout.endswith("skipped: 1\n") and done.returncode == 4, done.stdout
 
 
 def test_a_simulated_finding_says_so_and_outgrows_its_small_blocks(tmp_path):

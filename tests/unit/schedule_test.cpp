@@ -78,7 +78,7 @@ TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
 }
 
 TEST(Schedule, GivesInductorItsFirstProgramsWithinSeconds) {
-  EXPECT_GT(seconds_if("", Severity::metadata, 100)["inductor"], 0);
+  EXPECT_GT(seconds_if("", Severity::metadata, 200)["inductor"], 0);
 }
 
 TEST(Schedule, GivesInductorBatchesForInferenceAndForTrainingInTurn) {

@@ -95,6 +95,6 @@ def clang_first(source: str) -> Iterator[None]:
         if not builds(command):
             usual(command, *arguments, **options)
 
-    with mock.patch.object(builder, "run_compile_cmd", run):
-        with config.patch(cpp_cache_precompile_headers=False):
-            yield
+    without_own_header = config.patch(cpp_cache_precompile_headers=False)
+    with mock.patch.object(builder, "run_compile_cmd", run), without_own_header:
+        yield

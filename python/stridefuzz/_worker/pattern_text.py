@@ -86,7 +86,9 @@ class Writer:
             return list(node.dims)
         if not isinstance(node, matcher.PatternExpr):
             return node
-        kind = "tensor" if argument is None else "integer" if argument is int else hole_for(argument)
+        kind = (
+            "tensor" if argument is None else "integer" if argument is int else hole_for(argument)
+        )
         return self.hole(getattr(node, "name", None) or object(), kind)
 
     def call(self, node: Any) -> Any:

@@ -39,7 +39,9 @@ def register_all(device: str) -> list[dict[str, Any]]:
         from torch._inductor.fx_passes import post_grad, pre_grad
 
         def up_to_lowering(module: Any, inputs: Any) -> Any:
-            return compiler.compile_fx(module, inputs, lambda graph, *_, **__: make_boxed_func(graph))
+            return compiler.compile_fx(
+                module, inputs, lambda graph, *_, **__: make_boxed_func(graph)
+            )
 
         with torch._functorch.config.patch(enable_autograd_cache=False):
             torch.compile(lambda x: x + 1, backend=up_to_lowering)(torch.ones(2, device=device))
@@ -93,14 +95,9 @@ def recordings_of(given: dict[str, Any]) -> list[dict[str, Any]]:
     return []
 
 
-def read_patterns(device: str) -> dict[str, Any]:
-    if not has_hooks():
-        return {"failure": "that needs PyTorch 2.8 or later"}
-    try:
-        traced = {x.get("pattern_name") or x["search_fn"].__name__: x for x in register_all(device)}
-        registered = sorted(entries(), key=lambda x: name_of_pattern(x[0]))
-    except Exception:  # This rests on private names. The rest of a campaign does not need it.
-        return {"failure": traceback.format_exc().splitlines()[-1]}
+def all_patterns(device: str) -> dict[str, Any]:
+    traced = {x.get("pattern_name") or x["search_fn"].__name__: x for x in register_all(device)}
+    registered = sorted(entries(), key=lambda x: name_of_pattern(x[0]))
     recorded = {name: recordings_of(given) for name, given in sorted(traced.items())}
     written = {
         way["program"]: {"name": name_of_pattern(entry), **way}
@@ -113,3 +110,12 @@ def read_patterns(device: str) -> dict[str, Any]:
         "recorded": [{"name": name, "recordings": x} for name, x in recorded.items() if x],
         "written": [written[text] for text in sorted(written)],
     }
+
+
+def read_patterns(device: str) -> dict[str, Any]:
+    if not has_hooks():
+        return {"failure": "that needs PyTorch 2.8 or later"}
+    try:
+        return all_patterns(device)
+    except Exception:  # This rests on private names. The rest of a campaign does not need it.
+        return {"failure": traceback.format_exc().splitlines()[-1]}

@@ -100,7 +100,9 @@ class Reach:
         taken[0] += 1
         if destination not in taken[1:]:
             taken.append(destination)
-            self.branches[path_of(code)].append(code.co_firstlineno << 40 | source << 20 | destination)
+            self.branches[path_of(code)].append(
+                code.co_firstlineno << 40 | source << 20 | destination
+            )
         return MONITORING.DISABLE if len(taken) > 2 or taken[0] > MOST_TIMES_ONE_WAY else None
 
     def watch(self, runs_inductor: bool) -> None:

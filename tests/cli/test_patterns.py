@@ -1,0 +1,46 @@
+"""Aiming at Inductor's patterns, what --coverage reports, and ids that come from a pattern."""
+
+import shutil
+
+from playwright.sync_api import expect, sync_playwright
+
+from conftest import PLANTED, campaign, ids_in, stridefuzz
+
+WITH_BUG = ("--import", PLANTED / "pattern.py")
+IN_PASSES = ("--pipeline", "passes", "--shapes", "static", "--forward-only", "--coverage")
+FOUND = "three_in_a_row-value-inductor"
+
+
+def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path):
+    out = tmp_path
+    summary = campaign(out, *IN_PASSES, "--programs", 6, *WITH_BUG)
+    assert FOUND in ids_in(summary)
+    code = summary["code"]
+    assert code["patterns_applied"] == ["three_in_a_row"]
+    assert "never_wanted" in code["patterns_not_applied"]
+    if code["files"]:  # From Python 3.12 on.
+        matcher = code["files"]["_inductor/pattern_matcher.py"]
+        assert 0 < matcher["reached"] < matcher["lines"] and matcher["branches"] > 0
+        assert "PatternMatcherPass.apply" not in matcher["never_called"]
+        assert "PatternPrettyPrinter.run" in matcher["never_called"]
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((out / "report.html").as_uri())
+        page.get_by_text("were never applied").click()
+        expect(page.get_by_text("never_wanted")).to_be_visible()
+
+    # Release f0a9018 named the operator, and what it has stored still matches.
+    (finding,) = (x for x in summary["findings"] if x["id"] == FOUND)
+    program = (out / finding["program"]).read_text()
+    programs = out / "programs"
+    programs.mkdir()
+    (programs / "today.sfz").write_text(program)
+    (programs / "earlier.sfz").write_text(program.replace(FOUND, finding["alias"]))
+    done = stridefuzz("replay", programs, "--device", "cpu", "--shapes", "static", *WITH_BUG)
+    assert done.stdout.endswith("still fails: 2\n"), done.stdout
+
+
+def test_pytorchs_own_attention_patterns_are_applied(tmp_path):
+    summary = campaign(tmp_path, *IN_PASSES, "--seed", 2, "--programs", 12)
+    assert any(name.startswith("_sfdp") for name in summary["code"]["patterns_applied"])
