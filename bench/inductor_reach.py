@@ -49,7 +49,9 @@ def main(other: str, folder: str, minutes: str = "30") -> None:
         ours = campaign(out / "ours", *options, "--coverage")
     reached = collections.Counter(x.split()[0] for x in set(log.read_text().splitlines()))
     theirs = figures_of(summary_in(out / "other"))
-    rows = {name: (theirs[name], figure) for name, figure in figures_of(ours).items()}
+    rows: dict[str, Any] = {
+        name: (theirs[name], figure) for name, figure in figures_of(ours).items()
+    }
     rows["Patterns applied"] = (reached["pattern"], len(ours["code"]["patterns_applied"]))
     for name in FILES:
         file = ours["code"]["files"][f"_inductor/{name}"]

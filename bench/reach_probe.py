@@ -37,6 +37,7 @@ def telling(apply: Any) -> Any:
     return told
 
 
+kind: Any
 for kind in pattern_matcher.PatternEntry.__subclasses__():
     kind.apply = telling(kind.apply)
 for function in (tell, on_line):

@@ -91,7 +91,8 @@ Pipeline triton() {
   pipeline.sources = {inductor_py, compile_py};
   pipeline.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
   pipeline.parts = {graph_passes, lowering, triton, simulator};
-  pipeline.static_batch = 4;
+  // Little of its cost is fixed, and a batch that fails is compiled again.
+  pipeline.static_batch = 2;
   pipeline.dynamic_batch = 2;
   pipeline.builds_kernels = false;
   pipeline.refusals.push_back({"SimulatorLimit"});

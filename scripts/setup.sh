@@ -117,6 +117,8 @@ case ${1:-} in
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy
+    # mypy has to parse the syntax of the packages that are installed for the build's interpreter.
+    [[ -x deps/lint/bin/pip ]] || "$(cat build/interpreter)" -m venv deps/lint
     environment deps/lint 'ruff~=0.14.0' 'mypy~=1.18'
     ;;
   libfuzzer)

@@ -270,11 +270,7 @@ class Fuzzer {
         }
         has_checked_ = true;
       }
-      const size_t new_code = charge(workers, target, start);
-      if (new_code > 0 && target.pipeline->takes_options() && settings_.guided &&
-          !settings_.programs && getenv("G") && *getenv("G") == 'c') {
-        for (const Program& program : programs) guide_.follow_up(program);
-      }
+      charge(workers, target, start);
     }
   }
 
@@ -291,12 +287,9 @@ class Fuzzer {
     if (!verdict.hits.empty()) campaign_.look_behind(workers, verdict.hits[0], target);
   }
 
-  // Returns how much new code the turn has reached.
-  size_t charge(Workers& workers, const Target& target, Clock::time_point start) {
-    const size_t new_code = note_code(workers);
-    schedule_.reward(target, gain_from_code(new_code));
+  void charge(Workers& workers, const Target& target, Clock::time_point start) {
+    schedule_.reward(target, gain_from_code(note_code(workers)));
     schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
-    return new_code;
   }
 
   const RunSettings& settings_;

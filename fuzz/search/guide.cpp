@@ -18,7 +18,6 @@ constexpr uint64_t kMostCandidates = 8;
 constexpr uint64_t kMutants = 4;
 constexpr uint64_t kParentPeriod = 4;
 constexpr uint64_t kPatternPeriod = 3;
-constexpr size_t kMostToFollowUp = 200;
 constexpr int kEvenWeight = 7;
 constexpr size_t kOpsInRotation = 24;
 constexpr size_t kOpsBesideWrites = 3;
@@ -143,25 +142,13 @@ void Guide::aim_at(std::vector<CompilerPattern> patterns) {
     patterns_.push_back(std::move(patterns[index]));
 }
 
-void Guide::follow_up(const Program& program) {
-  const std::lock_guard lock(mutex_);
-  to_follow_up_.push_back(program);
-  if (to_follow_up_.size() > kMostToFollowUp) to_follow_up_.pop_front();
-}
-
-std::optional<Order> Guide::aimed_at_compiler(const Policy& policy) {
-  Order order = sized(policy, 1, 5, 1);
+Order Guide::around_pattern(const Policy& policy) const {
+  const uint64_t number = count_ / kPatternPeriod;
   SeededChoices choices(~seed_, count_);
-  if (count_ % (2 * kPatternPeriod) == 0 && !to_follow_up_.empty()) {
-    order.parents = {to_follow_up_[choices.below(std::ssize(to_follow_up_))]};
-  } else if (count_ % kPatternPeriod == kPatternPeriod - 1 && !patterns_.empty()) {
-    const uint64_t number = count_ / kPatternPeriod;
-    order.pattern = patterns_[number % patterns_.size()];
-    // First each is spelled as it is.
-    order.misses_pattern = number >= patterns_.size() && Dice(choices).chance(75);
-  } else {
-    return std::nullopt;
-  }
+  Order order = sized(policy, 1, 1, 1);
+  order.pattern = patterns_[number % patterns_.size()];
+  // First each is spelled as it is.
+  order.misses_pattern = number >= patterns_.size() && Dice(choices).chance(75);
   return order;
 }
 
@@ -181,20 +168,18 @@ std::optional<Guide::Next> Guide::next(EngineClient& engine, const Policy& polic
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
-  const std::optional<Order> at_compiler = aimed_at_compiler(policy);
+  const bool is_aimed = !patterns_.empty() && count_ % kPatternPeriod == kPatternPeriod - 1;
   const Generated best = std::ranges::max(
-      engine.generate(at_compiler ? *at_compiler : next_order(policy)), {},
+      engine.generate(is_aimed ? around_pattern(policy) : next_order(policy)), {},
       [&](const Generated& x) {
         if (!x.program) return -1.0;
         // One without features is one on which eager died.
         return x.features.empty() ? std::numeric_limits<double>::infinity()
                                   : coverage_.novelty_of(x.features, x.program->calls.size());
       });
-  if (coverage_.add(best.features) && is_guided_ && !at_compiler &&
-      !(getenv("G") && *getenv("G") == 'c'))
-    corpus_.push_back(*best.program);
+  if (coverage_.add(best.features) && is_guided_ && !is_aimed) corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
-  return Next{count_++, best, at_compiler.has_value()};
+  return Next{count_++, best, is_aimed};
 }
 
 }  // namespace stridefuzz

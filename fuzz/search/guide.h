@@ -29,13 +29,11 @@ class Guide {
 
   // The same: one in three is to spell one of these, or nearly.
   void aim_at(std::vector<CompilerPattern> patterns);
-  // It has reached new code in the compiler, so mutants of it are to follow.
-  void follow_up(const Program& program);
 
   struct Next {
     uint64_t number = 0;
     Generated generated;
-    bool is_aimed = false;  // At the compiler.
+    bool is_aimed = false;  // At one of the compiler's patterns.
   };
   // Nothing if its number would be `limit`.
   std::optional<Next> next(EngineClient& engine, const Policy& policy, uint64_t limit);
@@ -51,7 +49,7 @@ class Guide {
   // A short one of writes and views, with a few other operators.
   Order writes(const Policy& policy) const;
   Order next_order(const Policy& policy);
-  std::optional<Order> aimed_at_compiler(const Policy& policy);
+  Order around_pattern(const Policy& policy) const;
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
 
@@ -66,7 +64,6 @@ class Guide {
   std::deque<Program> corpus_;
   std::vector<Program> parents_;
   std::vector<CompilerPattern> patterns_;
-  std::deque<Program> to_follow_up_;
 };
 
 // Excerpts of the programs and case files at the paths, and in the folders among them. Throws

@@ -24,7 +24,8 @@ from stridefuzz._worker.pattern_text import ways_to_write
 def register_all(device: str) -> list[dict[str, Any]]:
     """Returns the arguments of each call of register_replacement. Inductor does this lazily."""
     matcher: Any = importlib.import_module("torch._inductor.pattern_matcher")
-    usual, calls = matcher.register_replacement, []
+    usual = matcher.register_replacement
+    calls: list[dict[str, Any]] = []
 
     def noting(*arguments: Any, **options: Any) -> Any:
         given = inspect.signature(usual).bind(*arguments, **options).arguments
@@ -96,18 +97,18 @@ def recordings_of(given: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def all_patterns(device: str) -> dict[str, Any]:
-    traced = {x.get("pattern_name") or x["search_fn"].__name__: x for x in register_all(device)}
+    traced = [(x.get("pattern_name") or x["search_fn"].__name__, x) for x in register_all(device)]
     registered = sorted(entries(), key=lambda x: name_of_pattern(x[0]))
-    recorded = {name: recordings_of(given) for name, given in sorted(traced.items())}
+    recorded = [(name, recordings_of(given)) for name, given in traced]
     written = {
         way["program"]: {"name": name_of_pattern(entry), **way}
         for entry, its_pass in registered
-        if name_of_pattern(entry) not in traced
+        if name_of_pattern(entry) not in dict(traced)
         for way in ways_to_write(entry.pattern, its_pass)
     }
     return {
         "names": [name_of_pattern(entry) for entry, _ in registered],
-        "recorded": [{"name": name, "recordings": x} for name, x in recorded.items() if x],
+        "recorded": [{"name": name, "recordings": x} for name, x in recorded if x],
         "written": [written[text] for text in sorted(written)],
     }
 
