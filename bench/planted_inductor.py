@@ -39,7 +39,7 @@ def wrap_lowering(op: Any, wrapper: Function) -> None:
     lowering.lowerings[op] = lambda *args, **kwargs: wrapper(usual, *args, **kwargs)
 
 
-def rewrite(pattern: Any, applies: Function, replacement: Function) -> None:
+def rewrite(name: str, pattern: Any, applies: Function, replacement: Function) -> None:
     def planted(match: Any, *args: Any) -> None:
         tensors = [x for x in args if isinstance(x, torch.fx.Node)]
         match.replace_by_example(replacement, tensors)
@@ -47,6 +47,7 @@ def rewrite(pattern: Any, applies: Function, replacement: Function) -> None:
     def check(match: Any) -> Any:
         return applies(match.output_node().meta["val"], *map(example_of, match.args))
 
+    planted.__name__ = name
     register_graph_pattern(pattern, check, pass_dict=post_grad.pass_patterns[0])(planted)
 
 
@@ -57,7 +58,7 @@ def example_of(x: Any) -> Any:
 @fault
 def pass_cancels_any_two_permutes() -> None:
     pair = CallFunction(aten.permute, CallFunction(aten.permute, Arg(), Arg()), Arg())
-    rewrite(pair, lambda y, x, *_: y.shape == x.shape, torch.clone)
+    rewrite("two_permutes", pair, lambda y, x, *_: y.shape == x.shape, torch.clone)
 
 
 @fault
@@ -65,7 +66,10 @@ def pass_folds_a_cast_through_integers() -> None:
     cast = prims.convert_element_type.default
     pair = CallFunction(cast, CallFunction(cast, Arg(), Arg()), Arg())
     rewrite(
-        pair, lambda y, x, via, _: y.dtype == x.dtype and not via.is_floating_point, torch.clone
+        "two_casts",
+        pair,
+        lambda y, x, via, _: y.dtype == x.dtype and not via.is_floating_point,
+        torch.clone,
     )
 
 
@@ -83,7 +87,12 @@ def pass_adds_products_with_swapped_factors() -> None:
         return all(x.shape == y.shape for x in factors)
 
     first, second = (CallFunction(aten.mm, Arg(), Arg()) for _ in range(2))
-    rewrite(CallFunction(aten.add, first, second), are_square, lambda a, b, c, d: a @ b + d @ c)
+    rewrite(
+        "two_products",
+        CallFunction(aten.add, first, second),
+        are_square,
+        lambda a, b, c, d: a @ b + d @ c,
+    )
 
 
 @fault

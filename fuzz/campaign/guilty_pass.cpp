@@ -6,6 +6,7 @@ namespace stridefuzz {
 
 Cause cause_with_pass(Workers& workers, const Hit& minimised, bool tries_lowerings) {
   constexpr size_t kMostTried = 16;
+  constexpr std::chrono::seconds kTimeForLowerings{15};
   Cause cause = settled_cause(minimised);
   const Target& target = minimised.target;
   if (!target.pipeline->takes_options() || is_fatal(cause.kind) ||
@@ -23,8 +24,10 @@ Cause cause_with_pass(Workers& workers, const Hit& minimised, bool tries_lowerin
   const Report whole = run_without({});
   if (whole.runs.empty() || is_gone_in(whole)) return cause;
   const std::vector<CompilerStep>& steps = whole.runs[0].compiler_steps;
+  const Clock::time_point enough = Clock::now() + kTimeForLowerings;
   for (size_t i = 0; i < std::min(steps.size(), kMostTried) && !cause.pass; ++i) {
-    const bool is_tried = tries_lowerings || steps[i].kind != CompilerStep::Kind::lowering;
+    const bool is_tried =
+        steps[i].kind != CompilerStep::Kind::lowering || (tries_lowerings && Clock::now() < enough);
     if (is_tried && is_gone_in(run_without(steps[i]))) cause.pass = steps[i];
   }
   return cause;

@@ -234,8 +234,14 @@ class Fuzzer {
     for (const Offer& offer : assignment.offers)
       first.options = overridden(first.options, offer.program.options);
     const CompilerOptions options = options_for(workers, target, first);
+    // The C++ optimiser takes seconds for each call, so only the shortest program is given to it.
+    const Program shortest = std::ranges::min(assignment.offers, {}, [](const Offer& x) {
+                               return x.program.calls.size();
+                             }).program;
     for (Offer offer : assignment.offers) {
-      const Program program = fitted(target, offer.program, options);
+      Program program = fitted(target, offer.program, options);
+      if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
+        program.options.erase(kOptimisesKernels);
       const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
       if (target.batch() > 1 && !offer.is_aimed)
         add_known_causes(workers, program, target, offer.exclusions);

@@ -113,7 +113,6 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"is_integer", evidence.tolerance == 0},
           {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
           {"is_simulated", pipeline.is_simulated_on(environment.device)},
-          {"simulator_limit", "SimulatorLimit"},
           {"ends_process", is_fatal(evidence.kind)},
           {"exhausts_memory", evidence.signature.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},

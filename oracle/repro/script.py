@@ -69,7 +69,7 @@ else:
                     except Exception as error:
                         if hole.is_simulated:
                             cause = getattr(error, "inner_exception", error)
-                            if isinstance(cause, hole.simulator_limit):
+                            if type(cause).__name__ == "SimulatorLimit":
                                 raise
                         traceback.print_exc()
                         actual: Any = f"raises {type(error).__name__}"

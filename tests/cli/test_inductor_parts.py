@@ -116,6 +116,16 @@ def test_faults_of_kernels_are_found_and_limits_of_the_simulator_are_not(tmp_pat
     assert "triton refuses: SimulatorLimit" in done.stdout
 
 
+def test_the_repro_of_a_simulated_error_tells_it_from_a_limit(tmp_path):
+    (finding,) = check(tmp_path, "x.expm1()", "--pipeline", "triton", *WITH_BUGS, sizes="2")[
+        "findings"
+    ]
+    assert finding["id"] == "expm1-error-triton-KernelFault"
+    repro = tmp_path / "out" / finding["repro"]
+    repro.write_text(repro.read_text().replace("raise KernelFault(", "raise SimulatorLimit("))
+    assert run_script(repro).returncode == 125
+
+
 def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
     python = patched_python("from triton.runtime import interpreter\ndel interpreter._patch_lang\n")
     options = ("--pipeline", "triton", "--python", python)
