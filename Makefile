@@ -28,7 +28,7 @@ fuzz: build
 test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
-	build/unit-tests --gtest_brief=1
+	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} build/unit-tests --gtest_brief=1
 	build/stridefuzz replay corpus/*.sfz --device cpu --pipeline $(QUICK_PIPELINES)
 	build/stridefuzz replay corpus/witnesses --device cpu
 	deps/test/bin/pytest --numprocesses 2

@@ -63,7 +63,8 @@ class Fuzzer {
 
   void read_patterns(Workers& workers) {
     const Policy& policy = settings_.policy;
-    const bool aims = settings_.guided && policy.ops.empty() && policy.min_calls < policy.max_calls;
+    const bool aims = settings_.guided && settings_.byte_files.empty() && policy.ops.empty() &&
+                      policy.min_calls < policy.max_calls;
     if (!runs_inductor(workers) || !(aims || settings_.reports_coverage)) return;
     const RegisteredPatterns registered = workers.python().patterns();
     if (!registered.failure.empty())
@@ -243,7 +244,8 @@ class Fuzzer {
       if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
         program.options.erase(kOptimisesKernels);
       const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
-      if (target.batch() > 1 && !offer.is_aimed)
+      if (target.batch() > 1 && !offer.is_aimed &&
+          !workers.lacks().targets.contains(target.label()))
         add_known_causes(workers, program, target, offer.exclusions);
       const size_t left_out =
           offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
