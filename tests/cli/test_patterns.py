@@ -1,10 +1,13 @@
 """Aiming at Inductor's patterns, what --coverage reports, and ids that come from a pattern."""
 
+import re
 import shutil
+import subprocess
+from textwrap import dedent
 
 from playwright.sync_api import expect, sync_playwright
 
-from conftest import PLANTED, campaign, ids_in, stridefuzz
+from conftest import PLANTED, PYTHON, ROOT, campaign, ids_in, stridefuzz
 
 WITH_BUG = ("--import", PLANTED / "pattern.py")
 IN_PASSES = ("--pipeline", "passes", "--shapes", "static", "--forward-only", "--coverage")
@@ -41,6 +44,13 @@ def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path
     assert done.stdout.endswith("still fails: 2\n"), done.stdout
 
 
-def test_pytorchs_own_attention_patterns_are_applied(tmp_path):
-    summary = campaign(tmp_path, *IN_PASSES, "--seed", 2, "--programs", 12)
-    assert any(name.startswith("_sfdp") for name in summary["code"]["patterns_applied"])
+def test_the_plainest_attention_is_read_with_a_number_for_its_scale():
+    source = """
+        from stridefuzz._worker.patterns import read_patterns
+        for x in read_patterns("cpu")["recorded"]:
+            print(*x["recordings"][0]["statements"].splitlines())
+    """
+    done = subprocess.run(
+        [PYTHON, "-c", dedent(source)], cwd=ROOT / "python", capture_output=True, text=True
+    )
+    assert re.search(r"div.Tensor\(v\d+, 3.0\) v\d+ = aten.softmax", done.stdout), done.stderr

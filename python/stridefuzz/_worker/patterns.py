@@ -77,6 +77,26 @@ def small_inputs(examples: list[Any], extra: int, trains: bool) -> list[Any]:
     return [like(x) for x in examples]
 
 
+def variants_of(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """To be traced, a number is given as a tensor. A check may then take only the number."""
+    examples = given["example_inputs"]
+
+    def is_scalar(x: Any) -> bool:
+        return isinstance(x, Tensor) and x.dim() == 0 and x.is_floating_point()
+
+    if not any(map(is_scalar, examples)):
+        return [given]
+
+    def with_numbers(*tensors: Any, **options: Any) -> Any:
+        rest = iter(tensors)
+        return given["search_fn"](
+            *(3.0 if is_scalar(x) else next(rest) for x in examples), **options
+        )
+
+    tensors = [x for x in examples if not is_scalar(x)]
+    return [given, {**given, "search_fn": with_numbers, "example_inputs": tensors}]
+
+
 def recordings_of(given: dict[str, Any]) -> list[dict[str, Any]]:
     """None if it draws random numbers, or does not run on the CPU."""
     from torch._inductor.pattern_matcher import joint_fwd_bwd
@@ -99,7 +119,7 @@ def recordings_of(given: dict[str, Any]) -> list[dict[str, Any]]:
 def all_patterns(device: str) -> dict[str, Any]:
     traced = [(x.get("pattern_name") or x["search_fn"].__name__, x) for x in register_all(device)]
     registered = sorted(entries(), key=lambda x: name_of_pattern(x[0]))
-    recorded = [(name, recordings_of(given)) for name, given in traced]
+    recorded = [(name, recordings_of(x)) for name, given in traced for x in variants_of(given)]
     written = {
         way["program"]: {"name": name_of_pattern(entry), **way}
         for entry, its_pass in registered
