@@ -9,18 +9,34 @@ Value written(Draw& d, const Want& want = {}, bool may_overlap = false) {
   return d.tensor(want);
 }
 
+// These give two views of x that have the same sizes.
+std::pair<Value, Value> shifted(Draw& d, const Value& x, int64_t dim) {
+  const int64_t shift = d.between(0, x.extent(dim).min() - 1);
+  if (shift == 0) return {x, x};
+  std::pair views{d.call("slice.Tensor", {x, dim, shift}),
+                  d.call("slice.Tensor", {x, dim, 0, -shift})};
+  if (d.flag()) std::swap(views.first, views.second);
+  return views;
+}
+
+std::pair<Value, Value> transposed(Draw& d, Value x) {
+  const Ints dims = d.permutation(x.rank());
+  // Two sizes are seldom equal by chance.
+  if (x.extent(dims[0]) != x.extent(dims[1])) {
+    Shape square = x.shape;
+    square[dims[1]] = square[dims[0]];
+    x = d.new_constant(square, x.dtype);
+    if (!x.writable) throw DeadEnd();
+  }
+  return {x, d.call("transpose.int", {x, dims[0], dims[1]})};
+}
+
 // x[a] = f(x[b]): the source is computed from the memory that it overwrites.
 Args copy_within(Draw& d) {
   const Value x = written(d, {.min_rank = 1, .non_empty = true});
   const int64_t dim = d.axis(x);
-  const int64_t shift = d.between(0, x.extent(dim).min() - 1);
-  Value target = x;
-  Value source = x;
-  if (shift > 0) {
-    target = d.call("slice.Tensor", {x, dim, shift});
-    source = d.call("slice.Tensor", {x, dim, 0, -shift});
-    if (d.flag()) std::swap(target, source);
-  }
+  const auto [target, source] =
+      x.rank() > 1 && d.chance(40) ? transposed(d, x) : shifted(d, x, dim);
   const std::string_view op = d.one_of({"clone", "neg", "flip"});
   return {target, d.call(op, op == "flip" ? Args{source, Ints{dim}} : Args{source})};
 }
