@@ -56,8 +56,7 @@ def campaign(out, *args, **expected):
     """Runs one job on the CPU, and returns summary.json."""
     jobs = [] if "--jobs" in args else ["--jobs", 1]
     device = [] if "--device" in args else ["--device", "cpu"]
-    seed = [] if "--seed" in args else ["--seed", 1]
-    return summary_of("run", out, *seed, *jobs, *device, *args, **expected)
+    return summary_of("run", out, "--seed", 1, *jobs, *device, *args, **expected)
 
 
 def native(out, fault=None, *args):

@@ -44,7 +44,7 @@ TEST(Schedule, GivesACompilerEveryOtherTurnForWrites) {
   const std::vector<std::string> given = given_of(ops);
   ASSERT_EQ(given.size(), 4U);
   EXPECT_EQ(given[1], "zero_");
-  EXPECT_NE(given[2], "zero_");
+  EXPECT_EQ(given[2], "sum");  // It has waited longest of those that are new.
   EXPECT_EQ(given[3], "zero_");
 }
 

@@ -67,7 +67,7 @@ def shape_of(node: Any) -> str:
 
 class Reach:
     def __init__(self) -> None:
-        self.is_watching = self.is_hooked = False
+        self.is_hooked = False
         self.lines: dict[str, list[int]] = collections.defaultdict(list)
         self.branches: dict[str, list[int]] = collections.defaultdict(list)
         self.patterns: set[str] = set()
@@ -106,13 +106,12 @@ class Reach:
         return MONITORING.DISABLE if len(taken) > 2 or taken[0] > MOST_TIMES_ONE_WAY else None
 
     def watch(self, runs_inductor: bool) -> None:
-        if MONITORING and not self.is_watching and MONITORING.get_tool(TOOL) is None:
+        if MONITORING and MONITORING.get_tool(TOOL) is None:
             self.watch_code()
         if runs_inductor and not self.is_hooked and has_hooks():
             self.hook_inductor()
 
     def watch_code(self) -> None:
-        self.is_watching = True
         events = MONITORING.events
         MONITORING.use_tool_id(TOOL, "stridefuzz")
         callbacks: dict[int, Any] = {
