@@ -53,7 +53,7 @@ endfunction()
 add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 add_folder(kernels)
 include(cmake/Cuda.cmake)
-add_folder(generators PUBLIC program rapidcheck PRIVATE Boost::headers)
+add_folder(generators PUBLIC program rapidcheck PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 add_folder(eager PUBLIC program kernels PRIVATE libtorch)
 # PyTorch's headers include a fmt of another version, which comes first here.
 add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)

@@ -22,16 +22,22 @@ foreach(folder pipelines pipelines/simulator oracle/repro)
   embed(${folder}/sources.h ${sources})
 endforeach()
 
-execute_process(
-  COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.operator_facts
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
-  OUTPUT_VARIABLE operators
-  ERROR_VARIABLE warnings
-  RESULT_VARIABLE status)
-if(NOT status EQUAL 0)
-  message(FATAL_ERROR "cannot list PyTorch's operators: ${warnings}")
-endif()
-file(CONFIGURE OUTPUT operators.json CONTENT "@operators@" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/operator_facts.py")
-embed(program/operators_json.h "${PROJECT_BINARY_DIR}/operators.json")
+# What a module of the worker prints about the PyTorch of the build.
+function(embed_printed header module name)
+  execute_process(
+    COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.${module}
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
+    OUTPUT_VARIABLE printed
+    ERROR_VARIABLE warnings
+    RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "cannot list PyTorch's operators: ${warnings}")
+  endif()
+  file(CONFIGURE OUTPUT ${name} CONTENT "@printed@" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+               "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/${module}.py")
+  embed(${header} "${PROJECT_BINARY_DIR}/${name}")
+endfunction()
+
+embed_printed(program/operators_json.h operator_facts operators.json)
+embed_printed(generators/schemas_json.h operator_schemas schemas.json)

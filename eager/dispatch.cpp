@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace stridefuzz {
 namespace {
@@ -21,7 +22,12 @@ constexpr auto kScalarTypes = std::to_array<DTypes>({{DType::float32, at::kFloat
                                                      {DType::uint8, at::kByte},
                                                      {DType::boolean, at::kBool},
                                                      {DType::complex64, at::kComplexFloat},
-                                                     {DType::complex128, at::kComplexDouble}});
+                                                     {DType::complex128, at::kComplexDouble},
+                                                     {DType::uint16, at::kUInt16},
+                                                     {DType::uint32, at::kUInt32},
+                                                     {DType::uint64, at::kUInt64},
+                                                     {DType::float8_e4m3fn, at::kFloat8_e4m3fn},
+                                                     {DType::float8_e5m2, at::kFloat8_e5m2}});
 
 // Sizes are symbolic while tracing.
 c10::SymInt integer_of(const Arg& arg, const Scope& scope) {
@@ -36,7 +42,43 @@ c10::SymInt integer_of(const Arg& arg, const Scope& scope) {
   return arg.text == "*" ? left * right : arg.text == "%" ? left % right : left / right;
 }
 
+// As Python computes it, but for the last digit of a float.
+c10::Scalar number_of(const Arg& arg, const Scope& scope) {
+  if (is_size_expression(arg)) return integer_of(arg, scope).guard_int(__FILE__, __LINE__);
+  if (arg.kind == Arg::Kind::real) return arg.real;
+  if (arg.kind == Arg::Kind::tensor) return scope.at(arg.text).item();
+  const c10::Scalar left = number_of(arg.items[0], scope);
+  const double x = left.toDouble();
+  if (arg.items.size() == 1) return c10::Scalar(std::nearbyint(x)).toLong();
+  const c10::Scalar right = number_of(arg.items[1], scope);
+  const double y = right.toDouble();
+  const bool are_integers = left.isIntegral(true) && right.isIntegral(true);
+  if (arg.text == "min" || arg.text == "max")
+    return (arg.text == "min" ? y < x : y > x) ? right : left;
+  if (arg.text == "round") {
+    const c10::Scalar rounded = std::nearbyint(x * std::pow(10, y)) / std::pow(10, y);
+    return are_integers ? c10::Scalar(rounded.toLong()) : rounded;
+  }
+  if (are_integers && arg.text != "/")
+    return apply_arithmetic(left.toLong(), arg.text, right.toLong());
+  if (arg.text == "+" || arg.text == "-") return arg.text == "+" ? x + y : x - y;
+  if (arg.text == "*") return x * y;
+  TORCH_CHECK(y != 0, "division by zero");
+  return arg.text == "/" ? x / y : arg.text == "//" ? std::floor(x / y) : x - y * std::floor(x / y);
+}
+
+bool is_computed_number(const Arg& arg, const c10::TypePtr& type, const Scope& scope) {
+  if (arg.kind == Arg::Kind::tensor) {
+    return type->kind() != c10::TypeKind::TensorType &&
+           scope.at(arg.text).unsafeGetTensorImpl()->is_wrapped_number();
+  }
+  return arg.kind == Arg::Kind::function ||
+         (arg.kind == Arg::Kind::arithmetic && !is_size_expression(arg));
+}
+
 c10::IValue constant_named(const std::string& name) {
+  if (is_quantized_dtype(name))
+    return name == "quint8" ? at::kQUInt8 : name == "qint8" ? at::kQInt8 : at::kQInt32;
   if (const std::optional<DType> dtype = dtype_named(name)) return scalar_type(*dtype);
   if (name == "channels_last") return at::MemoryFormat::ChannelsLast;
   if (name == "channels_last_3d") return at::MemoryFormat::ChannelsLast3d;
@@ -60,6 +102,7 @@ c10::IValue convert(const Arg& arg, c10::TypePtr type, const Scope& scope) {
     for (c10::IValue& item : items) list.push_back(std::move(item));
     return list;
   }
+  if (is_computed_number(arg, type, scope)) return coerced(number_of(arg, scope), type);
   switch (arg.kind) {
     case Arg::Kind::tensor: return scope.at(arg.text);
     case Arg::Kind::device: return scope.at(arg.text).device();
@@ -148,12 +191,14 @@ Tensors dispatch(const Call& call, const Scope& scope) {
       results.push_back(result.isTensor() ? result.toTensor() : at::Tensor());
     }
   }
+  if (stack.empty()) results.emplace_back();
   return results;
 }
 
 bool returns_many(const std::string& schema_name) {
   const auto& returns = find_op(schema_name).schema().returns();
-  return returns.size() != 1 || returns[0].type()->kind() == c10::TypeKind::ListType;
+  return returns.size() > 1 ||
+         (returns.size() == 1 && returns[0].type()->kind() == c10::TypeKind::ListType);
 }
 
 }  // namespace stridefuzz

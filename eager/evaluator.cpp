@@ -1,10 +1,14 @@
 #include "eager/evaluator.h"
 
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ScalarOps.h>
 #include <ATen/ops/view_as_real.h>
 
 #include "eager/libtorch.h"
+#include "eager/regions.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
+#include "program/regions.h"
 
 namespace stridefuzz {
 namespace {
@@ -27,6 +31,7 @@ double extreme(const at::Tensor& tensor, kernels::Reduction which) {
 
 // The tensor's own numbers, as our kernels can read them.
 at::Tensor plain_numbers(const at::Tensor& tensor) {
+  if (is_shell(dtype_of(tensor))) return tensor.detach().to(at::kDouble);
   if (!tensor.is_complex() && !tensor.is_neg()) return tensor;
   const at::Tensor resolved = tensor.detach().resolve_neg().resolve_conj();
   return resolved.is_complex() ? at::view_as_real(resolved) : resolved;
@@ -39,6 +44,7 @@ bool may_overlap(const at::TensorBase& tensor) {
 
 // Adds what the tensor shows under one more binding. False if it is unfit to build on.
 bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
+  if (tensor.layout() != at::kStrided || tensor.is_nested() || !tensor.is_cpu()) return false;
   if (binding == 0) {
     // A view that was taken under no_grad claims to require a gradient, but passes none on.
     const bool is_cut_off = tensor.is_view() && !tensor.grad_fn();
@@ -62,22 +68,41 @@ bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   value.positive = value.positive && least >= kLeastPositive;
   const bool is_moderate =
       least >= -kLargest && extreme(numbers, kernels::Reduction::maximum) <= kLargest;
-  // Large integers, such as a float's bits, are exact until something is computed from them.
-  value.usable = value.usable && is_moderate;
-  value.is_extreme = value.is_extreme || (!is_moderate && is_differentiable(value.dtype));
+  value.is_extreme = value.is_extreme || !is_moderate;
   return true;
+}
+
+at::Tensor storage_for(const Input& input, const Binding& binding, uint64_t seed) {
+  const int64_t size = storage_size(input, binding);
+  Input whole = input;
+  whole.sizes = {size};
+  whole.layout = Arrangement{};
+  if (is_shell(input.dtype)) {
+    whole.dtype = is_float8(input.dtype) ? DType::float32 : DType::int64;
+    return storage_for(whole, binding, seed).to(scalar_type(input.dtype));
+  }
+  if (input.among.empty()) {
+    return is_complex(input.dtype) ? make_random({{size}, {1}}, input.dtype, at::kCPU, seed)
+                                   : make_input(whole, binding, at::kCPU, seed).tensor;
+  }
+  const at::Tensor numbers = make_empty({{std::ssize(input.among)}, {1}}, input.dtype, at::kCPU);
+  for (int64_t i = 0; const Arg& number : input.among) {
+    numbers[i++].copy_(at::native::wrapped_scalar_tensor(
+        number.kind == Arg::Kind::real ? c10::Scalar(number.real) : c10::Scalar(number.integer)));
+  }
+  const Input picks{.dtype = DType::int64, .sizes = {size}, .below = numbers.numel()};
+  return numbers.take(make_input(picks, binding, at::kCPU, seed).tensor);
 }
 
 // As in Python, and unlike the native pipeline's inputs, the gaps hold numbers too.
 at::Tensor input_of(const Input& input, const Binding& binding, const Scope& scope, uint64_t seed) {
-  Input whole = input;
-  whole.sizes = {storage_size(input, binding)};
-  whole.layout = Arrangement{};
+  if (input.number) {
+    const int64_t number = evaluate(*input.number, binding);
+    return at::native::wrapped_scalar_tensor(
+        input.dtype == DType::int64 ? c10::Scalar(number) : static_cast<double>(number) / 4);
+  }
   const at::Tensor storage =
-      !input.shares.empty() ? scope.at(input.shares)
-      : is_complex(input.dtype)
-          ? make_random({{storage_size(input, binding)}, {1}}, input.dtype, at::kCPU, seed)
-          : make_input(whole, binding, at::kCPU, seed).tensor;
+      input.shares.empty() ? storage_for(input, binding, seed) : scope.at(input.shares);
   const at::Tensor tensor =
       view_of(storage, geometry_of(input.sizes, input.layout, binding), input.dtype);
   if (input.conj) tensor._set_conj(true);
@@ -85,8 +110,13 @@ at::Tensor input_of(const Input& input, const Binding& binding, const Scope& sco
   return tensor.set_requires_grad(input.requires_grad);
 }
 
-Tensors run_call(const Call& call, const Scope& scope) {
-  Tensors results = dispatch(call, scope);
+Tensors run_call(const Program& program, size_t index, const Scope& scope) {
+  const Call& call = program.calls[index];
+  if (is_delimiter(call)) return run_delimiter(program, index, scope);
+  if (find_op(call.op).hasTag(at::Tag::nondeterministic_seeded))
+    at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(index);
+  Tensors results =
+      dispatch(has_regions(program) ? with_autocast_of_block(program, index) : call, scope);
   if (gives_arbitrary_values(call.op)) results[0].detach().zero_();
   return results;
 }
@@ -102,8 +132,9 @@ class LibTorchEvaluator final : public Evaluator {
       for (const Input& input : program.inputs) {
         scopes_[i][input.name] = input_of(input, program.bindings[i], scopes_[i], ++seed);
       }
-      for (const Call& call : program.calls) {
-        const Tensors results = run_call(call, scopes_[i]);
+      for (size_t index = 0; index < program.calls.size(); ++index) {
+        const Call& call = program.calls[index];
+        const Tensors results = run_call(program, index, scopes_[i]);
         for (size_t r = 0; r < results.size(); ++r) scopes_[i][call.results.at(r)] = results[r];
       }
     }
@@ -125,23 +156,25 @@ class LibTorchEvaluator final : public Evaluator {
     try {
       std::vector<Tensors> runs;
       for (const Scope& scope : scopes_) {
-        runs.push_back(run_call(call, scope));
+        runs.push_back(run_call(program, program.calls.size() - 1, scope));
         if (runs.back().empty() || runs.back().size() != runs.front().size()) return std::nullopt;
       }
-      Results results{.unpacks = returns_many(call.op)};
+      Results results{.unpacks = is_delimiter(call) || returns_many(call.op)};
       for (size_t r = 0; r < runs.front().size(); ++r) {
         Value value{call.results[0] + (results.unpacks ? "_" + std::to_string(r) : "")};
         results.names.push_back(value.name);
         for (size_t i = 0; i < runs.size(); ++i) scopes_[i][value.name] = runs[i][r];
         const at::Tensor& first = runs.front()[r];
-        if (!first.defined() || first.unsafeGetTensorImpl()->is_wrapped_number()) continue;
+        if (!first.defined() || first.is_quantized() ||
+            first.unsafeGetTensorImpl()->is_wrapped_number())
+          continue;
         for (size_t i = 0; i < runs.size(); ++i) {
           if (runs[i][r].numel() > max_elements || !learn(value, runs[i][r], i)) {
             return std::nullopt;
           }
         }
         // Its sizes may be others with other data. Those of index are only with a mask.
-        if (find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
+        if (!is_delimiter(call) && find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
             call.op != "aten.index.Tensor") {
           value.usable = false;
         }

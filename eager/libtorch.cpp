@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
+#include <c10/core/CPUAllocator.h>
 #include <dlfcn.h>
 #include <torch/headeronly/version.h>
 
@@ -10,7 +11,30 @@
 
 namespace stridefuzz {
 
+namespace {
+
+// A result can be as large as the product of its operands, which shows only once it is computed.
+class BoundedAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    constexpr size_t kMostBytes = size_t{1} << 29;
+    TORCH_CHECK(bytes <= kMostBytes, "a tensor of ", bytes, " bytes is too large for a program");
+    return inner_->allocate(bytes);
+  }
+  c10::DeleterFnPtr raw_deleter() const override { return inner_->raw_deleter(); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+
+ private:
+  c10::Allocator* inner_ = c10::GetDefaultCPUAllocator();
+};
+
+}  // namespace
+
 void set_up_libtorch() {
+  static BoundedAllocator bounded;
+  c10::SetCPUAllocator(&bounded);
   struct Quiet final : c10::WarningHandler {
     void process(const c10::Warning& /*warning*/) override {}
   };

@@ -105,7 +105,7 @@ kernels::Shape kernel_shape(const at::Tensor& tensor) {
 }
 
 kernels::View kernel_view(const at::Tensor& tensor) {
-  TORCH_CHECK(!tensor.is_complex() && tensor.dim() <= kernels::kMaxRank,
+  TORCH_CHECK(dtype_of(tensor) <= DType::boolean && tensor.dim() <= kernels::kMaxRank,
               "the kernels cannot hold this tensor");
   kernels::View view{tensor.data_ptr(), static_cast<kernels::Type>(dtype_of(tensor))};
   std::ranges::copy(tensor.strides(), view.strides.begin());

@@ -2,15 +2,26 @@
 
 #include <algorithm>
 
+#include "generators/arguments.h"
+#include "generators/constructs/constructs.h"
+#include "program/operators.h"
+
 namespace stridefuzz {
 namespace {
 
 constexpr int kDrawsPerOp = 4;  // Or fussy operators would be rarer than their weight says.
+constexpr int kDrawsFromSchema = 24;
 constexpr int kOpsPerCall = 8;
 
-// A result with arbitrary elements is overwritten at once, and a number is put to use.
+// A result with arbitrary elements is overwritten at once, and one that is no plain tensor is put
+// to use.
 void follow_up(Draw& d, const std::string& op, const Value& result) {
-  if (gives_arbitrary_values(op)) {
+  const std::vector<std::string> operands = d.draft().program().calls.back().operands();
+  if (has_trait(op, OpTrait::returns_nothing)) {
+    d.call("clone", {Arg::tensor(operands.at(0))});
+  } else if (is_in(FamilyKind::from_schemas, op) && d.draft().value_named(result.name) == nullptr) {
+    d.call("dequantize.self", {result});
+  } else if (gives_arbitrary_values(op)) {
     if (d.flag()) {
       d.call("copy_", {result, d.new_input(result.shape, result.dtype)});
     } else {
@@ -19,6 +30,20 @@ void follow_up(Draw& d, const std::string& op, const Value& result) {
   } else if (d.draft().value_named(result.name) == nullptr) {
     d.call("add.Tensor", {d.tensor({.floating = true}), result});
   }
+}
+
+void call_with_drawn_arguments(Draw& d, const OpDef& op) {
+  Args args = op.draw(d);
+  const Schema* schema = schema_of(op.name);
+  const bool has_entry = !is_in(FamilyKind::from_schemas, op.name);
+  if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
+      d.sometimes(d.variety().arguments))
+    args = varied(std::move(args), *schema, d);
+  if (!has_entry && schema->is_random) {
+    if (d.draft().is_in_block()) throw DeadEnd();
+    d.mark_next({.seeded = true});
+  }
+  follow_up(d, op.name, d.call(op.name, std::move(args)));
 }
 
 // Every call is kept alive by its main result, and some values are returned besides. Not every
@@ -34,7 +59,7 @@ std::vector<Output> draw_outputs(Draw& d, const Policy& policy) {
     alive = alive && call.op != policy.first_op;
     for (const std::string& result : call.results) {
       const Value* value = d.draft().value_named(result);
-      if (value == nullptr ||
+      if (value == nullptr || value->is_hidden ||
           (alive && (value->is_extreme || !d.chance(policy.extra_output_percent))))
         continue;
       alive = true;
@@ -69,10 +94,30 @@ void Caller::add_call() {
 }
 
 bool Caller::add_call(const OpDef& op) {
-  for (int i = 0; i < kDrawsPerOp; ++i) {
-    if (d_.attempt([&] { follow_up(d_, op.name, d_.call(op.name, op.draw(d_))); })) return true;
+  const int draws = is_in(FamilyKind::from_schemas, op.name) ? kDrawsFromSchema : kDrawsPerOp;
+  for (int i = 0; i < draws; ++i) {
+    if (!d_.attempt([&] { call_with_drawn_arguments(d_, op); })) continue;
+    if (d_.sometimes(d_.variety().probes)) d_.attempt([&] { probe_aliasing(d_); });
+    if (d_.sometimes(d_.variety().special_values / 4)) d_.attempt([&] { probe_sign_of_zero(d_); });
+    return true;
   }
   return false;
+}
+
+void Caller::add_step() {
+  const Variety& variety = d_.variety();
+  const std::array<std::pair<int, std::function<void()>>, 4> constructs{
+      {{variety.idioms, [&] { add_idiom(d_); }},
+       {variety.numbers, [&] { add_numbers(d_); }},
+       {variety.regions, [&] { add_region(d_, *this); }},
+       {variety.random, [&] { add_random(d_); }}}};
+  for (const auto& [percent, add] : constructs) {
+    if (!d_.sometimes(percent)) continue;
+    for (int i = 0; i < kDrawsPerOp; ++i) {
+      if (d_.attempt(add)) return;
+    }
+  }
+  add_call();
 }
 
 void Caller::offer(const Family& family, const Policy& policy) {
@@ -99,11 +144,14 @@ void redirect(Draft& draft, Draft::Renames& renames, Dice& dice) {
 Program finished(Draw& d, Evaluator& evaluator, const Policy& policy, Features* reached) {
   // Choices that have run dry may repeat one refused call. Any tensor takes this one.
   if (d.draft().program().calls.empty()) {
-    d.draft().add_call({.op = "aten.unsqueeze.default", .args = {d.tensor(), 0}});
+    const Value x = d.draft().add_input({.sizes = d.draft().sizes_of({d.extent()})});
+    d.draft().add_call({.op = "aten.unsqueeze.default", .args = {x, 0}});
   }
   Program program = d.draft().program();
   program.outputs = draw_outputs(d, policy);
   if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
+  if (d.sometimes(policy.variety.other_first_call)) prepend_other_call(program, d);
+  if (d.sometimes(policy.variety.subclasses)) make_inputs_subclasses(program, d);
   if (reached != nullptr) *reached = features_of(d.draft(), program.has_backward());
   return tidied(program);
 }

@@ -19,6 +19,8 @@ class Dice {
     return high <= low ? low : low + choices_.below(high - low + 1);
   }
   bool chance(int percent) { return choices_.below(100) >= 100 - percent; }
+  // With 0 it takes no choice, so what is switched off leaves a seed's programs as they are.
+  bool sometimes(int percent) { return percent > 0 && chance(percent); }
   bool flag() { return choices_.below(2) == 1; }
 
   template <typename Option>

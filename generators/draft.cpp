@@ -1,6 +1,9 @@
 #include "generators/draft.h"
 
 #include <algorithm>
+#include <span>
+
+#include "program/regions.h"
 
 namespace stridefuzz {
 
@@ -16,7 +19,8 @@ Value Draft::add_input(Input input) {
   value.storage = added.shares.empty() ? added.name : added.shares;
   if (!added.shares.empty()) value.writable = value.writable && value_named(added.shares)->writable;
   // Indices and their like must stay what they are.
-  value.writable = value.writable && !added.below;
+  value.writable = value.writable && !added.below && !added.number;
+  value.usable = !added.number && (builds_on_extremes_ || !value.is_extreme);
   return value;
 }
 
@@ -28,18 +32,25 @@ std::optional<std::vector<Value>> Draft::add_call(Call call) {
   }
   program_.calls.push_back(std::move(call));
   auto results = evaluator_.run_last_call(program_, max_elements_);
-  if (!results ||
-      (!allows_extremes_ && std::ranges::any_of(results->tensors, &Value::is_extreme))) {
+  // Large integers, such as a float's bits, are exact until something is computed from them.
+  const auto is_too_extreme = [&](const Value& x) {
+    return x.is_extreme && is_differentiable(x.dtype) && !allows_extremes_ && !builds_on_extremes_;
+  };
+  if (!results || std::ranges::any_of(results->tensors, is_too_extreme)) {
     program_.calls.pop_back();
     return std::nullopt;
   }
   program_.calls.back().results = results->names;
   program_.calls.back().unpacks = results->unpacks;
 
+  const std::optional<Delimiter> delimiter = delimiter_of(program_.calls.back().op);
+  if (delimiter && delimiter->part != Delimiter::Part::begin) hide_last_block();
+
   std::vector<Value> all;
   for (const std::string& name : results->names) all.push_back({name});
   // The first result is the main one, so it goes last, where the next call is likeliest to take it.
   for (auto result = results->tensors.rbegin(); result != results->tensors.rend(); ++result) {
+    result->usable = result->usable && (builds_on_extremes_ || !result->is_extreme);
     const auto operand = std::ranges::find(values_, result->storage, &Value::name);
     result->storage = operand != values_.end() ? operand->storage : result->name;
     if (operand != values_.end()) {
@@ -56,6 +67,20 @@ std::optional<std::vector<Value>> Draft::add_call(Call call) {
   }
   return all;
 }
+
+void Draft::hide_last_block() {
+  const size_t closer = program_.calls.size() - 1;
+  const std::vector<size_t> delimiters = region_at(program_, closer).delimiters;
+  for (size_t index = delimiters[delimiters.size() - 2]; index < closer; ++index) {
+    for (Value& value : values_) {
+      if (std::ranges::count(program_.calls[index].results, value.name) == 0) continue;
+      value.is_hidden = true;
+      value.usable = false;
+    }
+  }
+}
+
+bool Draft::is_in_block() const { return has_regions(program_) && depths_of(program_).back() > 0; }
 
 void Draft::adopt(Input input, Renames& renames) {
   if (!input.shares.empty()) input.shares = renames.at(input.shares);
@@ -89,6 +114,15 @@ void Draft::go_back_to(const Checkpoint& checkpoint) {
     calls_before_last_write_.reset();
     evaluator_.restart(program_);
   }
+}
+
+void Draft::retire_since(const Checkpoint& checkpoint) {
+  for (Value& value : std::span(values_).subspan(checkpoint.values)) value.usable = false;
+}
+
+void Draft::hide_since(const Checkpoint& checkpoint) {
+  retire_since(checkpoint);
+  for (Value& value : std::span(values_).subspan(checkpoint.values)) value.is_hidden = true;
 }
 
 Size Draft::size_of(const Extent& extent) {

@@ -34,9 +34,16 @@ class Draft {
 
   // As an attention mask has them. Otherwise, a call that gives one is refused.
   void allow_extremes(bool allows) { allows_extremes_ = allows; }
+  // The same for good, and later calls may take them.
+  void build_on_extremes() { builds_on_extremes_ = true; }
+  bool is_in_block() const;
 
   Checkpoint checkpoint() const;
   void go_back_to(const Checkpoint& checkpoint);
+  // No operand that is drawn will be one of the values that were made since,
+  void retire_since(const Checkpoint& checkpoint);
+  // and with this, no output either.
+  void hide_since(const Checkpoint& checkpoint);
 
   Size size_of(const Extent& extent);
   std::vector<Size> sizes_of(const Shape& shape);
@@ -46,11 +53,14 @@ class Draft {
   const Value* value_named(const std::string& name) const;
 
  private:
+  void hide_last_block();
+
   Evaluator& evaluator_;
   int64_t max_elements_;
   Program program_;
   std::vector<Value> values_;
   bool allows_extremes_ = false;
+  bool builds_on_extremes_ = false;
   size_t names_given_ = 0;
   std::optional<size_t> calls_before_last_write_;
 };

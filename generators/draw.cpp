@@ -3,11 +3,17 @@
 #include <algorithm>
 
 #include "generators/op_table.h"
+#include "generators/schemas.h"
+#include "generators/special_values.h"
+#include "program/operators.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {
 
 constexpr int kMarkedCallPercent = 35;
+// Any call may have these.
+constexpr std::array kChanceMarks{&Marks::after_break, &Marks::no_grad, &Marks::autocast};
 
 bool broadcasts_with(const Shape& left, const Shape& right) {
   for (auto l = left.rbegin(), r = right.rbegin(); l != left.rend() && r != right.rend();
@@ -27,6 +33,12 @@ bool fits(const Value& x, const Want& want) {
          (!want.non_empty || !x.is_empty()) && (!want.positive || x.positive) && !want.fresh;
 }
 
+// A block is a function without effects, whose sizes are known when it is traced.
+bool suits_a_block(const Call& call) {
+  const Schema* schema = schema_of(call.op);
+  return !may_write(call) && !observes_layout(call.op) && (schema == nullptr || !schema->is_random);
+}
+
 std::vector<Binding> or_drawn(std::vector<Binding> bindings, Dice& dice, const Policy& policy) {
   if (bindings.empty()) bindings.resize(dice.chance(policy.third_binding_percent) ? 3 : 2);
   return bindings;
@@ -42,9 +54,29 @@ Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
       usual_dtype_(dtype()),
       trains_(chance(policy.backward_percent)),
       has_fixed_sizes_(!policy.native_only && chance(2 * policy.alias_percent)) {
-  for (const auto& mark : kMarks) usable_marks_.*mark.second = chance(policy.marks_percent);
+  for (const auto mark : kChanceMarks) usable_marks_.*mark = chance(policy.marks_percent);
   usable_marks_.no_grad = usable_marks_.no_grad && trains_;
   if (policy.native_only) usable_marks_.autocast = usable_marks_.after_break = false;
+  if (policy.variety.special_values > 0) draft_.build_on_extremes();
+}
+
+Value Draw::add_input(Input input) {
+  if (!input.below && input.shares.empty() && !input.number && input.among.empty() &&
+      sometimes(variety().special_values)) {
+    input.among = special_values(*this, input.dtype, std::exchange(input.positive, false));
+  }
+  for (const Binding& binding : draft_.program().bindings) {
+    if (variety().large_size == 0) break;
+    int64_t elements = 0;
+    const auto count = [&](const Input& x) {
+      elements +=
+          std::max(storage_size(x, binding), geometry_of(x.sizes, x.layout, binding).numel());
+    };
+    std::ranges::for_each(draft_.program().inputs, count);
+    count(input);
+    if (elements > kMaxInputElements / 4) throw DeadEnd();
+  }
+  return draft_.add_input(std::move(input));
 }
 
 std::optional<Value> Draw::earlier_value(int percent,
@@ -83,11 +115,10 @@ std::optional<Value> Draw::alias_of_input(const std::function<bool(const Value&)
     const int64_t start = between(0, geometry.sizes[dim] - shape[dim][i]);
     offset.set(i, geometry.offset + start * geometry.strides[dim]);
   }
-  return draft_.add_input(
-      {.dtype = owner.dtype,
-       .sizes = draft_.sizes_of(shape),
-       .layout = ExplicitStrides{draft_.sizes_of(strides), draft_.size_of(offset)},
-       .shares = owner.name});
+  return add_input({.dtype = owner.dtype,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = ExplicitStrides{draft_.sizes_of(strides), draft_.size_of(offset)},
+                    .shares = owner.name});
 }
 
 Value Draw::tensor(const Want& want) {
@@ -124,10 +155,10 @@ Value Draw::target(const Want& want, bool may_overlap) {
 Value Draw::new_target(const Shape& shape, DType dtype, bool positive) {
   Arrangement layout = arrangement(std::ssize(shape));
   std::ranges::replace(layout.step, 0, 1);
-  return draft_.add_input({.dtype = dtype,
-                           .sizes = draft_.sizes_of(shape),
-                           .layout = normalised(layout),
-                           .positive = positive});
+  return add_input({.dtype = dtype,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = normalised(layout),
+                    .positive = positive});
 }
 
 Value Draw::out_like(const Value& result, const Args& args) {
@@ -144,7 +175,7 @@ Value Draw::out_like(const Value& result, const Args& args) {
   // One that has to be resized.
   Shape shape = result.shape;
   shape.insert(shape.begin(), flag() ? 1 : 0);
-  return draft_.add_input({.dtype = result.dtype, .sizes = draft_.sizes_of(shape)});
+  return add_input({.dtype = result.dtype, .sizes = draft_.sizes_of(shape)});
 }
 
 Value Draw::tensor(const Shape& shape, DType dtype) {
@@ -171,39 +202,39 @@ Value Draw::new_input(const Shape& shape, DType dtype, bool positive) {
 
 Value Draw::new_input(const Shape& shape, DType dtype, const Arrangement& layout, bool positive) {
   const bool may_be_lazy = !positive && !policy_.native_only && is_differentiable(dtype);
-  return draft_.add_input({.dtype = dtype,
-                           .sizes = draft_.sizes_of(shape),
-                           .layout = layout,
-                           .positive = positive,
-                           .requires_grad = trains_ && is_differentiable(dtype) && !chance(15),
-                           .conj = may_be_lazy && is_complex(dtype) && chance(20),
-                           .neg = may_be_lazy && is_complex(dtype) && chance(8)});
+  return add_input({.dtype = dtype,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = layout,
+                    .positive = positive,
+                    .requires_grad = trains_ && is_differentiable(dtype) && !chance(15),
+                    .conj = may_be_lazy && is_complex(dtype) && chance(20),
+                    .neg = may_be_lazy && is_complex(dtype) && chance(8)});
 }
 
 Value Draw::new_constant(const Shape& shape, DType dtype, bool positive) {
-  return draft_.add_input({.dtype = dtype,
-                           .sizes = draft_.sizes_of(shape),
-                           .layout = arrangement(std::ssize(shape)),
-                           .positive = positive});
+  return add_input({.dtype = dtype,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = arrangement(std::ssize(shape)),
+                    .positive = positive});
 }
 
 Value Draw::new_indices(const Shape& shape, const Extent& bound) {
   if (bound.min() == 0) throw DeadEnd();
-  return draft_.add_input({.dtype = DType::int64,
-                           .sizes = draft_.sizes_of(shape),
-                           .layout = arrangement(std::ssize(shape)),
-                           .below = draft_.size_of(bound)});
+  return add_input({.dtype = DType::int64,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = arrangement(std::ssize(shape)),
+                    .below = draft_.size_of(bound)});
 }
 
 Value Draw::new_distinct_indices(const Shape& shape, int64_t dim, const Extent& bound) {
   if (bound.min() == 0 || shape[dim].max() > bound.min()) throw DeadEnd();
   Arrangement along_dim{.step = Ints(shape.size(), 0)};
   along_dim.step[dim] = 1;
-  return draft_.add_input({.dtype = DType::int64,
-                           .sizes = draft_.sizes_of(shape),
-                           .layout = normalised(along_dim),
-                           .below = draft_.size_of(bound),
-                           .distinct = true});
+  return add_input({.dtype = DType::int64,
+                    .sizes = draft_.sizes_of(shape),
+                    .layout = normalised(along_dim),
+                    .below = draft_.size_of(bound),
+                    .distinct = true});
 }
 
 Shape Draw::shape(const Want& want) {
@@ -220,9 +251,12 @@ Extent Draw::extent() {
   if (chance(policy_.empty_percent)) return 0;
   if (chance(policy_.size_one_percent)) return 1;
   if (!symbols_.empty() && chance(15)) return one_of(symbols_);
-  const bool is_wide = chance(policy_.wide_percent);
-  const int64_t first =
-      is_wide ? one_of({8, 9, 16, 17, 24, 33, 65, 130}) : between(2, policy_.max_size);
+  const bool is_large = !has_large_size_ && sometimes(variety().large_size);
+  has_large_size_ = has_large_size_ || is_large;
+  const bool is_wide = is_large || chance(policy_.wide_percent);
+  const int64_t first = is_large  ? size_at_threshold(*this)
+                        : is_wide ? one_of({8, 9, 16, 17, 24, 33, 65, 130})
+                                  : between(2, policy_.max_size);
   if (has_fixed_sizes_ || (!symbols_.empty() && chance(55))) return first;
   Extent symbol(first);
   const int64_t span = policy_.max_size - 1;
@@ -239,7 +273,8 @@ Extent Draw::extent() {
 
 DType Draw::dtype() {
   const DType drawn = weighted(policy_.dtypes);
-  return policy_.native_only && is_complex(drawn) ? DType::float32 : drawn;
+  const bool is_lacking = (policy_.native_only && is_complex(drawn)) || lacks(attribute_of(drawn));
+  return is_lacking ? DType::float32 : drawn;
 }
 
 DType Draw::dtype_for(const Want& want) const {
@@ -259,6 +294,7 @@ Ints Draw::axes(const Value& x) {
 }
 
 Arg Draw::scalar(const Value& x) {
+  if (sometimes(variety().special_values)) return special_scalar(*this, x.dtype);
   if (x.rank() > 0 && !x.is_empty() && chance(10)) {
     return Arg::size(x.name, between(0, x.rank() - 1));
   }
@@ -275,32 +311,46 @@ Arrangement Draw::arrangement(int64_t rank) {
   return Dice::arrangement(rank, weighted(is_first ? policy_.first_layouts : policy_.layouts));
 }
 
+Marks Draw::marks_for_call() {
+  if (next_marks_) return *std::exchange(next_marks_, std::nullopt);
+  Marks marks;
+  if (draft_.is_in_block()) return marks;
+  for (const auto mark : kChanceMarks)
+    marks.*mark = usable_marks_.*mark && chance(kMarkedCallPercent);
+  marks.after_break = marks.after_break && !draft_.program().calls.empty();
+  return marks;
+}
+
 std::vector<Value> Draw::calls(std::string_view op, Args args) {
-  Call call{.op = op.starts_with("aten.") ? std::string(op) : aten_schema_name(op),
-            .args = std::move(args)};
-  if (std::ssize(draft_.program().calls) >= policy_.max_calls ||
-      policy_.missing_ops.contains(call.op)) {
+  const bool is_whole_name = std::ranges::count(op, '.') == 2;
+  Call call{.op = is_whole_name ? std::string(op) : aten_schema_name(op), .args = std::move(args)};
+  // One that is marked by hand is meant to be where it is.
+  const bool is_restricted = !next_marks_ && draft_.is_in_block();
+  if (std::ssize(draft_.program().calls) >= policy_.max_calls || lacks(call.op) ||
+      (is_restricted && !suits_a_block(call))) {
     throw DeadEnd();
   }
-  for (const auto& [name, mark] : kMarks) {
-    call.marks.*mark = usable_marks_.*mark && chance(kMarkedCallPercent);
-  }
-  call.marks.after_break = call.marks.after_break && !draft_.program().calls.empty();
+  call.marks = marks_for_call();
   auto results = draft_.add_call(std::move(call));
   if (!results) throw DeadEnd();
+  const Value* result = draft_.value_named(results->front().name);
+  if (is_restricted && (result == nullptr || !result->usable)) throw DeadEnd();
   return *std::move(results);
 }
 
 bool Draw::attempt(const std::function<void()>& entry) {
   const Draft::Checkpoint before = draft_.checkpoint();
+  const bool had_large_size = has_large_size_;
   bool succeeded = true;
   try {
     entry();
   } catch (const DeadEnd&) {
     draft_.go_back_to(before);
+    has_large_size_ = had_large_size;
     succeeded = false;
   }
   next_is_written_.reset();
+  next_marks_.reset();
   written_storage_.clear();
   return succeeded;
 }

@@ -41,6 +41,10 @@ class Draw : public Dice {
   Value new_input(const Shape& shape, DType dtype, bool positive = false);
   Value new_input(const Shape& shape, DType dtype, const Arrangement& layout,
                   bool positive = false);
+  // One that may be written to.
+  Value new_target(const Shape& shape, DType dtype, bool positive = false);
+  // Throws DeadEnd if the program's inputs would be too large.
+  Value add_input(Input input);
   // For running statistics and the like, which autograd refuses to differentiate.
   Value new_constant(const Shape& shape, DType dtype, bool positive = false);
   Value new_indices(const Shape& shape, const Extent& bound);
@@ -59,7 +63,7 @@ class Draw : public Dice {
   DType dtype();
   int64_t axis(const Value& x);  // Sometimes negative.
   Ints axes(const Value& x);     // At least one, unless x has none, and no two the same.
-  Arg scalar(const Value& x);    // Never zero.
+  Arg scalar(const Value& x);    // Never zero, unless values are to be special.
   Arg memory_format(const Value& x);
   Arrangement arrangement(int64_t rank);
 
@@ -67,17 +71,23 @@ class Draw : public Dice {
   // eager refuses it or the program is full.
   std::vector<Value> calls(std::string_view op, Args args);
   Value call(std::string_view op, Args args) { return calls(op, std::move(args)).at(0); }
+  // The next call gets these marks, and none by chance.
+  void mark_next(const Marks& marks) { next_marks_ = marks; }
   // Runs `entry`, which ends in a call. If it meets a dead end, all that it drew is withdrawn.
   bool attempt(const std::function<void()>& entry);
 
   bool native_only() const { return policy_.native_only; }
+  const Variety& variety() const { return policy_.variety; }
+  bool lacks(std::string_view name) const {
+    return policy_.missing_ops.contains(std::string(name));
+  }
   Draft& draft() { return draft_; }
 
  private:
   std::optional<Value> earlier_value(int percent, const std::function<bool(const Value&)>& fits);
   std::optional<Value> alias_of_input(const std::function<bool(const Value&)>& fits);
   Value target(const Want& want, bool may_overlap);
-  Value new_target(const Shape& shape, DType dtype, bool positive);
+  Marks marks_for_call();
   DType dtype_for(const Want& want) const;
 
   const Policy& policy_;
@@ -86,7 +96,9 @@ class Draw : public Dice {
   DType usual_dtype_;
   bool trains_;
   bool has_fixed_sizes_;  // Then its bindings can differ only in where its inputs lie.
+  bool has_large_size_ = false;
   Marks usable_marks_;
+  std::optional<Marks> next_marks_;
   std::optional<bool> next_is_written_;  // Holds whether it may overlap.
   std::string written_storage_;
 };

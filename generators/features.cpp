@@ -4,9 +4,15 @@
 
 #include "generators/op_table.h"
 #include "program/digest.h"
+#include "program/regions.h"
 
 namespace stridefuzz {
 namespace {
+
+Feature feature_of(Feature::Kind kind, const std::string& text, bool is_minor) {
+  const uint64_t hash = digest_of(text) / 4 / Feature::kKinds;
+  return {(2 * hash + (is_minor ? 1 : 0)) * Feature::kKinds + static_cast<uint64_t>(kind)};
+}
 
 class FeatureCollector {
  public:
@@ -33,10 +39,7 @@ class FeatureCollector {
   };
 
   void note(Feature::Kind kind, const std::string& text) {
-    const uint64_t hash = digest_of(text) / 4 / Feature::kKinds;
-    const bool is_minor = is_minor_ && kind != Feature::Kind::write;
-    features_.insert(
-        {(2 * hash + (is_minor ? 1 : 0)) * Feature::kKinds + static_cast<uint64_t>(kind)});
+    features_.insert(feature_of(kind, text, is_minor_ && kind != Feature::Kind::write));
   }
 
   void collect(const Call& call) {
@@ -47,6 +50,8 @@ class FeatureCollector {
       collect_phase(call, call.op + " backward");
     }
 
+    collect_constructs(call);
+
     Origin origin{call.op, is_in(FamilyKind::views, call.op) ? call.op : family_of(call.op).name};
     for (const std::string& operand : call.operands()) {
       const Origin& earlier = origins_[operand];
@@ -56,6 +61,24 @@ class FeatureCollector {
     }
     collect_memory(call, origin.link);
     for (const std::string& name : call.results) origins_[name] = origin;
+  }
+
+  void collect_constructs(const Call& call) {
+    const auto note_with = [&](const std::string& text) {
+      note(Feature::Kind::layout, call.op + " " + text);
+    };
+    const std::optional<Delimiter> delimiter = delimiter_of(call.op);
+    if (delimiter && delimiter->part == Delimiter::Part::end) open_regions_.pop_back();
+    if (!open_regions_.empty()) note_with(open_regions_.back());
+    if (delimiter && delimiter->part == Delimiter::Part::begin) open_regions_.push_back(call.op);
+    for (const std::string& operand : call.operands()) {
+      const auto& inputs = draft_.program().inputs;
+      const auto input = std::ranges::find(inputs, operand, &Input::name);
+      if (input != inputs.end() && !input->among.empty()) note_with(to_text(input->among));
+    }
+    for_each_arg(call.args, [&](const Arg& arg) {
+      if (arg.kind == Arg::Kind::function) note_with(arg.text);
+    });
   }
 
   // The kind of memory that a value lies in, and the view through which it is reached.
@@ -111,6 +134,7 @@ class FeatureCollector {
   const bool has_backward_;
   std::map<std::string, Origin> origins_;
   std::map<std::string, Memory> memories_;
+  std::vector<std::string> open_regions_;
   std::set<Feature> features_;
   bool is_minor_ = false;  // The call at hand.
 };
@@ -121,6 +145,10 @@ Features features_from(const std::vector<uint64_t>& bits) {
   Features features(bits.size());
   std::ranges::transform(bits, features.begin(), [](uint64_t x) { return Feature{x}; });
   return features;
+}
+
+Features features_of(const Call& rejected) {
+  return {feature_of(Feature::Kind::layout, rejected.op + " rejected", false)};
 }
 
 Features features_of(const Draft& draft, bool has_backward) {

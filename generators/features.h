@@ -12,7 +12,7 @@ namespace stridefuzz {
 struct Feature {
   enum class Kind : uint8_t {
     op = 0,      // An operator in a phase,
-    layout = 1,  // with an operand's layout class, or with a flag that is set,
+    layout = 1,  // with an operand's layout class, an argument or a construct,
     cell = 2,    // and with the operand's dtype too.
     pair = 3,    // An operator and the one that made its operand.
     chain = 4,   // Three calls in a row, by family; views by name.
@@ -34,5 +34,7 @@ Features features_from(const std::vector<uint64_t>& bits);
 
 // No feature is there twice.
 Features features_of(const Draft& draft, bool has_backward);
+// Those of a call that eager rejects.
+Features features_of(const Call& rejected);
 
 }  // namespace stridefuzz

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/caller.h"
+#include "generators/constructs/constructs.h"
 
 namespace stridefuzz {
 namespace {
@@ -13,13 +14,19 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
                      Features* reached) {
   Draw d(choices, evaluator, policy);
   Caller caller(d, policy);
+  if (d.sometimes(policy.variety.rejected)) {
+    if (const std::optional<Program> rejected = with_rejected_call(d, caller)) {
+      if (reached != nullptr) *reached = features_of(rejected->calls.back());
+      return *rejected;
+    }
+  }
   const int most = d.chance(policy.long_program_percent)
                        ? policy.max_calls
                        : std::min(policy.usual_max_calls, policy.max_calls);
   const int64_t wanted = d.between(policy.min_calls, most);
   if (!policy.first_op.empty()) caller.add_call(op_named(policy.first_op));
   for (int64_t i = 0; i < wanted && std::ssize(d.draft().program().calls) < wanted; ++i) {
-    caller.add_call();
+    caller.add_step();
   }
   return finished(d, evaluator, policy, reached);
 }

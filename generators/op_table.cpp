@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/arguments.h"
 #include "generators/ops/families.h"
 
 namespace stridefuzz {
@@ -14,21 +15,47 @@ OpDef in_place_form(const OpDef& op) {
     d.write_to_next();
     return functional(d);
   };
-  return {name, draw, op.traits & kNotNative};
+  return {name, draw, op.traits & (kNotNative | kTameOperands)};
 }
 
 // The functional form is tried first, for the sizes and the dtype of its result.
-OpDef out_form(const OpDef& op) {
-  const auto draw = [op](Draw& d) {
+OpDef out_form(const OpDef& op, std::string name, std::string keyword = "out") {
+  const auto draw = [op, keyword = std::move(keyword)](Draw& d) {
     Args args = op.draw(d);
     const Draft::Checkpoint before = d.draft().checkpoint();
     const Value result = d.call(op.name, args);
+    if (d.draft().value_named(result.name) == nullptr || !result.usable) throw DeadEnd();
     d.draft().go_back_to(before);
     if (result.requires_grad) throw DeadEnd();
-    args.push_back(Arg::keyword("out", d.out_like(result, args)));
+    args.push_back(Arg::keyword(keyword, d.out_like(result, args)));
     return args;
   };
-  return {aten_schema_name(short_name(op.name) + ".out"), draw, kNotNative};
+  return {std::move(name), draw, kNotNative | (op.traits & kTameOperands)};
+}
+
+// An out= form takes its arguments from the entry of the functional one, if that has one.
+Family without_entries(const std::vector<Family>& families) {
+  std::map<std::string, OpDef> entries;
+  for (const OpDef& op : views().ops) entries.emplace(op.name, op);
+  for (const Family& family : families) {
+    for (const OpDef& op : family.ops) entries.emplace(op.name, op);
+  }
+  const auto entry_for = [&](const std::string& name) -> OpDef {
+    if (const auto found = entries.find(name); found != entries.end()) return found->second;
+    const Schema* schema = schema_of(name);
+    return {name, [schema](Draw& d) { return arguments_from(*schema, d); }, kTameOperands};
+  };
+  Family rest{.name = "from schemas", .kind = FamilyKind::from_schemas};
+  for (const auto& [name, schema] : schemas()) {
+    const std::string& functional = schema.functional_form;
+    const Schema* drawn_from = functional.empty() ? &schema : schema_of(functional);
+    if (entries.contains(name) || !schema.obstacle.empty() || drawn_from == nullptr) continue;
+    rest.ops.push_back(functional.empty()
+                           ? entry_for(name)
+                           : out_form(entry_for(functional), name, schema.parameters.back().name));
+    rest.ops.back().traits |= kNotNative;
+  }
+  return rest;
 }
 
 std::vector<Family> with_derived_forms(std::vector<Family> families) {
@@ -37,11 +64,13 @@ std::vector<Family> with_derived_forms(std::vector<Family> families) {
   for (const Family& family : families) {
     for (const OpDef& op : family.ops) {
       if ((op.traits & kInPlace) != 0) in_place.ops.push_back(in_place_form(op));
-      if ((op.traits & kOut) != 0) out.ops.push_back(out_form(op));
+      if ((op.traits & kOut) != 0)
+        out.ops.push_back(out_form(op, aten_schema_name(short_name(op.name) + ".out")));
     }
   }
   families.push_back(in_place);
   families.push_back(out);
+  families.push_back(without_entries(families));
   return families;
 }
 
@@ -80,8 +109,9 @@ const std::vector<Family>& compute_families() {
 }
 
 bool allows(const Policy& policy, const OpDef& op) {
+  const bool is_wild = policy.variety.special_values > 0 || policy.variety.large_size > 0;
   return !(policy.native_only && (op.traits & kNotNative) != 0) &&
-         !policy.missing_ops.contains(op.name);
+         !(is_wild && (op.traits & kTameOperands) != 0) && !policy.missing_ops.contains(op.name);
 }
 
 const OpDef& op_named(const std::string& op) {
@@ -97,6 +127,12 @@ const Family& family_of(const std::string& op) {
 std::vector<std::string> op_names() {
   std::vector<std::string> names;
   for (const auto& entry : families_by_op()) names.push_back(entry.first);
+  return names;
+}
+
+std::vector<std::string> table_op_names() {
+  std::vector<std::string> names = op_names();
+  std::erase_if(names, [](const std::string& op) { return is_in(FamilyKind::from_schemas, op); });
   return names;
 }
 

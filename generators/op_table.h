@@ -23,6 +23,8 @@ enum Trait : uint8_t {
   kOut = 2,            // and one for add.out.
   kNotNative = 4,      // The native pipeline refuses it.
   kFixedOperands = 8,  // A mutant must give it the very operands that were drawn.
+  // It gets no special values and no large size: its result would be undefined, or take too long.
+  kTameOperands = 16,
 };
 
 struct OpDef {
@@ -39,6 +41,7 @@ enum class FamilyKind : uint8_t {
   writes,
   minor,  // The many pointwise operators, and in-place and out= forms, which share most of their
           // code.
+  from_schemas,  // All that have no entry. A program has one only if it is asked for.
 };
 
 // The operators of one file in ops/. A family is picked by weight, then one of its members.
@@ -67,6 +70,8 @@ inline bool is_in(FamilyKind kind, const std::string& op) { return family_of(op)
 
 // The schema names of all that the generator can emit, sorted.
 std::vector<std::string> op_names();
+// Those of them that have an entry.
+std::vector<std::string> table_op_names();
 // Those that a short name (add), a name with its namespace (aten.add) or a schema name stands for.
 std::vector<std::string> ops_matching(std::string_view name);
 

@@ -14,12 +14,33 @@ namespace stridefuzz {
 template <typename Option>
 using Weighted = std::vector<std::pair<Option, int>>;
 
+// How often a program has what a plain one lacks, in percent. docs/generator.md describes each.
+struct Variety {
+  int arguments = 0;       // Of calls: optional arguments, and operands of other dtypes.
+  int special_values = 0;  // Of inputs and scalars.
+  int large_size = 0;      // Of dimensions, until the program has one.
+  int idioms = 0;          // These four are of steps.
+  int numbers = 0;
+  int regions = 0;
+  int random = 0;
+  int probes = 0;      // Of calls: a write follows, which shows what shares memory.
+  int subclasses = 0;  // The rest are of programs.
+  int other_first_call = 0;
+  int rejected = 0;
+};
+
+// What a release of PyTorch must have, for a program to name the dtype.
+inline std::string attribute_of(DType dtype) {
+  return is_float8(dtype) ? "torch.float8_e4m3fn" : is_shell(dtype) ? "torch.uint16" : "";
+}
+
 // What to generate, and how often. Each weighted list starts with its plainest option.
 struct Policy {
   std::vector<std::string> ops;  // Schema names of the compute operators to use; none means all.
   std::string first_op;          // The operator to begin with, if any.
-  std::set<std::string> missing_ops;  // Those that the PyTorch under test lacks.
-  bool native_only = false;           // Keep to what the native pipeline takes.
+  std::set<std::string>
+      missing_ops;           // What the PyTorch under test lacks, torch.cond and the like too.
+  bool native_only = false;  // Keep to what the native pipeline takes.
 
   int min_calls = 1;
   int max_calls = 30;
@@ -47,6 +68,7 @@ struct Policy {
                                 {LayoutClass::permuted, 24},   {LayoutClass::sliced, 10},
                                 {LayoutClass::expanded, 8},    {LayoutClass::mixed, 12}};
   Weighted<LayoutClass> first_layouts;  // For the first input, if not the same.
+  Variety variety;
 };
 
 }  // namespace stridefuzz

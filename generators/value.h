@@ -64,7 +64,8 @@ struct Value {
   bool writable = false;    // Autograd allows a write, and no element of its base is there twice.
   bool overlaps = false;    // An element of its own may be there twice.
   bool usable = true;       // As an operand. If not, it can still be returned.
-  bool is_extreme = false;  // It has floats that are huge, or not finite.
+  bool is_extreme = false;  // It has numbers that are huge, or not finite.
+  bool is_hidden = false;   // Nor returned: its block has ended, or it is random.
   LayoutClass layout = LayoutClass::contiguous;  // Under the first binding.
   std::string storage;  // The earliest value that it shares memory with, under any binding.
 

@@ -9,6 +9,13 @@ from typing import Any
 import holes as hole
 import torch
 
+if hole.captures:
+    torch._dynamo.config.capture_scalar_outputs = True
+    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+if hole.keeps_eagers_random_numbers:
+    from torch._inductor import config as inductor_config
+
+    inductor_config.fallback_random = True
 if hole.inquiry:
 
     def why_unavailable() -> str:

@@ -10,6 +10,8 @@ in_worker: bool  # It is no repro.
 on_gpu: bool
 simulated: bool  # Pipeline::simulator stands in for a GPU.
 has_aot_options: bool
+captures: bool  # A call is marked `captured`.
+keeps_eagers_random_numbers: bool  # One is marked `seeded`, and Inductor runs.
 inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and has no program.
 
 inputs: Any  # The name of the variable that holds the arguments.

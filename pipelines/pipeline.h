@@ -139,6 +139,11 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
+// What the program has that only torch.compile takes, such as a region, if it has any.
+std::optional<std::string_view> construct_for_compilers(const Program& program);
+// Whether it is worth sending the program to the pipeline at all.
+bool takes_constructs_of(const Program& program, const Target& target);
+
 // Why the pipeline does not promise to run the program as eager does, if it does not.
 std::optional<std::string> outside_promise(const Program& program, const Target& target);
 

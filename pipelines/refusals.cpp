@@ -39,12 +39,13 @@ Refusals of_functionalization() {
                   {"RuntimeError", kComplex}};
 }
 
-// torch/_functorch/_aot_autograd/runtime_wrappers.py
+// torch/_functorch/_aot_autograd/runtime_wrappers.py, and torch/_dynamo/exc.py
 Refusals of_aot_autograd() {
   return of_fake_tensors() + of_functional_forms() +
          Refusals{{"AssertionError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "aot_autograd() does not yet handle"},
-                  {"RuntimeError", "does not currently support double backward"}};
+                  {"RuntimeError", "does not currently support double backward"},
+                  {"UncapturedHigherOrderOpError"}};
 }
 
 // torch/_functorch/aot_autograd.py. Where Dynamo traces for it, a graph break is "Unsupported".

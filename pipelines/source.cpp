@@ -37,6 +37,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"has_aot_options", !for_aot.empty()},
           {"aot_options", python_dict(for_aot)},
           {"inductor_options", python_dict(owned_by({inductor}, taken))},
+          {"captures", options.captures},
+          {"keeps_eagers_random_numbers", options.is_seeded && pipeline.takes_options()},
           {"dynamic", target.dynamic},
           {"one_binding", options.one_binding},
           {"is_case_file", options.is_case_file},
@@ -50,6 +52,13 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
 }
 
 }  // namespace
+
+SourceOptions source_options_for(const Program& program) {
+  return {.one_binding = program.bindings.size() == 1,
+          .compiler = program.options,
+          .captures = has_mark(program, &Marks::captured),
+          .is_seeded = has_mark(program, &Marks::seeded)};
+}
 
 std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options) {
   std::vector<std::string> modules;

@@ -14,7 +14,12 @@ struct SourceOptions {
   std::string inputs = "inputs";
   std::string device = "cpu";
   CompilerOptions compiler;
+  bool captures = false;
+  bool is_seeded = false;
 };
+
+// Those that follow from the program alone.
+SourceOptions source_options_for(const Program& program);
 
 // The pipeline's Python as a module for each of its sources, to be run in one namespace.
 std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options);

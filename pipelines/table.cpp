@@ -8,6 +8,7 @@
 #include "pipelines/simulator/sources.h"
 #include "pipelines/sources.h"
 #include "program/operators.h"
+#include "program/text.h"
 
 namespace stridefuzz {
 namespace {
@@ -214,7 +215,29 @@ Target Target::default_compiler(bool dynamic) {
                     dynamic);
 }
 
+std::optional<std::string_view> construct_for_compilers(const Program& program) {
+  if (has_regions(program)) return "a region";
+  if (has_mark(program, &Marks::captured)) return "a captured number or size";
+  if (has_mark(program, &Marks::seeded)) return "a seeded call";
+  if (has_mark(program, &Marks::rejected)) return "a call that eager rejects";
+  for (const Input& input : program.inputs) {
+    if (input.number) return "a Python number as an input";
+    if (input.subclass || input.wrapper) return "a tensor subclass";
+    if (input.at_first) return "an input that changes its kind";
+  }
+  return std::nullopt;
+}
+
+bool takes_constructs_of(const Program& program, const Target& target) {
+  if (target.pipeline->is_in_engine()) return format_version_of(program) < 3;
+  return target.pipeline->is_compiler() || target.is_eager() || !construct_for_compilers(program);
+}
+
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
+  if (!takes_constructs_of(program, target)) {
+    return "it does not take " +
+           std::string(construct_for_compilers(program).value_or("programs of version 3"));
+  }
   for (const auto& [applies_to, reason] : target.pipeline->limitations) {
     if (applies_to(program)) return std::string(reason);
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -74,6 +75,20 @@ bool is_memory_format(std::string_view name) {
          name == "preserve_format";
 }
 
+bool is_quantized_dtype(std::string_view name) {
+  return name == "quint8" || name == "qint8" || name == "qint32";
+}
+
+bool is_number_function(std::string_view name) {
+  return name == "min" || name == "max" || name == "round";
+}
+
+bool is_size_expression(const Arg& arg) {
+  if (arg.kind == Arg::Kind::arithmetic)
+    return arg.text != "/" && std::ranges::all_of(arg.items, is_size_expression);
+  return arg.kind == Arg::Kind::integer || arg.kind == Arg::Kind::size;
+}
+
 std::string to_text(const Arg& arg) {
   switch (arg.kind) {
     case Arg::Kind::none: return "None";
@@ -90,6 +105,7 @@ std::string to_text(const Arg& arg) {
       return fmt::format("{} {} {}", operand_text(arg.items[0], precedence(arg)), arg.text,
                          operand_text(arg.items[1], precedence(arg) + 1));
     case Arg::Kind::keyword: return arg.text + "=" + to_text(arg.items[0]);
+    case Arg::Kind::function: return arg.text + "(" + to_text(arg.items) + ")";
   }
   throw std::logic_error("unknown kind of argument");
 }

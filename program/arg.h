@@ -24,8 +24,9 @@ struct Arg {
     size,        // text.size(integer)
     device,      // text.device
     list,        // [items]
-    arithmetic,  // items[0] text items[1], on integers: + - * // %
+    arithmetic,  // items[0] text items[1], on numbers: + - * / // %
     keyword,     // text=items[0]
+    function,    // text(items), on numbers: min, max or round
   };
 
   Kind kind = Kind::none;
@@ -52,6 +53,9 @@ struct Arg {
   static Arg list(std::vector<Arg> items) { return make(Kind::list, "", std::move(items)); }
   static Arg arithmetic(Arg left, std::string op, Arg right);
   static Arg keyword(std::string name, Arg value);
+  static Arg function(std::string name, std::vector<Arg> operands) {
+    return make(Kind::function, std::move(name), std::move(operands));
+  }
 
   bool names_a_value() const {
     return kind == Kind::tensor || kind == Kind::size || kind == Kind::device;
@@ -77,6 +81,11 @@ void for_each_arg(ArgList& args, const Action& action) {
 int64_t apply_arithmetic(int64_t left, std::string_view op, int64_t right);
 
 bool is_memory_format(std::string_view name);
+bool is_quantized_dtype(std::string_view name);
+bool is_number_function(std::string_view name);
+
+// Whether it is made of integers and sizes alone, with + - * // and %.
+bool is_size_expression(const Arg& arg);
 
 std::string to_text(const Arg& arg);
 std::string to_text(const Args& args);

@@ -18,7 +18,12 @@ constexpr auto kDTypes = std::to_array<NamedDType>({{DType::float32, "float32"},
                                                     {DType::uint8, "uint8"},
                                                     {DType::boolean, "bool"},
                                                     {DType::complex64, "complex64"},
-                                                    {DType::complex128, "complex128"}});
+                                                    {DType::complex128, "complex128"},
+                                                    {DType::uint16, "uint16"},
+                                                    {DType::uint32, "uint32"},
+                                                    {DType::uint64, "uint64"},
+                                                    {DType::float8_e4m3fn, "float8_e4m3fn"},
+                                                    {DType::float8_e5m2, "float8_e5m2"}});
 
 }  // namespace
 

@@ -19,6 +19,11 @@ enum class DType : uint8_t {
   boolean,
   complex64,
   complex128,
+  uint16,
+  uint32,
+  uint64,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 // PyTorch's name for it, without the "torch." prefix.
@@ -33,5 +38,13 @@ constexpr bool is_complex(DType dtype) {
   return dtype == DType::complex64 || dtype == DType::complex128;
 }
 constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+constexpr bool is_float8(DType dtype) {
+  return dtype == DType::float8_e4m3fn || dtype == DType::float8_e5m2;
+}
+// PyTorch stores, copies and casts these, and has few other kernels for them.
+constexpr bool is_shell(DType dtype) {
+  return is_float8(dtype) || dtype == DType::uint16 || dtype == DType::uint32 ||
+         dtype == DType::uint64;
+}
 
 }  // namespace stridefuzz

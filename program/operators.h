@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "program/program.h"
+#include "program/regions.h"
 
 // What an operator does, as its schema and tags say. Nothing is read from its name.
 // python/stridefuzz/_worker/operator_facts.py works the facts out: at build time for PyTorch's own
@@ -25,6 +26,8 @@ enum class OpTrait : uint8_t {
   takes_sizes,           // Its second argument is its result's sizes.
   backward_kernel,       // It trusts its operands to come from the forward call.
   pointwise,
+  returns_nothing,  // It writes to a list of tensors, as _foreach_add_ does.
+  takes_sorted,     // It trusts an operand to be sorted.
 };
 
 struct OperatorFacts {
@@ -47,6 +50,8 @@ inline bool has_trait(const std::string& op, OpTrait trait) {
 inline bool may_write(const Call& call) { return has_trait(call.op, OpTrait::writes); }
 inline bool has_out_argument(const Call& call) { return has_trait(call.op, OpTrait::has_out); }
 // It is not in ATen's namespace, so it may do more than its schema says.
-inline bool is_custom(const Call& call) { return !call.op.starts_with("aten."); }
+inline bool is_custom(const Call& call) {
+  return !call.op.starts_with("aten.") && !is_delimiter(call);
+}
 
 }  // namespace stridefuzz

@@ -29,11 +29,16 @@ Arg read_non_finite(Scanner& in) {
   return (name == "inf" ? 1 : -1) * std::numeric_limits<double>::infinity();
 }
 
-Arg read_named(Scanner& in) {
+Arg read_named(Scanner& in, int depth) {
   std::string name = in.word("an argument");
   if (name == "None") return {};
   if (name == "True" || name == "False") return name == "True";
   if (name == "float") return read_non_finite(in);
+  if (is_number_function(name) && in.accept("(")) {
+    Args operands;
+    in.items_until(")", [&] { operands.push_back(read_sum(in, depth + 1)); });
+    return Arg::function(name, std::move(operands));
+  }
   if (!in.accept(".")) return Arg::tensor(name);
   if (name == "torch") return Arg::constant(in.word("a dtype or a memory format"));
   if (in.accept_word("device")) return Arg::device(name);
@@ -57,7 +62,7 @@ Arg read_operand(Scanner& in, int depth) {
     return inner;
   }
   if (in.at_string()) return Arg::string(in.string());
-  return in.at_word() ? read_named(in) : in.number();
+  return in.at_word() ? read_named(in, depth) : in.number();
 }
 
 Arg read_chain(Scanner& in, int depth, std::initializer_list<const char*> operators,
@@ -71,7 +76,7 @@ Arg read_chain(Scanner& in, int depth, std::initializer_list<const char*> operat
 }
 
 Arg read_product(Scanner& in, int depth) {
-  return read_chain(in, depth, {"*", "//", "%"}, read_operand);
+  return read_chain(in, depth, {"*", "//", "/", "%"}, read_operand);
 }
 
 Arg read_sum(Scanner& in, int depth) { return read_chain(in, depth, {"+", "-"}, read_product); }
@@ -131,13 +136,17 @@ bool read_arrangement(Scanner& in, const std::string& attribute, Arrangement& ar
   return true;
 }
 
+DType read_dtype(Scanner& in) {
+  const std::string name = in.word("a dtype");
+  const std::optional<DType> dtype = dtype_named(name);
+  if (!dtype) fail(fmt::format("unknown dtype '{}'", name));
+  return *dtype;
+}
+
 Input read_input(Scanner& in) {
   Input input{.name = in.word("the input's name")};
   in.expect(":");
-  const std::string dtype_name = in.word("a dtype");
-  const std::optional<DType> dtype = dtype_named(dtype_name);
-  if (!dtype) fail(fmt::format("unknown dtype '{}'", dtype_name));
-  input.dtype = *dtype;
+  input.dtype = read_dtype(in);
   input.sizes = read_list(in, read_size);
 
   Arrangement arrangement;
@@ -164,6 +173,13 @@ Input read_input(Scanner& in) {
       input.shares = in.word("an input's name");
     } else if (is_assigned("below")) {
       input.below = read_size(in);
+    } else if (is_assigned("among")) {
+      input.among = read_list(in, [](Scanner& items) { return read_operand(items, 0); });
+      if (input.among.empty()) fail("among needs a number");
+    } else if (is_assigned("number")) {
+      input.number = read_size(in);
+    } else if (is_assigned("at_first")) {
+      input.at_first = read_dtype(in);
     } else if (!read_arrangement(in, attribute, arrangement)) {
       fail(fmt::format("unknown attribute '{}'", attribute));
     }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "program/regions.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -41,11 +42,33 @@ std::string flags_of(const Owner& owner, const Flags& flags) {
 }
 
 std::string line_of(const Input& input) {
-  return fmt::format(
-      "input {}: {}{}{}{}{}{}\n", input.name, name_of(input.dtype), list_text(input.sizes),
-      std::visit([](const auto& layout) { return attributes(layout); }, input.layout),
-      input.shares.empty() ? "" : " shares=" + input.shares,
-      input.below ? " below=" + to_text(*input.below) : "", flags_of(input, kInputFlags));
+  std::string text =
+      fmt::format("input {}: {}{}{}", input.name, name_of(input.dtype), list_text(input.sizes),
+                  std::visit([](const auto& layout) { return attributes(layout); }, input.layout));
+  if (!input.shares.empty()) text += " shares=" + input.shares;
+  if (input.below) text += " below=" + to_text(*input.below);
+  if (!input.among.empty()) text += " among=[" + to_text(input.among) + "]";
+  if (input.number) text += " number=" + to_text(*input.number);
+  if (input.at_first) text += fmt::format(" at_first={}", name_of(*input.at_first));
+  return text + flags_of(input, kInputFlags) + "\n";
+}
+
+bool needs_version_3(const Input& input) {
+  return !input.among.empty() || input.number || input.at_first || input.subclass ||
+         input.wrapper || is_shell(input.dtype);
+}
+
+bool needs_version_3(const Call& call) {
+  bool needs =
+      is_delimiter(call) || call.marks.captured || call.marks.seeded || call.marks.rejected;
+  for_each_arg(call.args, [&](const Arg& arg) {
+    const bool computes = arg.kind == Arg::Kind::arithmetic || arg.kind == Arg::Kind::function;
+    const bool is_new_dtype =
+        arg.kind == Arg::Kind::constant &&
+        (is_quantized_dtype(arg.text) || is_shell(dtype_named(arg.text).value_or(DType::float32)));
+    needs = needs || is_new_dtype || (computes && !is_size_expression(arg));
+  });
+  return needs;
 }
 
 }  // namespace
@@ -62,9 +85,15 @@ std::string to_text(const CompilerOptions& options) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
+int format_version_of(const Program& program) {
+  const auto needs = [](const auto& statement) { return needs_version_3(statement); };
+  if (std::ranges::any_of(program.inputs, needs) || std::ranges::any_of(program.calls, needs))
+    return 3;
+  return program.options.empty() ? 1 : 2;
+}
+
 std::string to_text(const Program& program) {
-  std::string text =
-      fmt::format("stridefuzz program {}\n", program.options.empty() ? 1 : kProgramFormatVersion);
+  std::string text = fmt::format("stridefuzz program {}\n", format_version_of(program));
   for (const auto& option : program.options)
     text += "option " + to_text(CompilerOptions{option}) + "\n";
   if (program.bindings != Program{}.bindings) {
@@ -75,7 +104,12 @@ std::string to_text(const Program& program) {
     }
   }
   for (const Input& input : program.inputs) text += line_of(input);
-  for (const Call& call : program.calls) {
+  const std::vector<size_t> depths = depths_of(program);
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const Call& call = program.calls[index];
+    const std::optional<Delimiter> delimiter = delimiter_of(call.op);
+    const bool opens = delimiter && delimiter->part != Delimiter::Part::end && depths[index] > 0;
+    text.append(2 * (depths[index] - (opens ? 1 : 0)), ' ');
     text += fmt::format("{} = {}({}){}\n", results_text(call), call.op, to_text(call.args),
                         flags_of(call.marks, kMarks));
   }

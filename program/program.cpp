@@ -7,7 +7,8 @@ namespace stridefuzz {
 
 std::pair<int64_t, Size> integer_range(const Input& input) {
   if (input.below) return {0, *input.below};
-  const bool is_signed = input.dtype != DType::boolean && input.dtype != DType::uint8;
+  const bool is_signed =
+      input.dtype != DType::boolean && input.dtype != DType::uint8 && !is_shell(input.dtype);
   return {input.positive ? 1 : is_signed ? -4 : 0, input.dtype == DType::boolean ? 2 : 5};
 }
 
@@ -82,6 +83,10 @@ std::string aten_schema_name(std::string_view name) {
 
 bool has_shared_inputs(const Program& program) {
   return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.shares.empty(); });
+}
+
+bool has_mark(const Program& program, bool Marks::*mark) {
+  return std::ranges::any_of(program.calls, [&](const Call& call) { return call.marks.*mark; });
 }
 
 void drop_backward(Program& program) {

@@ -25,15 +25,24 @@ struct Input {
   bool conj = false;      // PyTorch's lazy conjugation, and
   bool neg = false;       // its lazy negation.
   std::string shares;     // The earlier input in whose storage it lies, if any.
+  Args among;             // If there are any, each element is one of these numbers.
+  // It is a Python number: this integer, or with float64 a quarter of it.
+  std::optional<Size> number;
+  // In the first binding it is a contiguous copy of its own, in this dtype.
+  std::optional<DType> at_first;
+  bool subclass = false;  // Its type is a subclass of Tensor that adds nothing,
+  bool wrapper = false;   // or one that wraps two tensors.
 
   bool operator==(const Input&) const = default;
 };
 
-inline constexpr std::array<std::pair<std::string_view, bool Input::*>, 5> kInputFlags{
+inline constexpr std::array<std::pair<std::string_view, bool Input::*>, 7> kInputFlags{
     {{"positive", &Input::positive},
      {"distinct", &Input::distinct},
      {"conj", &Input::conj},
      {"neg", &Input::neg},
+     {"subclass", &Input::subclass},
+     {"wrapper", &Input::wrapper},
      {"requires_grad", &Input::requires_grad}}};
 
 // The number of elements that the input's storage is sure to have.
@@ -47,16 +56,23 @@ struct Marks {
   bool after_break = false;  // A graph break comes first.
   bool no_grad = false;
   bool autocast = false;  // To bfloat16.
+  bool captured = false;  // Dynamo is to keep numbers and sizes that depend on data in its graph.
+  bool seeded = false;    // It draws the same random numbers in every run.
+  bool rejected = false;  // Eager is to raise here, and so is a compiled program.
 
   bool operator==(const Marks&) const = default;
 };
 
-inline constexpr std::array<std::pair<std::string_view, bool Marks::*>, 3> kMarks{
+inline constexpr std::array<std::pair<std::string_view, bool Marks::*>, 6> kMarks{
     {{"after_break", &Marks::after_break},
      {"no_grad", &Marks::no_grad},
-     {"autocast", &Marks::autocast}}};
+     {"autocast", &Marks::autocast},
+     {"captured", &Marks::captured},
+     {"seeded", &Marks::seeded},
+     {"rejected", &Marks::rejected}}};
 
-// One dispatcher call. A result is a tensor, a number that later calls may take, or None.
+// One dispatcher call, or a delimiter of a region (program/regions.h). A result is a tensor, a
+// number that later calls may take, or None.
 struct Call {
   std::vector<std::string> results;
   std::string op;  // A schema name, such as aten.permute.default.
@@ -90,10 +106,10 @@ struct Expectation {
 // command.
 using CompilerOptions = std::map<std::string, Arg>;
 
-// A straight-line tensor program, free of Python and PyTorch. validate() checks that
+// A tensor program, free of Python and PyTorch. validate() checks that
 //  1. there is a binding, and all bindings give values to the same symbols;
 //  2. every value and symbol has a name of its own that is safe in Python source;
-//  3. a value is defined before it is used, and there is an output;
+//  3. a value is defined before it is used, in a block that is still open, and there is an output;
 //  4. every layout fits its tensor, and every input is within the limits.
 // Whether an operator accepts its arguments is for PyTorch to say.
 struct Program {
@@ -121,6 +137,7 @@ template <typename InputType, typename Action>
 void for_each_size(InputType& input, const Action& action) {
   for (auto& size : input.sizes) action(size);
   if (input.below) action(*input.below);
+  if (input.number) action(*input.number);
   if (auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
     for (auto& stride : given->strides) action(stride);
     action(given->offset);
@@ -145,6 +162,7 @@ bool observes_layout(const std::string& op);
 // A model, as opposed to anything that is generated.
 inline bool is_long(const Program& program) { return program.calls.size() > 32; }
 bool has_shared_inputs(const Program& program);
+bool has_mark(const Program& program, bool Marks::*mark);
 void drop_backward(Program& program);
 
 // Makes every use of the value `from` a use of `to`.

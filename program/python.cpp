@@ -8,7 +8,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <functional>
 
-#include "program/text.h"
+#include "program/regions.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
@@ -81,11 +81,21 @@ std::string arranged(const std::vector<Size>& sizes, const Arrangement& arrangem
 }
 
 std::string random_tensor(const Input& input, const Texts& sizes, std::string_view device) {
+  if (is_shell(input.dtype)) {
+    Input wide = input;
+    wide.dtype = is_float8(input.dtype) ? DType::float32 : DType::int64;
+    return fmt::format("{}.to(torch.{})", random_tensor(wide, sizes, device), name_of(input.dtype));
+  }
   std::string options;
-  if (input.dtype != DType::float32 && input.dtype != DType::int64) {
+  if ((input.dtype != DType::float32 && input.dtype != DType::int64) || !input.among.empty()) {
     options += fmt::format(", dtype=torch.{}", name_of(input.dtype));
   }
   if (device != "cpu") options += fmt::format(", device=\"{}\"", device);
+  if (!input.among.empty()) {
+    return fmt::format("torch.tensor([{}]{}).take(torch.randint({}, {}){})", to_text(input.among),
+                       options, input.among.size(), tuple(sizes),
+                       device == "cpu" ? "" : fmt::format(".to(\"{}\")", device));
+  }
   if (is_differentiable(input.dtype)) {
     const std::string arguments = (sizes.empty() ? "()" : commas(sizes)) + options;
     return input.positive ? "torch.rand(" + arguments + ").add(0.5)"
@@ -104,7 +114,10 @@ std::string random_tensor(const Input& input, const Texts& sizes, std::string_vi
   return fmt::format("torch.randint({}, {}, {}{})", low, to_text(high), tuple(sizes), options);
 }
 
+bool is_converted(const Input& input) { return input.at_first || input.subclass || input.wrapper; }
+
 std::string input_expression(const Input& input, const Program& program, std::string_view device) {
+  if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
   const auto dense = [&](const Texts& sizes) { return random_tensor(input, sizes, device); };
   std::string text;
   if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
@@ -122,25 +135,36 @@ std::string input_expression(const Input& input, const Program& program, std::st
   }
   if (input.conj) text += ".conj()";
   if (input.neg) text += "._neg_view()";
-  return input.requires_grad ? text + ".requires_grad_()" : text;
+  return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
 }
 
-std::string lines_of(const Call& call, std::string_view device) {
-  Texts modes;
-  if (call.marks.no_grad) modes.emplace_back("torch.no_grad()");
-  if (call.marks.autocast) {
-    modes.push_back(fmt::format("torch.autocast(\"{}\", torch.bfloat16)", device));
+// These come after all inputs are made, since a later one may lie in this one's storage.
+std::string conversions_of(const Input& input, const std::string& indent, bool loops) {
+  std::string text;
+  if (input.at_first) {
+    text +=
+        fmt::format("{0}{1} = {1}.to(torch.{2}, copy=True).contiguous(){3}\n", indent, input.name,
+                    name_of(*input.at_first), loops ? " if not bindings else " + input.name : "");
   }
-  return fmt::format("{}{}    {} = {}({})\n",
-                     call.marks.after_break ? "    torch._dynamo.graph_break()\n" : "",
-                     modes.empty() ? "" : "    with " + commas(modes) + ":\n    ",
-                     results_text(call), python_op(call.op), to_text(call.args));
+  if (input.subclass) text += fmt::format("{0}{1} = {1}.as_subclass(Plain)\n", indent, input.name);
+  if (input.wrapper)
+    text += fmt::format("{0}{1} = TwoTensor({1}, copy.deepcopy({1}))\n", indent, input.name);
+  if (input.requires_grad && is_converted(input))
+    text += fmt::format("{}{}.requires_grad_()\n", indent, input.name);
+  return text;
 }
 
-std::string define_program(const Program& program, std::string_view device) {
-  std::string text = "def program(" + commas(texts_of(program.inputs, &Input::name)) + "):\n";
-  for (const Call& call : program.calls) text += lines_of(call, device);
-  return text + "    return " + commas(texts_of(program.outputs, &Output::name)) + "\n";
+// What the definitions need besides torch.
+std::string preamble_of(const Program& program) {
+  std::string imports;
+  if (std::ranges::any_of(program.inputs, &Input::wrapper))
+    imports += "import copy\nfrom torch.testing._internal.two_tensor import TwoTensor\n";
+  const std::vector<Region> regions = regions_of(program);
+  if (std::ranges::count(regions, RegionKind::checkpoint, &Region::kind) > 0)
+    imports += "import torch.utils.checkpoint\n";
+  const bool has_subclass = std::ranges::any_of(program.inputs, &Input::subclass);
+  return imports + (imports.empty() ? "" : "\n\n") +
+         (has_subclass ? "class Plain(torch.Tensor):\n    pass\n\n\n" : "");
 }
 
 // Each binding starts from the seed, so that dropping one leaves the data of the others alone.
@@ -151,6 +175,7 @@ std::string define_make_inputs(const Program& program, std::string_view device) 
   for (const Input& input : program.inputs) {
     body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
   }
+  for (const Input& input : program.inputs) body += conversions_of(input, indent, loops);
   const std::string arguments = tuple(texts_of(program.inputs, &Input::name));
   if (!loops) return fmt::format("def make_inputs():\n{}    return [{}]\n", body, arguments);
 
@@ -202,7 +227,8 @@ std::string python_op(const std::string& op) {
 }
 
 std::string to_python(const Program& program, std::string_view device) {
-  std::string text = define_program(program, device) + "\n\n" + define_make_inputs(program, device);
+  std::string text = preamble_of(program) + define_program(program, device) + "\n\n" +
+                     define_make_inputs(program, device);
   return program.has_backward() ? text + "\n\n" + define_make_tangents(program) : text;
 }
 

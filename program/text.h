@@ -10,8 +10,9 @@
 // The text form of a program, which docs/programs.md describes.
 namespace stridefuzz {
 
-// Version 2 adds options. A program without any is written as version 1, which any release reads.
-inline constexpr int kProgramFormatVersion = 2;
+// Version 2 adds options, and version 3 what docs/programs.md says it does. A program is written in
+// the least version that can hold it, so that older releases read all that they can.
+inline constexpr int kProgramFormatVersion = 3;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 
 struct ParseError : std::runtime_error {
@@ -25,6 +26,7 @@ struct ParseError : std::runtime_error {
   std::string cause;
 };
 
+int format_version_of(const Program& program);
 std::string to_text(const Program& program);
 
 // These return a program that validate() accepts, or throw ParseError.

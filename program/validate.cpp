@@ -9,6 +9,9 @@
 #include <regex>
 #include <stdexcept>
 
+#include "program/regions.h"
+#include "program/text.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -28,6 +31,16 @@ bool is_reserved(std::string_view word) {
   static const std::set<std::string_view> kWords{"bind",  "bindings", "expect", "found", "float",
                                                  "input", "getattr",  "output", "torch"};
   return kWords.contains(word) || is_python_keyword(word) || word.starts_with("__");
+}
+
+// The same for a program of version 3. An older one may have these names.
+bool is_reserved_since_version_3(std::string_view word) {
+  static const std::set<std::string_view> kWords{"Plain", "TwoTensor", "ctx", "recorder"};
+  return kWords.contains(word) || is_number_function(word) || word.starts_with("block_");
+}
+
+bool is_number(const Arg& arg) {
+  return arg.kind == Arg::Kind::integer || arg.kind == Arg::Kind::real;
 }
 
 // A program is data, so it may only compute. No schema says which operators do more: these read or
@@ -103,7 +116,9 @@ int64_t numbers_drawn(const Input& input, const Program& program, const Binding&
 class Validator {
  public:
   explicit Validator(const Program& program)
-      : program_(program), elements_(program.bindings.size()) {}
+      : program_(program),
+        version_(format_version_of(program)),
+        elements_(program.bindings.size()) {}
 
   std::optional<Violation> run() {
     using Part = Violation::Part;
@@ -112,6 +127,8 @@ class Validator {
       check_each(Part::binding, program_.bindings, kMaxBindings, "bindings");
       check_each(Part::input, program_.inputs, kMaxCalls, "inputs");
       check_each(Part::call, program_.calls, kMaxCalls, "calls");
+      if (!open_.empty()) at_.index = open_.back().region.begin();
+      require(open_.empty(), "this region has no end");
       check_each(Part::output, program_.outputs, kMaxCalls, "outputs");
       at_ = {};
       require(!program_.outputs.empty(), "the program has no output");
@@ -123,6 +140,11 @@ class Validator {
   }
 
  private:
+  struct OpenRegion {
+    Region region;
+    std::set<std::string> names;  // Those that its latest block defines.
+  };
+
   template <typename Statement>
   void check_each(Violation::Part part, const std::vector<Statement>& statements, size_t limit,
                   std::string_view plural) {
@@ -132,18 +154,27 @@ class Validator {
     }
   }
 
-  static void check_name(const std::string& name) {
-    require(is_identifier(name) && !is_reserved(name), "'{}' cannot be used as a name", name);
+  void check_name(const std::string& name) const {
+    require(is_identifier(name) && !is_reserved(name) &&
+                (version_ < 3 || !is_reserved_since_version_3(name)),
+            "'{}' cannot be used as a name", name);
   }
 
   void define(const std::string& name) {
     check_name(name);
     require(!program_.bindings[0].contains(name) && values_.insert(name).second,
             "'{}' is defined twice", name);
+    if (!open_.empty()) open_.back().names.insert(name);
   }
 
   void check_use(const std::string& name) const {
     require(values_.contains(name), "'{}' is not a tensor defined above", name);
+    require(!out_of_scope_.contains(name), "'{}' belongs to a block that has ended", name);
+    // Its class is defined outside the program's function.
+    for (auto open = open_.rbegin(); open != open_.rend() && !open->names.contains(name); ++open) {
+      require(open->region.kind != RegionKind::function,
+              "'{}' is not a parameter or a result of this function's block", name);
+    }
   }
 
   void check(const Binding& binding) const {
@@ -179,6 +210,7 @@ class Validator {
     require(!input.neg || differentiable, "neg needs a floating or complex dtype");
     require(given == nullptr || given->storage >= 0, "storage is negative");
     if (!input.shares.empty()) check_sharing(input);
+    check_kind(input);
     inputs_[input.name] = &input;
     has_gradient_ = has_gradient_ || input.requires_grad;
     for (size_t i = 0; i < elements_.size(); ++i) {
@@ -195,6 +227,22 @@ class Validator {
     }
   }
 
+  static void check_kind(const Input& input) {
+    require(std::ranges::all_of(input.among, is_number), "among takes numbers");
+    require(input.among.empty() || (!input.below && !input.positive && input.shares.empty()),
+            "among excludes below, positive and shares");
+    require(is_differentiable(input.dtype) || is_float8(input.dtype) ||
+                std::ranges::count(input.among, Arg::Kind::real, &Arg::kind) == 0,
+            "among takes integers for {}", name_of(input.dtype));
+    require(!input.subclass || !input.wrapper, "subclass excludes wrapper");
+    require(!input.at_first || !input.requires_grad || is_differentiable(*input.at_first),
+            "at_first needs a dtype that can require grad");
+    const Input plain{.name = input.name, .dtype = input.dtype, .number = input.number};
+    require(!input.number ||
+                (input == plain && (input.dtype == DType::int64 || input.dtype == DType::float64)),
+            "a number is int64[] or float64[], and has no other attribute");
+  }
+
   void check_sharing(const Input& input) const {
     const auto found = inputs_.find(input.shares);
     require(found != inputs_.end(), "'{}' is not an input defined above", input.shares);
@@ -204,6 +252,7 @@ class Validator {
                 !owner.conj && !owner.neg,
             "'{}' must have the same dtype, and none of shares, conj, neg and requires_grad",
             owner.name);
+    require(!owner.number, "'{}' is a number", owner.name);
     for (const Binding& binding : program_.bindings) {
       require(storage_size(input, binding) <= storage_size(owner, binding),
               "it reaches beyond the storage of '{}'", owner.name);
@@ -213,22 +262,70 @@ class Validator {
   void check(const Arg& arg) const {
     if (arg.names_a_value()) check_use(arg.text);
     if (arg.kind == Arg::Kind::constant) {
-      require(dtype_named(arg.text) || is_memory_format(arg.text),
+      require(dtype_named(arg.text) || is_memory_format(arg.text) || is_quantized_dtype(arg.text),
               "torch.{} is not a dtype or a memory format", arg.text);
     } else if (arg.kind == Arg::Kind::keyword) {
       require(is_identifier(arg.text) && !is_python_keyword(arg.text), "'{}' cannot be a keyword",
               arg.text);
-    } else if (arg.kind == Arg::Kind::arithmetic) {
+    } else if (arg.kind == Arg::Kind::arithmetic || arg.kind == Arg::Kind::function) {
+      require(arg.items.size() == 2 || (arg.text == "round" && arg.items.size() == 1),
+              "{} takes two numbers", arg.text);
       for (const Arg& operand : arg.items) {
-        require(operand.kind == Arg::Kind::integer || operand.kind == Arg::Kind::size ||
-                    operand.kind == Arg::Kind::arithmetic,
-                "arithmetic takes integers and sizes, not {}", to_text(operand));
+        const auto input = inputs_.find(operand.text);
+        const bool may_name_number =
+            operand.kind == Arg::Kind::tensor && (input == inputs_.end() || input->second->number);
+        require(is_number(operand) || may_name_number || operand.kind == Arg::Kind::size ||
+                    operand.kind == Arg::Kind::arithmetic || operand.kind == Arg::Kind::function,
+                "arithmetic takes numbers and sizes, not {}", to_text(operand));
       }
     }
   }
 
+  static void check_arguments(const Call& call, Delimiter delimiter) {
+    const bool begins = delimiter.part == Delimiter::Part::begin;
+    const Arg::Kind of_keyword =
+        delimiter.kind == RegionKind::vmap ? Arg::Kind::integer : Arg::Kind::boolean;
+    for (const Arg& arg : call.args) {
+      const bool is_its_keyword = arg.kind == Arg::Kind::keyword && begins &&
+                                  arg.text == info_of(delimiter.kind).keyword &&
+                                  arg.items[0].kind == of_keyword;
+      require(arg.kind == Arg::Kind::tensor || is_its_keyword, "{} does not take {}", call.op,
+              to_text(arg));
+    }
+    const size_t count = call.operands().size();
+    const bool is_test =
+        delimiter.kind == RegionKind::while_loop && delimiter.part == Delimiter::Part::next;
+    const bool takes_one = is_test || (delimiter.kind == RegionKind::grad && !begins);
+    require(count > 0 && (!takes_one || count == 1) &&
+                (delimiter.kind != RegionKind::scan || count == 2) &&
+                (delimiter.kind != RegionKind::jvp || !begins || count % 2 == 0),
+            "{} does not take {} tensors", call.op, count);
+    require(begins || call.marks == Marks{}, "a region's marks go on its first line");
+  }
+
+  void check(const Call& call, Delimiter delimiter) {
+    check_arguments(call, delimiter);
+    if (delimiter.part == Delimiter::Part::begin) {
+      require(open_.size() < kMaxRegionDepth, "regions nest deeper than {}", kMaxRegionDepth);
+      open_.push_back({{delimiter.kind}});
+    }
+    require(!open_.empty() && open_.back().region.kind == delimiter.kind, "{} is in no such region",
+            call.op);
+    auto& [region, names] = open_.back();
+    const size_t position = region.delimiters.size();
+    const size_t blocks = info_of(delimiter.kind).blocks;
+    require((delimiter.part == Delimiter::Part::end) == (position == blocks),
+            "this region has {} block{}", blocks, blocks == 1 ? "" : "s");
+    region.delimiters.push_back(at_.index);
+    const size_t due = results_due(program_, region, position);
+    require(call.unpacks && call.results.size() == due, "{} gives a list of {} here", call.op, due);
+    out_of_scope_.merge(names);
+    if (position == blocks) open_.pop_back();
+  }
+
   void check(const Call& call) {
-    check_op_name(call.op);
+    const std::optional<Delimiter> delimiter = delimiter_of(call.op);
+    if (!delimiter) check_op_name(call.op);
     for_each_arg(call.args, [&](const Arg& arg) { check(arg); });
     std::set<std::string> keywords;
     for (const Arg& arg : call.args) {
@@ -240,6 +337,7 @@ class Validator {
     }
     require(call.unpacks ? !call.results.empty() : call.results.size() == 1,
             "the call's results are not named");
+    if (delimiter) check(call, *delimiter);
     for (const std::string& result : call.results) define(result);
   }
 
@@ -251,8 +349,11 @@ class Validator {
   }
 
   const Program& program_;
+  const int version_;
   Violation at_;
   std::set<std::string> values_;
+  std::set<std::string> out_of_scope_;
+  std::vector<OpenRegion> open_;
   std::map<std::string, const Input*> inputs_;
   Ints elements_;
   bool has_gradient_ = false;

@@ -13,6 +13,7 @@ inline constexpr size_t kMaxFileBytes = size_t{1} << 20;
 inline constexpr size_t kMaxCalls = 2000;  // And as many inputs, and as many outputs.
 inline constexpr size_t kMaxBindings = 16;
 inline constexpr size_t kMaxRank = 12;
+inline constexpr size_t kMaxRegionDepth = 8;
 inline constexpr int64_t kMaxInputElements = int64_t{1} << 24;  // Of all inputs, in one binding.
 
 // A broken invariant, and the statement that breaks it.

@@ -17,11 +17,13 @@ inline constexpr char kRecordSeparator = '\x1e';
 
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
+STRIDEFUZZ_JSON(Variety, arguments, special_values, large_size, idioms, probes, numbers, regions,
+                random, subclasses, other_first_call, rejected)
 STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
                 long_program_percent, usual_max_calls, view_percent, backward_percent,
                 extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
                 marks_percent, max_size, max_elements, empty_percent, size_one_percent,
-                wide_percent, ranks, dtypes, layouts, first_layouts)
+                wide_percent, ranks, dtypes, layouts, first_layouts, variety)
 STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error, gross)
 STRIDEFUZZ_JSON(Screen, thresholds, compared_fields)
 
@@ -56,8 +58,8 @@ inline void from_json(const Json& from, Numbers& numbers) {
 
 STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
 STRIDEFUZZ_JSON(CompilerStep, kind, name)
-STRIDEFUZZ_JSON(Run, invalid, drifts, rerun_raises, races, nothing_compiled, has_summed_gradient,
-                error, survived, eager, traced, values, step, compiler_steps)
+STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
+                has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
 
 inline void to_json(Json& to, const Program& program) { to = to_text(program); }

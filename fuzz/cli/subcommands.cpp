@@ -167,10 +167,7 @@ int trace_with(const Arguments& given) {
 
 int doctor_with(const Arguments& given) { return doctor(read_setup(given)); }
 
-int list_ops(const Arguments& /*given*/) {
-  std::cout << fmt::format("{}\n", fmt::join(op_names(), "\n"));
-  return kExitNothingNew;
-}
+int ops_with(const Arguments& given) { return ops(given.has("missing")); }
 
 }  // namespace
 
@@ -303,7 +300,8 @@ Says what it finds: PyTorch, CUDA, the compiler, and which pipelines can run.
 )", setup_options(), doctor_with},
 
       {"ops", "list the operators that run can emit",
-       "\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n", {}, list_ops}};
+       " [--missing]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",
+       {{"missing", nullptr, "list those that it never calls instead, each with the reason"}}, ops_with}};
   // clang-format on
   return kAll;
 }

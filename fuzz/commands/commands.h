@@ -49,5 +49,6 @@ int submit(const SubmitSettings& settings);
 int merge(const MergeSettings& settings);
 int report(const ReportSettings& settings);
 int doctor(const Setup& setup);
+int ops(bool lists_missing);
 
 }  // namespace stridefuzz

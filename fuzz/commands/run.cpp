@@ -33,6 +33,8 @@ class Fuzzer {
 
   int run() {
     guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
+    if (varies_programs())
+      guide_.take_turns(theme_turns(settings_.setup.targets, settings_.policy));
     const Contents& inherited = campaign_.ledger().inherited();
     guide_.inherit(features_from(inherited.features), inherited.corpus);
     return campaign_.run([this](Workers& workers) {
@@ -61,10 +63,13 @@ class Fuzzer {
     });
   }
 
+  bool varies_programs() const {
+    return settings_.guided && settings_.byte_files.empty() &&
+           settings_.policy.min_calls < settings_.policy.max_calls;
+  }
+
   void read_patterns(Workers& workers) {
-    const Policy& policy = settings_.policy;
-    const bool aims = settings_.guided && settings_.byte_files.empty() && policy.ops.empty() &&
-                      policy.min_calls < policy.max_calls;
+    const bool aims = varies_programs() && settings_.policy.ops.empty();
     if (!runs_inductor(workers) || !(aims || settings_.reports_coverage)) return;
     const RegisteredPatterns registered = workers.python().patterns();
     if (!registered.failure.empty())
@@ -125,7 +130,7 @@ class Fuzzer {
   }
 
   void check(Workers& workers, const Guide::Next& next) {
-    const auto& [index, generated, is_aimed] = next;
+    const auto& [index, generated, theme] = next;
     if (!generated.program) {
       campaign_.count(std::nullopt);
       return campaign_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
@@ -153,9 +158,8 @@ class Fuzzer {
     for (const Hit& hit : all.hits) campaign_.look_behind(workers, hit, hit.target);
     if (!schedule_.immediate().empty()) charge(workers, schedule_.immediate()[0], start);
     if (all.may_suit_others() && !has_killed_eager(all)) {
-      check_all(workers,
-                schedule_.offer({.program = program, .counted = counted, .is_aimed = is_aimed},
-                                generated.features, all.hits));
+      check_all(workers, schedule_.offer({.program = program, .counted = counted, .theme = theme},
+                                         generated.features, all.hits));
     }
   }
 
@@ -184,6 +188,7 @@ class Fuzzer {
   Verdict judge_at_once(Workers& workers, const Program& program) {
     Verdict all{Verdict::Status::skipped};
     for (const Target& target : schedule_.immediate()) {
+      if (!takes_constructs_of(program, target)) continue;
       const Verdict verdict = campaign_.judge(
           workers, fitted(target, program, options_for(workers, target, program)), target);
       all.add(verdict);
@@ -244,7 +249,7 @@ class Fuzzer {
       if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
         program.options.erase(kOptimisesKernels);
       const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
-      if (target.batch() > 1 && !offer.is_aimed &&
+      if (target.batch() > 1 && offer.theme != Theme::pattern &&
           !workers.lacks().targets.contains(target.label()))
         add_known_causes(workers, program, target, offer.exclusions);
       const size_t left_out =

@@ -30,7 +30,7 @@ class Sweeper {
  public:
   explicit Sweeper(const SweepSettings& settings)
       : settings_(settings),
-        ops_(settings.ops.empty() ? op_names() : settings.ops),
+        ops_(settings.ops.empty() ? table_op_names() : settings.ops),
         campaign_(settings.run) {}
 
   int run() {

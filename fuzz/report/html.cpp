@@ -80,7 +80,7 @@ Json timeline_of(const Contents& all) {
 
 std::string to_html(const Contents& all, const std::string& name) {
   Reach reach = all.reach();
-  for (const std::string& op : op_names()) reach.try_emplace(op);
+  for (const std::string& op : table_op_names()) reach.try_emplace(op);
   std::string facts = dump({{"name", name},
                             {"version", kVersion},
                             {"round", all.last_round()},

@@ -17,8 +17,8 @@ constexpr std::array kTurns{Turn::open,     Turn::rotation, Turn::rotation, Turn
 constexpr uint64_t kMostCandidates = 8;
 constexpr uint64_t kMutants = 4;
 constexpr uint64_t kParentPeriod = 4;
-constexpr uint64_t kPatternPeriod = 3;
-constexpr int kEvenWeight = 7;
+constexpr uint64_t kPatternPeriod = 3;  // And that of themes.
+constexpr size_t kOpsFromSchemas = 6;
 constexpr size_t kOpsInRotation = 24;
 constexpr size_t kOpsBesideWrites = 3;
 // Most wrong strides come from the order of the dimensions.
@@ -27,24 +27,22 @@ constexpr std::array kLayoutsInTurn{LayoutClass::permuted,      LayoutClass::cha
                                     LayoutClass::channels_last, LayoutClass::sliced,
                                     LayoutClass::permuted,      LayoutClass::expanded};
 
-// Left to chance, float32 would fill its cells long before any other dtype.
-void even_out_dtypes(Policy& policy) {
-  for (auto& [dtype, weight] : policy.dtypes) weight = std::min(weight, kEvenWeight);
+std::vector<std::string> shuffled(const std::vector<std::string>& ops, uint64_t seed) {
+  SeededChoices choices(~seed, UINT64_MAX);
+  std::vector<std::string> result;
+  for (const int64_t index : Dice(choices).permutation(std::ssize(ops)))
+    result.push_back(ops[index]);
+  return result;
 }
 
 // One round, in an order of the seed's.
 std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
   std::vector<std::string> ops;
-  for (const std::string& op : policy.ops.empty() ? op_names() : policy.ops) {
+  for (const std::string& op : policy.ops.empty() ? table_op_names() : policy.ops) {
     const size_t times = is_in(FamilyKind::minor, op) ? 1 : 2;
     if (allows(policy, op_named(op))) ops.insert(ops.end(), times, op);
   }
-  SeededChoices choices(~seed, UINT64_MAX);
-  std::vector<std::string> shuffled;
-  for (const int64_t index : Dice(choices).permutation(std::ssize(ops))) {
-    shuffled.push_back(ops[index]);
-  }
-  return shuffled;
+  return shuffled(ops, seed);
 }
 
 }  // namespace
@@ -56,6 +54,10 @@ void Guide::inherit(const Features& features, const std::vector<std::string>& co
 
 void Guide::begin(const Policy& policy) {
   aims_ = aims_for(policy, seed_);
+  without_entries_ = op_names();
+  std::erase_if(without_entries_,
+                [](const std::string& op) { return !is_in(FamilyKind::from_schemas, op); });
+  without_entries_ = shuffled(without_entries_, seed_);
   // An earlier run may have had other operators to choose from.
   std::erase_if(corpus_, [&](const Program& program) {
     return std::ranges::any_of(program.calls, [&](const Call& call) {
@@ -105,7 +107,7 @@ Order Guide::rotation(const Policy& policy) {
 
 Order Guide::writes(const Policy& policy) const {
   Order order = sized(policy, 2, 5, 4);
-  order.policy.ops = op_names();
+  order.policy.ops = table_op_names();
   std::erase_if(order.policy.ops,
                 [](const std::string& op) { return !is_in(FamilyKind::writes, op); });
   for (size_t i = 0; i < kOpsBesideWrites; ++i) {
@@ -152,10 +154,29 @@ Order Guide::around_pattern(const Policy& policy) const {
   return order;
 }
 
+Theme Guide::next_theme() const {
+  if (count_ % kPatternPeriod == 2 && !patterns_.empty()) return Theme::pattern;
+  if (count_ % kPatternPeriod != 1 || themes_.empty()) return Theme::plain;
+  return themes_[count_ / kPatternPeriod % themes_.size()];
+}
+
+Order Guide::themed(Theme theme, const Policy& policy) {
+  if (theme == Theme::plain) return next_order(policy);
+  if (theme == Theme::pattern) return around_pattern(policy);
+  Order order = sized(policy, 1, 1, 2);
+  order.policy = with_theme(theme, policy);
+  if (theme == Theme::schemas) {
+    SeededChoices choices(~seed_, count_);
+    const int64_t first = choices.below(std::ssize(without_entries_));
+    for (size_t i = 0; i < kOpsFromSchemas; ++i)
+      order.policy.ops.push_back(without_entries_[(first + i) % without_entries_.size()]);
+    order.policy.min_calls = order.policy.usual_max_calls;
+  }
+  return order;
+}
+
 Order Guide::next_order(const Policy& policy) {
-  // Patterns take no turn away.
-  const uint64_t turns = count_ - (patterns_.empty() ? 0 : count_ / kPatternPeriod);
-  const Turn turn = kTurns.at(turns % kTurns.size());
+  const Turn turn = kTurns.at(plain_count_++ % kTurns.size());
   if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
   if (turn == Turn::open || aims_.empty()) return open(policy);
   if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
@@ -168,18 +189,18 @@ std::optional<Guide::Next> Guide::next(EngineClient& engine, const Policy& polic
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
-  const bool is_aimed = !patterns_.empty() && count_ % kPatternPeriod == kPatternPeriod - 1;
-  const Generated best = std::ranges::max(
-      engine.generate(is_aimed ? around_pattern(policy) : next_order(policy)), {},
-      [&](const Generated& x) {
+  const Theme theme = next_theme();
+  const Generated best =
+      std::ranges::max(engine.generate(themed(theme, policy)), {}, [&](const Generated& x) {
         if (!x.program) return -1.0;
         // One without features is one on which eager died.
         return x.features.empty() ? std::numeric_limits<double>::infinity()
                                   : coverage_.novelty_of(x.features, x.program->calls.size());
       });
-  if (coverage_.add(best.features) && is_guided_ && !is_aimed) corpus_.push_back(*best.program);
+  if (coverage_.add(best.features) && is_guided_ && theme == Theme::plain)
+    corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
-  return Next{count_++, best, is_aimed};
+  return Next{count_++, best, theme};
 }
 
 }  // namespace stridefuzz

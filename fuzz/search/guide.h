@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "fuzz/search/themes.h"
 #include "fuzz/workers/engine_client.h"
 #include "fuzz/workers/python_runner.h"
 #include "fuzz/workers/setup.h"
@@ -20,7 +21,11 @@ class Guide {
   // If not `is_guided`, it takes every program as it comes, and only measures.
   // Programs are numbered from `first`.
   Guide(uint64_t seed, bool is_guided, uint64_t first)
-      : seed_(seed), is_guided_(is_guided), count_(first), aimed_count_(first) {}
+      : seed_(seed),
+        is_guided_(is_guided),
+        count_(first),
+        plain_count_(first),
+        aimed_count_(first) {}
 
   // Before the first program: one in four is to be a mutant of these.
   void start_from(std::vector<Program> parents) { parents_ = std::move(parents); }
@@ -30,10 +35,13 @@ class Guide {
   // The same: one in three is to spell one of these, or nearly.
   void aim_at(std::vector<CompilerPattern> patterns);
 
+  // The same: one in three is to have the one of these whose turn it is.
+  void take_turns(std::vector<Theme> themes) { themes_ = std::move(themes); }
+
   struct Next {
     uint64_t number = 0;
     Generated generated;
-    bool is_aimed = false;  // At one of the compiler's patterns.
+    Theme theme = Theme::plain;
   };
   // Nothing if its number would be `limit`.
   std::optional<Next> next(EngineClient& engine, const Policy& policy, uint64_t limit);
@@ -49,6 +57,8 @@ class Guide {
   // A short one of writes and views, with a few other operators.
   Order writes(const Policy& policy) const;
   Order next_order(const Policy& policy);
+  Theme next_theme() const;
+  Order themed(Theme theme, const Policy& policy);
   Order around_pattern(const Policy& policy) const;
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
@@ -57,9 +67,12 @@ class Guide {
   const bool is_guided_;
   std::mutex mutex_;
   uint64_t count_;
+  uint64_t plain_count_;
   bool has_begun_ = false;
   std::vector<std::string> aims_;
   uint64_t aimed_count_;
+  std::vector<std::string> without_entries_;  // The other operators, in an order of the seed's.
+  std::vector<Theme> themes_;
   Coverage coverage_;
   std::deque<Program> corpus_;
   std::vector<Program> parents_;

@@ -15,7 +15,7 @@ constexpr size_t kCallsInFullBatch = 48;
 constexpr int kCallsInRound = 3000;
 // In seconds. A short run is to have some findings of the quick pipelines before it pays that.
 constexpr double kStartUpOfInductor = 10;
-constexpr size_t kAimedPeriod = 5;
+constexpr size_t kAimedPeriod = 3;
 
 // Beside a target with a period of 1, it would get one program in so many.
 size_t period_of(const Target& target) {
@@ -110,10 +110,12 @@ std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& feat
   const std::lock_guard lock(mutex_);
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
+    if (!takes_constructs_of(offer.program, queue.target)) continue;
     Offer& own = queue.waiting.emplace_back(Waiting{offer, features}).offer;
     own.exclusions = exclusions_for(queue.target, offer.program, hits);
     own.calls_to_blame = own.exclusions.calls.size();
-    own.is_aimed = offer.is_aimed && queue.target.pipeline->takes_options();
+    if (own.theme == Theme::pattern && !queue.target.pipeline->takes_options())
+      own.theme = Theme::plain;
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     ++queue.offered;
     if (!is_due(queue)) continue;
@@ -147,18 +149,30 @@ std::vector<Assignment> Schedule::flush() {
   return due;
 }
 
-// Only a compiler can show how it treats writes and aliases, so every other pick goes to those.
-// They would never win against the many operators and layouts that it has not had. Nor would the
-// programs that are aimed at Inductor, so some picks go to the oldest of those, and all of a
-// screen's.
-double Schedule::appeal_of(const Waiting& waiting, const Queue& queue) const {
-  if (!is_guided_) return 0;
+// Every other pick of a compiler's goes to the theme whose turn it is. Only with symbolic sizes is
+// there arithmetic on them to get wrong, so there that theme has half of those.
+Theme Schedule::theme_due(const Queue& queue) {
   const Pipeline& pipeline = *queue.target.pipeline;
-  if (waiting.offer.is_aimed && (queue.taken % kAimedPeriod == 0 || pipeline.only_screens))
-    return std::numeric_limits<double>::infinity();
+  const size_t turn = queue.taken / 2;
+  if (!pipeline.is_compiler()) return Theme::plain;
+  if (queue.taken % 2 == 0)
+    return turn % kAimedPeriod == 0 || pipeline.only_screens ? Theme::pattern : Theme::plain;
+  if (pipeline.only_screens) return turn % 2 == 0 ? Theme::idioms : Theme::pattern;
+  return queue.target.dynamic && turn % 2 == 0 ? Theme::numbers
+                                               : queue.themes[turn % queue.themes.size()];
+}
+
+// Only a compiler can show how it treats writes and aliases, so half of its other picks go to
+// those. They would never win against the many operators and layouts that it has not had.
+double Schedule::appeal_of(const Waiting& waiting, const Queue& queue) const {
+  constexpr double kAboveAllOthers = 1e9;
+  if (!is_guided_) return 0;
+  const Theme due = theme_due(queue);
+  if (due == Theme::pattern && waiting.offer.theme == due) return kAboveAllOthers;
   const size_t calls = waiting.offer.program.calls.size();
   const double of_all = queue.coverage.novelty_of(waiting.features, calls);
-  if (queue.taken % 2 == 0 || !pipeline.is_compiler()) return of_all;
+  if (due != Theme::plain && waiting.offer.theme == due) return kAboveAllOthers + of_all;
+  if (queue.taken / 2 % 2 == 0 || !queue.target.pipeline->is_compiler()) return of_all;
   const double of_writes = queue.coverage.novelty_of_writes(waiting.features, calls);
   // Without a write, a program comes last.
   return of_writes > 0 ? of_writes : -1 / of_all;
@@ -191,7 +205,7 @@ Assignment Schedule::take_from(Queue& queue) const {
     ++queue.taken;
     queue.coverage.add(best->features);
     Offer& offer = assignment.offers.emplace_back(best->offer);
-    if (is_guided_ && picks && pipeline.cost == Cost::expensive && !offer.is_aimed)
+    if (is_guided_ && picks && pipeline.cost == Cost::expensive && offer.theme == Theme::plain)
       leave_out_stale_calls(offer, queue.times_given);
     calls += offer.program.calls.size() - offer.exclusions.calls.size();
     queue.waiting.erase(best);

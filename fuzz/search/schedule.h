@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fuzz/search/budget.h"
+#include "fuzz/search/themes.h"
 #include "generators/coverage.h"
 #include "oracle/reduce/exclude.h"
 
@@ -17,7 +18,7 @@ struct Offer {
   Exclusions exclusions;
   size_t calls_to_blame = 0;                // Among those. The rest only make way for newer calls.
   std::shared_ptr<std::once_flag> counted;  // The first pipeline to compare it counts it as valid.
-  bool is_aimed = false;                    // At Inductor, which is to get it whole.
+  Theme theme = Theme::plain;
 };
 
 // Programs for one target, to be compiled together.
@@ -61,10 +62,12 @@ class Schedule {
     // By operator, and with a backward or not.
     std::map<std::pair<std::string, bool>, int> times_given;
     bool is_training_turn = true;
+    std::vector<Theme> themes = theme_turns({target});
   };
 
   bool is_due(const Queue& queue) const;
   Budget& budget_of(const Target& target);
+  static Theme theme_due(const Queue& queue);
   double appeal_of(const Waiting& waiting, const Queue& queue) const;
   Assignment take_from(Queue& queue) const;
 

@@ -32,6 +32,13 @@ void refuse_full_disk(const Report& report) {
   }
 }
 
+// What programs may use of `torch` besides its operators.
+std::vector<std::string> attributes_used() {
+  std::vector<std::string> names{attribute_of(DType::uint16), attribute_of(DType::float8_e4m3fn)};
+  for (const RegionInfo& region : region_table()) names.emplace_back(region.callee);
+  return names;
+}
+
 // For a question that runs no program.
 Json reply_to(Worker& worker, const Json& question) {
   auto answer = worker.ask(question);
@@ -52,6 +59,7 @@ struct PythonRunner::Request {
   std::string operands_folder;
   bool is_canary = false;  // The program is that of canary.py.
   std::optional<CompilerStep> left_out;
+  bool is_to_be_rejected = false;
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -115,7 +123,7 @@ std::string PythonRunner::objection(const char* question, const Target& target,
 
 Lacks PythonRunner::lacks() {
   environment();
-  Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}})};
+  Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}, {"attributes", attributes_used()}})};
   if (const std::string why = why_lacking(setup_.options); !why.empty())
     throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
@@ -149,17 +157,20 @@ const std::vector<std::string>& PythonRunner::source_of(const Target& target,
   options.device = environment().device;
   if (sources_.size() > kMostSourcesKept) sources_.clear();
   const auto [source, is_new] = sources_.try_emplace(
-      fmt::format("{} {} {} {} {} {}", target.label(), options.one_binding, options.is_case_file,
-                  options.inquiry, options.device, to_text(options.compiler)));
+      fmt::format("{} {} {} {} {} {} {} {}", target.label(), options.one_binding,
+                  options.is_case_file, options.captures, options.is_seeded, options.inquiry,
+                  options.device, to_text(options.compiler)));
   if (is_new) source->second = source_for_worker(target, options);
   return source->second;
 }
 
 PythonRunner::Request PythonRunner::request_for(const Program& program, const Target& target) {
-  return {to_python(program, environment().device),
-          target,
-          program.has_backward(),
-          {.one_binding = program.bindings.size() == 1, .compiler = program.options}};
+  const std::string device = environment().device;
+  return {.source = to_python(program, device) + define_recorded_program(program, device),
+          .target = target,
+          .backward = program.has_backward(),
+          .options = source_options_for(program),
+          .is_to_be_rejected = has_mark(program, &Marks::rejected)};
 }
 
 Report PythonRunner::run(const Program& program, const Target& target) {
@@ -207,6 +218,7 @@ Report PythonRunner::ask(const Request& request) {
             {"file", case_path_.string()},
             {"is_canary", request.is_canary},
             {"backward", request.backward && pipeline.runs_backward},
+            {"is_to_be_rejected", request.is_to_be_rejected},
             {"name", pipeline.name},
             {"joins_kernels", pipeline.builds_kernels &&
                                   (optimises == options.end() || optimises->second != Arg(true))},

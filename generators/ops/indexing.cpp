@@ -62,6 +62,10 @@ Args index_put(Draw& d) {
   return {x, Arg::list(list), d.tensor(d.chance(20) ? Shape{} : part, x.dtype), accumulates};
 }
 
+Value sorted_boundaries(Draw& d, const Value& x) {
+  return d.call("sort", {d.new_constant({d.extent()}, x.dtype)});
+}
+
 }  // namespace
 
 Family indexing_ops() {
@@ -133,6 +137,29 @@ Family indexing_ops() {
                                              .below = d.draft().size_of(table.extent(0))});
     return {table, words, offsets, false, d.between(0, 2)};
   });
+  ops.add(
+      {"searchsorted.Tensor"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor();
+        return {sorted_boundaries(d, x), x, Arg::keyword("right", d.flag())};
+      },
+      kNotNative | kFixedOperands | kTameOperands);
+  ops.add(
+      {"bucketize.Tensor"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor();
+        return {x, sorted_boundaries(d, x), Arg::keyword("out_int32", d.flag()),
+                Arg::keyword("right", d.flag())};
+      },
+      kNotNative | kFixedOperands | kTameOperands);
+  ops.add(
+      {"index_reduce"},
+      [](Draw& d) {
+        const Args operands = update_along_axis(true, Repeats::allowed)(d);
+        return operands + Args{Arg::string(d.one_of({"amax", "amin", "mean", "prod"})),
+                               Arg::keyword("include_self", d.flag())};
+      },
+      kInPlace | kNotNative);
   return ops;
 }
 

@@ -17,7 +17,7 @@ Value matrices(Draw& d, bool square) {
 }  // namespace
 
 Family linalg_ops() {
-  Family ops{.name = "linalg", .weight = 3};
+  Family ops{.name = "linalg", .weight = 3, .traits = kTameOperands};
   ops.add(
       {"linalg_eig"}, [](Draw& d) -> Args { return {matrices(d, /*square=*/true)}; }, kNotNative);
   ops.add({"linalg_eigh", "linalg_inv", "linalg_det", "linalg_slogdet", "linalg_matrix_exp"},

@@ -68,7 +68,7 @@ Family matmul_ops() {
     const Value x = d.tensor({.min_rank = 1, .max_rank = 1, .floating = true});
     return {x, d.tensor(x.shape, x.dtype)};
   });
-  ops.add({"scaled_dot_product_attention"}, attention, kNotNative);
+  ops.add({"scaled_dot_product_attention"}, attention, kNotNative | kTameOperands);
   ops.add({"_cdist_forward"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 2, .max_rank = 3, .floating = true});
     return {x, d.new_input(x.shape, x.dtype), d.one_of({2.0, 1.0}), Arg()};

@@ -42,13 +42,16 @@ Family reduction_ops() {
     return {x, Arg::keyword("dim", d.axis(x)), keepdim(d)};
   });
   // Floats only: which of two equal integers comes first is not promised, and noise cannot tell.
-  ops.add({"sort", "cummax", "cummin"}, along_axis(kOrdered));
-  ops.add({"median.dim"}, over_axis(kOrdered));
-  ops.add({"topk", "kthvalue"}, [](Draw& d) -> Args {
-    const Value x = d.tensor(kOrdered);
-    const int64_t dim = d.axis(x);
-    return {x, d.between(1, x.extent(dim).min()), dim};
-  });
+  ops.add({"sort", "cummax", "cummin"}, along_axis(kOrdered), kTameOperands);
+  ops.add({"median.dim"}, over_axis(kOrdered), kTameOperands);
+  ops.add(
+      {"topk", "kthvalue"},
+      [](Draw& d) -> Args {
+        const Value x = d.tensor(kOrdered);
+        const int64_t dim = d.axis(x);
+        return {x, d.between(1, x.extent(dim).min()), dim};
+      },
+      kTameOperands);
   ops.add({"var.correction", "std.correction", "var_mean.correction"}, [](Draw& d) -> Args {
     const Value x = d.tensor(kFloatingWithAxes);
     return {x, d.axes(x), Arg::keyword("correction", d.between(0, 1)), keepdim(d)};

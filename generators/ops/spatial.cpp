@@ -116,11 +116,14 @@ Family spatial_ops() {
     const Shape columns{d.extent(), kernel[0] * kernel[1] * d.between(1, 3), blocks};
     return {d.tensor(columns, DType::float32), size, kernel, Ints{1, 1}, Ints{0, 0}, Ints{1, 1}};
   });
-  ops.add({"grid_sampler_2d"}, [](Draw& d) -> Args {
-    const Value x = image(d, 2, /*batch_is_optional=*/false);
-    return {x, d.new_input({x.extent(0), d.extent(), d.extent(), 2}, x.dtype), d.between(0, 2),
-            d.between(0, 2), d.flag()};
-  });
+  ops.add(
+      {"grid_sampler_2d"},
+      [](Draw& d) -> Args {
+        const Value x = image(d, 2, /*batch_is_optional=*/false);
+        return {x, d.new_input({x.extent(0), d.extent(), d.extent(), 2}, x.dtype), d.between(0, 2),
+                d.between(0, 2), d.flag()};
+      },
+      kTameOperands);
   return ops;
 }
 

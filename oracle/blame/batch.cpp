@@ -36,22 +36,37 @@ Verdicts clear_halves(Runner& runner, const std::vector<Program>& programs, cons
   return cleared;
 }
 
+// Those that pass the test go on together. Nothing if all do.
+template <typename Test>
+std::optional<Verdicts> clear_only(const Test& test, Runner& runner,
+                                   const std::vector<Program>& programs, const Target& target) {
+  std::vector<Program> some;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < programs.size(); ++i) {
+    if (!test(programs[i])) continue;
+    some.push_back(programs[i]);
+    places.push_back(i);
+  }
+  if (some.size() == programs.size()) return std::nullopt;
+  const Verdicts some_cleared = clear_together(runner, some, target);
+  Verdicts cleared(programs.size());
+  for (size_t i = 0; i < places.size(); ++i) cleared[places[i]] = some_cleared[i];
+  return cleared;
+}
+
 // An error or a death does not say whose it is. Most already come with fake tensors, which cost a
 // small part of compiling the halves.
 Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& programs,
                              const Target& target) {
-  std::vector<Program> sound;
-  std::vector<size_t> places;
-  for (size_t i = 0; i < programs.size(); ++i) {
-    if (has_failed(runner.run(programs[i], Target::layout_predictor()))) continue;
-    sound.push_back(programs[i]);
-    places.push_back(i);
-  }
-  if (sound.size() == programs.size()) return clear_halves(runner, programs, target);
-  const Verdicts sound_cleared = clear_together(runner, sound, target);
-  Verdicts cleared(programs.size());
-  for (size_t i = 0; i < places.size(); ++i) cleared[places[i]] = sound_cleared[i];
-  return cleared;
+  const auto seems_sound = [&](const Program& program) {
+    const Target predictor = Target::layout_predictor();
+    const Target quick = takes_constructs_of(program, predictor)
+                             ? predictor
+                             : Target::of(predictor.pipeline->witness_backend, target.dynamic);
+    return !has_failed(runner.run(program, quick));
+  };
+  const std::optional<Verdicts> cleared = clear_only(seems_sound, runner, programs, target);
+  return cleared ? *cleared : clear_halves(runner, programs, target);
 }
 
 }  // namespace
@@ -59,6 +74,8 @@ Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& program
 Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
                         const Target& target) {
   if (programs.size() < 2) return Verdicts(programs.size());
+  const auto is_to_run = [](const Program& x) { return !has_mark(x, &Marks::rejected); };
+  if (const auto cleared = clear_only(is_to_run, runner, programs, target)) return *cleared;
   const Program all = side_by_side(programs);
   const auto has_other_options = [&](const Program& x) { return x.options != all.options; };
   if (validate(all) || outside_promise(all, target) ||

@@ -261,6 +261,13 @@ std::vector<Hit> blame_checks(const FailedRun& seen) {
 }  // namespace
 
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed) {
+  const Mismatch& gravest = failed.mismatches.at(0);
+  if (gravest.kind == Kind::accepts && !failed.target.pipeline->only_screens) {
+    Hit hit = whole_program_hit(gravest, failed);
+    hit.call = gravest.call;
+    if (hit.call) hit.cause.op = failed.program.calls.at(*hit.call).op;
+    return {hit};
+  }
   switch (failed.target.pipeline->exposure) {
     case Exposure::steps: return or_unexplained(blame_steps(runner, failed), failed);
     case Exposure::nodes: return or_unexplained(blame_nodes(runner, failed), failed);

@@ -49,7 +49,8 @@ std::string id_of(const Cause& cause) {
 }
 
 bool is_settled_at_once(const Cause& cause) {
-  return cause.op && (is_metadata(cause.kind) || is_fatal(cause.kind));
+  return cause.op &&
+         (is_metadata(cause.kind) || is_fatal(cause.kind) || cause.kind == Kind::accepts);
 }
 
 const std::vector<NeedInfo>& need_table() {
@@ -60,6 +61,23 @@ const std::vector<NeedInfo>& need_table() {
       {Need::autocast, "autocast", "under autocast"},
       {Need::conj, "conj", "an input has the conjugate bit"},
       {Need::neg, "neg", "an input has the negative bit"},
+      {Need::special, "special", "an input has particular values"},
+      {Need::number, "number", "an input is a Python number"},
+      {Need::subclass, "subclass", "an input is of a tensor subclass"},
+      {Need::wrapper, "wrapper", "an input is of a wrapper subclass"},
+      {Need::at_first, "at_first", "the first call has another kind of input"},
+      {Need::captured, "captured", "with data-dependent sizes and numbers captured"},
+      {Need::seeded, "seeded", "with eager's random numbers"},
+      {Need::checkpoint, "checkpoint", "under checkpointing", RegionKind::checkpoint},
+      {Need::autocast_block, "autocast_block",
+       "in a function that is called with autocast on or off", RegionKind::autocast},
+      {Need::cond, "cond", "in torch.cond", RegionKind::cond},
+      {Need::while_loop, "while_loop", "in torch.while_loop", RegionKind::while_loop},
+      {Need::scan, "scan", "in scan", RegionKind::scan},
+      {Need::vmap, "vmap", "under vmap", RegionKind::vmap},
+      {Need::grad, "grad", "under torch.func.grad", RegionKind::grad},
+      {Need::jvp, "jvp", "under torch.func.jvp", RegionKind::jvp},
+      {Need::function, "function", "in an autograd.Function", RegionKind::function},
       {Need::again, "again"},
       {Need::complex, "complex"},
       {Need::float64, "double"},
@@ -78,11 +96,21 @@ Needs circumstances_of(const Program& program) {
     if (call.marks.after_break) found.insert(Need::after_break);
     if (call.marks.no_grad) found.insert(Need::no_grad);
     if (call.marks.autocast) found.insert(Need::autocast);
+    if (call.marks.captured) found.insert(Need::captured);
+    if (call.marks.seeded) found.insert(Need::seeded);
+    if (const std::optional<Delimiter> delimiter = delimiter_of(call.op))
+      found.insert(
+          std::ranges::find(need_table(), std::optional(delimiter->kind), &NeedInfo::region)->need);
   }
   for (const Input& input : program.inputs) {
     if (!input.shares.empty()) found.insert(Need::shared);
     if (input.conj) found.insert(Need::conj);
     if (input.neg) found.insert(Need::neg);
+    if (!input.among.empty()) found.insert(Need::special);
+    if (input.number) found.insert(Need::number);
+    if (input.subclass) found.insert(Need::subclass);
+    if (input.wrapper) found.insert(Need::wrapper);
+    if (input.at_first) found.insert(Need::at_first);
   }
   return found;
 }
@@ -90,12 +118,12 @@ Needs circumstances_of(const Program& program) {
 std::optional<Need> dtype_class_of(const Input& input) {
   const bool is_index =
       input.below || (input.dtype == DType::int64 && std::ranges::count(input.sizes, Size{0}) > 0);
-  if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index)
+  if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index || input.number)
     return std::nullopt;
   if (input.dtype == DType::float64) return Need::float64;
-  return is_floating(input.dtype)  ? Need::half
-         : is_complex(input.dtype) ? Need::complex
-                                   : Need::integer;
+  return is_floating(input.dtype) || is_float8(input.dtype) ? Need::half
+         : is_complex(input.dtype)                          ? Need::complex
+                                                            : Need::integer;
 }
 
 bool has_strided_operand(const Program& program) {

@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "oracle/compare/mismatch.h"
-#include "program/program.h"
+#include "program/regions.h"
 
 namespace stridefuzz {
 
@@ -26,6 +26,22 @@ enum class Need : uint8_t {
   data,     // A case's own values.
   write,
   backward,
+  special,  // An input has its elements from a list.
+  number,
+  subclass,
+  wrapper,
+  at_first,
+  captured,
+  seeded,
+  checkpoint,
+  autocast_block,
+  cond,
+  while_loop,
+  scan,
+  vmap,
+  grad,
+  jvp,
+  function,
 };
 using Needs = std::set<Need>;
 
@@ -33,12 +49,13 @@ struct NeedInfo {
   Need need;
   std::string_view name;       // Ids and known.txt hold it.
   std::string_view condition;  // How a finding's condition says it, for a circumstance.
+  std::optional<RegionKind> region;
 };
 
 // In the order in which an id lists them.
 const std::vector<NeedInfo>& need_table();
 
-// Shared storage, marks on calls, and lazy bits.
+// Marks on calls, regions, and all of an input but its dtype, sizes and layout.
 Needs circumstances_of(const Program& program);
 
 // Nothing for float32, and for an index or a mask.

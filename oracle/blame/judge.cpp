@@ -73,6 +73,10 @@ Verdict status_of(const Report& report, const Target& target, const Program& pro
   Verdict verdict;
   std::set<Verdict::Status> statuses;
   for (const Run& run : report.runs) {
+    if (run.invalid && run.accepts) {
+      statuses.insert(compared);
+      continue;
+    }
     if (run.invalid) {
       return {.status = invalid,
               .reason = run.invalid,
@@ -105,6 +109,9 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   const Report report = runner.run(program, target);
   Verdict verdict = status_of(report, target, program);
   if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) return verdict;
+  // A kernel that checks an index may well abort, which is its way to reject the call.
+  if (report.death && report.death->side == Side::pipeline && has_mark(program, &Marks::rejected))
+    return verdict;
   if (report.death) return verdict_of_death(runner, program, target, *report.death);
   std::vector<Mismatch> blamed;
   for (size_t binding = 0; binding < report.runs.size(); ++binding) {

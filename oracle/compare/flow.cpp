@@ -13,7 +13,8 @@ Flow::Flow(const Program& program, const std::vector<std::optional<TensorFacts>>
     const Storages operands = storages_of(call.operands());
     Storages written = storages_of(call.results);
     // A write in place gives its tensor back. Any other may be to any operand.
-    if (may_write(call) && !writes_in_place(call)) written.insert(operands.begin(), operands.end());
+    if ((may_write(call) && !writes_in_place(call)) || has_trait(call.op, OpTrait::returns_nothing))
+      written.insert(operands.begin(), operands.end());
     for (const size_t storage : written) sources_[storage].insert(operands.begin(), operands.end());
     for (const size_t storage : operands) users_[storage].insert(written.begin(), written.end());
   }

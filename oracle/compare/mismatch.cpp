@@ -28,6 +28,7 @@ constexpr auto kKinds = std::to_array<KindInfo>({
      "StrideMismatch"},
     {Kind::offset, "offset", Effect::wrong_metadata, "gives another storage offset than eager",
      "OffsetMismatch"},
+    {Kind::accepts, "accepts", Effect::misses_error, "runs a call that eager rejects"},
 });
 
 void sort_gravest_first(std::vector<Mismatch>& mismatches) {
@@ -171,6 +172,13 @@ const Screen& screen() {
 
 Comparison compare(const Run& run, const Target& target, const Program& program) {
   Comparison found;
+  if (run.invalid && run.accepts == true) {
+    found.mismatches.push_back({.kind = Kind::accepts,
+                                .eager = first_line(*run.invalid),
+                                .traced = "runs",
+                                .signature = signature_of(*run.invalid),
+                                .call = run.invalid->call});
+  }
   const auto counts = [&](const Mismatch& mismatch) {
     const std::optional<Exempted> use = exempted({mismatch, run, target, program});
     if (use) found.exempted.push_back(*use);

@@ -21,7 +21,8 @@ enum class Kind : uint8_t {
   value,
   alias,
   stride,
-  offset
+  offset,
+  accepts
 };
 
 struct KindInfo {
@@ -30,6 +31,7 @@ struct KindInfo {
     raises,
     wrong_result,
     wrong_metadata,  // It does no harm until something relies on it.
+    misses_error,
   };
 
   Kind kind;

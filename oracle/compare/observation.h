@@ -150,7 +150,8 @@ STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, lowering)
 
 // Eager beside the pipeline, under one binding or on one step.
 struct Run {
-  std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in.
+  std::optional<Error> invalid;  // Eager's own error. Nothing else is filled in, but this:
+  std::optional<bool> accepts;   // for a program that is to be rejected, whether the pipeline ran.
   // These are looked for where the pipeline's values are not eager's, and the first two in any
   // run of a case file.
   std::map<Site, Drift> drifts;

@@ -62,6 +62,12 @@ double mean_magnitude(const std::vector<double>& values) {
 
 double magnitude_of(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
+// Among the denormal numbers, rounding is no longer relative.
+double least_tolerance_of(DType dtype) {
+  if (dtype == DType::float16) return 0x1p-23;
+  return is_differentiable(dtype) ? std::numeric_limits<float>::min() : 0;
+}
+
 // Without references, nothing is known but the dtype.
 std::vector<double> tolerances_by_dtype(const Values& values, DType dtype) {
   const double usual = mean_magnitude(values.eager);
@@ -130,7 +136,8 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
   ValueVerdict verdict{.is_all_unstable = true};
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
-    const double tolerance = tolerances[i] + kSafetyFactor * drift;
+    const double tolerance =
+        std::max(tolerances[i], least_tolerance_of(dtype)) + kSafetyFactor * drift;
     const double distance = distance_between(values.eager[i], values.traced[i]);
     const double gross =
         is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "oracle/blame/stand_in.h"
+#include "program/regions.h"
 #include "program/text.h"
 #include "program/validate.h"
 
@@ -168,6 +169,9 @@ Program outline_of(const std::vector<Recording>& recordings, const std::vector<P
     outline.inputs.push_back({.requires_grad = x && x->requires_grad, .shares = shares ? "x" : ""});
   }
   if (!programs.empty()) outline.calls = programs[0].calls;
+  // Any pipeline may try the case as it is written, which does its own capturing.
+  std::erase_if(outline.calls, is_delimiter);
+  for (Call& call : outline.calls) call.marks.captured = false;
   outline.outputs.resize(recordings[0].facts.at(Role::output).size());
   return outline;
 }

@@ -40,7 +40,8 @@ int64_t cost_of(const Arg& arg) {
 }  // namespace
 
 Complexity complexity_of(const Program& program) {
-  Complexity total{.calls = std::ssize(program.calls),
+  Complexity total{.regions = std::ssize(regions_of(program)),
+                   .calls = std::ssize(program.calls),
                    .bindings = std::ssize(program.bindings),
                    .outputs = std::ssize(program.outputs),
                    .options = std::ssize(program.options),
@@ -53,8 +54,10 @@ Complexity complexity_of(const Program& program) {
     }
     total.data += (input.dtype != DType::float32 ? 3 : 0) + (input.positive ? 1 : 0) +
                   (input.requires_grad ? 1 : 0) + (input.distinct ? 1 : 0);
-    total.circumstances +=
-        (input.conj ? 1 : 0) + (input.neg ? 1 : 0) + (input.shares.empty() ? 0 : 1);
+    total.circumstances += (input.conj ? 1 : 0) + (input.neg ? 1 : 0) +
+                           (input.shares.empty() ? 0 : 1) + (input.subclass ? 1 : 0) +
+                           (input.wrapper ? 1 : 0) + (input.at_first ? 1 : 0) +
+                           std::ssize(input.among);
   }
   for (const Output& output : program.outputs) {
     total.tangents += output.tangent ? 1 : 0;

@@ -20,13 +20,14 @@ enum class Suspicion : uint8_t {
   custom = 6
 };
 
-Suspicion suspicion_of(const Call& call, const Hit& minimised) {
+Suspicion suspicion_of(const Call& call, bool is_in_region, const Hit& minimised) {
+  if (is_delimiter(call)) return Suspicion::plain_view;
   if (is_custom(call)) return Suspicion::custom;
   // Such a result must be written to, but its layout is the factory's.
   const bool sets_layout = gives_arbitrary_values(call.op) && minimised.cause.kind == Kind::stride;
   if (observes_layout(call.op) || sets_layout) return Suspicion::observer;
   const bool gives_a_number =
-      !minimised.eager.empty() &&
+      !minimised.eager.empty() && !is_in_region && !has_trait(call.op, OpTrait::returns_nothing) &&
       !minimised.eager[0].at(Role::value).at(minimised.program.index_of(call.results[0]));
   if (gives_a_number) return Suspicion::plain_view;
   if (gives_a_view(minimised, call)) {
@@ -43,8 +44,10 @@ std::optional<std::string> likeliest_culprit(const Hit& minimised) {
   const Program& program = minimised.program;
   const bool takes_first = minimised.phase == Phase::backward;
   std::pair<Suspicion, std::optional<std::string>> best;
-  for (const Call& call : program.calls) {
-    const Suspicion suspicion = suspicion_of(call, minimised);
+  const std::vector<size_t> depths = depths_of(program);
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const Call& call = program.calls[index];
+    const Suspicion suspicion = suspicion_of(call, depths[index] > 0, minimised);
     if (!best.second || suspicion > best.first || (suspicion == best.first && !takes_first)) {
       best = {suspicion, call.op};
     }

@@ -5,6 +5,7 @@
 
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
+#include "program/text.h"
 #include "program/validate.h"
 
 namespace stridefuzz {
@@ -58,6 +59,7 @@ std::optional<Hit> kernel_that_minds_layout(Runner& runner, const Hit& minimised
       Program prefix = minimised.program;
       prefix.calls.assign(calls.begin(), call + 1);
       prefix.outputs = {{call->results[0], normalised({.order = order})}};
+      if (validate(prefix)) continue;
       auto found = first_hit(runner, tidied(prefix), Target::eager_checker(), [](const Hit& hit) {
         return hit.cause.kind == Kind::value && hit.phase == Phase::backward;
       });
@@ -82,6 +84,31 @@ std::optional<Hit> fault_in_unused_backward(Runner& runner, const Hit& minimised
       });
 }
 
+// Only a compiler takes a region or a subclass, so only without those can an earlier pipeline be
+// asked. A bug that then stays may be an operator's own.
+std::optional<Hit> without_constructs(Runner& runner, const Hit& minimised) {
+  if (!construct_for_compilers(minimised.program)) return std::nullopt;
+  Candidates candidates = drop_circumstances(minimised);
+  std::ranges::move(unwrap_regions(minimised), std::back_inserter(candidates));
+  std::set<std::string> tried;
+  const auto constructs_in = [](const Program& program) {
+    Needs needs = circumstances_of(program);
+    needs.erase(Need::special);
+    return needs.size() + regions_of(program).size();
+  };
+  for (const Program& candidate : candidates) {
+    if (validate(candidate) || constructs_in(candidate) >= constructs_in(minimised.program) ||
+        !tried.insert(to_text(candidate)).second)
+      continue;
+    auto found = first_hit(runner, tidied(candidate), minimised.target, [&](const Hit& hit) {
+      return hit.cause.op &&
+             (hit.cause.kind == minimised.cause.kind || is_metadata(hit.cause.kind));
+    });
+    if (found) return found;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
@@ -92,6 +119,7 @@ std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
                      [&](const Hit& other) { return other.cause.op == hit.cause.op; });
   }
   if (hit.cause.op || pipeline.exposure != Exposure::results) return std::nullopt;
+  if (auto plain = without_constructs(runner, hit)) return plain;
   if (!pipeline.stands_for.empty()) {
     Program program = hit.program;
     program.options = of_pytorch(program.options);

@@ -14,11 +14,11 @@ namespace {
 
 // Options and calls go first, since every later check is then cheaper. Layouts come before ranks
 // and sizes, because an arrangement follows those and explicit strides do not.
-constexpr std::array<Reduction, 14> kReductions{
-    drop_options, keep_a_part,        isolate_call,       drop_bindings,     drop_outputs,
-    drop_calls,   drop_circumstances, simplify_operators, outgrow_options,   simplify_layouts,
-    lower_ranks,  shrink_sizes,       simplify_dtypes,    simplify_arguments};
-constexpr size_t kStructuralReductions = 8;
+constexpr std::array<Reduction, 15> kReductions{
+    drop_options,     keep_a_part, isolate_call,       unwrap_regions,     drop_bindings,
+    drop_outputs,     drop_calls,  drop_circumstances, simplify_operators, outgrow_options,
+    simplify_layouts, lower_ranks, shrink_sizes,       simplify_dtypes,    simplify_arguments};
+constexpr size_t kStructuralReductions = 9;
 
 // Wrong values are not shrunk below this distance, at which nobody takes them for rounding.
 constexpr double kPlainlyWrong = 0.02;
@@ -89,7 +89,8 @@ class Minimiser {
       if (complexity_of(program) < to_beat) candidates.push_back(std::move(program));
     }
     // These change no more than what is called, so a bug that stays is still the same one.
-    const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances;
+    const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances ||
+                             reduction == unwrap_regions;
     for (size_t i = 0; i < candidates.size() && best_.is_minimal; ++i) {
       if (i % kScreenedTogether == 0) screen(std::span(candidates).subspan(i));
       if (adopt(candidates[i], target, may_descend)) return true;
@@ -102,8 +103,8 @@ class Minimiser {
     const Target target = best_.target;
     // An error does not say whose it is.
     if (target.pipeline->cost != Cost::expensive || is_fatal(best_.cause.kind) ||
-        best_.cause.kind == Kind::error || std::ranges::any_of(candidates, is_long) ||
-        !may_go_on_())
+        best_.cause.kind == Kind::error || best_.cause.kind == Kind::accepts ||
+        std::ranges::any_of(candidates, is_long) || !may_go_on_())
       return;
     Candidates valid;
     for (const Program& program :

@@ -17,6 +17,12 @@ size_t misused_operands(const Program& program, const std::vector<FactsByRole>& 
   size_t count = 0;
   for (auto call = program.calls.begin(); call != program.calls.end(); ++call) {
     const std::vector<std::string> operands = call->operands();
+    const auto sorts_an_operand = [&](const Call& x) {
+      return x.op == "aten.sort.default" && std::ranges::count(operands, x.results[0]) > 0;
+    };
+    if (has_trait(call->op, OpTrait::takes_sorted) &&
+        std::none_of(program.calls.begin(), call, sorts_an_operand))
+      ++count;
     if (!is_backward_kernel(call->op) || operands.empty()) continue;
     std::set<std::string> founded;
     for (auto forward = program.calls.begin(); forward != call; ++forward) {

@@ -109,6 +109,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
   const auto timeout = std::chrono::ceil<std::chrono::seconds>(
       environment.timeout * pipeline.timeout_factor + kImportTime);
   return {{"raises", evidence.kind == Kind::error},
+          {"accepts", evidence.kind == Kind::accepts},
           {"wrong_values", evidence.kind == Kind::value},
           {"is_integer", evidence.tolerance == 0},
           {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
@@ -147,14 +148,13 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
       (is_case_file || has_custom_op ||
        (finding.evidence.site && finding.evidence.site->role == Role::input) ||
        std::ranges::any_of(program.calls, may_write));
+  SourceOptions options = source_options_for(program);
+  options.is_case_file = is_case_file;
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
-  auto [pipeline, run] = source_for_repro(
-      finding.target, {.one_binding = program.bindings.size() == 1,
-                       .is_case_file = is_case_file,
-                       .op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "",
-                       .inputs = needs_copies ? "copies" : "inputs",
-                       .device = environment.device,
-                       .compiler = program.options});
+  options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
+  options.inputs = needs_copies ? "copies" : "inputs";
+  options.device = environment.device;
+  auto [pipeline, run] = source_for_repro(finding.target, options);
   Holes holes = holes_of_observe(finding);
   holes.merge(holes_of_main(finding, environment, needs_copies));
   holes["run_pipeline"] = run;

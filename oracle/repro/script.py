@@ -56,6 +56,18 @@ if hole.ends_process:
         print(hole.label, outcome)
         if outcome != "exit code 0":
             sys.exit(hole.verdict)
+elif hole.accepts:
+    if __name__ == "__main__":
+        for hole.variables in hole.bindings:
+            try:
+                print(hole.eager_label, observe(hole.program, hole.inputs))
+                continue
+            except Exception as error:
+                print(hole.eager_label, f"raises {error!r}")
+            with contextlib.suppress(Exception):  # an error would be a fix
+                hole.run_pipeline()
+                print(hole.label, hole.actual)
+                sys.exit(hole.verdict)
 else:
     if __name__ == "__main__":
         if hole.compiler_raises:

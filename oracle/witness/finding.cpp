@@ -5,13 +5,14 @@
 namespace stridefuzz {
 
 ptrdiff_t rank_of(Severity severity) {
-  constexpr std::array kOrder{Severity::crash, Severity::wrong_values, Severity::error,
-                              Severity::caveat, Severity::metadata};
+  constexpr std::array kOrder{Severity::crash,  Severity::wrong_values, Severity::error,
+                              Severity::caveat, Severity::metadata,     Severity::missing_check};
   return std::ranges::find(kOrder, severity) - kOrder.begin();
 }
 
 Severity Finding::severity() const {
   if (is_fatal(cause.kind)) return Severity::crash;
+  if (cause.kind == Kind::accepts) return Severity::missing_check;
   if (rests_on_caveat()) return Severity::caveat;
   const Kind harm = witness && is_metadata(cause.kind) ? witness->evidence.kind : cause.kind;
   if (is_metadata(harm)) return Severity::metadata;

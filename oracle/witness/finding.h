@@ -21,8 +21,9 @@ struct FailureRate {
   int tries = 0;
 };
 
-enum class Severity : uint8_t { crash, wrong_values, error, caveat, metadata };
+enum class Severity : uint8_t { crash, wrong_values, error, caveat, metadata, missing_check };
 NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
+                                        {Severity::missing_check, "missing check"},
                                         {Severity::caveat, "caveat"},
                                         {Severity::error, "error"},
                                         {Severity::wrong_values, "wrong values"},

@@ -37,7 +37,8 @@ std::optional<Witness> try_in(Runner& runner, const Continuation& continuation,
 std::optional<Witness> find_witness(Runner& runner, const Finding& finding, const Holds& holds) {
   const Target& origin = finding.target;
   if (origin.pipeline->witness_backend.empty() || !finding.case_source.empty() ||
-      is_fatal(finding.cause.kind) || finding.is_own_witness()) {
+      is_fatal(finding.cause.kind) || finding.cause.kind == Kind::accepts ||
+      finding.is_own_witness()) {
     return std::nullopt;
   }
   Target target = Target::of(origin.pipeline->witness_backend, origin.dynamic);

@@ -21,10 +21,16 @@ std::vector<Args> with_plainer_item(const Args& args, const Hit& hit) {
 Args observed_size(const Arg& arg, const Hit& hit) {
   if (hit.eager.empty()) return {};
   const auto& facts = hit.eager[hit.binding].at(Role::value)[hit.program.index_of(arg.text)];
+  if (!facts) return {};  // It is inside a region.
   const Ints& sizes = facts->geometry.sizes;
   const int64_t dim = arg.integer < 0 ? arg.integer + std::ssize(sizes) : arg.integer;
   // A call may have changed the tensor's rank since it was made.
   return dim >= 0 && dim < std::ssize(sizes) ? Args{sizes[dim]} : Args{};
+}
+
+bool is_number(const std::string& name, const Hit& hit) {
+  const auto input = std::ranges::find(hit.program.inputs, name, &Input::name);
+  return input != hit.program.inputs.end() && input->number;
 }
 
 Args plainer(const Arg& arg, const Hit& hit) {
@@ -32,13 +38,19 @@ Args plainer(const Arg& arg, const Hit& hit) {
   switch (arg.kind) {
     case Arg::Kind::boolean: return {false};
     case Arg::Kind::integer: return {0, 1, 2, arg.integer / 2};
-    case Arg::Kind::tensor: return {Arg()};
+    case Arg::Kind::tensor: return is_number(arg.text, hit) ? Args{2} : Args{Arg()};
     case Arg::Kind::size: return observed_size(arg, hit);
     case Arg::Kind::arithmetic:
-      if (arg.items[0].kind == Arg::Kind::integer && arg.items[1].kind == Arg::Kind::integer) {
-        return {apply_arithmetic(arg.items[0].integer, arg.text, arg.items[1].integer)};
+      if (is_size_expression(arg) && arg.items[0].kind == Arg::Kind::integer &&
+          arg.items[1].kind == Arg::Kind::integer) {
+        try {
+          return {apply_arithmetic(arg.items[0].integer, arg.text, arg.items[1].integer)};
+        } catch (const std::domain_error&) {
+          return {};  // Python raises there too.
+        }
       }
-      break;
+      [[fallthrough]];
+    case Arg::Kind::function: options = arg.items; break;
     case Arg::Kind::list:
       // A short list of integers may be taken as shorthand, but an empty one is a corner of its
       // own.

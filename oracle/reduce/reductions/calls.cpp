@@ -49,7 +49,7 @@ Program without_dead_calls(Program program) {
   for (size_t index = program.calls.size(); index-- > 0;) {
     const Call& call = program.calls[index];
     // What an operator that is not ATen's does to its operands, its name does not tell.
-    if (writes_in_place(call) || is_custom(call) ||
+    if (writes_in_place(call) || is_custom(call) || is_delimiter(call) ||
         std::ranges::any_of(call.results,
                             [&](const auto& name) { return needed.contains(name); })) {
       for_each_arg(call.args, [&](const Arg& arg) {
@@ -95,16 +95,21 @@ Candidates keep_a_part(const Hit& hit) {
   return candidates;
 }
 
-// Each call alone, on operands like eager's. The first that keeps the cause is the one to blame.
+// Each call or region alone, on operands like eager's. The first that keeps the cause is the one to
+// blame.
 Candidates isolate_call(const Hit& hit) {
   Candidates candidates;
   const std::vector<Call>& calls = hit.program.calls;
+  const std::vector<Region> regions = regions_of(hit.program);
   for (size_t index = 0; index < calls.size() && calls.size() > 1; ++index) {
     if (hit.call && hit.call != index) continue;
+    const auto region = std::ranges::find(regions, index, &Region::begin);
+    const size_t last = region == regions.end() ? index : region->end();
     Program alone = hit.program;
-    alone.calls = {calls[index]};
+    alone.calls.assign(calls.begin() + static_cast<ptrdiff_t>(index),
+                       calls.begin() + static_cast<ptrdiff_t>(last) + 1);
     alone.outputs.clear();
-    for (const std::string& result : calls[index].results) add_output(alone, hit, result);
+    for (const std::string& result : calls[last].results) add_output(alone, hit, result);
     add_stand_ins(candidates, alone, hit,
                   {calls.begin(), calls.begin() + static_cast<ptrdiff_t>(index)});
   }
@@ -115,6 +120,7 @@ Candidates drop_calls(const Hit& hit) {
   Candidates candidates{without_dead_calls(hit.program)};
   for (size_t index = hit.program.calls.size(); index-- > 0;) {
     const Call& call = hit.program.calls[index];
+    if (is_delimiter(call)) continue;
     const std::vector<std::string> operands = call.operands();
     Program rest = hit.program;
     rest.calls.erase(rest.calls.begin() + static_cast<ptrdiff_t>(index));

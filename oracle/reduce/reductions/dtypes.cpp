@@ -6,6 +6,7 @@ namespace stridefuzz {
 namespace {
 
 void make_float(Input& input) {
+  if (input.number) return;
   input.dtype = DType::float32;
   input.below.reset();
   input.distinct = false;

@@ -41,7 +41,7 @@ Candidates simplify_operators(const Hit& hit) {
   for (size_t index = 0; index < calls.size() && !hit.cause.op && !hit.keeps_operators; ++index) {
     const Call& call = calls[index];
     const std::vector<std::string> operands = call.operands();
-    if (operands.empty() || is_plain(call)) continue;
+    if (operands.empty() || is_plain(call) || is_delimiter(call)) continue;
     const auto propose = [&](const char* op, Args args) {
       candidates.emplace_back(hit.program).calls[index] = {
           {call.results[0]}, op, std::move(args), false, call.marks};

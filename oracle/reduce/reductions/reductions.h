@@ -5,7 +5,7 @@
 
 #include "oracle/compare/observation.h"
 #include "oracle/reduce/minimise.h"
-#include "program/program.h"
+#include "program/regions.h"
 
 namespace stridefuzz {
 
@@ -21,6 +21,7 @@ using Reduction = Candidates (*)(const Hit&);
 Candidates keep_a_part(const Hit& hit);
 Candidates isolate_call(const Hit& hit);
 Candidates drop_calls(const Hit& hit);
+Candidates unwrap_regions(const Hit& hit);
 Candidates drop_bindings(const Hit& hit);
 Candidates drop_outputs(const Hit& hit);
 Candidates drop_circumstances(const Hit& hit);
@@ -45,16 +46,21 @@ bool gives_a_view(const Hit& hit, const Call& call);
 // The calls from `begin` up to `end`, on inputs like the earlier results. The closest is last.
 Candidates window_of(const Hit& hit, size_t begin, size_t end);
 
-// Drops the calls that nothing depends on. One that writes in place is kept.
+// For each block, the program up to that block's results, without the region round it.
+Candidates blocks_alone(const Program& program, const Region& region);
+
+// Drops the calls that nothing depends on. One that writes in place is kept, and so is a region.
 Program without_dead_calls(Program program);
 
 // A backward kernel does not check that its operands are the forward call's, or that its gradient
 // has the sizes of that call's result. This counts the operands for which that is not known to be
-// so, since what a kernel does with those is no bug of its own.
+// so, since what a kernel does with those is no bug of its own. Nor is a search in what is
+// unsorted.
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager);
 
 // The one definition of "simpler". Earlier fields count first.
 struct Complexity {
+  int64_t regions = 0;
   int64_t calls = 0;
   int64_t tangents = 0;
   int64_t bindings = 0;

@@ -41,7 +41,11 @@ void add_with_arguments_following(Candidates& candidates, const Program& before,
 
 Ints plainer_sizes(int64_t size) {
   if (size < 2) return {2, 3, 1};
-  return size == 2 ? Ints{} : Ints{2, 3, std::max<int64_t>(size / 2, 2), size - 1};
+  if (size == 2) return {};
+  // Ever smaller steps, so that the search for a threshold takes the logarithm of its size.
+  Ints sizes{2, 3};
+  for (int64_t step = size / 2; step > 0; step /= 2) sizes.push_back(size - step);
+  return sizes;
 }
 
 }  // namespace

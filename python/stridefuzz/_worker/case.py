@@ -88,6 +88,7 @@ class Case:
     make_tangents: Function | None = None
     is_generated: bool = True  # If so, each statement is one dispatcher call.
     parameters: Sequence[Any] = ()  # Their gradients are numbered after those of the inputs.
+    recorded_program: Function | None = None  # If it has regions.
 
     @staticmethod
     def from_source(source: str, given: dict[str, Any], backward: bool) -> Case:
@@ -100,6 +101,7 @@ class Case:
             names["make_tangents"] if backward else None,
             is_generated,
             () if is_generated else parameters_in(given),
+            names.get("recorded_program") if is_generated else None,
         )
 
 

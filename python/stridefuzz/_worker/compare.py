@@ -18,7 +18,7 @@ from stridefuzz._worker.facts import facts_by_role, numbers, selected
 from stridefuzz._worker.observe import Observation, Site, observe, random_state, reseed
 from stridefuzz._worker.pipeline import Pipeline, eager_under, graphs_compiled
 from stridefuzz._worker.races import RaceRecorder
-from stridefuzz._worker.reference import reference_runs
+from stridefuzz._worker.reference import plain_inputs, reference_runs
 
 MOST_ELEMENTS_SENT = 4096
 # For each further eager run, the byte that fills uninitialised memory: as floats, a positive
@@ -206,7 +206,9 @@ class Comparison:
         if not self.doubtful_sites or not self.screen.runs_our_own:
             return []
         recorder = RaceRecorder()
-        seen = self.run(Observation("ours"), eager_under(recorder))
+        inputs = plain_inputs(self.case, self.binding)
+        reseed(inputs)
+        seen = observe(Observation("ours"), eager_under(recorder), self.case, inputs)
         return recorder.described(seen, self.case.parameters) if recorder.races else []
 
     def is_screened_out(self) -> bool:
@@ -219,9 +221,16 @@ class Comparison:
             "has_summed_gradient": self.eager.has_summed_gradient,
         }
 
+    def error_of_real_control_flow(self) -> dict[str, Any] | None:
+        """It has rules that the plain Python in its place does not check."""
+        if not self.case.recorded_program or not self.traced.error:
+            return None
+        torch._dynamo.reset()
+        return self.run(Observation("eager"), Pipeline(exposes_nodes=False)).error
+
     def report(self, insists_on_rerun: bool = False) -> dict[str, Any]:
-        if self.eager.error:
-            return {"invalid": self.eager.error}
+        if error := self.eager.error or self.error_of_real_control_flow():
+            return {"invalid": error}
         drifts, rerun_raises = self.drifts(self.reruns_needed(insists_on_rerun))
         return {
             "drifts": drifts,
@@ -249,4 +258,16 @@ def compare_bindings(
     reports = [x.brief_report() if is_brief else x.report(insists) for x in comparisons]
     if pipeline.is_compiler and not any(x.has_compiled or x.traced.error for x in comparisons):
         reports = [{**x, "nothing_compiled": True} for x in reports]
+    return reports
+
+
+def compare_rejections(case: Case, pipeline: Pipeline, screen: Screen) -> list[dict[str, Any]]:
+    """For a program that eager is expected to reject."""
+    reports = []
+    for binding in range(len(case.make_inputs())):
+        comparison = Comparison(case, binding, pipeline, screen)
+        reports.append(comparison.report())
+        # A kernel that eager lacks is no rule that a compiler should enforce.
+        if comparison.eager.error and comparison.eager.error["type"] != "NotImplementedError":
+            reports[-1]["accepts"] = not comparison.run(Observation("pipeline"), pipeline).error
     return reports

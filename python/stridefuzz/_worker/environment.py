@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import platform
 import shutil
 import subprocess
 
 import torch
+import torch.utils.checkpoint
 
 from stridefuzz.operators import operator_named
 
@@ -40,3 +42,9 @@ def has_operator(name: str) -> bool:
     except (AttributeError, RuntimeError):
         return False
     return True
+
+
+def has_attribute(name: str) -> bool:
+    """Takes a name such as torch.cond."""
+    found = functools.reduce(lambda x, part: getattr(x, part, None), name.split(".")[1:], torch)
+    return found is not None and not isinstance(found, type(torch))

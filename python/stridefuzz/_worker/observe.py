@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Sequence, Tuple
@@ -20,6 +21,7 @@ from stridefuzz._worker.channel import PROGRESS
 from stridefuzz._worker.operator_facts import LISTED, traits_of
 from stridefuzz._worker.pipeline import Pipeline
 from stridefuzz._worker.places import raised_at
+from stridefuzz._worker.regions import PlainControlFlow
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy
 
 Site = Tuple[str, int]  # A role, and an index in it.
@@ -106,7 +108,7 @@ class Filler(TorchFunctionMode):
         return result
 
 
-class CallRecorder(TorchFunctionMode):
+class CallRecorder(TorchFunctionMode, PlainControlFlow):
     """Sees each call that the program's source makes, and none that those make in turn."""
 
     def __init__(self, seen: Observation, values: list[Any]) -> None:
@@ -114,18 +116,31 @@ class CallRecorder(TorchFunctionMode):
         self.seen = seen
         self.values = values
         self.calls = 0
+        self.is_in_region = False
+
+    def enter(self) -> None:
+        self.seen.reach("forward")
+        self.is_in_region = True
+
+    def leave(self, calls: int, inner_values: int, results: list[Any]) -> None:
+        """A block may run any number of times, so nothing is recorded of its values."""
+        self.is_in_region = False
+        self.note([*[None] * inner_values, *results], calls)
+
+    def note(self, results: list[Any], calls: int) -> None:
+        self.seen.record("value", results)
+        self.values.extend(results)
+        self.seen.call = None
+        self.calls += calls
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not isinstance(op, torch._ops.OpOverload):
+        if self.is_in_region or not isinstance(op, torch._ops.OpOverload):
             return op(*args, **(kwargs or {}))
         self.seen.reach("forward", self.calls)
         result = op(*args, **(kwargs or {}))
         if traits_of(op) & {"uninitialised", "random_factory"}:
             fill(result, self.seen.filler)
-        self.seen.record("value", as_list(result))
-        self.values.extend(as_list(result))
-        self.seen.call = None
-        self.calls += 1
+        self.note(as_list(result), 1)
         return result
 
 
@@ -200,6 +215,8 @@ def observe(
         values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
         seen.record("value", inputs)
         recorder = CallRecorder(seen, values) if case.is_generated else Filler(seen.filler)
+        if case.recorded_program and pipeline.exposes_nodes:
+            program = functools.partial(case.recorded_program, recorder)
         with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
             outputs = (as_list if case.is_generated else leaves_of)(program(*inputs))
         seen.record("input", inputs)

@@ -61,6 +61,8 @@ def traits_of(op: Any) -> frozenset[str]:
         traits["observes_layout"] |= "storage_offset" in names
         is_random = torch.Tag.nondeterministic_seeded in op.tags
         traits["random_factory"] = is_random and "layout" in names
+        traits["returns_nothing"] = in_place and not op._schema.returns
+        traits["takes_sorted"] = bool({"sorted_sequence", "boundaries"} & set(names))
         traits["backward_kernel"] = "grad_output" in names or bool(GRADIENTS & set(names[:1]))
     return frozenset(trait for trait, holds in traits.items() if holds)
 

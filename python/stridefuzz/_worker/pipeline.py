@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -13,6 +15,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from stridefuzz._worker.case import Function, run_as_module
 
 MOST_COMPILES = 64  # Of one function. Each binding may need one.
+SETTINGS_OF_PROGRAMS = [
+    ("torch._dynamo.config", "capture_scalar_outputs"),
+    ("torch._dynamo.config", "capture_dynamic_output_shape_ops"),
+    ("torch._inductor.config", "fallback_random"),
+]
 
 
 class Interposer(TorchDispatchMode):
@@ -67,6 +74,16 @@ def insist_on_compiling() -> None:
     config = torch._dynamo.config
     config.suppress_errors = False
     config.cache_size_limit = max(config.cache_size_limit, MOST_COMPILES)
+
+
+@contextlib.contextmanager
+def settings_restored(is_compiler: bool) -> Iterator[None]:
+    """pipelines/compile.py sets these for good, as a user's script would."""
+    with contextlib.ExitStack() as stack:
+        for module, name in SETTINGS_OF_PROGRAMS if is_compiler else []:
+            config = importlib.import_module(module)
+            stack.callback(setattr, config, name, getattr(config, name))
+        yield
 
 
 def graphs_compiled() -> int:

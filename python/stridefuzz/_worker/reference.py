@@ -18,7 +18,8 @@ from stridefuzz._worker.observe import Observation, observe, random_state, resee
 from stridefuzz._worker.operator_facts import is_exactly_specified, traits_of, written_operands
 from stridefuzz._worker.pipeline import Interposer, eager_under
 from stridefuzz._worker.shadows import FLOATS, Shadows, can_shadow, epsilon_of, widened
-from stridefuzz._worker.tensors import laid_out_like, whole_storage
+from stridefuzz._worker.tensors import laid_out_like, whole_storage, without_subclass
+from stridefuzz._worker.unspecified import overflowed, with_signed_nans, with_undefined_casts_moved
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
@@ -136,6 +137,9 @@ class Noisy(Interposer):
             values = call.as_exactly_as_it_can(twins)
             if self.sign and not is_exact and "observes_layout" not in traits_of(op):
                 values = self.with_noise(call, twins, exact_operands, real, values)
+            if self.sign:
+                values = with_undefined_casts_moved(op, twins, values)
+                values = [with_signed_nans(x, self.sign) if can_shadow(x) else x for x in values]
         unwritten = {
             x.untyped_storage()._cdata for x in call.tensors if can_shadow(x) and not call.written
         }
@@ -161,7 +165,10 @@ class Noisy(Interposer):
             if x.dtype not in FLOATS or (is_exact and is_specified):
                 return twin.clone()
             own = 0 if is_exact and epsilons else epsilon_of(x.dtype)
-            return self.disturb(twin, max(rounding, own), moves_zeros=may_tie or not is_exact)
+            moved = self.disturb(twin, max(rounding, own), moves_zeros=may_tie or not is_exact)
+            if self.sign < 0 and not is_specified and not x.is_complex():
+                moved.copy_(overflowed(moved, x.dtype))
+            return moved
 
         # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
         # kernel that mishandles gaps would pass for one that is sensitive to rounding.
@@ -190,10 +197,21 @@ class Noisy(Interposer):
         return values
 
 
+def plain_inputs(case: Case, binding: int) -> Sequence[Any]:
+    """Our dispatch modes cannot see into a subclass, and a generated one changes no value."""
+
+    def plain(x: Any) -> Any:
+        inner = without_subclass(x)
+        return x if inner is x else inner.detach().requires_grad_(x.requires_grad)
+
+    inputs = case.make_inputs()[binding]
+    return list(map(plain, inputs)) if case.is_generated else inputs
+
+
 def reference_runs(case: Case, binding: int) -> Iterator[Observation]:
     """The exact run, and then the noisy ones, which cost several times as much."""
     for number, (seed, sign) in enumerate(NOISES):
-        inputs = case.make_inputs()[binding]
+        inputs = plain_inputs(case, binding)
         elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
         if number > 2 and elements > MANY_ELEMENTS:
             return

@@ -11,12 +11,36 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
 
+# Hardly any kernel takes these, so their values are kept in another dtype.
+KEPT_AS = {
+    "complex32": torch.complex64,
+    "float8_e4m3fn": torch.float32,
+    "float8_e5m2": torch.float32,
+    "uint16": torch.int64,
+    "uint32": torch.int64,
+    "uint64": torch.int64,
+}
+
+
 class DataDependentSize(Exception):
     """pipelines/refusals.cpp knows it by this name."""
 
 
 def is_strided(x: Tensor) -> bool:
     return x.layout == torch.strided and not x.is_quantized
+
+
+def without_subclass(x: Any) -> Any:
+    """A wrapper stands for the first tensor in it."""
+    if not isinstance(x, Tensor) or type(x) in (Tensor, torch.nn.Parameter, FakeTensor):
+        return x
+    if hasattr(x, "__tensor_flatten__"):
+        inner = getattr(x, x.__tensor_flatten__()[0][0])
+        x = inner if inner.shape == x.shape and inner.dtype == x.dtype else x
+    with torch._C.DisableTorchFunctionSubclass():
+        return (
+            x.as_subclass(Tensor) if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ else x
+        )
 
 
 def concrete(size: Any) -> int:
@@ -46,8 +70,9 @@ class Snapshot:
         if is_fake:
             sizes, strides = list(map(concrete, sizes)), list(map(concrete, strides))
             offset = concrete(offset)
-        storage = tensor.untyped_storage()
-        metadata = {
+        plain = tensor if type(tensor) is Tensor else without_subclass(tensor)
+        storage = plain.untyped_storage()
+        metadata: dict[str, Any] = {
             "geometry": {"sizes": sizes, "strides": strides, "offset": offset},
             "dtype": str(tensor.dtype).partition(".")[2],
             "requires_grad": tensor.requires_grad,
@@ -60,9 +85,9 @@ class Snapshot:
         if not is_fake and not tensor.is_meta:
             metadata["storage"] = storage.nbytes() // tensor.element_size()
             with no_dispatch():
-                values = contiguous_copy(tensor.detach())
-                if values.dtype == torch.complex32:  # Hardly any kernel takes it.
-                    values = values.to(torch.complex64)
+                values = contiguous_copy(plain.detach())
+                if metadata["dtype"] in KEPT_AS:
+                    values = values.to(KEPT_AS[metadata["dtype"]])
         return Snapshot(metadata, storage, values)
 
 

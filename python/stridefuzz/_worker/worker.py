@@ -18,9 +18,9 @@ import torch._dynamo
 from stridefuzz._worker import canary, extensions, pipeline
 from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
-from stridefuzz._worker.compare import Screen, compare_bindings
+from stridefuzz._worker.compare import Screen, compare_bindings, compare_rejections
 from stridefuzz._worker.compiler_steps import steps_watched
-from stridefuzz._worker.environment import has_operator, versions
+from stridefuzz._worker.environment import has_attribute, has_operator, versions
 from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import kernels_built_together
@@ -56,11 +56,15 @@ def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
     given = vars(canary) if request["is_canary"] else load_file(file) if file else {}
     source, backward = request["source"], request["backward"]
     case = Case.from_source(source, given, backward)
-    loaded, screen = pipeline.load(case.program, **request["pipeline"]), Screen(**request["screen"])
-    if request["steps"]:
-        return compare_steps(case, loaded, screen, **request["steps"])
-    runs = last.eager_runs_for((source, backward), request["name"])
-    return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
+    screen = Screen(**request["screen"])
+    with pipeline.settings_restored(request["pipeline"]["is_compiler"]):
+        loaded = pipeline.load(case.program, **request["pipeline"])
+        if request["steps"]:
+            return compare_steps(case, loaded, screen, **request["steps"])
+        if request["is_to_be_rejected"]:
+            return compare_rejections(case, loaded, screen)
+        runs = last.eager_runs_for((source, backward), request["name"])
+        return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
 
 
 def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) -> Any:
@@ -72,7 +76,8 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
     if "import" in request:
         return import_case(request["import"])
     if "ops" in request:
-        return [name for name in request["ops"] if not has_operator(name)]
+        missing = [name for name in request["ops"] if not has_operator(name)]
+        return missing + [name for name in request["attributes"] if not has_attribute(name)]
     if "objection" in request:
         return pipeline.first_objection(request["objection"], request["modules"])
     if "patterns" in request:
