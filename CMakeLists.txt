@@ -65,6 +65,10 @@ add_folder(engine PUBLIC tracer generators oracle PRIVATE libtorch)
 add_folder(fuzz PUBLIC generators oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
+# The supervisor mostly waits for workers, and this builds it a third sooner.
+if(NOT CMAKE_BUILD_TYPE)
+  target_compile_options(fuzz PRIVATE -O1)
+endif()
 
 # Most files of these folders take longer to read the headers than to compile their own code.
 if(NOT CMAKE_UNITY_BUILD)

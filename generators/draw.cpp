@@ -178,6 +178,22 @@ Value Draw::out_like(const Value& result, const Args& args) {
   return add_input({.dtype = result.dtype, .sizes = draft_.sizes_of(shape)});
 }
 
+Value Draw::roomy_out_like(const Value& result) {
+  Arrangement layout = arrangement(result.rank());
+  std::ranges::replace(layout.step, 0, 1);
+  Input input{.dtype = result.dtype, .sizes = draft_.sizes_of(result.shape), .layout = layout};
+  Shape strides(result.shape.size());
+  int64_t storage = 0;
+  for (size_t i = 0; i < draft_.program().bindings.size(); ++i) {
+    const Geometry geometry = geometry_of(input.sizes, input.layout, draft_.program().bindings[i]);
+    for (size_t k = 0; k < strides.size(); ++k) strides[k].set(i, geometry.strides[k]);
+    storage = std::max(storage, geometry.storage_size() * (1 + geometry.numel()));
+  }
+  if (storage > kMaxInputElements / 16) throw DeadEnd();
+  input.layout = ExplicitStrides{.strides = draft_.sizes_of(strides), .storage = storage};
+  return add_input(input);
+}
+
 Value Draw::tensor(const Shape& shape, DType dtype) {
   const auto earlier =
       earlier_value(30, [&](const Value& x) { return x.shape == shape && x.dtype == dtype; });

@@ -57,6 +57,8 @@ class Draw : public Dice {
   bool writes() const { return !written_storage_.empty(); }
   // An out= argument for a call on `args`.
   Value out_like(const Value& result, const Args& args);
+  // One with storage to spare, so that a kernel which mistakes its layout corrupts nothing.
+  Value roomy_out_like(const Value& result);
 
   Shape shape(const Want& want);
   Extent extent();

@@ -18,16 +18,19 @@ OpDef in_place_form(const OpDef& op) {
   return {name, draw, op.traits & (kNotNative | kTameOperands)};
 }
 
-// The functional form is tried first, for the sizes and the dtype of its result.
-OpDef out_form(const OpDef& op, std::string name, std::string keyword = "out") {
-  const auto draw = [op, keyword = std::move(keyword)](Draw& d) {
+// The functional form is tried first, for the sizes and the dtype of its result. `schema` is given
+// for a form that has no entry.
+OpDef out_form(const OpDef& op, std::string name, const Schema* schema = nullptr) {
+  const auto draw = [op, schema](Draw& d) {
     Args args = op.draw(d);
     const Draft::Checkpoint before = d.draft().checkpoint();
     const Value result = d.call(op.name, args);
     if (d.draft().value_named(result.name) == nullptr || !result.usable) throw DeadEnd();
     d.draft().go_back_to(before);
     if (result.requires_grad) throw DeadEnd();
-    args.push_back(Arg::keyword(keyword, d.out_like(result, args)));
+    args.push_back(schema == nullptr
+                       ? Arg::keyword("out", d.out_like(result, args))
+                       : Arg::keyword(schema->parameters.back().name, d.roomy_out_like(result)));
     return args;
   };
   return {std::move(name), draw, kNotNative | (op.traits & kTameOperands)};
@@ -50,9 +53,8 @@ Family without_entries(const std::vector<Family>& families) {
     const std::string& functional = schema.functional_form;
     const Schema* drawn_from = functional.empty() ? &schema : schema_of(functional);
     if (entries.contains(name) || !schema.obstacle.empty() || drawn_from == nullptr) continue;
-    rest.ops.push_back(functional.empty()
-                           ? entry_for(name)
-                           : out_form(entry_for(functional), name, schema.parameters.back().name));
+    rest.ops.push_back(functional.empty() ? entry_for(name)
+                                          : out_form(entry_for(functional), name, &schema));
     rest.ops.back().traits |= kNotNative;
   }
   return rest;

@@ -45,6 +45,7 @@ Refusals of_aot_autograd() {
          Refusals{{"AssertionError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "does not currently support double backward"},
+                  {"RuntimeError", "we encountered a tensor subclass where we guessed its"},
                   {"UncapturedHigherOrderOpError"}};
 }
 

@@ -29,7 +29,7 @@ STRIDEFUZZ_JSON(Screen, thresholds, compared_fields)
 
 STRIDEFUZZ_JSON(Site, role, index)
 STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, distinct, is_view,
-                written, conj, neg, storage)
+                written, conj, neg, storage, is_subclass, among)
 STRIDEFUZZ_JSON(Rule, stage, place)
 STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)

@@ -50,6 +50,8 @@ std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
   }
   ledger.report(record_of(finding, environment.device),
                 files_of(finding, workers.setup(), environment));
+  // A kernel that mistakes the layout of its out= tensor may have written beyond it.
+  if (finding.target.pipeline->checks_eager) workers.python().forget();
   return finding.id;
 }
 

@@ -141,6 +141,11 @@ class CaseChecker {
     if (as_written && !programs.empty() && target.pipeline->is_compiler()) {
       if (auto reordered = with_inputs_in_order_of_use(programs[0])) programs.push_back(*reordered);
     }
+    for (Program& program :
+         as_written ? import_constructs(file_.with_constructs) : std::vector<Program>()) {
+      program.options = workers_.setup().options;
+      if (takes_constructs_of(program, target)) programs.push_back(std::move(program));
+    }
     for (const Program& program : programs) {
       if (runs_as_written && overall.status == Verdict::Status::refused && !as_written) break;
       Verdict verdict = judge(workers_, program, target);

@@ -265,7 +265,8 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
     throw UsageError(path.string() + ":" + reply.at("error").get<std::string>());
   }
   learn_operators(reply.at("operators").dump());
-  return case_ = {reply.at("source"), reply.at("prelude"), reply.at("recordings")};
+  return case_ = {reply.at("source"), reply.at("prelude"), reply.at("recordings"),
+                  reply.at("with_constructs")};
 }
 
 std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,

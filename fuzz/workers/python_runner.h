@@ -22,6 +22,7 @@ struct CaseFile {
   std::string source;   // Without its main part.
   std::string prelude;  // Nor its functions.
   std::vector<Recording> recordings;
+  std::vector<Recording> with_constructs;  // The same with its regions and the like, or none.
 };
 
 // The patterns that Inductor has registered.

@@ -101,7 +101,7 @@ class RegionWriter {
 
   void write_cond(const Value& x) {
     const Value flag = d_.add_input({.dtype = DType::boolean, .among = {d_.between(0, 1)}});
-    const Value if_true = begin({flag, x})[0];
+    const Value if_true = begin({flag, d_.flag() ? x : dense(x)})[0];
     const Value if_false = next({conforming(body(if_true), if_true)})[0];
     end({conforming(body(if_false), if_false)});
   }

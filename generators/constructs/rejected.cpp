@@ -30,6 +30,7 @@ Arg mistaken(Draw& d, const Arg& arg) {
 
 std::optional<Program> with_rejected_call(Draw& d, Caller& caller) {
   std::optional<Program> program;
+  d.draft().build_on_extremes();  // Or a NaN would pass for a rejection.
   for (int i = 0; i < kRejectionTries && !program; ++i) {
     d.attempt([&] {
       const OpDef& op = caller.any_op();

@@ -64,6 +64,13 @@ Family matmul_ops() {
     const Value x = d.tensor({.min_rank = 2, .max_rank = 2, .floating = true});
     return {x, d.tensor({x.extent(1)}, x.dtype)};
   });
+  ops.add(
+      {"_int_mm"},
+      [](Draw& d) -> Args {
+        const Value x = d.new_input({d.extent(), d.extent()}, DType::int8);
+        return {x, right_operand(d, x, /*batched=*/false)};
+      },
+      kNotNative);
   ops.add({"dot", "outer"}, [](Draw& d) -> Args {
     const Value x = d.tensor({.min_rank = 1, .max_rank = 1, .floating = true});
     return {x, d.tensor(x.shape, x.dtype)};

@@ -104,7 +104,7 @@ void add_binary(Family& ops) {
             return {d.tensor(kIntegral), d.between(1, 3)};
           });
   ops.add({"div.Tensor"}, with_divisor, kBoth);
-  ops.add({"floor_divide", "remainder.Tensor", "fmod.Tensor"}, with_divisor);
+  ops.add({"floor_divide"}, with_divisor);
   ops.add(
       {"div.Tensor_mode"},
       [](Draw& d) {
@@ -116,7 +116,7 @@ void add_binary(Family& ops) {
     const Args operands = with_scalar(d);
     return operands + with_rounding_mode(d);
   });
-  ops.add({"xlogy.Tensor", "special_xlog1py"}, with_positive);
+  ops.add({"remainder.Tensor", "fmod.Tensor", "xlogy.Tensor", "special_xlog1py"}, with_positive);
   ops.add({"pow.Tensor_Tensor"}, binary({.floating = true, .positive = true}));
   ops.add({"add.Scalar", "mul.Scalar", "clamp_min", "clamp_max"}, with_scalar, kInPlace);
   ops.add({"sub.Scalar", "div.Scalar", "fmod.Scalar", "remainder.Scalar", "pow.Tensor_Scalar",

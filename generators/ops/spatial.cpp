@@ -104,6 +104,35 @@ Family spatial_ops() {
   ops.add({"convolution"}, plain_convolution);
   ops.add({"upsample_nearest1d.vec"}, scale(1, false));
   ops.add({"upsample_nearest2d.vec"}, scale(2, false));
+  ops.add({"upsample_nearest3d.vec"}, scale(3, false), kNotNative);
+  ops.add({"upsample_trilinear3d.vec"}, scale(3, true), kNotNative);
+  ops.add(
+      {"max_unpool2d"},
+      [](Draw& d) -> Args {
+        const Value x = image(d, 2);
+        const Ints window = within_image(d, x, 2, 1);
+        const std::vector<Value> pooled = d.calls("max_pool2d_with_indices", {x, window, window});
+        return {pooled[0], pooled[1], Arg::list(x.sizes(x.rank() - 2))};
+      },
+      kNotNative | kFixedOperands | kTameOperands);
+  ops.add(
+      {"fractional_max_pool2d"},
+      [](Draw& d) -> Args {
+        const Value x = image(d, 2, /*batch_is_optional=*/false);
+        const Value samples =
+            d.add_input({.dtype = x.dtype,
+                         .sizes = d.draft().sizes_of({x.extent(0), x.extent(1), 2}),
+                         .among = {0.125, 0.375, 0.875}});
+        return {x, d.several(2, 1, 2), d.several(2, 1, 2), samples};
+      },
+      kNotNative | kFixedOperands | kTameOperands);
+  ops.add(
+      {"affine_grid_generator"},
+      [](Draw& d) -> Args {
+        const Value theta = d.new_input({d.extent(), 2, 3}, DType::float32);
+        return {theta, Arg::list({theta.size(0), 1, d.between(1, 4), d.between(1, 4)}), d.flag()};
+      },
+      kNotNative);
   ops.add({"upsample_bilinear2d.vec"}, scale(2, true));
   ops.add({"im2col"}, [](Draw& d) -> Args {
     const Value x = image(d, 2);

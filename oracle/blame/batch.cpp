@@ -54,15 +54,15 @@ std::optional<Verdicts> clear_only(const Test& test, Runner& runner,
   return cleared;
 }
 
-// An error or a death does not say whose it is. Most already come with fake tensors, which cost a
-// small part of compiling the halves.
+// An error or a death does not say whose it is. Most already come with fake tensors or with AOT
+// Autograd, which cost a small part of compiling the halves.
 Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& programs,
                              const Target& target) {
+  const Target predictor = Target::layout_predictor();
+  const Target quick = target.pipeline->is_compiler()
+                           ? Target::of(predictor.pipeline->witness_backend, target.dynamic)
+                           : predictor;
   const auto seems_sound = [&](const Program& program) {
-    const Target predictor = Target::layout_predictor();
-    const Target quick = takes_constructs_of(program, predictor)
-                             ? predictor
-                             : Target::of(predictor.pipeline->witness_backend, target.dynamic);
     return !has_failed(runner.run(program, quick));
   };
   const std::optional<Verdicts> cleared = clear_only(seems_sound, runner, programs, target);

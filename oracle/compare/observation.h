@@ -48,6 +48,9 @@ struct TensorFacts {
   bool conj = false;
   bool neg = false;
   int64_t storage = 0;  // Elements in its storage.
+  // These are told only of a case's inputs.
+  bool is_subclass = false;
+  std::vector<std::string> among;  // Its elements, as text, if they are few.
 };
 
 // A pipeline that hides its nodes, or stops early, has shorter lists than eager.

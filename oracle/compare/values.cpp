@@ -136,8 +136,13 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
   ValueVerdict verdict{.is_all_unstable = true};
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
+    // Whether infinities meet and cancel depends on the order of a formula's terms.
+    const bool may_cancel = is_differentiable(dtype) && !std::isfinite(values.eager[i]) &&
+                            !std::isfinite(values.traced[i]) &&
+                            std::isnan(values.eager[i]) != std::isnan(values.traced[i]);
     const double tolerance =
-        std::max(tolerances[i], least_tolerance_of(dtype)) + kSafetyFactor * drift;
+        may_cancel ? kAny
+                   : std::max(tolerances[i], least_tolerance_of(dtype)) + kSafetyFactor * drift;
     const double distance = distance_between(values.eager[i], values.traced[i]);
     const double gross =
         is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;

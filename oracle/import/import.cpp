@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "oracle/blame/stand_in.h"
-#include "program/regions.h"
 #include "program/text.h"
 #include "program/validate.h"
 
@@ -122,6 +121,14 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
     return std::nullopt;
   }
 
+  for (Input& input : inputs.inputs) {
+    const TensorFacts& given = *facts[0].at(Role::value).at(std::stoul(input.name.substr(1)));
+    input.subclass = given.is_subclass;
+    if (given.among.empty() || !input.shares.empty()) continue;
+    input.positive = false;
+    for (const std::string& number : given.among) input.among.push_back(std::stod(number));
+  }
+
   std::vector<Program> versions;
   for (const Recording& recording : recordings) {
     versions.push_back(parsed(to_text(inputs) + recording.statements));
@@ -169,9 +176,6 @@ Program outline_of(const std::vector<Recording>& recordings, const std::vector<P
     outline.inputs.push_back({.requires_grad = x && x->requires_grad, .shares = shares ? "x" : ""});
   }
   if (!programs.empty()) outline.calls = programs[0].calls;
-  // Any pipeline may try the case as it is written, which does its own capturing.
-  std::erase_if(outline.calls, is_delimiter);
-  for (Call& call : outline.calls) call.marks.captured = false;
   outline.outputs.resize(recordings[0].facts.at(Role::output).size());
   return outline;
 }
@@ -198,6 +202,13 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
     imported.variations = variations_of(usual, recordings[0].facts.at(Role::input).size());
   }
   return imported;
+}
+
+std::vector<Program> import_constructs(const std::vector<Recording>& recordings) {
+  if (recordings.empty()) return {};
+  std::vector<Program> programs = import_recordings(recordings).programs;
+  std::erase_if(programs, [](const Program& program) { return format_version_of(program) < 3; });
+  return programs;
 }
 
 std::optional<Program> with_inputs_in_order_of_use(Program program) {

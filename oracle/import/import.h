@@ -25,6 +25,10 @@ struct Imported {
 
 Imported import_recordings(const std::vector<Recording>& recordings);
 
+// Programs that keep what only a compiler takes, and the values that the case has chosen. None if
+// the recordings have no such thing.
+std::vector<Program> import_constructs(const std::vector<Recording>& recordings);
+
 // Dynamo may order a graph's inputs by their names or by their use, and some bugs need one order.
 // Returns nothing if that is the program's order already, or its inputs cannot be moved.
 std::optional<Program> with_inputs_in_order_of_use(Program program);

@@ -21,7 +21,7 @@ WRONG = {
 # These differ from eager too, and are as right as eager is.
 AS_RIGHT = {
     aten.argmax.default: lambda x: x.numel() - 1 - x.flatten().flip(0).argmax(),
-    aten.bernoulli.default: lambda x: 1 - (1 - x).bernoulli(),
+    aten.bernoulli.default: lambda x: 1 - (1 - x).clamp(0, 1).bernoulli(),
     aten.index_put.default: lambda x, i, v: x.index_put([i[0].flip(0)], v.flip(0)),
     aten.log_sigmoid_forward.default: lambda x: (x.sigmoid().log(), x.new_zeros(0)),
 }

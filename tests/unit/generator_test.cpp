@@ -66,7 +66,7 @@ TEST(Generator, SurvivesChoicesThatAreAllZero) {
   struct Zeros final : Choices {
     int64_t below(int64_t /*bound*/) override { return 0; }
   } zeros;
-  for (const std::string& op : op_names()) {
+  for (const std::string& op : table_op_names()) {
     const Program program = generate(zeros, libtorch(), {.ops = {op}});
     EXPECT_FALSE(validate(program)) << program;
     EXPECT_LE(program.calls.size(), 4U) << program;
@@ -74,8 +74,8 @@ TEST(Generator, SurvivesChoicesThatAreAllZero) {
 }
 
 TEST(Generator, EmitsEveryOperatorOfTheTable) {
-  EXPECT_GE(op_names().size(), 300U);
-  for (const std::string& op : op_names()) {
+  EXPECT_GE(table_op_names().size(), 300U);
+  for (const std::string& op : table_op_names()) {
     bool emitted = false;
     for (uint64_t index = 0; index < 20 && !emitted; ++index) {
       emitted = std::ranges::count(generated(index, {.ops = {op}}).calls, op, &Call::op) > 0;
@@ -136,7 +136,8 @@ TEST(OpTable, MatchesShortAndSchemaNames) {
   using Names = std::vector<std::string>;
   EXPECT_EQ(ops_matching("roll"), Names{"aten.roll.default"});
   EXPECT_EQ(ops_matching("aten.add.Tensor"), Names{"aten.add.Tensor"});
-  EXPECT_EQ(ops_matching("aten.sum"), (Names{"aten.sum.default", "aten.sum.dim_IntList"}));
+  EXPECT_EQ(ops_matching("aten.sum"),
+            (Names{"aten.sum.IntList_out", "aten.sum.default", "aten.sum.dim_IntList"}));
   EXPECT_EQ(ops_matching("rol"), Names{});
 }
 

@@ -1,8 +1,11 @@
 // Planted bugs against all that might hide them. tests/planted has the bugs.
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "oracle/blame/judge.h"
+#include "oracle/reduce/minimise.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -69,7 +72,14 @@ std::vector<Context> contexts() {
                      "var = aten.alias.default(given)\n"
                      "n, m, r = aten._native_batch_norm_legit.default(a, None, None, mean, var, False, 0.1, 1)\n"
                      "b = aten.alias.default(var)\noutput n\noutput b\noutput var",
-       batch_norm_statistic, "functionalize"}};
+       batch_norm_statistic, "functionalize"},
+      {"special_values", "input a: float32[8] among=[float(\"nan\"), float(\"-inf\"), -0.0, 3e38, 1e-39]\n"
+                         "b = aten.sigmoid.default(a)\noutput b"},
+      {"overflow", "input a: float32[2] among=[2e38]\nb = aten.hardswish.default(a)\noutput b", unstable},
+      {"undefined_cast", "input a: float32[4] among=[1e20]\nb = aten._to_copy.default(a, dtype=torch.int32)\noutput b", unstable},
+      {"sign_of_nan", "input a: float32[4] among=[-1.0]\ns = aten.sqrt.default(a)\nb = aten.signbit.default(s)\noutput b", unstable},
+      {"float8", "b = aten.to.dtype(x, torch.float8_e4m3fn)\ninput a: uint16[2]\nc = aten.clone.default(a)\noutput b\noutput c"},
+      {"large", "input a: float32[8193]\nb = aten.sum.default(a)\noutput b"}};
   // clang-format on
   for (const char* dtype : {"float64", "float16", "bfloat16", "int64", "int32", "int16", "int8",
                             "uint8", "bool", "complex64", "complex128"}) {
@@ -136,6 +146,91 @@ TEST_P(Beside, NoBatchClearsABug) {
   const auto cleared = clear_together(pytorch_for(target), programs, target);
   for (size_t i = 0; i + 2 < programs.size(); ++i) EXPECT_FALSE(cleared[i]) << programs[i];
   EXPECT_TRUE(cleared.back());
+}
+
+// Only a compiler takes these.
+std::vector<Context> constructs() {
+  // clang-format off
+  return {
+      {"number", "bind k=3\ninput n: float64[] number=k\nb = aten.mul.Tensor(x, round(n * x.size(0), 1))\noutput b"},
+      {"captured", "input a: bool[5]\nn = aten.nonzero.default(a) captured\nb = aten.flip.default(n, [0])\noutput b"},
+      {"seeded", "b = aten.dropout.default(x, 0.5, True) seeded\noutput b"},
+      {"subclass", "input a: float32[2] subclass\nb = aten.sin.default(a)\noutput b"},
+      {"wrapper", "input a: float32[2] wrapper\nb = aten.sin.default(a)\noutput b"},
+      {"at_first", "bind\nbind\ninput a: float32[2] step=[2] at_first=float64\nb = aten.sin.default(a)\noutput b"},
+      {"region", "p, = higher_order.vmap.begin(x)\ns = aten.sin.default(p)\nb, = higher_order.vmap.end(s)\noutput b"}};
+  // clang-format on
+}
+
+class BesideConstruct : public Beside {};
+
+INSTANTIATE_TEST_SUITE_P(, BesideConstruct, testing::ValuesIn(constructs()),
+                         testing::PrintToStringParamName());
+
+TEST_P(BesideConstruct, EachBugIsFoundAndNoAlarmIsFalse) {
+  const Target target = Target::of("backend:planted");
+  const Verdict sound = judge(pytorch_for(target), with(kSound), target);
+  EXPECT_TRUE(sound.is_compared() && sound.hits.empty() && sound.unjudged_outputs == 0);
+  for (const PlantedBug& bug : kBugs) {
+    EXPECT_TRUE(shows(judge(pytorch_for(target), with(bug.statements), target), bug.kind))
+        << with(bug.statements);
+  }
+  EXPECT_FALSE(takes_constructs_of(with(kSound), Target::of("decomp")));
+}
+
+// In each, OP is sound or has a bug, and nothing but the region's results can show which.
+std::vector<Context> regions() {
+  const auto one_block = [](const std::string& kind, const std::string& operands,
+                            const std::string& results = "y,") {
+    return Context{kind, "p, = higher_order." + kind + ".begin(" + operands + ")\ns = OP(p)\n" +
+                             results + " = higher_order." + kind + ".end(s)"};
+  };
+  // clang-format off
+  return {
+      one_block("checkpoint", "x"), one_block("autocast", "x, enabled=True"), one_block("vmap", "x, in_dims=1"),
+      one_block("grad", "x"), one_block("jvp", "x, x", "z, y"),
+      {"cond", "input f: bool[] among=[0]\np, = higher_order.cond.begin(f, x)\na = aten.sin.default(p)\n"
+               "q, = higher_order.cond.next(a)\ns = OP(q)\ny, = higher_order.cond.end(s)"},
+      {"while_loop", "input n: int64[] among=[0]\ni, p = higher_order.while_loop.begin(n, x)\nt = aten.lt.Scalar(i, 2)\n"
+                     "j, q = higher_order.while_loop.next(t)\nk = aten.add.Scalar(j, 1)\ns = OP(q)\n"
+                     "m, y = higher_order.while_loop.end(k, s)"},
+      {"scan", "input c: float32[4]\np, q = higher_order.scan.begin(c, x)\na = aten.add.Tensor(p, q)\ns = OP(a)\n"
+               "z, y = higher_order.scan.end(a, s)"},
+      {"function", "input w: float32[4] requires_grad\np, = higher_order.function.begin(w)\na = aten.sin.default(p)\n"
+                   "g, q = higher_order.function.next(a)\ns = OP(g)\ny, = higher_order.function.end(s)\noutput y tangent"}};
+  // clang-format on
+}
+
+class InsideRegion : public Beside {};
+
+INSTANTIATE_TEST_SUITE_P(, InsideRegion, testing::ValuesIn(regions()),
+                         testing::PrintToStringParamName());
+
+TEST_P(InsideRegion, ABugIsFoundAndUnwrapped) {
+  const Target target = Target::of("backend:planted");
+  const auto calling = [](const std::string& op) {
+    return program_of(kInput + boost::replace_all_copy(GetParam().statements, "OP", op) +
+                      "\noutput y");
+  };
+  const Verdict sound = judge(pytorch_for(target), calling("aten.cos.default"), target);
+  EXPECT_TRUE(sound.ran_whole() && sound.hits.empty());
+  const Verdict wrong = judge(pytorch_for(target), calling("aten.tanh.default"), target);
+  ASSERT_TRUE(shows(wrong, Kind::value));
+  const Hit least = minimise(
+      pytorch_for(target), wrong.hits[0], [] { return true; }, Depth::structure);
+  EXPECT_FALSE(has_regions(least.program)) << least.program;
+  EXPECT_EQ(settled_cause(least).op, "aten.tanh.default");
+}
+
+TEST(Rejected, IsAFindingOnlyIfThePipelineRunsIt) {
+  const Target target = Target::of("backend:planted");
+  const auto verdict_on = [&](const std::string& call) {
+    return judge(pytorch_for(target), program_of(kInput + "y = " + call + " rejected\noutput y"),
+                 target);
+  };
+  const Verdict both_raise = verdict_on("aten.mm.default(x, x)");
+  EXPECT_TRUE(both_raise.is_compared() && both_raise.hits.empty());
+  EXPECT_TRUE(shows(verdict_on("aten.bernoulli.default(x)"), Kind::accepts));
 }
 
 // It ends the backward, so it cannot be among the contexts.

@@ -37,15 +37,35 @@ TEST(Schedule, GivesAnExpensivePipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
   EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "without sin"}));
 }
 
-TEST(Schedule, GivesACompilerEveryOtherTurnForWrites) {
-  std::vector<std::string> ops(4 * kPeriod, "zero_");
-  const std::array fresh{"sum", "mean", "prod", "max"};
+TEST(Schedule, GivesACompilerTurnsForWrites) {
+  std::vector<std::string> ops(5 * kPeriod, "zero_");
+  const std::array fresh{"sum", "mean", "prod", "max", "min"};
   for (size_t turn = 0; turn < fresh.size(); ++turn) ops[turn * kPeriod] = fresh.at(turn);
   const std::vector<std::string> given = given_of(ops);
-  ASSERT_EQ(given.size(), 4U);
-  EXPECT_EQ(given[1], "zero_");
-  EXPECT_EQ(given[2], "sum");  // It has waited longest of those that are new.
-  EXPECT_EQ(given[3], "zero_");
+  ASSERT_EQ(given.size(), 5U);
+  EXPECT_EQ(given[2], "zero_");
+  EXPECT_EQ(given[4], "prod");  // It has waited longest of those that are new.
+}
+
+TEST(Schedule, GivesACompilerEveryThemeAndNoOtherPipelineARegion) {
+  const Program with_region = program_of(
+      "input x: float32[2]\np, = higher_order.checkpoint.begin(x)\n"
+      "y, = higher_order.checkpoint.end(p)\noutput y");
+  const std::vector<Target> targets{Target::of("fake"), Target::of("aot_eager"),
+                                    Target::of("export")};
+  const std::vector<Theme> turns = theme_turns(targets);
+  Schedule schedule(targets, /*is_guided=*/true, false);
+  std::map<std::string, std::set<Theme>> given;
+  for (size_t i = 0; i < 1000; ++i) {
+    const Theme theme = i % 2 == 0 ? Theme::plain : turns[i / 2 % turns.size()];
+    const Offer offer{.program = theme == Theme::regions ? with_region : calling("neg"),
+                      .theme = theme};
+    for (const Assignment& due : schedule.offer(offer, {}, {})) {
+      for (const Offer& taken : due.offers) given[due.target.label()].insert(taken.theme);
+    }
+  }
+  for (const Theme theme : turns) EXPECT_TRUE(given["aot_eager"].contains(theme));
+  EXPECT_FALSE(given["export"].empty() || given["export"].contains(Theme::regions));
 }
 
 // The seconds that each target gets, if each turn of one of them gives a finding.

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from typing import Any, cast
+from typing import Any, Sequence, cast
 
 import torch
 from torch import Tensor
@@ -100,9 +100,11 @@ class Comparison:
         graphs = graphs_compiled()
         if not self.eager.error:
             self.run(self.traced, pipeline)
-            fill_absent_gradients(self.eager, self.traced)
-            fill_absent_gradients(self.traced, self.eager)
         self.has_compiled = graphs_compiled() > graphs
+        fill_absent_gradients(self.eager, self.traced)
+        fill_absent_gradients(self.traced, self.eager)
+        if self.eager.has_plain_control_flow and not self.has_equal_layouts(("input", "output")):
+            self.take_results_of_real_control_flow()
         self.references = reference_runs(case, binding)
 
     def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
@@ -116,6 +118,14 @@ class Comparison:
             if after and differ(before, after):  # Batch norm writes without counting a version.
                 after.metadata["written"] = True
         return eager
+
+    def take_results_of_real_control_flow(self) -> None:
+        """It has rules and layouts that the plain Python in its place lacks."""
+        real = self.run(Observation("eager"), Pipeline(exposes_nodes=False))
+        self.eager.error = real.error
+        if not real.error:
+            self.eager.tensors["input"] = real.tensors["input"]
+            self.eager.tensors["output"] = real.tensors["output"]
 
     @functools.cached_property
     def exact(self) -> Observation:
@@ -156,12 +166,14 @@ class Comparison:
         runs = [self.eager, self.traced, *references]
         return [values_at(site, runs) for site in self.doubtful_sites]
 
-    def has_equal_layouts(self) -> bool:
+    def has_equal_layouts(self, roles: Sequence[str] = ()) -> bool:
+        """In these roles, or else in all."""
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
         fields = self.screen.compared_fields
         return not (self.traced.error or self.traced.survived) and all(
             selected(ours[role][: len(row)], fields) == selected(row, fields)
             for role, row in theirs.items()
+            if role in roles or not roles
         )
 
     def draws_random_numbers(self) -> bool:
@@ -221,16 +233,9 @@ class Comparison:
             "has_summed_gradient": self.eager.has_summed_gradient,
         }
 
-    def error_of_real_control_flow(self) -> dict[str, Any] | None:
-        """It has rules that the plain Python in its place does not check."""
-        if not self.case.recorded_program or not self.traced.error:
-            return None
-        torch._dynamo.reset()
-        return self.run(Observation("eager"), Pipeline(exposes_nodes=False)).error
-
     def report(self, insists_on_rerun: bool = False) -> dict[str, Any]:
-        if error := self.eager.error or self.error_of_real_control_flow():
-            return {"invalid": error}
+        if self.eager.error:
+            return {"invalid": self.eager.error}
         drifts, rerun_raises = self.drifts(self.reruns_needed(insists_on_rerun))
         return {
             "drifts": drifts,

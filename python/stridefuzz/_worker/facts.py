@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Dict, List, Optional
 
 import torch
@@ -11,6 +12,8 @@ from stridefuzz._worker.tensors import Snapshot, unexpanded
 
 Facts = Optional[Dict[str, Any]]
 Snapshots = List[Optional[Snapshot]]
+MOST_VALUES = 8
+MOST_LOOKED_AT = 4096
 
 
 def numbers(values: Tensor) -> Tensor:
@@ -30,6 +33,16 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
         own = unexpanded(x.values, x.metadata["geometry"]["strides"])
         facts["distinct"] = 1 < x.values.unique().numel() == own.numel()
     return facts
+
+
+def few_values(x: Snapshot) -> list[str]:
+    """The elements, if they are few and look chosen: round, or not finite."""
+    if x.values is None or not x.values.is_floating_point() or x.values.numel() > MOST_LOOKED_AT:
+        return []
+    numbers = {repr(number): number for number in x.values.flatten().tolist()}.values()
+    rounded = [float(f"{number:.3g}") for number in numbers]
+    are_round = all(x != x or math.isclose(x, y, rel_tol=1e-7) for x, y in zip(numbers, rounded))
+    return list(map(str, rounded)) if are_round and len(rounded) <= MOST_VALUES else []
 
 
 def selected(row: list[Facts], fields: list[str]) -> list[Any]:

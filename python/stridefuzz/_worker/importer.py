@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import sys
 import traceback
 from pathlib import Path
@@ -12,7 +13,7 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_map_only
 
 from stridefuzz._worker.case import (
@@ -23,10 +24,11 @@ from stridefuzz._worker.case import (
     parameters_in,
     read_source,
 )
-from stridefuzz._worker.facts import facts_by_role
+from stridefuzz._worker.facts import facts_by_role, few_values
 from stridefuzz._worker.operator_facts import facts_by_name
+from stridefuzz._worker.region_importer import RegionImporter
 from stridefuzz._worker.spelling import Name, arguments_text
-from stridefuzz._worker.tensors import Snapshot
+from stridefuzz._worker.tensors import Snapshot, without_subclass
 
 CASE_FUNCTIONS = ("program", "make_inputs", "make_tangents")
 
@@ -34,8 +36,9 @@ CASE_FUNCTIONS = ("program", "make_inputs", "make_tangents")
 class Recorder(TorchDispatchMode):
     """Writes a statement for each call. A tensor from elsewhere becomes a further input."""
 
-    def __init__(self, inputs: Sequence[Any]) -> None:
+    def __init__(self, inputs: Sequence[Any], captures: bool) -> None:
         super().__init__()
+        self.captures = captures
         # One that autograd has a history for is no source of gradients.
         self.inputs = [
             Snapshot.of(x.detach() if getattr(x, "grad_fn", None) else x) for x in inputs
@@ -68,17 +71,29 @@ class Recorder(TorchDispatchMode):
             self.names[id(result)] = (named[0][0], result)  # Python's doing, under any mode.
             return result
         self.last_is_factory = not any(isinstance(x, Tensor) for x in as_list(args))
+        is_captured = self.captures and torch.Tag.dynamic_output_shape in op.tags
+        self.add(str(op), named, result, self.marks() + " captured" * is_captured)
+        self.ops.add(str(op))
+        return result
+
+    def add_delimiter(self, op: str, args: Any, kwargs: dict[str, Any], results: Any) -> None:
+        with _disable_current_modes():
+            named = tree_map_only(Tensor, self.name_of, (args, kwargs))
+        self.last_is_factory = False
+        self.add(op, named, results, self.marks() if op.endswith(".begin") else "")
+
+    def marks(self) -> str:
+        return " after_break" * self.after_break + " no_grad" * (not torch.is_grad_enabled())
+
+    def add(self, op: str, named: Any, result: Any, marks: str) -> None:
         names = []
         for y in as_list(result):
             names.append(Name(f"v{self.results}"))
             self.names[id(y)] = (names[-1], y)
             self.results += 1
         comma = "," if isinstance(result, (tuple, list)) else ""
-        marks = " after_break" * self.after_break + " no_grad" * (not torch.is_grad_enabled())
         self.statements.append(f"{', '.join(names)}{comma} = {op}({arguments_text(*named)}){marks}")
-        self.ops.add(str(op))
         self.after_break = False
-        return result
 
 
 class KeepContiguous(TorchFunctionMode):
@@ -97,26 +112,35 @@ def outputs_of(result: Any) -> list[Tensor]:
     return outputs
 
 
-def record(names: dict[str, Any], binding: int) -> dict[str, Any]:
+def record(names: dict[str, Any], binding: int, with_constructs: bool = False) -> dict[str, Any]:
+    """With constructs, it keeps what only a compiler takes: regions, subclasses and capturing."""
     outputs = outputs_of(names["program"](*names["make_inputs"]()[binding]))
     tensors = {"output": [Snapshot.of(y if y.grad_fn else y.detach()) for y in outputs]}
     if "make_tangents" in names:
         tensors["gradient"] = [Snapshot.of(t) for t in names["make_tangents"](*outputs)]
 
     inputs = names["make_inputs"]()[binding]
-    recorder = Recorder(inputs)
+    captures = with_constructs and torch._dynamo.config.capture_dynamic_output_shape_ops
+    recorder = Recorder(inputs, captures)
+    regions = RegionImporter(recorder.add_delimiter).in_place_of_pytorchs(names)
     breaks = mock.patch("torch._dynamo.graph_break", recorder.note_break)
     try:
         # Without autograd's keys, a composite operator reaches the recorder whole.
-        with breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
-            returned = outputs_of(names["program"](*inputs))
+        with regions if with_constructs else contextlib.nullcontext():
+            with breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
+                returned = outputs_of(names["program"](*inputs))
         statements = recorder.statements + [f"output {recorder.name_of(y)}" for y in returned]
     except Exception:  # It needs autograd, so only the case as written can be checked.
         statements = []
     tensors.update(value=recorder.inputs, input=recorder.inputs[: len(inputs)])
+    facts = facts_by_role(tensors, with_data=True)
+    for i, (fact, x) in enumerate(zip(facts["value"], recorder.inputs) if with_constructs else ()):
+        if fact and x:
+            is_subclass = i < len(inputs) and without_subclass(inputs[i]) is not inputs[i]
+            fact.update(is_subclass=is_subclass, among=few_values(x))
     return {
         "statements": "\n".join(statements),
-        "facts": facts_by_role(tensors, with_data=True),
+        "facts": facts,
         "ops": sorted(recorder.ops),
         "device": outputs[0].device.type,
         "parameters": len(parameters_in(names)),
@@ -166,12 +190,16 @@ def import_case(path: str) -> dict[str, Any]:
         if not is_list or not all(isinstance(inputs, (list, tuple)) for inputs in bindings):
             raise TypeError("make_inputs() must return a list of argument tuples")
         recordings = [record(names, binding) for binding in range(len(bindings))]
+        # A model's recording is costly, and is seldom explained by a construct.
+        is_small = not parameters_in(names)
+        with_constructs = [record(names, i, True) for i in range(len(bindings)) if is_small]
     except (Exception, SystemExit) as error:
         return {"error": describe_error(error, path)}
     source = with_neighbours(read_source(path), path)
     return {
         "recordings": recordings,
-        "operators": facts_by_name({op for x in recordings for op in x["ops"]}),
+        "with_constructs": with_constructs,
+        "operators": facts_by_name({op for x in recordings + with_constructs for op in x["ops"]}),
         "source": source_without(source, ()) + MADE_ONCE * ("inputs_made_once" in names),
         "prelude": source_without(source, CASE_FUNCTIONS),
     }

@@ -50,6 +50,7 @@ class Observation:
     filler: int = 0  # The byte that stands for arbitrary memory.
     twin_of: Function | None = None  # What is to be recorded in place of a tensor.
     has_summed_gradient: bool = False
+    has_plain_control_flow: bool = False
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
@@ -219,6 +220,7 @@ def observe(
             program = functools.partial(case.recorded_program, recorder)
         with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
             outputs = (as_list if case.is_generated else leaves_of)(program(*inputs))
+        seen.has_plain_control_flow = getattr(recorder, "has_stood_in", False)
         seen.record("input", inputs)
         seen.record("output", outputs)
         if case.make_tangents:

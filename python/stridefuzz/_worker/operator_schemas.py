@@ -51,6 +51,10 @@ LISTED_OBSTACLES = {
 }
 # Their tensors hold pointers or packed weights.
 PACKING_LIBRARIES = ("fbgemm_", "mkldnn_", "quantized_", "_weight_int", "_wrapped_")
+SPARSE = (
+    *("sparse_", "to_sparse", "smm", "sspaddmm", "coalesce", "values", "indices"),
+    *("ccol_", "col_", "crow_", "row_indices"),
+)
 WITH_RULES = {*decomposition_table, *select_decomp_table(), *(lowerings.keys() - fallbacks)}
 
 
@@ -96,6 +100,7 @@ def obstacle_to(op: Any, parameters: list[dict[str, Any]]) -> str:
     name = op.overloadpacket.__name__
     obstacles = {
         **{why: name in names.split() for why, names in LISTED_OBSTACLES.items()},
+        "it takes or gives sparse tensors": name.startswith(SPARSE),
         "it takes or gives packed weights": name.startswith(PACKING_LIBRARIES),
         "it has no kernel for dense tensors on the CPU": not any(
             has_kernel(op, key) for key in DENSE_KERNELS

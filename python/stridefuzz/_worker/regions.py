@@ -13,21 +13,27 @@ from torch import Tensor
 
 from stridefuzz._worker.case import Function
 
+MOST_ROUNDS = 1000  # Minimising easily makes a loop endless, which is no hang of PyTorch's.
+
 
 class PlainControlFlow:
-    @staticmethod
-    def cond(flag: Tensor, if_true: Function, if_false: Function, operands: Any) -> Any:
+    has_stood_in = False
+
+    def cond(self, flag: Tensor, if_true: Function, if_false: Function, operands: Any) -> Any:
+        self.has_stood_in = True
         return (if_true if flag else if_false)(*operands)
 
-    @staticmethod
-    def while_loop(goes_on: Function, body: Function, state: Any) -> Any:
+    def while_loop(self, goes_on: Function, body: Function, state: Any) -> Any:
+        self.has_stood_in = True
         carried = state
-        while goes_on(*carried):
+        for _ in range(MOST_ROUNDS):
+            if not goes_on(*carried):
+                return tuple(x.clone() for x in state) if carried is state else carried
             carried = body(*carried)
-        return tuple(x.clone() for x in state) if carried is state else carried
+        raise RuntimeError(f"a program's loop may have {MOST_ROUNDS} rounds at most")
 
-    @staticmethod
-    def scan(combine: Function, carry: Tensor, steps: Tensor) -> Any:
+    def scan(self, combine: Function, carry: Tensor, steps: Tensor) -> Any:
+        self.has_stood_in = True
         results = []
         for step in steps:
             carry, result = combine(carry, step)

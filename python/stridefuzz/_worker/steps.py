@@ -19,7 +19,7 @@ from stridefuzz._worker.observe import Observation, observe
 from stridefuzz._worker.pipeline import Interposer, Pipeline, eager_under
 from stridefuzz._worker.rules import trace_rule
 from stridefuzz._worker.spelling import Name, arguments_text
-from stridefuzz._worker.tensors import copy_with_storages
+from stridefuzz._worker.tensors import copy_with_storages, is_strided
 
 RULES: dict[Any, dict[str, Any]] = {}  # Watching a rule run costs many times as much as the run.
 
@@ -90,7 +90,7 @@ def compare_step(step: Step, pipeline: Pipeline, screen: Screen, file: str) -> d
     run["step"] = {**about, "phase": step.phase, "call": step.call}
     if "invalid" in run or (not run["values"] and comparison.has_equal_layouts()):
         return run
-    if pipeline.shows_rules:
+    if pipeline.shows_rules and all(map(is_strided, step.operands)):
         run["step"]["rule"] = step.rule_in(pipeline, run["error"] and run["error"]["type"])
     if file:
         os.makedirs(os.path.dirname(file), exist_ok=True)
