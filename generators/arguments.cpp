@@ -180,7 +180,7 @@ class ArgumentDrawer {
 
   Arg scalar() {
     const bool takes_fractions = !first_ || is_differentiable(first_->dtype) || d_.chance(20);
-    return takes_fractions && d_.flag() ? d_.one_of({0.5, -1.5, 2.0, 1.0, 0.0})
+    return takes_fractions && d_.flag() ? d_.one_of({0.5, -1.5, 2.0, 1.0, 0.0, -0.0})
                                         : d_.one_of<Arg>({2, 0, 1, -1, 3});
   }
 

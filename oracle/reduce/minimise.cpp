@@ -88,12 +88,9 @@ class Minimiser {
       program.expected.clear();
       if (complexity_of(program) < to_beat) candidates.push_back(std::move(program));
     }
-    // These change no more than what is called, so a bug that stays is still the same one.
-    const bool may_descend = reduction == simplify_operators || reduction == drop_circumstances ||
-                             reduction == unwrap_regions;
     for (size_t i = 0; i < candidates.size() && best_.is_minimal; ++i) {
       if (i % kScreenedTogether == 0) screen(std::span(candidates).subspan(i));
-      if (adopt(candidates[i], target, may_descend)) return true;
+      if (adopt(candidates[i], target, reduction)) return true;
     }
     return false;
   }
@@ -128,15 +125,17 @@ class Minimiser {
     return target.label() + to_text(program);
   }
 
-  // With plainer calls, a pipeline further down may show the bug too.
-  bool is_same_further_down(const Hit& hit) {
+  // These reductions change no more than what is called, so a bug that stays is still the same one.
+  // A pipeline further down may then show it too, and a backward's block may become a forward.
+  bool is_same_elsewhere(const Hit& hit, Reduction reduction) {
     const Hit& now = best_;
-    return !now.cause.op && !hit.cause.op && hit.target.pipeline != now.target.pipeline &&
-           hit.cause.kind == now.cause.kind && hit.phase == now.phase &&
-           hit.cause.signature == now.cause.signature;
+    const bool descends = hit.target.pipeline != now.target.pipeline && hit.phase == now.phase &&
+                          (reduction == simplify_operators || reduction == drop_circumstances);
+    return (descends || reduction == unwrap_regions) && !now.cause.op && !hit.cause.op &&
+           hit.cause.kind == now.cause.kind && hit.cause.signature == now.cause.signature;
   }
 
-  bool adopt(Program program, Target target, bool may_descend = false) {
+  bool adopt(Program program, Target target, Reduction reduction = nullptr) {
     program.expected.clear();
     if (!tried_.insert(key_of(program, target)).second) return false;
     best_.is_minimal = best_.is_minimal && may_go_on_();
@@ -149,7 +148,7 @@ class Minimiser {
     }
     const bool is_unexplained = is_long(best_.program) && !best_.cause.op;
     const auto hit = std::ranges::find_if(verdict.hits, [&](const Hit& other) {
-      return other.cause == best_.cause || (may_descend && is_same_further_down(other)) ||
+      return other.cause == best_.cause || is_same_elsewhere(other, reduction) ||
              (is_unexplained && other.cause.kind == best_.cause.kind && other.evidence);
     });
     if (hit == verdict.hits.end()) return false;

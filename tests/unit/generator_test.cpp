@@ -86,7 +86,7 @@ TEST(Generator, EmitsEveryOperatorOfTheTable) {
 
 TEST(Generator, KeepsToTheChosenOperatorsAndViews) {
   for_all(100, [] {
-    const Program program = *arbitrary_program(libtorch(), {.ops = ops_matching("roll")});
+    const Program program = *arbitrary_program(libtorch(), {.ops = {"aten.roll.default"}});
     for (const Call& call : program.calls) {
       RC_ASSERT(call.op == "aten.roll.default" ||
                 std::ranges::count(views().ops, call.op, &OpDef::name) > 0);
@@ -134,10 +134,10 @@ TEST(Generator, ReachesEveryKindOfLayout) {
 
 TEST(OpTable, MatchesShortAndSchemaNames) {
   using Names = std::vector<std::string>;
-  EXPECT_EQ(ops_matching("roll"), Names{"aten.roll.default"});
+  EXPECT_EQ(ops_matching("roll"), (Names{"aten.roll.default", "aten.roll.out"}));
   EXPECT_EQ(ops_matching("aten.add.Tensor"), Names{"aten.add.Tensor"});
-  EXPECT_EQ(ops_matching("aten.sum"),
-            (Names{"aten.sum.IntList_out", "aten.sum.default", "aten.sum.dim_IntList"}));
+  EXPECT_EQ(ops_matching("aten.sum"), (Names{"aten.sum.IntList_out", "aten.sum.default",
+                                             "aten.sum.dim_IntList", "aten.sum.out"}));
   EXPECT_EQ(ops_matching("rol"), Names{});
 }
 

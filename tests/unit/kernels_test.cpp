@@ -1,6 +1,7 @@
 // Each test runs on the CPU twins, and on the GPU where there is one. ATen is the yardstick.
 
 #include <ATen/ATen.h>
+#include <c10/core/CPUAllocator.h>
 
 #include "eager/dispatch.h"
 #include "eager/libtorch.h"
@@ -217,7 +218,12 @@ TEST_P(Kernels, CompareCountsEachPairsDifferences) {
 // Only the few pages that the view touches are ever mapped.
 TEST_P(Kernels, ReachBeyond32BitOffsets) {
   constexpr int64_t kFar = (int64_t{1} << 31) + 5;
-  const at::Tensor far = make_empty({{3}, {kFar}}, DType::int8, device());
+  // Other tests have set a limit on what the CPU's usual allocator gives.
+  c10::Allocator* const allocator =
+      device().is_cpu() ? c10::GetDefaultCPUAllocator() : c10::GetAllocator(device().type());
+  const at::Tensor far =
+      make_empty({{0}, {1}}, DType::int8, device())
+          .set_({c10::Storage::use_byte_size_t(), 2 * kFar + 1, allocator}, 0, {3}, {kFar});
   const at::Tensor near = at::tensor({1, 2, 4}).to(device());
   run(kernels::Pointwise{Op::copy,
                          kernels::Precision::int64,

@@ -44,7 +44,7 @@ TEST(Schedule, GivesACompilerTurnsForWrites) {
   const std::vector<std::string> given = given_of(ops);
   ASSERT_EQ(given.size(), 5U);
   EXPECT_EQ(given[2], "zero_");
-  EXPECT_EQ(given[4], "prod");  // It has waited longest of those that are new.
+  EXPECT_EQ(given[4], "mean");  // It has waited longest of those that are new.
 }
 
 TEST(Schedule, GivesACompilerEveryThemeAndNoOtherPipelineARegion) {

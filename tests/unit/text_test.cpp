@@ -83,7 +83,7 @@ TEST(Text, NamesTheLineAndTheCause) {
       {"y = aten.neg.default(x.grad)", "expected size(DIM) or device, found \"grad)\""},
       {"y = aten.to.dtype(x, torch.load)", "torch.load is not a dtype or a memory format"},
       {"y = aten.add.Tensor(alpha=1, x)", "a positional argument follows a keyword"},
-      {"y = aten.neg.default(x + 1)", "arithmetic takes integers and sizes, not x"},
+      {"y = aten.neg.default(x + 1)", "arithmetic takes numbers and sizes, not x"},
       {"y = aten.neg.default(" + std::string(99, '['), "an argument nests deeper than 32"},
       {"inptu y: float32[2]", "expected '=' after 'inptu', found \"y:\""},
       {"output x tangent", "a tangent needs an input with requires_grad"},
@@ -98,8 +98,8 @@ TEST(Text, RefusesWhatIsNoProgram) {
   EXPECT_EQ(error_in(""), "p.sfz:1: the file holds no program");
   EXPECT_EQ(error_in("stridefuzz program 1\ninput x: bool[]"),
             "p.sfz:2: the program has no output");
-  EXPECT_EQ(error_in("stridefuzz program 3"),
-            "p.sfz:1: format version 3 is unknown to this stridefuzz, which reads versions 1 to 2");
+  EXPECT_EQ(error_in("stridefuzz program 4"),
+            "p.sfz:1: format version 4 is unknown to this stridefuzz, which reads versions 1 to 3");
   EXPECT_EQ(error_in(std::string(kMaxFileBytes + 1, '\n')), "p.sfz:1: larger than 1048576 bytes");
   EXPECT_EQ(error_in(std::string("\xFF\xFEs\0t\0", 6)),
             "p.sfz:1: not UTF-8 text; save it as UTF-8");

@@ -81,7 +81,7 @@ TEST(Themes, AreOnlyThoseThatATargetTakes) {
 
 TEST(Schemas, LetOperatorsWithoutAnEntryBeCalled) {
   EXPECT_GT(op_names().size(), 3 * table_op_names().size());
-  for (const char* name : {"cosine_similarity", "_foreach_lerp_.Scalar", "special_zeta",
+  for (const char* name : {"cosine_similarity", "_foreach_maximum_.List", "special_zeta",
                            "take_along_dim", "linspace", "tril.out"}) {
     const std::string op = aten_schema_name(name);
     ASSERT_TRUE(is_in(FamilyKind::from_schemas, op)) << op;
