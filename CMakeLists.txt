@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.23)
 project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
 
 if(SKBUILD)
@@ -91,6 +91,7 @@ add_executable(stridefuzz-engine engine/main.cpp)
 target_link_libraries(stridefuzz-engine PRIVATE engine)
 
 include(cmake/Install.cmake)
+include(cmake/CudaMock.cmake)
 
 if(STRIDEFUZZ_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)

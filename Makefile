@@ -9,9 +9,9 @@ ARGS ?= --time 60s
 SECONDS ?= 60
 QUICK_PIPELINES = fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export
 
-.PHONY: build fuzz test test-old test-install lint libfuzzer bench causes clean
+.PHONY: configure build fuzz test test-old test-install lint libfuzzer bench causes gpu-kit clean
 
-build:
+configure:
 	@scripts/setup.sh build
 	@interpreter="$$(command -v "$${PYTHON:-.venv/bin/python}")"; \
 	interpreter="$$(realpath --no-symlinks "$$interpreter")"; \
@@ -19,6 +19,8 @@ build:
 	  cmake -S . -B build -G Ninja -DSTRIDEFUZZ_PYTHON="$$interpreter" $(CMAKE_FLAGS) && \
 	  echo "$$interpreter" > build/interpreter; \
 	fi
+
+build: configure
 	cmake --build build --parallel "$$(nproc)"
 
 # Exit code 1 means findings, which is what a campaign is for.
@@ -29,8 +31,8 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} build/unit-tests --gtest_brief=1
-	build/stridefuzz replay corpus/*.sfz --device cpu --pipeline $(QUICK_PIPELINES)
-	build/stridefuzz replay corpus/witnesses --device cpu
+	printf '%s\n' corpus/witnesses "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" corpus/simulated | \
+	  xargs -P 2 -L 1 build/stridefuzz replay --device cpu
 	deps/test/bin/pytest --numprocesses 2
 
 # The worker in the oldest PyTorch that it supports, which micromamba fetches from conda-forge.
@@ -67,6 +69,7 @@ bench: build
 	python3 bench/native_speed.py
 	python3 bench/faults.py
 	build/bench-kernels
+	python3 bench/sass.py
 
 # The list of causes in the docs, and their witnesses in the corpus.
 causes: build
@@ -74,5 +77,11 @@ causes: build
 	build/stridefuzz run --device cpu --jobs 1 --seed 3 --time 30m --out out/causes || [ $$? -eq 1 ]
 	python3 scripts/publish_causes.py out/causes
 
+# For a machine with a GPU and no network. See docs/cuda.md.
+gpu-kit:
+	@scripts/setup.sh build
+	@scripts/setup.sh kit
+	scripts/gpu_kit/pack.sh
+
 clean:
-	rm -rf build build-libfuzzer build-lint
+	rm -rf build build-libfuzzer build-lint gpu-kit

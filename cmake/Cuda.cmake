@@ -3,8 +3,10 @@
 option(STRIDEFUZZ_CUDA "Compile the CUDA kernels if nvcc is found" ON)
 
 if(STRIDEFUZZ_CUDA)
-  # The driver compiles the PTX for any GPU from Turing on.
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPUs to compile for")
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Machine code for each generation that the Toolkit knows, and PTX for later ones.
+    set(CMAKE_CUDA_ARCHITECTURES all-major)
+  endif()
   find_package(CUDAToolkit 12 QUIET)
   if(CUDAToolkit_FOUND)
     # A Toolkit that refuses the host's compiler is as good as none.

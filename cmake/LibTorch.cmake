@@ -11,7 +11,7 @@ execute_process(
 if(NOT torch_status EQUAL 0)
   message(FATAL_ERROR "${STRIDEFUZZ_PYTHON} cannot import torch (${torch_status}): ${torch_error}")
 endif()
-foreach(key version version_file include lib)
+foreach(key version version_file include lib cuda)
   string(JSON torch_${key} GET "${torch_json}" ${key})
 endforeach()
 if(torch_version VERSION_LESS 2.11)

@@ -14,6 +14,7 @@ print(
             "version_file": str(package / "version.py"),
             "include": next(path for path in include_paths() if Path(path, "ATen").is_dir()),
             "lib": str((package / "lib" / "libc10.so").resolve().parent),
+            "cuda": torch.version.cuda or "",
         }
     )
 )

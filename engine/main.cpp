@@ -9,6 +9,7 @@
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
 #include "generators/generate.h"
+#include "kernels/kernels.h"
 #include "protocol/messages.h"
 
 namespace stridefuzz {
@@ -71,6 +72,7 @@ Generated generate_one(const Order& order, size_t number, NativeRunner& native, 
 
 Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
   native.faults = request.at("faults");
+  if (request.contains("on_cpu")) native.device = "cpu";
   if (request.contains("run")) {
     native.on_side = [](Side side) { send({{"progress", {{"side", side}}}}); };
     return native.run(request.at("run"), Target::in_engine()).runs;
@@ -99,8 +101,7 @@ void serve(std::string_view device) {
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     const Json reply = answer(request, native, *evaluator);
-    const bool is_broken =
-        why_no_cuda.empty() && reply.dump().find("CUDA error") != std::string::npos;
+    const bool is_broken = why_no_cuda.empty() && !kernels::is_cuda_alive();
     send({{"id", request.at("id")}, {"reply", reply}, {"retire", is_broken}});
   }
 }

@@ -156,6 +156,7 @@ class ArgumentDrawer {
 
   Arg integer(const Parameter& parameter) {
     if (kDimensions.contains(parameter.name)) return *(dim_ = d_.axis(like()));
+    if (parameter.name == "reduction") return d_.between(0, 2);  // Kernels do not check it.
     if (first_ && first_->rank() > 0 && d_.chance(10)) return first_->size(d_.axis(*first_));
     return d_.one_of({1, 2, 0, 1, 2, 3, -1});
   }

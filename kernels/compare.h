@@ -105,7 +105,7 @@ std::vector<uint64_t> run_compare(std::span<const Pair> pairs) {
     typename Backend::Buffer on_device(jobs.size() * sizeof(jobs[0]));
     typename Backend::Buffer results(counts.size() * sizeof(counts[0]));
     on_device.upload(jobs.data());
-    results.upload(counts.data());
+    results.clear();
     Backend::launch(Body{static_cast<const typename Body::Job*>(on_device.data()),
                          static_cast<uint32_t>(jobs.size()), static_cast<uint32_t>(threads),
                          static_cast<unsigned long long*>(results.data())},

@@ -16,6 +16,7 @@ struct Cpu {
     explicit Buffer(size_t bytes) : bytes_(bytes), data_(new char[bytes]) {}
     void* data() const { return data_.get(); }
     void upload(const void* source) const { memcpy(data(), source, bytes_); }
+    void clear() const { memset(data(), 0, bytes_); }
     void download(void* target) const { memcpy(target, data(), bytes_); }
 
    private:

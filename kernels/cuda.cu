@@ -40,9 +40,11 @@ struct Cuda {
     ~Buffer() { cudaFreeAsync(data_, nullptr); }
 
     void* data() const { return data_; }
+    // From pageable memory, this returns once the bytes are staged, and waits for no kernel.
     void upload(const void* source) const {
-      check(cudaMemcpy(data_, source, bytes_, cudaMemcpyHostToDevice));
+      check(cudaMemcpyAsync(data_, source, bytes_, cudaMemcpyHostToDevice, nullptr));
     }
+    void clear() const { check(cudaMemsetAsync(data_, 0, bytes_, nullptr)); }
     void download(void* target) const {
       check(cudaMemcpy(target, data_, bytes_, cudaMemcpyDeviceToHost));
     }
@@ -73,5 +75,7 @@ std::string why_no_cuda() {
   if (status != cudaSuccess) return cudaGetErrorString(status);
   return devices > 0 ? "" : "there is no CUDA device";
 }
+
+bool is_cuda_alive() { return cudaDeviceSynchronize() == cudaSuccess; }
 
 }  // namespace stridefuzz::kernels

@@ -152,6 +152,18 @@ struct OneType {
   }
 };
 
+// As much as one instruction loads or stores.
+template <typename Element>
+struct alignas(16) Vector {
+  static constexpr int kWidth = 16 / sizeof(Element);
+
+  Element elements[kWidth];
+
+  static SF_PORTABLE Vector& at(Memory memory, uint32_t offset) {
+    return *reinterpret_cast<Vector*>(static_cast<Element*>(memory.data) + offset);
+  }
+};
+
 // Calls `action` with the OneType for `type`, if there is one that computes in `precision`.
 template <typename Action>
 bool with_one_type(Type type, Precision precision, const Action& action) {

@@ -20,6 +20,7 @@ const KernelSet& kernels_for(Device device) {
 
 #ifndef STRIDEFUZZ_HAS_CUDA
 std::string why_no_cuda() { return "this stridefuzz was built without the CUDA Toolkit"; }
+bool is_cuda_alive() { return false; }
 #endif
 
 void run(Device device, const Pointwise& call) { kernels_for(device).pointwise(call); }

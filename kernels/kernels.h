@@ -130,6 +130,8 @@ std::vector<uint64_t> count_differences(Device device, std::span<const Pair> pai
 
 // Why Device::cuda cannot be used, or "" if it can.
 std::string why_no_cuda();
+// Waits for the GPU. False after a kernel's fault, when every later call would fail too.
+bool is_cuda_alive();
 
 int size_of(Type type);
 

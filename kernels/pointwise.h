@@ -59,14 +59,10 @@ struct ElementBody {
 template <typename Access>
 struct VectorBody {
   static constexpr int kPhases = 1;
-  static constexpr int kWidth = 16 / sizeof(typename Access::Element);
+  static constexpr int kWidth = Vector<typename Access::Element>::kWidth;
   using Shared = NothingShared;
   using Element = typename Access::Element;
   using Number = typename Access::Number;
-
-  struct alignas(16) Vector {
-    Element elements[kWidth];
-  };
 
   PointwiseOperands<Access> operands;
   Loop<uint32_t, kMaxViews> loop;  // Its innermost loop counts vectors.
@@ -76,12 +72,12 @@ struct VectorBody {
     if (number >= loop.count) return;
     const auto offsets = loop.at(number);
     Number x[kMaxOperands][kWidth];
-    Vector vector;
+    Vector<Element> vector;
     SF_UNROLL
     for (int i = 0; i < kMaxOperands; ++i) {
       const bool varies = loop.strides[0][i + 1] != 0;
       const Number constant = varies ? 0 : operands.load(i, offsets.of[i + 1]);
-      if (varies) vector = vector_at(operands.in[i], offsets.of[i + 1]);
+      if (varies) vector = Vector<Element>::at(operands.in[i], offsets.of[i + 1]);
       SF_UNROLL
       for (int k = 0; k < kWidth; ++k) {
         x[i][k] = varies ? convert<Number>(vector.elements[k]) : constant;
@@ -90,11 +86,7 @@ struct VectorBody {
     apply(operands.op, x);
     SF_UNROLL
     for (int k = 0; k < kWidth; ++k) vector.elements[k] = convert<Element>(x[0][k]);
-    vector_at(operands.out, offsets.of[0]) = vector;
-  }
-
-  static SF_PORTABLE Vector& vector_at(Memory memory, uint32_t offset) {
-    return *reinterpret_cast<Vector*>(static_cast<Element*>(memory.data) + offset);
+    Vector<Element>::at(operands.out, offsets.of[0]) = vector;
   }
 };
 
@@ -144,17 +136,31 @@ struct TileBody {
     const uint32_t lane = thread.index % kSide;
     const auto row = [&](int round) { return thread.index / kSide + round * kRowsAtOnce; };
 
-    Number x[kMaxOperands][kRounds] = {};
-    SF_UNROLL
-    for (int i = 0; i < kMaxOperands; ++i) {
+    // Beyond the edge, a thread reads the tile's first element. With no branch between them, an
+    // operand's loads are all in flight at once.
+    const auto load_rows = [&](int i, bool along_grain, Number(&rows)[kRounds]) {
       SF_UNROLL
       for (int r = 0; r < kRounds; ++r) {
-        if (phase == 0 && is_staged(i) && inside(row(r), lane)) {
-          shared.tile[i][row(r)][lane] = operands.load(i, offset(i + 1, row(r), lane));
-        } else if (phase == 1 && inside(lane, row(r))) {
-          x[i][r] = is_staged(i) ? shared.tile[i][lane][row(r)]
-                                 : operands.load(i, offset(i + 1, lane, row(r)));
-        }
+        const uint32_t a = along_grain ? row(r) : lane;
+        const uint32_t b = along_grain ? lane : row(r);
+        rows[r] =
+            Access::load(operands.in[i], inside(a, b) ? offset(i + 1, a, b) : offset(i + 1, 0, 0));
+      }
+    };
+
+    Number x[kMaxOperands][kRounds];
+    SF_UNROLL
+    for (int i = 0; i < kMaxOperands; ++i) {
+      if (phase == 0 && is_staged(i)) {
+        load_rows(i, true, x[i]);
+        SF_UNROLL
+        for (int r = 0; r < kRounds; ++r) shared.tile[i][row(r)][lane] = x[i][r];
+      } else if (phase == 1 && !is_staged(i) && operands.in[i].data != nullptr) {
+        load_rows(i, false, x[i]);
+      } else if (phase == 1) {
+        SF_UNROLL
+        for (int r = 0; r < kRounds; ++r)
+          x[i][r] = is_staged(i) ? shared.tile[i][lane][row(r)] : operands.constants[i];
       }
     }
     if (phase == 0) return;

@@ -10,12 +10,81 @@
 // parts that a second launch combines.
 namespace stridefuzz::kernels {
 
+// A way to read what is reduced. It has a `count` of items, each of which `load` reads as an
+// `Item`, and `fold` adds to a total.
+
+// Elements at any places.
 template <typename Access, typename Index>
+struct AnyElements {
+  using Number = typename Access::Number;
+  using Item = Number;
+
+  Index count;
+  Loop<Index, 1> loop;
+
+  explicit AnyElements(const Plan& reduced)
+      : count(static_cast<Index>(reduced.count())),
+        loop(count == 0 ? Loop<Index, 1>() : Loop<Index, 1>(reduced)) {}
+  SF_PORTABLE Item load(Memory in, Index base, Index number) const {
+    return Access::load(in, base + loop.at(number).of[0]);
+  }
+  static SF_PORTABLE Number fold(Reduction reduction, Number total, Item item) {
+    return combine(reduction, total, item);
+  }
+};
+
+// Elements in one line, whose places need no division.
+template <typename Access>
+struct ElementsInLine {
+  using Number = typename Access::Number;
+  using Item = Number;
+
+  uint32_t count;
+  uint32_t stride;
+
+  explicit ElementsInLine(const Plan& reduced)
+      : count(reduced.count()), stride(reduced.dims[0].strides[0]) {}
+  SF_PORTABLE Item load(Memory in, uint32_t base, uint32_t number) const {
+    return Access::load(in, base + number * stride);
+  }
+  static SF_PORTABLE Number fold(Reduction reduction, Number total, Item item) {
+    return combine(reduction, total, item);
+  }
+};
+
+// One dense line that is made of whole, aligned vectors.
+template <typename Access>
+struct VectorsInLine {
+  using Number = typename Access::Number;
+  using Item = Vector<typename Access::Element>;
+
+  uint32_t count;
+
+  static bool suits(Memory in, const Plan& kept, const Plan& reduced) {
+    const auto is_aligned = [](const Dim& dim) { return dim.strides[0] % Item::kWidth == 0; };
+    return reduced.dims[0].strides[0] == 1 && reduced.count() % Item::kWidth == 0 &&
+           reinterpret_cast<uintptr_t>(in.data) % sizeof(Item) == 0 &&
+           std::all_of(kept.dims.begin(), kept.dims.begin() + kept.rank, is_aligned);
+  }
+
+  explicit VectorsInLine(const Plan& reduced) : count(reduced.count() / Item::kWidth) {}
+  SF_PORTABLE Item load(Memory in, uint32_t base, uint32_t number) const {
+    return Item::at(in, base + number * Item::kWidth);
+  }
+  static SF_PORTABLE Number fold(Reduction reduction, Number total, const Item& item) {
+    SF_UNROLL
+    for (int k = 0; k < Item::kWidth; ++k)
+      total = combine(reduction, total, convert<Number>(item.elements[k]));
+    return total;
+  }
+};
+
+template <typename Items, typename Index>
 struct ReduceBody {
   static constexpr int kPhases = 3;
   static constexpr uint32_t kGroups = 16;  // The lanes are combined into so many, then into one.
   static constexpr int kLoadsInFlight = 4;
-  using Number = typename Access::Number;
+  using Number = typename Items::Number;
 
   struct Shared {
     Number partial[kBlockThreads];
@@ -26,7 +95,7 @@ struct ReduceBody {
   Memory in;
   Memory out;
   Loop<Index, 2> kept;  // Over the input and the output.
-  Loop<Index, 1> reduced;
+  Items items;
   uint32_t lanes;
   uint32_t results_per_block;
   bool lanes_are_neighbours;  // So that neighbouring threads read neighbouring memory.
@@ -59,16 +128,16 @@ struct ReduceBody {
   SF_PORTABLE Number gather(Index base, Index first) const {
     const Index step = Index(parts) * lanes;
     Number total = identity;
-    for (Index number = first; number < reduced.count; number += kLoadsInFlight * step) {
-      Number loaded[kLoadsInFlight];
+    Index number = first;
+    for (; number + (kLoadsInFlight - 1) * step < items.count; number += kLoadsInFlight * step) {
+      typename Items::Item loaded[kLoadsInFlight];
       SF_UNROLL
-      for (int k = 0; k < kLoadsInFlight; ++k) {
-        const Index at = number + k * step;
-        loaded[k] = at < reduced.count ? Access::load(in, base + reduced.at(at).of[0]) : identity;
-      }
+      for (int k = 0; k < kLoadsInFlight; ++k) loaded[k] = items.load(in, base, number + k * step);
       SF_UNROLL
-      for (int k = 0; k < kLoadsInFlight; ++k) total = combine(reduction, total, loaded[k]);
+      for (int k = 0; k < kLoadsInFlight; ++k) total = Items::fold(reduction, total, loaded[k]);
     }
+    for (; number < items.count; number += step)
+      total = Items::fold(reduction, total, items.load(in, base, number));
     return total;
   }
 };
@@ -99,20 +168,19 @@ struct Spread {
   }
 };
 
-template <typename Backend, typename Access, typename Index>
+template <typename Backend, typename Items, typename Index>
 void launch_reduce(Reduction reduction, Memory in, Memory out, const Plan& kept,
                    const Plan& reduced, const Spread& spread) {
-  const ReduceBody<Access, Index> body{
-      reduction,
-      identity_of<typename Access::Number>(reduction),
-      in,
-      out,
-      Loop<Index, 2>(kept),
-      reduced.count() == 0 ? Loop<Index, 1>() : Loop<Index, 1>(reduced),
-      static_cast<uint32_t>(spread.lanes),
-      static_cast<uint32_t>(spread.results_per_block),
-      spread.lanes_are_neighbours,
-      static_cast<uint32_t>(spread.parts)};
+  const ReduceBody<Items, Index> body{reduction,
+                                      identity_of<typename Items::Number>(reduction),
+                                      in,
+                                      out,
+                                      Loop<Index, 2>(kept),
+                                      Items(reduced),
+                                      static_cast<uint32_t>(spread.lanes),
+                                      static_cast<uint32_t>(spread.results_per_block),
+                                      spread.lanes_are_neighbours,
+                                      static_cast<uint32_t>(spread.parts)};
   Backend::launch(body, spread.blocks_per_part * spread.parts,
                   spread.lanes * spread.results_per_block);
 }
@@ -123,13 +191,20 @@ void reduce_once(const Reduce& call, Memory in, Memory out, const Plan& kept, co
   const bool is_small = kept.fits_32_bits() && reduced.fits_32_bits();
   const bool done =
       is_small && with_one_type(in.type, call.precision, [&]<typename Access>(Access) {
-        launch_reduce<Backend, Access, uint32_t>(call.reduction, in, out, kept, reduced, spread);
+        auto* launch = launch_reduce<Backend, AnyElements<Access, uint32_t>, uint32_t>;
+        if (reduced.rank == 1) {
+          launch = VectorsInLine<Access>::suits(in, kept, reduced)
+                       ? launch_reduce<Backend, VectorsInLine<Access>, uint32_t>
+                       : launch_reduce<Backend, ElementsInLine<Access>, uint32_t>;
+        }
+        launch(call.reduction, in, out, kept, reduced, spread);
         return true;
       });
   if (done) return;
   with_any_type(call.precision, [&]<typename Access>(Access) {
     with_index_type(is_small, [&]<typename Index>(Index) {
-      launch_reduce<Backend, Access, Index>(call.reduction, in, out, kept, reduced, spread);
+      launch_reduce<Backend, AnyElements<Access, Index>, Index>(call.reduction, in, out, kept,
+                                                                reduced, spread);
     });
   });
 }

@@ -3,6 +3,8 @@
 namespace stridefuzz::refusals {
 namespace {
 
+constexpr std::string_view kGuardOnData = "GuardOnDataDependentSymNode";
+
 Refusals operator+(Refusals some, const Refusals& more) {
   some.insert(some.end(), more.begin(), more.end());
   return some;
@@ -23,7 +25,7 @@ Refusals of_functional_forms() {
 Refusals of_fake_tensors() {
   return {{"DataDependentOutputException"},
           {"DynamicOutputShapeException"},
-          {"GuardOnDataDependentSymNode"},
+          {kGuardOnData},
           {"UnsupportedFakeTensorException"},
           {"UnsupportedOperatorException"},
           {"DataDependentSize"}};  // The worker's own, for a size that has no value to compare.
@@ -41,7 +43,10 @@ Refusals of_functionalization() {
 
 // torch/_functorch/_aot_autograd/runtime_wrappers.py, and torch/_dynamo/exc.py
 Refusals of_aot_autograd() {
-  return of_fake_tensors() + of_functional_forms() +
+  // Dynamo breaks its graph where it cannot guard on data, so what it lets through has to compile.
+  Refusals of_fakes = of_fake_tensors();
+  std::erase_if(of_fakes, [](const Refusal& x) { return x.type == kGuardOnData; });
+  return of_fakes + of_functional_forms() +
          Refusals{{"AssertionError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "does not currently support double backward"},
@@ -52,7 +57,9 @@ Refusals of_aot_autograd() {
 // torch/_functorch/aot_autograd.py. Where Dynamo traces for it, a graph break is "Unsupported".
 Refusals of_export() {
   return of_aot_autograd() +
-         Refusals{{"RuntimeError", "currently banned in the aot_export workflow"}, {"Unsupported"}};
+         Refusals{{"RuntimeError", "currently banned in the aot_export workflow"},
+                  {"Unsupported"},
+                  {kGuardOnData}};
 }
 
 }  // namespace stridefuzz::refusals

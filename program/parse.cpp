@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 
+#include "program/device.h"
 #include "program/scanner.h"
 #include "program/text.h"
 #include "program/validate.h"
@@ -259,11 +260,18 @@ Violation::Part read_statement(Scanner& in, Program& program) {
     if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":.-");
     return Violation::Part::program;
   }
-  // In version 1, a value may have this name.
+  // In version 1, a value may have either of these names.
   if (Scanner rest = in; rest.accept_word("option") && rest.at_word()) {
     in = rest;
     const auto [option, is_new] = program.options.insert(read_option(in));
     if (!is_new) fail(fmt::format("'{}' is given twice", option->first));
+    return Violation::Part::program;
+  }
+  if (Scanner rest = in; rest.accept_word("device") && rest.at_word()) {
+    in = rest;
+    if (!std::exchange(program.device, in.word("a device", "-")).empty())
+      fail("'device' is given twice");
+    if (!is_device(program.device)) fail("device takes cpu, cuda or cuda-mock");
     return Violation::Part::program;
   }
   program.calls.push_back(read_call(in));

@@ -87,13 +87,15 @@ std::string to_text(const CompilerOptions& options) {
 
 int format_version_of(const Program& program) {
   const auto needs = [](const auto& statement) { return needs_version_3(statement); };
-  if (std::ranges::any_of(program.inputs, needs) || std::ranges::any_of(program.calls, needs))
+  if (std::ranges::any_of(program.inputs, needs) || std::ranges::any_of(program.calls, needs) ||
+      !program.device.empty())
     return 3;
   return program.options.empty() ? 1 : 2;
 }
 
 std::string to_text(const Program& program) {
   std::string text = fmt::format("stridefuzz program {}\n", format_version_of(program));
+  if (!program.device.empty()) text += "device " + program.device + "\n";
   for (const auto& option : program.options)
     text += "option " + to_text(CompilerOptions{option}) + "\n";
   if (program.bindings != Program{}.bindings) {

@@ -119,6 +119,7 @@ struct Program {
   std::vector<Output> outputs;
   std::vector<Expectation> expected;
   CompilerOptions options;  // A pipeline that has none takes no notice of them.
+  std::string device;       // Where its findings were made, if that is stated.
 
   bool has_backward() const;
   // The inputs, then every call's results. Observations number values in this order.

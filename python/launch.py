@@ -20,6 +20,9 @@ if __name__ == "__main__":
         os.environ.pop(switch, None)
     # One Inductor graph overruns SymPy's usual cache.
     os.environ.update(SYMPY_CACHE_SIZE="20000", TORCH_DYNAMO_RUN_GC_AFTER_COMPILE="0")
+    if sys.argv[2] == "cpu":
+        # Some releases start a GPU as they import the compiler, and a process then cannot fork.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     from stridefuzz._worker.worker import supervise
 
     supervise(*sys.argv[2:])

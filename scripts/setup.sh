@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|bench|release N.
+# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|bench|kit|release N.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -130,6 +130,10 @@ case ${1:-} in
     [[ -x deps/bench/bin/pip ]] || deps/torch-2.8.0/bin/python -m venv --system-site-packages deps/bench
     environment deps/bench nnsmith==0.1.0 matplotlib
     ;;
+  kit)
+    command -v dpkg >/dev/null || fail "the kit takes its libraries from Debian's or Ubuntu's packages"
+    environment deps/kit 'cmake~=3.31' ninja
+    ;;
   release)
     folder=$PWD/deps/torch-$2
     [[ -f $folder/installed ]] && exit 0
@@ -143,5 +147,5 @@ case ${1:-} in
       "pytorch=$2=cpu*" "${companions[@]}"
     touch "$folder/installed"
     ;;
-  *) fail "usage: setup.sh build|test|lint|libfuzzer|bench|release N" ;;
+  *) fail "usage: setup.sh build|test|lint|libfuzzer|bench|kit|release N" ;;
 esac

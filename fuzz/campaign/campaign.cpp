@@ -6,7 +6,7 @@
 
 #include "fuzz/campaign/conclusion.h"
 #include "fuzz/os/errors.h"
-#include "fuzz/os/machine.h"
+#include "fuzz/os/gpus.h"
 #include "program/digest.h"
 #include "program/text.h"
 
@@ -32,7 +32,7 @@ Campaign::Campaign(const RunSettings& settings, std::function<void(const Record&
 
 int Campaign::run(const std::function<void(Workers&)>& work) {
   const std::vector<std::string> gpus =
-      settings_.jobs > 1 && settings_.setup.device != "cpu" ? visible_gpus() : Command{};
+      settings_.jobs > 1 && settings_.setup.may_use_gpu() ? visible_gpus() : Command{};
   std::vector<std::future<void>> jobs;
   jobs.reserve(settings_.jobs);
   for (int i = 0; i < settings_.jobs; ++i) {
@@ -123,9 +123,17 @@ void Campaign::introduce(Workers& workers) {
   ledger_.update([&](Summary& summary) {
     summary.environment = environment;
     summary.missing_ops = workers.lacks().ops;
+    summary.lost_abilities = workers.lacks().abilities;
   });
+  const bool follows_cases =
+      settings_.has_cases && is_cuda(environment.device) && !is_cuda(settings_.setup.device);
   progress_.say(fmt::format("Checking PyTorch {} on {} with seed {}", environment.torch_version,
-                            environment.device, settings_.seed));
+                            follows_cases ? "each case's device" : environment.device,
+                            settings_.seed));
+  if (environment.device == kMockDevice)
+    progress_.say("The mock GPU computes nothing, so values are not compared");
+  for (const std::string& ability : workers.lacks().abilities)
+    progress_.say("In this PyTorch, stridefuzz cannot " + ability);
   if (settings_.reports_coverage) {
     CodeCensus census = workers.python().code_census();
     if (census.empty()) progress_.say("--coverage counts no lines here: that needs Python 3.12");

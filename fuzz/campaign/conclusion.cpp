@@ -64,7 +64,8 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
       reasons.push_back(fmt::format("no call of {} was compared", name));
   }
   add_cases(reasons, summary);
-  if (reasons.empty() && summary.valid == 0) reasons.emplace_back("no program was compared");
+  if (reasons.empty() && (summary.valid == 0 || compared_in.empty()))
+    reasons.emplace_back("no program was compared");
   // A run with a time limit has no work that it must finish.
   if (was_stopped && !settings.time) reasons.emplace_back("it was stopped before it had finished");
   return reasons;

@@ -13,7 +13,9 @@
 namespace stridefuzz {
 namespace {
 
-std::string program_text(Program program, const std::string& id, const Target& target) {
+std::string program_text(Program program, const std::string& id, const Target& target,
+                         const Environment& environment) {
+  if (is_cuda(environment.device)) program.device = environment.device;
   program.expected = {{id, target.pipeline->name, /*is_accepted=*/false}};
   return to_text(program);
 }
@@ -26,7 +28,7 @@ std::string repro_text(const Finding& finding, const Setup& setup, const Environ
   if (!finding.target.pipeline->is_in_engine()) return write_repro(finding, environment);
   return fmt::format("# {}.\n# stridefuzz replay {} repro{}\n{}", finding.title,
                      fmt::join(native_replay_options(setup, environment), " "), kProgramExtension,
-                     program_text(finding.program, finding.id, finding.target));
+                     program_text(finding.program, finding.id, finding.target, environment));
 }
 
 std::string operands_of(const Finding& finding) {
@@ -137,10 +139,10 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
   if (const auto on_gpu = write_cuda_repro(finding, environment)) files["repro_cuda.py"] = *on_gpu;
   if (!finding.operands_file.empty()) files[kOperandsFileName] = operands_of(finding);
   if (finding.case_source.empty())
-    files["program.sfz"] = program_text(finding.program, finding.id, finding.target);
+    files["program.sfz"] = program_text(finding.program, finding.id, finding.target, environment);
   if (const std::optional<Witness>& witness = finding.witness) {
     files["witness.py"] = write_repro(finding.as_witnessed(), environment);
-    files["witness.sfz"] = program_text(witness->program, finding.id, witness->target);
+    files["witness.sfz"] = program_text(witness->program, finding.id, witness->target, environment);
   }
   if (!finding.target.pipeline->is_in_engine())
     files["issue.md"] = write_issue(finding, environment);

@@ -22,7 +22,10 @@ bool expects(const Program& program, const std::string& id) {
 
 // The cause's id, as the program states it if it does.
 std::string id_in(const Program& program, const Cause& cause) {
-  return stored_id(cause, [&](const std::string& id) { return expects(program, id); });
+  const auto is_stated = [&](const std::string& id) { return expects(program, id); };
+  // Only a program for a GPU is run on one, whatever its ids say.
+  const std::string earlier = stored_id(without_device(cause), is_stated);
+  return is_stated(earlier) ? earlier : stored_id(cause, is_stated);
 }
 
 // The id with the hit's operand condition, by which a cause goes beside another of its id.
@@ -110,8 +113,8 @@ void add_hits(Results& seen, Workers& runner, const Program& stored, const Targe
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
                      : "";
     const auto [id, op] = settle(runner, hit, stored, known);
-    const bool is_simulated =
-        hit.target.pipeline->is_simulated_on(runner.environment(hit.target).device);
+    const std::string device = runner.environment(hit.target).device;
+    const bool is_simulated = hit.target.pipeline->is_simulated_on(device) || device == kMockDevice;
     seen.by_id.try_emplace(id,
                            hit.target.label() + (is_simulated ? " (simulated)" : "") + difference);
     for (size_t i = 0; i < hit.program.calls.size() && (is_among(id, known) || expects(stored, id));
@@ -237,10 +240,23 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
 
 }  // namespace
 
-Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings) {
+std::string device_for(const ReplayEntry& entry, const std::string& chosen) {
+  const auto is_simulated = [&](const Expectation& x) {
+    return !x.pipeline.empty() && pipeline_named(x.pipeline)->is_simulated_on(entry.device);
+  };
+  const bool takes_chosen = entry.device.empty() || (is_cuda(entry.device) && is_cuda(chosen)) ||
+                            (chosen == "cuda" && entry.program &&
+                             std::ranges::any_of(entry.program->expected, is_simulated));
+  return takes_chosen ? chosen : entry.device;
+}
+
+Setup setup_for(const std::string& device, const std::vector<ReplayEntry>& entries,
+                const ReplaySettings& settings) {
   Setup setup = settings.setup;
+  setup.device = device;
   setup.targets.clear();
   for (const ReplayEntry& entry : entries) {
+    if (device_for(entry, settings.setup.device) != device) continue;
     for (const Target& target :
          entry.program ? targets_for(*entry.program, settings) : std::vector{Target::eager()}) {
       if (std::ranges::count(setup.targets, target) == 0) setup.targets.push_back(target);
@@ -250,8 +266,16 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 }
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
-  return entry.program ? replay_program(workers, *entry.program, settings)
-                       : replay_repro(workers, entry, settings.known);
+  Replayed result = entry.program ? replay_program(workers, *entry.program, settings)
+                                  : replay_repro(workers, entry, settings.known);
+  const std::string device = workers.environment(workers.setup().targets[0]).device;
+  // A GPU can clear what was simulated, but the mock nothing that a GPU has shown.
+  if (result.status == Status::fixed && device == kMockDevice && entry.device == "cuda") {
+    result.status = Status::skipped;
+    result.is_untried = true;
+    result.notes.emplace_back("but only a GPU can tell that");
+  }
+  return result;
 }
 
 }  // namespace stridefuzz

@@ -44,8 +44,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Replayed::Status,
                               {Replayed::Status::skipped, "skipped"},
                               {Replayed::Status::invalid, "invalid"}})
 
-// The settings' own setup, with only the pipelines that the entries need.
-Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings);
+// A finding is tried on the device that it was made on, unless a GPU is chosen for one that was
+// made for a GPU. Any other entry runs on the chosen one.
+std::string device_for(const ReplayEntry& entry, const std::string& chosen);
+
+// The settings' own setup, on the device, and with only the pipelines that its entries need.
+Setup setup_for(const std::string& device, const std::vector<ReplayEntry>& entries,
+                const ReplaySettings& settings);
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings);
 

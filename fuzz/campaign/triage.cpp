@@ -31,7 +31,8 @@ std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth,
 std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
                             const Hit* minimised) {
   const Environment environment = workers.environment(finding.target);
-  finding.is_simulated = finding.target.pipeline->is_simulated_on(environment.device);
+  finding.is_simulated = finding.target.pipeline->is_simulated_on(environment.device) ||
+                         environment.device == kMockDevice;
   if (finding.is_simulated) finding.title += " (simulated)";
   if (!confirm_failure(workers, finding, ledger.folder())) {
     const Program* program = finding.case_source.empty() ? &finding.program : nullptr;
@@ -130,6 +131,7 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
 }
 
 std::string triage(Workers& workers, Ledger& ledger, Finding finding) {
+  finding.cause.on_cuda = is_cuda(workers.environment(finding.target).device);
   finding.id = ledger.id_for(finding.cause);
   return ledger.claim(finding.cause) ? confirm_claimed(workers, ledger, finding, nullptr)
                                      : finding.id;

@@ -61,7 +61,7 @@ Options setup_options(const std::string& usual_pipelines, const std::string& usu
        Option::Takes::one_each_time},
       {"import", "MODULE", "load a module, a .py file or a shared library first; may be repeated",
        Option::Takes::one_each_time},
-      {"device", "D", "cpu or cuda (default: cuda where there is one)"},
+      {"device", "D", "cpu, cuda or cuda-mock (default: cuda where there is one)"},
       {"option", "NAME=VALUE",
        "fix an option of Inductor's, or with aot.NAME of AOT Autograd's; may be repeated",
        Option::Takes::one_each_time},
@@ -80,8 +80,8 @@ Setup read_setup(const Arguments& given, const Words& usual_pipelines,
   }
   Setup setup{read_targets(given, usual_pipelines, usual_shapes),
               pythons.empty() ? default_python() : pythons[0], given.text("device", "auto")};
-  if (given.has("device") && setup.device != "cpu" && setup.device != "cuda") {
-    given.refuse("device", "cpu or cuda");
+  if (given.has("device") && !is_device(setup.device)) {
+    given.refuse("device", "cpu, cuda or cuda-mock");
   }
   setup.names_pipelines = given.has("pipeline");
   setup.trusts_merged = given.has("trust-merged");

@@ -8,6 +8,7 @@
 #include "fuzz/cli/arguments.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/os/gpus.h"
 #include "generators/op_table.h"
 
 // Each command's options, and the settings that it makes of them.
@@ -29,11 +30,13 @@ Words read_ops(const Arguments& given) {
   return ops;
 }
 
-int read_jobs(const Arguments& given) {
+int read_jobs(const Arguments& given, const Setup& setup) {
+  if (const auto jobs = given.number("jobs", 1, kMaxJobs)) return static_cast<int>(*jobs);
   cpu_set_t usable;
   sched_getaffinity(0, sizeof(usable), &usable);
   const uint64_t usual = std::clamp<uint64_t>(CPU_COUNT(&usable), 1, kUsualMostJobs);
-  return static_cast<int>(given.number("jobs", 1, kMaxJobs).value_or(usual));
+  const auto held = setup.may_use_gpu() ? jobs_that_gpus_hold() : std::nullopt;
+  return static_cast<int>(std::min(usual, held.value_or(usual)));
 }
 
 KnownFindings read_known(const Arguments& given) {
@@ -68,7 +71,7 @@ RunSettings read_run(const Arguments& given, const std::string& command) {
   settings.time = given.duration("time");
   settings.programs = given.number("programs", 1, UINT64_MAX);
   settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
-  settings.jobs = read_jobs(given);
+  settings.jobs = read_jobs(given, settings.setup);
   settings.guided = !given.has("unguided");
   settings.reports_coverage = given.has("coverage");
   settings.max_findings = given.number("max-findings", 1, UINT64_MAX);
@@ -95,9 +98,13 @@ int run_with(const Arguments& given) { return run(read_run(given, "run")); }
 int submit_with(const Arguments& given) {
   if (!given.has("shards")) throw UsageError("submit needs --shards N");
   const uint64_t shards = *given.number("shards", 1, kMostShards);
-  SubmitSettings settings{
-      read_run(given, "submit"), given.words(),      shards, given.number("shard", 0, shards - 1),
-      given.paths("sbatch"),     given.text("known")};
+  SubmitSettings settings{read_run(given, "submit"),
+                          given.words(),
+                          shards,
+                          given.number("shard", 0, shards - 1),
+                          given.paths("sbatch"),
+                          given.text("known"),
+                          given.paths("sbatch-merge")};
   if (!given.has("jobs")) settings.run.jobs = 1;
   return submit(settings);
 }
@@ -119,6 +126,7 @@ int check_with(const Arguments& given) {
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
   run.continues = run.guesses_causes = false;
+  run.has_cases = true;
   run.out = given.text("out");
   CheckSettings settings{run, read_paths(given, SIZE_MAX, "check needs a case file")};
   settings.insists_on_shapes = given.has("shapes");
@@ -141,7 +149,7 @@ int sweep_with(const Arguments& given) {
   RunSettings run = read_campaign(given, "sweep", read_setup(given, {"fake"}, "static"));
   run.continues = false;
   run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
-  run.jobs = read_jobs(given);
+  run.jobs = read_jobs(given, run.setup);
   run.out = read_out(given, "sweep");
   return sweep({run, read_ops(given), given.number("samples", 1, 1000).value_or(4)});
 }
@@ -167,12 +175,18 @@ int trace_with(const Arguments& given) {
 
 int doctor_with(const Arguments& given) { return doctor(read_setup(given)); }
 
+int mock_with(const Arguments& given) {
+  if (given.paths().empty()) throw UsageError("mock needs a command");
+  return on_mock_gpu(given.paths());
+}
+
 int ops_with(const Arguments& given) { return ops(given.has("missing")); }
 
 }  // namespace
 
 const std::vector<Subcommand>& subcommands() {
-  static const Option kJobs{"jobs", "N", "workers (default: one for each core, up to 8)"};
+  static const Option kJobs{
+      "jobs", "N", "workers (default: one for each core, up to 8 and to what the GPUs hold)"};
   static const Option kKnown{
       "known", "FILE", "findings that are known: they are counted, and leave the exit code 0"};
   static const Option kTrust{
@@ -217,8 +231,9 @@ that merges them into DIR when they have ended. The options of run hold for each
 )", kRun + Options{
           {"jobs", "N", "workers, and cores, for each shard (default: 1)"},
           {"shards", "N", "jobs in the array (required)"},
-          {"sbatch", "OPTION", "pass this to sbatch, as in --sbatch=--partition=gpu; may be repeated",
+          {"sbatch", "OPTION", "pass this to sbatch for the shards, as in --sbatch=--gpus=1; may be repeated",
            Option::Takes::one_each_time},
+          {"sbatch-merge", "OPTION", "the same for the job that merges", Option::Takes::one_each_time},
           {"shard", "I", "run this shard here and now, as a job of the array does"}}, submit_with},
 
       {"merge", "join campaign folders", R"( [OPTIONS] DIR... --out DIR
@@ -298,6 +313,13 @@ Says what it finds: PyTorch, CUDA, the compiler, and which pipelines can run.
 
   stridefuzz doctor --python ~/nightly/bin/python
 )", setup_options(), doctor_with},
+
+      {"mock", "run a command, such as a repro, on the mock GPU", R"( -- COMMAND...
+
+Runs a command with the mock GPU of --device cuda-mock. Its kernels do nothing, so values mean nothing.
+
+  stridefuzz mock -- python out/findings/roll-stride-cuda/repro.py
+)", {}, mock_with, true},
 
       {"ops", "list the operators that run can emit",
        " [--missing]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",

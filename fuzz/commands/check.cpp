@@ -122,8 +122,9 @@ class CaseChecker {
 
   // Returns whether anything was compared.
   bool check(const Target& target, bool varies) {
-    const bool runs_as_written = !target.pipeline->is_in_engine() &&
-                                 file_.recordings[0].device == workers_.environment(target).device;
+    const bool runs_as_written =
+        !target.pipeline->is_in_engine() &&
+        file_.recordings[0].device == tensor_device(workers_.environment(target).device);
     const Verdict not_imported{
         .status = Verdict::Status::refused,
         .exempted = {{Exemption::outside_promise, "it cannot be imported", imported_.why_not}}};
@@ -283,11 +284,14 @@ class CaseChecker {
 int check(const CheckSettings& settings) {
   Campaign campaign(settings.run);
   size_t bad_files = 0;
+  std::string device = "cpu";  // A GPU, if any case has used one.
   const int code = campaign.run([&](Workers& workers) {
     for (const fs::path& path : settings.files) {
       try {
         read_bytes(path);
         CaseChecker(campaign, workers, path, name_among(path, settings.files)).check(settings);
+        if (!is_cuda(device)) device = workers.environment(settings.run.setup.targets[0]).device;
+        campaign.ledger().update([&](Summary& summary) { summary.environment.device = device; });
       } catch (const UsageError& error) {
         if (++bad_files == settings.files.size()) throw;
         campaign.progress().say(fmt::format("stridefuzz: {}", error.what()));

@@ -14,6 +14,7 @@ struct SubmitSettings {
   std::optional<uint64_t> shard;  // Set in a shard.
   std::vector<std::string> sbatch_options;
   std::string known_path;
+  std::vector<std::string> merge_options;
 };
 
 struct MergeSettings {
@@ -50,5 +51,7 @@ int merge(const MergeSettings& settings);
 int report(const ReportSettings& settings);
 int doctor(const Setup& setup);
 int ops(bool lists_missing);
+// `mock`. The command takes the place of this process.
+int on_mock_gpu(Command command);
 
 }  // namespace stridefuzz

@@ -5,6 +5,7 @@
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/build_info.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/os/gpus.h"
 #include "fuzz/workers/engine_client.h"
 #include "fuzz/workers/python_runner.h"
 
@@ -21,13 +22,21 @@ bool examine_engine(const Setup& setup) {
   try {
     EngineClient engine(setup);
     const Environment environment = engine.environment();
-    say("Generator and native",
-        fmt::format("LibTorch {}, on {}", environment.torch_version, environment.device));
+    say("Generator and native", "LibTorch " + environment.torch_version);
+    const std::string why = engine.why_not_on_cuda();
+    if (setup.has_native()) say("Our CUDA kernels", why.empty() ? "available" : "not used: " + why);
     return true;
   } catch (const EnvironmentError& error) {
     say("Generator and native", error.what());
     return false;
   }
+}
+
+void examine_mock() try {
+  variables_for_mock_gpu();
+  say("The mock GPU", "built");
+} catch (const NoDevice& error) {
+  say("The mock GPU", error.what());
 }
 
 bool examine_python(const Setup& setup) {
@@ -40,6 +49,8 @@ bool examine_python(const Setup& setup) {
     }
     const Lacks lacks = python.lacks();
     say("Operators lacking", std::to_string(lacks.ops.size()));
+    if (lacks.abilities.empty()) say("Abilities lost", "none");
+    for (const std::string& ability : lacks.abilities) say("Ability lost", "it cannot " + ability);
     for (const Target& target : setup.targets) {
       const auto lack = lacks.targets.find(target.label());
       if (!target.pipeline->is_in_engine()) {
@@ -60,6 +71,7 @@ bool examine_python(const Setup& setup) {
 int doctor(const Setup& setup) {
   say("stridefuzz", kVersion);
   const bool has_engine = examine_engine(setup);
+  examine_mock();
   return examine_python(setup) && has_engine ? kExitNothingNew : kExitEnvironment;
 }
 

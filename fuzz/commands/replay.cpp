@@ -14,7 +14,7 @@ namespace {
 
 using Status = Replayed::Status;
 
-TestCase as_test(const ReplayEntry& entry, const Replayed& result) {
+TestCase as_test(const ReplayEntry& entry, const Replayed& result, Clock::duration time) {
   using Outcome = TestCase::Outcome;
   const bool has_passed = result.status == Status::passes || result.status == Status::fixed;
   return {entry.path, name_of(result.status),
@@ -22,16 +22,53 @@ TestCase as_test(const ReplayEntry& entry, const Replayed& result) {
           : result.is_failure              ? Outcome::failure
           : has_passed                     ? Outcome::passed
                                            : Outcome::skipped,
-          fmt::format("{}", fmt::join(result.notes, "\n"))};
+          fmt::format("{}", fmt::join(result.notes, "\n")),
+          std::chrono::duration<double>(time).count()};
 }
+
+// Starts workers on each device that an entry needs.
+class Replayer {
+ public:
+  Replayer(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings)
+      : settings_(settings) {
+    for (const ReplayEntry& entry : entries) {
+      const std::string device = device_for(entry, settings.setup.device);
+      if (workers_.contains(device) || why_absent_.contains(device)) continue;
+      if (device == "cuda" && settings.setup.device == "cpu") {
+        why_absent_[device] = "--device cpu leaves the GPU alone";
+        continue;
+      }
+      try {
+        workers_.try_emplace(device, setup_for(device, entries, settings));
+      } catch (const NoDevice& error) {
+        if (device == settings.setup.device) throw;
+        why_absent_[device] = error.what();
+      }
+    }
+  }
+
+  Replayed replay(const ReplayEntry& entry) {
+    const std::string device = device_for(entry, settings_.setup.device);
+    if (why_absent_.contains(device))
+      return {.notes = {fmt::format("it needs {}: {}", device, why_absent_.at(device))}};
+    Replayed result = replay_entry(workers_.at(device), entry, settings_);
+    if (is_device(settings_.setup.device) && device != settings_.setup.device)
+      result.notes.push_back(fmt::format("it ran on {}, where it was found", device));
+    return result;
+  }
+
+ private:
+  const ReplaySettings& settings_;
+  std::map<std::string, Workers> workers_;
+  std::map<std::string, std::string> why_absent_;
+};
 
 }  // namespace
 
 int replay(const ReplaySettings& settings) {
   // Every file is read first, so that a malformed one is refused at once.
   const std::vector<ReplayEntry> entries = read_entries(settings.paths);
-  std::optional<Workers> workers;
-  if (!entries.empty()) workers.emplace(setup_for(entries, settings));
+  Replayer replayer(entries, settings);
   std::vector<TestCase> tests;
   bool has_failure = false;
   std::map<Status, int> counts;
@@ -39,8 +76,9 @@ int replay(const ReplaySettings& settings) {
   std::set<std::string> compared_in;
   std::vector<std::string> inconclusive;
   for (const ReplayEntry& entry : entries) {
-    const Replayed result = replay_entry(*workers, entry, settings);
-    tests.push_back(as_test(entry, result));
+    const Clock::time_point start = Clock::now();
+    const Replayed result = replayer.replay(entry);
+    tests.push_back(as_test(entry, result, Clock::now() - start));
     has_failure = has_failure || result.is_failure;
     std::cout << fmt::format("{:<19}{}\n", name_of(result.status), entry.path.string());
     for (const std::string& note : result.notes) std::cout << fmt::format("{:<21}{}\n", "", note);

@@ -152,7 +152,14 @@ class Fuzzer {
     const Verdict all = judge_at_once(workers, program);
     campaign_.count(program);
     const auto counted = std::make_shared<std::once_flag>();
-    if (all.is_compared()) std::call_once(*counted, [&] { campaign_.count_valid(program); });
+    // Eager has run it, and it waits for a compiler that may never have the time.
+    const bool is_for_later =
+        all.may_suit_others() && !has_killed_eager(all) &&
+        std::ranges::none_of(schedule_.immediate(),
+                             [&](const Target& x) { return takes_constructs_of(program, x); }) &&
+        !schedule_.immediate().empty();
+    if (all.is_compared() || is_for_later)
+      std::call_once(*counted, [&] { campaign_.count_valid(program); });
     if (all.may_suit_others()) campaign_.ledger().cover(program, generated.features);
     campaign_.triage(workers, all);
     for (const Hit& hit : all.hits) campaign_.look_behind(workers, hit, hit.target);

@@ -41,6 +41,7 @@ exec "$@"
 )";
 
 constexpr std::chrono::minutes kTimeMargin{10};
+constexpr int64_t kOwnMegabytes = 1024;  // Besides the workers.
 
 // Returns the job's id. The user's options come after the defaults, and so override them.
 std::string sbatch(Command options, const Command& users_options, const Command& script) {
@@ -62,6 +63,48 @@ std::string log_option(const fs::path& folder, std::string_view name) {
 
 std::string time_option(std::chrono::milliseconds time) {
   return fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(time).count());
+}
+
+// Options come as --name=value, -Xvalue, or with the value as the next word.
+bool is_one_of(const std::string& word, std::initializer_list<std::string_view> names) {
+  const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+  return std::ranges::count(names, name) > 0;
+}
+
+// Those that say whose job it is, and where. The rest are about the shards: their GPUs, their
+// number, their time and what they wait for.
+Command shared_with_merge(const Command& options) {
+  Command shared;
+  bool is_shared = false;
+  for (const std::string& word : options) {
+    if (word.starts_with('-')) {
+      is_shared = is_one_of(word, {"--account", "-A", "--partition", "-p", "--qos", "-q",
+                                   "--clusters", "-M", "--chdir", "-D", "--reservation", "--export",
+                                   "--wckey", "--comment", "--mail-user", "--mail-type"});
+    }
+    if (is_shared) shared.push_back(word);
+  }
+  return shared;
+}
+
+// A cluster that does not count memory says that each node has 1 MB, and refuses any request.
+bool has_node_with(int64_t megabytes) try {
+  const Transcript said =
+      run_to_end({"sinfo", "--noheader", "--exact", "--format=%m"}, std::chrono::minutes(1));
+  return said.ending != "exit code 0" || std::ranges::any_of(said.lines, [&](const std::string& x) {
+           return std::strtoll(x.c_str(), nullptr, 10) >= megabytes;
+         });
+} catch (const EnvironmentError&) {
+  return true;
+}
+
+// sbatch refuses two ways to ask for memory.
+void ask_for_memory(Command& options, const Command& users_options, int64_t megabytes) {
+  const auto asks = [](const std::string& word) {
+    return is_one_of(word, {"--mem", "--mem-per-cpu", "--mem-per-gpu"});
+  };
+  if (std::ranges::none_of(users_options, asks) && has_node_with(megabytes))
+    options.push_back(fmt::format("--mem={}M", megabytes));
 }
 
 int run_shard(RunSettings settings, uint64_t shard) {
@@ -99,6 +142,8 @@ int submit(const SubmitSettings& settings) {
                   "--requeue", fmt::format("--cpus-per-task={}", run.jobs),
                   log_option(home, "shard-%a")};
   if (run.time) options.push_back(time_option(*run.time + *run.time / 10 + kTimeMargin));
+  ask_for_memory(options, settings.sbatch_options,
+                 run.jobs * run.setup.limits.memory_mb + kOwnMegabytes);
   const std::string array = sbatch(options, settings.sbatch_options, shard);
   std::cout << fmt::format("Submitted {} shards as job {}", settings.shards, array) << std::endl;
 
@@ -106,9 +151,12 @@ int submit(const SubmitSettings& settings) {
       home / "merge.sh",      out / "shards", std::to_string(settings.shards), binary, "merge", out,
       "--out=" + out.string()};
   if (!settings.known_path.empty()) merge.push_back("--known=" + settings.known_path);
-  const std::string last = sbatch({"--job-name=stridefuzz-merge", "--dependency=afterany:" + array,
-                                   log_option(home, "merge"), time_option(kTimeMargin)},
-                                  settings.sbatch_options, merge);
+  Command for_merge = shared_with_merge(settings.sbatch_options);
+  std::ranges::copy(settings.merge_options, std::back_inserter(for_merge));
+  options = {"--job-name=stridefuzz-merge", "--dependency=afterany:" + array,
+             log_option(home, "merge"), time_option(kTimeMargin)};
+  ask_for_memory(options, for_merge, 2 * kOwnMegabytes);
+  const std::string last = sbatch(options, for_merge, merge);
   std::cout << fmt::format("Submitted the merge as job {}\nThe report will be {}\n", last,
                            (run.out / "report.html").string());
   return kExitNothingNew;

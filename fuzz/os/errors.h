@@ -20,6 +20,10 @@ class EnvironmentError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class NoDevice : public EnvironmentError {
+  using EnvironmentError::EnvironmentError;
+};
+
 // Our own code in a worker has raised. The worker lives on.
 class InternalError : public std::logic_error {
   using std::logic_error::logic_error;

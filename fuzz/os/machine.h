@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
 
 namespace stridefuzz {
 
@@ -11,8 +9,5 @@ double cpu_seconds();
 
 // 0 if there is no such process.
 int64_t resident_megabytes(int pid);
-
-// Each as CUDA_VISIBLE_DEVICES would name it. None if there is no driver.
-std::vector<std::string> visible_gpus();
 
 }  // namespace stridefuzz

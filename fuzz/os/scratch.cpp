@@ -66,10 +66,11 @@ Scratch::~Scratch() {
   close(lock_);
 }
 
-Variables Scratch::variables() const {
+Variables Scratch::variables(const std::string& device) const {
+  const fs::path cache = folder_ / fmt::format("{}-{}", kCacheName, device);
   return {{"TMPDIR", folder_},
-          {"TORCHINDUCTOR_CACHE_DIR", folder_ / kCacheName},
-          {"TRITON_CACHE_DIR", folder_ / kCacheName / "triton-kernels"}};
+          {"TORCHINDUCTOR_CACHE_DIR", cache},
+          {"TRITON_CACHE_DIR", cache / "triton-kernels"}};
 }
 
 void Scratch::trim() const noexcept {

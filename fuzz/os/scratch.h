@@ -17,7 +17,8 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
 
-  Variables variables() const;
+  // Each device has a cache of its own, since the mock GPU's timings and kernels are no real one's.
+  Variables variables(const std::string& device) const;
   // Removes all but the cache, and that too if it has grown large. No worker may be running.
   void trim() const noexcept;
 

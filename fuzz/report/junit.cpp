@@ -1,5 +1,7 @@
 #include "fuzz/report/junit.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
@@ -18,6 +20,8 @@ std::string fit_for_xml(const std::string& text) {
   return fit;
 }
 
+std::string seconds_text(double seconds) { return fmt::format("{:.3f}", seconds); }
+
 }  // namespace
 
 std::string to_junit(const std::string& suite_name, const std::vector<TestCase>& tests) {
@@ -30,14 +34,19 @@ std::string to_junit(const std::string& suite_name, const std::vector<TestCase>&
   suite.put("<xmlattr>.failures", count(Outcome::failure));
   suite.put("<xmlattr>.errors", count(Outcome::error));
   suite.put("<xmlattr>.skipped", count(Outcome::skipped));
+  double seconds = 0;
   for (const TestCase& test : tests) {
     auto& element = suite.add("testcase", std::string());
     element.put("<xmlattr>.classname", std::string("stridefuzz"));
     element.put("<xmlattr>.name", fit_for_xml(test.name));
-    element.put("<xmlattr>.status", test.status);
-    auto& detail = element.add(name_of(test.outcome), fit_for_xml(test.details));
+    element.put("<xmlattr>.time", seconds_text(test.seconds));
+    // The schema has no attribute for the status of one that passes.
+    auto& detail =
+        element.add(name_of(test.outcome), test.status + "\n" + fit_for_xml(test.details));
+    seconds += test.seconds;
     if (test.outcome != Outcome::passed) detail.put("<xmlattr>.message", test.status);
   }
+  suite.put("<xmlattr>.time", seconds_text(seconds));
   std::ostringstream text;
   write_xml(text, document, boost::property_tree::xml_writer_make_settings<std::string>(' ', 2));
   return text.str();

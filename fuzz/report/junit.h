@@ -15,6 +15,7 @@ struct TestCase {
   std::string status;  // Our own word for the outcome.
   Outcome outcome = Outcome::passed;
   std::string details;
+  double seconds = 0;
 };
 
 // The elements that hold each one's details.

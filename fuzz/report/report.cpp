@@ -17,7 +17,7 @@ std::string junit_of(const Contents& all) {
   const Counts counts = all.counts_in(round);
   std::vector<TestCase> tests{
       {"campaign", "ran", counts.valid > 0 ? Outcome::passed : Outcome::skipped,
-       fmt::format("{} programs, {} valid", counts.programs, counts.valid)}};
+       fmt::format("{} programs, {} valid", counts.programs, counts.valid), counts.cpu_seconds}};
   for (const Record& record : all.listed(round)) {
     const Record::Details& what = record.what;
     tests.push_back({record.id, name_of(record.status_in(round)),
@@ -25,7 +25,8 @@ std::string junit_of(const Contents& all) {
                      : record.is_open()                   ? Outcome::skipped
                                                           : Outcome::passed,
                      fmt::format("{}\neager: {}\n{}: {}\nrepro: {}", what.title, what.expected,
-                                 what.pipeline, what.actual, what.repro)});
+                                 what.pipeline, what.actual, what.repro),
+                     what.minimising.seconds});
   }
   return to_junit("stridefuzz", tests);
 }

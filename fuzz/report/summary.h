@@ -62,6 +62,7 @@ struct Summary : Counts {
   uint64_t seed = 0;
   int64_t round = 0;
   std::set<std::string> exercised_ops;
+  std::vector<std::string> lost_abilities;
   uint64_t cells = 0;
   uint64_t pairs = 0;
   std::vector<CaseResult> cases;

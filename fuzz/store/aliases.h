@@ -29,6 +29,12 @@ inline std::optional<std::string> id_without_pass(Cause cause) {
   return id_of(cause) == id ? std::nullopt : std::optional(id_of(cause));
 }
 
+// Nor the device. So this is an alias only in what is known to come from a GPU.
+inline Cause without_device(Cause cause) {
+  cause.on_cuda = false;
+  return cause;
+}
+
 template <typename IsStored>
 std::string stored_id(const Cause& cause, const IsStored& is_stored) {
   std::string id = stored_id(id_of(cause), is_stored);

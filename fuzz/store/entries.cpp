@@ -16,15 +16,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
+ReplayEntry entry_for_program(const fs::path& file) {
+  ReplayEntry entry{file, read_program(file)};
+  entry.device = std::exchange(entry.program->device, "");
+  if (entry.device.empty() && !entry.program->expected.empty()) entry.device = "cpu";
+  return entry;
+}
+
+std::string device_of_repro(const fs::path& repro) {
+  for (const std::string& line : read_lines(repro)) {
+    if (!line.starts_with(kReproSeenMark)) continue;
+    const size_t start = line.find(" on ") + 4;
+    const std::string device = line.substr(start, line.find('.', start) - start);
+    return is_device(device) ? device : "cpu";
+  }
+  return "";
+}
+
 // Only the repro defines a case's custom operators, or holds a case as it is written.
 ReplayEntry entry_for_repro(const fs::path& repro) {
   const fs::path beside =
       repro.parent_path() / ((repro.stem() == "repro" ? "program" : repro.stem().string()) +
                              std::string(kProgramExtension));
   if (fs::exists(beside)) {
-    Program program = read_program(beside);
-    if (std::ranges::none_of(program.calls, is_custom))
-      return {beside, std::move(program), "", repro};
+    ReplayEntry entry = entry_for_program(beside);
+    entry.repro = repro;
+    if (std::ranges::none_of(entry.program->calls, is_custom)) return entry;
   }
   for (const std::string& line : read_lines(repro)) {
     if (!line.starts_with('#') || line.find(kReproMark) == std::string::npos) continue;
@@ -39,7 +56,11 @@ ReplayEntry entry_for_repro(const fs::path& repro) {
 }
 
 ReplayEntry entry_for(const fs::path& file) {
-  return file.extension() == ".py" ? entry_for_repro(file) : ReplayEntry{file, read_program(file)};
+  if (file.extension() != ".py") return entry_for_program(file);
+  ReplayEntry entry = entry_for_repro(file);
+  // Release f0a9018 stated the device only here.
+  if (const std::string device = device_of_repro(file); !device.empty()) entry.device = device;
+  return entry;
 }
 
 std::vector<fs::path> files_in(const fs::path& folder) {

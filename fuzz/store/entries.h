@@ -16,6 +16,7 @@ struct ReplayEntry {
   std::filesystem::path repro;       // The script to run, if there is one.
   bool is_named = false;             // It was asked for by name, and not as one of a folder's.
   bool is_merged = false;            // Its script came in another folder's database.
+  std::string device;                // Where its finding was made. Empty if it states neither.
   std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
 };
 

@@ -20,7 +20,7 @@ struct Copy {
   // that has not looked, if another has seen it go.
   auto rank() const {
     const Record::Details& what = record->what;
-    return std::tuple(!is_current(), !record->is_open(), what.flaky.has_value(),
+    return std::tuple(!is_current(), !record->is_open(), what.simulated, what.flaky.has_value(),
                       rank_of(what.severity), !what.witness, what.ops, record->found_at);
   }
 };

@@ -46,11 +46,12 @@ void check_libtorch() {
     return version.substr(0, version.find('+'));
   };
   if (release(found) != release(kBuiltForTorch)) {
-    throw EnvironmentError(
-        fmt::format("this stridefuzz was built for PyTorch {}, but {} holds {}. Build it again "
-                    "(make, or pip install --no-build-isolation); "
-                    "or keep {} there, and check the other with --python",
-                    kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
+    throw EnvironmentError(fmt::format(
+        "this stridefuzz was built for PyTorch {}, but {} holds {}. Build it again, with "
+        "`make` or with `pip install --no-build-isolation --no-deps --no-cache-dir "
+        "--force-reinstall` and the URL or folder of its source; "
+        "or keep {} there, and check the other with --python",
+        kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
   }
 }
 
@@ -64,7 +65,8 @@ std::unique_ptr<Worker> start_engine(const Setup& setup) {
   variables["GLIBC_TUNABLES"] = from_environment("GLIBC_TUNABLES", kAllocatorTuning);
   // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
   return std::make_unique<Worker>(
-      Command{engine_binary(), setup.has_native() ? setup.device : "cpu"}, variables, setup.limits);
+      Command{engine_binary(), setup.has_native() && setup.may_use_gpu() ? setup.device : "cpu"},
+      variables, setup.limits);
 }
 
 }  // namespace
@@ -72,18 +74,16 @@ std::unique_ptr<Worker> start_engine(const Setup& setup) {
 EngineClient::EngineClient(Setup setup) : setup_(std::move(setup)), worker_(start_engine(setup_)) {}
 
 Environment EngineClient::environment() {
-  const Json& greeting = worker_->greeting();
-  const std::string why_no_cuda = greeting.at("why_no_cuda");
-  if (setup_.device == "cuda" && !why_no_cuda.empty()) {
-    throw EnvironmentError("--device cuda: the native pipeline sees no CUDA device: " +
-                           why_no_cuda);
-  }
-  return {greeting.at("torch"), why_no_cuda.empty() ? "cuda" : "cpu", setup_.limits.timeout,
-          setup_.limits.memory_mb};
+  return {worker_->greeting().at("torch"), why_not_on_cuda().empty() ? "cuda" : "cpu",
+          setup_.limits.timeout, setup_.limits.memory_mb};
+}
+
+std::string EngineClient::why_not_on_cuda() {
+  if (setup_.device == kMockDevice) return "its kernels do not run on the mock GPU";
+  return worker_->greeting().at("why_no_cuda");
 }
 
 void EngineClient::run_canary() {
-  environment();
   const Report report = run_with(parse_program(kNativeCanary), {"dropped-mutation"});
   if (const std::optional<std::string> why = why_canary_missed(report, Target::in_engine())) {
     throw EnvironmentError(*why);
@@ -105,7 +105,8 @@ std::vector<Generated> EngineClient::generate(Order order) {
 }
 
 std::string EngineClient::describe(const Program& program) {
-  environment();
+  if (const std::string why = why_not_on_cuda(); is_cuda(setup_.device) && !why.empty())
+    throw NoDevice("the native pipeline sees no CUDA device: " + why);
   const auto answer = worker_->ask({{"describe", program}, {"faults", setup_.faults}});
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the engine died: " + death->detail);
@@ -120,7 +121,15 @@ Report EngineClient::run(const Program& program, const Target& /*target*/) {
 }
 
 Report EngineClient::run_with(const Program& program, const std::vector<std::string>& faults) {
-  return worker_->run({{"run", program}, {"faults", faults}});
+  Report report = worker_->run({{"run", program}, {"faults", faults}});
+  report.device = environment().device;
+  return report;
+}
+
+bool EngineClient::is_rejected_by_cpu(const Program& program, const Target& /*target*/) {
+  return why_not_on_cuda().empty() &&
+         has_rejection(
+             worker_->run({{"run", program}, {"faults", setup_.faults}, {"on_cpu", true}}));
 }
 
 }  // namespace stridefuzz

@@ -13,8 +13,10 @@ class EngineClient final : public Runner {
   // Starts the worker, without waiting for it.
   explicit EngineClient(Setup setup);
 
-  // Throws EnvironmentError if the worker does not start, or lacks the device.
+  // Throws EnvironmentError if the worker does not start.
   Environment environment();
+  // Empty if the native pipeline runs there.
+  std::string why_not_on_cuda();
   // Throws EnvironmentError unless the native pipeline shows a fault that is switched on for this.
   void run_canary();
 
@@ -23,6 +25,9 @@ class EngineClient final : public Runner {
   std::string describe(const Program& program);
 
   Report run(const Program& program, const Target& target) override;
+  bool is_rejected_by_cpu(const Program& program, const Target& target) override;
+  // Lets go of the GPU until the next program.
+  void forget() { worker_->retire(); }
 
  private:
   Report run_with(const Program& program, const std::vector<std::string>& faults);

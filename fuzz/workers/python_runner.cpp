@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "fuzz/os/errors.h"
+#include "fuzz/os/gpus.h"
 #include "fuzz/os/paths.h"
 #include "generators/op_table.h"
 #include "program/operators.h"
@@ -69,7 +70,8 @@ void PythonRunner::start_worker() {
   scratch_.trim();
   Command command{setup_.python, python_launcher(), "worker", setup_.device};
   command.insert(command.end(), setup_.imports.begin(), setup_.imports.end());
-  Variables variables = scratch_.variables();
+  Variables variables = scratch_.variables(setup_.device);
+  if (setup_.device == kMockDevice) variables.merge(variables_for_mock_gpu());
   variables.insert(setup_.variables.begin(), setup_.variables.end());
   worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
 }
@@ -81,23 +83,29 @@ Environment PythonRunner::environment() {
   }
   if (!std::exchange(knows_operators_, true)) learn_operators(greeting.at("operators").dump());
   const std::string version = greeting.at("torch");
-  const bool has_cuda = greeting.at("cuda");
-  if (setup_.device == "cuda" && !has_cuda) {
-    throw EnvironmentError(
-        fmt::format("--device cuda: PyTorch {} in {} sees no CUDA device", version, setup_.python));
+  const std::string found = greeting.at("device");
+  if (is_cuda(setup_.device) && !is_cuda(found)) {
+    throw NoDevice(fmt::format("--device {}: PyTorch {} in {} sees no CUDA device: {}",
+                               setup_.device, version, setup_.python,
+                               greeting.at("why_no_cuda").get<std::string>()));
   }
-  const bool uses_cuda = has_cuda && (setup_.device == "cuda" || case_.recordings.empty() ||
-                                      case_.recordings[0].device != "cpu");
-  return {
-      version,       uses_cuda ? "cuda" : "cpu", setup_.limits.timeout,  setup_.limits.memory_mb,
-      case_.prelude, greeting.at("imports"),     greeting.at("versions")};
+  const bool follows_case = !is_cuda(setup_.device) && !case_.recordings.empty();
+  return {version,
+          follows_case && case_.recordings[0].device == "cpu" ? "cpu" : found,
+          setup_.limits.timeout,
+          setup_.limits.memory_mb,
+          case_.prelude,
+          greeting.at("imports"),
+          greeting.at("versions")};
 }
 
 const std::string& PythonRunner::why_lacking(const Target& target) {
   if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
     return told->second;
   }
-  return why_lacking_[target.label()] = objection("why_unavailable", target, {});
+  const bool is_idle = target.pipeline->checks_eager && environment().device == kMockDevice;
+  return why_lacking_[target.label()] = is_idle ? "it compares values, and the mock GPU has none"
+                                                : objection("why_unavailable", target, {});
 }
 
 std::string PythonRunner::why_lacking(const CompilerOptions& options) {
@@ -124,6 +132,9 @@ std::string PythonRunner::objection(const char* question, const Target& target,
 Lacks PythonRunner::lacks() {
   environment();
   Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}, {"attributes", attributes_used()}})};
+  const auto runs_inductor = [](const Target& x) { return x.pipeline->takes_options(); };
+  lacks.abilities =
+      reply_to(*worker_, {{"abilities", std::ranges::any_of(setup_.targets, runs_inductor)}});
   if (const std::string why = why_lacking(setup_.options); !why.empty())
     throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
@@ -141,8 +152,10 @@ void PythonRunner::run_canary(const Target& target) {
   if (target.is_eager() || !passed_canary_.insert(target.pipeline).second) return;
   const Request request =
       target.pipeline->exposes_nodes()
-          ? Request{to_python(canary_for(*target.pipeline), environment().device), target}
-          : Request{.target = target, .is_canary = true};
+          ? Request{to_python(canary_for(*target.pipeline), device()), target}
+          : Request{.source = fmt::format("make_inputs = inputs_on('{}')", device()),
+                    .target = target,
+                    .is_canary = true};
   const std::optional<std::string> why = why_canary_missed(ask(request), target);
   if (!why) return;
   if (!target.pipeline->is_simulated_on(environment().device)) throw EnvironmentError(*why);
@@ -154,7 +167,7 @@ void PythonRunner::run_canary(const Target& target) {
 
 const std::vector<std::string>& PythonRunner::source_of(const Target& target,
                                                         SourceOptions options) {
-  options.device = environment().device;
+  options.device = device();
   if (sources_.size() > kMostSourcesKept) sources_.clear();
   const auto [source, is_new] = sources_.try_emplace(
       fmt::format("{} {} {} {} {} {} {} {}", target.label(), options.one_binding,
@@ -165,7 +178,11 @@ const std::vector<std::string>& PythonRunner::source_of(const Target& target,
 }
 
 PythonRunner::Request PythonRunner::request_for(const Program& program, const Target& target) {
-  const std::string device = environment().device;
+  return request_for(program, target, device());
+}
+
+PythonRunner::Request PythonRunner::request_for(const Program& program, const Target& target,
+                                                const std::string& device) {
   return {.source = to_python(program, device) + define_recorded_program(program, device),
           .target = target,
           .backward = program.has_backward(),
@@ -177,6 +194,13 @@ Report PythonRunner::run(const Program& program, const Target& target) {
   return ask(request_for(program, target));
 }
 
+bool PythonRunner::is_rejected_by_cpu(const Program& program, const Target& /*target*/) {
+  if (!is_cuda(device())) return false;
+  Request request = request_for(program, Target::eager(), "cpu");
+  request.is_to_be_rejected = false;
+  return has_rejection(ask(request));
+}
+
 Report PythonRunner::run_without(const CompilerStep& step, const Program& program,
                                  const Target& target) {
   Request request = request_for(program, target);
@@ -186,7 +210,7 @@ Report PythonRunner::run_without(const CompilerStep& step, const Program& progra
 
 Report PythonRunner::run_steps(const Program& program, const Target& target,
                                const Suspects& suspects) {
-  return ask({to_python(program, environment().device), target, suspects.backward, {}, suspects});
+  return ask({to_python(program, device()), target, suspects.backward, {}, suspects});
 }
 
 Report PythonRunner::run_case(const Program& outline, const std::string& addition,
@@ -248,6 +272,7 @@ Report PythonRunner::ask(const Request& request) {
     report = worker_->run(std::move(json), timeout);
   }
   refuse_full_disk(report);
+  report.device = environment().device;
   return report;
 }
 
@@ -275,8 +300,9 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
   const auto time = std::chrono::ceil<std::chrono::seconds>(
       setup_.limits.timeout * target.pipeline->timeout_factor + std::chrono::minutes(1));
   // Importing the compiler may start CUDA, after which a process cannot fork.
-  const bool prepares =
-      target.pipeline->is_compiler() && !worker_->greeting().at("cuda").get<bool>();
+  const bool prepares = target.pipeline->is_compiler() && worker_->greeting().at("device") == "cpu";
+  // A new one holds no context until it runs a program.
+  if (is_gpu_exclusive()) worker_->retire();
   const Json request{
       {"confirm",
        {{"path", std::filesystem::absolute(repro).string()},
@@ -304,7 +330,7 @@ CodeCensus PythonRunner::code_census() { return reply_to(*worker_, {{"census", t
 RegisteredPatterns PythonRunner::patterns() {
   worker_->retire();  // They are registered once in a process, and that has to be watched.
   const auto answer =
-      worker_->ask({{"patterns", environment().device}},
+      worker_->ask({{"patterns", device()}},
                    setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
   if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
   return std::get<Json>(answer);

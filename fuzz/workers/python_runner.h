@@ -16,6 +16,7 @@ namespace stridefuzz {
 struct Lacks {
   std::map<std::string, std::string> targets;  // By label: why not.
   std::set<std::string> ops;                   // Of those in the operator table.
+  std::vector<std::string> abilities;          // Of ours, since a private API is not there.
 };
 
 struct CaseFile {
@@ -46,8 +47,10 @@ class PythonRunner final : public Runner {
   // Starts the worker, without waiting for it.
   explicit PythonRunner(Setup setup);
 
-  // Throws EnvironmentError if the worker does not start, or lacks the device.
+  // Throws EnvironmentError if the worker does not start, and NoDevice.
   Environment environment();
+  // Whether only one process at a time can use it.
+  bool is_gpu_exclusive() { return worker_->greeting().at("is_exclusive"); }
   // Of the setup's targets. Throws UsageError for an unknown backend or option.
   Lacks lacks();
   // Empty if this PyTorch has it.
@@ -59,6 +62,8 @@ class PythonRunner final : public Runner {
   // of a canary.
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
+
+  bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
   // Lists Inductor's steps in each run. It leaves out `step`, if that is one of them.
   Report run_without(const CompilerStep& step, const Program& program, const Target& target);
@@ -95,6 +100,8 @@ class PythonRunner final : public Runner {
   const std::vector<std::string>& source_of(const Target& target, SourceOptions options);
   std::string objection(const char* question, const Target& target, const CompilerOptions& options);
   Request request_for(const Program& program, const Target& target);
+  Request request_for(const Program& program, const Target& target, const std::string& device);
+  std::string device() { return tensor_device(environment().device); }
   Report ask(const Request& request);
 
   Setup setup_;

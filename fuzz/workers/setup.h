@@ -16,7 +16,7 @@ struct Limits {
 struct Setup {
   std::vector<Target> targets;
   std::string python;
-  std::string device = "auto";  // Or "cpu", or "cuda".
+  std::string device = "auto";  // Or one of program/device.h.
   Limits limits;
   std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
   std::vector<std::string> faults;   // To switch on in the native pipeline.
@@ -25,6 +25,7 @@ struct Setup {
   bool names_pipelines = false;  // They were asked for by name, so each has to compare something.
   bool trusts_merged = false;    // Repros that came in another folder's database may be run.
 
+  bool may_use_gpu() const { return device == "auto" || device == "cuda"; }
   bool has_native() const { return std::ranges::count(targets, Target::in_engine()) > 0; }
 };
 

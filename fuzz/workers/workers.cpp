@@ -10,14 +10,31 @@
 namespace stridefuzz {
 
 Workers::Workers(Setup setup) : setup_(std::move(setup)) {
-  for (const Target& target : setup_.targets) runner_for(target);
+  const std::vector<Target> chosen = setup_.targets;
+  for (const Target& target : chosen) runner_for(target);
   if (python_) lacks_ = python_->lacks();
-  if (engine_) engine_->run_canary();
+  if (const std::string why = engine_ ? why_no_native() : ""; !why.empty()) {
+    if (!python_) throw NoDevice("the native pipeline " + why);
+    lacks_.targets[Target::in_engine().label()] = "it " + why;
+    std::erase(setup_.targets, Target::in_engine());
+    engine_.emplace(setup_);  // This one leaves the GPU alone.
+    setup_.targets = chosen;
+  } else if (engine_) {
+    engine_->run_canary();
+  }
   if (lacks_.targets.size() == setup_.targets.size()) {
     const auto& [label, why] = *lacks_.targets.begin();
     throw EnvironmentError(
         fmt::format("nothing can be checked: there is no {}, since {}", label, why));
   }
+}
+
+// A campaign has one device, so it is not to run on the CPU beside pipelines on a GPU.
+std::string Workers::why_no_native() {
+  if (!is_cuda(python_ ? python_->environment().device : setup_.device)) return "";
+  if (python_ && python_->is_gpu_exclusive()) return "would need the exclusive GPU for itself";
+  const std::string why = engine_->why_not_on_cuda();
+  return why.empty() ? "" : "sees no CUDA device: " + why;
 }
 
 EngineClient& Workers::engine() { return engine_ ? *engine_ : engine_.emplace(setup_); }
@@ -30,7 +47,9 @@ Runner& Workers::runner_for(const Target& target) {
 }
 
 Environment Workers::environment(const Target& target) {
-  return target.pipeline->is_in_engine() ? engine().environment() : python().environment();
+  const bool is_native =
+      target.pipeline->is_in_engine() && !lacks_.targets.contains(target.label());
+  return is_native ? engine().environment() : python().environment();
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {
@@ -38,6 +57,7 @@ bool Workers::confirms(const std::filesystem::path& repro, const Target& target)
   Command command = native_replay_options(setup_, environment(target));
   command.insert(command.begin(),
                  {own_folder() / "stridefuzz", "replay", std::filesystem::absolute(repro)});
+  if (is_cuda(environment(target).device)) engine().forget();  // The GPU may be exclusive.
   const Transcript said =
       run_to_end(command, setup_.limits.timeout + std::chrono::minutes(2), setup_.variables);
   return said.ending == "exit code 1" &&
@@ -45,7 +65,13 @@ bool Workers::confirms(const std::filesystem::path& repro, const Target& target)
 }
 
 Report Workers::run(const Program& program, const Target& target) {
+  const auto lack = lacks_.targets.find(target.label());
+  if (lack != lacks_.targets.end()) return {{Run{.error = Error{kLacking, lack->second}}}};
   return runner_for(target).run(program, target);
+}
+
+bool Workers::is_rejected_by_cpu(const Program& program, const Target& target) {
+  return runner_for(target).is_rejected_by_cpu(program, target);
 }
 
 Report Workers::run_steps(const Program& program, const Target& target, const Suspects& suspects) {

@@ -28,9 +28,11 @@ class Workers final : public Runner {
 
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
+  bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
  private:
   Runner& runner_for(const Target& target);
+  std::string why_no_native();
 
   Setup setup_;
   std::optional<PythonRunner> python_;

@@ -87,6 +87,7 @@ Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
   Verdicts cleared;
   for (const Program& program : programs) {
     cleared.push_back(Verdict{.outputs = program.outputs.size() * program.bindings.size()});
+    count_mock_values(*cleared.back(), report, target);
   }
   for (const Run& run : report.runs) {
     const auto [mismatches, uses] = compare(run, target);

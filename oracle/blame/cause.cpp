@@ -44,6 +44,7 @@ std::string id_of(const Cause& cause) {
   for (const std::string& option : cause.options)
     add_if(true, option.substr(option.rfind('.') + 1));
   add_if(!cause.variant.empty(), cause.variant);
+  add_if(cause.on_cuda, "cuda");
   std::ranges::replace(id, ':', '.');  // Of backend:NAME. An id is a file's name, and one word.
   return id;
 }

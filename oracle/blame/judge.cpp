@@ -8,9 +8,16 @@ namespace stridefuzz {
 namespace {
 
 Verdict verdict_of_death(Runner& runner, const Program& program, const Target& target,
-                         const Death& death) {
+                         const Report& report) {
+  const Death& death = *report.death;
+  if (death.side == Side::eager && runner.is_rejected_by_cpu(program, target)) {
+    const Error assertion{"DeviceSideAssert", "the CPU rejects it too", death.phase, death.call};
+    return status_of({{Run{.invalid = assertion}}}, target, program);
+  }
   const Mismatch mismatch = mismatch_of(death);
-  Hit hit{.cause = {.kind = mismatch.kind, .signature = mismatch.signature},
+  Hit hit{.cause = {.kind = mismatch.kind,
+                    .signature = mismatch.signature,
+                    .on_cuda = is_cuda(report.device)},
           .target = death.side == Side::eager ? Target::eager() : target,
           .phase = death.phase,
           .call = death.call,
@@ -85,6 +92,8 @@ Verdict status_of(const Report& report, const Target& target, const Program& pro
     if (run.error && run.error->type == kLacking) {
       return {.status = skipped, .exempted = {{Exemption::lacking, "", run.error->message}}};
     }
+    if (run.error && run.error->type == kBeyondMock)
+      return {.status = lost, .exempted = {exempted(Exemption::beyond_mock, *run.error)}};
     const Comparison comparison = compare(run, target, program);
     statuses.insert(status_of(run, comparison));
     count_outputs(verdict, run, comparison, program);
@@ -94,7 +103,14 @@ Verdict status_of(const Report& report, const Target& target, const Program& pro
   }
   // It is compared if it is under any binding.
   if (!statuses.empty()) verdict.status = *statuses.begin();
+  count_mock_values(verdict, report, target);
   return verdict;
+}
+
+void count_mock_values(Verdict& verdict, const Report& report, const Target& target) {
+  if (report.device != kMockDevice || !target.pipeline->has_values) return;
+  verdict.exempted.push_back({Exemption::mock_values});
+  verdict.unjudged_outputs = verdict.outputs;
 }
 
 std::optional<Verdict> unpromised(const Program& program, const Target& target) {
@@ -112,7 +128,7 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
   // A kernel that checks an index may well abort, which is its way to reject the call.
   if (report.death && report.death->side == Side::pipeline && has_mark(program, &Marks::rejected))
     return verdict;
-  if (report.death) return verdict_of_death(runner, program, target, *report.death);
+  if (report.death) return verdict_of_death(runner, program, target, report);
   std::vector<Mismatch> blamed;
   for (size_t binding = 0; binding < report.runs.size(); ++binding) {
     const Run& run = report.runs[binding];
@@ -127,6 +143,7 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
     if (std::ranges::all_of(failed.mismatches, is_blamed)) continue;
     const auto start = std::chrono::steady_clock::now();
     for (Hit& hit : blame(runner, failed)) {
+      hit.cause.on_cuda = is_cuda(report.device);
       if (std::ranges::count(verdict.hits, hit.cause, &Hit::cause) == 0) {
         hit.program = program;
         hit.eager = verdict.eager;

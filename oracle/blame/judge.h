@@ -78,6 +78,8 @@ STRIDEFUZZ_ENUM(Verdict::Status, lost, compared, refused, skipped, invalid, unre
 
 // What there was to compare. The verdict has no hits.
 Verdict status_of(const Report& report, const Target& target, const Program& program = {});
+// If the report is from the mock GPU, none of the verdict's outputs had its values judged.
+void count_mock_values(Verdict& verdict, const Report& report, const Target& target);
 // For a program that the pipeline makes no promise about.
 std::optional<Verdict> unpromised(const Program& program, const Target& target);
 

@@ -30,6 +30,8 @@ const Refusal* refusal_of(const Difference& x) {
   return found == refusals.end() ? nullptr : &*found;
 }
 
+bool needs_real_gpu(const Difference& x) { return x.mismatch.signature.error_type == kBeyondMock; }
+
 bool is_refused(const Difference& x) { return refusal_of(x) != nullptr; }
 
 // It is the tracer's fault if it brings such an operator into a backward that eager runs.
@@ -219,6 +221,11 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docstrings of torch.func.functionalize and make_fx"},
       {nothing_compiled, values, "torch.compile left the whole program to eager",
        "torch.compiler.disable, and Dynamo's rules for skipping a frame"},
+
+      // On the mock GPU.
+      {beyond_mock, values, "the mock GPU has no cuDNN, cuSOLVER or cuSPARSE, and no values to read back",
+       "", needs_real_gpu},
+      {mock_values, values, "the mock GPU computes no values"},
 
       // Errors.
       {refused, values, "the pipeline declines on purpose", "named in pipelines/refusals.cpp", is_refused},

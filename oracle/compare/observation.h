@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipelines/pipeline.h"
+#include "program/device.h"
 #include "program/json.h"
 #include "program/program.h"
 
@@ -74,6 +75,8 @@ struct Values {
 
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
 inline constexpr const char* kLacking = "Lacking";
+// The same for a run that needed what the mock GPU does not have.
+inline constexpr const char* kBeyondMock = "BeyondMock";
 
 // A place in Python source. A file of PyTorch's own is named from "torch/" on.
 struct Place {
@@ -200,7 +203,15 @@ struct Death {
 struct Report {
   std::vector<Run> runs;
   std::optional<Death> death;
+  std::string device = "cpu";
 };
+
+// Whether eager raised, and for another reason than a kernel that this device lacks.
+inline bool has_rejection(const Report& report) {
+  return std::ranges::any_of(report.runs, [](const Run& run) {
+    return run.invalid && run.invalid->type != "NotImplementedError";
+  });
+}
 
 // The part of a program that is to be tried step by step.
 struct Suspects {
@@ -220,6 +231,11 @@ class Runner {
   virtual Report run_steps(const Program& /*program*/, const Target& /*target*/,
                            const Suspects& /*suspects*/) {
     return {};
+  }
+  // Whether the target runs on a GPU, and eager raises on the CPU. A GPU has no such error for an
+  // index that is out of range: a kernel asserts, which costs the worker.
+  virtual bool is_rejected_by_cpu(const Program& /*program*/, const Target& /*target*/) {
+    return false;
   }
 };
 

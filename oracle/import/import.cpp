@@ -126,7 +126,11 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
     input.subclass = given.is_subclass;
     if (given.among.empty() || !input.shares.empty()) continue;
     input.positive = false;
-    for (const std::string& number : given.among) input.among.push_back(std::stod(number));
+    const bool holds_fractions = is_differentiable(input.dtype) || is_float8(input.dtype);
+    for (const std::string& number : given.among) {
+      input.among.push_back(holds_fractions ? Arg(std::strtod(number.c_str(), nullptr))
+                                            : Arg(int64_t{std::stoll(number)}));
+    }
   }
 
   std::vector<Program> versions;

@@ -45,6 +45,7 @@ class Minimiser {
     if (best_.evidence) {
       least_distance_ = std::min(best_.evidence->distance / 2, kPlainlyWrong);
     }
+    needs_gpu_ = runner_.is_rejected_by_cpu(best_.program, best_.target);
     if (is_flaky()) tries_ = kTriesIfFlaky;
     if (const auto direct = best_.direct_call) adopt(tidied(*direct), best_.target);
     for (bool changed = true; changed;) {
@@ -110,7 +111,8 @@ class Minimiser {
           program.options != best_.program.options) {
         continue;
       }
-      if (judge(runner_, program, Target::eager()).status == Verdict::Status::compared) {
+      if (!may_assert(program) &&
+          judge(runner_, program, Target::eager()).status == Verdict::Status::compared) {
         valid.push_back(program);
       }
     }
@@ -119,6 +121,10 @@ class Minimiser {
     for (size_t i = 0; i < valid.size(); ++i) {
       if (cleared[i]) tried_.insert(key_of(valid[i], target));
     }
+  }
+
+  bool may_assert(const Program& candidate) {
+    return !needs_gpu_ && runner_.is_rejected_by_cpu(candidate, best_.target);
   }
 
   static std::string key_of(const Program& program, const Target& target) {
@@ -139,7 +145,7 @@ class Minimiser {
     program.expected.clear();
     if (!tried_.insert(key_of(program, target)).second) return false;
     best_.is_minimal = best_.is_minimal && may_go_on_();
-    if (!best_.is_minimal) return false;
+    if (!best_.is_minimal || may_assert(program)) return false;
     ++best_.minimising.checks;
     Verdict verdict = judge(runner_, program, target);
     for (int i = 1;
@@ -178,6 +184,7 @@ class Minimiser {
   double least_distance_ = 0;
   int tries_ = 1;
   bool is_structure_minimal_ = false;
+  bool needs_gpu_ = false;  // So the CPU's errors say nothing about a candidate.
 };
 
 }  // namespace

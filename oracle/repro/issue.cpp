@@ -61,7 +61,11 @@ std::string write_issue(const Finding& finding, const Environment& environment) 
         "The harm shows only to a program that observes an intermediate's layout, which PyTorch "
         "documents as a caveat of `torch.compile`.\n\n";
   }
-  if (finding.is_simulated) {
+  if (environment.device == kMockDevice) {
+    text +=
+        "**This is simulated: no GPU has run it.** PyTorch's CUDA build ran on a mock driver, "
+        "whose kernels do nothing. Please confirm it on a GPU before you file it.\n\n";
+  } else if (finding.is_simulated) {
     text +=
         "**This is simulated: no GPU has run it.** Inductor lowered for an H100, and Triton's "
         "interpreter ran the kernels. Please confirm it on a GPU before you file it.\n\n";

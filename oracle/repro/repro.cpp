@@ -114,6 +114,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"is_integer", evidence.tolerance == 0},
           {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
           {"is_simulated", pipeline.is_simulated_on(environment.device)},
+          {"on_gpu", is_cuda(environment.device)},
           {"ends_process", is_fatal(evidence.kind)},
           {"exhausts_memory", evidence.signature.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},
@@ -153,31 +154,35 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
   options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
   options.inputs = needs_copies ? "copies" : "inputs";
-  options.device = environment.device;
+  options.device = tensor_device(environment.device);
   auto [pipeline, run] = source_for_repro(finding.target, options);
   Holes holes = holes_of_observe(finding);
   holes.merge(holes_of_main(finding, environment, needs_copies));
   holes["run_pipeline"] = run;
-  PythonSource script = fill_template(embedded::script_py, holes);
-  script.imports.merge(pipeline.imports);
   // The user's own source goes first, where a __future__ import must stand.
   const std::string preface = (is_case_file                             ? finding.case_source
                                : has_custom_op || finding.needs_prelude ? environment.prelude
                                                                         : "") +
                               environment.imports;
+  // That source may start CUDA, after which a process cannot fork.
+  holes["start_method"] =
+      is_cuda(environment.device) && !preface.empty() ? R"("spawn")" : R"("fork")";
+  PythonSource script = fill_template(embedded::script_py, holes);
+  script.imports.merge(pipeline.imports);
   return fmt::format(
-      "# {}.\n# Seen with PyTorch {} on {}. Exits 1 while the bug is there. "
+      "# {}.\n{}{} on {}. Exits 1 while the bug is there. "
       "({}{}{}{}\n{}{}\n\n{}{}{}",
-      finding.title, environment.torch_version,
-      finding.is_simulated ? "a simulated GPU" : environment.device, kReproMark,
-      kReproFormatVersion, kReproIdMark, finding.id, preface.empty() ? "" : preface + "\n\n",
-      import_lines(script.imports),
-      is_case_file ? "" : to_python(program, environment.device) + "\n\n", pipeline.body,
-      script.body);
+      finding.title, kReproSeenMark, environment.torch_version,
+      finding.target.pipeline->is_simulated_on(environment.device) ? "a simulated GPU"
+                                                                   : environment.device,
+      kReproMark, kReproFormatVersion, kReproIdMark, finding.id,
+      preface.empty() ? "" : preface + "\n\n", import_lines(script.imports),
+      is_case_file ? "" : to_python(program, options.device) + "\n\n", pipeline.body, script.body);
 }
 
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment) {
-  if (!finding.is_simulated || !finding.case_source.empty()) return std::nullopt;
+  if (!finding.target.pipeline->is_simulated_on(environment.device) || !finding.case_source.empty())
+    return std::nullopt;
   environment.device = "cuda";
   const CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.program.options);
   return write_repro(finding, environment) +

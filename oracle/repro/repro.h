@@ -18,13 +18,16 @@ inline constexpr std::string_view kReproMark = "stridefuzz repro ";
 // and before the finding's id.
 inline constexpr std::string_view kReproIdMark = ") Finding: ";
 
+// Its second line begins with this, the version of PyTorch, " on ", the device and a full stop.
+inline constexpr std::string_view kReproSeenMark = "# Seen with PyTorch ";
+
 // A repro's exit code where something else goes wrong first. `git bisect run` skips on it.
 inline constexpr int kReproCannotTell = 125;
 
 // Where a finding was made.
 struct Environment {
   std::string torch_version;
-  std::string device = "cpu";
+  std::string device = "cpu";  // See program/device.h.
   std::chrono::milliseconds timeout{};
   int64_t memory_limit_mb = 0;
   std::string prelude;                // The source that defines a case file's custom operators.
@@ -35,7 +38,8 @@ struct Environment {
 // A script that imports only torch and the standard library, and is also a case file.
 std::string write_repro(const Finding& finding, const Environment& environment);
 
-// For a simulated finding: the same on a real GPU. A case as it is written has none.
+// For a finding of a pipeline's simulator: the same on a real GPU. A case as it is written has
+// none.
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment);
 
 // A bug report in Markdown, under the headings of PyTorch's template for torch.compile.

@@ -30,6 +30,8 @@ def observe(fn: Any, inputs: Any) -> Any:
     elif hole.backward:
         roots, tangents = zip(*[p for p in zip(y, hole.make_tangents(*y)) if p[1] is not None])
         grads = torch.autograd.grad(roots, hole.sources, tangents, **hole.grad_options)
+    if hole.on_gpu and hole.raises:
+        torch.cuda.synchronize()  # a kernel's error comes late
     return hole.observed
 
 
@@ -46,9 +48,11 @@ if hole.ends_process:
                 for inputs in hole.make_inputs():
                     hole.run_pipeline()
                     print(hole.actual)
+        if hole.on_gpu:
+            torch.cuda.synchronize()  # it raises if a kernel has killed the context
 
     if __name__ == "__main__":
-        child = multiprocessing.get_context("fork").Process(target=run)
+        child = multiprocessing.get_context(hole.start_method).Process(target=run)
         child.start()
         child.join(hole.timeout)
         outcome = "hangs" if child.is_alive() else f"exit code {child.exitcode}"
@@ -70,6 +74,8 @@ elif hole.accepts:
                 sys.exit(hole.verdict)
 else:
     if __name__ == "__main__":
+        if hole.on_gpu and hole.wrong_values:
+            torch.backends.cudnn.allow_tf32 = False  # its rounding depends on the layout
         if hole.compiler_raises:
             torch._dynamo.config.suppress_errors = False
         try:

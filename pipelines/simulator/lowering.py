@@ -208,20 +208,20 @@ def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: Lis
         raise SimulatorLimit(f"an operator that stands in for the GPU's raises: {error}") from None
 
 
-def driver_complaint() -> Any:
-    """The arguments of the error that a real tensor on the GPU gives. It has no type of its own."""
-    try:
-        with patched(absent_gpu()), _disable_current_modes():
-            torch.zeros((), device=GPU)
-    except RuntimeError as error:
-        return error.args
-    return None
+def driver_complaints() -> Any:
+    """The arguments of the errors that a real use of the GPU gives. They have no type of their own."""
+    for use in (torch._C._cuda_init, lambda: torch.zeros((), device=GPU)):
+        try:
+            with patched(absent_gpu()), _disable_current_modes():
+                use()
+        except RuntimeError as error:
+            yield error.args
 
 
 def needs_real_gpu(error: Any) -> bool:
     return error is not None and (
         isinstance(error, (SimulatorLimit, torch.AcceleratorError))
-        or (type(error) is RuntimeError and error.args == driver_complaint())
+        or (type(error) is RuntimeError and error.args in driver_complaints())
         or needs_real_gpu(error.__context__)
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import shlex
 import tempfile
 from pathlib import Path
@@ -25,16 +26,26 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
     return ProgramFile.from_parent(parent, path=file_path) if file_path.suffix == ".sfz" else None
 
 
-def replay_all(session: pytest.Session) -> dict[str, ElementTree.Element]:
+def replay_all(session: pytest.Session, folder: Path) -> dict[str, ElementTree.Element]:
     """In one command, since importing PyTorch takes longer than a program does."""
     paths = [item.path for item in session.items if isinstance(item, ProgramTest)]
     options = session.config.getoption("stridefuzz") or session.config.getini("stridefuzz")
-    with tempfile.TemporaryDirectory() as folder:
-        junit = Path(folder, "junit.xml")
-        done = command.run("replay", *paths, "--junit", junit, *shlex.split(options))
+    junit = folder / "stridefuzz.xml"
+    with (folder / "stridefuzz.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         if not junit.exists():
-            pytest.fail(done.stderr, pytrace=False)
-        return {case.attrib["name"]: case for case in ElementTree.parse(junit).iter("testcase")}
+            done = command.run("replay", *paths, "--junit", junit, *shlex.split(options))
+            if not junit.exists():
+                pytest.fail(done.stderr, pytrace=False)
+    return {case.attrib["name"]: case for case in ElementTree.parse(junit).iter("testcase")}
+
+
+def verdicts_in(session: pytest.Session) -> dict[str, ElementTree.Element]:
+    if hasattr(session.config, "workerinput"):
+        # The workers of xdist have their folders in one, and the first replays for all.
+        return replay_all(session, Path(session.config.option.basetemp).parent)
+    with tempfile.TemporaryDirectory() as folder:
+        return replay_all(session, Path(folder))
 
 
 class ProgramFile(pytest.File):
@@ -45,11 +56,11 @@ class ProgramFile(pytest.File):
 class ProgramTest(pytest.Item):
     def runtest(self) -> None:
         if VERDICTS not in self.session.stash:
-            self.session.stash[VERDICTS] = replay_all(self.session)
+            self.session.stash[VERDICTS] = verdicts_in(self.session)
         case = self.session.stash[VERDICTS][str(self.path)]
-        status, outcome = case.attrib["status"], case[0].tag
-        words = f"{status}: {case[0].text}"
-        if outcome in ("failure", "error"):
+        status, _, details = (case[0].text or "").partition("\n")
+        words = f"{status}: {details}"
+        if case[0].tag in ("failure", "error"):
             pytest.fail(words, pytrace=False)
         if status == "fixed":
             pytest.fail(f"[XPASS(strict)] {words}; remove the line that names it", pytrace=False)

@@ -50,8 +50,11 @@ def test_the_plugin_makes_strict_xfails_of_known_findings(tmp_path, monkeypatch)
     for name, parts in entries.items():
         write_program(tmp_path / f"{name}.sfz", PLANTED.format(*parts))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
-    options = ["-p", "stridefuzz.pytest_plugin", "--stridefuzz=--pipeline decomp"]
+    counter = tmp_path / "counter.py"
+    counter.write_text("with open('replays', 'a') as file: file.write('x')")
+    options = ["-n2", "-p", "stridefuzz.pytest_plugin", f"--stridefuzz=--pipeline decomp --import {counter}"]
     command = [sys.executable, "-m", "pytest", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "2 failed, 1 passed, 1 xfailed" in done.stdout
     assert "[XPASS(strict)] fixed" in done.stdout
+    assert (tmp_path / "replays").read_text() == "x"

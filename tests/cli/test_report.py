@@ -97,6 +97,7 @@ def test_messages_and_notes_stay_text(folder, show, tmp_path):
     expect(page.locator("img, a[href^=javascript]")).to_have_count(0)
     assert page.title() == "stridefuzz: copy"
     junit = ElementTree.parse(copy / "junit.xml")
+    assert all(set(x.attrib) == {"classname", "name", "time"} for x in junit.iter("testcase"))
     failure = junit.find("testcase[@name='tanh-stride-meta']/failure")
     assert failure.text.startswith(MARKUP[:-1])
     assert r"\<img" in (copy / "report.md").read_text()

@@ -28,7 +28,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=10000
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 DAEMONS = """
@@ -99,6 +99,22 @@ def test_four_shards_with_one_killed_and_requeued_give_one_report(tmp_path, on_c
     with sqlite3.connect(out / "campaign.db") as database:
         assert database.execute("SELECT count(*) FROM runs").fetchone() == (5,)
     assert all(id in (out / "report.html").read_text() for id in ids)
+
+
+def test_the_merge_gets_only_the_options_that_concern_it(tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text('#!/bin/sh\necho "$@" >> "$0.log"\necho 7\n')
+    (tmp_path / "sinfo").write_text("#!/bin/sh\necho 64000\n")
+    for name in ("sbatch", "sinfo"):
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    given = ["--array=0-1%1", "--gpus", "1", "--dependency=afterok:5", "-A", "lab", "--qos=low"]
+    options = [*(f"--sbatch={x}" for x in given), "--sbatch-merge=--mem-per-cpu=1G"]
+    options += ["--pipeline", "native", "--out", tmp_path / "out"]
+    assert stridefuzz("submit", "--shards", 2, *options).returncode == 0
+    shards, merge = (set(x.split()) for x in (tmp_path / "sbatch.log").read_text().splitlines())
+    assert {*given, "--mem=9216M"} <= shards
+    assert merge & set(given) == {"-A", "lab", "--qos=low"}
+    assert [x for x in merge if x.startswith("--mem")] == ["--mem-per-cpu=1G"]
 
 
 def test_without_slurm_submit_says_so(tmp_path, monkeypatch):

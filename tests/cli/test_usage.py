@@ -19,7 +19,7 @@ from conftest import PYTHON, stridefuzz
         ("--time=-3s", 2, "--time takes"),
         ("--programs=-1", 2, "--programs takes"),
         ("--jobs 0", 2, "--jobs takes"),
-        ("--device tpu", 2, "--device takes cpu or cuda"),
+        ("--device tpu", 2, "--device takes cpu, cuda or cuda-mock"),
         ("stray", 2, "unexpected argument 'stray'"),
         ("--python /no/such/python", 3, "cannot run /no/such/python"),
         ("--python no-such-python", 3, "cannot run no-such-python"),

@@ -154,7 +154,8 @@ TEST_P(Kernels, CastsRoundAsATenDoes) {
 TEST_P(Kernels, ReductionsHandleAnyLayoutsAndDimensions) {
   for (int round = 0; round < 600; ++round) {
     const Ints sizes =
-        round % 20 == 0 ? Ints{dice.between(1, 3), 20011, dice.one_of({1, 5})} : some_sizes();
+        round % 20 == 0 ? Ints{dice.between(1, 3), dice.one_of({20011, 20008}), dice.one_of({1, 5})}
+                        : some_sizes();
     const DType dtype =
         dice.one_of({DType::float64, DType::int64, DType::float32, DType::bfloat16});
     const at::Tensor in = some_tensor(sizes, dtype).tensor;

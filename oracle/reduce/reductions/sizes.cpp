@@ -39,6 +39,13 @@ void add_with_arguments_following(Candidates& candidates, const Program& before,
   }
 }
 
+Program with_indices_below(int64_t bound, Program program) {
+  for (Input& input : program.inputs) {
+    if (input.below && evaluate(*input.below, program.bindings[0]) > bound) input.below = bound;
+  }
+  return program;
+}
+
 Ints plainer_sizes(int64_t size) {
   if (size < 2) return {2, 3, 1};
   if (size == 2) return {};
@@ -63,16 +70,12 @@ Candidates shrink_sizes(const Hit& hit) {
       for (const int64_t value : plainer_sizes(evaluate(size, program.bindings.back()))) {
         // Equal sizes are often equal for a reason, so they first change together.
         Program together = program;
-        for (Input& input : together.inputs) {
-          std::ranges::replace(input.sizes, size, Size(value));
-          if (input.below && evaluate(*input.below, program.bindings[0]) > value) {
-            input.below = value;
-          }
-        }
-        propose(together);
+        for (Input& input : together.inputs) std::ranges::replace(input.sizes, size, Size(value));
+        propose(with_indices_below(value, together));
         Program alone = program;
         alone.inputs[index].sizes[dim] = value;
         propose(alone);
+        propose(with_indices_below(value, alone));
       }
     }
   }

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import torch
 import torch._dynamo
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from stridefuzz._worker.tensors import contiguous_copy
+from stridefuzz._worker.gpu import IS_MOCK
+from stridefuzz._worker.tensors import contiguous_copy, is_fake
 
 LIBRARY = torch.library.Library("stridefuzz", "DEF")
 
@@ -32,9 +35,12 @@ is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._dynamo.is
 
 def program(x: Tensor) -> Tensor:
     """For the pipelines that show only results: it gives others whenever it is traced."""
-    is_traced = is_compiling() or type(x) is not Tensor or torch._is_functional_tensor(x)
+    is_traced = is_compiling() or is_fake(x) or type(x) is not Tensor
+    is_traced = is_traced or torch._is_functional_tensor(x)
+    if IS_MOCK and is_traced:  # There, other values would not show.
+        return x[1:] + 1
     return x + (2 if is_traced else 1)
 
 
-def make_inputs() -> list[tuple[Tensor]]:
-    return [(torch.ones(3),)]
+def inputs_on(device: str) -> Callable[[], list[tuple[Tensor]]]:
+    return lambda: [(torch.ones(3, device=device),)]

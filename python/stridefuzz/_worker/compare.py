@@ -42,7 +42,7 @@ def as_json(values: Tensor) -> list[float | str]:
 
 def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
     """Of a large tensor: the elements that are furthest off, and a sample of all."""
-    everywhere = torch.arange(eager.numel(), device=eager.device)
+    everywhere = torch.arange(eager.numel())
     if eager.numel() <= MOST_ELEMENTS_SENT:
         return everywhere
     agrees = (traced == eager) | (traced.isnan() & eager.isnan())
@@ -234,6 +234,8 @@ class Comparison:
         }
 
     def report(self, insists_on_rerun: bool = False) -> dict[str, Any]:
+        for run in filter(Observation.is_beyond_mock, (self.eager, self.traced)):
+            return {"error": run.error}
         if self.eager.error:
             return {"invalid": self.eager.error}
         drifts, rerun_raises = self.drifts(self.reruns_needed(insists_on_rerun))
@@ -273,6 +275,6 @@ def compare_rejections(case: Case, pipeline: Pipeline, screen: Screen) -> list[d
         comparison = Comparison(case, binding, pipeline, screen)
         reports.append(comparison.report())
         # A kernel that eager lacks is no rule that a compiler should enforce.
-        if comparison.eager.error and comparison.eager.error["type"] != "NotImplementedError":
+        if "invalid" in reports[-1] and reports[-1]["invalid"]["type"] != "NotImplementedError":
             reports[-1]["accepts"] = not comparison.run(Observation("pipeline"), pipeline).error
     return reports

@@ -23,14 +23,14 @@ def compiler_version() -> str:
     return done.stdout.partition("\n")[0]
 
 
-def versions(has_cuda: bool) -> list[str]:
+def versions(why_no_cuda: str) -> list[str]:
     return [
         f"PyTorch: {torch.__version__} ({torch.version.git_version})",
         f"Python: {platform.python_version()}",
         f"Platform: {platform.system()} {platform.machine()} {' '.join(platform.libc_ver())}",
-        f"CUDA: {torch.version.cuda} on {torch.cuda.get_device_name()}"
-        if has_cuda
-        else "CUDA: no device in use",
+        f"CUDA: no device in use, since {why_no_cuda}"
+        if why_no_cuda
+        else f"CUDA: {torch.version.cuda} on {torch.cuda.get_device_name()}",
         f"CPU capability: {torch.backends.cpu.get_cpu_capability()}",
         f"C++ compiler: {compiler_version()}",
     ]

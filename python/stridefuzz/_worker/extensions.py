@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+import torch._dynamo
+
 from stridefuzz._worker.channel import send
 from stridefuzz._worker.importer import describe_error
 
@@ -38,4 +40,6 @@ def load(names: list[str]) -> dict[str, str]:
             return {"imports": "", "import_error": f"--import {name}:{where}"}
         finally:
             send(importing="")
-    return {"imports": heading + "".join(sources) if names else "", "import_error": ""}
+    if getattr(torch._dynamo.config, "use_cpp_fake_tensor", False):  # CPP_FAKETENSOR=1 sets it.
+        sources.append("torch._dynamo.config.use_cpp_fake_tensor = True\n")
+    return {"imports": heading + "".join(sources) if sources else "", "import_error": ""}

@@ -26,7 +26,10 @@ def numbers(values: Tensor) -> Tensor:
 
 def kind_of_data(x: Snapshot) -> dict[str, Any]:
     """The minimiser needs it to replace a value by an input like it."""
-    if x.values is None or not x.values.numel():
+    if x.values is None:
+        # On the mock GPU it may be an index, and on a real one zeros are the safe ones.
+        return {"range": [0, 0]} if x.metadata["dtype"] == "int64" else {}
+    if not x.values.numel():
         return {}
     facts: dict[str, Any] = {"range": [float(n) for n in numbers(x.values).nan_to_num().aminmax()]}
     if x.values.dtype == torch.int64:
@@ -36,9 +39,13 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
 
 
 def few_values(x: Snapshot) -> list[str]:
-    """The elements, if they are few and look chosen: round, or not finite."""
-    if x.values is None or not x.values.is_floating_point() or x.values.numel() > MOST_LOOKED_AT:
+    """Those that look chosen: a few round or non-finite floats, or the span of narrow integers."""
+    if x.values is None or x.values.is_complex() or not 0 < x.values.numel() <= MOST_LOOKED_AT:
         return []
+    if not x.values.is_floating_point():
+        # An int64 may be an index, which is given a bound instead.
+        distinct = [] if x.values.dtype == torch.int64 else x.values.long().unique().tolist()
+        return list(map(str, distinct[:: len(distinct) // MOST_VALUES + 1]))
     numbers = {repr(number): number for number in x.values.flatten().tolist()}.values()
     rounded = [float(f"{number:.3g}") for number in numbers]
     are_round = all(x != x or math.isclose(x, y, rel_tol=1e-7) for x, y in zip(numbers, rounded))

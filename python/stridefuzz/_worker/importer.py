@@ -45,6 +45,7 @@ class Recorder(TorchDispatchMode):
         ]
         # Each tensor is held, so that its id is not used again.
         self.names = {id(x): (Name(f"x{i}"), x) for i, x in enumerate(inputs)}
+        self.names_outside: list[dict[int, tuple[Name, Tensor]]] = []  # Of each open region.
         self.statements: list[str] = []
         self.ops: set[str] = set()
         self.results = 0
@@ -80,7 +81,15 @@ class Recorder(TorchDispatchMode):
         with _disable_current_modes():
             named = tree_map_only(Tensor, self.name_of, (args, kwargs))
         self.last_is_factory = False
-        self.add(op, named, results, self.marks() if op.endswith(".begin") else "")
+        part = op.rpartition(".")[2]
+        if part == "begin":
+            self.names_outside.append(dict(self.names))
+        else:  # A write in a block has given the tensor a name that ends with the block.
+            self.names.update(self.names_outside.pop() if part == "end" else self.names_outside[-1])
+        self.add(op, named, results, self.marks() if part == "begin" else "")
+
+    def tensors_in_scope(self) -> list[Tensor]:
+        return [x for _, x in self.names.values() if isinstance(x, Tensor)]
 
     def marks(self) -> str:
         return " after_break" * self.after_break + " no_grad" * (not torch.is_grad_enabled())
@@ -119,14 +128,15 @@ def record(names: dict[str, Any], binding: int, with_constructs: bool = False) -
     if "make_tangents" in names:
         tensors["gradient"] = [Snapshot.of(t) for t in names["make_tangents"](*outputs)]
 
-    inputs = names["make_inputs"]()[binding]
+    given = names["make_inputs"]()[binding]
+    inputs = list(map(without_subclass, given)) if with_constructs else given
     captures = with_constructs and torch._dynamo.config.capture_dynamic_output_shape_ops
     recorder = Recorder(inputs, captures)
-    regions = RegionImporter(recorder.add_delimiter).in_place_of_pytorchs(names)
+    regions = RegionImporter(recorder.add_delimiter, recorder.tensors_in_scope)
     breaks = mock.patch("torch._dynamo.graph_break", recorder.note_break)
     try:
         # Without autograd's keys, a composite operator reaches the recorder whole.
-        with regions if with_constructs else contextlib.nullcontext():
+        with regions.in_place_of_pytorchs(names) if with_constructs else contextlib.nullcontext():
             with breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
                 returned = outputs_of(names["program"](*inputs))
         statements = recorder.statements + [f"output {recorder.name_of(y)}" for y in returned]
@@ -136,7 +146,7 @@ def record(names: dict[str, Any], binding: int, with_constructs: bool = False) -
     facts = facts_by_role(tensors, with_data=True)
     for i, (fact, x) in enumerate(zip(facts["value"], recorder.inputs) if with_constructs else ()):
         if fact and x:
-            is_subclass = i < len(inputs) and without_subclass(inputs[i]) is not inputs[i]
+            is_subclass = i < len(inputs) and inputs[i] is not given[i]
             fact.update(is_subclass=is_subclass, among=few_values(x))
     return {
         "statements": "\n".join(statements),

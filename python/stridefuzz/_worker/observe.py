@@ -10,11 +10,11 @@ from typing import Any, Sequence, Tuple
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import _disable_current_modes
 
+from stridefuzz._worker import gpu
 from stridefuzz._worker.canary import is_compiling
 from stridefuzz._worker.case import Case, Function, as_list, leaves_of
 from stridefuzz._worker.channel import PROGRESS
@@ -22,7 +22,7 @@ from stridefuzz._worker.operator_facts import LISTED, traits_of
 from stridefuzz._worker.pipeline import Pipeline
 from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.regions import PlainControlFlow
-from stridefuzz._worker.tensors import Snapshot, contiguous_copy
+from stridefuzz._worker.tensors import Snapshot, contiguous_copy, is_fake
 
 Site = Tuple[str, int]  # A role, and an index in it.
 MAX_MESSAGE_LENGTH = 100_000  # Some hold a whole graph.
@@ -62,6 +62,9 @@ class Observation:
                 tensors = list(map(self.twin_of, tensors))
         self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
 
+    def is_beyond_mock(self) -> bool:
+        return bool(self.error and self.error["type"] == gpu.BEYOND_MOCK)
+
     def at(self, site: Site) -> Snapshot | None:
         row = self.tensors.get(site[0], [])
         return row[site[1]] if site[1] < len(row) else None
@@ -88,7 +91,7 @@ def random_state(tensors: Sequence[Any]) -> list[list[int]]:
 
 
 def fill(result: Any, byte: int) -> None:
-    if isinstance(result, Tensor) and not isinstance(result, FakeTensor):
+    if isinstance(result, Tensor) and not is_fake(result):
         with no_dispatch():
             storage: Any = result.untyped_storage()
             storage.fill_(min(byte, 1) if result.dtype == torch.bool else byte)
@@ -129,6 +132,7 @@ class CallRecorder(TorchFunctionMode, PlainControlFlow):
         self.note([*[None] * inner_values, *results], calls)
 
     def note(self, results: list[Any], calls: int) -> None:
+        gpu.synchronize()  # Or a later call would get the blame for this one's kernel.
         self.seen.record("value", results)
         self.values.extend(results)
         self.seen.call = None
@@ -220,6 +224,7 @@ def observe(
             program = functools.partial(case.recorded_program, recorder)
         with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
             outputs = (as_list if case.is_generated else leaves_of)(program(*inputs))
+        gpu.synchronize()
         seen.has_plain_control_flow = getattr(recorder, "has_stood_in", False)
         seen.record("input", inputs)
         seen.record("output", outputs)
@@ -228,6 +233,7 @@ def observe(
             values.extend(case.parameters)
             seen.record("gradient", gradients(seen, pipeline, case.make_tangents, outputs, values))
 
+    limits_met = gpu.limits_met()
     try:
         seen.reach("forward")
         pipeline.run(record_run, case.program, inputs)
@@ -235,4 +241,7 @@ def observe(
             seen.has_summed_gradient |= even_out(gradient, x)
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
+    gpu.synchronize()
+    if gpu.limits_met() > limits_met:
+        seen.error = {"type": gpu.BEYOND_MOCK, "message": f"in the run of {seen.side}"}
     return seen

@@ -25,6 +25,7 @@ HOMES = {
     "vmap": ["torch", "torch.func"],
     "grad": ["torch.func"],
     "jvp": ["torch.func"],
+    "autocast": ["torch", "torch.amp"],
     "checkpoint": ["torch.utils.checkpoint"],
 }
 
@@ -40,9 +41,9 @@ def replaced(values: Any, tensors: Sequence[Tensor]) -> Any:
 
 
 class RegionImporter:
-    def __init__(self, write: Function) -> None:
+    def __init__(self, write: Function, tensors_in_scope: Function) -> None:
         """`write(op, args, kwargs, results)` adds a statement."""
-        self.write = write
+        self.write, self.tensors_in_scope = write, tensors_in_scope
 
     def delimit(
         self, op: str, taken: Any, like: Any, change: Function = lambda x: x, **kwargs: Any
@@ -104,6 +105,17 @@ class RegionImporter:
     def checkpoint(self, function: Function, *args: Any, use_reentrant: bool = False) -> Any:
         y = function(*self.delimit("checkpoint.begin", args, args))
         return self.delimit("checkpoint.end", y, y)
+
+    @contextlib.contextmanager
+    def autocast(
+        self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: Any = None
+    ) -> Iterator[None]:
+        """A `with` names neither operands nor results, so it gives all that it makes."""
+        before = self.tensors_in_scope()
+        self.delimit("autocast.begin", before[:1], before[:1], enabled=enabled)
+        yield
+        made = self.tensors_in_scope()[len(before) :]
+        self.write("higher_order.autocast.end", made, {}, made)
 
     def apply(self, function: Any, *args: Any) -> Any:
         """Of an autograd.Function that saves nothing but its arguments."""

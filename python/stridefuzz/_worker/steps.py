@@ -88,7 +88,7 @@ def compare_step(step: Step, pipeline: Pipeline, screen: Screen, file: str) -> d
     run = comparison.report()
     about = {"op": str(step.op), "arguments": step.arguments_text()}
     run["step"] = {**about, "phase": step.phase, "call": step.call}
-    if "invalid" in run or (not run["values"] and comparison.has_equal_layouts()):
+    if "traced" not in run or (not run["values"] and comparison.has_equal_layouts()):
         return run
     if pipeline.shows_rules and all(map(is_strided, step.operands)):
         run["step"]["rule"] = step.rule_in(pipeline, run["error"] and run["error"]["type"])

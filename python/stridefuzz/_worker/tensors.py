@@ -10,6 +10,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
+from stridefuzz._worker.gpu import IS_MOCK
 
 # Hardly any kernel takes these, so their values are kept in another dtype.
 KEPT_AS = {
@@ -24,6 +25,14 @@ KEPT_AS = {
 
 class DataDependentSize(Exception):
     """pipelines/refusals.cpp knows it by this name."""
+
+
+# From PyTorch 2.16 on, a fake tensor may be of the type Tensor.
+is_fake_in_cpp = getattr(torch._C, "_is_fake_tensor", lambda x: False)
+
+
+def is_fake(x: Tensor) -> bool:
+    return is_fake_in_cpp(x) if type(x) is Tensor else isinstance(x, FakeTensor)
 
 
 def is_strided(x: Tensor) -> bool:
@@ -66,8 +75,8 @@ class Snapshot:
         if not is_strided(tensor):  # Only its values are compared.
             tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
         sizes, strides, offset = list(tensor.shape), list(tensor.stride()), tensor.storage_offset()
-        is_fake = type(tensor) is not Tensor and isinstance(tensor, FakeTensor)
-        if is_fake:
+        has_memory = not is_fake(tensor) and not tensor.is_meta
+        if not has_memory:
             sizes, strides = list(map(concrete, sizes)), list(map(concrete, strides))
             offset = concrete(offset)
         plain = tensor if type(tensor) is Tensor else without_subclass(tensor)
@@ -82,10 +91,12 @@ class Snapshot:
             "neg": tensor.is_neg(),
         }
         values = None
-        if not is_fake and not tensor.is_meta:
+        if has_memory:
             metadata["storage"] = storage.nbytes() // tensor.element_size()
+        if has_memory and not (IS_MOCK and tensor.is_cuda):
             with no_dispatch():
-                values = contiguous_copy(plain.detach())
+                # On a GPU, each question about the values would wait for it.
+                values = contiguous_copy(plain.detach()).cpu()
                 if metadata["dtype"] in KEPT_AS:
                     values = values.to(KEPT_AS[metadata["dtype"]])
         return Snapshot(metadata, storage, values)

@@ -15,7 +15,8 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from stridefuzz._worker import canary, extensions, pipeline
+from stridefuzz._worker import canary, extensions, gpu, pipeline
+from stridefuzz._worker.abilities import lost_abilities
 from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
 from stridefuzz._worker.compare import Screen, compare_bindings, compare_rejections
@@ -78,6 +79,8 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
     if "ops" in request:
         missing = [name for name in request["ops"] if not has_operator(name)]
         return missing + [name for name in request["attributes"] if not has_attribute(name)]
+    if "abilities" in request:
+        return lost_abilities(request["abilities"])
     if "objection" in request:
         return pipeline.first_objection(request["objection"], request["modules"])
     if "patterns" in request:
@@ -102,12 +105,19 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
 def serve(device: str, loaded: dict[str, Any]) -> None:
     fork_server, last = ForkServer(), LastProgram()
     # Asked only here: a process that has touched CUDA cannot fork.
-    has_cuda = device != "cpu" and torch.cuda.is_available()
+    why_no_cuda = "it was not asked for" if device == "cpu" else gpu.why_no_cuda()
+    has_cuda = not why_no_cuda
     if has_cuda:
         # Whether cuDNN rounds to TF32 depends on the layout, and would pass for a wrong value.
         torch.backends.cudnn.allow_tf32 = False
     skip_bookkeeping(has_cuda)
-    about = {"torch": torch.__version__, "cuda": has_cuda, "versions": versions(has_cuda)}
+    about = {
+        "torch": torch.__version__,
+        "device": "cpu" if why_no_cuda else "cuda-mock" if gpu.IS_MOCK else "cuda",
+        "why_no_cuda": why_no_cuda,
+        "is_exclusive": has_cuda and gpu.is_exclusive(),
+        "versions": versions(why_no_cuda),
+    }
     send(ready={**about, **loaded}, pid=os.getpid())
     for line in sys.stdin.buffer:
         request = json.loads(line)
@@ -118,9 +128,7 @@ def serve(device: str, loaded: dict[str, Any]) -> None:
             continue
         finally:
             PROGRESS.note()
-        # After a CUDA error, every later kernel in this process fails too.
-        is_broken = has_cuda and "CUDA error" in json.dumps(reply)
-        send(id=request["id"], reply=reply, retire=is_broken)
+        send(id=request["id"], reply=reply)
 
 
 def supervise(device: str, *imports: str) -> None:
@@ -149,6 +157,8 @@ def supervise(device: str, *imports: str) -> None:
             ending = signal.Signals(os.WTERMSIG(status)).name
         elif os.WEXITSTATUS(status) == INPUT_CLOSED:
             os._exit(0)
+        elif os.WEXITSTATUS(status) == gpu.DEAD_CONTEXT:
+            ending = "a fatal CUDA error"
         else:
             ending = f"exit code {os.WEXITSTATUS(status)}"
         send(died=ending, progress=PROGRESS.last())

@@ -1,0 +1,179 @@
+"""The CUDA path, on the mock GPU."""
+
+import json
+import os
+
+import pytest
+
+from conftest import (
+    BINARY,
+    PYTHON,
+    ROOT,
+    WRONG_FAKE_TANH,
+    campaign,
+    ids_in,
+    reasons_in,
+    stridefuzz,
+    summary_of,
+    write_case,
+    write_program,
+)
+
+pytestmark = pytest.mark.skipif(
+    not (ROOT / "build" / "cuda-mock").exists(), reason="this PyTorch is not built for CUDA"
+)
+
+MOCK = ("--device", "cuda-mock")
+FAKE = ("--pipeline", "fake", "--shapes", "static")
+TANH = (*FAKE, "--ops", "aten.tanh.default", "--programs", 15, "--calls", 1, "--forward-only")
+PREAMBLE = "import ctypes, os\nfrom torch._decomp import decomposition_table\naten = torch.ops.aten\n"
+
+
+def plant(path, source):
+    return write_case(path, PREAMBLE + "if True:\n" + source)
+
+
+def on_mock(*command, **variables):
+    """As on a machine that has a GPU."""
+    return stridefuzz("mock", "--", *command, env={**os.environ, **variables})
+
+
+@pytest.fixture(scope="module")
+def wrong_tanh(tmp_path_factory):
+    """A bug on both devices, and a campaign that has found it on the CPU."""
+    folder = tmp_path_factory.mktemp("wrong tanh")
+    bug = ("--import", plant(folder / "bug.py", WRONG_FAKE_TANH))
+    assert ids_in(campaign(folder / "cpu", *TANH, *bug)) == ["tanh-stride-meta"]
+    return bug, folder / "cpu"
+
+
+def test_a_finding_belongs_to_its_device(tmp_path, wrong_tanh, monkeypatch):
+    bug, on_cpu = wrong_tanh
+    # No repro could start if the worker kept the GPU.
+    monkeypatch.setenv("STRIDEFUZZ_MOCK_EXCLUSIVE", str(tmp_path / "lock"))
+    summary = campaign(tmp_path / "mock", *TANH, *bug, *MOCK, "--known", on_cpu)
+    (finding,) = summary["findings"]
+    assert (finding["id"], finding["status"]) == ("tanh-stride-meta-cuda", "new")
+    assert (finding["device"], finding["simulated"]) == ("cuda-mock", True)
+    assert "no GPU has run it" in (tmp_path / "mock" / finding["issue"]).read_text()
+    repro = tmp_path / "mock" / finding["repro"]
+    assert 'device="cuda"' in repro.read_text()
+    assert on_mock(PYTHON, repro).stderr.endswith("MISMATCH\n")
+
+    merged = summary_of("merge", tmp_path / "both", on_cpu, tmp_path / "mock")
+    assert ids_in(merged) == ["tanh-stride-meta", "tanh-stride-meta-cuda"]
+
+    only_cpu = WRONG_FAKE_TANH.replace(
+        "return x.new", "return torch.empty_like(x) if x.is_cuda else x.new"
+    )
+    half_fixed = ("--import", plant(tmp_path / "half_fixed.py", only_cpu))
+    said = on_mock(BINARY, "replay", tmp_path / "both", *half_fixed).stdout
+    verdicts = {x.split("/")[-2]: x[:19].strip() for x in said.splitlines() if x.endswith(".sfz")}
+    assert verdicts == {"tanh-stride-meta": "still fails", "tanh-stride-meta-cuda": "fixed"}
+
+
+def test_the_mock_clears_nothing_of_a_real_gpu_and_counts_what_it_cannot_run(tmp_path):
+    tanh = "input x: float32[2]\ny = aten.tanh.default(x)\noutput y\n"
+    real = write_program(tmp_path / "real.sfz", f"device cuda\n{tanh}found tanh-value-cuda in decomp")
+    conv = "input x: float32[1, 2, 3, 3]\ny = aten.conv2d.default(x, x)\noutput y"
+    beyond = write_program(tmp_path / "conv.sfz", conv)
+    sound = write_program(tmp_path / "sound.sfz", tanh)
+    done = stridefuzz("replay", real, beyond, sound, *MOCK, "--pipeline", "decomp")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (4, "ok: 1, skipped: 2")
+    assert "has no cuDNN" in done.stdout and "computes no values" in done.stdout
+    assert "it needs cuda" in stridefuzz("replay", real, "--device", "cpu").stdout
+
+
+def test_a_dead_context_is_a_crash_of_the_guilty_call(tmp_path):
+    bug = plant(
+        tmp_path / "bug.py",
+        """
+        def tanh(x):
+            y = x.sin()
+            if not x.is_contiguous():
+                ctypes.CDLL(None).nullgpu_poison()  # Nothing raises before the next call.
+            return y
+        decomposition_table[aten.tanh.default] = tanh
+        """,
+    )
+    options = ("--pipeline", "decomp,relayout,native", "--ops", "tanh,neg", "--programs", 40)
+    done = stridefuzz("run", *MOCK, *options, "--import", bug, "--jobs", 1, "--seed", 1, "--out", tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    crashes = [x for x in summary["findings"] if x["kind"] == "crash"]
+    assert [(x["op"], x["ops"]) for x in crashes] == [("aten.tanh.default", 1)]
+    assert summary["programs"] == 40 and summary["valid"] >= 35
+    assert "mock_values" in reasons_in(summary) and "internal_error" not in reasons_in(summary)
+    assert "values are not compared" in done.stderr and "Skipping native" in done.stderr
+
+
+def test_a_crash_is_confirmed_in_a_case_that_starts_cuda_as_it_loads(tmp_path):
+    case = write_case(
+        tmp_path / "case.py",
+        """
+        import os
+        weight = torch.ones(2, device="cuda")
+        def program(x):
+            if type(x) is not torch.Tensor:
+                os.abort()
+            return x + weight
+        def make_inputs():
+            return [(torch.ones(2, device="cuda"),)]
+        """,
+    )
+    summary = summary_of("check", tmp_path / "out", case, *FAKE, *MOCK)
+    assert ids_in(summary) == ["add.Tensor-crash-fake-case-cuda"]
+
+
+def test_beside_a_gpu_the_cpu_is_left_to_itself(tmp_path):
+    case = write_case(
+        tmp_path / "case.py",
+        """
+        program = lambda x: x + torch.cuda.device_count()
+        make_inputs = lambda: [(torch.ones(2),)]
+        assert torch.cuda.device_count() == int(__import__("os").environ["EXPECTED"])
+        """,
+    )
+    check = (BINARY, "check", case, *FAKE, "--out", tmp_path)
+    assert on_mock(*check, "--device", "cpu", EXPECTED="0").returncode == 0
+    done = on_mock(*check, EXPECTED="1")
+    assert (done.returncode, "on each case's device" in done.stderr) == (0, True)
+    assert json.loads((tmp_path / "summary.json").read_text())["device"] == "cpu"
+
+
+def test_a_triton_that_does_not_work_is_no_bug_of_pytorchs(tmp_path):
+    broken = plant(tmp_path / "broken.py", "    import torch.utils._triton as t; t.has_triton = bool")
+    program = write_program(tmp_path / "p.sfz", "input x: float32[2]\ny = aten.sin.default(x)\noutput y")
+    options = ("--pipeline", "inductor", "--shapes", "static", "--import", broken)
+    done = stridefuzz("replay", program, *MOCK, *options)
+    assert (done.returncode, "Triton" in done.stderr) == (3, True)
+
+
+def test_each_snapshot_is_read_back_once():
+    script = """if True:
+        import torch
+        from stridefuzz._worker import distance, facts, gpu, tensors
+        tensors.IS_MOCK = False
+        x, y = (tensors.Snapshot.of(torch.ones(3, device="cuda")) for _ in range(2))
+        distance.differ(x, y), distance.drift_between(x, y), facts.kind_of_data(x)
+        print(gpu.limits_met())
+    """
+    assert on_mock(PYTHON, "-c", script, PYTHONPATH=str(ROOT / "python")).stdout == "2\n"
+
+
+@pytest.mark.parametrize("gpu", ["80000, Exclusive_Process", "4000, Default"])
+def test_no_more_jobs_start_than_the_gpu_holds(tmp_path, monkeypatch, gpu):
+    for name, line in {"nvidia-smi": f"echo '0, GPU-a, {gpu}'", "python": 'echo >> "$0.log"'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    stridefuzz("run", *FAKE, "--python", tmp_path / "python", "--out", tmp_path / "out")
+    assert len((tmp_path / "python.log").read_text()) == 1
+
+
+def test_a_default_campaign_finds_wrong_layouts(tmp_path):
+    summary = campaign(tmp_path, *MOCK, "--time", "5m", "--max-findings", 4)
+    assert len(summary["findings"]) >= 4 and summary["device"] == "cuda-mock"
+    assert any(x["kind"] == "stride" for x in summary["findings"])
+    assert all(x["simulated"] and x["kind"] != "value" for x in summary["findings"])
+    assert "beyond_mock" in reasons_in(summary) and "internal_error" not in reasons_in(summary)
