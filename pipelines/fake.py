@@ -23,7 +23,8 @@ def run(observe: Any, program: Any, inputs: Any) -> Any:
     else:
         mode = FakeTensorMode()
     if hole.in_worker:
-        mode.cache_enabled = False  # A repro's is empty too, and filling it takes a third longer.
+        if isinstance(mode, FakeTensorMode):  # The one in C++ has no cache.
+            mode.cache_enabled = False  # A repro's is empty too, and filling it takes long.
     if hole.is_case_file:
         mode.allow_non_fake_inputs = True
         fakes = [mode.from_tensor(x) if torch.is_tensor(x) else x for x in hole.inputs]

@@ -209,19 +209,19 @@ def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: Lis
 
 
 def driver_complaints() -> Any:
-    """The arguments of the errors that a real use of the GPU gives. They have no type of their own."""
+    """The errors that a real use of the GPU gives have no type of their own, and FX adds to them."""
     for use in (torch._C._cuda_init, lambda: torch.zeros((), device=GPU)):
         try:
             with patched(absent_gpu()), _disable_current_modes():
                 use()
         except RuntimeError as error:
-            yield error.args
+            yield str(error)
 
 
 def needs_real_gpu(error: Any) -> bool:
     return error is not None and (
         isinstance(error, (SimulatorLimit, torch.AcceleratorError))
-        or (type(error) is RuntimeError and error.args in driver_complaints())
+        or (type(error) is RuntimeError and str(error).startswith(tuple(driver_complaints())))
         or needs_real_gpu(error.__context__)
     )
 

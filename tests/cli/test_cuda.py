@@ -141,7 +141,7 @@ def test_beside_a_gpu_the_cpu_is_left_to_itself(tmp_path):
 
 
 def test_a_triton_that_does_not_work_is_no_bug_of_pytorchs(tmp_path):
-    broken = plant(tmp_path / "broken.py", "    import torch.utils._triton as t; t.has_triton = bool")
+    broken = plant(tmp_path / "broken.py", "    import torch.utils._triton as t; t.has_triton = lambda **_: False")
     program = write_program(tmp_path / "p.sfz", "input x: float32[2]\ny = aten.sin.default(x)\noutput y")
     options = ("--pipeline", "inductor", "--shapes", "static", "--import", broken)
     done = stridefuzz("replay", program, *MOCK, *options)

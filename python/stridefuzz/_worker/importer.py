@@ -56,6 +56,8 @@ class Recorder(TorchDispatchMode):
         if id(x) not in self.names:
             self.names[id(x)] = (Name(f"x{len(self.inputs)}"), x)
             self.inputs.append(Snapshot.of(x))
+            for outside in self.names_outside:
+                outside[id(x)] = self.names[id(x)]
         return self.names[id(x)][0]
 
     def note_break(self, *_: Any, **__: Any) -> None:
@@ -84,8 +86,8 @@ class Recorder(TorchDispatchMode):
         part = op.rpartition(".")[2]
         if part == "begin":
             self.names_outside.append(dict(self.names))
-        else:  # A write in a block has given the tensor a name that ends with the block.
-            self.names.update(self.names_outside.pop() if part == "end" else self.names_outside[-1])
+        else:  # A block's names end with it, also those that a write gave to a tensor outside.
+            self.names = dict(self.names_outside.pop() if part == "end" else self.names_outside[-1])
         self.add(op, named, results, self.marks() if part == "begin" else "")
 
     def tensors_in_scope(self) -> list[Tensor]:
