@@ -31,8 +31,8 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} build/unit-tests --gtest_brief=1
-	printf '%s\n' corpus/witnesses "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" corpus/simulated | \
-	  xargs -P 2 -L 1 build/stridefuzz replay --device cpu
+	printf '%s\n' corpus/witnesses "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" \
+	  $$([ -d build/cuda-mock ] && echo corpus/simulated) | xargs -P 2 -L 1 build/stridefuzz replay --device cpu
 	deps/test/bin/pytest --numprocesses 2
 
 # The worker in the oldest PyTorch that it supports, which micromamba fetches from conda-forge.

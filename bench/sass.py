@@ -27,7 +27,7 @@ def dump(what: str) -> str:
 
 def main() -> None:
     registers = dict(re.findall(r"Function (.+):\n\s+REG:(\d+)", dump("-res-usage")))
-    print(f"{'kernel':64}{'registers':>10}{'load bits':>10}{'in flight':>10}")
+    print(f"{'kernel':72}{'registers':>10}{'load bits':>10}{'in flight':>10}")
     for function in dump("-sass").split("Function : ")[1:]:
         name, _, code = function.partition("\n")
         if "OneType<float>" not in name:
@@ -35,7 +35,7 @@ def main() -> None:
         body = name[name.rindex("(") + 1 : -1].replace("stridefuzz::kernels::", "")
         widest = max(int(bits or 32) for bits in LOAD.findall(code))
         in_flight = max(len(LOAD.findall(block)) for block in BRANCH.split(code))
-        print(f"{body.replace('unsigned int', 'u32'):64}{registers[name]:>10}{widest:10}{in_flight:10}")
+        print(f"{body:72}{registers[name]:>10}{widest:10}{in_flight:10}")
 
 
 if __name__ == "__main__":

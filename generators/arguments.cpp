@@ -100,7 +100,7 @@ class ArgumentDrawer {
     if (!want.floating) (d_.flag() ? want.integral : want.complex) = d_.flag();
     want.min_rank = want.max_rank = length > 1 && !d_.chance(30) ? std::min<int64_t>(length + 2, 5)
                                                                  : d_.one_of({2, 2, 1, 3, 4, 0});
-    const Value x = d_.tensor(want);
+    Value x = d_.tensor(want);
     if (x.rank() < 2 || d_.writes() || !d_.chance(20)) return x;
     Shape square = x.shape;
     square.back() = x.extent(-2);

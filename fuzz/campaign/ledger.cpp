@@ -144,7 +144,7 @@ Ledger::Entry& Ledger::count_hit(const std::string& id) {
 std::string Ledger::id_for(const Cause& cause) const {
   const auto is_in_folder = [&](const std::string& x) { return inherited().records.contains(x); };
   const auto is_listed = [&](const std::string& x) { return folder_.known().contains(x); };
-  const std::string earlier = stored_id(without_device(cause), is_in_folder);
+  std::string earlier = stored_id(without_device(cause), is_in_folder);
   if (cause.on_cuda && is_in_folder(earlier) &&
       is_cuda(inherited().records.at(earlier).what.device))
     return earlier;

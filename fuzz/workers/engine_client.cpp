@@ -79,7 +79,7 @@ Environment EngineClient::environment() {
 }
 
 std::string EngineClient::why_not_on_cuda() {
-  if (setup_.device == kMockDevice) return "its kernels do not run on the mock GPU";
+  if (setup_.device == kMockDevice) return "its kernels do not run on the mock";
   return worker_->greeting().at("why_no_cuda");
 }
 

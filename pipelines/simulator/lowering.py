@@ -209,7 +209,7 @@ def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: Lis
 
 
 def driver_complaints() -> Any:
-    """The errors that a real use of the GPU gives have no type of their own, and FX adds to them."""
+    """What a real use of the GPU raises has no type of its own, and FX adds to its text."""
     for use in (torch._C._cuda_init, lambda: torch.zeros((), device=GPU)):
         try:
             with patched(absent_gpu()), _disable_current_modes():

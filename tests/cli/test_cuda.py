@@ -26,7 +26,9 @@ pytestmark = pytest.mark.skipif(
 MOCK = ("--device", "cuda-mock")
 FAKE = ("--pipeline", "fake", "--shapes", "static")
 TANH = (*FAKE, "--ops", "aten.tanh.default", "--programs", 15, "--calls", 1, "--forward-only")
-PREAMBLE = "import ctypes, os\nfrom torch._decomp import decomposition_table\naten = torch.ops.aten\n"
+PREAMBLE = (
+    "import ctypes, os\nfrom torch._decomp import decomposition_table\naten = torch.ops.aten\n"
+)
 
 
 def plant(path, source):
@@ -74,7 +76,9 @@ def test_a_finding_belongs_to_its_device(tmp_path, wrong_tanh, monkeypatch):
 
 def test_the_mock_clears_nothing_of_a_real_gpu_and_counts_what_it_cannot_run(tmp_path):
     tanh = "input x: float32[2]\ny = aten.tanh.default(x)\noutput y\n"
-    real = write_program(tmp_path / "real.sfz", f"device cuda\n{tanh}found tanh-value-cuda in decomp")
+    real = write_program(
+        tmp_path / "real.sfz", f"device cuda\n{tanh}found tanh-value-cuda in decomp"
+    )
     conv = "input x: float32[1, 2, 3, 3]\ny = aten.conv2d.default(x, x)\noutput y"
     beyond = write_program(tmp_path / "conv.sfz", conv)
     sound = write_program(tmp_path / "sound.sfz", tanh)
@@ -97,7 +101,9 @@ def test_a_dead_context_is_a_crash_of_the_guilty_call(tmp_path):
         """,
     )
     options = ("--pipeline", "decomp,relayout,native", "--ops", "tanh,neg", "--programs", 40)
-    done = stridefuzz("run", *MOCK, *options, "--import", bug, "--jobs", 1, "--seed", 1, "--out", tmp_path)
+    done = stridefuzz(
+        "run", *MOCK, *options, "--import", bug, "--jobs", 1, "--seed", 1, "--out", tmp_path
+    )
     summary = json.loads((tmp_path / "summary.json").read_text())
     crashes = [x for x in summary["findings"] if x["kind"] == "crash"]
     assert [(x["op"], x["ops"]) for x in crashes] == [("aten.tanh.default", 1)]
@@ -141,8 +147,13 @@ def test_beside_a_gpu_the_cpu_is_left_to_itself(tmp_path):
 
 
 def test_a_triton_that_does_not_work_is_no_bug_of_pytorchs(tmp_path):
-    broken = plant(tmp_path / "broken.py", "    import torch.utils._triton as t; t.has_triton = lambda **_: False")
-    program = write_program(tmp_path / "p.sfz", "input x: float32[2]\ny = aten.sin.default(x)\noutput y")
+    broken = plant(
+        tmp_path / "broken.py",
+        "    import torch.utils._triton as t; t.has_triton = lambda **_: False",
+    )
+    program = write_program(
+        tmp_path / "p.sfz", "input x: float32[2]\ny = aten.sin.default(x)\noutput y"
+    )
     options = ("--pipeline", "inductor", "--shapes", "static", "--import", broken)
     done = stridefuzz("replay", program, *MOCK, *options)
     assert (done.returncode, "Triton" in done.stderr) == (3, True)
@@ -162,7 +173,10 @@ def test_each_snapshot_is_read_back_once():
 
 @pytest.mark.parametrize("gpu", ["80000, Exclusive_Process", "4000, Default"])
 def test_no_more_jobs_start_than_the_gpu_holds(tmp_path, monkeypatch, gpu):
-    for name, line in {"nvidia-smi": f"echo '0, GPU-a, {gpu}'", "python": 'echo >> "$0.log"'}.items():
+    for name, line in {
+        "nvidia-smi": f"echo '0, GPU-a, {gpu}'",
+        "python": 'echo >> "$0.log"',
+    }.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")

@@ -52,7 +52,12 @@ def test_the_plugin_makes_strict_xfails_of_known_findings(tmp_path, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
     counter = tmp_path / "counter.py"
     counter.write_text("with open('replays', 'a') as file: file.write('x')")
-    options = ["-n2", "-p", "stridefuzz.pytest_plugin", f"--stridefuzz=--pipeline decomp --import {counter}"]
+    options = [
+        "-n2",
+        "-p",
+        "stridefuzz.pytest_plugin",
+        f"--stridefuzz=--pipeline decomp --import {counter}",
+    ]
     command = [sys.executable, "-m", "pytest", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "2 failed, 1 passed, 1 xfailed" in done.stdout

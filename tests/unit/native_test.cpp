@@ -219,6 +219,33 @@ TEST(Minimising, ShrinksSizesThatArgumentsRestate) {
   EXPECT_EQ(x.sizes, std::vector<Size>(x.sizes.size(), 2)) << result.program;
 }
 
+// As on a GPU, where an index that is out of range costs the worker.
+TEST(Minimising, SendsAGpuNoCandidateThatTheCpuRejects) {
+  struct Gpu final : Runner {
+    NativeRunner cpu = native_with({"kernel-assumes-contiguous"});
+    int rejections = 0;
+    int asserts = 0;
+
+    Report run(const Program& program, const Target& target) override {
+      Report report = cpu.run(program, target);
+      asserts += has_rejection(report) ? 1 : 0;
+      return report;
+    }
+    bool is_rejected_by_cpu(const Program& program, const Target& target) override {
+      const bool is_rejected = has_rejection(cpu.run(program, target));
+      rejections += is_rejected ? 1 : 0;
+      return is_rejected;
+    }
+  } gpu;
+  const Program program = program_of(R"(
+      input x: float32[6, 6, 6, 6] channels_last
+      y, mean, rstd = aten.native_group_norm.default(x, None, None, 6, 6, 36, 1, 1e-05)
+      output y)");
+  minimise(gpu, judge(gpu, program, Target::of("native")).hits.at(0), [] { return true; });
+  EXPECT_GT(gpu.rejections, 0);
+  EXPECT_EQ(gpu.asserts, 0);
+}
+
 class Fault : public testing::TestWithParam<std::string_view> {};
 
 INSTANTIATE_TEST_SUITE_P(, Fault, testing::ValuesIn(tracer::kFaultNames));
@@ -239,7 +266,7 @@ TEST_P(Fault, IsFoundBlindAndMinimised) {
     }
     ASSERT_TRUE(smallest) << "with seed " << seed;
     EXPECT_LE(smallest->calls.size(), 4U) << *smallest;
-    EXPECT_EQ(outcome_of(judged(*smallest)), "passes") << *smallest;
+    EXPECT_TRUE(judged(*smallest).hits.empty()) << *smallest;
   }
 }
 

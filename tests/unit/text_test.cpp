@@ -94,6 +94,14 @@ TEST(Text, NamesTheLineAndTheCause) {
   }
 }
 
+TEST(Text, KeepsTheDeviceOfItsFindings) {
+  const std::string body = "input device: float32[2]\noutput device\n";
+  EXPECT_EQ(to_text(parse_program("stridefuzz program 3\ndevice cuda-mock\n" + body)),
+            "stridefuzz program 3\ndevice cuda-mock\n" + body);
+  EXPECT_EQ(error_in("stridefuzz program 3\ndevice tpu\n" + body),
+            "p.sfz:2: device takes cpu, cuda or cuda-mock");
+}
+
 TEST(Text, RefusesWhatIsNoProgram) {
   EXPECT_EQ(error_in(""), "p.sfz:1: the file holds no program");
   EXPECT_EQ(error_in("stridefuzz program 1\ninput x: bool[]"),

@@ -81,7 +81,7 @@ TEST(Themes, AreOnlyThoseThatATargetTakes) {
 
 TEST(Schemas, LetOperatorsWithoutAnEntryBeCalled) {
   EXPECT_GT(op_names().size(), 3 * table_op_names().size());
-  for (const char* name : {"cosine_similarity", "_foreach_maximum_.List", "special_zeta",
+  for (const char* name : {"cosine_similarity", "_foreach_maximum.List", "special_zeta",
                            "take_along_dim", "linspace", "tril.out"}) {
     const std::string op = aten_schema_name(name);
     ASSERT_TRUE(is_in(FamilyKind::from_schemas, op)) << op;
@@ -93,7 +93,7 @@ TEST(Schemas, LetOperatorsWithoutAnEntryBeCalled) {
   }
 }
 
-std::string error_in(const std::string& statements) {
+std::string error_after_x(const std::string& statements) {
   try {
     program_of("input x: float32[2]\n" + statements);
   } catch (const ParseError& error) {
@@ -105,22 +105,23 @@ std::string error_in(const std::string& statements) {
 TEST(Regions, ThatAreMalformedAreRefusedWithTheLine) {
   const std::string begin = "p, = higher_order.vmap.begin(x)\n";
   const std::string end = "y, = higher_order.vmap.end(p)\n";
-  EXPECT_EQ(error_in(begin + end + "output y"), "");
-  EXPECT_EQ(error_in(begin + "output x"), "p.sfz:3: this region has no end");
-  EXPECT_EQ(error_in(begin + end + "output p"), "p.sfz:5: 'p' belongs to a block that has ended");
-  EXPECT_EQ(error_in(begin + "y, = higher_order.grad.end(p)\noutput y"),
+  EXPECT_EQ(error_after_x(begin + end + "output y"), "");
+  EXPECT_EQ(error_after_x(begin + "output x"), "p.sfz:3: this region has no end");
+  EXPECT_EQ(error_after_x(begin + end + "output p"),
+            "p.sfz:5: 'p' belongs to a block that has ended");
+  EXPECT_EQ(error_after_x(begin + "y, = higher_order.grad.end(p)\noutput y"),
             "p.sfz:4: higher_order.grad.end is in no such region");
-  EXPECT_EQ(error_in(begin + "y, z = higher_order.vmap.end(p)\noutput y"),
+  EXPECT_EQ(error_after_x(begin + "y, z = higher_order.vmap.end(p)\noutput y"),
             "p.sfz:4: higher_order.vmap.end gives a list of 1 here");
   EXPECT_EQ(
-      error_in(
+      error_after_x(
           "p, = higher_order.function.begin(x)\ng, q = higher_order.function.next(x)\noutput x"),
       "p.sfz:4: 'x' is not a parameter or a result of this function's block");
 }
 
 TEST(Version3, ReservesNoNameOfAnOlderProgram) {
   EXPECT_EQ(format_version_of(program_of("input max: float32[2]\noutput max")), 1);
-  EXPECT_EQ(error_in("input max: float32[2] among=[1.0]\noutput max"),
+  EXPECT_EQ(error_after_x("input max: float32[2] among=[1.0]\noutput max"),
             "p.sfz:3: 'max' cannot be used as a name");
 }
 

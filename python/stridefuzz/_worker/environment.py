@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
 import shutil
@@ -46,5 +45,7 @@ def has_operator(name: str) -> bool:
 
 def has_attribute(name: str) -> bool:
     """Takes a name such as torch.cond."""
-    found = functools.reduce(lambda x, part: getattr(x, part, None), name.split(".")[1:], torch)
+    found: object = torch
+    for part in name.split(".")[1:]:
+        found = getattr(found, part, None)
     return found is not None and not isinstance(found, type(torch))

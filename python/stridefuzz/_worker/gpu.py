@@ -39,7 +39,7 @@ def is_exclusive() -> bool:
 
 
 def synchronize() -> None:
-    """After a kernel's fault every later call fails too, so that ends the process as a crash would."""
+    """After a kernel's fault every later call fails too, so that ends the process."""
     if torch.cuda.is_initialized():
         try:
             torch.cuda.synchronize()

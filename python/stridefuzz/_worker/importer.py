@@ -135,12 +135,12 @@ def record(names: dict[str, Any], binding: int, with_constructs: bool = False) -
     captures = with_constructs and torch._dynamo.config.capture_dynamic_output_shape_ops
     recorder = Recorder(inputs, captures)
     regions = RegionImporter(recorder.add_delimiter, recorder.tensors_in_scope)
+    stand_ins = regions.in_place_of_pytorchs(names) if with_constructs else contextlib.nullcontext()
     breaks = mock.patch("torch._dynamo.graph_break", recorder.note_break)
     try:
         # Without autograd's keys, a composite operator reaches the recorder whole.
-        with regions.in_place_of_pytorchs(names) if with_constructs else contextlib.nullcontext():
-            with breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
-                returned = outputs_of(names["program"](*inputs))
+        with stand_ins, breaks, torch._C._AutoDispatchBelowAutograd(), KeepContiguous(), recorder:
+            returned = outputs_of(names["program"](*inputs))
         statements = recorder.statements + [f"output {recorder.name_of(y)}" for y in returned]
     except Exception:  # It needs autograd, so only the case as written can be checked.
         statements = []

@@ -41,15 +41,16 @@ TRUSTED_OPERANDS = {"pivots", "LU_pivots", "offsets", "lengths", "batch_sizes", 
 # Nothing in their schemas says that these do more than compute.
 LISTED_OBSTACLES = {
     "it changes what autograd or the dispatcher knows of a tensor": """
-        _add_batch_dim _efficientzerotensor _remove_batch_dim data detach_ lift lift_fresh pin_memory
-        requires_grad_ resize_as retain_grad set_data shallow_copy_data_ unsafe_chunk unsafe_split
-        unsafe_split_with_sizes _unsafe_view""",
+        _add_batch_dim _efficientzerotensor _remove_batch_dim data detach_ lift lift_fresh
+        pin_memory requires_grad_ resize_as retain_grad set_data shallow_copy_data_ unsafe_chunk
+        unsafe_split unsafe_split_with_sizes _unsafe_view""",
     "it reads a file": "from_file",
     "it reads a tensor's storage as it lies": "resize",
     "its lowering fails on purpose, for PyTorch's own tests": "_foobar",
     "it does not check its sizes or indices": """
         _reshape_alias _unsafe_index _unsafe_index_put _unsafe_masked_index
-        _unsafe_masked_index_put_accumulate max_unpool2d max_unpool3d slice_inverse unfold_backward""",
+        _unsafe_masked_index_put_accumulate max_unpool2d max_unpool3d slice_inverse
+        unfold_backward""",
 }
 # Their tensors hold pointers or packed weights.
 PACKING_LIBRARIES = ("fbgemm_", "mkldnn_", "quantized_", "_weight_int", "_wrapped_")

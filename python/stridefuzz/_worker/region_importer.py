@@ -1,4 +1,4 @@
-"""Stand-ins for cond, vmap and the rest, which write a case's regions down in place of running them.
+"""Stand-ins for cond, vmap and the rest, which write a case's regions down.
 
 Each block runs once. The results have the right sizes and dtypes, and values that mean nothing.
 """

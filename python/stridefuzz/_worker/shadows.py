@@ -16,7 +16,7 @@ PARTS = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64, *PARTS}
 INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 # No arithmetic is done in these either, so a cast to one is as a cast to an integer.
-SHELLS = "uint16 uint32 uint64 float8_e4m3fn float8_e5m2".split()
+SHELLS = ["uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
 INTEGERS |= {getattr(torch, name) for name in SHELLS if hasattr(torch, name)}
 
 
