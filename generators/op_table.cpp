@@ -4,6 +4,7 @@
 
 #include "generators/arguments.h"
 #include "generators/ops/families.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -50,7 +51,7 @@ Family without_entries(const std::vector<Family>& families) {
   };
   Family rest{.name = "from schemas", .kind = FamilyKind::from_schemas};
   for (const auto& [name, schema] : schemas()) {
-    const std::string& functional = schema.functional_form;
+    const std::string& functional = facts_of(name).functional_form;
     const Schema* drawn_from = functional.empty() ? &schema : schema_of(functional);
     if (entries.contains(name) || !schema.obstacle.empty() || drawn_from == nullptr) continue;
     rest.ops.push_back(functional.empty() ? entry_for(name)

@@ -8,7 +8,7 @@ namespace stridefuzz {
 STRIDEFUZZ_ENUM(Parameter::Type, other, tensor, tensors, integer, integers, real, reals, boolean,
                 scalar, scalars, dtype, memory_format, device, string)
 STRIDEFUZZ_JSON(Parameter, name, type, length, is_optional, has_default, is_keyword, is_written)
-STRIDEFUZZ_JSON(Schema, parameters, obstacle, functional_form, is_random)
+STRIDEFUZZ_JSON(Schema, parameters, obstacle, is_random)
 
 const std::map<std::string, Schema>& schemas() {
   static const std::map<std::string, Schema> kSchemas = Json::parse(embedded::schemas_json);

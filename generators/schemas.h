@@ -38,8 +38,7 @@ struct Parameter {
 
 struct Schema {
   std::vector<Parameter> parameters;
-  std::string obstacle;         // Why it cannot be called from this alone, if it cannot.
-  std::string functional_form;  // Of one with an out= argument.
+  std::string obstacle;  // Why it cannot be called from this alone, if it cannot.
   bool is_random = false;
 };
 

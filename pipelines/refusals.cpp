@@ -41,7 +41,7 @@ Refusals of_functionalization() {
                   {"RuntimeError", kComplex}};
 }
 
-// torch/_functorch/_aot_autograd/runtime_wrappers.py, and torch/_dynamo/exc.py
+// torch/_functorch/_aot_autograd/runtime_wrappers.py, _higher_order_ops/cond.py and _dynamo/exc.py
 Refusals of_aot_autograd() {
   // Dynamo breaks its graph where it cannot guard on data, so what it lets through has to compile.
   Refusals of_fakes = of_fake_tensors();
@@ -51,6 +51,7 @@ Refusals of_aot_autograd() {
                   {"RuntimeError", "aot_autograd() does not yet handle"},
                   {"RuntimeError", "does not currently support double backward"},
                   {"RuntimeError", "we encountered a tensor subclass where we guessed its"},
+                  {"RuntimeError", "strides of the two branches' output doesn't match"},
                   {"UncapturedHigherOrderOpError"}};
 }
 

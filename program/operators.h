@@ -37,6 +37,7 @@ struct OperatorFacts {
   // The operator that a tracer makes no difference from: the forward of a backward kernel, the view
   // of a view's _copy form, and pooling in two dimensions for pooling in one.
   std::string counterpart;
+  std::string functional_form;  // The overload without its out= arguments, if there is one.
 };
 
 // An operator that nobody has described has none.

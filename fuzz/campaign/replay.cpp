@@ -250,13 +250,10 @@ std::string device_for(const ReplayEntry& entry, const std::string& chosen) {
   return takes_chosen ? chosen : entry.device;
 }
 
-Setup setup_for(const std::string& device, const std::vector<ReplayEntry>& entries,
-                const ReplaySettings& settings) {
+Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings) {
   Setup setup = settings.setup;
-  setup.device = device;
   setup.targets.clear();
   for (const ReplayEntry& entry : entries) {
-    if (device_for(entry, settings.setup.device) != device) continue;
     for (const Target& target :
          entry.program ? targets_for(*entry.program, settings) : std::vector{Target::eager()}) {
       if (std::ranges::count(setup.targets, target) == 0) setup.targets.push_back(target);

@@ -48,9 +48,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Replayed::Status,
 // made for a GPU. Any other entry runs on the chosen one.
 std::string device_for(const ReplayEntry& entry, const std::string& chosen);
 
-// The settings' own setup, on the device, and with only the pipelines that its entries need.
-Setup setup_for(const std::string& device, const std::vector<ReplayEntry>& entries,
-                const ReplaySettings& settings);
+// The settings' own setup, with only the pipelines that the entries need.
+Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings);
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings);
 

@@ -39,7 +39,8 @@ std::array<int64_t, 5> rank_of(const std::string& version) {
 
 Release try_release(const ReplayEntry& entry, ReplaySettings settings, const std::string& python) {
   settings.setup.python = python;
-  Setup setup = setup_for(device_for(entry, settings.setup.device), {entry}, settings);
+  Setup setup = setup_for({entry}, settings);
+  setup.device = device_for(entry, setup.device);
   std::erase(setup.targets, Target::in_engine());  // It runs in the build's own LibTorch.
   if (setup.targets.empty()) {
     throw UsageError("a finding of the native pipeline does not depend on the interpreter");

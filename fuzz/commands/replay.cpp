@@ -30,20 +30,16 @@ TestCase as_test(const ReplayEntry& entry, const Replayed& result, Clock::durati
 class Replayer {
  public:
   Replayer(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings)
-      : settings_(settings) {
-    for (const ReplayEntry& entry : entries) {
-      const std::string device = device_for(entry, settings.setup.device);
-      if (workers_.contains(device) || why_absent_.contains(device)) continue;
-      if (device == "cuda" && settings.setup.device == "cpu") {
-        why_absent_[device] = "--device cpu leaves the GPU alone";
-        continue;
-      }
-      try {
-        workers_.try_emplace(device, setup_for(device, entries, settings));
-      } catch (const NoDevice& error) {
-        if (device == settings.setup.device) throw;
-        why_absent_[device] = error.what();
-      }
+      : settings_(settings), setup_(setup_for(entries, settings)) {
+    std::set<std::string> devices;
+    for (const ReplayEntry& entry : entries) devices.insert(device_for(entry, setup_.device));
+    if (devices.erase(setup_.device) > 0) {
+      const auto workers = workers_[setup_.device] = std::make_shared<Workers>(setup_);
+      // If none was chosen, they may be on one of the others.
+      workers_[workers->environment(setup_.targets[0]).device] = workers;
+    }
+    for (const std::string& device : devices) {
+      if (!workers_.contains(device)) start_on(device);
     }
   }
 
@@ -51,15 +47,26 @@ class Replayer {
     const std::string device = device_for(entry, settings_.setup.device);
     if (why_absent_.contains(device))
       return {.notes = {fmt::format("it needs {}: {}", device, why_absent_.at(device))}};
-    Replayed result = replay_entry(workers_.at(device), entry, settings_);
+    Replayed result = replay_entry(*workers_.at(device), entry, settings_);
     if (is_device(settings_.setup.device) && device != settings_.setup.device)
       result.notes.push_back(fmt::format("it ran on {}, where it was found", device));
     return result;
   }
 
  private:
+  void start_on(const std::string& device) try {
+    if (device == "cuda" && setup_.device == "cpu")
+      throw NoDevice("--device cpu leaves the GPU alone");
+    Setup setup = setup_;
+    setup.device = device;
+    workers_.emplace(device, std::make_shared<Workers>(setup));
+  } catch (const NoDevice& error) {
+    why_absent_[device] = error.what();
+  }
+
   const ReplaySettings& settings_;
-  std::map<std::string, Workers> workers_;
+  const Setup setup_;
+  std::map<std::string, std::shared_ptr<Workers>> workers_;
   std::map<std::string, std::string> why_absent_;
 };
 

@@ -41,8 +41,8 @@ std::string to_junit(const std::string& suite_name, const std::vector<TestCase>&
     element.put("<xmlattr>.name", fit_for_xml(test.name));
     element.put("<xmlattr>.time", seconds_text(test.seconds));
     // The schema has no attribute for the status of one that passes.
-    auto& detail =
-        element.add(name_of(test.outcome), test.status + "\n" + fit_for_xml(test.details));
+    const std::string heading = test.outcome == Outcome::passed ? test.status + "\n" : "";
+    auto& detail = element.add(name_of(test.outcome), heading + fit_for_xml(test.details));
     seconds += test.seconds;
     if (test.outcome != Outcome::passed) detail.put("<xmlattr>.message", test.status);
   }

@@ -54,6 +54,16 @@ Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
   return {.kind = kind, .eager = fmt::format("{}", eager), .traced = fmt::format("{}", traced)};
 }
 
+constexpr double kRootOfLargestFloat = 0x1p64;
+
+// Or one whose square is. The last value is nobody's operand.
+bool has_infinite_operand(const Run& run) {
+  const auto& values = run.eager.at(Role::value);
+  return !values.empty() && std::any_of(values.begin(), values.end() - 1, [](const auto& x) {
+    return x && x->range && std::max(-(*x->range)[0], (*x->range)[1]) >= kRootOfLargestFloat;
+  });
+}
+
 std::optional<Mismatch> difference_in_values(const Run& run, Site site, const std::string& dtype) {
   const auto drift = run.drifts.find(site);
   const bool drifts = drift != run.drifts.end();
@@ -61,8 +71,8 @@ std::optional<Mismatch> difference_in_values(const Run& run, Site site, const st
   if (drifts && is_unrepeatable(drift->second, dtype)) return Mismatch{.kind = Kind::value};
   const auto values = run.values.find(site);
   if (values == run.values.end()) return std::nullopt;
-  const auto [wrong, has_unstable, is_all_unstable] =
-      judge_values(values->second, dtype, drifts ? drift->second.distance : 0);
+  const auto [wrong, has_unstable, is_all_unstable] = judge_values(
+      values->second, dtype, drifts ? drift->second.distance : 0, has_infinite_operand(run));
   if (!wrong && !has_unstable) return std::nullopt;
   if (!wrong)
     return Mismatch{.kind = Kind::value, .is_unstable = true, .is_all_unstable = is_all_unstable};

@@ -122,7 +122,8 @@ Threshold threshold_for(DType dtype) {
   return {std::max(kNegligible, 2 * epsilon_of(dtype)), kNegligible, kSafetyFactor, kGross};
 }
 
-ValueVerdict judge_values(const Values& values, std::string_view dtype_name, double drift) {
+ValueVerdict judge_values(const Values& values, std::string_view dtype_name, double drift,
+                          bool has_infinite_operand) {
   const size_t count = values.eager.size();
   const auto fits = [&](const std::vector<double>& other) { return other.size() == count; };
   const DType dtype = dtype_to_judge(dtype_name);
@@ -136,8 +137,7 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
   ValueVerdict verdict{.is_all_unstable = true};
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
-    // Whether infinities meet and cancel depends on the order of a formula's terms.
-    const bool may_cancel = is_differentiable(dtype) && !std::isfinite(values.eager[i]) &&
+    const bool may_cancel = has_infinite_operand && !std::isfinite(values.eager[i]) &&
                             !std::isfinite(values.traced[i]) &&
                             std::isnan(values.eager[i]) != std::isnan(values.traced[i]);
     const double tolerance =

@@ -35,8 +35,10 @@ struct ValueVerdict {
   bool is_all_unstable = false;
 };
 
-// `drift` is how far eager strays from itself.
-ValueVerdict judge_values(const Values& values, std::string_view dtype, double drift = 0);
+// `drift` is how far eager strays from itself. With `has_infinite_operand`, an infinity may stand
+// for a NaN, since whether two meet and cancel depends on the order of a formula's terms.
+ValueVerdict judge_values(const Values& values, std::string_view dtype, double drift = 0,
+                          bool has_infinite_operand = false);
 
 // Whether a tensor that moves so far between eager runs shows more than another order of sums.
 bool is_unrepeatable(const Drift& drift, std::string_view dtype);

@@ -58,7 +58,9 @@ class ProgramTest(pytest.Item):
         if VERDICTS not in self.session.stash:
             self.session.stash[VERDICTS] = verdicts_in(self.session)
         case = self.session.stash[VERDICTS][str(self.path)]
-        status, _, details = (case[0].text or "").partition("\n")
+        status, details = case[0].get("message"), case[0].text or ""
+        if status is None:
+            status, _, details = details.partition("\n")
         words = f"{status}: {details}"
         if case[0].tag in ("failure", "error"):
             pytest.fail(words, pytrace=False)

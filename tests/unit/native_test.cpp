@@ -241,7 +241,9 @@ TEST(Minimising, SendsAGpuNoCandidateThatTheCpuRejects) {
       input x: float32[6, 6, 6, 6] channels_last
       y, mean, rstd = aten.native_group_norm.default(x, None, None, 6, 6, 36, 1, 1e-05)
       output y)");
-  minimise(gpu, judge(gpu, program, Target::of("native")).hits.at(0), [] { return true; });
+  Hit hit = judge(gpu, program, Target::of("native")).hits.at(0);
+  hit.keeps_operators = true;
+  minimise(gpu, hit, [] { return true; });
   EXPECT_GT(gpu.rejections, 0);
   EXPECT_EQ(gpu.asserts, 0);
 }

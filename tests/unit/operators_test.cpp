@@ -35,7 +35,8 @@ TEST(Operators, OfAUserHaveOnlyWhatAWorkerSays) {
     EXPECT_TRUE(facts_of(op).traits.empty()) << op;
   }
   learn_operators(R"({"mine.update.default":
-      {"traits": ["writes", "in_place"], "scratch_results": [], "counterpart": ""}})");
+      {"traits": ["writes", "in_place"], "scratch_results": [], "counterpart": "",
+       "functional_form": ""}})");
   EXPECT_TRUE(writes_in_place({.op = "mine.update.default"}));
 }
 

@@ -42,7 +42,7 @@ Candidates simplify_operators(const Hit& hit) {
     const Call& call = calls[index];
     const std::vector<std::string> operands = call.operands();
     if (operands.empty() || is_plain(call) || is_delimiter(call)) continue;
-    const auto propose = [&](const char* op, Args args) {
+    const auto propose = [&](const std::string& op, Args args) {
       candidates.emplace_back(hit.program).calls[index] = {
           {call.results[0]}, op, std::move(args), false, call.marks};
     };
@@ -50,6 +50,8 @@ Candidates simplify_operators(const Hit& hit) {
     if (writes_in_place(call)) {
       const bool has_out = has_out_argument(call);
       const Arg target = has_out ? Arg::tensor(operands.back()) : first;
+      if (const std::string& functional = facts_of(call.op).functional_form; !functional.empty())
+        propose(functional, {call.args.begin(), call.args.end() - 1});
       propose(kPlainUpdate, {target, 3});
       propose(kPlainFill, {target, 3});
       if (has_out) propose(kPlainOut, {first, 3, call.args.back()});

@@ -97,6 +97,15 @@ def counterpart_of(op: Any) -> str:
     return {f"{pooling}1d": f"{pooling}2d" for pooling in POOLINGS}.get(name, "")
 
 
+def functional_form_of(op: Any) -> str:
+    def signature(x: Any) -> list[Any]:
+        return [(y.name, str(y.real_type)) for y in x._schema.arguments if not y.is_out]
+
+    others = (getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads())
+    fits = (x for x in others if "has_out" not in traits_of(x) and signature(x) == signature(op))
+    return str(next(fits, ""))
+
+
 def facts_of(op: Any) -> dict[str, Any]:
     is_aten = op.namespace == "aten"
     scratch = {"buffer", "reserve"} if is_aten else set()
@@ -106,6 +115,7 @@ def facts_of(op: Any) -> dict[str, Any]:
         "traits": sorted(traits_of(op)),
         "scratch_results": [i for i, x in enumerate(op._schema.returns) if x.name in scratch],
         "counterpart": counterpart_of(op) if is_aten else "",
+        "functional_form": functional_form_of(op) if "has_out" in traits_of(op) else "",
     }
 
 

@@ -10,7 +10,12 @@ from torch._decomp import decomposition_table
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.lowering import fallbacks, lowerings
 
-from stridefuzz._worker.operator_facts import is_written, registered_names, traits_of
+from stridefuzz._worker.operator_facts import (
+    functional_form_of,
+    is_written,
+    registered_names,
+    traits_of,
+)
 from stridefuzz.operators import operator_named
 
 TYPES = {
@@ -50,7 +55,7 @@ LISTED_OBSTACLES = {
     "it does not check its sizes or indices": """
         _reshape_alias _unsafe_index _unsafe_index_put _unsafe_masked_index
         _unsafe_masked_index_put_accumulate max_unpool2d max_unpool3d slice_inverse
-        unfold_backward""",
+        unfold_backward _weight_norm_interface""",
 }
 # Their tensors hold pointers or packed weights.
 PACKING_LIBRARIES = ("fbgemm_", "mkldnn_", "quantized_", "_weight_int", "_wrapped_")
@@ -73,15 +78,6 @@ def parameter_of(argument: Any) -> dict[str, Any]:
         "is_keyword": argument.kwarg_only,
         "is_written": is_written(argument),
     }
-
-
-def functional_form_of(op: Any) -> str:
-    def signature(x: Any) -> list[Any]:
-        return [(y.name, str(y.real_type)) for y in x._schema.arguments if not y.is_out]
-
-    others = (getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads())
-    fits = (x for x in others if "has_out" not in traits_of(x) and signature(x) == signature(op))
-    return str(next(fits, ""))
 
 
 def has_kernel(op: Any, key: str) -> bool:
@@ -135,7 +131,6 @@ def schema_of(op: Any) -> dict[str, Any]:
     return {
         "parameters": [{key: value for key, value in x.items() if value} for x in parameters],
         "obstacle": obstacle_to(op, parameters),
-        "functional_form": functional_form_of(op) if "has_out" in traits_of(op) else "",
         "is_random": torch.Tag.nondeterministic_seeded in op.tags,
     }
 
