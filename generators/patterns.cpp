@@ -73,7 +73,7 @@ void alter_inputs(Program& program, Miss miss, Dice& dice, const Policy& policy)
     if (miss != Miss::rank || input.sizes.empty()) continue;
     input.layout = Arrangement{};
     if (gains_dim) {
-      input.sizes.insert(input.sizes.begin(), dice.between(1, 2));
+      input.sizes.emplace(input.sizes.begin(), dice.between(1, 2));
     } else {
       input.sizes.erase(input.sizes.begin());
     }
