@@ -5,6 +5,7 @@
 #include "fuzz/os/files.h"
 #include "fuzz/os/machine.h"
 #include "fuzz/store/finding_files.h"
+#include "program/device.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -273,7 +274,11 @@ void Ledger::report(Record record, Files files) {
 std::string Ledger::set_aside(const std::string& id, const Program* program, std::string reason) {
   const std::string path = unconfirmed_path(id, program != nullptr ? kProgramExtension : ".py");
   update([&](Summary& summary) {
-    if (program != nullptr) write_file(folder() / path, to_text(*program));
+    if (program != nullptr) {
+      Program kept = *program;
+      if (is_cuda(summary.environment.device)) kept.device = summary.environment.device;
+      write_file(folder() / path, to_text(kept));
+    }
     entries_[id].claimed = false;
     summary.unconfirmed[id] = {std::move(reason), path};
   });

@@ -112,6 +112,20 @@ def test_a_dead_context_is_a_crash_of_the_guilty_call(tmp_path):
     assert "values are not compared" in done.stderr and "Skipping native" in done.stderr
 
 
+def test_a_program_that_is_set_aside_keeps_its_device(tmp_path):
+    bug = plant(
+        tmp_path / "bug.py",
+        """
+        import sys
+        if "worker" in sys.argv:
+            decomposition_table[aten.tanh.default] = lambda x: x.flatten()[:0]
+        """,
+    )
+    options = ("--pipeline", "decomp", "--ops", "aten.tanh.default", "--programs", 3)
+    summary = campaign(tmp_path, *MOCK, *options, "--import", bug)
+    assert "\ndevice cuda-mock\n" in (tmp_path / summary["unconfirmed"][0]["program"]).read_text()
+
+
 def test_a_crash_is_confirmed_in_a_case_that_starts_cuda_as_it_loads(tmp_path):
     case = write_case(
         tmp_path / "case.py",
