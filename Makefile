@@ -19,6 +19,7 @@ configure:
 	  cmake -S . -B build -G Ninja -DSTRIDEFUZZ_PYTHON="$$interpreter" $(CMAKE_FLAGS) && \
 	  echo "$$interpreter" > build/interpreter; \
 	fi
+	@scripts/setup.sh packages
 
 build: configure
 	cmake --build build --parallel "$$(nproc)"

@@ -102,6 +102,12 @@ const std::vector<OptionSet>& option_sets() {
   return kSets;
 }
 
+const std::vector<CompilerOptions>& cautious_options() {
+  static const std::vector<CompilerOptions> kOptions{
+      {{"pattern_matcher", false}}, {{"layout_optimization", false}}, {{"max_fusion_size", 1}}};
+  return kOptions;
+}
+
 std::string python_dict(const CompilerOptions& options) {
   const auto entry = [](const std::string& key, const std::string& value) {
     return '"' + key + "\": " + value;

@@ -43,6 +43,9 @@ struct OptionSet {
 
 const std::vector<OptionSet>& option_sets();
 
+// Each switches off a part of Inductor, and so may avoid a bug in it.
+const std::vector<CompilerOptions>& cautious_options();
+
 // As torch.compile takes them in `options=`, or as `torch._functorch.config.patch` does.
 std::string python_dict(const CompilerOptions& options);
 

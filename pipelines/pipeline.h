@@ -116,6 +116,8 @@ struct Pipeline {
 const std::vector<Pipeline>& pipelines();
 // Also knows backend:NAME, and eager, which is blamed for its own crashes. Null if there is none.
 const Pipeline* pipeline_named(std::string_view name);
+// The one that is torch.compile with this backend. Null for a name that no id can hold.
+const Pipeline* pipeline_for_backend(const std::string& backend);
 
 // A pipeline in one of its modes: with static sizes, or with symbolic ones.
 struct Target {

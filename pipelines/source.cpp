@@ -30,6 +30,7 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
   const CompilerOptions for_backend =
       is_simulated ? owned_by({inductor, simulator}, taken) : owned_by({inductor}, taken);
   std::vector<std::string> keywords = pipeline.keywords;
+  if (pipeline.is_compiler()) std::ranges::copy(options.keywords, std::back_inserter(keywords));
   if (is_simulated) keywords.emplace_back("backend=simulator()");
   if (!for_backend.empty()) keywords.push_back("options=" + python_dict(for_backend));
   return {{"simulated", is_simulated},
@@ -38,7 +39,9 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"aot_options", python_dict(for_aot)},
           {"inductor_options", python_dict(owned_by({inductor}, taken))},
           {"captures", options.captures},
-          {"keeps_eagers_random_numbers", options.is_seeded && pipeline.takes_options()},
+          {"keeps_eagers_random_numbers",
+           options.is_seeded &&
+               (pipeline.takes_options() || (pipeline.is_users && options.is_case_file))},
           {"dynamic", target.dynamic},
           {"one_binding", options.one_binding},
           {"is_case_file", options.is_case_file},

@@ -16,6 +16,7 @@ struct SourceOptions {
   CompilerOptions compiler;
   bool captures = false;
   bool is_seeded = false;
+  std::vector<std::string> keywords;  // Further ones for torch.compile.
 };
 
 // Those that follow from the program alone.

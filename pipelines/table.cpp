@@ -196,6 +196,12 @@ const Pipeline* pipeline_named(std::string_view name) {
   return found == pipelines().end() ? backend_named(name) : &*found;
 }
 
+const Pipeline* pipeline_for_backend(const std::string& backend) {
+  const auto own = std::ranges::find(pipelines(), backend, &Pipeline::name);
+  const bool is_own = own != pipelines().end() && own->backend == backend;
+  return is_own ? &*own : backend_named(std::string(kBackendPrefix) + backend);
+}
+
 Target Target::of(std::string_view name, bool dynamic) {
   const Pipeline* pipeline = pipeline_named(name);
   if (pipeline == nullptr) throw std::logic_error("there is no pipeline " + std::string(name));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -71,6 +72,20 @@ inline constexpr std::array<std::pair<std::string_view, bool Marks::*>, 6> kMark
      {"seeded", &Marks::seeded},
      {"rejected", &Marks::rejected}}};
 
+// Where a user's code makes a call.
+struct Origin {
+  std::string file;
+  int64_t line = 0;
+  std::optional<std::string> module;  // As named_modules() spells it.
+};
+
+// It follows a call through copies and reductions, but is no part of the program or of its text.
+struct Provenance {
+  std::shared_ptr<const Origin> origin;
+
+  bool operator==(const Provenance& /*other*/) const { return true; }
+};
+
 // One dispatcher call, or a delimiter of a region (program/regions.h). A result is a tensor, a
 // number that later calls may take, or None.
 struct Call {
@@ -79,6 +94,7 @@ struct Call {
   Args args;
   bool unpacks = false;  // The operator returns a tuple or a list, even if of one tensor.
   Marks marks;
+  Provenance provenance;
 
   // The values that it is given, in order. Those whose size or device it asks for are not.
   std::vector<std::string> operands() const;

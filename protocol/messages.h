@@ -33,7 +33,7 @@ STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, disti
 STRIDEFUZZ_JSON(Rule, stage, place)
 STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)
-STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs)
+STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs, origin)
 STRIDEFUZZ_JSON(Step, op, arguments, phase, call, rule, operands_file)
 STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number, reaches)
 STRIDEFUZZ_JSON(Drift, distance, share)
@@ -59,8 +59,13 @@ inline void from_json(const Json& from, Numbers& numbers) {
 STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
 STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
-                has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps)
-STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops)
+                has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps,
+                strays, edit)
+STRIDEFUZZ_JSON(RecordedCall, op, operands, results, origin, form, is_random,
+                has_data_dependent_size)
+STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops, calls, results,
+                outputs_recorded)
+STRIDEFUZZ_JSON(Divergence, origin, drift, dtype)
 
 inline void to_json(Json& to, const Program& program) { to = to_text(program); }
 inline void from_json(const Json& from, Program& program) {

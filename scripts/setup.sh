@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|test|lint|libfuzzer|bench|kit|release N.
+# Installs what a step needs and is still missing: setup.sh build|packages|test|lint|libfuzzer|bench|kit|release N.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -109,6 +109,12 @@ case ${1:-} in
       environment .venv 'torch>=2.11' numpy
     fi
     ;;
+  packages)
+    # `watch` saves calls with it, in a Python of the user's that may not have it.
+    [[ -d build/packages/cloudpickle ]] ||
+      "$(cat build/interpreter)" -m pip install --quiet --target build/packages cloudpickle ||
+      echo "setup: without it, stridefuzz watch needs cloudpickle in the watched Python" >&2
+    ;;
   test)
     need git:git chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
       slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
@@ -147,5 +153,5 @@ case ${1:-} in
       "pytorch=$2=cpu*" "${companions[@]}"
     touch "$folder/installed"
     ;;
-  *) fail "usage: setup.sh build|test|lint|libfuzzer|bench|kit|release N" ;;
+  *) fail "usage: setup.sh build|packages|test|lint|libfuzzer|bench|kit|release N" ;;
 esac

@@ -83,10 +83,10 @@ int Campaign::conclude() {
     if (settings_.reports_coverage) summary.code = code_.report();
   });
   ledger_.save(/*is_finished=*/true);
-  if (settings_.continues) ledger_.write_reports();
+  if (settings_.writes_reports) ledger_.write_reports();
   const Summary summary = ledger_.summary();
   warn_of_unknown_ids(settings_.known, ledger_.ids_met());
-  print_findings(summary, settings_.out, /*has_report=*/settings_.continues, ledger_.within());
+  print_findings(summary, settings_.out, settings_.writes_reports, ledger_.within());
   return summary.exit_code();
 }
 

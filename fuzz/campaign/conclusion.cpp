@@ -64,6 +64,7 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
       reasons.push_back(fmt::format("no call of {} was compared", name));
   }
   add_cases(reasons, summary);
+  reasons.insert(reasons.end(), summary.inconclusive.begin(), summary.inconclusive.end());
   if (reasons.empty() && (summary.valid == 0 || compared_in.empty()))
     reasons.emplace_back("no program was compared");
   // A run with a time limit has no work that it must finish.

@@ -6,7 +6,7 @@
 // What a command has to own up to when it ends.
 namespace stridefuzz {
 
-// Summary::inconclusive.
+// Summary::inconclusive, with the reasons that it has already.
 std::vector<std::string> why_inconclusive(const Summary& summary, const RunSettings& settings,
                                           bool was_stopped);
 

@@ -118,12 +118,10 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
     return workers.python().run_repro(repro, witness.target, /*generates_code=*/false) == true;
   };
   finding.witness = find_witness(workers, finding, holds);
-  if (finding.target.pipeline->is_compiler()) {
+  if (finding.target.pipeline->is_compiler() && finding.case_source.empty()) {
     finding.first_backend =
-        finding.case_source.empty()
-            ? first_failing_backend(workers, finding.program, finding.target, finding.cause.kind)
-                  .pipeline
-            : finding.target.pipeline;
+        first_failing_backend(workers, finding.program, finding.target, finding.cause.kind)
+            .pipeline;
   }
   narrow_stage(workers, finding);
   if (const auto& witness = finding.witness; witness && finding.first_backend == nullptr) {

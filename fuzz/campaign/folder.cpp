@@ -105,7 +105,7 @@ void CampaignFolder::save(Summary& summary, const KnownFindings& known, bool is_
 }
 
 void CampaignFolder::write_reports() const {
-  stridefuzz::write_reports(store_.load(), {.folder = settings_.out});
+  stridefuzz::write_reports(store_.load(), {.folder = path()});
 }
 
 }  // namespace stridefuzz

@@ -271,6 +271,19 @@ void Ledger::report(Record record, Files files) {
   on_report_(record);
 }
 
+void Ledger::amend(const std::string& id, const std::function<void(Record::Details&)>& change) {
+  const std::lock_guard lock(mutex_);
+  if (!entries_[id].is_of_this_run) return;
+  change(folder_.records().at(id).what);
+  folder_.changed(id);
+}
+
+std::optional<Record::Details> Ledger::details_of(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  if (!entries_[id].is_of_this_run) return std::nullopt;
+  return folder_.records().at(id).what;
+}
+
 std::string Ledger::set_aside(const std::string& id, const Program* program, std::string reason) {
   const std::string path = unconfirmed_path(id, program != nullptr ? kProgramExtension : ".py");
   update([&](Summary& summary) {

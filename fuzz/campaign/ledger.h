@@ -66,6 +66,9 @@ class Ledger {
                            const std::vector<Target>& screened, bool lets_some_through);
 
   void report(Record record, Files files);
+  // For a finding of this run, of which more has been learnt. Does nothing for any other id.
+  void amend(const std::string& id, const std::function<void(Record::Details&)>& change);
+  std::optional<Record::Details> details_of(const std::string& id);
   // `program` is null for a case as it is written, whose draft stays. Returns the id.
   std::string set_aside(const std::string& id, const Program* program, std::string reason);
 

@@ -17,6 +17,7 @@ struct RunSettings {
   std::string command = "run";
   // It takes up what earlier runs left in the folder. The other commands answer one question each.
   bool continues = true;
+  bool writes_reports = true;
   bool has_cases = false;  // Each is on a device of its own.
   Setup setup;
   std::optional<std::chrono::milliseconds> time;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <iostream>
 #include <random>
@@ -18,6 +19,7 @@ namespace {
 constexpr uint64_t kMaxJobs = 1024;
 constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
 constexpr uint64_t kMostShards = 1000;  // Slurm's default for MaxArraySize.
+constexpr std::chrono::minutes kTimeoutForModels{3};
 
 Words read_ops(const Arguments& given) {
   Words ops;
@@ -125,7 +127,7 @@ int check_with(const Arguments& given) {
     if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
-  run.continues = run.guesses_causes = false;
+  run.continues = run.writes_reports = run.guesses_causes = false;
   run.has_cases = true;
   run.out = given.text("out");
   CheckSettings settings{run, read_paths(given, SIZE_MAX, "check needs a case file")};
@@ -145,9 +147,30 @@ int check_with(const Arguments& given) {
   return check(settings);
 }
 
+int watch_with(const Arguments& given) {
+  if (given.paths().empty() == !given.has("captured"))
+    throw UsageError("watch needs a command, as in: stridefuzz watch -- python train.py");
+  WatchSettings settings;
+  RunSettings& run = settings.run;
+  run =
+      read_campaign(given, "watch", read_setup(given, {Target::default_compiler().pipeline->name}));
+  if (run.setup.has_native()) throw UsageError("watch does not take the native pipeline");
+  run.continues = run.guesses_causes = false;
+  run.has_cases = true;
+  // A real model needs more of both than a generated program.
+  if (!given.has("timeout")) run.setup.limits.timeout = kTimeoutForModels;
+  if (!given.has("memory"))
+    run.setup.limits.memory_mb = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
+  run.out = given.text("out").empty() ? make_temporary_folder().string() : given.text("out");
+  settings.command = given.paths();
+  settings.captured = given.text("captured");
+  settings.names_python = given.has("python");
+  return watch(settings);
+}
+
 int sweep_with(const Arguments& given) {
   RunSettings run = read_campaign(given, "sweep", read_setup(given, {"fake"}, "static"));
-  run.continues = false;
+  run.continues = run.writes_reports = false;
   run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
   run.jobs = read_jobs(given, run.setup);
   run.out = read_out(given, "sweep");
@@ -266,6 +289,19 @@ of a difference from eager. A case file is code, and is run.
           {"out", "DIR", "the folder for summary.json and the repros (default: a temporary one)"},
           {"vary", "yes|no", "also try other layouts and sizes (default: for models and custom operators)"},
           kKnown}, check_with, true},
+
+      {"watch", "run a command, and check what it compiles", R"( [OPTIONS] -- COMMAND...
+
+Runs a command as it is, and then compares what it gave to torch.compile with eager, on its own inputs
+and with its own backend. Of a command that compiles nothing, the outermost module calls are checked.
+The report goes to standard error. Here --timeout is 3m by default, and --memory is the machine's.
+
+  stridefuzz watch --out found -- python train.py
+  stridefuzz watch --pipeline aot_eager -- pytest tests/test_model.py
+)", setup_options("the command's own, or else inductor", "the command's own") + Options{
+          {"out", "DIR", "the folder for the report and the repros (default: a temporary one)"},
+          {"captured", "DIR", "run no command, and check the calls that stridefuzz.watch() has saved here"},
+          kKnown}, watch_with, true},
 
       {"sweep", "try every operator on every class of layout", R"( [OPTIONS] --out DIR
 

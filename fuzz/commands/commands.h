@@ -36,6 +36,13 @@ struct CheckSettings {
   bool insists_on_shapes = false;  // --shapes was given.
 };
 
+struct WatchSettings {
+  RunSettings run;
+  Command command;                 // If there is none,
+  std::filesystem::path captured;  // the calls have been saved here.
+  bool names_python = false;
+};
+
 struct BisectSettings {
   ReplaySettings replay;  // With one path. The interpreter is each of these in turn:
   std::vector<std::string> pythons;
@@ -44,6 +51,7 @@ struct BisectSettings {
 int run(const RunSettings& settings);
 int sweep(const SweepSettings& settings);
 int check(const CheckSettings& settings);
+int watch(WatchSettings settings);
 int replay(const ReplaySettings& settings);
 int bisect(const BisectSettings& settings);
 int submit(const SubmitSettings& settings);

@@ -59,8 +59,9 @@ std::vector<uint8_t> read_bytes(const fs::path& path) {
                                std::strerror(bytes.size() > kMaxFileBytes ? EFBIG : errno)));
 }
 
-fs::path make_temporary_folder() {
-  std::string path = fs::temp_directory_path() / "stridefuzz-XXXXXX";
+fs::path make_temporary_folder(const fs::path& parent) {
+  fs::create_directories(parent);
+  std::string path = parent / "stridefuzz-XXXXXX";
   if (mkdtemp(path.data()) == nullptr) throw EnvironmentError("cannot make a folder like " + path);
   return path;
 }

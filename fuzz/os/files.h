@@ -18,7 +18,8 @@ std::vector<uint8_t> read_bytes(const std::filesystem::path& path);
 // The same for UTF-8 text, with or without a byte order mark. Each line is trimmed.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 
-// A new, empty one among the temporary files. Throws EnvironmentError.
-std::filesystem::path make_temporary_folder();
+// A new, empty one. Throws EnvironmentError.
+std::filesystem::path make_temporary_folder(
+    const std::filesystem::path& parent = std::filesystem::temp_directory_path());
 
 }  // namespace stridefuzz

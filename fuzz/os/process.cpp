@@ -41,6 +41,15 @@ bp::pipe private_pipe() {
   return bp::pipe(ends[0], ends[1]);
 }
 
+std::string executable_for(const std::string& name) {
+  return name.find('/') == std::string::npos ? bp::search_path(name).string() : name;
+}
+
+std::string words_for(int status) {
+  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                             : fmt::format("exit code {}", WEXITSTATUS(status));
+}
+
 std::atomic<bool> requested = false;
 
 }  // namespace
@@ -64,8 +73,6 @@ Process::Process(const Command& command, const Variables& variables)
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   const std::string& name = command[0];
-  const std::string exe =
-      name.find('/') == std::string::npos ? bp::search_path(name).string() : name;
   bp::environment environment = boost::this_process::environment();
   for (const char* threads : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
     environment[threads] = "1";
@@ -76,7 +83,8 @@ Process::Process(const Command& command, const Variables& variables)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
   };
   std::error_code error;
-  bp::child child(bp::exe = exe, bp::args = Command(command.begin() + 1, command.end()),
+  bp::child child(bp::exe = executable_for(name),
+                  bp::args = Command(command.begin() + 1, command.end()),
                   (bp::std_in < state_->input), ((bp::std_out & bp::std_err) > state_->output),
                   environment, bp::extend::on_exec_setup(detach), error);
   if (error) throw EnvironmentError(fmt::format("cannot run {}: {}", name, error.message()));
@@ -124,8 +132,7 @@ std::string Process::finish() {
     waitpid(state_->pid, &status, 0);
     while (waitpid(-state_->pid, nullptr, 0) > 0) {
     }
-    state_->ending = WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                                         : fmt::format("exit code {}", WEXITSTATUS(status));
+    state_->ending = words_for(status);
   }
   return *state_->ending;
 }
@@ -141,6 +148,41 @@ Transcript run_to_end(const Command& command, std::chrono::milliseconds time,
   }
   transcript.ending = process.finish();
   return transcript;
+}
+
+Ending run_in_foreground(const Command& command, const Variables& variables) {
+  sigset_t awaited;
+  sigset_t usual;
+  sigemptyset(&awaited);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) sigaddset(&awaited, number);
+  pthread_sigmask(SIG_BLOCK, &awaited, &usual);
+  const std::string& name = command[0];
+  bp::environment environment = boost::this_process::environment();
+  for (const auto& [variable, value] : variables) environment[variable] = value;
+  const auto restore_signals = [&](auto& /*executor*/) {
+    for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_DFL);
+    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
+  };
+  std::error_code error;
+  bp::child child(bp::exe = executable_for(name),
+                  bp::args = Command(command.begin() + 1, command.end()), environment,
+                  bp::extend::on_exec_setup(restore_signals), error);
+  const pid_t pid = child.id();
+  child.detach();
+  int status = 0;
+  for (siginfo_t sent{}; !error && waitpid(pid, &status, WNOHANG) == 0;) {
+    const int number = sigwaitinfo(&awaited, &sent);
+    // A terminal sends its signals to both of us.
+    if (number > 0 && number != SIGCHLD && sent.si_code != SI_KERNEL) kill(pid, number);
+  }
+  // One that came as the command ended was meant for it.
+  for (const timespec no_time{}; sigtimedwait(&awaited, nullptr, &no_time) > 0;) {
+  }
+  pthread_sigmask(SIG_SETMASK, &usual, nullptr);
+  if (error) throw UsageError(fmt::format("cannot run {}: {}", name, error.message()));
+  constexpr int kSignalled = 128;
+  return {WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status),
+          words_for(status)};
 }
 
 void stop_on_signals() {

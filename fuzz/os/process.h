@@ -47,6 +47,15 @@ struct Transcript {
 Transcript run_to_end(const Command& command, std::chrono::milliseconds time,
                       const Variables& variables = {});
 
+struct Ending {
+  int status = 0;     // As a shell gives it.
+  std::string words;  // As from Process::finish().
+};
+
+// A user's command, which has our terminal and streams. It gets the signals that ask us to stop,
+// and we go on. Throws UsageError if it cannot be started.
+Ending run_in_foreground(const Command& command, const Variables& variables);
+
 // Thrown out of any wait for a process once a stop has been asked for.
 class Stopped : public std::exception {};
 

@@ -158,7 +158,15 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
                     clipped(what.actual)});
   }
   print_table(rows);
+  for (const Record& record : summary.findings) {
+    if (!is_told(record, summary.round) || !(record.what.source || record.what.workaround))
+      continue;
+    std::cout << '\n' << record.id << '\n';
+    if (record.what.source) std::cout << "  called at " << to_text(*record.what.source) << '\n';
+    if (record.what.workaround) std::cout << "  avoided if you " << *record.what.workaround << '\n';
+  }
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
+  if (summary.command) std::cout << "The command ended with " << summary.command->ending << '\n';
   for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
   if (!summary.known.empty()) {
     std::cout << counted(summary.known.size(), "known finding") << " met again\n";

@@ -30,9 +30,10 @@ std::string section(std::string_view heading, const std::vector<Record>& records
     const Record::Details& what = records[i].what;
     const std::string rule =
         what.rule ? fmt::format("{}:{}", what.rule->file, what.rule->line) : what.stage;
-    text +=
-        fmt::format("| {} | {} | {} | {} |\n", as_markdown_text(records[i].id),
-                    name_of(what.severity), as_markdown_text(what.title), as_markdown_text(rule));
+    const std::string where = what.source ? ", at " + to_text(*what.source) : "";
+    text += fmt::format("| {} | {} | {} | {} |\n", as_markdown_text(records[i].id),
+                        name_of(what.severity), as_markdown_text(what.title + where),
+                        as_markdown_text(rule));
   }
   if (records.size() > kMostRows) {
     text += fmt::format("\nThe HTML report has {} more.\n", records.size() - kMostRows);

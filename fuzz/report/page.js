@@ -91,11 +91,14 @@ function sourcePart(heading, path, source) {
   return [html("h3", {}, `${heading}: ${path}`, copy), html("pre", {}, source)];
 }
 
+const origin = (x) => x && `${x.file}:${x.line}${x.module ? `, in module ${x.module}` : ""}`;
+
 function findingBody(f) {
   const witness = f.witness === f.repro ? "The repro itself" : f.witness ? null : "None was found";
   const rows = [
     ["History", history(f)], ["Retest", f.remark], ["Note", f.note], ["Link", f.link && link(f.link)],
     ["eager", f.expected], [f.pipeline, f.actual], ["Fails when", f.condition],
+    ["Called at", origin(f.source)], ["Avoided if you", f.workaround],
     ["Stage", f.stage], ["Rule", place(f.rule)], ["Raised at", place(f.raised_at)],
     ["Gone without", f.pass],
     ["Options", Object.entries(f.options).map(([name, value]) => `${name}=${value}`).join(", ")],
@@ -122,7 +125,7 @@ function findingRow(f) {
     html("code", {}, f.id), html("span", {}, f.title)));
   row.addEventListener("toggle", () => row.append(findingBody(f)), {once: true});
   const words = [f.id, f.title, f.op, f.expected, f.actual, f.condition, f.stage, place(f.rule),
-                 f.note, f.link].join(" ").toLowerCase();
+                 origin(f.source), f.note, f.link].join(" ").toLowerCase();
   return {f, row, status, words};
 }
 

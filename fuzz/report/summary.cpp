@@ -31,6 +31,7 @@ Json json_of(const Summary& summary) {
   json["lost_abilities"] = summary.lost_abilities;
   json["inconclusive"] = summary.inconclusive;
   if (!summary.cases.empty()) json["cases"] = summary.cases;
+  if (summary.command) json["command"] = summary.command;
   return json;
 }
 

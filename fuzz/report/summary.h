@@ -35,6 +35,14 @@ struct CaseResult {
 };
 STRIDEFUZZ_JSON(CaseResult, file, pipeline, status, findings, not_compared, has_unconfirmed)
 
+// The one that `watch` has run.
+struct WatchedCommand {
+  std::vector<std::string> words;
+  int status = 0;      // As a shell gives it.
+  std::string ending;  // "exit code 0", or a signal's name.
+};
+STRIDEFUZZ_JSON(WatchedCommand, words, status, ending)
+
 // What `sweep` finds for one operator and layout class.
 struct Cell {
   bool compared = false;
@@ -66,6 +74,7 @@ struct Summary : Counts {
   uint64_t cells = 0;
   uint64_t pairs = 0;
   std::vector<CaseResult> cases;
+  std::optional<WatchedCommand> command;
   Matrix matrix;
   std::vector<Record> findings;  // In the order for reading, fixed ones included.
   std::map<std::string, Unconfirmed> unconfirmed;

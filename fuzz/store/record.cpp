@@ -42,6 +42,7 @@ Record record_of(const Finding& finding, const std::string& device) {
       .minimising = finding.minimising,
       .device = device};
   what.merged = false;
+  what.source = finding.origin;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
   what.alias = id_without_pass(finding.cause);

@@ -68,6 +68,8 @@ struct Record {
     Json options = Json::object();
     OptionalText pass;
     OptionalText alias;  // Its id in release f0a9018, if that is another.
+    std::optional<Origin> source;
+    OptionalText workaround;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);

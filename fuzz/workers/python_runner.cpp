@@ -1,6 +1,7 @@
 #include "fuzz/workers/python_runner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/gpus.h"
@@ -61,6 +62,7 @@ struct PythonRunner::Request {
   bool is_canary = false;  // The program is that of canary.py.
   std::optional<CompilerStep> left_out;
   bool is_to_be_rejected = false;
+  std::optional<Edit> edit;
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -170,9 +172,9 @@ const std::vector<std::string>& PythonRunner::source_of(const Target& target,
   options.device = device();
   if (sources_.size() > kMostSourcesKept) sources_.clear();
   const auto [source, is_new] = sources_.try_emplace(
-      fmt::format("{} {} {} {} {} {} {} {}", target.label(), options.one_binding,
+      fmt::format("{} {} {} {} {} {} {} {} {}", target.label(), options.one_binding,
                   options.is_case_file, options.captures, options.is_seeded, options.inquiry,
-                  options.device, to_text(options.compiler)));
+                  options.device, to_text(options.compiler), options.keywords));
   if (is_new) source->second = source_for_worker(target, options);
   return source->second;
 }
@@ -214,13 +216,24 @@ Report PythonRunner::run_steps(const Program& program, const Target& target,
 }
 
 Report PythonRunner::run_case(const Program& outline, const std::string& addition,
-                              const Target& target) {
-  return ask({addition,
-              target,
-              outline.has_backward(),
-              {.one_binding = outline.bindings.size() == 1,
-               .is_case_file = true,
-               .compiler = outline.options}});
+                              const Target& target, const CaseUse& use,
+                              const std::optional<Edit>& edit) {
+  Request request{addition, target, outline.has_backward()};
+  request.options = {.one_binding = outline.bindings.size() == 1,
+                     .is_case_file = true,
+                     .compiler = outline.options,
+                     .is_seeded = use.is_random,
+                     .keywords = use.keywords};
+  request.edit = edit;
+  return ask(request);
+}
+
+std::vector<Divergence> PythonRunner::follow_case(size_t binding, const std::string& backend) {
+  const auto answer =
+      worker_->ask({{"follow", case_path_.string()}, {"binding", binding}, {"backend", backend}},
+                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr ? reply->get<std::vector<Divergence>>() : std::vector<Divergence>();
 }
 
 Report PythonRunner::run_case_steps(const Program& outline, const std::string& addition,
@@ -249,6 +262,7 @@ Report PythonRunner::ask(const Request& request) {
             {"watches_code", watches_code_},
             {"runs_inductor", pipeline.takes_options()},
             {"left_out", request.left_out},
+            {"edit", request.edit},
             {"pipeline",
              {{"modules", source_of(target, request.options)},
               {"exposes_nodes", pipeline.exposes_nodes()},
@@ -291,7 +305,7 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
   }
   learn_operators(reply.at("operators").dump());
   return case_ = {reply.at("source"), reply.at("prelude"), reply.at("recordings"),
-                  reply.at("with_constructs")};
+                  reply.at("with_constructs"), reply.at("traits")};
 }
 
 std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,

@@ -19,12 +19,32 @@ struct Lacks {
   std::vector<std::string> abilities;          // Of ours, since a private API is not there.
 };
 
+// What a case does besides computing tensors from tensors.
+struct CaseTraits {
+  bool is_model = false;  // It has parameters.
+  bool is_random = false;
+  bool has_objects = false;  // Among its arguments or results; or it is called in a context.
+  bool has_wrapper = false;  // A tensor subclass that holds other tensors.
+  bool changes_state = false;
+  bool has_harness = false;
+};
+STRIDEFUZZ_JSON(CaseTraits, is_model, is_random, has_objects, has_wrapper, changes_state,
+                has_harness)
+
 struct CaseFile {
   std::string source;   // Without its main part.
   std::string prelude;  // Nor its functions.
   std::vector<Recording> recordings;
   std::vector<Recording> with_constructs;  // The same with its regions and the like, or none.
+  CaseTraits traits;
 };
+
+// A way to change a case at one place. python/stridefuzz/_worker/edits.py has the ways.
+struct Edit {
+  Origin origin;
+  std::string way;
+};
+STRIDEFUZZ_JSON(Edit, origin, way)
 
 // The patterns that Inductor has registered.
 struct RegisteredPatterns {
@@ -72,7 +92,12 @@ class PythonRunner final : public Runner {
   // Throws UsageError for an error in the file.
   CaseFile open_case(const std::filesystem::path& path);
   // Runs the open case as it is written. `addition` is further source for it.
-  Report run_case(const Program& outline, const std::string& addition, const Target& target);
+  // There are no runs if the edit cannot be made.
+  Report run_case(const Program& outline, const std::string& addition, const Target& target,
+                  const CaseUse& use, const std::optional<Edit>& edit = {});
+  // In the order in which they run, the nodes at which the backend departs from Dynamo's graph, or
+  // with no backend, that graph from eager.
+  std::vector<Divergence> follow_case(size_t binding, const std::string& backend);
 
   // The same step by step, under its first binding. Operands that matter are saved in `folder`.
   Report run_case_steps(const Program& outline, const std::string& addition, const Target& target,

@@ -63,6 +63,13 @@ std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen, const Suspec
     const Cause cause = cause_of_step(runner, run, mismatches[0], seen.target);
     hits.push_back(make_hit(cause, run.step->phase, run.step->call, seen));
     hits.back().direct_call = direct_call(run);
+    if (const Call* call = run.step->call ? &seen.program.calls.at(*run.step->call) : nullptr) {
+      if (auto& direct = hits.back().direct_call) direct->calls[0].provenance = call->provenance;
+      hits.back().is_at_inner_result =
+          call->op != run.step->op && std::ranges::all_of(mismatches, [&](const Mismatch& x) {
+            return x.site && x.site->role == Role::output && x.site->index >= call->results.size();
+          });
+    }
     hits.back().rule = rule_of(*run.step, seen.target);
     hits.back().operands = run.eager.at(Role::value);
     hits.back().operands.resize(run.eager.at(Role::input).size());

@@ -29,7 +29,7 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
   if (!hit.target.is_eager() && target.pipeline->exposure != Exposure::checks) {
     hit.eager = judge(runner, program, Target::eager()).eager;
   }
-  return {.hits = {hit}, .eager = hit.eager};
+  return {.hits = {hit}, .eager = hit.eager, .shows_harm = true};
 }
 
 // The tensors that a caller gets, or that are changed for it.
@@ -38,7 +38,8 @@ std::set<Site> results_of(const Run& run) {
   for (const auto& [role, traced] : run.traced) {
     for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
       const auto& eager = run.eager.at(role)[index];
-      if (eager && role != Role::value && (role != Role::input || eager->written))
+      if (eager && role != Role::value &&
+          ((role != Role::input && role != Role::state) || eager->written))
         sites.insert({role, index});
     }
   }
@@ -134,6 +135,10 @@ Verdict judge(Runner& runner, const Program& program, const Target& target) {
     const Run& run = report.runs[binding];
     const FailedRun failed{
         program, target, binding, run, compare(run, target, program).mismatches, verdict.exempted};
+    verdict.shows_harm =
+        verdict.shows_harm || std::ranges::any_of(failed.mismatches, [](const Mismatch& x) {
+          return !is_metadata(x.kind);
+        });
     // Under other sizes the same tensors mostly go wrong in the same way.
     const auto is_blamed = [&](const Mismatch& x) {
       return std::ranges::any_of(blamed, [&](const Mismatch& y) {

@@ -30,6 +30,8 @@ struct Hit {
   Operands operands;  // Of the blamed step, if there is one.
   Program program;
   std::vector<FactsByRole> eager;  // For each binding.
+  // The blamed step is inside a call, and that call does not return the result that differs.
+  bool is_at_inner_result = false;
 
   bool keeps_operators = false;          // Minimising is to try no plainer one in place of any.
   std::vector<OperandCondition> avoids;  // Nor to stray into these, which are of known bugs.
@@ -56,6 +58,7 @@ struct Verdict {
   // Output tensors that the pipeline gave, under all bindings, and those with values left unjudged.
   uint64_t outputs = 0;
   uint64_t unjudged_outputs = 0;
+  bool shows_harm = false;  // More than a layout differed, whatever is to blame for that.
 
   bool is_compared() const { return status == Status::compared; }
   // Under every binding, and with its backward.

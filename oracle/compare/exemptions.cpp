@@ -151,8 +151,9 @@ bool is_optional(const Difference& x) {
 }
 
 bool is_gradient_layout(const Difference& x) {
-  return is_metadata(x.mismatch.kind) && is_at(x, Role::gradient) &&
-         !x.target.pipeline->exposes_nodes();
+  return is_metadata(x.mismatch.kind) &&
+         (is_at(x, Role::state) ||
+          (is_at(x, Role::gradient) && !x.target.pipeline->exposes_nodes()));
 }
 
 bool is_output_layout(const Difference& x) {
@@ -258,7 +259,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docs of Tensor.expand"},
 
       // Layouts.
-      {gradient_layout, layout, "a tracer may lay a gradient out in another way",
+      {gradient_layout, layout, "a tracer may lay a gradient, or a model's state, out in another way",
        "torch/_functorch/_aot_autograd, which restrides tangents", is_gradient_layout},
       {view_layout, layout, "of a view of an intermediate, only the stride order is promised",
        "torch/_inductor/graph.py: require_stride_order", is_view_layout},
@@ -275,7 +276,9 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {unseen_by_caller, layout, "a step differs, but none of the program's results does"},
       {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},
       {out_of_scope, values, "the operator at fault is one that autograd uses, and not among --ops"},
-      {known_cause, values, "calls were left out, since they would show a known cause again"}};
+      {known_cause, values, "calls were left out, since they would show a known cause again"},
+      {unobserved, layout, "a note: a layout or an unused result differs, but nothing in the model reads it"},
+      {not_captured, values, "watch did not save these calls"}};
   // clang-format on
   return kTable;
 }

@@ -38,13 +38,16 @@ enum class Exemption : uint8_t {
   imported_form,
   out_of_scope,
   known_cause,
+  unobserved,
+  not_captured,
 };
 STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
                 nothing_compiled, beyond_mock, mock_values, refused, premature_backward, write_back,
                 hidden_write, unrepeatable, race, arbitrary_memory, unstable, one_data_set,
                 summed_gradient, scratch_result, optional_result, gradient_layout, view_layout,
                 written_alias, batch_norm_statistic, unlowered_layout, not_when_compiled,
-                no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause)
+                no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause,
+                unobserved, not_captured)
 
 struct Mismatch;
 

@@ -159,7 +159,8 @@ Mismatch mismatch_of_error(const Error& error) {
           .detached_outputs = error.outputs,
           .without_derivative = without_derivative(error),
           .call = error.call,
-          .raised_at = error.raised_at};
+          .raised_at = error.raised_at,
+          .origin = error.origin};
 }
 
 }  // namespace

@@ -85,6 +85,7 @@ struct Mismatch {
   std::optional<Place> raised_at;
   Geometry eager_layout;  // Of the tensor at the site.
   Geometry traced_layout;
+  std::optional<Origin> origin;  // Of an error in a case as it is written.
 };
 
 // A run whose facts are equal in these fields, and whose values are within these thresholds, has no

@@ -23,8 +23,9 @@ enum class Role : uint8_t {
   input,     // Each input after the run.
   output,    //
   gradient,  // Of each of Program::value_names().
+  state,     // After the forward of a case as it is written: its buffers, weights and the like.
 };
-STRIDEFUZZ_ENUM(Role, value, input, output, gradient)
+STRIDEFUZZ_ENUM(Role, value, input, output, gradient, state)
 
 struct Site {
   Role role = Role::value;
@@ -87,6 +88,7 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 STRIDEFUZZ_JSON(Place, file, line, function)
+STRIDEFUZZ_JSON(Origin, file, line, module)
 
 // The code that stands in for an operator in a pipeline.
 struct Rule {
@@ -116,7 +118,8 @@ struct Error {
   Phase phase = Phase::forward;
   std::optional<size_t> call;
   std::optional<Place> raised_at;
-  std::vector<size_t> outputs;  // If it is autograd's for outputs that need no gradient: those.
+  std::vector<size_t> outputs;   // If it is autograd's for outputs that need no gradient: those.
+  std::optional<Origin> origin;  // In a case as it is written.
 };
 
 // A dispatcher call below autograd that eager made on a program's behalf.
@@ -141,6 +144,13 @@ struct Race {
 struct Drift {
   double distance = 0;  // Of the element that moves most,
   double share = 1;  // and that as a part of the largest element. 1 stands for any greater change.
+};
+
+// A node of a case's graph whose values are not eager's.
+struct Divergence {
+  std::optional<Origin> origin;
+  Drift drift;
+  std::string dtype;
 };
 
 // Something that Inductor does to a program, and can be made to leave out.
@@ -172,6 +182,20 @@ struct Run {
   std::map<Site, Values> values;
   std::optional<Step> step;
   std::vector<CompilerStep> compiler_steps;  // What Inductor did, if that was asked for.
+  // How far the pipeline's outputs are from those that a watched command got.
+  std::map<Site, Drift> strays;
+  std::string edit;  // The change to the case under which the pipeline ran, in words.
+};
+
+// One of Recording::statements. Inputs are named x0, x1... and results v0, v1...
+struct RecordedCall {
+  std::string op;
+  std::vector<std::string> operands;
+  std::vector<std::string> results;
+  std::optional<Origin> origin;
+  std::string form;  // Its arguments, with each tensor's layout and dtype in place of its name.
+  bool is_random = false;
+  bool has_data_dependent_size = false;
 };
 
 // What a case file's program did under one binding, in eager.
@@ -185,6 +209,10 @@ struct Recording {
   size_t parameters = 0;  // Of the modules that the file defines, those that need a gradient.
   std::string device;
   std::vector<std::string> ops;  // Those that the statements call.
+  std::vector<RecordedCall> calls;
+  FactsByRole results;  // The values are those of the calls.
+  // Those of the case's outputs that the statements give, if not all.
+  std::optional<std::vector<size_t>> outputs_recorded;
 };
 
 // Whose run a worker is in. `ours` is any other work, such as a run in float64.

@@ -53,6 +53,17 @@ Program with_tangents(Program program, const Tangents& tangents) {
   return program;
 }
 
+// The same for a program with the recording's statements.
+Program with_tangents(const Program& program, const Tangents& tangents,
+                      const Recording& recording) {
+  if (!recording.outputs_recorded) return with_tangents(program, tangents);
+  Tangents own;
+  for (const size_t index : *recording.outputs_recorded) {
+    if (index < tangents.size()) own.push_back(tangents[index]);
+  }
+  return with_tangents(program, own);
+}
+
 // An input's size, or the product of neighbouring ones, that has these values in turn.
 std::optional<Arg> expression_for(const Ints& values, const Program& program) {
   for (const Input& input : program.inputs) {
@@ -153,13 +164,15 @@ std::optional<Program> program_for(std::span<const Recording> recordings) {
     Arg unified = lists[0];
     if (!unify(unified, lists, program)) return std::nullopt;
     call.args = unified.items;
+    if (index < recordings[0].calls.size())
+      call.provenance = provenance_of(recordings[0].calls[index]);
   }
   return program;
 }
 
 std::vector<Program> programs_for(const std::vector<Recording>& recordings) {
   if (std::ranges::count(recordings, "", &Recording::statements) > 0) {
-    throw ParseError("it does not run without autograd");
+    throw ParseError("its calls cannot be recorded");
   }
   if (recordings.size() <= kMaxBindings) {
     if (std::optional<Program> program = program_for(recordings)) return {*program};
@@ -186,6 +199,10 @@ Program outline_of(const std::vector<Recording>& recordings, const std::vector<P
 
 }  // namespace
 
+Provenance provenance_of(const RecordedCall& call) {
+  return {call.origin ? std::make_shared<const Origin>(*call.origin) : nullptr};
+}
+
 Imported import_recordings(const std::vector<Recording>& recordings) {
   Imported imported{.makes_own_tangents = recordings[0].facts.contains(Role::gradient)};
   std::vector<Program> programs;
@@ -197,12 +214,13 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
   for (const Tangents& tangents : tangent_layouts(recordings[0])) {
     imported.outlines.push_back(with_tangents(outline_of(recordings, programs), tangents));
     for (const Program& program : programs) {
-      const Program variant = tidied(with_tangents(program, tangents));
+      const Program variant = tidied(with_tangents(program, tangents, recordings[0]));
       if (!validate(variant)) imported.programs.push_back(variant);
     }
   }
   if (!imported.programs.empty()) {
-    const Program usual = with_tangents(programs[0], tangent_layouts(recordings[0])[0]);
+    const Program usual =
+        with_tangents(programs[0], tangent_layouts(recordings[0])[0], recordings[0]);
     imported.variations = variations_of(usual, recordings[0].facts.at(Role::input).size());
   }
   return imported;

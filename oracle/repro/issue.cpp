@@ -30,6 +30,7 @@ std::string outcome_of(const Mismatch& evidence, const Target& target) {
 
 std::string facts_about(const Finding& finding) {
   std::string text = fmt::format("first stage that diverges: {}\n", finding.stage);
+  if (finding.origin) text += fmt::format("called at: {}\n", to_text(*finding.origin));
   if (finding.rule) text += fmt::format("rule: {}\n", text_of(*finding.rule));
   if (const auto pass = finding.pass()) text += fmt::format("gone without: {}\n", *pass);
   if (!finding.program.options.empty())
@@ -69,6 +70,11 @@ std::string write_issue(const Finding& finding, const Environment& environment) 
     text +=
         "**This is simulated: no GPU has run it.** Inductor lowered for an H100, and Triton's "
         "interpreter ran the kernels. Please confirm it on a GPU before you file it.\n\n";
+  }
+  if (!finding.case_source.empty()) {
+    text +=
+        "No smaller program on random data has shown this, so the repro runs on the original "
+        "weights and inputs, which may be in files that it names.\n\n";
   }
   text += "This exits 1 while the bug is there:\n\n" +
           fenced(write_cuda_repro(finding, environment).value_or(write_repro(finding, environment)),

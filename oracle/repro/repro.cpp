@@ -39,6 +39,8 @@ std::vector<std::string> leaves_of(const Program& program) {
 
 std::string tensor_at(Site site, const Program& program) {
   if (site.role == Role::input) return fmt::format("inputs[{}]", site.index);
+  if (site.role == Role::state)
+    return fmt::format("stridefuzz_harness.state(inputs)[{}]", site.index);
   if (site.role == Role::output) {
     return program.outputs.size() == 1 ? "y" : fmt::format("y[{}]", site.index);
   }
@@ -69,6 +71,8 @@ std::string observed_expression(const Finding& finding) {
                                        : Site{Role::output, evidence.other_alias - inputs},
                                    finding.program));
     default:
+      // The next run starts by putting the state back.
+      if (evidence.site->role == Role::state) return tensor + ".detach().clone()";
       if (!may_lack_gradient(evidence)) return tensor;
       return fmt::format("torch.zeros_like(inputs[{1}]) if {0} is None else {0}", tensor,
                          evidence.site->index);
@@ -82,14 +86,14 @@ Holes holes_of_observe(const Finding& finding) {
   const bool may_be_unused =
       leaves.size() > 1 || at_parameter || may_lack_gradient(finding.evidence);
   return {{"is_case_file", !finding.case_source.empty()},
+          {"has_harness", finding.case_use.has_harness},
           {"one_output", program.outputs.size() == 1},
           {"uses_result", program.has_backward() || finding.evidence.site},
           {"backward", program.has_backward()},
           {"all_have_tangents",
            std::ranges::all_of(program.outputs, [](auto& y) { return y.tangent.has_value(); })},
           {"seeds_tangents", !finding.case_source.empty() && program.has_backward()},
-          {"at_parameter", at_parameter},
-          {"sources", at_parameter ? "parameters"
+          {"sources", at_parameter ? "stridefuzz_harness.parameters"
                       : leaves.size() == program.inputs.size()
                           ? "inputs"
                           : fmt::format("[{}]", fmt::join(leaves, ", "))},
@@ -151,6 +155,8 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
        std::ranges::any_of(program.calls, may_write));
   SourceOptions options = source_options_for(program);
   options.is_case_file = is_case_file;
+  options.is_seeded = options.is_seeded || finding.case_use.is_random;
+  options.keywords = finding.case_use.keywords;
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
   options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
   options.inputs = needs_copies ? "copies" : "inputs";

@@ -12,17 +12,20 @@ import torch
 
 
 def observe(fn: Any, inputs: Any) -> Any:
-    if hole.is_case_file and hole.one_output:
-        y: Any = next(y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None)
+    if hole.has_harness:
+        hole.stridefuzz_harness.reset()
+        if hole.one_output:
+            y: Any = hole.stridefuzz_harness.call(fn, inputs)[0]
+        else:
+            y = hole.stridefuzz_harness.call(fn, inputs)
+    elif hole.is_case_file and hole.one_output:
+        y = next(y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None)
     elif hole.is_case_file:
         y = [y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None]
     elif hole.uses_result:
         y = fn(*inputs)
     else:
         fn(*inputs)
-    if hole.at_parameter:
-        modules = [m for m in globals().values() if isinstance(m, torch.nn.Module)]
-        parameters = [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]
     if hole.seeds_tangents:
         torch.manual_seed(0)
     if hole.backward and hole.all_have_tangents:

@@ -2,7 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace stridefuzz {
+namespace {
+
+// Of the blamed call. A backward's step has none, so there it is the first call that is left.
+std::optional<Origin> origin_of(const Hit& hit, const Cause& cause) {
+  std::vector<Call> calls = hit.program.calls;
+  if (hit.call) calls = {calls.at(*hit.call)};
+  std::erase_if(calls, [](const Call& x) { return !x.provenance.origin; });
+  std::ranges::stable_partition(calls, [&](const Call& x) { return x.op == cause.op; });
+  return calls.empty() ? std::nullopt : std::optional(*calls[0].provenance.origin);
+}
+
+}  // namespace
+
+std::string to_text(const Origin& origin) {
+  return fmt::format("{}:{}{}", origin.file, origin.line,
+                     origin.module.value_or("").empty() ? "" : ", in module " + *origin.module);
+}
 
 ptrdiff_t rank_of(Severity severity) {
   constexpr std::array kOrder{Severity::crash,  Severity::wrong_values, Severity::error,
@@ -53,6 +72,7 @@ std::optional<Finding> make_finding(const Hit& hit) {
   finding.caveat = is_caveat(hit);
   finding.stage = hit.rule ? hit.rule->stage : hit.target.pipeline->stage;
   if (hit.rule) finding.rule = hit.rule->place;
+  finding.origin = origin_of(hit, finding.cause);
   return finding;
 }
 

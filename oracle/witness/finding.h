@@ -32,6 +32,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
 // The gravest has the least.
 ptrdiff_t rank_of(Severity severity);
 
+// How a case is run as it is written.
+struct CaseUse {
+  bool is_random = false;
+  bool has_harness = false;           // Its source ends with python/stridefuzz/harness.py.
+  std::vector<std::string> keywords;  // Further ones for torch.compile.
+};
+
 // A hit that is minimised and has its blame settled, with all that its report says.
 struct Finding {
   Cause cause;
@@ -57,6 +64,8 @@ struct Finding {
   std::optional<FailureRate> flaky;
   MinimisingCost minimising;
   std::string operands_file;  // To be copied beside the repro, which loads it.
+  CaseUse case_use;
+  std::optional<Origin> origin;
 
   bool is_own_witness() const {
     return target.pipeline->is_compiler() &&
@@ -71,6 +80,9 @@ struct Finding {
   // The witness, in the form from which a repro is written.
   Finding as_witnessed() const;
 };
+
+// "model.py:12, in module stages.1"
+std::string to_text(const Origin& origin);
 
 std::string title_of(const Finding& finding, std::string_view culprit);
 

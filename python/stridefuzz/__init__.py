@@ -3,7 +3,15 @@
 Only these names are public. The other modules run inside the PyTorch that is being checked.
 """
 
-from stridefuzz.api import Finding, InconsistencyError, assert_consistent, check
+from stridefuzz.api import Finding, InconsistencyError, Source, assert_consistent, check, watch
 from stridefuzz.command import StridefuzzError
 
-__all__ = ["Finding", "InconsistencyError", "StridefuzzError", "assert_consistent", "check"]
+__all__ = [
+    "Finding",
+    "InconsistencyError",
+    "Source",
+    "StridefuzzError",
+    "assert_consistent",
+    "check",
+    "watch",
+]

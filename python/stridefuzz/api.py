@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Sequence, Union
+from typing import Any, Callable, Iterator, Mapping, Sequence, Union
 
 from stridefuzz import command
 
 StrPath = Union[str, "os.PathLike[str]"]
 
-CASE = """import io
-import sys
-from pathlib import Path
 
-import torch
+@dataclass(frozen=True)
+class Source:
+    """Where the user's code makes the guilty call."""
 
-sys.path.extend({search_path!a})
-subject = torch.load({subject!a}, weights_only=False)
-saved_inputs = Path({inputs!a}).read_bytes()
+    file: str
+    line: int
+    module: str | None
 
-
-def program(*inputs):
-    return subject(*inputs)
-
-
-def make_inputs():
-    return [torch.load(io.BytesIO(saved_inputs), weights_only=False)]
-"""
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f", in module {self.module}" if self.module else "")
 
 
 @dataclass(frozen=True)
@@ -54,9 +49,13 @@ class Finding:
     repro: Path
     witness: Path | None
     issue: Path | None
+    source: Source | None = None
+    workaround: str | None = None
 
     def __str__(self) -> str:
         details = {
+            "called at": self.source,
+            "avoided if you": self.workaround,
             "eager": self.expected,
             self.pipeline: self.actual,
             "fails when": self.condition,
@@ -87,18 +86,30 @@ def finding_from(entry: dict[str, Any], folder: Path) -> Finding:
         {name: entry[name] and folder / entry[name] for name in ("repro", "witness", "issue")}
     )
     fields["rule"] = entry["rule"] and "{file}:{line}".format(**entry["rule"])
+    fields["source"] = entry["source"] and Source(**entry["source"])
     return Finding(**fields)
 
 
-def write_case(subject: Callable[..., Any], inputs: Sequence[Any], folder: Path) -> Path:
-    from stridefuzz.pickling import save  # It imports PyTorch, which a pytest plugin should not.
+def write_case(subject: Callable[..., Any], examples: Sequence[Any], folder: Path) -> Path:
+    """Each example is a pair of arguments and keyword arguments."""
+    # They import PyTorch, which a pytest plugin should not.
+    from stridefuzz._watch.selection import call_site
+    from stridefuzz.case_writer import Call, CaseWriter, plain_prelude
 
-    files = {name: str(folder / f"{name}.pt") for name in ("subject", "inputs")}
-    save(subject, files["subject"])
-    save(tuple(inputs), files["inputs"])
-    case = folder / "case.py"
-    case.write_text(CASE.format(search_path=list(map(os.path.abspath, sys.path)), **files))
-    return case
+    calls = [Call(*example) for example in examples]
+    if any(call.form() != calls[0].form() for call in calls):
+        raise command.StridefuzzError("all examples must have the same arguments and keywords")
+    writer = CaseWriter(folder)
+    writer.write(subject, calls[0], call_site(), plain_prelude())
+    for call in calls:
+        writer.add(call.inputs())
+    return writer.path
+
+
+def as_example(given: Any) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    if isinstance(given, Mapping):
+        return (), dict(sorted(given.items()))
+    return given if isinstance(given, (tuple, list)) else (given,), {}
 
 
 def listed(names: StrPath | Sequence[StrPath]) -> list[str]:
@@ -106,47 +117,111 @@ def listed(names: StrPath | Sequence[StrPath]) -> list[str]:
     return [os.fspath(name) for name in several]
 
 
-def check(
-    fn_or_module: Callable[..., Any],
-    *example_inputs: Any,
-    pipelines: str | Sequence[str] = (),
-    imports: StrPath | Sequence[StrPath] = (),
-    known: StrPath | None = None,
-    out: StrPath | None = None,
-) -> list[Finding]:
-    """Compares the pipelines with eager, in another process, and returns the gravest cause first.
+def options_for(
+    pipelines: str | Sequence[str],
+    imports: StrPath | Sequence[StrPath],
+    options: Mapping[str, Any] | None,
+    **others: Any,
+) -> list[str]:
+    words = [f"--import={name}" for name in listed(imports)]
+    words += [f"--pipeline={','.join(listed(pipelines))}"] if pipelines else []
+    words += [f"--option={name}={value}" for name, value in (options or {}).items()]
+    return words + [f"--{name}={value}" for name, value in others.items() if value is not None]
 
-    `pipelines` defaults to all but `native`. `imports` names the modules or libraries that define
-    custom operators and backends. The repros stay in `out`, or else in a new temporary folder.
-    """
+
+def folder_for(out: StrPath | None) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="stridefuzz-") if out is None else out).absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    options = [f"--import={name}" for name in listed(imports)]
-    options += [f"--pipeline={','.join(listed(pipelines))}"] if pipelines else []
-    options += [f"--known={os.fspath(known)}"] if known else []
-    case = write_case(fn_or_module, example_inputs, folder)
-    done = command.run("check", case, "--out", folder, *options)
-    if done.returncode == command.INCONCLUSIVE:
-        summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
-        which = "not every pipeline" if summary["valid"] else "no pipeline"
-        raise command.StridefuzzError(f"{which} could be compared with eager:{done.stdout}")
-    if done.returncode not in (0, 1):
+    return folder
+
+
+def findings_of(done: subprocess.CompletedProcess[str], folder: Path) -> list[Finding]:
+    if done.returncode not in (0, 1, command.INCONCLUSIVE):
         raise command.StridefuzzError(done.stderr.strip())
     summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+    if done.returncode == command.INCONCLUSIVE:
+        which = "not every pipeline" if summary["valid"] else "no pipeline"
+        report = done.stdout or f"\n{done.stderr}"
+        raise command.StridefuzzError(f"{which} could be compared with eager:{report}")
     return [finding_from(entry, folder) for entry in summary["findings"]]
 
 
-def assert_consistent(
+def check(
     fn_or_module: Callable[..., Any],
     *example_inputs: Any,
+    examples: Sequence[Any] = (),
     pipelines: str | Sequence[str] = (),
     imports: StrPath | Sequence[StrPath] = (),
     known: StrPath | None = None,
     out: StrPath | None = None,
+    options: Mapping[str, Any] | None = None,
+    timeout: float | str | None = None,
+    memory: int | None = None,
+    **example_keywords: Any,
+) -> list[Finding]:
+    """Compares the pipelines with eager, in another process, and returns the gravest cause first.
+
+    Further `examples`, each a tuple of arguments or a dict of keywords, make sizes dynamic.
+    `pipelines` defaults to all but `native`. `imports` names the modules or libraries that define
+    custom operators and backends. The repros stay in `out`, or else in a new temporary folder.
+    """
+    folder = folder_for(out)
+    has_own = example_inputs or example_keywords or not examples
+    own = [(example_inputs, as_example(example_keywords)[1])] if has_own else []
+    case = write_case(fn_or_module, [*own, *map(as_example, examples)], folder)
+    words = options_for(pipelines, imports, options, known=known, timeout=timeout, memory=memory)
+    return findings_of(command.run("check", case, "--out", folder, *words), folder)
+
+
+def assert_consistent(
+    fn_or_module: Callable[..., Any], *example_inputs: Any, **keywords: Any
 ) -> None:
-    """Raises InconsistencyError, which shows a repro, if `check` finds anything."""
-    findings = check(
-        fn_or_module, *example_inputs, pipelines=pipelines, imports=imports, known=known, out=out
-    )
+    """The same, but a finding raises InconsistencyError, which shows a repro."""
+    findings = check(fn_or_module, *example_inputs, **keywords)
     if findings:
         raise InconsistencyError(findings)
+
+
+@contextlib.contextmanager
+def watch(
+    *,
+    pipelines: str | Sequence[str] = (),
+    imports: StrPath | Sequence[StrPath] = (),
+    known: StrPath | None = None,
+    out: StrPath | None = None,
+    options: Mapping[str, Any] | None = None,
+    timeout: float | str | None = None,
+    memory: int | None = None,
+) -> Iterator[list[Finding]]:
+    """Checks, as the block ends, what was compiled in it, or else its outermost module calls.
+
+    It raises InconsistencyError if there are findings, which the list that it gives then holds too.
+    An error in the block goes on its way after the check, whose findings are then printed.
+    """
+    from stridefuzz._watch.interception import Interception
+
+    folder = folder_for(out)
+    captures = new_captures_in(folder)
+    words = options_for(pipelines, imports, options, known=known, timeout=timeout, memory=memory)
+    findings: list[Finding] = []
+    interception = Interception(captures)
+    interception.start(finds_earlier=True)
+    try:
+        yield findings
+    except BaseException:
+        interception.stop()
+        done = command.run("watch", "--captured", captures, "--out", folder, *words)
+        print(done.stderr, file=sys.stderr)
+        with contextlib.suppress(command.StridefuzzError):
+            findings += findings_of(done, folder)
+        raise
+    interception.stop()
+    done = command.run("watch", "--captured", captures, "--out", folder, *words)
+    findings += findings_of(done, folder)
+    if findings:
+        raise InconsistencyError(findings)
+
+
+def new_captures_in(folder: Path) -> str:
+    (folder / "captures").mkdir(parents=True, exist_ok=True)
+    return tempfile.mkdtemp(prefix="stridefuzz-", dir=folder / "captures")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import operator
 import sys
 import types
 from typing import Any
@@ -11,13 +12,37 @@ import cloudpickle
 import torch
 from torch._library.custom_ops import CustomOpDef
 
+from stridefuzz.compiled import uncompiled
 from stridefuzz.operators import operator_named
 
 
+class Holder(torch.nn.Module):
+    """In place of DistributedDataParallel, whose other processes are gone."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.module(*args, **kwargs)
+
+
+def with_gradient(data: torch.Tensor, requires_grad: bool, gradient: torch.Tensor) -> Any:
+    parameter = torch.nn.Parameter(data, requires_grad)
+    parameter.grad = gradient
+    return parameter
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """PyTorch's operators, and its modules of special types, go by name."""
+    """Operators and Python modules go by name, and what is compiled goes as it was before."""
 
     def reducer_override(self, value: Any) -> Any:
+        if uncompiled(value) is not value:
+            return operator.getitem, ([uncompiled(value)], 0)
+        if issubclass(type(value), torch.nn.parallel.DistributedDataParallel):
+            return Holder, (value.module,)
+        if type(value) is torch.nn.Parameter and value.grad is not None:
+            return with_gradient, (value.data, value.requires_grad, value.grad)
         if isinstance(value, CustomOpDef):
             value = value._opoverload
         if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):

@@ -1,4 +1,4 @@
-"""Makes a test of each program file. One with a known finding is a strict xfail."""
+"""Makes a test of each program file, and watches what other tests compile."""
 
 from __future__ import annotations
 
@@ -20,6 +20,48 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     meaning = "options for `stridefuzz replay`, such as '--pipeline fake --known known.txt'"
     parser.addoption("--stridefuzz", default="", metavar="OPTIONS", help=meaning)
     parser.addini("stridefuzz", meaning, default="")
+    watching = "check what the tests compile; --stridefuzz then gives options to `stridefuzz watch`"
+    parser.addoption("--stridefuzz-watch", action="store_true", help=watching)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("stridefuzz_watch"):
+        config.pluginmanager.register(Watcher(config))
+
+
+def options_in(config: pytest.Config) -> list[str]:
+    return shlex.split(config.getoption("stridefuzz") or config.getini("stridefuzz"))
+
+
+class Watcher:
+    """Under xdist each worker saves its calls, and the controller checks them all."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        from stridefuzz._watch.interception import Interception
+
+        given = getattr(config, "workerinput", None)
+        self.is_worker = given is not None
+        self.captures = given["stridefuzz"] if given else tempfile.mkdtemp(prefix="stridefuzz-")
+        self.interception = Interception(self.captures)
+        self.interception.start(finds_earlier=True)
+        self.report = ""
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["stridefuzz"] = self.captures
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.interception.stop()
+        if self.is_worker:
+            return
+        done = command.run("watch", "--captured", self.captures, *options_in(session.config))
+        self.report = done.stderr
+        if done.returncode != 0 and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.section("stridefuzz watch")
+        terminalreporter.write(self.report)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
@@ -29,12 +71,11 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 def replay_all(session: pytest.Session, folder: Path) -> dict[str, ElementTree.Element]:
     """In one command, since importing PyTorch takes longer than a program does."""
     paths = [item.path for item in session.items if isinstance(item, ProgramTest)]
-    options = session.config.getoption("stridefuzz") or session.config.getini("stridefuzz")
     junit = folder / "stridefuzz.xml"
     with (folder / "stridefuzz.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not junit.exists():
-            done = command.run("replay", *paths, "--junit", junit, *shlex.split(options))
+            done = command.run("replay", *paths, "--junit", junit, *options_in(session.config))
             if not junit.exists():
                 pytest.fail(done.stderr, pytrace=False)
     return {case.attrib["name"]: case for case in ElementTree.parse(junit).iter("testcase")}

@@ -9,7 +9,8 @@ FOLDERS = """
     cuda_mock program kernels generators pipelines eager tracer
     oracle/compare oracle/blame oracle/reduce oracle/witness oracle/repro oracle/import
     protocol engine fuzz/libfuzzer
-    fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/search fuzz/campaign fuzz/commands fuzz/cli
+    fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/search fuzz/campaign fuzz/cases
+    fuzz/commands fuzz/cli
 """
 
 

@@ -7,7 +7,7 @@ from typing import Callable
 
 import torch
 
-from stridefuzz._worker import compiler_steps, importer, rules
+from stridefuzz._worker import compiler_steps, recording, rules
 
 
 def names_rules() -> bool:
@@ -24,7 +24,7 @@ def checks_guards() -> bool:
 
 def imports_cases() -> bool:
     case = {"program": torch.neg, "make_inputs": lambda: [(torch.ones(1),)]}
-    return bool(importer.record(case, 0)["statements"])
+    return bool(recording.record(case, 0)["statements"])
 
 
 def watches_inductor() -> bool:

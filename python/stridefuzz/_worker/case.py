@@ -9,19 +9,28 @@ import os
 import sys
 import tokenize
 import types
-from dataclasses import dataclass
-from typing import Any, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Callable, Mapping, Sequence
 
-import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten
 
 from stridefuzz._worker.distance import drift_between
 from stridefuzz._worker.tensors import Snapshot
+from stridefuzz.harness import Harness, tensors_in
 
 Function = Callable[..., Any]
 RUNS: collections.Counter[str] = collections.Counter()
-# Added to a case file, and so to its repro, whose make_inputs() needs it.
+HARNESS = "stridefuzz_harness"  # Its name in a case file. oracle/repro/script.py has the same.
+# These are added to a case file that needs them, and so to its repro.
+BY_KEYWORD = """
+
+def program(*inputs, own=program, names=tuple(make_inputs()[0])):
+    return own(**dict(zip(names, inputs)))
+
+
+def make_inputs(own=make_inputs, names=tuple(make_inputs()[0])):
+    return [tuple(arguments[name] for name in names) for arguments in own()]
+"""
 MADE_ONCE = """
 
 import io
@@ -62,17 +71,38 @@ def load_file(path: str) -> dict[str, Any]:
     sys.path.insert(0, os.path.dirname(path))
     sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
     names = run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
-    if callable(names.get("make_inputs")) and not makes_the_same_anew(names["make_inputs"]):
-        exec(MADE_ONCE, names)
+    names["stridefuzz_additions"] = ""
+
+    def add(source: str) -> None:
+        exec(source, names)
+        names["stridefuzz_additions"] += source
+
+    for function in ("program", "make_inputs"):
+        if not callable(names.get(function)):
+            raise NameError(f"a case file must define {function}()")
+    if takes_keywords(names["make_inputs"]()):
+        add(BY_KEYWORD)
+    if not makes_the_same_anew(names["make_inputs"]):
+        add(MADE_ONCE)
+    names[HARNESS] = Harness(names)
     return names
 
 
-def makes_the_same_anew(make_inputs: Function) -> bool:
-    first, second = (tree_flatten(make_inputs())[0] for _ in range(2))
+def takes_keywords(bindings: Any) -> bool:
+    if isinstance(bindings, (list, tuple)) and bindings:
+        if all(isinstance(inputs, (list, tuple)) for inputs in bindings):
+            return False
+        if all(isinstance(x, Mapping) and x.keys() == bindings[0].keys() for x in bindings):
+            return True
+    raise TypeError(
+        "make_inputs() must return a list of argument tuples, or of dicts with the same keywords"
+    )
 
-    def is_copy(x: Any, y: Any) -> bool:
-        if not isinstance(x, Tensor) or not isinstance(y, Tensor):
-            return not isinstance(x, (int, float)) or x == y
+
+def makes_the_same_anew(make_inputs: Function) -> bool:
+    first, second = (tensors_in(make_inputs()) for _ in range(2))
+
+    def is_copy(x: Tensor, y: Tensor) -> bool:
         ours, theirs = Snapshot.of(x), Snapshot.of(y)
         assert ours and theirs
         is_shared = ours.storage._cdata == theirs.storage._cdata
@@ -86,23 +116,38 @@ class Case:
     program: Function
     make_inputs: Callable[[], Sequence[Sequence[Any]]]
     make_tangents: Function | None = None
-    is_generated: bool = True  # If so, each statement is one dispatcher call.
-    parameters: Sequence[Any] = ()  # Their gradients are numbered after those of the inputs.
+    harness: Harness | None = None  # For a case file as it is written.
     recorded_program: Function | None = None  # If it has regions.
+    results_seen: Function | None = None  # What a watched command got under the first binding.
+
+    @property
+    def is_generated(self) -> bool:
+        """If so, each statement is one dispatcher call."""
+        return self.harness is None
+
+    @property
+    def parameters(self) -> Sequence[Any]:
+        """Their gradients are numbered after those of the inputs."""
+        return self.harness.parameters if self.harness else ()
+
+    def inputs(self, binding: int) -> Sequence[Any]:
+        """Anew for each run, which may write to them, or to what the file has defined."""
+        inputs = self.make_inputs()[binding]
+        if self.harness:
+            self.harness.reset()
+        return inputs
 
     @staticmethod
     def from_source(source: str, given: dict[str, Any], backward: bool) -> Case:
         """The source has the given names at hand, and may replace them."""
         names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
-        is_generated = names["program"] is not given.get("program")
-        return Case(
-            names["program"],
-            names["make_inputs"],
-            names["make_tangents"] if backward else None,
-            is_generated,
-            () if is_generated else parameters_in(given),
-            names.get("recorded_program") if is_generated else None,
+        case = Case(
+            names["program"], names["make_inputs"], names["make_tangents"] if backward else None
         )
+        if names["program"] is not given.get("program"):
+            return replace(case, recorded_program=names.get("recorded_program"))
+        harness = names.get(HARNESS) or Harness(names)
+        return replace(case, harness=harness, results_seen=names.get("stridefuzz_results_seen"))
 
 
 def as_list(result: Any) -> list[Any]:
@@ -110,14 +155,3 @@ def as_list(result: Any) -> list[Any]:
     if isinstance(result, (tuple, list)):
         return [item for part in result for item in as_list(part)]
     return [result]
-
-
-def leaves_of(result: Any) -> list[Any]:
-    """The results of a program, which may nest them in any container that PyTorch knows."""
-    return [leaf for leaf in tree_flatten(result)[0] if leaf is not None]
-
-
-def parameters_in(names: dict[str, Any]) -> list[Any]:
-    """Those of the modules that a file defines. oracle/repro/script.py lists the same."""
-    modules = [value for value in names.values() if isinstance(value, torch.nn.Module)]
-    return [p for p in torch.nn.ModuleList(modules).parameters() if p.requires_grad]

@@ -19,6 +19,8 @@ from stridefuzz._worker.observe import Observation, Site, observe, random_state,
 from stridefuzz._worker.pipeline import Pipeline, eager_under, graphs_compiled
 from stridefuzz._worker.races import RaceRecorder
 from stridefuzz._worker.reference import plain_inputs, reference_runs
+from stridefuzz._worker.tensors import Snapshot
+from stridefuzz.harness import with_inner_tensors
 
 MOST_ELEMENTS_SENT = 4096
 # For each further eager run, the byte that fills uninitialised memory: as floats, a positive
@@ -63,23 +65,36 @@ def fill_absent_gradients(left: Observation, right: Observation) -> None:
             ours[index] = dataclasses.replace(their, values=torch.zeros_like(their.values))
 
 
-def values_at(site: Site, runs: list[Observation]) -> Any:
-    """The runs are eager's, the pipeline's, and the references."""
-    role, index = site
-    snapshots = [run.at(site) for run in runs]
-    values: list[Any] = [
-        numbers(x.values) if x and x.values is not None else None for x in snapshots
-    ]
-    if snapshots[0] and snapshots[1] and snapshots[0].metadata["dtype"] == "int64":
-        # A double has too few digits to tell large integers apart.
-        left, right = (cast(Tensor, x.values).flatten() for x in snapshots[:2] if x)
-        is_lost = (left != right) & (values[0] == values[1])
-        values[1] = values[1].where(~is_lost, values[1].nextafter(2 * values[1]))
-    places = telling_places(values[0], values[1])
-    ours, theirs, *exact = (
-        as_json(x[places]) if x is not None and x.shape == values[0].shape else [] for x in values
-    )
-    return {"role": role, "index": index}, {"eager": ours, "traced": theirs, "references": exact}
+def numbers_at(site: Site, run: Observation) -> Tensor | None:
+    snapshot = run.at(site)
+    return numbers(snapshot.values) if snapshot and snapshot.values is not None else None
+
+
+class Sample:
+    """The telling elements of one tensor, in eager, in the pipeline, and in each reference."""
+
+    def __init__(self, site: Site, eager: Observation, traced: Observation) -> None:
+        ours, theirs = (cast(Tensor, numbers_at(site, run)) for run in (eager, traced))
+        left, right = (cast(Tensor, cast(Snapshot, run.at(site)).values) for run in (eager, traced))
+        if left.dtype == torch.int64:
+            # A double has too few digits to tell large integers apart.
+            is_lost = (left != right).flatten() & (ours == theirs)
+            theirs = theirs.where(~is_lost, theirs.nextafter(2 * theirs))
+        self.site, self.shape, self.places = site, ours.shape, telling_places(ours, theirs)
+        self.values = {"eager": as_json(ours[self.places]), "traced": as_json(theirs[self.places])}
+        self.references: list[list[float | str]] = []
+
+    def add(self, reference: Observation) -> None:
+        x = numbers_at(self.site, reference)
+        fits = x is not None and x.shape == self.shape
+        self.references.append(as_json(x[self.places]) if x is not None and fits else [])
+
+    def described(self) -> Any:
+        return as_place(self.site), {**self.values, "references": self.references}
+
+
+def as_place(site: Site) -> dict[str, Any]:
+    return {"role": site[0], "index": site[1]}
 
 
 class Comparison:
@@ -100,7 +115,7 @@ class Comparison:
         graphs = graphs_compiled()
         if not self.eager.error:
             self.run(self.traced, pipeline)
-        self.has_compiled = graphs_compiled() > graphs
+        self.has_compiled = graphs_compiled() > graphs or bool(self.traced.error)
         fill_absent_gradients(self.eager, self.traced)
         fill_absent_gradients(self.traced, self.eager)
         if self.eager.has_plain_control_flow and not self.has_equal_layouts(("input", "output")):
@@ -108,7 +123,7 @@ class Comparison:
         self.references = reference_runs(case, binding)
 
     def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
-        inputs = self.case.make_inputs()[self.binding]  # Anew each time: a run may write to them.
+        inputs = self.case.inputs(self.binding)
         reseed(inputs, seed)
         return observe(seen, pipeline, self.case, inputs)
 
@@ -156,15 +171,20 @@ class Comparison:
         ]
 
     def doubtful_values(self) -> list[Any]:
-        if not self.doubtful_sites:
-            return []
-        references = [] if self.exact.error else [self.exact, *self.references]
-        if any(run.error for run in references):
-            references = []
-        for run in references:
+        samples = [Sample(site, self.eager, self.traced) for site in self.doubtful_sites]
+        # One at a time, since each holds a model's gradients in float64.
+        run = vars(self).pop("exact") if samples else None
+        while run:
+            if run.error:
+                for sample in samples:
+                    sample.references.clear()
+                break
             fill_absent_gradients(run, self.eager)
-        runs = [self.eager, self.traced, *references]
-        return [values_at(site, runs) for site in self.doubtful_sites]
+            for sample in samples:
+                sample.add(run)
+            del run
+            run = next(self.references, None)
+        return [sample.described() for sample in samples]
 
     def has_equal_layouts(self, roles: Sequence[str] = ()) -> bool:
         """In these roles, or else in all."""
@@ -177,19 +197,38 @@ class Comparison:
         )
 
     def draws_random_numbers(self) -> bool:
-        inputs = self.case.make_inputs()[self.binding]
+        if self.case.harness:
+            return self.case.harness.is_random
+        inputs = self.case.inputs(self.binding)
         reseed(inputs)
         before = random_state(inputs)
         with contextlib.suppress(Exception):  # The rerun will show that too.
             self.case.program(*inputs)
         return before != random_state(inputs)
 
+    def has_same_random_numbers(self) -> bool:
+        """A case's dropout is compared. But only a compiler can be asked to draw as eager does."""
+        if self.case.is_generated:
+            return False
+        draws_alike = self.eager.random_states == self.traced.random_states
+        has_doubts = self.doubtful_sites or self.has_other_shapes()
+        return not has_doubts or (self.pipeline.is_compiler and draws_alike)
+
+    def strays(self) -> list[Any]:
+        """How far the pipeline's results are from those that the watched command got."""
+        if not self.case.results_seen or self.binding > 0 or self.traced.error:
+            return []
+        seen = with_inner_tensors(self.case.results_seen())
+        drifts = map(drift_between, self.traced.tensors["output"], map(Snapshot.of, seen))
+        return [(as_place(("output", i)), drift) for i, drift in enumerate(drifts) if drift]
+
     def drifts(self, reruns: int) -> tuple[list[Any], bool]:
         """What changes with other random numbers and memory, and whether eager then raises."""
         found: dict[Site, dict[str, float]] = {}
         raises = False
         for number, filler in zip(range(reruns), itertools.cycle(FILLERS)):
-            again = self.run(Observation("eager", filler=filler), Pipeline(), seed=2 + number)
+            seed = 1 if self.has_same_random_numbers() else 2 + number
+            again = self.run(Observation("eager", filler=filler), Pipeline(), seed)
             fill_absent_gradients(again, self.eager)
             raises = raises or bool(again.error)
             for role, row in self.eager.tensors.items():
@@ -198,11 +237,12 @@ class Comparison:
                     drift = drift_between(first, again.at(site))
                     if drift and (site not in found or drift["share"] > found[site]["share"]):
                         found[site] = drift
-        return [({"role": x[0], "index": x[1]}, drift) for x, drift in found.items()], raises
+        return [(as_place(site), drift) for site, drift in found.items()], raises
 
     def reruns_needed(self, insists: bool) -> int:
         if self.doubtful_sites or self.has_other_shapes() or self.traced.error:
-            is_random = bool(self.doubtful_sites) and self.draws_random_numbers()
+            may_be_luck = bool(self.doubtful_sites) and not self.has_same_random_numbers()
+            is_random = may_be_luck and self.draws_random_numbers()
             return RERUNS_IF_RANDOM if is_random else len(FILLERS)
         return int(insists)
 
@@ -238,8 +278,12 @@ class Comparison:
             return {"error": run.error}
         if self.eager.error:
             return {"invalid": self.eager.error}
-        drifts, rerun_raises = self.drifts(self.reruns_needed(insists_on_rerun))
+        reruns = self.reruns_needed(insists_on_rerun)
+        values = self.doubtful_values()
+        vars(self).pop("exact", None)
+        drifts, rerun_raises = self.drifts(reruns)
         return {
+            "strays": self.strays(),
             "drifts": drifts,
             "rerun_raises": rerun_raises,
             "races": self.races(),
@@ -247,7 +291,7 @@ class Comparison:
             "survived": self.traced.survived,
             "eager": facts_by_role(self.eager.tensors, with_data=True),
             "traced": facts_by_role(self.traced.tensors),
-            "values": self.doubtful_values(),
+            "values": values,
             "has_summed_gradient": self.eager.has_summed_gradient,
         }
 
@@ -257,13 +301,21 @@ def compare_bindings(
 ) -> list[dict[str, Any]]:
     """With `eager_runs`, which it uses and adds to, the answer may be brief."""
     bindings = range(len(case.make_inputs()))
-    known = {} if eager_runs is None else eager_runs
-    comparisons = [Comparison(case, i, pipeline, screen, known.get(i)) for i in bindings]
-    known.update({x.binding: x.as_observed for x in comparisons})
-    is_brief = eager_runs is not None and all(x.is_screened_out() for x in comparisons)
-    insists = eager_runs is None and pipeline.has_values
-    reports = [x.brief_report() if is_brief else x.report(insists) for x in comparisons]
-    if pipeline.is_compiler and not any(x.has_compiled or x.traced.error for x in comparisons):
+    has_compiled = False
+    if eager_runs is None:
+        reports = []
+        for binding in bindings:  # One at a time, since a model's observations are large.
+            comparison = Comparison(case, binding, pipeline, screen)
+            has_compiled = has_compiled or comparison.has_compiled
+            reports.append(comparison.report(insists_on_rerun=pipeline.has_values))
+            del comparison
+    else:
+        comparisons = [Comparison(case, i, pipeline, screen, eager_runs.get(i)) for i in bindings]
+        eager_runs.update({x.binding: x.as_observed for x in comparisons})
+        has_compiled = any(x.has_compiled for x in comparisons)
+        is_brief = all(x.is_screened_out() for x in comparisons)
+        reports = [x.brief_report() if is_brief else x.report() for x in comparisons]
+    if pipeline.is_compiler and not has_compiled:
         reports = [{**x, "nothing_compiled": True} for x in reports]
     return reports
 

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Dict
+from typing import Dict, Iterator
 
 import torch
+from torch import Tensor
 
 from stridefuzz._worker.facts import numbers
 from stridefuzz._worker.tensors import Snapshot
 
 Thresholds = Dict[str, Dict[str, float]]  # By dtype. Threshold in oracle/compare/values.h.
 ZERO = {"relative": 0.0, "of_largest": 0.0, "of_eager_error": 0.0, "gross": 0.0}
+ELEMENTS_AT_ONCE = 1 << 18
+
+
+def in_pieces(*tensors: Tensor) -> Iterator[list[Tensor]]:
+    """Their numbers, side by side. A model's gradient has too many to widen at once."""
+    for pieces in zip(*(x.flatten().split(ELEMENTS_AT_ONCE) for x in tensors)):
+        yield list(map(numbers, pieces))
 
 
 def differ(
@@ -29,15 +37,24 @@ def differ(
     if not (a.is_floating_point() or a.is_complex()):
         return True
     threshold = (thresholds or {}).get(left.metadata["dtype"], ZERO)
-    a, b = numbers(a), numbers(b)
-    size = a.nan_to_num(0, 0, 0).abs()
-    floor = threshold["of_largest"] * min(1.0, float(size.max()))
-    limit = (threshold["relative"] * size).clamp(min=floor)
-    if exact and exact.values is not None and (c := numbers(exact.values)).shape == a.shape:
-        error = (a - c).nan_to_num(0, 0, 0).abs()
-        excused = threshold["of_eager_error"] * error.clamp(min=error.mean())
-        limit = limit.maximum(excused.minimum(threshold["gross"] * size.clamp(min=size.mean())))
-    return not ((a == b) | ((a - b).abs() <= limit) | (a.isnan() & b.isnan())).all()
+    exact_values = exact.values if exact else None
+    rows = [a, b, *(x for x in [exact_values] if x is not None and x.shape == a.shape)]
+    largest = usual = usual_error = 0.0
+    count = a.numel() * (1 + a.is_complex())
+    for x, *others in in_pieces(*rows[::2]):
+        size = x.nan_to_num(0, 0, 0).abs()
+        largest, usual = max(largest, float(size.max())), usual + float(size.sum()) / count
+        usual_error += sum(float((x - y).nan_to_num(0, 0, 0).abs().sum()) for y in others) / count
+    for x, y, *others in in_pieces(*rows):
+        size = x.nan_to_num(0, 0, 0).abs()
+        limit = (threshold["relative"] * size).clamp(min=threshold["of_largest"] * min(1, largest))
+        for z in others:
+            error = (x - z).nan_to_num(0, 0, 0).abs()
+            excused = threshold["of_eager_error"] * error.clamp(min=usual_error)
+            limit = limit.maximum(excused.minimum(threshold["gross"] * size.clamp(min=usual)))
+        if not ((x == y) | ((x - y).abs() <= limit) | (x.isnan() & y.isnan())).all():
+            return True
+    return False
 
 
 def drift_between(first: Snapshot | None, again: Snapshot | None) -> dict[str, float] | None:

@@ -31,7 +31,9 @@ def kind_of_data(x: Snapshot) -> dict[str, Any]:
         return {"range": [0, 0]} if x.metadata["dtype"] == "int64" else {}
     if not x.values.numel():
         return {}
-    facts: dict[str, Any] = {"range": [float(n) for n in numbers(x.values).nan_to_num().aminmax()]}
+    is_ordered = x.values.dtype in (torch.float32, torch.int64) and not x.values.isnan().any()
+    ends = torch.stack(x.values.aminmax()) if is_ordered else x.values  # It spares a wide copy.
+    facts: dict[str, Any] = {"range": [float(n) for n in numbers(ends).nan_to_num().aminmax()]}
     if x.values.dtype == torch.int64:
         own = unexpanded(x.values, x.metadata["geometry"]["strides"])
         facts["distinct"] = 1 < x.values.unique().numel() == own.numel()

@@ -16,13 +16,15 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from stridefuzz._worker import gpu
 from stridefuzz._worker.canary import is_compiling
-from stridefuzz._worker.case import Case, Function, as_list, leaves_of
+from stridefuzz._worker.case import Case, Function, as_list
 from stridefuzz._worker.channel import PROGRESS
 from stridefuzz._worker.operator_facts import LISTED, traits_of
+from stridefuzz._worker.origins import Origins
 from stridefuzz._worker.pipeline import Pipeline
 from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.regions import PlainControlFlow
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy, is_fake
+from stridefuzz.harness import random_states
 
 Site = Tuple[str, int]  # A role, and an index in it.
 MAX_MESSAGE_LENGTH = 100_000  # Some hold a whole graph.
@@ -51,16 +53,17 @@ class Observation:
     twin_of: Function | None = None  # What is to be recorded in place of a tensor.
     has_summed_gradient: bool = False
     has_plain_control_flow: bool = False
+    random_states: list[bytes] | None = None  # After the forward of a case as it is written.
 
     def reach(self, phase: str, call: int | None = None) -> None:
         self.phase, self.call = phase, call
         PROGRESS.note(self.side, phase, call)
 
-    def record(self, role: str, tensors: Sequence[Any]) -> None:
+    def record(self, role: str, tensors: Sequence[Any], are_final: bool = False) -> None:
         if self.twin_of:
             with no_dispatch():
                 tensors = list(map(self.twin_of, tensors))
-        self.tensors.setdefault(role, []).extend(map(Snapshot.of, tensors))
+        self.tensors.setdefault(role, []).extend(Snapshot.of(x, are_final) for x in tensors)
 
     def is_beyond_mock(self) -> bool:
         return bool(self.error and self.error["type"] == gpu.BEYOND_MOCK)
@@ -215,6 +218,8 @@ def describe(error: BaseException) -> dict[str, Any]:
 def observe(
     seen: Observation, pipeline: Pipeline, case: Case, inputs: Sequence[Any]
 ) -> Observation:
+    harness = case.harness
+
     def record_run(program: Function, inputs: Sequence[Any]) -> None:
         # Of the inputs, only leaves get a gradient, and none that a write makes require one.
         values = [x if getattr(x, "requires_grad", False) and x.is_leaf else None for x in inputs]
@@ -223,15 +228,22 @@ def observe(
         if case.recorded_program and pipeline.exposes_nodes:
             program = functools.partial(case.recorded_program, recorder)
         with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
-            outputs = (as_list if case.is_generated else leaves_of)(program(*inputs))
+            outputs = harness.call(program, inputs) if harness else as_list(program(*inputs))
         gpu.synchronize()
         seen.has_plain_control_flow = getattr(recorder, "has_stood_in", False)
         seen.record("input", inputs)
         seen.record("output", outputs)
+        if harness:
+            seen.random_states = random_states()
+            seen.record("state", harness.state(inputs))
+            for x, is_set in zip(seen.tensors["state"], harness.paths.values()):
+                if x:
+                    x.metadata["written"] = is_set
         if case.make_tangents:
             seen.reach("backward")
             values.extend(case.parameters)
-            seen.record("gradient", gradients(seen, pipeline, case.make_tangents, outputs, values))
+            found = gradients(seen, pipeline, case.make_tangents, outputs, values)
+            seen.record("gradient", found, are_final=bool(case.parameters))
 
     limits_met = gpu.limits_met()
     try:
@@ -241,6 +253,8 @@ def observe(
             seen.has_summed_gradient |= even_out(gradient, x)
     except Exception as error:
         seen.error = {**describe(error), "phase": seen.phase, "call": seen.call}
+        if harness:
+            seen.error["origin"] = Origins(harness).of_error(error)
     gpu.synchronize()
     if gpu.limits_met() > limits_met:
         seen.error = {"type": gpu.BEYOND_MOCK, "message": f"in the run of {seen.side}"}

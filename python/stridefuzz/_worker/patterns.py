@@ -17,8 +17,8 @@ import torch
 from torch import Tensor
 
 from stridefuzz._worker.compiler_steps import has_hooks, name_of_pattern
-from stridefuzz._worker.importer import record
 from stridefuzz._worker.pattern_text import ways_to_write
+from stridefuzz._worker.recording import record
 
 
 def register_all(device: str) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 TORCH = os.path.dirname(torch.__file__) + os.sep
-OURS = os.path.dirname(__file__) + os.sep
+OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # They raise on their caller's behalf.
 MESSENGERS = ("_check", "__call__", "_op_dk", "decompose")
 

@@ -20,6 +20,7 @@ from stridefuzz._worker.pipeline import Interposer, eager_under
 from stridefuzz._worker.shadows import FLOATS, Shadows, can_shadow, epsilon_of, widened
 from stridefuzz._worker.tensors import laid_out_like, whole_storage, without_subclass
 from stridefuzz._worker.unspecified import overflowed, with_signed_nans, with_undefined_casts_moved
+from stridefuzz.harness import inner_tensors
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
@@ -119,6 +120,8 @@ class Noisy(Interposer):
         return moved.add_(noise, alpha=NEAR_ZERO) if moves_zeros else moved
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if any(map(inner_tensors, as_list(args))):
+            return NotImplemented  # The wrapper goes first, and we get its calls on what it holds.
         if op.is_view or torch.Tag.inplace_view in op.tags or "uninitialised" in traits_of(op):
             return op(*args, **kwargs)
         call = Call(op, args, kwargs)
@@ -204,7 +207,7 @@ def plain_inputs(case: Case, binding: int) -> Sequence[Any]:
         inner = without_subclass(x)
         return x if inner is x else inner.detach().requires_grad_(x.requires_grad)
 
-    inputs = case.make_inputs()[binding]
+    inputs = case.inputs(binding)
     return list(map(plain, inputs)) if case.is_generated else inputs
 
 

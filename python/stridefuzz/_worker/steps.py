@@ -105,7 +105,7 @@ def compare_steps(
     """Those of the listed calls and of the backward, or all of a case as it is written."""
     seen = Observation("eager")
     recorder = StepRecorder(seen, pipeline, calls)
-    observe(seen, eager_under(recorder), case, case.make_inputs()[binding])
+    observe(seen, eager_under(recorder), case, case.inputs(binding))
     return [
         compare_step(step, pipeline, screen, folder and os.path.join(folder, f"{number}.pt"))
         for number, step in enumerate(recorder.steps)

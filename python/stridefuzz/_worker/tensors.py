@@ -11,6 +11,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._mode_utils import no_dispatch
 
 from stridefuzz._worker.gpu import IS_MOCK
+from stridefuzz.harness import inner_tensors
 
 # Hardly any kernel takes these, so their values are kept in another dtype.
 KEPT_AS = {
@@ -43,9 +44,7 @@ def without_subclass(x: Any) -> Any:
     """A wrapper stands for the first tensor in it."""
     if not isinstance(x, Tensor) or type(x) in (Tensor, torch.nn.Parameter, FakeTensor):
         return x
-    if hasattr(x, "__tensor_flatten__"):
-        inner = getattr(x, x.__tensor_flatten__()[0][0])
-        x = inner if inner.shape == x.shape and inner.dtype == x.dtype else x
+    x = next((y for y in inner_tensors(x) if y.shape == x.shape and y.dtype == x.dtype), x)
     with torch._C.DisableTorchFunctionSubclass():
         return (
             x.as_subclass(Tensor) if type(x).__torch_dispatch__ is Tensor.__torch_dispatch__ else x
@@ -69,7 +68,8 @@ class Snapshot:
     values: Tensor | None
 
     @staticmethod
-    def of(tensor: Any) -> Snapshot | None:
+    def of(tensor: Any, is_final: bool = False) -> Snapshot | None:
+        """Nothing will write to a final tensor, so it need not be copied."""
         if not isinstance(tensor, Tensor):
             return None
         if not is_strided(tensor):  # Only its values are compared.
@@ -81,12 +81,13 @@ class Snapshot:
             offset = concrete(offset)
         plain = tensor if type(tensor) is Tensor else without_subclass(tensor)
         storage = plain.untyped_storage()
+        has_memory = has_memory and not inner_tensors(plain)  # None of them is like it.
         metadata: dict[str, Any] = {
             "geometry": {"sizes": sizes, "strides": strides, "offset": offset},
             "dtype": str(tensor.dtype).partition(".")[2],
             "requires_grad": tensor.requires_grad,
             "is_view": tensor._is_view(),
-            "written": tensor._version > 0,
+            "written": not tensor.is_inference() and tensor._version > 0,
             "conj": tensor.is_conj(),
             "neg": tensor.is_neg(),
         }
@@ -96,7 +97,8 @@ class Snapshot:
         if has_memory and not (IS_MOCK and tensor.is_cuda):
             with no_dispatch():
                 # On a GPU, each question about the values would wait for it.
-                values = contiguous_copy(plain.detach()).cpu()
+                is_plain = is_final and not plain.is_conj() and not plain.is_neg()
+                values = (Tensor.contiguous if is_plain else contiguous_copy)(plain.detach()).cpu()
                 if metadata["dtype"] in KEPT_AS:
                     values = values.to(KEPT_AS[metadata["dtype"]])
         return Snapshot(metadata, storage, values)

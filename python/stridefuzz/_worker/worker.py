@@ -21,6 +21,8 @@ from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
 from stridefuzz._worker.compare import Screen, compare_bindings, compare_rejections
 from stridefuzz._worker.compiler_steps import steps_watched
+from stridefuzz._worker.divergence import divergences
+from stridefuzz._worker.edits import edit_for
 from stridefuzz._worker.environment import has_attribute, has_operator, versions
 from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
@@ -60,12 +62,18 @@ def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
     screen = Screen(**request["screen"])
     with pipeline.settings_restored(request["pipeline"]["is_compiler"]):
         loaded = pipeline.load(case.program, **request["pipeline"])
+        if request["edit"]:
+            edit = edit_for(given, **request["edit"])
+            if not edit:
+                return []
+            runs = compare_bindings(case, edit.under(loaded), screen, None)
+            return [{**x, "edit": edit.words} for x in runs]
         if request["steps"]:
             return compare_steps(case, loaded, screen, **request["steps"])
         if request["is_to_be_rejected"]:
             return compare_rejections(case, loaded, screen)
-        runs = last.eager_runs_for((source, backward), request["name"])
-        return compare_bindings(case, loaded, screen, runs if request["brief"] else None)
+        shared = last.eager_runs_for((source, backward), request["name"])
+        return compare_bindings(case, loaded, screen, shared if request["brief"] else None)
 
 
 def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) -> Any:
@@ -76,6 +84,10 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         return rule_in_tables(request["locate"], next(filter(None, tables), dict)())
     if "import" in request:
         return import_case(request["import"])
+    if "follow" in request:
+        with contextlib.suppress(Exception):  # The finding then names no line.
+            return divergences(load_file(request["follow"]), request["binding"], request["backend"])
+        return []
     if "ops" in request:
         missing = [name for name in request["ops"] if not has_operator(name)]
         return missing + [name for name in request["attributes"] if not has_attribute(name)]

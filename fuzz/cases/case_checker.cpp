@@ -1,0 +1,271 @@
+#include "fuzz/cases/case_checker.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "program/operators.h"
+
+namespace stridefuzz {
+namespace {
+
+Imported with_options(Imported imported, const CompilerOptions& options) {
+  for (auto* programs : {&imported.programs, &imported.variations, &imported.outlines}) {
+    for (Program& program : *programs) program.options = options;
+  }
+  return imported;
+}
+
+// The case counts as compared if any of its forms was. What any of them left out stays on record.
+void merge_into(Verdict& overall, const Verdict& form) {
+  overall.status = std::min(overall.status, form.status);
+  overall.outputs += form.outputs;
+  overall.unjudged_outputs += form.unjudged_outputs;
+  std::ranges::copy(form.exempted, std::back_inserter(overall.exempted));
+}
+
+}  // namespace
+
+std::string plain_name(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
+  return name;
+}
+
+CaseChecker::CaseChecker(Campaign& campaign, Workers& workers, CaseSettings settings)
+    : campaign_(campaign),
+      workers_(workers),
+      settings_(std::move(settings)),
+      file_(workers.python().open_case(settings_.path)),
+      imported_(with_options(import_recordings(file_.recordings), settings_.options)),
+      written_(workers, file_, imported_, settings_.name, settings_.keywords) {
+  for (const RecordedCall& call : file_.recordings[0].calls)
+    listing_.calls.push_back({.op = call.op});
+  campaign_.count(imported_.programs.empty() ? Program{} : imported_.programs[0]);
+}
+
+bool CaseChecker::has_custom_call() const { return std::ranges::any_of(listing_.calls, is_custom); }
+
+void CaseChecker::check(const Target& target, std::optional<bool> varies) {
+  const bool runs_as_written = written_.suits(target);
+  Outcome written = runs_as_written ? run_as_written(target) : Outcome{{Verdict::Status::refused}};
+  const bool is_refused = written.verdict.status == Verdict::Status::refused && !written.finding;
+  Campaign::Triaged triaged;
+  if (settings_.is_watched && runs_as_written && !written.shows_harm()) {
+    if (written.finding)
+      written.verdict.exempted.push_back(
+          exempted(Exemption::unobserved, written.finding->evidence));
+    triaged.has_unconfirmed = settings_.expects_same_results && written.strays;
+  } else if (runs_as_written && is_refused) {
+    const auto is_of_one_call = [](const Exempted& x) { return x.why == Exemption::refused; };
+    if (std::ranges::any_of(written.verdict.exempted, is_of_one_call))
+      triaged = check_parts(target, written, true);
+  } else {
+    // A compiler hides its nodes, so a bug is found sooner in a small part than by halving it all.
+    const bool starts_with_parts =
+        written.shows_harm() && !target.pipeline->exposes_nodes() && is_long(listing_);
+    const auto is_explained = [&] {
+      return written.finding && explains(triaged.ids, *written.finding);
+    };
+    if (starts_with_parts) triaged = check_parts(target, written, false);
+    if (!is_explained()) triaged.add(check_whole(target, written, !runs_as_written));
+    const bool lacks_whole =
+        imported_.programs.empty() && (target.pipeline->exposes_nodes() || !runs_as_written);
+    const bool is_left = written.finding
+                             ? !is_explained()
+                             : lacks_whole || written.verdict.status == Verdict::Status::refused;
+    if (is_left && !starts_with_parts) triaged.add(check_parts(target, written, !runs_as_written));
+    if (written.finding && !is_explained()) triaged.add(report_as_written(written));
+  }
+  if (!runs_as_written && written.verdict.exempted.empty() && !written.verdict.is_compared()) {
+    written.verdict.exempted.push_back(
+        {Exemption::outside_promise, "it cannot be imported", imported_.why_not});
+  }
+  rank_by_harm(triaged.ids, written);
+  if (written.shows_harm() && written.finding->target.pipeline->is_compiler())
+    look_for_workaround(triaged.ids, *written.finding);
+  if (varies.value_or(file_.traits.is_model || has_custom_call() || target.pipeline->is_users)) {
+    const Campaign::Triaged varied = check_variations(target);
+    rank_by_harm(varied.ids, {});
+    triaged.add(varied);
+  }
+  record(target, written.verdict, triaged);
+}
+
+CaseChecker::Outcome CaseChecker::run_as_written(const Target& target) {
+  Outcome written = written_.run(target);
+  if (!written.finding || !target.pipeline->only_screens) return written;
+  Outcome compiled = written_.run(Target::of(target.pipeline->stands_for, target.dynamic));
+  if (!compiled.finding && compiled.verdict.is_compared())
+    compiled.verdict.exempted.push_back(
+        exempted(Exemption::not_when_compiled, written.finding->evidence));
+  return compiled;
+}
+
+std::vector<Program> CaseChecker::whole_programs(const Target& target, bool differs) const {
+  std::vector<Program> programs = imported_.programs;
+  if (!differs) return programs;
+  if (!programs.empty() && target.pipeline->is_compiler()) {
+    if (auto reordered = with_inputs_in_order_of_use(programs[0])) programs.push_back(*reordered);
+  }
+  for (Program& program : import_constructs(file_.with_constructs)) {
+    program.options = settings_.options;
+    if (takes_constructs_of(program, target)) programs.push_back(std::move(program));
+  }
+  return programs;
+}
+
+// Unless the import is trusted, a wrong layout may do no harm yet, but anything worse that the case
+// itself does not show comes from our rendering of it.
+Campaign::Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
+                                           bool trusts_import) {
+  Campaign::Triaged triaged;
+  for (const Program& program : whole_programs(target, written.finding.has_value())) {
+    Verdict verdict = judge(workers_, program, target);
+    if (trusts_import && !written.verdict.is_compared()) written.verdict = verdict;
+    if (!trusts_import && !written.finding) {
+      drop_hits(verdict, target, Exemption::imported_form,
+                [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
+    }
+    if (settings_.is_watched && !verdict.shows_harm) continue;
+    triaged.add(triage(verdict, target));
+    if (triaged.ids.empty() || target.pipeline->exposes_nodes()) continue;
+    const auto is_known = [&](const std::string& id) { return campaign_.ledger().is_known(id); };
+    if (std::ranges::all_of(triaged.ids, is_known))
+      triaged.add(campaign_.look_behind(workers_, verdict.hits[0], target));
+    break;
+  }
+  return triaged;
+}
+
+Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
+                                           bool trusts_import) {
+  const bool needs_backward = !written.finding || written.finding->phase == Phase::backward ||
+                              written.finding->cause.kind == Kind::error;
+  const bool with_backward = imported_.outlines[0].has_backward() && needs_backward;
+  Campaign::Triaged triaged;
+  for (const Program& cut : parts_of(file_.recordings[written.binding], with_backward)) {
+    std::optional<Program> part = as_eager_takes_it(workers_, cut);
+    if (!part) {
+      campaign_.count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,
+                               cut, settings_.label);
+      continue;
+    }
+    part->options = settings_.options;
+    Verdict verdict = judge(workers_, *part, target);
+    if (trusts_import) merge_into(written.verdict, verdict);
+    if (!trusts_import && !written.finding) {
+      drop_hits(verdict, target, Exemption::imported_form,
+                [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
+    }
+    const bool seeks_one_cause = written.shows_harm() && !target.pipeline->exposes_nodes();
+    if ((seeks_one_cause || settings_.is_watched) && !verdict.shows_harm) continue;
+    triaged.add(triage(verdict, target));
+    const auto is_new = [&](const std::string& id) { return !campaign_.ledger().is_known(id); };
+    if (seeks_one_cause && std::ranges::any_of(triaged.ids, is_new)) break;
+  }
+  return triaged;
+}
+
+// The case's owner is to hear of any wrong layout that other inputs would meet, and of any bug in
+// code of their own.
+Campaign::Triaged CaseChecker::check_variations(const Target& target) {
+  const bool has_own_code = has_custom_call() || target.pipeline->is_users;
+  const Pipeline& pipeline = *target.pipeline;
+  const bool is_quick =
+      pipeline.exposes_nodes() || (pipeline.is_compiler() && pipeline.cost != Cost::expensive);
+  const bool is_worth_it = !pipeline.has_values || pipeline.is_users || (has_own_code && is_quick);
+  Campaign::Triaged triaged;
+  if (!is_worth_it || target.dynamic) return triaged;
+  for (const Program& program : imported_.variations) {
+    Verdict verdict = judge(workers_, program, target);
+    drop_hits(verdict, target, Exemption::imported_form, [&](const Hit& hit) {
+      const bool is_own = hit.cause.op ? is_custom({.op = *hit.cause.op}) : has_own_code;
+      return !is_own && !is_metadata(hit.cause.kind);
+    });
+    triaged.add(triage(verdict, target));
+  }
+  return triaged;
+}
+
+Campaign::Triaged CaseChecker::triage(Verdict verdict, const Target& target) {
+  drop_hits(verdict, target, Exemption::unobserved,
+            [&](const Hit& hit) { return file_.traits.is_model && hit.is_at_inner_result; });
+  return campaign_.triage(workers_, verdict);
+}
+
+void CaseChecker::drop_hits(Verdict& verdict, const Target& target, Exemption why,
+                            const std::function<bool(const Hit&)>& is_dropped) {
+  for (const Hit& hit : verdict.hits) {
+    if (is_dropped(hit))
+      campaign_.count_exempted({why, "", id_of(hit.cause)}, target, hit.program, settings_.label);
+  }
+  std::erase_if(verdict.hits, is_dropped);
+}
+
+// A wrong layout in some decomposition is no reason for wrong values at the end.
+bool CaseChecker::explains(const std::set<std::string>& ids, const Finding& as_written) {
+  if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes())
+    return !ids.empty();
+  return std::ranges::any_of(
+      ids, [&](const std::string& id) { return campaign_.ledger().kind_of(id) == Kind::value; });
+}
+
+Campaign::Triaged CaseChecker::report_as_written(const Outcome& written) {
+  Campaign::Triaged triaged;
+  const auto report = [&](const Finding& finding) {
+    const std::string id = stridefuzz::triage(workers_, campaign_.ledger(), finding);
+    triaged.has_unconfirmed = !campaign_.ledger().is_reported(id);
+    if (!triaged.has_unconfirmed) triaged.ids.insert(id);
+  };
+  const auto operands =
+      std::filesystem::absolute(campaign_.ledger().folder() / "unconfirmed" / "operands");
+  std::ranges::for_each(written_.steps_on_own_values(written.finding.value(), operands), report);
+  std::filesystem::remove_all(operands);
+  if (!triaged.ids.empty()) return triaged;
+  is_in_a_repro_ = true;
+  report(written_.located(written));
+  return triaged;
+}
+
+// A witness shows what a wrong layout could do. A model's owner is told what it does do.
+void CaseChecker::rank_by_harm(const std::set<std::string>& ids, const Outcome& written) {
+  for (const std::string& id : file_.traits.is_model ? ids : std::set<std::string>()) {
+    if (!is_metadata(campaign_.ledger().kind_of(id)) || harmful_.contains(id)) continue;
+    if (written.shows_harm()) harmful_.insert(id);
+    campaign_.ledger().amend(id, [&](Record::Details& what) {
+      what.severity = written.shows_harm() ? written.finding->severity() : Severity::metadata;
+    });
+  }
+}
+
+void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Finding& as_written) {
+  for (const std::string& id : ids) {
+    const std::optional<Record::Details> what = campaign_.ledger().details_of(id);
+    if (!what || what->workaround || !worked_around_.insert(id).second) continue;
+    const auto is_arranged = [](const NamedLayout& x) {
+      return class_of(x.geometry) != LayoutClass::contiguous;
+    };
+    const bool rests_on_layout = is_metadata(campaign_.ledger().kind_of(id)) || what->caveat ||
+                                 std::ranges::any_of(what->inputs, is_arranged);
+    const Pipeline& pipeline = *as_written.target.pipeline;
+    const bool is_inductors = pipeline.takes_options() && what->first_backend == pipeline.backend &&
+                              what->pipeline == pipeline.name;
+    const OptionalText words =
+        written_.workaround(as_written, what->source, rests_on_layout, is_inductors);
+    campaign_.ledger().amend(id, [&](Record::Details& details) { details.workaround = words; });
+  }
+}
+
+void CaseChecker::record(const Target& target, const Verdict& overall,
+                         const Campaign::Triaged& triaged) {
+  CaseResult result{settings_.label,        target.label(), overall.status, triaged.ids, {},
+                    triaged.has_unconfirmed};
+  for (const Exempted& use : overall.exempted) {
+    if (use.leaves_values()) result.not_compared.insert(use.why);
+  }
+  campaign_.tally(listing_, overall, target, settings_.label);
+  campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
+  if (overall.is_compared() && !std::exchange(is_valid_, true)) campaign_.count_valid(listing_);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,201 @@
+#include "fuzz/cases/written_case.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fuzz/store/record.h"
+#include "oracle/repro/repro.h"
+#include "program/python.h"
+
+namespace stridefuzz {
+namespace {
+
+// Each try is a compile of the whole case. None starts after this.
+constexpr std::chrono::minutes kTimeForWorkaround{2};
+
+// Rounding grows from layer to layer, and a fault is a leap beyond that.
+std::optional<Origin> first_leap(const std::vector<Divergence>& divergences) {
+  constexpr double kLeap = 64;
+  double usual = 0;
+  for (const auto& [origin, drift, name] : divergences) {
+    const DType dtype = dtype_named(name).value_or(DType::bfloat16);
+    const double rounding = kLeap * std::max(usual, epsilon_of(dtype));
+    if (drift.share > rounding || is_unrepeatable(drift, name)) return origin;
+    usual = std::max(usual, drift.share);
+  }
+  return std::nullopt;
+}
+
+bool strays_in(const Run& run) {
+  return std::ranges::any_of(run.strays, [&](const auto& stray) {
+    const auto& output = run.traced.at(Role::output).at(stray.first.index);
+    return output && is_unrepeatable(stray.second, output->dtype);
+  });
+}
+
+}  // namespace
+
+WrittenCase::WrittenCase(Workers& workers, const CaseFile& file, const Imported& imported,
+                         std::string name, std::vector<std::string> keywords)
+    : workers_(workers),
+      file_(file),
+      imported_(imported),
+      name_(std::move(name)),
+      use_{file.traits.is_random, file.traits.has_harness, std::move(keywords)} {}
+
+bool WrittenCase::suits(const Target& target) const {
+  const Pipeline& pipeline = *target.pipeline;
+  if (pipeline.is_in_engine() ||
+      file_.recordings[0].device != tensor_device(workers_.environment(target).device))
+    return false;
+  if (pipeline.is_compiler()) return true;
+  // The other tracers promise to take only functions of plain tensors.
+  const CaseTraits& traits = file_.traits;
+  return !traits.has_wrapper &&
+         (pipeline.exposure == Exposure::steps || !(traits.has_objects || traits.changes_state));
+}
+
+std::string WrittenCase::addition_for(const Program& outline) const {
+  return outline.has_backward() && !imported_.makes_own_tangents ? define_make_tangents(outline)
+                                                                 : "";
+}
+
+Program WrittenCase::outline_for(Program outline, const Target& target) const {
+  // Parameters stay real, and autograd takes no fake gradient for those.
+  if (!target.pipeline->has_values && file_.traits.is_model) drop_backward(outline);
+  return outline;
+}
+
+WrittenCase::Outcome WrittenCase::run(const Target& target) {
+  std::optional<Outcome> so_far;
+  for (const Program& given : imported_.outlines) {
+    const Program outline = outline_for(given, target);
+    if (const std::optional<Verdict> verdict = unpromised(outline, target)) return {*verdict};
+    const Report report = workers_.python().run_case(outline, addition_for(outline), target, use_);
+    Outcome outcome{status_of(report, target)};
+    Verdict& verdict = outcome.verdict;
+    if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) return outcome;
+    outcome.strays = std::ranges::any_of(report.runs, strays_in);
+    if (so_far) {
+      verdict.status = std::min(verdict.status, so_far->verdict.status);
+      std::ranges::copy(so_far->verdict.exempted, std::back_inserter(verdict.exempted));
+    }
+    for (const Mismatch& mismatch : find_mismatches(report, target)) {
+      // Autograd picks other formulas for tensor subclasses, so only a step can show this.
+      if (mismatch.phase == Phase::backward && is_metadata(mismatch.kind)) {
+        verdict.exempted.push_back(exempted(Exemption::gradient_layout, mismatch));
+        continue;
+      }
+      outcome.finding = finding_for(mismatch, outline, target);
+      const auto shown = std::ranges::find_if(report.runs, [&](const Run& run) {
+        return std::ranges::count(find_mismatches(run, target), mismatch.kind, &Mismatch::kind) > 0;
+      });
+      outcome.binding = shown == report.runs.end() ? 0 : shown - report.runs.begin();
+      return outcome;
+    }
+    so_far = outcome;
+  }
+  return so_far.value();
+}
+
+Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
+                                 const Target& target) const {
+  if (evidence.phase == Phase::forward) {
+    for (Output& output : outline.outputs) output.tangent.reset();
+  }
+  const std::string addition = addition_for(outline);
+  if (!target.pipeline->takes_options()) outline.options.clear();
+  const bool has_one_call = outline.calls.size() == 1;
+  const OptionalText op = has_one_call ? outline.calls[0].op : OptionalText();
+  Finding finding{
+      .cause = {op, evidence.kind, WholePipeline{target.pipeline, evidence.phase, name_}},
+      .target = target,
+      .phase = evidence.phase,
+      .evidence = evidence,
+      .program = std::move(outline),
+      .case_source = file_.source + (addition.empty() ? "" : "\n\n" + addition),
+      .stage = target.pipeline->stage,
+      .case_use = use_,
+      .origin = has_one_call ? file_.recordings[0].calls.at(0).origin : evidence.origin};
+  finding.title = title_of(finding, name_ + " as written");
+  return finding;
+}
+
+Finding WrittenCase::located(const Outcome& outcome) {
+  Finding finding = outcome.finding.value();
+  const Pipeline& pipeline = *finding.target.pipeline;
+  if (!pipeline.is_compiler()) return finding;
+  finding.first_backend = &pipeline;
+  for (const std::string_view name : pipeline.earlier_backends) {
+    const std::optional<Finding> earlier = run(Target::of(name, finding.target.dynamic)).finding;
+    if (!earlier || earlier->cause.kind != finding.cause.kind) continue;
+    finding.first_backend = earlier->target.pipeline;
+    finding.stage = earlier->stage;
+    break;
+  }
+  if (info_of(finding.cause.kind)->effect != KindInfo::Effect::wrong_result) return finding;
+  const bool is_dynamos = finding.first_backend->earlier_backends.empty();
+  const auto origin = first_leap(workers_.python().follow_case(
+      outcome.binding, is_dynamos ? "" : finding.first_backend->backend));
+  if (origin) finding.origin = origin;
+  return finding;
+}
+
+std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
+                                                      const std::filesystem::path& folder) {
+  const Target& target = finding.target;
+  std::vector<Finding> findings;
+  if (target.pipeline->exposure != Exposure::steps || is_fatal(finding.cause.kind)) return findings;
+  const Program& outline = imported_.outlines[0];
+  const Report steps =
+      workers_.python().run_case_steps(outline, addition_for(outline), target, folder);
+  for (const Run& run : steps.runs) {
+    const std::vector<Mismatch> mismatches = find_mismatches(run, target);
+    if (mismatches.empty() || is_metadata(mismatches[0].kind)) continue;
+    findings.push_back(finding_on_saved_operands(run, mismatches[0], target));
+  }
+  return findings;
+}
+
+std::optional<std::string> WrittenCase::passes(const Target& target, const CompilerOptions& options,
+                                               const std::optional<Edit>& edit) {
+  std::string words;
+  for (Program outline : imported_.outlines) {
+    outline.options = overridden(outline.options, options);
+    const Report report =
+        workers_.python().run_case(outline, addition_for(outline), target, use_, edit);
+    const auto is_harm = [](const Mismatch& x) { return !is_metadata(x.kind); };
+    const Verdict verdict = status_of(report, target);
+    const auto is_unjudged = [](const Exempted& x) { return x.leaves_values() && !x.is_partial; };
+    if (report.runs.empty() || !verdict.is_compared() ||
+        std::ranges::any_of(verdict.exempted, is_unjudged) ||
+        std::ranges::any_of(find_mismatches(report, target), is_harm))
+      return std::nullopt;
+    words = report.runs[0].edit;
+  }
+  return words;
+}
+
+std::optional<std::string> WrittenCase::workaround(const Finding& finding,
+                                                   const std::optional<Origin>& origin,
+                                                   bool rests_on_layout, bool is_inductors) {
+  std::vector<std::pair<CompilerOptions, std::optional<Edit>>> tries;
+  if (origin && rests_on_layout) {
+    for (const char* way : {"reshape", "contiguous", "clone"})
+      tries.push_back({{}, Edit{*origin, way}});
+  }
+  for (const CompilerOptions& options :
+       is_inductors ? cautious_options() : std::vector<CompilerOptions>())
+    tries.push_back({options, {}});
+  if (origin) tries.push_back({{}, Edit{*origin, "disable"}});
+  const Clock::time_point deadline = Clock::now() + kTimeForWorkaround;
+  for (const auto& [options, edit] : tries) {
+    if (Clock::now() > deadline) break;
+    if (const auto words = passes(finding.target, options, edit))
+      return edit ? *words : fmt::format("give torch.compile options={}", python_dict(options));
+  }
+  return std::nullopt;
+}
+
+}  // namespace stridefuzz

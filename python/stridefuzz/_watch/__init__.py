@@ -1,0 +1,1 @@
+"""What runs inside a watched process: it saves calls, and checks nothing."""
