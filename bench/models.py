@@ -53,9 +53,13 @@ def planted_bug(folder: Path) -> None:
     seconds, _ = check(RESNET, folder, *options)
     for finding in json.loads((folder / "summary.json").read_text())["findings"]:
         print(f"stridefuzz: {finding['id']} in {finding['ops']} calls, {seconds:.0f} CPU seconds")
+    minify(folder, "-c", COMPILE_RESNET)
 
+
+def minify(folder: Path, *arguments: object) -> None:
+    """With PyTorch's own minifier, on what Python does with these arguments."""
     settings = {"TORCHDYNAMO_REPRO_AFTER": "dynamo", "TORCHDYNAMO_REPRO_LEVEL": "4"}
-    seconds, _ = cost_of(PYTHON, "-c", COMPILE_RESNET, folder=folder, **settings)
+    seconds, _ = cost_of(PYTHON, *arguments, folder=folder, **settings)
     for launcher in folder.rglob("minifier_launcher.py"):
         start = (
             f"import planted_backend, runpy; runpy.run_path({str(launcher)!r}, None, '__main__')"

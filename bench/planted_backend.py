@@ -1,7 +1,11 @@
-"""The backend `planted`, which is aot_eager but for a max pooling that takes the minimum."""
+"""Backends that are aot_eager but for one operator.
+
+In `planted`, max pooling takes the minimum. In `planted_gelu` and its like, a result is 5% too large.
+"""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
@@ -24,3 +28,19 @@ def swap_pooling(graph: torch.fx.GraphModule, inputs: Any) -> torch.fx.GraphModu
 
 
 torch._dynamo.register_backend(aot_autograd(fw_compiler=swap_pooling), name="planted")
+
+
+def enlarge(op: Any, graph: torch.fx.GraphModule, inputs: Any) -> torch.fx.GraphModule:
+    def enlarged(*args: Any, **kwargs: Any) -> Any:
+        return op(*args, **kwargs) * 1.05
+
+    for node in graph.graph.nodes:
+        if node.target is op:
+            node.target = enlarged
+    graph.recompile()
+    return graph
+
+
+for name in ("gelu", "silu", "tanh"):
+    compiler = functools.partial(enlarge, getattr(torch.ops.aten, name).default)
+    torch._dynamo.register_backend(aot_autograd(fw_compiler=compiler), name=f"planted_{name}")

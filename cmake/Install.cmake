@@ -13,7 +13,7 @@ install(DIRECTORY python DESTINATION "${home}" PATTERN __pycache__ EXCLUDE)
 if(SKBUILD)
   return()
 endif()
-install(DIRECTORY "${PROJECT_BINARY_DIR}/packages" DESTINATION "${home}" OPTIONAL)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/site-packages" DESTINATION "${home}" OPTIONAL)
 
 cmake_path(RELATIVE_PATH home BASE_DIRECTORY "${CMAKE_INSTALL_BINDIR}" OUTPUT_VARIABLE from_bin)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/links")

@@ -111,8 +111,8 @@ case ${1:-} in
     ;;
   packages)
     # `watch` saves calls with it, in a Python of the user's that may not have it.
-    [[ -d build/packages/cloudpickle ]] ||
-      "$(cat build/interpreter)" -m pip install --quiet --target build/packages cloudpickle ||
+    [[ -d build/site-packages/cloudpickle ]] ||
+      "$(cat build/interpreter)" -m pip install --quiet --target build/site-packages cloudpickle ||
       echo "setup: without it, stridefuzz watch needs cloudpickle in the watched Python" >&2
     ;;
   test)

@@ -65,7 +65,10 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
   }
   add_cases(reasons, summary);
   reasons.insert(reasons.end(), summary.inconclusive.begin(), summary.inconclusive.end());
-  if (reasons.empty() && (summary.valid == 0 || compared_in.empty()))
+  if (reasons.empty() &&
+      (summary.valid == 0 || std::ranges::none_of(summary.pipelines, [](const auto& x) {
+         return x.second.compared > 0;
+       })))
     reasons.emplace_back("no program was compared");
   // A run with a time limit has no work that it must finish.
   if (was_stopped && !settings.time) reasons.emplace_back("it was stopped before it had finished");

@@ -188,8 +188,13 @@ Campaign::Triaged CaseChecker::check_variations(const Target& target) {
 }
 
 Campaign::Triaged CaseChecker::triage(Verdict verdict, const Target& target) {
-  drop_hits(verdict, target, Exemption::unobserved,
-            [&](const Hit& hit) { return file_.traits.is_model && hit.is_at_inner_result; });
+  const auto is_unobserved = [&](const Hit& hit) {
+    return file_.traits.is_model && hit.is_at_inner_result;
+  };
+  for (const Hit& hit : verdict.hits) {
+    if (is_unobserved(hit)) inner_ops_.insert(hit.cause.op.value());
+  }
+  drop_hits(verdict, target, Exemption::unobserved, is_unobserved);
   return campaign_.triage(workers_, verdict);
 }
 
@@ -210,18 +215,26 @@ bool CaseChecker::explains(const std::set<std::string>& ids, const Finding& as_w
       ids, [&](const std::string& id) { return campaign_.ledger().kind_of(id) == Kind::value; });
 }
 
-Campaign::Triaged CaseChecker::report_as_written(const Outcome& written) {
+Campaign::Triaged CaseChecker::report_as_written(Outcome& written) {
   Campaign::Triaged triaged;
-  const auto report = [&](const Finding& finding) {
-    const std::string id = stridefuzz::triage(workers_, campaign_.ledger(), finding);
+  const Finding& finding = written.finding.value();
+  const auto report = [&](const Finding& found) {
+    const std::string id = stridefuzz::triage(workers_, campaign_.ledger(), found);
     triaged.has_unconfirmed = !campaign_.ledger().is_reported(id);
     if (!triaged.has_unconfirmed) triaged.ids.insert(id);
   };
   const auto operands =
       std::filesystem::absolute(campaign_.ledger().folder() / "unconfirmed" / "operands");
-  std::ranges::for_each(written_.steps_on_own_values(written.finding.value(), operands), report);
+  std::ranges::for_each(written_.steps_on_own_values(finding, inner_ops_, operands), report);
   std::filesystem::remove_all(operands);
   if (!triaged.ids.empty()) return triaged;
+  // Every step has been judged, and only the backward of such an operator reads what is wrong.
+  if (finding.target.pipeline->exposure == Exposure::steps && finding.phase == Phase::backward &&
+      !inner_ops_.empty()) {
+    written.verdict.exempted.push_back(exempted(Exemption::unobserved, finding.evidence));
+    written.finding.reset();
+    return triaged;
+  }
   is_in_a_repro_ = true;
   report(written_.located(written));
   return triaged;

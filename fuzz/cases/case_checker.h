@@ -39,7 +39,7 @@ class CaseChecker {
   Campaign::Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
   Campaign::Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
   Campaign::Triaged check_variations(const Target& target);
-  Campaign::Triaged report_as_written(const Outcome& written);
+  Campaign::Triaged report_as_written(Outcome& written);
   Campaign::Triaged triage(Verdict verdict, const Target& target);
   void drop_hits(Verdict& verdict, const Target& target, Exemption why,
                  const std::function<bool(const Hit&)>& is_dropped);
@@ -55,7 +55,8 @@ class CaseChecker {
   const CaseFile file_;
   const Imported imported_;
   WrittenCase written_;
-  Program listing_;  // It has only the operators of the case's calls.
+  Program listing_;                  // It has only the operators of the case's calls.
+  std::set<std::string> inner_ops_;  // They differ in a result that the model's own call drops.
   std::set<std::string> harmful_;
   std::set<std::string> worked_around_;
   bool is_valid_ = false;

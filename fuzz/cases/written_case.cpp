@@ -143,6 +143,7 @@ Finding WrittenCase::located(const Outcome& outcome) {
 }
 
 std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
+                                                      const std::set<std::string>& inner,
                                                       const std::filesystem::path& folder) {
   const Target& target = finding.target;
   std::vector<Finding> findings;
@@ -153,6 +154,7 @@ std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
   for (const Run& run : steps.runs) {
     const std::vector<Mismatch> mismatches = find_mismatches(run, target);
     if (mismatches.empty() || is_metadata(mismatches[0].kind)) continue;
+    if (inner.contains(run.step->op) && differs_only_past(1, mismatches)) continue;
     findings.push_back(finding_on_saved_operands(run, mismatches[0], target));
   }
   return findings;

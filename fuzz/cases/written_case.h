@@ -27,8 +27,9 @@ class WrittenCase {
   // The outcome's finding, with the first backend and the first line at which it diverges.
   Finding located(const Outcome& outcome);
   // Where random data does not show the bug, a step on the case's own operands may. Those are
-  // saved in `folder`.
+  // saved in `folder`. Of the operators in `inner`, only the first result counts.
   std::vector<Finding> steps_on_own_values(const Finding& finding,
+                                           const std::set<std::string>& inner,
                                            const std::filesystem::path& folder);
   // In words, the first small change with which the case agrees with eager.
   std::optional<std::string> workaround(const Finding& finding, const std::optional<Origin>& origin,

@@ -55,6 +55,8 @@ int watch(WatchSettings settings) {
   dup2(STDERR_FILENO, STDOUT_FILENO);  // That stream holds what the command wrote, and no more.
   const std::vector<Capture> captures = read_captures(settings.captured);
   if (!captures.empty() && !settings.names_python) settings.run.setup.python = captures[0].python;
+  // Each capture brings its own, which may be known only once its file has been loaded.
+  if (!settings.run.setup.names_pipelines) settings.run.setup.targets = {Target::eager()};
   campaign.ledger().update([&](Summary& summary) { summary.command = command; });
   if (command && command->status != 0)
     leave_open(campaign, "the command failed, with " + command->ending);

@@ -66,9 +66,7 @@ std::vector<Hit> blame_steps(Runner& runner, const FailedRun& seen, const Suspec
     if (const Call* call = run.step->call ? &seen.program.calls.at(*run.step->call) : nullptr) {
       if (auto& direct = hits.back().direct_call) direct->calls[0].provenance = call->provenance;
       hits.back().is_at_inner_result =
-          call->op != run.step->op && std::ranges::all_of(mismatches, [&](const Mismatch& x) {
-            return x.site && x.site->role == Role::output && x.site->index >= call->results.size();
-          });
+          call->op != run.step->op && differs_only_past(call->results.size(), mismatches);
     }
     hits.back().rule = rule_of(*run.step, seen.target);
     hits.back().operands = run.eager.at(Role::value);
@@ -266,6 +264,15 @@ std::vector<Hit> blame_checks(const FailedRun& seen) {
 }
 
 }  // namespace
+
+bool differs_only_past(size_t results, const std::vector<Mismatch>& mismatches) {
+  const auto is_past = [&](const Mismatch& x) {
+    return x.site && x.site->role == Role::output && x.site->index >= results;
+  };
+  return is_past(mismatches.at(0)) && std::ranges::all_of(mismatches, [&](const Mismatch& x) {
+           return is_past(x) || is_metadata(x.kind);
+         });
+}
 
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed) {
   const Mismatch& gravest = failed.mismatches.at(0);

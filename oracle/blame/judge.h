@@ -103,6 +103,10 @@ struct FailedRun {
 // Finds the causes behind the mismatches. One that merely follows from another gets no hit.
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed);
 
+// Whether a step's first so many results have the right values, and the gravest mismatch is in
+// another.
+bool differs_only_past(size_t results, const std::vector<Mismatch>& mismatches);
+
 // Runs the programs side by side, in one compile. Returns a verdict for each that this has cleared;
 // the rest are to be judged alone.
 std::vector<std::optional<Verdict>> clear_together(Runner& runner,

@@ -25,7 +25,7 @@ class AfterTorch:
             def run_and_watch(module: Any) -> None:
                 run(module)
                 home = os.path.dirname(HERE)
-                sys.path.extend([home, os.path.join(os.path.dirname(home), "packages")])
+                sys.path.extend([home, os.path.join(os.path.dirname(home), "site-packages")])
                 from stridefuzz._watch.interception import Interception
 
                 Interception(os.environ["STRIDEFUZZ_WATCH"]).start()
