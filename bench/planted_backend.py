@@ -1,6 +1,6 @@
 """Backends that are aot_eager but for one operator.
 
-In `planted`, max pooling takes the minimum. In `planted_gelu` and its like, a result is 5% too large.
+In `planted`, max pooling takes the minimum. In `planted_gelu` and so on, a result is 5% larger.
 """
 
 from __future__ import annotations

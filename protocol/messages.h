@@ -64,8 +64,8 @@ STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_comp
 STRIDEFUZZ_JSON(RecordedCall, op, operands, results, origin, form, is_random,
                 has_data_dependent_size)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops, calls, results,
-                outputs_recorded)
-STRIDEFUZZ_JSON(Divergence, origin, drift, dtype)
+                outputs_recorded, parameter_names)
+STRIDEFUZZ_JSON(Divergence, origin, drift, dtype, op)
 
 inline void to_json(Json& to, const Program& program) { to = to_text(program); }
 inline void from_json(const Json& from, Program& program) {

@@ -15,16 +15,35 @@ namespace {
 constexpr std::chrono::minutes kTimeForWorkaround{2};
 
 // Rounding grows from layer to layer, and a fault is a leap beyond that.
-std::optional<Origin> first_leap(const std::vector<Divergence>& divergences) {
+std::optional<Divergence> first_leap(const std::vector<Divergence>& divergences) {
   constexpr double kLeap = 64;
   double usual = 0;
-  for (const auto& [origin, drift, name] : divergences) {
+  for (const Divergence& divergence : divergences) {
+    const auto& [origin, drift, name, op] = divergence;
     const DType dtype = dtype_named(name).value_or(DType::bfloat16);
     const double rounding = kLeap * std::max(usual, epsilon_of(dtype));
-    if (drift.share > rounding || is_unrepeatable(drift, name)) return origin;
+    if (drift.share > rounding || is_unrepeatable(drift, name)) return divergence;
     usual = std::max(usual, drift.share);
   }
   return std::nullopt;
+}
+
+// A wrong gradient spoils those of earlier layers, so the fault is at or after the last of them.
+std::optional<Origin> last_reader_of(const std::set<size_t>& gradients,
+                                     const Recording& recording) {
+  const size_t inputs = recording.facts.at(Role::input).size();
+  std::set<std::string> unread;
+  for (const size_t index : gradients) {
+    unread.insert(index < inputs ? fmt::format("x{}", index)
+                                 : recording.parameter_names.at(index - inputs));
+  }
+  std::optional<Origin> origin;
+  for (const RecordedCall& call : recording.calls) {
+    for (const std::string& operand : call.operands) {
+      if (unread.erase(operand) > 0) origin = call.origin;
+    }
+  }
+  return origin;
 }
 
 bool strays_in(const Run& run) {
@@ -81,7 +100,12 @@ WrittenCase::Outcome WrittenCase::run(const Target& target) {
       verdict.status = std::min(verdict.status, so_far->verdict.status);
       std::ranges::copy(so_far->verdict.exempted, std::back_inserter(verdict.exempted));
     }
-    for (const Mismatch& mismatch : find_mismatches(report, target)) {
+    const std::vector<Mismatch> mismatches = find_mismatches(report, target);
+    for (const Mismatch& x : mismatches) {
+      if (x.site && x.site->role == Role::gradient && !is_metadata(x.kind))
+        outcome.wrong_gradients.insert(x.site->index);
+    }
+    for (const Mismatch& mismatch : mismatches) {
       // Autograd picks other formulas for tensor subclasses, so only a step can show this.
       if (mismatch.phase == Phase::backward && is_metadata(mismatch.kind)) {
         verdict.exempted.push_back(exempted(Exemption::gradient_layout, mismatch));
@@ -125,6 +149,8 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
 Finding WrittenCase::located(const Outcome& outcome) {
   Finding finding = outcome.finding.value();
   const Pipeline& pipeline = *finding.target.pipeline;
+  if (finding.phase == Phase::backward && !finding.origin)
+    finding.origin = last_reader_of(outcome.wrong_gradients, file_.recordings[outcome.binding]);
   if (!pipeline.is_compiler()) return finding;
   finding.first_backend = &pipeline;
   for (const std::string_view name : pipeline.earlier_backends) {
@@ -134,11 +160,18 @@ Finding WrittenCase::located(const Outcome& outcome) {
     finding.stage = earlier->stage;
     break;
   }
-  if (info_of(finding.cause.kind)->effect != KindInfo::Effect::wrong_result) return finding;
+  if (info_of(finding.cause.kind)->effect != KindInfo::Effect::wrong_result ||
+      finding.phase == Phase::backward)
+    return finding;
   const bool is_dynamos = finding.first_backend->earlier_backends.empty();
-  const auto origin = first_leap(workers_.python().follow_case(
-      outcome.binding, is_dynamos ? "" : finding.first_backend->backend));
-  if (origin) finding.origin = origin;
+  const std::string backend = is_dynamos ? "" : finding.first_backend->backend;
+  if (const auto leap = first_leap(workers_.python().follow_case(outcome.binding, backend))) {
+    finding.origin = leap->origin;
+    if (leap->op) {
+      finding.cause.op = leap->op;
+      finding.title = title_of(finding, fmt::format("{} in {} as written", *leap->op, name_));
+    }
+  }
   return finding;
 }
 

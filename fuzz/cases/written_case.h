@@ -11,7 +11,8 @@ class WrittenCase {
   struct Outcome {
     Verdict verdict;
     std::optional<Finding> finding;
-    size_t binding = 0;   // Under which that shows.
+    size_t binding = 0;  // Under which that shows.
+    std::set<size_t> wrong_gradients;
     bool strays = false;  // A watched command got other results than this run did.
 
     bool shows_harm() const { return finding && !is_metadata(finding->cause.kind); }

@@ -151,12 +151,14 @@ Transcript run_to_end(const Command& command, std::chrono::milliseconds time,
 }
 
 Ending run_in_foreground(const Command& command, const Variables& variables) {
+  const std::string& name = command[0];
+  const std::string exe = executable_for(name);
+  if (exe.empty()) throw UsageError(fmt::format("cannot run {}: it is not on the PATH", name));
   sigset_t awaited;
   sigset_t usual;
   sigemptyset(&awaited);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) sigaddset(&awaited, number);
   pthread_sigmask(SIG_BLOCK, &awaited, &usual);
-  const std::string& name = command[0];
   bp::environment environment = boost::this_process::environment();
   for (const auto& [variable, value] : variables) environment[variable] = value;
   const auto restore_signals = [&](auto& /*executor*/) {
@@ -164,9 +166,8 @@ Ending run_in_foreground(const Command& command, const Variables& variables) {
     pthread_sigmask(SIG_SETMASK, &usual, nullptr);
   };
   std::error_code error;
-  bp::child child(bp::exe = executable_for(name),
-                  bp::args = Command(command.begin() + 1, command.end()), environment,
-                  bp::extend::on_exec_setup(restore_signals), error);
+  bp::child child(bp::exe = exe, bp::args = Command(command.begin() + 1, command.end()),
+                  environment, bp::extend::on_exec_setup(restore_signals), error);
   const pid_t pid = child.id();
   child.detach();
   int status = 0;

@@ -151,6 +151,7 @@ struct Divergence {
   std::optional<Origin> origin;
   Drift drift;
   std::string dtype;
+  std::optional<std::string> op;  // Of the eager call that gives what the node should.
 };
 
 // Something that Inductor does to a program, and can be made to leave out.
@@ -213,6 +214,8 @@ struct Recording {
   FactsByRole results;  // The values are those of the calls.
   // Those of the case's outputs that the statements give, if not all.
   std::optional<std::vector<size_t>> outputs_recorded;
+  std::vector<std::string>
+      parameter_names;  // As the calls have them. Empty for one that is unused.
 };
 
 // Whose run a worker is in. `ours` is any other work, such as a run in float64.

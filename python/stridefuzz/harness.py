@@ -11,7 +11,7 @@ import random
 import sys
 import types
 import warnings
-from typing import Any, Dict, Iterator, List, Tuple
+from typing import Any, Dict, Iterator, List, Set, Tuple
 
 import torch
 from torch import Tensor
@@ -108,7 +108,14 @@ def bytes_of(x: Tensor) -> Tensor:
     return torch.empty(0, dtype=torch.uint8, device=x.device).set_(x.untyped_storage())
 
 
+def checksum_of(x: Tensor) -> int:
+    whole = bytes_of(x)
+    return int(whole[: len(whole) // 8 * 8].view(torch.int64).sum().cpu())
+
+
 def has_memory(x: Any) -> bool:
+    if torch.nn.parameter.is_lazy(x):
+        return False
     is_plain = isinstance(x, Tensor) and x.layout == torch.strided and not x.is_meta
     return is_plain and type(x).__torch_dispatch__ is Tensor.__torch_dispatch__
 
@@ -156,6 +163,7 @@ class Harness:
         self.root = [*(x for x in names.values() if isinstance(x, stateful)), self.program]
         things = [x for _, x in walk(self.root)]
         self.modules = [x for x in things if isinstance(x, torch.nn.Module)]
+        self.has_optimizer = any(isinstance(x, torch.optim.Optimizer) for x in things)
         tensors = {id(x): x for x in things if isinstance(x, Tensor)}.values()
         self.parameters = [x for x in tensors if x.is_leaf and x.requires_grad]
         self.containers = [
@@ -170,24 +178,28 @@ class Harness:
 
     def learn(self) -> None:
         self.is_ready = True
-        self.copies = {k: bytes_of(x).to("cpu", copy=True) for k, (x, _) in self.memory.items()}
-        written = set()
+        # Without an optimizer large weights are seldom written to, so only their sums are kept.
+        sums = {}
+        for key, (x, _) in self.memory.items():
+            is_large = x.untyped_storage().nbytes() > MOST_BYTES_KEPT
+            if is_large and isinstance(x, torch.nn.Parameter) and not self.has_optimizer:
+                sums[key] = checksum_of(x)
+            else:
+                self.copies[key] = bytes_of(x).to("cpu", copy=True)
+        written: Set[int] = set()
         for binding in range(len(self.make_inputs())):
             inputs = self.make_inputs()[binding]
-            self.reset()
-            states = random_states()
-            with self.surroundings():
-                result = self.program(*inputs)
-            self.is_random |= states != random_states()[: len(states)]
-            leaves = tree_flatten([inputs, result])[0]
-            self.has_objects |= any(not isinstance(x, PLAIN) for x in leaves)
-            self.has_objects |= any(isinstance(x, (int, float)) for x in tree_flatten(result)[0])
-            self.has_wrapper |= any(map(inner_tensors, [*leaves, *self.parameters]))
+            self.learn_from_run(inputs)
             found: Dict[int, Tuple[Path, Tensor]] = {}
             for path, x in self.reachable(inputs).items():
                 found.setdefault(id(x), (path, x))
             for key, (path, x) in found.items():
+                if key in sums and sums[key] == checksum_of(x):
+                    continue
                 is_set = key not in self.copies or not bytes_of(x).cpu().equal(self.copies[key])
+                if sums.pop(key, None) is not None:  # Each run starts from what it holds now.
+                    self.memory[key] = (x, x.detach())
+                    self.copies[key] = bytes_of(x).to("cpu", copy=True)
                 if is_set:
                     written.add(key)
                     self.trains |= path[-1] == "grad" or isinstance(x, torch.nn.Parameter)
@@ -198,6 +210,17 @@ class Harness:
         }
         if self.is_random:
             draw_masks_in_any_layout()
+
+    def learn_from_run(self, inputs: Any) -> None:
+        self.reset()
+        states = random_states()
+        with self.surroundings():
+            results = tree_flatten(self.program(*inputs))[0]
+        self.is_random |= states != random_states()[: len(states)]
+        leaves = [*tree_flatten(inputs)[0], *results]
+        self.has_objects |= any(not isinstance(x, PLAIN) for x in leaves)
+        self.has_objects |= any(isinstance(x, (int, float)) for x in results)
+        self.has_wrapper |= any(map(inner_tensors, [*leaves, *self.parameters]))
 
     def reachable(self, inputs: Any) -> Dict[Path, Tensor]:
         objects = [None if isinstance(x, Tensor) else x for x in inputs]

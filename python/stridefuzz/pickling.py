@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import marshal
 import operator
 import sys
 import types
@@ -43,6 +44,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return Holder, (value.module,)
         if type(value) is torch.nn.Parameter and value.grad is not None:
             return with_gradient, (value.data, value.requires_grad, value.grad)
+        if isinstance(value, types.CodeType):  # cloudpickle would drop the name of its file.
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, CustomOpDef):
             value = value._opoverload
         if isinstance(value, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):

@@ -24,10 +24,10 @@ WRONG_IF_COMPILED = "def program(x):\n    return x + torch.compiler.is_compiling
 
 
 def test_a_case_that_every_pipeline_refuses(tmp_path):
-    case = SILENT / "branches_on_data.py"
+    case = write_case(tmp_path / "case.py", "def program(x):\n    return x.nonzero()\n" + ONE_INPUT)
     done = stridefuzz("check", case, "--pipeline", "fake,export", "--out", tmp_path)
     assert done.returncode == 4
-    assert "not compared: refused" in done.stdout and "DataDependent" in done.stdout
+    assert "not compared: refused" in done.stdout and "DynamicOutputShape" in done.stdout
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["valid"] == 0
     assert {(x["pipeline"], x["reason"], x["example"]) for x in summary["not_compared"]} == {
@@ -38,7 +38,7 @@ def test_a_case_that_every_pipeline_refuses(tmp_path):
 @pytest.mark.parametrize(
     ("program", "reason"),
     [
-        ("def program(x):\n    return torch.rand_like(x)\n", "unrepeatable"),
+        ("def program(x):\n    return torch.empty_like(x)\n", "unrepeatable"),
         (
             "def program(x):\n    return torch.compiler.disable(lambda: x + 1)()\n",
             "nothing_compiled",

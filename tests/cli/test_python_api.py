@@ -25,7 +25,7 @@ def test_a_lambda_is_checked_and_the_error_shows_the_repro(tmp_path):
         )
     (finding,) = raised.value.findings
     assert (finding.id, finding.op) == ("mine.dense-stride", "mine.dense.default")
-    assert finding.witness.exists()
+    assert finding.witness.exists() and finding.source.file == __file__
     assert "fails when: the input is permuted" in str(finding)
     assert finding.repro.read_text() in str(raised.value)
 
@@ -33,7 +33,12 @@ def test_a_lambda_is_checked_and_the_error_shows_the_repro(tmp_path):
 def test_a_sound_module_has_no_findings(tmp_path):
     module = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.ReLU())
     pipelines = ["fake", "aot_eager"]
-    assert stridefuzz.check(module, torch.ones(4, 3), pipelines=pipelines, out=tmp_path) == []
+    more = {"examples": [{"input": torch.ones(5, 3)}], "timeout": "1m", "memory": 4096}
+    found = stridefuzz.check(
+        module, input=torch.ones(4, 3), pipelines=pipelines, out=tmp_path, **more
+    )
+    assert found == []
+    assert "aot_eager (dynamic)" in (tmp_path / "summary.json").read_text()
 
 
 def test_what_cannot_be_checked_is_not_called_consistent(tmp_path):

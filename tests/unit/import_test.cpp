@@ -54,6 +54,48 @@ TEST(Import, NamesWhatAProgramCannotSpell) {
   EXPECT_EQ(imported.outlines.size(), 1U);
 }
 
+// A table of `rows`, and then so many layers of neg and sin, of which the last may be random.
+Recording model(int64_t rows, size_t layers, bool ends_at_random = false) {
+  Recording made = recording("", {floats({{rows, 4}, {4, 1}})});
+  const auto add = [&](const std::string& op, const std::string& operand, const std::string& rest) {
+    const std::string result = "v" + std::to_string(made.calls.size());
+    made.statements += result + " = " + op + "(" + operand + rest + ")\n";
+    made.calls.push_back({op, {operand}, {result}, Origin{"model.py", std::ssize(made.calls) + 1}});
+    made.results[Role::value].emplace_back(floats({{4}, {1}}));
+    return result;
+  };
+  std::string last = add("aten.select.int", "x0", ", 0, 0");
+  for (size_t i = 0; i < layers; ++i) last = add("aten.sin.default", add("aten.neg.default", last, ""), "");
+  add("aten.tanh.default", last, "");
+  made.calls.back().is_random = ends_at_random;
+  return made;
+}
+
+std::vector<Call> calls_in(const std::vector<Program>& parts) {
+  std::vector<Call> calls;
+  for (const Program& part : parts) calls.insert(calls.end(), part.calls.begin(), part.calls.end());
+  return calls;
+}
+
+TEST(Parts, HaveLayersThatAreAlikeOnceAndKeepEachCallsLine) {
+  const std::vector<Call> calls = calls_in(parts_of(model(8, 5000), false));
+  EXPECT_LT(calls.size(), 20U);
+  EXPECT_EQ(calls.back().op, "aten.tanh.default");
+  EXPECT_EQ(calls.back().provenance.origin->line, 10002);
+}
+
+TEST(Parts, CutAVocabularyDownToWhatAProgramMayHave) {
+  const std::vector<Program> parts = parts_of(model(int64_t{1} << 30, 1), false);
+  ASSERT_FALSE(parts.empty());
+  EXPECT_EQ(parts[0].calls[0].op, "aten.select.int");
+  EXPECT_EQ(parts[0].inputs[0].sizes, (std::vector<Size>{int64_t{1} << 20, 4}));
+}
+
+TEST(Parts, LeaveOutARandomCallAndNoOther) {
+  EXPECT_EQ(calls_in(parts_of(model(8, 1, true), false)).size(), 3U);
+  EXPECT_EQ(calls_in(parts_of(model(8, 1, false), false)).size(), 4U);
+}
+
 TEST(Import, CanOrderInputsByTheirFirstUse) {
   const Program program =
       program_of("input a: float32[2]\ninput b: int64[2]\ny = aten.add.Tensor(b, a)\noutput y");

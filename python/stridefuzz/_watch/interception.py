@@ -46,7 +46,11 @@ def divert(function: Any, make_watcher: Callable[[Any], Any], undo: contextlib.E
         torch._dynamo.eval_frame.skip_code(ours)
     function.__code__, function.__kwdefaults__ = detour, {"stridefuzz_watcher": watcher}
     held = weakref.ref(function)  # A model that the command drops is to be freed.
-    undo.callback(lambda: held() and setattr(held(), "__code__", code))
+
+    @undo.callback
+    def restore() -> None:
+        if alive := held():
+            alive.__code__ = code
 
 
 class Interception:

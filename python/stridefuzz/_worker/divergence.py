@@ -34,6 +34,7 @@ class EagerCalls(Interposer):
         super().__init__()
         self.origins = origins
         self.places: list[dict[str, Any] | None] = []
+        self.ops: list[str] = []
         self.makers: dict[bytes, list[int]] = {}
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -42,6 +43,7 @@ class EagerCalls(Interposer):
         for x in filter(has_memory, as_list(result)):
             self.makers.setdefault(digest_of(x), []).append(len(self.places))
         self.places.append(self.origins.here())
+        self.ops.append(str(op))
         return result
 
 
@@ -100,9 +102,9 @@ class Follower:
             drift = None if makers else {"distance": 0.0, "share": 1.0}
         if drift:
             dtype = str(ours.dtype).partition(".")[2]
-            self.found.append(
-                {"origin": self.origin_of(node, call), "drift": drift, "dtype": dtype}
-            )
+            op = self.eager.ops[call] if makers else None
+            origin = self.origin_of(node, call)
+            self.found.append({"origin": origin, "drift": drift, "dtype": dtype, "op": op})
 
 
 def divergences(names: dict[str, Any], binding: int, backend: str) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 TORCH = os.path.dirname(torch.__file__) + os.sep
-PACKAGE = os.path.dirname(os.path.dirname(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 OURS = (PACKAGE + os.sep, os.path.join(os.path.dirname(PACKAGE), "launch.py"))
 # They raise on their caller's behalf.
 MESSENGERS = ("_check", "__call__", "_op_dk", "decompose")
@@ -23,7 +23,8 @@ def is_users(file: str) -> bool:
     """Whether it belongs to none of PyTorch, its dependencies, Python and stridefuzz."""
     is_standard = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
     is_dependency = any(f"{os.sep}{name}{os.sep}" in file for name in ("sympy", "mpmath"))
-    return not (is_standard or is_dependency or file.startswith((TORCH, *OURS, "<")))
+    is_ours = os.path.realpath(file).startswith(OURS)
+    return not (is_standard or is_dependency or is_ours or file.startswith((TORCH, "<")))
 
 
 def place(code: CodeType, line: int) -> dict[str, Any]:

@@ -226,5 +226,6 @@ def record(names: dict[str, Any], binding: int, with_constructs: bool = False) -
         "outputs_recorded": [i for i, is_own in enumerate(are_own) if is_own and not runs_backward],
         "ops": sorted(recorder.ops),
         "device": device,
+        "parameter_names": [recorder.names.get(id(x), [""])[0] for x in harness.parameters],
         "parameters": len(harness.parameters),
     }
