@@ -20,7 +20,7 @@ Target Capture::target(size_t bindings) const {
 }
 
 CaseSettings Capture::settings() const {
-  CaseSettings settings{folder / "case.py", label(), plain_name(name)};
+  CaseSettings settings{folder / "case.py", label, plain_name(name)};
   for (const std::string& option : options) settings.options.insert(parse_option(option));
   if (dynamic == true) settings.keywords.emplace_back("dynamic=True");
   if (fullgraph) settings.keywords.emplace_back("fullgraph=True");
@@ -45,6 +45,12 @@ std::vector<Capture> read_captures(const std::filesystem::path& folder) {
     return is_needless;
   });
   std::ranges::sort(captures, {}, &Capture::time);
+  std::map<std::string, int> counts;
+  for (Capture& capture : captures) {
+    capture.label = capture.name + " at " + capture.call_site;
+    if (const int count = ++counts[capture.label]; count > 1)
+      capture.label += " (" + std::to_string(count) + ")";
+  }
   return captures;
 }
 

@@ -18,8 +18,8 @@ struct Capture {
   std::string failure;               // Why it could not be saved.
   uint64_t left_out = 0;             // Calls with further shapes, beyond the limit.
   double time = 0;
+  std::string label;  // Its own among all captures.
 
-  std::string label() const { return name + " at " + call_site; }
   Target target(size_t bindings) const;
   CaseSettings settings() const;
   // Removes the weights and inputs.

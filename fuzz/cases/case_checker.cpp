@@ -48,34 +48,23 @@ bool CaseChecker::has_custom_call() const { return std::ranges::any_of(listing_.
 void CaseChecker::check(const Target& target, std::optional<bool> varies) {
   const bool runs_as_written = written_.suits(target);
   Outcome written = runs_as_written ? run_as_written(target) : Outcome{{Verdict::Status::refused}};
-  const bool is_refused = written.verdict.status == Verdict::Status::refused && !written.finding;
   Campaign::Triaged triaged;
   if (settings_.is_watched && runs_as_written && !written.shows_harm()) {
     if (written.finding)
       written.verdict.exempted.push_back(
           exempted(Exemption::unobserved, written.finding->evidence));
     triaged.has_unconfirmed = settings_.expects_same_results && written.strays;
-  } else if (runs_as_written && is_refused) {
-    const auto is_of_one_call = [](const Exempted& x) { return x.why == Exemption::refused; };
-    if (std::ranges::any_of(written.verdict.exempted, is_of_one_call))
-      triaged = check_parts(target, written, true);
+  } else if (runs_as_written && written.verdict.status == Verdict::Status::refused &&
+             !written.finding) {
+    // An error may be one call's, while a limitation holds for the whole.
+    if (std::ranges::count(written.verdict.exempted, Exemption::refused, &Exempted::why) > 0)
+      triaged = check_parts(target, written, /*trusts_import=*/true);
   } else {
-    // A compiler hides its nodes, so a bug is found sooner in a small part than by halving it all.
-    const bool starts_with_parts =
-        written.shows_harm() && !target.pipeline->exposes_nodes() && is_long(listing_);
-    const auto is_explained = [&] {
-      return written.finding && explains(triaged.ids, *written.finding);
-    };
-    if (starts_with_parts) triaged = check_parts(target, written, false);
-    if (!is_explained()) triaged.add(check_whole(target, written, !runs_as_written));
-    const bool lacks_whole =
-        imported_.programs.empty() && (target.pipeline->exposes_nodes() || !runs_as_written);
-    const bool is_left = written.finding
-                             ? !is_explained()
-                             : lacks_whole || written.verdict.status == Verdict::Status::refused;
-    if (is_left && !starts_with_parts) triaged.add(check_parts(target, written, !runs_as_written));
-    if (written.finding && !is_explained()) triaged.add(report_as_written(written));
+    triaged = check_imported(target, written, /*trusts_import=*/!runs_as_written);
+    if (written.finding && !explains(triaged.ids, *written.finding))
+      triaged.add(report_as_written(written));
   }
+  is_in_a_repro_ = is_in_a_repro_ || (has_custom_call() && !triaged.ids.empty());
   if (!runs_as_written && written.verdict.exempted.empty() && !written.verdict.is_compared()) {
     written.verdict.exempted.push_back(
         {Exemption::outside_promise, "it cannot be imported", imported_.why_not});
@@ -99,6 +88,24 @@ CaseChecker::Outcome CaseChecker::run_as_written(const Target& target) {
     compiled.verdict.exempted.push_back(
         exempted(Exemption::not_when_compiled, written.finding->evidence));
   return compiled;
+}
+
+Campaign::Triaged CaseChecker::check_imported(const Target& target, Outcome& written,
+                                              bool trusts_import) {
+  const bool exposes_nodes = target.pipeline->exposes_nodes();
+  Campaign::Triaged triaged;
+  const auto is_explained = [&] {
+    return written.finding && explains(triaged.ids, *written.finding);
+  };
+  // Where nodes are hidden, a bug is found sooner in a small part than by halving the whole.
+  const bool starts_with_parts = written.shows_harm() && !exposes_nodes && is_long(listing_);
+  if (starts_with_parts) triaged = check_parts(target, written, trusts_import);
+  if (!is_explained()) triaged.add(check_whole(target, written, trusts_import));
+  const bool lacks_whole = (imported_.programs.empty() && exposes_nodes) ||
+                           written.verdict.status == Verdict::Status::refused;
+  if (!starts_with_parts && (written.finding ? !is_explained() : lacks_whole))
+    triaged.add(check_parts(target, written, trusts_import));
+  return triaged;
 }
 
 std::vector<Program> CaseChecker::whole_programs(const Target& target, bool differs) const {

@@ -36,6 +36,7 @@ class CaseChecker {
 
   Outcome run_as_written(const Target& target);
   std::vector<Program> whole_programs(const Target& target, bool differs) const;
+  Campaign::Triaged check_imported(const Target& target, Outcome& written, bool trusts_import);
   Campaign::Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
   Campaign::Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
   Campaign::Triaged check_variations(const Target& target);

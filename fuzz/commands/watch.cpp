@@ -34,7 +34,7 @@ bool check_capture(Campaign& campaign, Workers& workers, const Capture& capture)
   }
   if (capture.left_out > 0) {
     campaign.count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own, {},
-                            capture.label(), capture.left_out);
+                            capture.label, capture.left_out);
   }
   return checker.is_in_a_repro();
 }
@@ -72,9 +72,9 @@ int watch(WatchSettings settings) {
         campaign.ledger().update([&](Summary& summary) { summary.environment.device = device; });
       } catch (const UsageError& error) {
         campaign.count_exempted({Exemption::not_captured, "", error.what()}, Target::eager(), {},
-                                capture.label());
+                                capture.label);
         leave_open(campaign,
-                   fmt::format("{} cannot be run apart: {}", capture.label(), error.what()));
+                   fmt::format("{} cannot be run apart: {}", capture.label, error.what()));
       }
     }
   });

@@ -14,7 +14,6 @@ CASE = """# It loads the weights and inputs of a real call, from the folder that
 {prelude}
 from pathlib import Path
 
-stridefuzz_prelude = {prelude!a}
 stridefuzz_call_site = {call_site!a}
 data = Path({data!a})
 subject, held = torch.load(str(data / "subject.pt"), weights_only=False, mmap=True)

@@ -21,6 +21,10 @@ from stridefuzz.harness import has_memory, tensors_in
 FIRST_CALLS = 2
 MOST_CALLS = 16
 MOST_SPARE_BYTES = 1 << 24
+PRELUDE = """
+
+stridefuzz_prelude = {!a}  # All that a minimised repro needs.
+"""
 CONTEXT = """
 
 def call_context():
@@ -77,7 +81,8 @@ class Capture:
             modes = "".join(f"    stack.enter_context({mode})\n" for mode in modes_in_force())
             self.writer = CaseWriter(self.folder)
             prelude = settings.write(self.folder)
-            self.writer.write(subject, call, call_site, prelude, modes and CONTEXT.format(modes))
+            addition = PRELUDE.format(prelude) + (modes and CONTEXT.format(modes))
+            self.writer.write(subject, call, call_site, prelude, addition)
             self.writer.add(list(map(without_spare_memory, call.inputs())))
             self.describe(failure="")
 

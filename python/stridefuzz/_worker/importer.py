@@ -87,12 +87,14 @@ def import_case(path: str) -> dict[str, Any]:
         return {"error": describe_error(error, path)}
     source = with_neighbours(read_source(path), path)
     added = names["stridefuzz_additions"] + (source_of_harness() if traits["has_harness"] else "")
+    ops = {op for x in recordings + with_constructs for op in x["ops"]}
+    # Only loading the model is sure to define a custom operator.
+    prelude = all(op.startswith("aten.") for op in ops) and names.get("stridefuzz_prelude")
     return {
         "recordings": recordings,
         "with_constructs": with_constructs,
         "traits": traits,
-        "operators": facts_by_name({op for x in recordings + with_constructs for op in x["ops"]}),
+        "operators": facts_by_name(ops),
         "source": source_without(source, ["make_harness"], [HARNESS]) + added,
-        "prelude": names.get("stridefuzz_prelude")
-        or source_without(source, [*CASE_FUNCTIONS, "make_harness"], [HARNESS]),
+        "prelude": prelude or source_without(source, [*CASE_FUNCTIONS, "make_harness"], [HARNESS]),
     }

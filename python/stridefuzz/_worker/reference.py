@@ -14,6 +14,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from stridefuzz._worker.case import Case, Function, as_list
+from stridefuzz._worker.kinks import KINKS, RELU_BACKWARD, moved_by_errors, with_turns
 from stridefuzz._worker.observe import Observation, observe, random_state, reseed
 from stridefuzz._worker.operator_facts import is_exactly_specified, traits_of, written_operands
 from stridefuzz._worker.pipeline import Interposer, eager_under
@@ -138,8 +139,10 @@ class Noisy(Interposer):
         if has_twins and (not may_draw or before == random_state(call.tensors)):
             is_exact = all(exact_operands) and self.is_specified(call, real)
             values = call.as_exactly_as_it_can(twins)
-            if self.sign and not is_exact and "observes_layout" not in traits_of(op):
+            rounds = "observes_layout" not in traits_of(op) and op is not RELU_BACKWARD
+            if self.sign and not is_exact and rounds:
                 values = self.with_noise(call, twins, exact_operands, real, values)
+                values = self.across_kinks(call, twins, exact_operands, real, values)
             if self.sign:
                 values = with_undefined_casts_moved(op, twins, values)
                 values = [with_signed_nans(x, self.sign) if can_shadow(x) else x for x in values]
@@ -183,6 +186,19 @@ class Noisy(Interposer):
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
             values = self.with_inner_errors(call, twins, values, rounding)
         return values
+
+    def across_kinks(
+        self, call: Call, twins: list[Tensor], exact: list[bool], real: list[Any], values: list[Any]
+    ) -> list[Any]:
+        index = KINKS.get(call.op.overloadpacket)
+        if index is None or exact[index] or self.inner_epsilon or not values[0].numel():
+            return values
+        if "has_out" in traits_of(call.op) or not twins[index].is_floating_point():
+            return values
+        # The first operand may have been written over, but the result has the same errors.
+        errors = twins[index] - call.tensors[index] if index else values[0] - real[0]
+        moved = moved_by_errors(twins[index], errors, self.sign, self.random)
+        return with_turns(values, call.on([*twins[:index], moved, *twins[index + 1 :]]))
 
     def with_inner_errors(
         self, call: Call, twins: list[Tensor], values: list[Any], epsilon: float
