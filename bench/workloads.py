@@ -13,10 +13,12 @@ import torch
 Workload = Tuple[Any, Dict[str, Any]]  # A model, and the keywords of its call.
 
 
-def vision(name: str, pretrained: bool = False) -> Workload:
+def vision(name: str, pretrained: bool = False, **settings: Any) -> Workload:
     import timm
 
-    return timm.create_model(name, pretrained=pretrained), {"x": torch.randn(2, 3, 224, 224)}
+    return timm.create_model(name, pretrained=pretrained, **settings), {
+        "x": torch.randn(2, 3, 224, 224)
+    }
 
 
 def pretrained(kind: str, name: str) -> Any:
@@ -48,7 +50,8 @@ def whisper() -> Workload:
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "resnet": lambda: vision("resnet18.a1_in1k", pretrained=True),
     "vit": lambda: vision("vit_tiny_patch16_224"),
-    "convnext": lambda: vision("convnext_atto"),
+    # Untrained, its blocks are scaled by 1e-6, and no bug in one would reach the result.
+    "convnext": lambda: vision("convnext_atto", ls_init_value=1.0),
     "bert": lambda: (pretrained("BertModel", "google-bert/bert-base-uncased"), tokens()),
     "gpt2": lambda: (pretrained("GPT2LMHeadModel", "openai-community/gpt2"), tokens()),
     "llama": llama,
