@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.utils import make_boxed_func
 
 MAX_POOL = torch.ops.aten.max_pool2d_with_indices.default
 
@@ -19,18 +20,18 @@ def min_pool(x: torch.Tensor, *args: Any) -> tuple[torch.Tensor, torch.Tensor]:
     return -values, indices
 
 
-def swap_pooling(graph: torch.fx.GraphModule, inputs: Any) -> torch.fx.GraphModule:
+def swap_pooling(graph: torch.fx.GraphModule, inputs: Any) -> Any:
     for node in graph.graph.nodes:
         if node.target is MAX_POOL:
             node.target = min_pool
     graph.recompile()
-    return graph
+    return make_boxed_func(graph)
 
 
 torch._dynamo.register_backend(aot_autograd(fw_compiler=swap_pooling), name="planted")
 
 
-def enlarge(op: Any, graph: torch.fx.GraphModule, inputs: Any) -> torch.fx.GraphModule:
+def enlarge(op: Any, graph: torch.fx.GraphModule, inputs: Any) -> Any:
     def enlarged(*args: Any, **kwargs: Any) -> Any:
         return op(*args, **kwargs) * 1.05
 
@@ -38,7 +39,7 @@ def enlarge(op: Any, graph: torch.fx.GraphModule, inputs: Any) -> torch.fx.Graph
         if node.target is op:
             node.target = enlarged
     graph.recompile()
-    return graph
+    return make_boxed_func(graph)
 
 
 for name in ("gelu", "silu", "tanh"):
