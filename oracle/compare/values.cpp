@@ -79,6 +79,22 @@ std::vector<double> tolerances_by_dtype(const Values& values, DType dtype) {
   return tolerances;
 }
 
+// Among very many elements, some that rounding moves far are sure to have been lucky in every run.
+// Those that are furthest off show how far that is, but only up to a small part of a usual element.
+double spread_of_furthest(const Values& values, const std::vector<double>& spreads) {
+  constexpr size_t kMany = 1024;
+  constexpr ptrdiff_t kFurthest = 128;
+  constexpr double kMostShare = 1e-3;
+  if (spreads.size() < kMany) return 0;
+  std::vector<size_t> order(spreads.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(),
+                    [&](size_t i) { return distance_between(values.eager[i], values.traced[i]); });
+  std::ranges::sort(order.begin(), order.begin() + kFurthest, {},
+                    [&](size_t i) { return spreads[i]; });
+  return std::min(spreads[order[kFurthest / 2]], kMostShare * mean_magnitude(values.eager));
+}
+
 std::vector<double> tolerances_by_references(const Values& values, DType dtype) {
   std::vector<double> spreads = spreads_of(values);
   if (!is_differentiable(dtype)) {
@@ -92,7 +108,8 @@ std::vector<double> tolerances_by_references(const Values& values, DType dtype) 
   std::vector<double> errors(spreads.size());
   std::ranges::transform(values.eager, values.references.front(), errors.begin(), std::minus());
   // An element may have been lucky in every run, so none is held to less than what is usual.
-  const double usual_spread = std::max(sorted[sorted.size() / 2], mean_magnitude(errors));
+  const double usual_spread = std::max(
+      {sorted[sorted.size() / 2], mean_magnitude(errors), spread_of_furthest(values, spreads)});
   const double scale = std::min(1.0, magnitudes.back());
   std::vector<double> tolerances;
   for (size_t i = 0; i < spreads.size(); ++i) {

@@ -117,8 +117,8 @@ def test_a_program_that_is_set_aside_keeps_its_device(tmp_path):
         tmp_path / "bug.py",
         """
         import sys
-        if "worker" in sys.argv:
-            decomposition_table[aten.tanh.default] = lambda x: x.flatten()[:0]
+        wrong_in_worker = lambda x: x.flatten()[:0] if "worker" in sys.argv else x.tanh()
+        decomposition_table[aten.tanh.default] = wrong_in_worker
         """,
     )
     options = ("--pipeline", "decomp", "--ops", "aten.tanh.default", "--programs", 3)

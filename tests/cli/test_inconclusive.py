@@ -24,10 +24,11 @@ WRONG_IF_COMPILED = "def program(x):\n    return x + torch.compiler.is_compiling
 
 
 def test_a_case_that_every_pipeline_refuses(tmp_path):
-    case = write_case(tmp_path / "case.py", "def program(x):\n    return x.nonzero()\n" + ONE_INPUT)
+    source = "def program(x):\n    return x if x else None\n" + ONE_INPUT.replace("2", "1")
+    case = write_case(tmp_path / "case.py", source)
     done = stridefuzz("check", case, "--pipeline", "fake,export", "--out", tmp_path)
     assert done.returncode == 4
-    assert "not compared: refused" in done.stdout and "DynamicOutputShape" in done.stdout
+    assert "not compared: refused" in done.stdout and "DataDependent" in done.stdout
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["valid"] == 0
     assert {(x["pipeline"], x["reason"], x["example"]) for x in summary["not_compared"]} == {

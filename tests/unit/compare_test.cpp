@@ -158,5 +158,18 @@ TEST(Layout, ApproximatingKeepsOrderGapsAndExpansion) {
   }
 }
 
+TEST(Values, AnElementThatWasLuckyAmongManyPassesAndAWrongOneBesideItDoesNot) {
+  const Numbers ones(std::vector<double>(4000, 1));
+  Values values{ones, ones, {ones, ones}};
+  // Rounding moves the first 200, but the noisy run has missed that for one of them.
+  for (size_t i = 0; i < 200; ++i) {
+    values.traced[i] += 1e-3;
+    if (i > 0) values.references[1][i] += 1e-3;
+  }
+  EXPECT_FALSE(judge_values(values, "float32").wrong);
+  values.traced[3000] = 1.01;
+  EXPECT_EQ(judge_values(values, "float32").wrong.value_or(WrongElement{}).index, 3000U);
+}
+
 }  // namespace
 }  // namespace stridefuzz

@@ -65,7 +65,8 @@ Recording model(int64_t rows, size_t layers, bool ends_at_random = false) {
     return result;
   };
   std::string last = add("aten.select.int", "x0", ", 0, 0");
-  for (size_t i = 0; i < layers; ++i) last = add("aten.sin.default", add("aten.neg.default", last, ""), "");
+  for (size_t i = 0; i < layers; ++i)
+    last = add("aten.sin.default", add("aten.neg.default", last, ""), "");
   add("aten.tanh.default", last, "");
   made.calls.back().is_random = ends_at_random;
   return made;

@@ -24,7 +24,7 @@ def checks_guards() -> bool:
 
 def imports_cases() -> bool:
     case = {"program": torch.neg, "make_inputs": lambda: [(torch.ones(1),)]}
-    return bool(recording.record(case, 0)["statements"])
+    return bool(recording.record(case, 0)["outputs_recorded"])
 
 
 def watches_inductor() -> bool:
