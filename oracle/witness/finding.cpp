@@ -12,8 +12,9 @@ std::optional<Origin> origin_of(const Hit& hit, const Cause& cause) {
   std::vector<Call> calls = hit.program.calls;
   if (hit.call) calls = {calls.at(*hit.call)};
   std::erase_if(calls, [](const Call& x) { return !x.provenance.origin; });
-  std::ranges::stable_partition(calls, [&](const Call& x) { return x.op == cause.op; });
-  return calls.empty() ? std::nullopt : std::optional(*calls[0].provenance.origin);
+  if (calls.empty()) return std::nullopt;
+  const auto blamed = std::ranges::find(calls, cause.op, &Call::op);
+  return *(blamed == calls.end() ? calls.front() : *blamed).provenance.origin;
 }
 
 }  // namespace
