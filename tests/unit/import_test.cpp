@@ -58,7 +58,7 @@ TEST(Import, NamesWhatAProgramCannotSpell) {
 Recording model(int64_t rows, size_t layers, bool ends_at_random = false) {
   Recording made = recording("", {floats({{rows, 4}, {4, 1}})});
   const auto add = [&](const std::string& op, const std::string& operand, const std::string& rest) {
-    const std::string result = "v" + std::to_string(made.calls.size());
+    std::string result = "v" + std::to_string(made.calls.size());
     made.statements += result + " = " + op + "(" + operand + rest + ")\n";
     made.calls.push_back({op, {operand}, {result}, Origin{"model.py", std::ssize(made.calls) + 1}});
     made.results[Role::value].emplace_back(floats({{4}, {1}}));
