@@ -49,7 +49,10 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
   const bool runs_as_written = written_.suits(target);
   Outcome written = runs_as_written ? run_as_written(target) : Outcome{{Verdict::Status::refused}};
   Campaign::Triaged triaged;
-  if (settings_.is_watched && runs_as_written && !written.shows_harm()) {
+  // Where a compiler picks layouts, the one that it gives a model's result is no wrong prediction.
+  const bool needs_harm =
+      settings_.is_watched || (file_.traits.is_model && target.pipeline->picks_layouts);
+  if (needs_harm && runs_as_written && !written.shows_harm()) {
     if (written.finding)
       written.verdict.exempted.push_back(
           exempted(Exemption::unobserved, written.finding->evidence));

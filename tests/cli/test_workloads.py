@@ -19,6 +19,8 @@ BACKEND = """
 
     torch._dynamo.register_backend(swap(aten.tanh.default, aten.sigmoid.default), name="wrong")
     torch._dynamo.register_backend(swap(aten.sqrt.default, aten.abs.default), name="rootless")
+    turned = lambda x: x.relu().t().contiguous().t()
+    torch._dynamo.register_backend(swap(aten.relu.default, turned), name="turns")
     at_large_values = lambda x: x.tanh() * (1 + (x.abs().max() > 100))
     torch._dynamo.register_backend(swap(aten.tanh.default, at_large_values), name="picky")
 """
@@ -223,6 +225,11 @@ def test_a_wrong_stride_ranks_by_what_the_model_does_with_it(tmp_path, use, seve
     (finding,) = summary["findings"]
     assert (finding["id"], finding["severity"]) == ("mine.dense-stride", severity)
     assert (".reshape" in (finding["workaround"] or "")) == bool(use)
+
+
+def test_the_layout_that_a_backend_gives_a_models_result_is_a_note(tmp_path):
+    summary = check(tmp_path, BLOCKS.format("y + 1", "", RAMP), "backend:turns")
+    assert summary["findings"] == [] and "unobserved" in reasons_in(summary)
 
 
 @pytest.mark.parametrize("scale", [1, 2])
