@@ -23,6 +23,8 @@ void merge_into(Verdict& overall, const Verdict& form) {
   std::ranges::copy(form.exempted, std::back_inserter(overall.exempted));
 }
 
+bool is_any(const Hit& /*hit*/) { return true; }
+
 }  // namespace
 
 std::string plain_name(std::string name) {
@@ -136,7 +138,10 @@ Campaign::Triaged CaseChecker::check_whole(const Target& target, Outcome& writte
       drop_hits(verdict, target, Exemption::imported_form,
                 [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
     }
-    if (settings_.is_watched && !verdict.shows_harm) continue;
+    if (settings_.is_watched && !verdict.shows_harm) {
+      drop_hits(verdict, target, Exemption::unobserved, is_any);
+      continue;
+    }
     triaged.add(triage(verdict, target));
     if (triaged.ids.empty() || target.pipeline->exposes_nodes()) continue;
     const auto is_known = [&](const std::string& id) { return campaign_.ledger().is_known(id); };
@@ -158,6 +163,9 @@ Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& writte
     if (!part) {
       campaign_.count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,
                                cut, settings_.label);
+      // With no run as written, nothing else has compared these calls.
+      if (trusts_import)
+        written.verdict.exempted.push_back({Exemption::invalid, "", "eager rejects a part of it"});
       continue;
     }
     part->options = settings_.options;
@@ -168,7 +176,10 @@ Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& writte
                 [](const Hit& hit) { return !is_metadata(hit.cause.kind); });
     }
     const bool seeks_one_cause = written.shows_harm() && !target.pipeline->exposes_nodes();
-    if ((seeks_one_cause || settings_.is_watched) && !verdict.shows_harm) continue;
+    if ((seeks_one_cause || settings_.is_watched) && !verdict.shows_harm) {
+      drop_hits(verdict, target, Exemption::unobserved, is_any);
+      continue;
+    }
     triaged.add(triage(verdict, target));
     const auto is_new = [&](const std::string& id) { return !campaign_.ledger().is_known(id); };
     if (seeks_one_cause && std::ranges::any_of(triaged.ids, is_new)) break;

@@ -185,6 +185,20 @@ def test_a_layout_that_nothing_reads_is_a_note(tmp_path):
     assert done.returncode == 0 and "unobserved" in reasons_in(summary)
 
 
+def test_a_wrong_stride_in_the_imported_calls_is_counted_too(tmp_path):
+    rest = """
+        @torch.library.custom_op("mine::dense", mutates_args=())
+        def dense(x: torch.Tensor) -> torch.Tensor:
+            return x.contiguous() * 2
+
+        dense.register_fake(lambda x: torch.empty_like(x))
+        with torch.no_grad():
+            torch.compile(lambda x: dense(x), backend="eager")(torch.ones(2, 3).t())
+    """
+    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest), options=("--pipeline=fake",))
+    assert done.returncode == 0 and "unobserved" in reasons_in(summary)
+
+
 @pytest.mark.parametrize("command", [(), ("--", "no-such-command"), ("--", "./nor-this")])
 def test_a_command_is_needed(tmp_path, command):
     done = stridefuzz("watch", "--out", tmp_path, *command)
