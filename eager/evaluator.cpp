@@ -13,10 +13,6 @@
 namespace stridefuzz {
 namespace {
 
-// Other data, in another PyTorch, must stay clear of overflow and of a logarithm's pole too.
-constexpr double kLargest = 1e4;
-constexpr double kLeastPositive = 0.01;
-
 // On a tiny tensor, our kernel takes a fraction of the time of a dispatcher call.
 double extreme(const at::Tensor& tensor, kernels::Reduction which) {
   double result = 0;
@@ -66,8 +62,8 @@ bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
   const at::Tensor numbers = plain_numbers(tensor);
   const double least = extreme(numbers, kernels::Reduction::minimum);
   value.positive = value.positive && least >= kLeastPositive;
-  const bool is_moderate =
-      least >= -kLargest && extreme(numbers, kernels::Reduction::maximum) <= kLargest;
+  const bool is_moderate = least >= -kLargestModerate &&
+                           extreme(numbers, kernels::Reduction::maximum) <= kLargestModerate;
   value.is_extreme = value.is_extreme || !is_moderate;
   return true;
 }

@@ -45,22 +45,10 @@ class JournalingEvaluator final : public Evaluator {
   Evaluator& inner_;
 };
 
-Generated generate_one(const Order& order, size_t number, NativeRunner& native, Evaluator& plain) {
+Generated generate_screened(const Order& order, size_t number, NativeRunner& native,
+                            Evaluator& plain) {
   JournalingEvaluator journaling(plain);
-  Evaluator& evaluator = order.keeps_journal ? journaling : plain;
-  ByteChoices recorded(order.bytes.empty() ? std::span<const uint8_t>() : order.bytes.at(number));
-  SeededChoices seeded(order.seed, order.first + number);
-  Choices& choices = order.bytes.empty() ? static_cast<Choices&>(seeded) : recorded;
-  Generated made;
-  Features* const reached = order.with_features ? &made.features : nullptr;
-  if (number < order.parents.size()) {
-    made.program = mutate(order.parents[number], choices, evaluator, order.policy, reached);
-  } else if (order.pattern) {
-    made.program = program_around(*order.pattern, order.misses_pattern, choices, evaluator,
-                                  order.policy, reached);
-  } else {
-    made.program = generate(choices, evaluator, order.policy, reached);
-  }
+  Generated made = generate_one(order, number, order.keeps_journal ? journaling : plain);
   // Nearly every program passes, and then no observation has to cross the pipe.
   if (order.screens) {
     native.every_node = false;
@@ -81,7 +69,7 @@ Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
     const Order order = request.at("generate");
     std::vector<Generated> all;
     while (all.size() < order.count)
-      all.push_back(generate_one(order, all.size(), native, evaluator));
+      all.push_back(generate_screened(order, all.size(), native, evaluator));
     return all;
   }
   try {

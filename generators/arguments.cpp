@@ -63,6 +63,7 @@ class ArgumentDrawer {
       case Type::memory_format: return d_.memory_format(like());
       case Type::device: return Arg::device(like().name);
       case Type::string:
+        if (!parameter.choices.empty()) return Arg::string(d_.one_of(parameter.choices));
         if (!kStrings.contains(parameter.name)) break;
         return Arg::string(d_.one_of(kStrings.at(parameter.name)));
       case Type::other: break;
@@ -107,7 +108,32 @@ class ArgumentDrawer {
     return d_.new_input(square, x.dtype, want.positive);
   }
 
+  // Nothing is known of a custom operator's operands, but their sizes mostly repeat each other.
+  Value unknown_operand(const Value& x) {
+    Shape shape(d_.between(1, std::max<int64_t>(2, x.rank())));
+    for (Extent& size : shape) {
+      size = x.rank() > 0 && d_.chance(65) ? x.extent(d_.axis(x)) : Extent(d_.between(1, 5));
+    }
+    if (d_.chance(20) && x.rank() > 0)
+      return d_.new_indices(shape, std::ranges::min(x.shape, {}, &Extent::min).min());
+    return d_.new_input(shape,
+                        d_.chance(80) ? x.dtype : d_.one_of({DType::float32, DType::boolean}),
+                        d_.chance(30));
+  }
+
+  Value custom_target() {
+    const bool is_like_first = first_ && d_.chance(85);
+    const Shape shape = is_like_first ? first_->shape : d_.shape({});
+    const Value target = d_.guarded_target(shape, first_ ? first_->dtype : d_.dtype());
+    if (!first_) first_ = target;
+    d_.keep_operands_out_of(target);
+    return target;
+  }
+
   Arg tensor(const Parameter& parameter) {
+    if (schema_.is_custom && parameter.is_written && (first_ || d_.chance(75)))
+      return custom_target();
+    if (schema_.is_custom && first_ && d_.chance(30)) return unknown_operand(Value(*first_));
     if (parameter.is_written) d_.write_to_next();
     if (!first_ && !kMasks.contains(parameter.name)) return *(first_ = first_tensor());
     const Value x = like();
@@ -157,6 +183,7 @@ class ArgumentDrawer {
   Arg integer(const Parameter& parameter) {
     if (kDimensions.contains(parameter.name)) return *(dim_ = d_.axis(like()));
     if (parameter.name == "reduction") return d_.between(0, 2);  // Kernels do not check it.
+    if (schema_.is_custom && first_ && d_.chance(15)) return d_.axis(*first_);
     if (first_ && first_->rank() > 0 && d_.chance(10)) return first_->size(d_.axis(*first_));
     return d_.one_of({1, 2, 0, 1, 2, 3, -1});
   }
@@ -238,10 +265,13 @@ Args varied(Args args, const Schema& schema, Draw& d) {
     given.insert(parameter->name);
     Arg& arg = args[position].kind == Arg::Kind::keyword ? args[position].items[0] : args[position];
     const Value* x = arg.kind == Arg::Kind::tensor ? d.draft().value_named(arg.text) : nullptr;
-    const bool is_data = x != nullptr && position > 0 && !parameter->is_written &&
+    const bool is_data = x != nullptr && !x->is_given && position > 0 && !parameter->is_written &&
                          (is_differentiable(x->dtype) || x->dtype == first->dtype) &&
                          !kIndices.contains(parameter->name);
-    const bool is_free = parameter->type == Type::scalar || kPaddings.contains(parameter->name) ||
+    const bool is_setting = parameter->type == Type::boolean || parameter->type == Type::real ||
+                            parameter->type == Type::string;
+    const bool is_free = parameter->type == Type::scalar || (schema.is_custom && is_setting) ||
+                         kPaddings.contains(parameter->name) ||
                          (parameter->type == Type::integers && parameter->name == "dim");
     if (is_data && d.flag()) {
       arg = drawer.other_operand(Value(*x));

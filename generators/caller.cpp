@@ -13,11 +13,16 @@ constexpr int kDrawsPerOp = 4;  // Or fussy operators would be rarer than their 
 constexpr int kDrawsFromSchema = 24;
 constexpr int kOpsPerCall = 8;
 
+bool is_drawn_from_schema(const std::string& op) {
+  return is_in(FamilyKind::from_schemas, op) || is_in(FamilyKind::custom, op);
+}
+
 // A result with arbitrary elements is overwritten at once, and one that is no plain tensor is put
 // to use.
 void follow_up(Draw& d, const std::string& op, const Value& result) {
   const std::vector<std::string> operands = d.draft().program().calls.back().operands();
   if (has_trait(op, OpTrait::returns_nothing)) {
+    // What a custom operator writes to an input is compared in any case.
     d.call("clone", {Arg::tensor(operands.at(0))});
   } else if (is_in(FamilyKind::from_schemas, op) && d.draft().value_named(result.name) == nullptr) {
     d.call("dequantize.self", {result});
@@ -35,7 +40,7 @@ void follow_up(Draw& d, const std::string& op, const Value& result) {
 void call_with_drawn_arguments(Draw& d, const OpDef& op) {
   Args args = op.draw(d);
   const Schema* schema = schema_of(op.name);
-  const bool has_entry = !is_in(FamilyKind::from_schemas, op.name);
+  const bool has_entry = !is_drawn_from_schema(op.name);
   if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
       d.sometimes(d.variety().arguments))
     args = varied(std::move(args), *schema, d);
@@ -80,6 +85,7 @@ Caller::Caller(Draw& d, const Policy& policy) : d_(d), view_percent_(policy.view
   for (const Family& family : compute_families()) {
     if (!is_narrow || !d.chance(70)) offer(family, policy);
   }
+  offer(custom_family(), policy);
   offer(views(), policy);
   for (const OpDef& op : views().ops) {
     if (allows(policy, op)) views_.push_back(&op);
@@ -87,14 +93,15 @@ Caller::Caller(Draw& d, const Policy& policy) : d_(d), view_percent_(policy.view
 }
 
 void Caller::add_call() {
-  const bool is_view = d_.chance(view_percent_) || menu_.empty();
+  const bool is_view = (d_.chance(view_percent_) && !views_.empty()) || menu_.empty();
+  if (is_view && views_.empty()) return;
   for (int i = 0; i < kOpsPerCall; ++i) {
     if (add_call(*d_.one_of(is_view ? views_ : d_.weighted(menu_)))) return;
   }
 }
 
 bool Caller::add_call(const OpDef& op) {
-  const int draws = is_in(FamilyKind::from_schemas, op.name) ? kDrawsFromSchema : kDrawsPerOp;
+  const int draws = is_drawn_from_schema(op.name) ? kDrawsFromSchema : kDrawsPerOp;
   for (int i = 0; i < draws; ++i) {
     if (!d_.attempt([&] { call_with_drawn_arguments(d_, op); })) continue;
     if (d_.sometimes(d_.variety().probes)) d_.attempt([&] { probe_aliasing(d_); });
@@ -102,6 +109,11 @@ bool Caller::add_call(const OpDef& op) {
     return true;
   }
   return false;
+}
+
+const OpDef& Caller::any_op() {
+  if (menu_.empty() && views_.empty()) return views().ops[0];  // The draft will refuse it.
+  return *d_.one_of(menu_.empty() ? views_ : d_.weighted(menu_));
 }
 
 void Caller::add_step() {
@@ -134,8 +146,9 @@ void redirect(Draft& draft, Draft::Renames& renames, Dice& dice) {
   const Value& fresh = draft.values().back();
   for (auto& [old_name, name] : renames) {
     const Value* old = draft.value_named(name);
-    if (old != nullptr && fresh.usable && is_floating(old->dtype) && old->dtype == fresh.dtype &&
-        old->shape == fresh.shape && old->positive <= fresh.positive && !dice.chance(25)) {
+    if (old != nullptr && !old->is_given && fresh.usable && is_floating(old->dtype) &&
+        old->dtype == fresh.dtype && old->shape == fresh.shape && old->positive <= fresh.positive &&
+        !dice.chance(25)) {
       name = fresh.name;
     }
   }
@@ -149,6 +162,7 @@ Program finished(Draw& d, Evaluator& evaluator, const Policy& policy, Features* 
   }
   Program program = d.draft().program();
   program.outputs = draw_outputs(d, policy);
+  if (program.outputs.empty()) program.outputs = {{program.inputs.back().name}};
   if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
   if (d.sometimes(policy.variety.other_first_call)) prepend_other_call(program, d);
   if (d.sometimes(policy.variety.subclasses)) make_inputs_subclasses(program, d);

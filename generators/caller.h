@@ -15,7 +15,7 @@ class Caller {
   bool add_call(const OpDef& op);
   // A call, or several that make up one of the constructs that the policy asks for.
   void add_step();
-  const OpDef& any_op() { return *d_.one_of(menu_.empty() ? views_ : d_.weighted(menu_)); }
+  const OpDef& any_op();
 
  private:
   void offer(const Family& family, const Policy& policy);

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <span>
 
+#include "program/operators.h"
 #include "program/regions.h"
 
 namespace stridefuzz {
 
-Draft::Draft(Evaluator& evaluator, std::vector<Binding> bindings, int64_t max_elements)
-    : evaluator_(evaluator), max_elements_(max_elements), program_{std::move(bindings)} {
+Draft::Draft(Evaluator& evaluator, std::vector<Binding> bindings, const Policy& policy)
+    : evaluator_(evaluator), policy_(policy), program_{std::move(bindings)} {
   evaluator_.restart(program_);
 }
 
@@ -19,24 +20,36 @@ Value Draft::add_input(Input input) {
   value.storage = added.shares.empty() ? added.name : added.shares;
   if (!added.shares.empty()) value.writable = value.writable && value_named(added.shares)->writable;
   // Indices and their like must stay what they are.
-  value.writable = value.writable && !added.below && !added.number;
+  value.is_given = !added.values.empty();
+  value.writable = value.writable && !added.below && !added.number && !value.is_given;
   value.usable = !added.number && (builds_on_extremes_ || !value.is_extreme);
   return value;
 }
 
+bool Draft::is_supported(const Call& call) const {
+  const std::vector<std::string> operands = call.operands();
+  return policy_.support.takes(call) && std::ranges::all_of(program_.inputs, [&](const Input& x) {
+           return policy_.support.takes(x) || std::ranges::count(operands, x.name) == 0;
+         });
+}
+
 std::optional<std::vector<Value>> Draft::add_call(Call call) {
+  if (!is_supported(call)) return std::nullopt;
   call.results = {"v" + std::to_string(names_given_++)};
   call.unpacks = false;
-  if (writes_in_place(call)) {
+  if (writes_in_place(call) || (is_custom(call) && may_write(call))) {
     calls_before_last_write_ = program_.calls.size();
   }
   program_.calls.push_back(std::move(call));
-  auto results = evaluator_.run_last_call(program_, max_elements_);
+  auto results = evaluator_.run_last_call(program_, policy_.max_elements);
   // Large integers, such as a float's bits, are exact until something is computed from them.
   const auto is_too_extreme = [&](const Value& x) {
     return x.is_extreme && is_differentiable(x.dtype) && !allows_extremes_ && !builds_on_extremes_;
   };
-  if (!results || std::ranges::any_of(results->tensors, is_too_extreme)) {
+  const auto is_unfit = [&](const Value& x) {
+    return is_too_extreme(x) || !policy_.support.takes(x.dtype);
+  };
+  if (!results || std::ranges::any_of(results->tensors, is_unfit)) {
     program_.calls.pop_back();
     return std::nullopt;
   }
@@ -88,7 +101,7 @@ void Draft::adopt(Input input, Renames& renames) {
   renames[name] = add_input(std::move(input)).name;
 }
 
-void Draft::adopt(Call call, Renames& renames) {
+void Draft::adopt(Call call, Renames& renames, const std::function<void(Call&)>& change) {
   bool has_operands = true;
   for_each_arg(call.args, [&](Arg& arg) {
     if (!arg.names_a_value()) return;
@@ -97,6 +110,7 @@ void Draft::adopt(Call call, Renames& renames) {
   });
   if (!has_operands) return;
   const Checkpoint before = checkpoint();
+  if (change) change(call);
   const auto results = add_call(call);
   if (!results || results->size() != call.results.size()) return go_back_to(before);
   for (size_t i = 0; i < results->size(); ++i) renames[call.results[i]] = (*results)[i].name;

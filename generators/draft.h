@@ -1,15 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "generators/evaluator.h"
+#include "generators/policy.h"
 
 namespace stridefuzz {
 
-// A program without outputs, which grows only by what eager accepts, and what is known of its
-// values. It makes no choices.
+// A program without outputs, which grows only by what eager accepts and the policy's target
+// supports, and what is known of its values. It makes no choices.
 class Draft {
  public:
   struct Checkpoint {
@@ -21,7 +23,7 @@ class Draft {
   // The names that another program's values have here.
   using Renames = std::map<std::string, std::string>;
 
-  Draft(Evaluator& evaluator, std::vector<Binding> bindings, int64_t max_elements);
+  Draft(Evaluator& evaluator, std::vector<Binding> bindings, const Policy& policy);
 
   // These give the new values their names. A result that is not a tensor has nothing but one.
   Value add_input(Input input);
@@ -30,7 +32,8 @@ class Draft {
   // The same for a statement of another program with these bindings. It is left out if it needs a
   // value that was.
   void adopt(Input input, Renames& renames);
-  void adopt(Call call, Renames& renames);
+  // `change` gets the call with this program's names.
+  void adopt(Call call, Renames& renames, const std::function<void(Call&)>& change = {});
 
   // As an attention mask has them. Otherwise, a call that gives one is refused.
   void allow_extremes(bool allows) { allows_extremes_ = allows; }
@@ -53,10 +56,11 @@ class Draft {
   const Value* value_named(const std::string& name) const;
 
  private:
+  bool is_supported(const Call& call) const;
   void hide_last_block();
 
   Evaluator& evaluator_;
-  int64_t max_elements_;
+  const Policy& policy_;
   Program program_;
   std::vector<Value> values_;
   bool allows_extremes_ = false;

@@ -50,7 +50,7 @@ Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
            std::vector<Binding> bindings)
     : Dice(choices),
       policy_(policy),
-      draft_(evaluator, or_drawn(std::move(bindings), *this, policy), policy.max_elements),
+      draft_(evaluator, or_drawn(std::move(bindings), *this, policy), policy),
       usual_dtype_(dtype()),
       trains_(chance(policy.backward_percent)),
       has_fixed_sizes_(!policy.native_only && chance(2 * policy.alias_percent)) {
@@ -94,7 +94,8 @@ std::optional<Value> Draw::earlier_value(int percent,
 
 // A window on an earlier input, whose place there may change from one binding to the next.
 std::optional<Value> Draw::alias_of_input(const std::function<bool(const Value&)>& fits) {
-  if (policy_.native_only || draft_.program().inputs.empty() || !chance(policy_.alias_percent)) {
+  if (policy_.native_only || !policy_.support.strided_inputs || draft_.program().inputs.empty() ||
+      !chance(policy_.alias_percent)) {
     return std::nullopt;
   }
   const Input owner = one_of(draft_.program().inputs);
@@ -159,6 +160,14 @@ Value Draw::new_target(const Shape& shape, DType dtype, bool positive) {
                     .sizes = draft_.sizes_of(shape),
                     .layout = normalised(layout),
                     .positive = positive});
+}
+
+Value Draw::guarded_target(const Shape& shape, DType dtype) {
+  if (shape.empty()) return call("select.int", {new_target({3}, dtype), 0, 1});
+  Shape wider = shape;
+  const int64_t dim = flag() ? 0 : between(0, std::ssize(shape) - 1);
+  for (size_t i = 0; i < Extent::kBindings; ++i) wider[dim].set(i, shape[dim][i] + 2);
+  return call("slice.Tensor", {new_target(wider, dtype), dim, 1, -1});
 }
 
 Value Draw::out_like(const Value& result, const Args& args) {
@@ -290,12 +299,20 @@ Extent Draw::extent() {
 DType Draw::dtype() {
   const DType drawn = weighted(policy_.dtypes);
   const bool is_lacking = (policy_.native_only && is_complex(drawn)) || lacks(attribute_of(drawn));
-  return is_lacking ? DType::float32 : drawn;
+  const DType usual =
+      policy_.support.takes(DType::float32) ? DType::float32 : *policy_.support.dtypes.begin();
+  return is_lacking || !policy_.support.takes(drawn) ? usual : drawn;
 }
 
 DType Draw::dtype_for(const Want& want) const {
   if (has_dtype_for(usual_dtype_, want)) return usual_dtype_;
-  return want.complex ? DType::complex64 : want.integral ? DType::int64 : DType::float32;
+  const DType plainest = want.complex    ? DType::complex64
+                         : want.integral ? DType::int64
+                                         : DType::float32;
+  if (policy_.support.takes(plainest)) return plainest;
+  const std::set<DType>& others = policy_.support.dtypes;
+  const auto other = std::ranges::find_if(others, [&](DType x) { return has_dtype_for(x, want); });
+  return other == others.end() ? plainest : *other;
 }
 
 int64_t Draw::axis(const Value& x) {
@@ -323,6 +340,7 @@ Arg Draw::memory_format(const Value& x) {
 }
 
 Arrangement Draw::arrangement(int64_t rank) {
+  if (!policy_.support.strided_inputs) return {};
   const bool is_first = draft_.program().inputs.empty() && !policy_.first_layouts.empty();
   return Dice::arrangement(rank, weighted(is_first ? policy_.first_layouts : policy_.layouts));
 }

@@ -43,6 +43,8 @@ class Draw : public Dice {
                   bool positive = false);
   // One that may be written to.
   Value new_target(const Shape& shape, DType dtype, bool positive = false);
+  // The same in the middle of a larger input, in which a write beyond it shows.
+  Value guarded_target(const Shape& shape, DType dtype);
   // Throws DeadEnd if the program's inputs would be too large.
   Value add_input(Input input);
   // For running statistics and the like, which autograd refuses to differentiate.
@@ -54,6 +56,7 @@ class Draw : public Dice {
   // Makes the next tensor(want) one that may be written to, and keeps later operands out of its
   // storage: where they overlap, the result is not defined. A fill may write an element twice.
   void write_to_next(bool may_overlap = false) { next_is_written_ = may_overlap; }
+  void keep_operands_out_of(const Value& written) { written_storage_ = written.storage; }
   bool writes() const { return !written_storage_.empty(); }
   // An out= argument for a call on `args`.
   Value out_like(const Value& result, const Args& args);

@@ -8,6 +8,10 @@
 
 namespace stridefuzz {
 
+// Other data, in another PyTorch, must stay clear of overflow and of a logarithm's pole too.
+inline constexpr double kLargestModerate = 1e4;
+inline constexpr double kLeastPositive = 0.01;
+
 // Runs a program eagerly, under every binding, while it is being built. This is why the operator
 // table needs no shape rules.
 class Evaluator {

@@ -4,6 +4,7 @@
 
 #include "generators/caller.h"
 #include "generators/constructs/constructs.h"
+#include "generators/examples.h"
 
 namespace stridefuzz {
 namespace {
@@ -50,6 +51,13 @@ Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy, F
   return program;
 }
 
+std::optional<Program> lone_call(const std::string& op, Choices& choices, Evaluator& evaluator,
+                                 const Policy& policy) {
+  Draw d(choices, evaluator, policy, {Binding{}});
+  if (!Caller(d, policy).add_call(op_named(op))) return std::nullopt;
+  return finished(d, evaluator, policy, nullptr);
+}
+
 Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, const Policy& policy,
                Features* reached) {
   Draw d(choices, evaluator, policy, parent.bindings);
@@ -60,7 +68,7 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, co
     const bool has_sharer = std::ranges::count(parent.inputs, input.name, &Input::shares) > 0;
     if (!has_fixed_operands && !has_sharer && input.shares.empty() && !input.distinct &&
         d.chance(50)) {
-      input.layout = d.arrangement(std::ssize(input.sizes));
+      lay_out(input, d.arrangement(std::ssize(input.sizes)));
     }
     d.draft().adopt(input, renames);
   }

@@ -13,8 +13,12 @@ namespace stridefuzz {
 Program generate(Choices& choices, Evaluator& evaluator, const Policy& policy = {},
                  Features* reached = nullptr);
 
-// The same, made from a generated program: with other layouts, without its last calls, and with new
-// ones in its middle and at its end.
+// One call of the operator, under one binding, if eager takes any of a few that are drawn.
+std::optional<Program> lone_call(const std::string& op, Choices& choices, Evaluator& evaluator,
+                                 const Policy& policy);
+
+// The same as generate(), made from a generated program: with other layouts, without its last
+// calls, and with new ones in its middle and at its end.
 Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator,
                const Policy& policy = {}, Features* reached = nullptr);
 

@@ -77,6 +77,8 @@ std::vector<Family> with_derived_forms(std::vector<Family> families) {
   return families;
 }
 
+Family custom_ops{.name = "custom", .kind = FamilyKind::custom};
+
 const std::map<std::string, const Family*>& families_by_op() {
   static const std::map<std::string, const Family*> kFamilies = [] {
     std::map<std::string, const Family*> all;
@@ -111,20 +113,34 @@ const std::vector<Family>& compute_families() {
   return kFamilies;
 }
 
+const Family& custom_family() { return custom_ops; }
+
+void add_custom_ops(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const Schema* schema = schema_of(name);
+    // A kernel that nobody here has read may take any value for an index or a size.
+    custom_ops.ops.push_back({name, [schema](Draw& d) { return arguments_from(*schema, d); },
+                              kNotNative | kTameOperands});
+  }
+}
+
 bool allows(const Policy& policy, const OpDef& op) {
   const bool is_wild = policy.variety.special_values > 0 || policy.variety.large_size > 0;
   return !(policy.native_only && (op.traits & kNotNative) != 0) &&
-         !(is_wild && (op.traits & kTameOperands) != 0) && !policy.missing_ops.contains(op.name);
+         !(is_wild && (op.traits & kTameOperands) != 0) && !policy.missing_ops.contains(op.name) &&
+         policy.support.takes(op.name);
 }
 
 const OpDef& op_named(const std::string& op) {
-  return *std::ranges::find(families_by_op().at(op)->ops, op, &OpDef::name);
+  const std::vector<OpDef>& ops = family_of(op).ops;
+  return ops.at(std::ranges::find(ops, op, &OpDef::name) - ops.begin());
 }
 
 const Family& family_of(const std::string& op) {
   static const Family kNone;
   const auto found = families_by_op().find(op);
-  return found == families_by_op().end() ? kNone : *found->second;
+  if (found != families_by_op().end()) return *found->second;
+  return std::ranges::count(custom_ops.ops, op, &OpDef::name) > 0 ? custom_ops : kNone;
 }
 
 std::vector<std::string> op_names() {
@@ -140,9 +156,12 @@ std::vector<std::string> table_op_names() {
 }
 
 std::vector<std::string> ops_matching(std::string_view name) {
-  const std::string prefix = (name.starts_with("aten.") ? "" : "aten.") + std::string(name) + ".";
   std::vector<std::string> names = op_names();
-  std::erase_if(names, [&](const std::string& op) { return !(op + ".").starts_with(prefix); });
+  std::erase_if(names, [&](const std::string& op) { return !names_op(name, op); });
+  for (const std::string& op : names.empty() ? backward_kernels() : std::vector<std::string>()) {
+    if (names_op(name, op) && !facts_of(op).counterpart.empty())
+      return ops_matching(facts_of(op).counterpart);
+  }
   return names;
 }
 

@@ -42,6 +42,7 @@ enum class FamilyKind : uint8_t {
   minor,  // The many pointwise operators, and in-place and out= forms, which share most of their
           // code.
   from_schemas,  // All that have no entry. A program has one only if it is asked for.
+  custom,        // The same for a user's.
 };
 
 // The operators of one file in ops/. A family is picked by weight, then one of its members.
@@ -60,6 +61,11 @@ struct Family {
 const Family& views();
 const std::vector<Family>& compute_families();
 
+// Those that learn_schemas() has been told of. They are to be added before any other thread
+// generates, and need an evaluator in the user's Python.
+const Family& custom_family();
+void add_custom_ops(const std::vector<std::string>& names);
+
 // Whether the pipelines and the PyTorch under test have it. Policy::ops is not asked.
 bool allows(const Policy& policy, const OpDef& op);
 // Throws std::out_of_range for an operator that is not in the table.
@@ -72,7 +78,8 @@ inline bool is_in(FamilyKind kind, const std::string& op) { return family_of(op)
 std::vector<std::string> op_names();
 // Those of them that have an entry.
 std::vector<std::string> table_op_names();
-// Those that a short name (add), a name with its namespace (aten.add) or a schema name stands for.
+// Those that the name stands for, as names_op() takes it. A backward kernel that cannot be called
+// alone stands for its forward.
 std::vector<std::string> ops_matching(std::string_view name);
 
 }  // namespace stridefuzz

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "generators/arguments.h"
 #include "generators/caller.h"
+#include "generators/examples.h"
 #include "generators/holes.h"
 #include "program/operators.h"
 
@@ -22,6 +24,8 @@ enum class Miss : uint8_t {
   equal_sizes,  // A mix-up of dimensions then raises no error.
   second_user,
   write,
+  optional_argument,  // Such as addmm's alpha.
+  other_operand,      // Where the pattern has one value twice.
   operand_from_call,
 };
 
@@ -69,8 +73,8 @@ void alter_inputs(Program& program, Miss miss, Dice& dice, const Policy& policy)
     if (!only.empty() && input.name != only) continue;
     if (miss == Miss::dtype && is_floating(input.dtype)) input.dtype = dtype;
     if (miss == Miss::layout)
-      input.layout = dice.arrangement(std::ssize(input.sizes), dice.weighted(policy.layouts));
-    if (miss != Miss::rank || input.sizes.empty()) continue;
+      lay_out(input, dice.arrangement(std::ssize(input.sizes), dice.weighted(policy.layouts)));
+    if (miss != Miss::rank || input.sizes.empty() || has_given_values(program)) continue;
     input.layout = Arrangement{};
     if (gains_dim) {
       input.sizes.emplace(input.sizes.begin(), dice.between(1, 2));
@@ -81,13 +85,15 @@ void alter_inputs(Program& program, Miss miss, Dice& dice, const Policy& policy)
 }
 
 // What can be changed before any call is made. The guesses at holes vary by themselves.
-Program altered(const CompilerPattern& pattern, Miss miss, Dice& dice, const Policy& policy) {
-  Program program = pattern.program;
+Program altered(const CompilerPattern& pattern, Program program, Miss miss, Dice& dice,
+                const Policy& policy) {
   if (miss == Miss::argument) alter_an_argument(program, dice);
   if (!pattern.holes.empty() || program.inputs.empty()) return program;
   if (miss == Miss::tensor_for_number) put_tensor_for_number(program, dice);
   alter_inputs(program, miss, dice, policy);
-  for (size_t i = 0; i < program.bindings.size() && miss == Miss::equal_sizes; ++i) {
+  for (size_t i = 0;
+       i < program.bindings.size() && miss == Miss::equal_sizes && !has_given_values(program);
+       ++i) {
     for (auto& symbol : program.bindings[i]) symbol.second = 3 + static_cast<int64_t>(i);
   }
   if (miss == Miss::write || policy.backward_percent == 0) drop_backward(program);
@@ -101,24 +107,40 @@ class Speller {
 
   Draft::Renames& renames() { return renames_; }
 
-  bool add(const Call& call) {
+  bool add(const Call& call, Miss miss) {
     for (int i = 0; i < (holes_.empty() ? 1 : kGuessesPerCall); ++i) {
       const auto before = std::pair(renames_, filled_);
-      if (d_.attempt([&] { adopt(call); })) return true;
+      if (d_.attempt([&] { adopt(call, miss); })) return true;
       std::tie(renames_, filled_) = before;
     }
     return false;
   }
 
  private:
-  void adopt(Call call) {
+  void vary(Call& call) {
+    if (const Schema* schema = schema_of(call.op)) call.args = varied(call.args, *schema, d_);
+  }
+
+  void replace_second_use(Call& call) {
+    for_each_arg(call.args, [&](Arg& arg) {
+      const Value* x = arg.kind == Arg::Kind::tensor ? d_.draft().value_named(arg.text) : nullptr;
+      if (x == nullptr || x->is_given || used_.insert(arg.text).second) return;
+      const Value like = *x;
+      arg = d_.new_input(like.shape, like.dtype, like.positive);
+    });
+  }
+
+  void adopt(Call call, Miss miss) {
     std::optional<Value> like;
     fill(call.args, like);
     // A guess has the draft's own names, which a pattern with holes does not use.
     for (const Value& x : d_.draft().values()) {
       if (!holes_.empty()) renames_[x.name] = x.name;
     }
-    d_.draft().adopt(call, renames_);
+    d_.draft().adopt(call, renames_, [&](Call& renamed) {
+      if (miss == Miss::optional_argument && !d_.chance(25)) vary(renamed);
+      if (miss == Miss::other_operand) replace_second_use(renamed);
+    });
     if (!renames_.contains(call.results[0])) throw DeadEnd();
   }
 
@@ -142,6 +164,7 @@ class Speller {
   const std::map<std::string, Hole>& holes_;
   Draft::Renames renames_;
   std::map<std::string, Arg> filled_;
+  std::set<std::string> used_;
 };
 
 void write_to_any(Draw& d) {
@@ -150,6 +173,25 @@ void write_to_any(Draw& d) {
     return !x.usable || !x.writable || x.overlaps || !is_floating(x.dtype);
   });
   if (!values.empty()) d.attempt([&] { d.call("mul_.Scalar", {d.one_of(values), 2}); });
+}
+
+// A matcher mostly looks at which operators there are, so what it forgets is in their arguments.
+Miss draw_miss(const Program& pattern, Dice& dice) {
+  std::multiset<std::string> uses;
+  for (const Call& call : pattern.calls) {
+    for (const std::string& operand : call.operands()) uses.insert(operand);
+  }
+  const auto is_repeated = [&](const std::string& x) { return uses.count(x) > 1; };
+  Weighted<Miss> misses;
+  for (int i = 1; i <= static_cast<int>(Miss::operand_from_call); ++i) {
+    const auto miss = static_cast<Miss>(i);
+    const int weight = miss == Miss::other_operand
+                           ? (std::ranges::any_of(uses, is_repeated) ? 3 : 0)
+                       : miss == Miss::optional_argument ? 3
+                                                         : 1;
+    misses.emplace_back(miss, weight);
+  }
+  return dice.weighted(misses);
 }
 
 bool spell(const Program& program, const std::map<std::string, Hole>& holes, Miss miss, Draw& d,
@@ -165,7 +207,7 @@ bool spell(const Program& program, const std::map<std::string, Hole>& holes, Mis
   const int64_t written_after = d.between(0, std::ssize(program.calls) - 1);
   for (int64_t i = 0; i < std::ssize(program.calls); ++i) {
     d.draft().allow_extremes(holes.empty() && i + 1 < std::ssize(program.calls));
-    const bool is_added = speller.add(program.calls[i]);
+    const bool is_added = speller.add(program.calls[i], miss);
     d.draft().allow_extremes(false);
     if (!is_added) return false;
     if (miss == Miss::write && i == written_after) write_to_any(d);
@@ -181,9 +223,12 @@ Program program_around(const CompilerPattern& pattern, bool is_near_miss, Choice
   policy.marks_percent = 0;
   policy.alias_percent = is_near_miss ? policy.alias_percent : 0;
   for (int tries = 1;; ++tries) {
-    const auto miss = static_cast<Miss>(
-        is_near_miss ? dice.between(1, static_cast<int64_t>(Miss::operand_from_call)) : 0);
-    const Program program = altered(pattern, miss, dice, policy);
+    const Miss miss = is_near_miss ? draw_miss(pattern.program, dice) : Miss::none;
+    // Each try keeps closer to the example.
+    const Program start_from = pattern.is_example && is_near_miss
+                                   ? varied_example(pattern.program, dice, policy, 80 / tries)
+                                   : pattern.program;
+    const Program program = altered(pattern, start_from, miss, dice, policy);
     policy.extra_output_percent = miss == Miss::second_user ? 30 : 0;
     Draw d(choices, evaluator, policy,
            pattern.holes.empty() ? program.bindings : std::vector<Binding>{});

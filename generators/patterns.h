@@ -16,6 +16,7 @@ struct CompilerPattern {
   // If there are holes, each is an input here. Its options are those that the pattern needs.
   Program program;
   std::map<std::string, Hole> holes;
+  bool is_example = false;  // Its inputs are only one choice among many that would do.
 };
 
 // A program that spells the pattern, as far as eager accepts any guess at its holes. A near miss

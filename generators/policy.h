@@ -8,6 +8,7 @@
 
 #include "program/dtype.h"
 #include "program/layout.h"
+#include "program/support.h"
 
 namespace stridefuzz {
 
@@ -69,6 +70,7 @@ struct Policy {
                                 {LayoutClass::expanded, 8},    {LayoutClass::mixed, 12}};
   Weighted<LayoutClass> first_layouts;  // For the first input, if not the same.
   Variety variety;
+  Support support;
 };
 
 }  // namespace stridefuzz

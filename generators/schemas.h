@@ -34,16 +34,21 @@ struct Parameter {
   bool has_default = false;
   bool is_keyword = false;
   bool is_written = false;
+  std::vector<std::string> choices;  // For a custom operator's string: those that its code has.
 };
 
 struct Schema {
   std::vector<Parameter> parameters;
   std::string obstacle;  // Why it cannot be called from this alone, if it cannot.
   bool is_random = false;
+  bool is_custom = false;  // So its parameters' names may mean anything.
 };
 
 const std::map<std::string, Schema>& schemas();
-// Null if it is not among them.
+// Takes what a worker says of custom operators: a JSON object, by schema name. Returns those names.
+std::vector<std::string> learn_schemas(std::string_view json);
+
+// Null if it is among neither.
 const Schema* schema_of(const std::string& op);
 
 }  // namespace stridefuzz

@@ -65,6 +65,7 @@ struct Value {
   bool overlaps = false;    // An element of its own may be there twice.
   bool usable = true;       // As an operand. If not, it can still be returned.
   bool is_extreme = false;  // It has numbers that are huge, or not finite.
+  bool is_given = false;    // Its values are an example's, so nothing may take its place.
   bool is_hidden = false;   // Nor returned: its block has ended, or it is random.
   LayoutClass layout = LayoutClass::contiguous;  // Under the first binding.
   std::string storage;  // The earliest value that it shares memory with, under any binding.

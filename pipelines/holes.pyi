@@ -19,6 +19,7 @@ operator: Any
 keywords: dict[str, Any]  # Pipeline::keywords, and what the options and the simulator add
 inductor_options: dict[str, Any]
 aot_options: dict[str, Any]
+exporter_name: str  # Pipeline::exporter, in quotes
 backend: str  # Pipeline::backend, in quotes
 
 # The holes of a repro, and what another part of the script defines, such as `program`.

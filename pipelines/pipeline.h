@@ -10,6 +10,7 @@
 
 #include "pipelines/options.h"
 #include "program/program.h"
+#include "program/support.h"
 
 // A pipeline is a way to run a program that should give eager's results.
 //
@@ -18,7 +19,8 @@
 // the program and its inputs. A worker calls that function, and a repro holds its body, so what ran
 // is what is reported. It may also define has_rule(op), for the operators that are worth trying
 // alone; why_unavailable(), for a PyTorch that lacks it; why_not_these_options(); and
-// rule_tables(), for a finding's file and line.
+// rule_tables(), for a finding's file and line; and a set `unjudged`, of reasons for which it has
+// left a part of its check out.
 //
 // No code outside this folder knows a pipeline by name. If it must treat yours in a new way, add a
 // field that says why.
@@ -47,15 +49,17 @@ struct Limitation {
 
 // An error by which a pipeline declines a program on purpose. Any other is a bug.
 struct Refusal {
-  std::string_view type;
-  std::string_view phrase;  // For those to which PyTorch gives no type of their own.
+  std::string type;
+  std::string phrase;  // For those to which PyTorch gives no type of their own.
+  bool covers_subclasses = false;
 };
 using Refusals = std::vector<Refusal>;
 
 struct Pipeline {
   std::string name;
-  std::string subject;  // How a finding's title names it.
-  std::string stage;    // What is to blame where no operator's rule is.
+  std::string subject;    // How a finding's title names it.
+  std::string complaint;  // For a title that says more than which kind of difference there is.
+  std::string stage;      // What is to blame where no operator's rule is.
   std::string
       rule_stage;  // What its rule for an operator is called, if one can be watched running.
 
@@ -65,6 +69,8 @@ struct Pipeline {
   std::vector<std::string_view> simulator;  // Python that stands in for a GPU, where there is none.
   std::set<CompilerPart> parts;  // Of Inductor, those that it runs. With any, it takes options.
   std::string backend;           // For torch.compile, if that is what runs it.
+  std::string exporter;          // Its name, if it is given exported programs.
+  std::string_view canary_op;    // Of canary.py. Without one, it is given canary.py's program.
   Exposure exposure = Exposure::results;
   // The most programs in one compile, with static sizes and with symbolic ones. 0: no such mode.
   int static_batch = 0;
@@ -76,6 +82,10 @@ struct Pipeline {
   bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
   bool builds_kernels = false;  // With a C++ compiler.
   bool is_users = false;        // It is no part of PyTorch.
+  bool is_default = true;
+  // For a check of custom operators, which runs whenever they are asked for: the calls that it is
+  // for.
+  bool (*checks)(const Call&) = nullptr;
 
   // What it promises.
   bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.
@@ -83,6 +93,10 @@ struct Pipeline {
   bool is_functional = false;    // So an output does not alias an input that was written to.
   bool changes_only_writes = false;
   bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
+  bool promises_layouts = true;  // Or else only sizes, dtypes and values.
+  double tolerance = 0;          // On top of what rounding explains, relative and absolute.
+  Support support;
+  std::string_view profile;  // The text of the one that it comes with.
   std::vector<Limitation> limitations;
   Refusals refusals;
 
@@ -100,6 +114,8 @@ struct Pipeline {
 
   bool is_in_engine() const { return sources.empty(); }
   bool is_compiler() const { return !backend.empty(); }
+  // What PyTorch gets wrong on the way to such a one is not its author's to mend.
+  bool is_extension() const { return is_users || !exporter.empty(); }
   bool takes_options() const { return !parts.empty(); }
   bool is_simulated_on(std::string_view device) const {
     return !simulator.empty() && device == "cpu";
@@ -112,9 +128,9 @@ struct Pipeline {
   }
 };
 
-// Those that --pipeline takes besides backend:NAME, earliest in the stack first.
+// Those that --pipeline takes besides backend:NAME and exporter:NAME, earliest in the stack first.
 const std::vector<Pipeline>& pipelines();
-// Also knows backend:NAME, and eager, which is blamed for its own crashes. Null if there is none.
+// Also knows those two, and eager, which is blamed for its own crashes. Null if there is none.
 const Pipeline* pipeline_named(std::string_view name);
 // The one that is torch.compile with this backend. Null for a name that no id can hold.
 const Pipeline* pipeline_for_backend(const std::string& backend);

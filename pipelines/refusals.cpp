@@ -3,7 +3,7 @@
 namespace stridefuzz::refusals {
 namespace {
 
-constexpr std::string_view kGuardOnData = "GuardOnDataDependentSymNode";
+constexpr const char* kGuardOnData = "GuardOnDataDependentSymNode";
 
 Refusals operator+(Refusals some, const Refusals& more) {
   some.insert(some.end(), more.begin(), more.end());
@@ -33,7 +33,7 @@ Refusals of_fake_tensors() {
 
 // tools/autograd/derivatives.yaml leaves these out. AOT Autograd differentiates the writes instead.
 Refusals of_functionalization() {
-  constexpr std::string_view kComplex =
+  constexpr const char* kComplex =
       "does not support automatic differentiation for outputs with complex";
   return of_functional_forms() +
          Refusals{{"RuntimeError", "derivative for aten::copy is not implemented"},

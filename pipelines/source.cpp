@@ -51,6 +51,7 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"inputs", options.inputs},
           {"operator", python_op(options.op)},
           {"keywords", boost::join(keywords, ", ")},
+          {"exporter_name", '"' + pipeline.exporter + '"'},
           {"backend", '"' + target.pipeline->backend + '"'}};
 }
 

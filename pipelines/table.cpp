@@ -3,7 +3,9 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "pipelines/operator_checks/sources.h"
 #include "pipelines/pipeline.h"
+#include "pipelines/profile.h"
 #include "pipelines/refusals.h"
 #include "pipelines/simulator/sources.h"
 #include "pipelines/sources.h"
@@ -16,6 +18,7 @@ namespace {
 using namespace embedded;
 
 constexpr std::string_view kBackendPrefix = "backend:";
+constexpr std::string_view kExporterPrefix = "exporter:";
 // It has Inductor's decompositions, without the cost of generating code.
 constexpr const char* kLikeInductor = "backend:aot_eager_decomp_partition";
 
@@ -101,20 +104,138 @@ Pipeline triton() {
   return pipeline;
 }
 
-const Pipeline* backend_named(std::string_view name) {
+Pipeline users_backend(const std::string& backend) {
+  Pipeline pipeline = compiler(std::string(kBackendPrefix) + backend, backend);
+  std::vector<std::string_view>& earlier = pipeline.earlier_backends;
+  earlier.erase(std::ranges::find(earlier, pipeline.name), earlier.end());
+  return pipeline;
+}
+
+// `source` defines exporter(), which is what stridefuzz.register_exporter takes.
+Pipeline exporter(const std::string& name, std::string_view source) {
+  return {.name = name,
+          .subject = "the exporter " + name,
+          .stage = "exporter",
+          .sources = {source, exporter_py, graph_py},
+          .exporter = name,
+          .static_batch = 8,
+          .dynamic_batch = 2,
+          .cost = Cost::expensive,
+          .timeout_factor = 9,
+          .runs_backward = false,
+          .is_default = false,
+          .picks_operators = true,
+          .picks_layouts = true,
+          .is_functional = true,
+          .promises_layouts = false,
+          .limitations = {kWriteToSharedInputs},
+          .refusals = refusals::of_export(),
+          .built_on = {"fake", "export", "relayout"},
+          .earlier_backends = {"export"}};
+}
+
+Pipeline users_exporter(const std::string& name) {
+  Pipeline pipeline = exporter(name, registered_py);
+  pipeline.name = std::string(kExporterPrefix) + name;
+  pipeline.is_users = true;
+  return pipeline;
+}
+
+Pipeline aoti() {
+  Pipeline pipeline = exporter("aoti", aoti_py);
+  pipeline.subject = "AOTInductor";
+  pipeline.static_batch = 16;
+  pipeline.dynamic_batch = 4;
+  pipeline.promises_layouts = true;
+  pipeline.built_on.emplace_back("inductor");
+  return pipeline;
+}
+
+Pipeline onnx() {
+  Pipeline pipeline = exporter("onnx", onnx_py);
+  pipeline.subject = "torch.onnx.export with ONNX Runtime";
+  pipeline.static_batch = 4;
+  pipeline.profile = onnx_profile;
+  return pipeline;
+}
+
+// `source` defines checked(), which stands in for each custom operator.
+Pipeline operator_check(const std::string& name, std::string_view source,
+                        const std::string& complaint, bool (*checks)(const Call&)) {
+  return {.name = name,
+          .subject = "the check '" + name + "'",
+          .complaint = complaint,
+          .stage = "custom operator",
+          .sources = {source, custom_calls_py},
+          .canary_op = "faulty",
+          .static_batch = 1,
+          .runs_backward = false,
+          .checks_eager = true,
+          .is_default = false,
+          .checks = checks,
+          .promises_layouts = false};
+}
+
+Pipeline declared() {
+  Pipeline pipeline =
+      operator_check("declared", declared_py,
+                     "it writes to an operand or returns it, and does not declare that", is_custom);
+  pipeline.promises_layouts = true;
+  return pipeline;
+}
+
+Pipeline bounds() {
+  Pipeline pipeline = operator_check("bounds", bounds_py,
+                                     "it writes outside its operand, or takes no notice of strides",
+                                     [](const Call& x) { return is_custom(x) && may_write(x); });
+  pipeline.canary_op = "overruns";
+  return pipeline;
+}
+
+Pipeline gradcheck() {
+  Pipeline pipeline =
+      operator_check("gradcheck", gradcheck_py, "its backward disagrees with finite differences",
+                     [](const Call& x) { return is_custom(x) && !may_write(x); });
+  pipeline.canary_op = "misdifferentiated";
+  pipeline.runs_backward = true;
+  return pipeline;
+}
+
+Pipeline reference() {
+  Pipeline pipeline =
+      operator_check("reference", reference_py, "it disagrees with its reference function",
+                     [](const Call& x) { return has_trait(x.op, OpTrait::has_reference); });
+  pipeline.built_on = {"relayout"};
+  return pipeline;
+}
+
+std::vector<Pipeline> built_in();
+
+// Only apply_profile() changes one, and none moves.
+std::vector<Pipeline>& built_in_table() {
+  static std::vector<Pipeline> table = built_in();
+  return table;
+}
+
+Pipeline* users_pipeline(std::string_view name) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
   };
-  if (!name.starts_with(kBackendPrefix)) return nullptr;
-  const std::string backend(name.substr(kBackendPrefix.size()));
-  if (backend.empty() || !std::ranges::all_of(backend, is_plain)) return nullptr;
+  const bool is_backend = name.starts_with(kBackendPrefix);
+  if (!is_backend && !name.starts_with(kExporterPrefix)) return nullptr;
+  const std::string own(name.substr(name.find(':') + 1));
+  if (own.empty() || !std::ranges::all_of(own, is_plain)) return nullptr;
   static std::mutex mutex;
   static std::map<std::string, Pipeline> known;
   const std::lock_guard lock(mutex);
-  const auto [entry, is_new] = known.try_emplace(backend, compiler(std::string(name), backend));
-  std::vector<std::string_view>& earlier = entry->second.earlier_backends;
-  if (is_new) earlier.erase(std::ranges::find(earlier, name), earlier.end());
-  return &entry->second;
+  return &known
+              .try_emplace(std::string(name), is_backend ? users_backend(own) : users_exporter(own))
+              .first->second;
+}
+
+Pipeline* any_named(std::string_view name) {
+  const auto found = std::ranges::find(built_in_table(), name, &Pipeline::name);
+  return found == built_in_table().end() ? users_pipeline(name) : &*found;
 }
 
 template <typename Test>
@@ -122,21 +243,19 @@ Target first_that(const Test& test, bool dynamic = false) {
   return {&*std::ranges::find_if(pipelines(), test), dynamic};
 }
 
-}  // namespace
-
-const std::vector<Pipeline>& pipelines() {
+std::vector<Pipeline> built_in() {
   // clang-format off
-  static const std::vector<Pipeline> kPipelines{
+  return {
       {.name = "fake", .subject = "FakeTensor", .stage = "fake tensor", .rule_stage = "meta kernel",
-       .sources = {fake_py}, .exposure = Exposure::nodes, .static_batch = 1, .dynamic_batch = 1,
+       .sources = {fake_py}, .canary_op = "planted", .exposure = Exposure::nodes, .static_batch = 1, .dynamic_batch = 1,
        .has_values = false, .refusals = refusals::of_fake_tensors(), .witness_backend = "aot_eager"},
 
       {.name = "decomp", .subject = "the decomposition", .stage = "decomposition",
-       .rule_stage = "decomposition", .sources = {decomp_py}, .exposure = Exposure::steps,
+       .rule_stage = "decomposition", .sources = {decomp_py}, .canary_op = "planted", .exposure = Exposure::steps,
        .static_batch = 1, .witness_backend = kLikeInductor},
 
       {.name = "relayout", .subject = "eager on contiguous operands", .stage = "eager kernel",
-       .sources = {relayout_py}, .exposure = Exposure::steps, .static_batch = 1,
+       .sources = {relayout_py}, .canary_op = "misread", .exposure = Exposure::steps, .static_batch = 1,
        .checks_eager = true},
 
       {.name = "native", .subject = "the native pipeline", .stage = "native",
@@ -174,10 +293,29 @@ const std::vector<Pipeline>& pipelines() {
        .built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"},
        .witness_backend = kLikeInductor},
 
-      passes(), inductor(), triton(),
+      passes(), inductor(), triton(), aoti(), onnx(),
+    declared(), bounds(), gradcheck(), reference(),
   };
   // clang-format on
-  return kPipelines;
+}
+
+}  // namespace
+
+const std::vector<Pipeline>& pipelines() { return built_in_table(); }
+
+Profile profile_of(const Pipeline& pipeline) {
+  return {pipeline.support, pipeline.runs_backward, pipeline.dynamic_batch > 0,
+          pipeline.promises_layouts, pipeline.tolerance};
+}
+
+void apply_profile(const Pipeline& pipeline, const Profile& profile) {
+  Pipeline& changed = *any_named(pipeline.name);
+  changed.support = profile.support;
+  changed.runs_backward = changed.runs_backward && profile.backward;
+  if (!profile.dynamic && changed.static_batch > 0) changed.dynamic_batch = 0;
+  changed.promises_layouts = profile.strides;
+  changed.tolerance = profile.tolerance;
+  std::ranges::copy(profile.unsupported, std::back_inserter(changed.refusals));
 }
 
 Target Target::eager() {
@@ -192,14 +330,13 @@ Target Target::eager() {
 
 const Pipeline* pipeline_named(std::string_view name) {
   if (name == Target::eager().pipeline->name) return Target::eager().pipeline;
-  const auto found = std::ranges::find(pipelines(), name, &Pipeline::name);
-  return found == pipelines().end() ? backend_named(name) : &*found;
+  return any_named(name);
 }
 
 const Pipeline* pipeline_for_backend(const std::string& backend) {
   const auto own = std::ranges::find(pipelines(), backend, &Pipeline::name);
   const bool is_own = own != pipelines().end() && own->backend == backend;
-  return is_own ? &*own : backend_named(std::string(kBackendPrefix) + backend);
+  return is_own ? &*own : users_pipeline(std::string(kBackendPrefix) + backend);
 }
 
 Target Target::of(std::string_view name, bool dynamic) {
@@ -235,15 +372,21 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 }
 
 bool takes_constructs_of(const Program& program, const Target& target) {
-  if (target.pipeline->is_in_engine()) return format_version_of(program) < 3;
-  return target.pipeline->is_compiler() || target.is_eager() || !construct_for_compilers(program);
+  const Pipeline& pipeline = *target.pipeline;
+  if (pipeline.is_in_engine()) return format_version_of(program) < 3 && !has_custom_call(program);
+  if (pipeline.checks != nullptr && (std::ranges::none_of(program.calls, pipeline.checks) ||
+                                     (pipeline.runs_backward && !program.has_backward())))
+    return false;
+  return pipeline.is_compiler() || target.is_eager() || !construct_for_compilers(program);
 }
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
   if (!takes_constructs_of(program, target)) {
-    return "it does not take " +
-           std::string(construct_for_compilers(program).value_or("programs of version 3"));
+    if (target.pipeline->checks != nullptr) return "the program has nothing that it checks";
+    const char* other = has_custom_call(program) ? "custom operators" : "programs of version 3";
+    return "it does not take " + std::string(construct_for_compilers(program).value_or(other));
   }
+  if (!target.pipeline->support.takes(program)) return "the program is outside its profile";
   for (const auto& [applies_to, reason] : target.pipeline->limitations) {
     if (applies_to(program)) return std::string(reason);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 #include <string_view>
@@ -26,8 +27,10 @@ enum class OpTrait : uint8_t {
   takes_sizes,           // Its second argument is its result's sizes.
   backward_kernel,       // It trusts its operands to come from the forward call.
   pointwise,
-  returns_nothing,  // It writes to a list of tensors, as _foreach_add_ does.
+  returns_nothing,  // It only writes, as _foreach_add_ does.
   takes_sorted,     // It trusts an operand to be sorted.
+  view,             // Its result may be a view of an operand.
+  has_reference,    // Its author has given a function that it is to agree with.
 };
 
 struct OperatorFacts {
@@ -42,6 +45,9 @@ struct OperatorFacts {
 
 // An operator that nobody has described has none.
 const OperatorFacts& facts_of(const std::string& op);
+// Those of the PyTorch of the build.
+std::vector<std::string> backward_kernels();
+
 // Takes what a worker says of the operators that it has loaded: a JSON object, by schema name.
 void learn_operators(std::string_view json);
 
@@ -54,5 +60,14 @@ inline bool has_out_argument(const Call& call) { return has_trait(call.op, OpTra
 inline bool is_custom(const Call& call) {
   return !call.op.starts_with("aten.") && !is_delimiter(call);
 }
+
+inline bool has_custom_call(const Program& program) {
+  return std::ranges::any_of(program.calls, is_custom);
+}
+
+// Whether a name, as a user gives it, stands for the schema name: add, aten.add or aten.add.Tensor;
+// mine.rms or mine::rms; or mine.* for all of a namespace that do not start with an underscore.
+bool names_op(std::string_view name, const std::string& op);
+bool is_named(const std::string& op, const std::vector<std::string>& names);
 
 }  // namespace stridefuzz

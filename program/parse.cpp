@@ -177,6 +177,9 @@ Input read_input(Scanner& in) {
     } else if (is_assigned("among")) {
       input.among = read_list(in, [](Scanner& items) { return read_operand(items, 0); });
       if (input.among.empty()) fail("among needs a number");
+    } else if (is_assigned("values")) {
+      input.values = read_list(in, [](Scanner& items) { return read_operand(items, 0); });
+      if (input.values.empty()) fail("values needs a number");
     } else if (is_assigned("number")) {
       input.number = read_size(in);
     } else if (is_assigned("at_first")) {

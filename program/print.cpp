@@ -48,6 +48,7 @@ std::string line_of(const Input& input) {
   if (!input.shares.empty()) text += " shares=" + input.shares;
   if (input.below) text += " below=" + to_text(*input.below);
   if (!input.among.empty()) text += " among=[" + to_text(input.among) + "]";
+  if (!input.values.empty()) text += " values=[" + to_text(input.values) + "]";
   if (input.number) text += " number=" + to_text(*input.number);
   if (input.at_first) text += fmt::format(" at_first={}", name_of(*input.at_first));
   return text + flags_of(input, kInputFlags) + "\n";
@@ -86,6 +87,7 @@ std::string to_text(const CompilerOptions& options) {
 }
 
 int format_version_of(const Program& program) {
+  if (has_given_values(program)) return 4;
   const auto needs = [](const auto& statement) { return needs_version_3(statement); };
   if (std::ranges::any_of(program.inputs, needs) || std::ranges::any_of(program.calls, needs) ||
       !program.device.empty())

@@ -89,6 +89,10 @@ bool has_mark(const Program& program, bool Marks::*mark) {
   return std::ranges::any_of(program.calls, [&](const Call& call) { return call.marks.*mark; });
 }
 
+bool has_given_values(const Program& program) {
+  return std::ranges::any_of(program.inputs, [](const Input& x) { return !x.values.empty(); });
+}
+
 void drop_backward(Program& program) {
   for (Input& input : program.inputs) input.requires_grad = false;
   for (Output& output : program.outputs) output.tangent.reset();

@@ -33,6 +33,7 @@ struct Input {
   std::optional<DType> at_first;
   bool subclass = false;  // Its type is a subclass of Tensor that adds nothing,
   bool wrapper = false;   // or one that wraps two tensors.
+  Args values;            // If there are any, its elements in row-major order, over and over.
 
   bool operator==(const Input&) const = default;
 };
@@ -179,6 +180,8 @@ bool observes_layout(const std::string& op);
 // A model, as opposed to anything that is generated.
 inline bool is_long(const Program& program) { return program.calls.size() > 32; }
 bool has_shared_inputs(const Program& program);
+// Whether an input has `values`, which may be indices into the others.
+bool has_given_values(const Program& program);
 bool has_mark(const Program& program, bool Marks::*mark);
 void drop_backward(Program& program);
 

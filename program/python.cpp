@@ -116,26 +116,20 @@ std::string random_tensor(const Input& input, const Texts& sizes, std::string_vi
 
 bool is_converted(const Input& input) { return input.at_first || input.subclass || input.wrapper; }
 
-std::string input_expression(const Input& input, const Program& program, std::string_view device) {
-  if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
-  const auto dense = [&](const Texts& sizes) { return random_tensor(input, sizes, device); };
-  std::string text;
-  if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
-    int64_t storage = 0;
-    for (const Binding& binding : program.bindings) {
-      storage = std::max(storage, storage_size(input, binding));
-    }
-    text = fmt::format(
-        "{}.as_strided({}, {}{})",
-        input.shares.empty() ? dense({std::to_string(storage)}) : input.shares,
-        tuple(texts_of(input.sizes)), tuple(texts_of(given->strides)),
-        given->offset == Size{0} && input.shares.empty() ? "" : ", " + to_text(given->offset));
-  } else {
-    text = arranged(input.sizes, std::get<Arrangement>(input.layout), dense);
-  }
-  if (input.conj) text += ".conj()";
-  if (input.neg) text += "._neg_view()";
-  return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
+// As a tensor of the input's sizes.
+std::string given_values(const Input& input) {
+  const std::string numbers =
+      fmt::format("torch.tensor([{}]{})", to_text(input.values),
+                  input.dtype == DType::float64 ? ", dtype=torch.float64" : "");
+  const Texts sizes = texts_of(input.sizes);
+  int64_t elements = 1;
+  for (const Size& size : input.sizes)
+    elements *= std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size) : 0;
+  if (elements == std::ssize(input.values))
+    return fmt::format("{}.view({})", numbers, tuple(sizes));
+  return fmt::format("{}[torch.arange({}) % {}].view({})", numbers,
+                     sizes.empty() ? "1" : fmt::format("{}", fmt::join(sizes, " * ")),
+                     input.values.size(), tuple(sizes));
 }
 
 // These come after all inputs are made, since a later one may lie in this one's storage.
@@ -202,6 +196,29 @@ std::string tangent_expression(const std::string& output, const Arrangement& arr
 }
 
 }  // namespace
+
+std::string input_expression(const Input& input, const Program& program, std::string_view device) {
+  if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
+  const auto dense = [&](const Texts& sizes) { return random_tensor(input, sizes, device); };
+  std::string text;
+  if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
+    int64_t storage = 0;
+    for (const Binding& binding : program.bindings) {
+      storage = std::max(storage, storage_size(input, binding));
+    }
+    text = fmt::format(
+        "{}.as_strided({}, {}{})",
+        input.shares.empty() ? dense({std::to_string(storage)}) : input.shares,
+        tuple(texts_of(input.sizes)), tuple(texts_of(given->strides)),
+        given->offset == Size{0} && input.shares.empty() ? "" : ", " + to_text(given->offset));
+  } else {
+    text = arranged(input.sizes, std::get<Arrangement>(input.layout), dense);
+  }
+  if (!input.values.empty()) text += ".copy_(" + given_values(input) + ")";
+  if (input.conj) text += ".conj()";
+  if (input.neg) text += "._neg_view()";
+  return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
+}
 
 std::string define_make_tangents(const Program& program) {
   Texts parameters;

@@ -20,6 +20,12 @@ std::string define_recorded_program(const Program& program, std::string_view dev
 
 std::string define_make_tangents(const Program& program);
 
+// What makes the input, before it becomes a subclass or a first call's other kind.
+std::string input_expression(const Input& input, const Program& program, std::string_view device);
+
+// The lines that make one call, with its marks. It is no delimiter.
+std::string python_statement(const Call& call, std::string_view device);
+
 // The Python expression for an operator.
 std::string python_op(const std::string& op);
 

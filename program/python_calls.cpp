@@ -29,6 +29,19 @@ std::string indented(std::string_view lines) {
   return text;
 }
 
+std::string autocast_on(std::string_view device, const std::string& keyword = "") {
+  return fmt::format("torch.autocast(\"{}\", torch.bfloat16{})", device, keyword);
+}
+
+std::string marked(const Marks& marks, const std::string& lines, std::string_view device) {
+  Names modes;
+  if (marks.no_grad) modes.emplace_back("torch.no_grad()");
+  if (marks.autocast) modes.push_back(autocast_on(device));
+  return std::string(marks.after_break ? "torch._dynamo.graph_break()\n" : "") +
+         (marks.seeded ? "torch.manual_seed(1)\n" : "") +
+         (modes.empty() ? lines : "with " + listed(modes) + ":\n" + indented(lines));
+}
+
 class FunctionWriter {
  public:
   FunctionWriter(const Program& program, std::string_view device, bool is_recorded)
@@ -59,29 +72,16 @@ class FunctionWriter {
       const Call& call = program_.calls[index];
       const auto found = regions_.find(index);
       if (found == regions_.end()) {
-        text += marked(call.marks, fmt::format("{} = {}({})\n", results_text(call),
-                                               python_op(call.op), to_text(call.args)));
+        text += python_statement(call, device_);
         continue;
       }
       const Region& region = found->second;
-      const std::string lines = definitions(region) + marked(call.marks, invocation(region));
+      const std::string lines =
+          definitions(region) + marked(call.marks, invocation(region), device_);
       text += is_recorded_ && is_outermost ? recorded(region, lines) : lines;
       index = region.end();
     }
     return text;
-  }
-
-  std::string marked(const Marks& marks, const std::string& lines) const {
-    Names modes;
-    if (marks.no_grad) modes.emplace_back("torch.no_grad()");
-    if (marks.autocast) modes.push_back(autocast(""));
-    return std::string(marks.after_break ? "torch._dynamo.graph_break()\n" : "") +
-           (marks.seeded ? "torch.manual_seed(1)\n" : "") +
-           (modes.empty() ? lines : "with " + listed(modes) + ":\n" + indented(lines));
-  }
-
-  std::string autocast(const std::string& keyword) const {
-    return fmt::format("torch.autocast(\"{}\", torch.bfloat16{})", device_, keyword);
   }
 
   std::string recorded(const Region& region, const std::string& lines) const {
@@ -158,7 +158,7 @@ class FunctionWriter {
         return assigned(
             fmt::format("{}({}, {}, use_reentrant=False)", info.callee, block, listed(passed)));
       case RegionKind::autocast:
-        return fmt::format("with {}:\n{}", autocast(keyword),
+        return fmt::format("with {}:\n{}", autocast_on(device_, keyword),
                            indented(assigned(fmt::format("{}({})", block, listed(passed)))));
       case RegionKind::cond:
         return assigned(fmt::format("{}({}, {}, {}, {})", control_flow, operands[0], block, second,
@@ -197,6 +197,13 @@ class FunctionWriter {
 };
 
 }  // namespace
+
+std::string python_statement(const Call& call, std::string_view device) {
+  return marked(
+      call.marks,
+      fmt::format("{} = {}({})\n", results_text(call), python_op(call.op), to_text(call.args)),
+      device);
+}
 
 std::string define_program(const Program& program, std::string_view device) {
   return FunctionWriter(program, device, /*is_recorded=*/false).write();

@@ -10,9 +10,9 @@
 // The text form of a program, which docs/programs.md describes.
 namespace stridefuzz {
 
-// Version 2 adds options, and version 3 what docs/programs.md says it does. A program is written in
+// Version 2 adds options, and versions 3 and 4 what docs/programs.md says. A program is written in
 // the least version that can hold it, so that older releases read all that they can.
-inline constexpr int kProgramFormatVersion = 3;
+inline constexpr int kProgramFormatVersion = 4;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 
 struct ParseError : std::runtime_error {

@@ -227,7 +227,17 @@ class Validator {
     }
   }
 
+  static void check_values(const Input& input) {
+    const auto* arrangement = std::get_if<Arrangement>(&input.layout);
+    require(std::ranges::all_of(input.values, is_number), "values takes numbers");
+    require(input.among.empty() && !input.below && !input.positive,
+            "values excludes among, below and positive");
+    require(arrangement != nullptr && std::ranges::count(arrangement->step, 0) == 0,
+            "values excludes strides and expanded dimensions");
+  }
+
   static void check_kind(const Input& input) {
+    if (!input.values.empty()) check_values(input);
     require(std::ranges::all_of(input.among, is_number), "among takes numbers");
     require(input.among.empty() || (!input.below && !input.positive && input.shares.empty()),
             "among excludes below, positive and shares");

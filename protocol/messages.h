@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "generators/features.h"
+#include "generators/generate.h"
 #include "generators/patterns.h"
 #include "generators/policy.h"
 #include "oracle/blame/judge.h"
@@ -19,13 +20,14 @@ STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
 STRIDEFUZZ_JSON(Variety, arguments, special_values, large_size, idioms, probes, numbers, regions,
                 random, subclasses, other_first_call, rejected)
+STRIDEFUZZ_JSON(Support, dtypes, ops, left_out, writes, views, strided_inputs)
 STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
                 long_program_percent, usual_max_calls, view_percent, backward_percent,
                 extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
                 marks_percent, max_size, max_elements, empty_percent, size_one_percent,
-                wide_percent, ranks, dtypes, layouts, first_layouts, variety)
+                wide_percent, ranks, dtypes, layouts, first_layouts, variety, support)
 STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error, gross)
-STRIDEFUZZ_JSON(Screen, thresholds, compared_fields)
+STRIDEFUZZ_JSON(Screen, thresholds, compared_fields, least_noise)
 
 STRIDEFUZZ_JSON(Site, role, index)
 STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, distinct, is_view,
@@ -33,7 +35,7 @@ STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, disti
 STRIDEFUZZ_JSON(Rule, stage, place)
 STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)
-STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs, origin)
+STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs, origin, bases)
 STRIDEFUZZ_JSON(Step, op, arguments, phase, call, rule, operands_file)
 STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number, reaches)
 STRIDEFUZZ_JSON(Drift, distance, share)
@@ -60,7 +62,7 @@ STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
 STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
                 has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps,
-                strays, edit)
+                strays, unjudged, edit)
 STRIDEFUZZ_JSON(RecordedCall, op, operands, results, origin, form, is_random,
                 has_data_dependent_size)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops, calls, results,
@@ -75,7 +77,7 @@ inline void to_json(Json& to, Feature feature) { to = feature.bits; }
 inline void from_json(const Json& from, Feature& feature) { feature.bits = from; }
 
 STRIDEFUZZ_ENUM(Hole, tensor, tensors, index, integer, integers, number, boolean, dtype)
-STRIDEFUZZ_JSON(CompilerPattern, name, program, holes)
+STRIDEFUZZ_JSON(CompilerPattern, name, program, holes, is_example)
 
 STRIDEFUZZ_JSON(Exempted, why, kind, message)
 STRIDEFUZZ_JSON(Verdict, status, exempted, outputs, unjudged_outputs)
@@ -102,6 +104,24 @@ struct Order {
   bool screens = false;        // It is also to run each program natively.
   bool keeps_journal = false;  // It is to tell of each step before it takes it.
 };
+
+// The order's program of this number, which is not yet screened.
+inline Generated generate_one(const Order& order, size_t number, Evaluator& evaluator) {
+  ByteChoices recorded(order.bytes.empty() ? std::span<const uint8_t>() : order.bytes.at(number));
+  SeededChoices seeded(order.seed, order.first + number);
+  Choices& choices = order.bytes.empty() ? static_cast<Choices&>(seeded) : recorded;
+  Generated made;
+  Features* const reached = order.with_features ? &made.features : nullptr;
+  if (number < order.parents.size()) {
+    made.program = mutate(order.parents[number], choices, evaluator, order.policy, reached);
+  } else if (order.pattern) {
+    made.program = program_around(*order.pattern, order.misses_pattern, choices, evaluator,
+                                  order.policy, reached);
+  } else {
+    made.program = generate(choices, evaluator, order.policy, reached);
+  }
+  return made;
+}
 
 STRIDEFUZZ_JSON(Generated, program, native_verdict, features)
 STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, pattern, misses_pattern,

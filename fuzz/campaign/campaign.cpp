@@ -17,9 +17,9 @@ constexpr std::chrono::milliseconds kWatchInterval{50};
 constexpr std::chrono::seconds kSaveInterval{10};
 
 // With --ops, a general operator that autograd merely uses, such as add, was not asked about.
-bool is_out_of_scope(const Hit& hit, const std::vector<std::string>& ops) {
-  return !ops.empty() && hit.phase == Phase::backward && hit.direct_call &&
-         std::ranges::count(ops, hit.cause.op) == 0;
+bool is_out_of_scope(const Hit& hit, const RunSettings& settings) {
+  return settings.keeps_to_named_ops && hit.phase == Phase::backward && hit.direct_call &&
+         std::ranges::count(settings.policy.ops, hit.cause.op) == 0;
 }
 
 }  // namespace
@@ -174,11 +174,7 @@ void Campaign::tally(const Program& program, const Verdict& verdict, const Targe
 
 void Campaign::count_exempted(const Exempted& use, const Target& target, const Program& program,
                               const std::string& file, uint64_t times) {
-  ledger_.update([&](Summary& summary) {
-    NotCompared& entry = summary.not_compared[{target.label(), name_of(use.why), use.kind}];
-    if (entry.count == 0) entry = {0, file.empty() ? to_text(program) : file, use.message};
-    entry.count += times;
-  });
+  ledger_.count_exempted(use, target, program, file, times);
 }
 
 void Campaign::count(const std::optional<Program>& program) {
@@ -196,13 +192,21 @@ void Campaign::count_valid(const Program& program) {
   });
 }
 
+void Campaign::note_uncalled(const std::map<std::string, std::string>& uncalled) {
+  for (const auto& [op, why] : uncalled) {
+    const std::string words = fmt::format("no valid call of {} was found: {}", op, why);
+    count_exempted({Exemption::invalid, op, why}, Target::eager(), {});
+    ledger_.update([&](Summary& summary) { summary.inconclusive.push_back(words); });
+  }
+}
+
 Campaign::Triaged Campaign::triage(Workers& workers, const Verdict& verdict) {
   std::set<std::string> seen;
   Triaged triaged;
   size_t known = 0;
   std::chrono::duration<double> on_known{};
   for (const Hit& hit : verdict.hits) {
-    if (is_out_of_scope(hit, settings_.policy.ops)) {
+    if (is_out_of_scope(hit, settings_)) {
       count_exempted({Exemption::out_of_scope, "", id_of(hit.cause)}, hit.target, hit.program);
       continue;
     }

@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "fuzz/search/custom_operators.h"
 #include "fuzz/store/aliases.h"
 #include "generators/op_table.h"
 
@@ -40,7 +41,8 @@ std::vector<std::string> pipelines_left_out(const Setup& setup,
                                             const std::set<std::string>& compared_in) {
   std::set<std::string> reasons;
   for (const Target& target : setup.targets) {
-    if (setup.names_pipelines && !compared_in.contains(target.pipeline->name)) {
+    if (setup.names_pipelines && !setup.unasked.contains(target.pipeline) &&
+        !compared_in.contains(target.pipeline->name)) {
       reasons.insert(target.pipeline->name + " compared nothing");
     }
   }
@@ -60,8 +62,14 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
     const auto is_exercised = [&](const std::string& op) {
       return summary.exercised_ops.contains(op);
     };
-    if (std::ranges::none_of(ops_matching(name), is_exercised))
+    if (!names_custom_op(name) && std::ranges::none_of(ops_matching(name), is_exercised))
       reasons.push_back(fmt::format("no call of {} was compared", name));
+  }
+  for (const OpDef& op : custom_family().ops) {
+    const bool is_explained = summary.not_compared.contains(
+        {Target::eager().label(), name_of(Exemption::invalid), op.name});
+    if (!summary.exercised_ops.contains(op.name) && !is_explained)
+      reasons.push_back(fmt::format("no call of {} was compared", op.name));
   }
   add_cases(reasons, summary);
   reasons.insert(reasons.end(), summary.inconclusive.begin(), summary.inconclusive.end());

@@ -1,5 +1,9 @@
 #include "fuzz/campaign/ledger.h"
 
+#include <fmt/format.h>
+
+#include "program/operators.h"
+
 #include <algorithm>
 
 #include "fuzz/os/files.h"
@@ -93,6 +97,42 @@ void Ledger::reach(const Program& program, const std::vector<FactsByRole>& eager
       }
     }
   }
+}
+
+void Ledger::count_exempted(const Exempted& use, const Target& target, const Program& program,
+                            const std::string& file, uint64_t times) {
+  const std::lock_guard lock(mutex_);
+  NotCompared& entry = summary_.not_compared[{target.label(), name_of(use.why), use.kind}];
+  if (entry.count == 0) entry = {0, file.empty() ? to_text(program) : file, use.message};
+  entry.count += times;
+}
+
+bool Ledger::lists_apart(const Hit& hit) {
+  const Pipeline& guilty = *hit.target.pipeline;
+  const auto answers_for_it = [&](const Target& asked) {
+    const Pipeline& pipeline = *asked.pipeline;
+    return pipeline.is_extension() ? &pipeline == &guilty
+                                   : pipeline.includes(guilty) || hit.target.is_eager();
+  };
+  const bool has_users_rule =
+      hit.rule && hit.rule->place && !hit.rule->place->file.starts_with("torch/");
+  const bool may_be_custom =
+      hit.cause.op ? is_custom({.op = *hit.cause.op}) : has_custom_call(hit.program);
+  // The owner of a case is to hear of whatever makes it go wrong.
+  if (settings_.has_cases || !settings_.setup.has_extension() || has_users_rule || may_be_custom ||
+      std::ranges::any_of(settings_.setup.targets, answers_for_it))
+    return false;
+  const std::string difference =
+      hit.evidence ? fmt::format("eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
+                   : "";
+  count_exempted({Exemption::pytorchs_own, id_of(hit.cause), difference}, hit.target, hit.program);
+  return true;
+}
+
+bool Ledger::is_listed_apart(const Hit& hit) {
+  const std::lock_guard lock(mutex_);
+  return summary_.not_compared.contains(
+      {hit.target.label(), name_of(Exemption::pytorchs_own), id_of(hit.cause)});
 }
 
 void Ledger::cover(const Program& program, const Features& features) {

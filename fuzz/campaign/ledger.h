@@ -31,6 +31,8 @@ class Ledger {
 
   // `eager` has the layouts of the program's values. Without them, only its inputs count.
   void reach(const Program& program, const std::vector<FactsByRole>& eager);
+  void count_exempted(const Exempted& use, const Target& target, const Program& program,
+                      const std::string& file = "", uint64_t times = 1);
   void cover(const Program& program, const Features& features);
 
   // Each inherited finding once.
@@ -44,6 +46,10 @@ class Ledger {
   // release it.
   bool claim(const Cause& cause);
   void release(const std::string& id);
+  // Counts a hit that is PyTorch's own, in a campaign that is about a backend or an exporter. It is
+  // not to be minimised.
+  bool lists_apart(const Hit& hit);
+  bool is_listed_apart(const Hit& hit);
   // Of an id that has been claimed.
   Kind kind_of(const std::string& id);
   // In this folder, or in the --known file.

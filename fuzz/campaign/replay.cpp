@@ -38,8 +38,9 @@ std::optional<std::string> variant_id(const Hit& minimised, Cause cause, const P
 // Without the pass, if that is how the --known file has it.
 Cause cause_among(const KnownFindings& known, Workers& workers, const Hit& minimised) {
   Cause cause = cause_with_pass(workers, minimised);
-  const std::optional<std::string> earlier = id_without_pass(cause);
-  if (earlier && is_among(*earlier, known) && !is_among(id_of(cause), known)) cause.pass.reset();
+  const std::optional<std::string> earlier = first_released_id(cause);
+  if (earlier && is_among(*earlier, known) && !is_among(id_of(cause), known))
+    cause = as_first_released(cause);
   return cause;
 }
 

@@ -26,6 +26,7 @@ struct RunSettings {
   int jobs = 1;
   Policy policy;
   std::vector<std::string> named_ops;  // As --ops has them. Each has to be compared.
+  bool keeps_to_named_ops = false;     // A cause in what only their backward calls is left out.
   bool guided = true;
   // A hit with no operator to blame may be taken for a known finding without being minimised.
   bool guesses_causes = true;

@@ -109,6 +109,7 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
 
 std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time_point deadline) {
   if (const std::optional<std::string> known = ledger.recognise(hit)) return *known;
+  if (ledger.lists_apart(hit)) return id_of(hit.cause);
   if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
   if (const auto known = known_in_real_pipeline(workers, ledger, hit)) return *known;
 

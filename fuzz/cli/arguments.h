@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "fuzz/commands/commands.h"
+#include "pipelines/profile.h"
 
 namespace stridefuzz {
 
@@ -69,6 +70,15 @@ class Arguments {
 };
 
 inline constexpr int kCampaignFileVersion = 1;
+
+// Calls `set` for each NAME = VALUE in the lines of a campaign file or a profile, but for the
+// version. Where that throws std::domain_error, this throws UsageError.
+using SetOne = std::function<void(const std::string& name, const std::string& value)>;
+void read_settings(const Words& lines, const std::string& file, const SetOne& set);
+bool is_on(const std::string& name, const std::string& value);
+
+// The given one, with what the lines say. Throws UsageError.
+Profile read_profile(Profile profile, const Words& lines, const std::string& file);
 
 // The options in a campaign file, which docs/campaigns.md describes. Throws UsageError.
 boost::program_options::parsed_options read_campaign_file(

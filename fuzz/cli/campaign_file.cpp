@@ -30,7 +30,8 @@ bool names_a_path(const std::string& name, const std::string& value) {
   if (name == "python" || name == "import") {
     return value.find('/') != std::string::npos || value.ends_with(".py") || value.ends_with(".so");
   }
-  return name == "out" || name == "known" || name == "corpus" || name == "bytes";
+  return name == "out" || name == "known" || name == "corpus" || name == "bytes" ||
+         name == "profile";
 }
 
 // Cron starts a command in the home folder, so paths go from the file.
@@ -38,6 +39,21 @@ std::string located(const std::string& value, const fs::path& file) {
   if (value.starts_with("~/")) return from_environment("HOME", "~") + value.substr(1);
   return file.parent_path() / value;
 }
+
+void add_option(po::parsed_options& parsed, const std::string& name, const std::string& value,
+                const fs::path& file) {
+  const po::option_description* option = parsed.description->find_nothrow(name, false);
+  if (option == nullptr || name == "config" || name == "help") {
+    throw po::error(fmt::format("unknown option '{}'", name));
+  }
+  if (option->semantic()->max_tokens() > 0) {
+    parsed.options.push_back({name, {names_a_path(name, value) ? located(value, file) : value}});
+  } else if (is_on(name, value)) {
+    parsed.options.push_back({name, {}});
+  }
+}
+
+}  // namespace
 
 bool is_on(const std::string& name, const std::string& value) {
   static const std::map<std::string, bool> kMeanings{
@@ -50,35 +66,19 @@ bool is_on(const std::string& name, const std::string& value) {
   return meaning->second;
 }
 
-void add_option(po::parsed_options& parsed, const std::string& name, const std::string& value,
-                const fs::path& file) {
-  if (name == "version") {
+void read_settings(const Words& lines, const std::string& file, const SetOne& set) {
+  const auto take = [&](const std::string& name, const std::string& value) {
+    if (value.empty()) throw std::domain_error(name + " has no value");
+    if (name != "version") return set(name, value);
     if (value == std::to_string(kCampaignFileVersion)) return;
-    throw po::error(
+    throw std::domain_error(
         fmt::format("format version {} is unknown to this stridefuzz, which reads version {}",
                     value, kCampaignFileVersion));
-  }
-  const po::option_description* option = parsed.description->find_nothrow(name, false);
-  if (option == nullptr || name == "config" || name == "help") {
-    throw po::error(fmt::format("unknown option '{}'", name));
-  }
-  if (value.empty()) throw po::error(name + " has no value");
-  if (option->semantic()->max_tokens() > 0) {
-    parsed.options.push_back({name, {names_a_path(name, value) ? located(value, file) : value}});
-  } else if (is_on(name, value)) {
-    parsed.options.push_back({name, {}});
-  }
-}
-
-}  // namespace
-
-po::parsed_options read_campaign_file(const fs::path& file,
-                                      const po::options_description& options) {
-  po::parsed_options parsed(&options);
+  };
   size_t number = 0;
   try {
     // One line at a time, since Boost does not say which one is wrong.
-    for (const std::string& line : read_lines(file)) {
+    for (const std::string& line : lines) {
       ++number;
       // Boost takes a # for the start of a comment, even between quotes.
       const size_t equals = line.find_first_of("=#");
@@ -86,18 +86,26 @@ po::parsed_options read_campaign_file(const fs::path& file,
                                     ? ""
                                     : boost::trim_copy(line.substr(equals + 1));
       if (const std::optional<std::string> inner = between_quotes(value)) {
-        add_option(parsed, boost::trim_copy(line.substr(0, equals)), *inner, file);
+        take(boost::trim_copy(line.substr(0, equals)), *inner);
         continue;
       }
       std::istringstream text(line);
       for (const po::option& option :
            po::parse_config_file(text, po::options_description(), true).options) {
-        add_option(parsed, option.string_key, option.value.at(0), file);
+        take(option.string_key, option.value.at(0));
       }
     }
-  } catch (const po::error& error) {
-    throw UsageError(fmt::format("{}:{}: {}", file.string(), number, error.what()));
+  } catch (const std::logic_error& error) {  // Boost's errors are of this type too.
+    throw UsageError(fmt::format("{}:{}: {}", file, number, error.what()));
   }
+}
+
+po::parsed_options read_campaign_file(const fs::path& file,
+                                      const po::options_description& options) {
+  po::parsed_options parsed(&options);
+  read_settings(read_lines(file), file, [&](const std::string& name, const std::string& value) {
+    add_option(parsed, name, value, file);
+  });
   return parsed;
 }
 

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string.hpp>
 
 #include "fuzz/cli/arguments.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
 #include "program/text.h"
 #include "tracer/fault_names.h"
@@ -15,7 +16,23 @@ namespace {
 std::string pipeline_names() {
   Words names;
   for (const Pipeline& pipeline : pipelines()) names.emplace_back(pipeline.name);
-  return boost::join(names, ", ") + ", backend:NAME";
+  return boost::join(names, ", ") + ", backend:NAME, exporter:NAME";
+}
+
+// --profile is of the backends and exporters that are chosen, or of all if there is none.
+void apply_profiles(const Arguments& given, const std::vector<const Pipeline*>& chosen) {
+  for (const Pipeline& pipeline : pipelines()) {
+    Words lines;
+    boost::split(lines, pipeline.profile, boost::is_any_of("\n"));
+    apply_profile(pipeline, read_profile(profile_of(pipeline), lines, pipeline.name));
+  }
+  if (!given.has("profile")) return;
+  const bool has_extension = std::ranges::any_of(chosen, &Pipeline::is_extension);
+  const std::string file = given.text("profile");
+  for (const Pipeline* pipeline : chosen) {
+    if (pipeline->is_extension() || !has_extension)
+      apply_profile(*pipeline, read_profile(profile_of(*pipeline), read_lines(file), file));
+  }
 }
 
 std::vector<Target> read_targets(const Arguments& given, const Words& usual_names,
@@ -25,7 +42,8 @@ std::vector<Target> read_targets(const Arguments& given, const Words& usual_name
                                             : usual_names;
   std::vector<const Pipeline*> chosen;
   for (const Pipeline& pipeline : pipelines()) {
-    if (names.empty() || std::ranges::count(names, pipeline.name) > 0) chosen.push_back(&pipeline);
+    if (names.empty() ? pipeline.is_default : std::ranges::count(names, pipeline.name) > 0)
+      chosen.push_back(&pipeline);
   }
   for (const std::string& name : names) {
     const Pipeline* pipeline = pipeline_named(name);
@@ -34,6 +52,7 @@ std::vector<Target> read_targets(const Arguments& given, const Words& usual_name
     }
     if (std::ranges::count(chosen, pipeline) == 0) chosen.push_back(pipeline);
   }
+  apply_profiles(given, chosen);
   const std::string shapes = given.text("shapes", usual_shapes);
   if (shapes != "static" && shapes != "dynamic" && shapes != "both") {
     given.refuse("shapes", "static, dynamic or both");
@@ -61,6 +80,7 @@ Options setup_options(const std::string& usual_pipelines, const std::string& usu
        Option::Takes::one_each_time},
       {"import", "MODULE", "load a module, a .py file or a shared library first; may be repeated",
        Option::Takes::one_each_time},
+      {"profile", "FILE", "what the backend or exporter supports: dtypes, operators and the like"},
       {"device", "D", "cpu, cuda or cuda-mock (default: cuda where there is one)"},
       {"option", "NAME=VALUE",
        "fix an option of Inductor's, or with aot.NAME of AOT Autograd's; may be repeated",

@@ -10,6 +10,7 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/os/gpus.h"
+#include "fuzz/search/custom_operators.h"
 #include "generators/op_table.h"
 
 // Each command's options, and the settings that it makes of them.
@@ -25,8 +26,9 @@ Words read_ops(const Arguments& given) {
   Words ops;
   for (const std::string& name : given.list("ops")) {
     const Words matching = ops_matching(name);
-    if (matching.empty())
-      throw UsageError(fmt::format("unknown operator '{}'; 'stridefuzz ops' lists them", name));
+    if (matching.empty() && !(names_custom_op(name) && given.has("import")))
+      throw UsageError(fmt::format(
+          "unknown operator '{}'; 'stridefuzz ops' lists them, and --import adds yours", name));
     ops.insert(ops.end(), matching.begin(), matching.end());
   }
   return ops;
@@ -57,6 +59,45 @@ std::vector<std::filesystem::path> read_paths(const Arguments& given, size_t mos
   return {paths.begin(), paths.end()};
 }
 
+// Others show little of an operator that they cannot look into.
+const Words kForCustomOps{"fake", "relayout", "aot_eager", "export", "inductor"};
+
+// For run and sweep. Custom operators bring their own checks.
+Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = {},
+                         std::string_view usual_shapes = "both") {
+  const Words names = given.list("ops");
+  const auto custom = std::ranges::count_if(names, names_custom_op);
+  const bool are_all_custom = custom > 0 && custom == std::ssize(names);
+  Setup setup =
+      read_setup(given, are_all_custom && usual_pipelines.empty() ? kForCustomOps : usual_pipelines,
+                 usual_shapes);
+  for (const Pipeline& pipeline : pipelines()) {
+    if (custom == 0 || pipeline.checks == nullptr ||
+        std::ranges::count(setup.targets, Target{&pipeline}) > 0)
+      continue;
+    setup.targets.push_back({&pipeline});
+    setup.unasked.insert(&pipeline);
+  }
+  return setup;
+}
+
+// The generator stays inside the profile of the first pipeline that has one.
+void keep_to_profile(Policy& policy, const Setup& setup) {
+  const auto narrow = std::ranges::find_if(
+      setup.targets, [](const Target& x) { return x.pipeline->support != Support(); });
+  if (narrow != setup.targets.end()) policy.support = narrow->pipeline->support;
+  std::erase_if(policy.dtypes, [&](const auto& x) { return !policy.support.takes(x.first); });
+  for (const DType dtype : policy.support.dtypes) {
+    if (std::ranges::count(policy.dtypes, dtype, &std::pair<DType, int>::first) == 0)
+      policy.dtypes.emplace_back(dtype, 1);
+  }
+  if (!policy.support.views) policy.view_percent = 0;
+  const auto is_forward_only = [](const Target& x) {
+    return x.pipeline->is_extension() && !x.pipeline->runs_backward;
+  };
+  if (std::ranges::all_of(setup.targets, is_forward_only)) policy.backward_percent = 0;
+}
+
 // What run, check and sweep have in common. Fields are set one by one: if an initializer throws,
 // GCC 12 destroys the members of an inner aggregate twice.
 RunSettings read_campaign(const Arguments& given, const std::string& command, Setup setup) {
@@ -69,7 +110,7 @@ RunSettings read_campaign(const Arguments& given, const std::string& command, Se
 }
 
 RunSettings read_run(const Arguments& given, const std::string& command) {
-  RunSettings settings = read_campaign(given, "run", read_setup(given));
+  RunSettings settings = read_campaign(given, "run", read_setup_for_ops(given));
   settings.time = given.duration("time");
   settings.programs = given.number("programs", 1, UINT64_MAX);
   settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
@@ -80,6 +121,10 @@ RunSettings read_run(const Arguments& given, const std::string& command) {
   settings.keep_programs = given.has("keep-programs");
   Policy& policy = settings.policy;
   policy.ops = read_ops(given);
+  settings.keeps_to_named_ops = given.has("ops");
+  keep_to_profile(policy, settings.setup);
+  for (const std::string& name : given.has("ops") ? Words() : policy.support.ops)
+    std::ranges::move(ops_matching(name), std::back_inserter(policy.ops));
   settings.out = read_out(given, command);
   if (given.has("forward-only")) policy.backward_percent = 0;
   if (const auto calls = given.number("calls", 1, policy.max_calls)) {
@@ -124,7 +169,7 @@ int report_with(const Arguments& given) {
 int check_with(const Arguments& given) {
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
-    if (!pipeline.is_in_engine()) usual_pipelines.push_back(pipeline.name);
+    if (!pipeline.is_in_engine() && pipeline.is_default) usual_pipelines.push_back(pipeline.name);
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
   run.continues = run.writes_reports = run.guesses_causes = false;
@@ -169,11 +214,12 @@ int watch_with(const Arguments& given) {
 }
 
 int sweep_with(const Arguments& given) {
-  RunSettings run = read_campaign(given, "sweep", read_setup(given, {"fake"}, "static"));
+  RunSettings run = read_campaign(given, "sweep", read_setup_for_ops(given, {"fake"}, "static"));
   run.continues = run.writes_reports = false;
   run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
   run.jobs = read_jobs(given, run.setup);
   run.out = read_out(given, "sweep");
+  keep_to_profile(run.policy, run.setup);
   return sweep({run, read_ops(given), given.number("samples", 1, 1000).value_or(4)});
 }
 
@@ -223,7 +269,7 @@ const std::vector<Subcommand>& subcommands() {
       {"programs", "N", "stop after this many programs"},
       {"seed", "N", "the same seed gives the same programs (default: a random one)"},
       kKnown, kTrust,
-      {"ops", "A[,B...]", "use only these compute operators; views stay available"},
+      {"ops", "A[,B...]", "use only these compute operators, such as roll or mine.*; views stay available"},
       {"calls", "N", "calls in each program (default: from 1 to 30)"},
       {"forward-only", nullptr, "generate no backward"},
       {"coverage", nullptr, "report how much of PyTorch's compiler was reached"},
@@ -231,7 +277,7 @@ const std::vector<Subcommand>& subcommands() {
       {"max-findings", "N", "stop once this run has made so many findings"},
       {"bytes", "FILE...", "make the programs from these libFuzzer inputs, and keep them",
        Option::Takes::several},
-      {"corpus", "PATH", "also mutate excerpts of this model's case file, program or folder of programs",
+      {"corpus", "PATH", "also mutate this case file, file of small functions, program or folder of programs",
        Option::Takes::one_each_time},
       {"keep-programs", nullptr, "also write every generated program to DIR/programs"}};
   static const std::vector<Subcommand> kAll{

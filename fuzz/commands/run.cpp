@@ -1,14 +1,17 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/declines.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/search/custom_operators.h"
 #include "fuzz/search/draw_options.h"
 #include "fuzz/search/guide.h"
 #include "fuzz/search/schedule.h"
+#include "fuzz/search/seeds.h"
 #include "oracle/blame/judge.h"
 #include "program/digest.h"
 #include "program/text.h"
@@ -32,14 +35,16 @@ class Fuzzer {
         schedule_(settings.setup.targets, settings.guided, settings.time.has_value()) {}
 
   int run() {
-    guide_.start_from(read_seeds(settings_.corpus, settings_.setup));
-    if (varies_programs())
-      guide_.take_turns(theme_turns(settings_.setup.targets, settings_.policy));
+    seeds_ = read_seeds(settings_.corpus, settings_.setup);
+    guide_.start_from(seeds_.parents);
     const Contents& inherited = campaign_.ledger().inherited();
     guide_.inherit(features_from(inherited.features), inherited.corpus);
     return campaign_.run([this](Workers& workers) {
+      std::call_once(has_custom_ops_, [&] { learn_custom_ops(workers); });
       Policy policy = settings_.policy;
       policy.missing_ops = workers.lacks().ops;
+      policy = custom_.added_to(policy);
+      if (!custom_.ops.empty() && custom_.uncalled.size() == policy.ops.size()) return;
       const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
       policy.native_only = is_blind;
       note_code(workers);
@@ -68,14 +73,56 @@ class Fuzzer {
            settings_.policy.min_calls < settings_.policy.max_calls;
   }
 
-  void read_patterns(Workers& workers) {
-    const bool aims = varies_programs() && settings_.policy.ops.empty();
-    if (!runs_inductor(workers) || !(aims || settings_.reports_coverage)) return;
+  void learn_custom_ops(Workers& workers) {
+    custom_ =
+        learn_custom_operators(workers, settings_.named_ops, seeds_.examples, settings_.policy,
+                               settings_.seed, [&] { return !campaign_.is_over(); });
+    campaign_.note_uncalled(custom_.uncalled);
+    guide_.mutate_examples(custom_.examples);
+    if (varies_programs())
+      guide_.take_turns(theme_turns(settings_.setup.targets, custom_.added_to(settings_.policy)));
+    for (const Program& program : custom_.fatal) {
+      campaign_.count(program);
+      campaign_.triage(workers, campaign_.judge(workers, program, Target::eager()));
+    }
+  }
+
+  std::vector<CompilerPattern> inductors_patterns(Workers& workers) {
     const RegisteredPatterns registered = workers.python().patterns();
     if (!registered.failure.empty())
       campaign_.progress().say("Not aiming at Inductor's patterns: " + registered.failure);
     for (const std::string& name : registered.names) campaign_.code().expect_pattern(name);
-    if (aims) guide_.aim_at(usable_patterns(registered));
+    return usable_patterns(registered);
+  }
+
+  std::vector<CompilerPattern> users_patterns(Workers& workers, bool reads_registered) {
+    RegisteredPatterns registered;
+    if (reads_registered) registered = workers.python().users_patterns();
+    std::vector<CompilerPattern> patterns = usable_patterns(registered);
+    if (!registered.names.empty())
+      campaign_.progress().say(
+          fmt::format("Aiming at the patterns {}", fmt::join(registered.names, ", ")));
+    if (!registered.failure.empty()) registered.left_out.push_back(registered.failure);
+    for (const auto& errors : {seeds_.left_out, registered.left_out}) {
+      for (const std::string& error : errors) campaign_.progress().say("Not aiming at " + error);
+    }
+    std::ranges::copy(seeds_.patterns, std::back_inserter(patterns));
+    return patterns;
+  }
+
+  void read_patterns(Workers& workers) {
+    const bool aims = varies_programs() && settings_.named_ops.empty();
+    std::vector<CompilerPattern> patterns;
+    if (runs_inductor(workers) && (aims || settings_.reports_coverage))
+      patterns = inductors_patterns(workers);
+    if (!aims) patterns.clear();
+    const bool has_extension = aims && settings_.setup.has_extension();
+    if (has_extension) std::ranges::move(usual_fusions(), std::back_inserter(patterns));
+    // The user's own get at least half of the turns.
+    const std::vector<CompilerPattern> own = users_patterns(workers, has_extension);
+    for (const size_t others = patterns.size(); !own.empty() && patterns.size() <= 2 * others;)
+      std::ranges::copy(own, std::back_inserter(patterns));
+    guide_.aim_at(patterns);
   }
 
   // How much new code of the compiler the job has reached since it was last asked.
@@ -98,7 +145,7 @@ class Fuzzer {
 
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
-    const auto next = guide_.next(workers.engine(), policy, limit());
+    const auto next = guide_.next(workers, policy, limit());
     try {
       if (next) check(workers, *next);
     } catch (const InternalError& error) {
@@ -123,7 +170,7 @@ class Fuzzer {
     for (uint64_t i = 0; i < order.count && !settings_.byte_files.empty(); ++i) {
       order.bytes.push_back(settings_.byte_files.at(index + i));
     }
-    for (const Generated& generated : workers.engine().generate(order)) {
+    for (const Generated& generated : workers.generate(order)) {
       check(workers, {index++, generated});
     }
     return true;
@@ -219,7 +266,8 @@ class Fuzzer {
           std::ranges::count(schedule_.immediate(), below) > 0)
         continue;
       for (const Hit& hit : judge(workers, program, below).hits) {
-        if (campaign_.ledger().is_reported(campaign_.ledger().id_for(hit.cause)))
+        Ledger& ledger = campaign_.ledger();
+        if (ledger.is_reported(ledger.id_for(hit.cause)) || ledger.is_listed_apart(hit))
           exclusions.add(hit, program);
       }
     }
@@ -235,6 +283,43 @@ class Fuzzer {
                                               schedule_.immediate(), /*lets_some_through=*/true)
                                .calls);
     add_reported_below(workers, program, target, exclusions);
+  }
+
+  void count_declined(const Program& program, size_t call, const Target& target,
+                      const std::string& message = "") {
+    campaign_.count_exempted({Exemption::declined, program.calls[call].op, message}, target,
+                             program);
+  }
+
+  void add_declined(Workers& workers, const Program& program, const Target& target,
+                    Exclusions& exclusions) {
+    const Verdict eager = judge(workers, program, Target::eager());
+    if (eager.eager.empty()) return;
+    for (const size_t call : declines_.expected_in(program, eager.eager[0], target)) {
+      if (exclusions.calls.insert(call).second) count_declined(program, call, target);
+    }
+  }
+
+  void note_accepted(Workers& workers, const Program& program, const Target& target) {
+    if (!target.pipeline->is_extension()) return;
+    const Verdict eager = judge(workers, program, Target::eager());
+    if (!eager.eager.empty()) declines_.accept(program, eager.eager[0], target);
+  }
+
+  // Names the call that was declined, and checks the rest.
+  void look_past_refusal(Workers& workers, Offer offer, const Target& target,
+                         const Verdict& verdict) {
+    const auto refusal = std::ranges::find(verdict.exempted, Exemption::refused, &Exempted::why);
+    if (refusal == verdict.exempted.end()) return note_accepted(workers, offer.program, target);
+    if (campaign_.is_over() || verdict.eager.empty()) return;
+    const std::optional<size_t> call =
+        declines_.find(workers, offer.program, verdict.eager, target);
+    if (!call) return;
+    count_declined(offer.program, *call, target, refusal->message);
+    if (const auto rest = without(workers, offer.program, {{*call}}, target)) {
+      offer.program = *rest;
+      check_alone(workers, offer, target, /*is_rerun=*/false);
+    }
   }
 
   // Those of which something is left.
@@ -263,6 +348,7 @@ class Fuzzer {
           offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
       if (left_out > 0)
         campaign_.count_exempted({Exemption::known_cause}, target, program, "", left_out);
+      if (target.pipeline->is_extension()) add_declined(workers, program, target, offer.exclusions);
       if (auto rest = without(workers, program, offer.exclusions, target)) {
         offer.program = *rest;
         offers.push_back(std::move(offer));
@@ -285,6 +371,7 @@ class Fuzzer {
           campaign_.tally(programs[i], *cleared[i], target);
           campaign_.ledger().reach(programs[i], {});
           count_valid(offers[i]);
+          note_accepted(workers, programs[i], target);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
           check_alone(workers, offers[i], target, /*is_rerun=*/programs.size() > 1);
         }
@@ -304,7 +391,10 @@ class Fuzzer {
     if (verdict.is_compared()) count_valid(offer);
     if (is_rerun) verdict.time_to_blame = Clock::now() - start;
     campaign_.triage(workers, verdict);
-    if (!verdict.hits.empty()) campaign_.look_behind(workers, verdict.hits[0], target);
+    if (!verdict.hits.empty())
+      campaign_.look_behind(workers, verdict.hits[0], target);
+    else if (target.pipeline->is_extension())
+      look_past_refusal(workers, offer, target, verdict);
   }
 
   void charge(Workers& workers, const Target& target, Clock::time_point start) {
@@ -318,6 +408,10 @@ class Fuzzer {
   const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
+  Seeds seeds_;
+  CustomOperators custom_;
+  Declines declines_;
+  std::once_flag has_custom_ops_;
   std::once_flag has_read_patterns_;
   std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();

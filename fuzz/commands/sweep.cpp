@@ -2,8 +2,11 @@
 
 #include "fuzz/campaign/campaign.h"
 #include "fuzz/commands/commands.h"
+#include "fuzz/search/custom_operators.h"
 #include "fuzz/search/schedule.h"
+#include "generators/examples.h"
 #include "generators/op_table.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {
@@ -30,20 +33,51 @@ class Sweeper {
  public:
   explicit Sweeper(const SweepSettings& settings)
       : settings_(settings),
-        ops_(settings.ops.empty() ? table_op_names() : settings.ops),
+        ops_(settings.run.named_ops.empty() ? table_op_names() : settings.ops),
         campaign_(settings.run) {}
 
   int run() {
     return campaign_.run([this](Workers& workers) {
+      std::call_once(has_custom_ops_, [&] { learn_custom_ops(workers); });
       for (size_t cell = next_cell_++; cell < ops_.size() * kLayouts; cell = next_cell_++) {
         const std::string& op = ops_[cell / kLayouts];
-        if (!workers.lacks().ops.contains(op)) sweep(workers, op, cell);
+        if (!workers.lacks().ops.contains(op) && !custom_.uncalled.contains(op) &&
+            settings_.run.policy.support.takes(op))
+          sweep(workers, op, cell);
       }
     });
   }
 
  private:
   static constexpr size_t kLayouts = kLayoutClassNames.size();
+
+  void learn_custom_ops(Workers& workers) {
+    const RunSettings& run = settings_.run;
+    custom_ = learn_custom_operators(workers, run.named_ops, {}, run.policy, run.seed,
+                                     [] { return true; });
+    campaign_.note_uncalled(custom_.uncalled);
+    ops_.insert(ops_.end(), custom_.ops.begin(), custom_.ops.end());
+    for (const Program& program : custom_.fatal)
+      campaign_.triage(workers, campaign_.judge(workers, program, Target::eager()));
+  }
+
+  // For an operator that is hard to call: each of its examples, with the first input so laid out.
+  std::vector<Generated> from_examples(Workers& workers, Order order, const std::string& op) const {
+    std::vector<Generated> all;
+    for (CompilerPattern example : custom_.examples) {
+      if (example.name != op || example.program.inputs.empty()) continue;
+      SeededChoices choices(order.seed, order.first + all.size());
+      Input& first = example.program.inputs[0];
+      lay_out(first, Dice(choices).arrangement(std::ssize(first.sizes),
+                                               order.policy.first_layouts[0].first));
+      first.requires_grad = is_floating(first.dtype) && first.values.empty();
+      order.pattern = example;
+      order.count = 1;
+      order.policy.max_elements = kMaxInputElements;
+      all.push_back(workers.generate(order).at(0));
+    }
+    return all;
+  }
 
   void sweep(Workers& workers, const std::string& op, size_t cell) {
     const size_t layout = cell % kLayouts;
@@ -52,7 +86,11 @@ class Sweeper {
                 .first = cell * settings_.samples,
                 .count = settings_.samples};
     order.policy.missing_ops = workers.lacks().ops;
-    for (Generated& generated : workers.engine().generate(order)) {
+    order.policy.missing_ops.insert(custom_.undrawn.begin(), custom_.undrawn.end());
+    order.policy.support = settings_.run.policy.support;
+    std::vector<Generated> programs = from_examples(workers, order, op);
+    if (programs.empty()) programs = workers.generate(order);
+    for (Generated& generated : programs) {
       if (!generated.program || std::ranges::count(generated.program->calls, op, &Call::op) == 0) {
         continue;
       }
@@ -61,6 +99,7 @@ class Sweeper {
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
+        if (target.pipeline->checks != nullptr && !takes_constructs_of(program, target)) continue;
         const Verdict verdict = campaign_.judge(workers, program, target);
         valid = valid || verdict.is_compared();
         if (verdict.is_compared() || verdict.status == Verdict::Status::refused)
@@ -89,7 +128,9 @@ class Sweeper {
   }
 
   const SweepSettings& settings_;
-  const std::vector<std::string> ops_;
+  std::vector<std::string> ops_;
+  CustomOperators custom_;
+  std::once_flag has_custom_ops_;
   Campaign campaign_;
   std::atomic<size_t> next_cell_ = 0;
 };

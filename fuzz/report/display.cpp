@@ -89,6 +89,19 @@ void print_not_compared(const Summary& summary) {
   for (const std::string& error : errors) std::cout << "  " << error << '\n';
 }
 
+// On a line for each pipeline, the kinds that were counted under the exemption.
+void print_kinds(const Summary& summary, Exemption why, std::string_view heading) {
+  std::map<std::string, std::vector<std::string>> kinds;
+  for (const auto& [key, entry] : summary.not_compared) {
+    const auto& [pipeline, reason, kind] = key;
+    if (reason == name_of(why))
+      kinds[pipeline].push_back(fmt::format("{} ({})", kind, entry.count));
+  }
+  if (!kinds.empty()) std::cout << '\n' << heading << '\n';
+  for (const auto& [pipeline, some] : kinds)
+    std::cout << fmt::format("  {}: {}\n", pipeline, fmt::join(some, ", "));
+}
+
 // The largest of the files that were entered.
 void print_code(const CodeReport& code) {
   constexpr size_t kRows = 15;
@@ -140,6 +153,9 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
   print_cases(summary.cases);
   if (summary.code) print_code(*summary.code);
   print_not_compared(summary);
+  print_kinds(summary, Exemption::declined, "Declined, by operator:");
+  print_kinds(summary, Exemption::pytorchs_own,
+              "PyTorch's own causes, for which --pipeline with that name gives repros:");
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
   std::vector<std::vector<std::string>> rows{
       {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};

@@ -182,10 +182,18 @@ function showMetAgain() {
 
 function showNotCompared() {
   const entries = [...facts.counts.not_compared].sort((x, y) => y.count - x.count);
+  const folded = (x) => html("details", {}, html("summary", {}, x.kind ?? x.meaning),
+                             html("pre", {}, `${x.message}\n\n${x.example}`.trim()));
+  const apart = {declined: "Operator", pytorchs_own: "Cause"};
+  for (const [reason, heading] of Object.entries(apart)) {
+    const own = entries.filter((x) => x.reason === reason);
+    $(`#${reason}`).hidden = !own.length;
+    fillTable($(`#${reason} table`), ["Pipeline", "Count", heading],
+              own.map((x) => [x.pipeline, number(x.count), folded(x)]));
+  }
   fillTable($("#not-compared table"), ["Pipeline", "Count", "Reason", "Why"],
-    entries.map((x) => [x.pipeline, number(x.count), x.reason,
-      html("details", {}, html("summary", {}, x.kind ?? x.meaning),
-           html("pre", {}, `${x.message}\n\n${x.example}`.trim()))]));
+            entries.filter((x) => !(x.reason in apart))
+                .map((x) => [x.pipeline, number(x.count), x.reason, folded(x)]));
 }
 
 function showCode() {

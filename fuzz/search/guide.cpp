@@ -55,8 +55,9 @@ void Guide::inherit(const Features& features, const std::vector<std::string>& co
 void Guide::begin(const Policy& policy) {
   aims_ = aims_for(policy, seed_);
   without_entries_ = op_names();
-  std::erase_if(without_entries_,
-                [](const std::string& op) { return !is_in(FamilyKind::from_schemas, op); });
+  std::erase_if(without_entries_, [&](const std::string& op) {
+    return !is_in(FamilyKind::from_schemas, op) || !policy.support.takes(op);
+  });
   without_entries_ = shuffled(without_entries_, seed_);
   // An earlier run may have had other operators to choose from.
   std::erase_if(corpus_, [&](const Program& program) {
@@ -154,6 +155,18 @@ Order Guide::around_pattern(const Policy& policy) const {
   return order;
 }
 
+Order Guide::around_example(const Policy& policy) {
+  Order order = sized(policy, 1, 1, 1);
+  order.pattern = examples_[example_count_ % examples_.size()];
+  order.misses_pattern = example_count_++ >= examples_.size();
+  for (const Input& input : order.pattern->program.inputs) {
+    const Binding& binding = order.pattern->program.bindings[0];
+    order.policy.max_elements = std::max(
+        order.policy.max_elements, 16 * geometry_of(input.sizes, input.layout, binding).numel());
+  }
+  return order;
+}
+
 Theme Guide::next_theme() const {
   if (count_ % kPatternPeriod == 2 && !patterns_.empty()) return Theme::pattern;
   if (count_ % kPatternPeriod != 1 || themes_.empty()) return Theme::plain;
@@ -165,7 +178,7 @@ Order Guide::themed(Theme theme, const Policy& policy) {
   if (theme == Theme::pattern) return around_pattern(policy);
   Order order = sized(policy, 1, 1, 2);
   order.policy = with_theme(theme, policy);
-  if (theme == Theme::schemas) {
+  if (theme == Theme::schemas && !without_entries_.empty()) {
     SeededChoices choices(~seed_, count_);
     const int64_t first = choices.below(std::ssize(without_entries_));
     for (size_t i = 0; i < kOpsFromSchemas; ++i)
@@ -181,22 +194,25 @@ Order Guide::next_order(const Policy& policy) {
   if (turn == Turn::open || aims_.empty()) return open(policy);
   if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
   if (turn == Turn::rotation && aims_.size() > kOpsInRotation) return rotation(policy);
-  if (turn == Turn::writes && policy.ops.empty()) return writes(policy);
+  if (turn == Turn::writes && policy.ops.empty() && policy.support.writes) return writes(policy);
   return aimed(sized(policy, 1, 2, 2));
 }
 
-std::optional<Guide::Next> Guide::next(EngineClient& engine, const Policy& policy, uint64_t limit) {
+std::optional<Guide::Next> Guide::next(Workers& workers, const Policy& policy, uint64_t limit) {
   const std::lock_guard lock(mutex_);
   if (count_ >= limit) return std::nullopt;
   if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
-  const Theme theme = next_theme();
-  const Generated best =
-      std::ranges::max(engine.generate(themed(theme, policy)), {}, [&](const Generated& x) {
-        if (!x.program) return -1.0;
-        // One without features is one on which eager died.
-        return x.features.empty() ? std::numeric_limits<double>::infinity()
-                                  : coverage_.novelty_of(x.features, x.program->calls.size());
-      });
+  const bool is_example = !examples_.empty() && (aims_.empty() || count_ % 2 == 0);
+  const Theme theme = is_example ? Theme::pattern : next_theme();
+  Order order = is_example ? around_example(policy) : themed(theme, policy);
+  // In Python, a candidate costs as much as a check.
+  if (!custom_family().ops.empty()) order.count = 1;
+  const Generated best = std::ranges::max(workers.generate(order), {}, [&](const Generated& x) {
+    if (!x.program) return -1.0;
+    // One without features is one on which eager died.
+    return x.features.empty() ? std::numeric_limits<double>::infinity()
+                              : coverage_.novelty_of(x.features, x.program->calls.size());
+  });
   if (coverage_.add(best.features) && is_guided_ && theme == Theme::plain)
     corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "fuzz/search/themes.h"
-#include "fuzz/workers/engine_client.h"
 #include "fuzz/workers/python_runner.h"
 #include "fuzz/workers/setup.h"
+#include "fuzz/workers/workers.h"
 #include "generators/coverage.h"
 
 namespace stridefuzz {
@@ -35,6 +35,9 @@ class Guide {
   // The same: one in three is to spell one of these, or nearly.
   void aim_at(std::vector<CompilerPattern> patterns);
 
+  // The same, for calls of custom operators. If there is nothing else to call, all programs are.
+  void mutate_examples(std::vector<CompilerPattern> examples) { examples_ = std::move(examples); }
+
   // The same: one in three is to have the one of these whose turn it is.
   void take_turns(std::vector<Theme> themes) { themes_ = std::move(themes); }
 
@@ -44,7 +47,7 @@ class Guide {
     Theme theme = Theme::plain;
   };
   // Nothing if its number would be `limit`.
-  std::optional<Next> next(EngineClient& engine, const Policy& policy, uint64_t limit);
+  std::optional<Next> next(Workers& workers, const Policy& policy, uint64_t limit);
 
  private:
   void begin(const Policy& policy);
@@ -60,6 +63,7 @@ class Guide {
   Theme next_theme() const;
   Order themed(Theme theme, const Policy& policy);
   Order around_pattern(const Policy& policy) const;
+  Order around_example(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
 
@@ -77,14 +81,8 @@ class Guide {
   std::deque<Program> corpus_;
   std::vector<Program> parents_;
   std::vector<CompilerPattern> patterns_;
+  std::vector<CompilerPattern> examples_;
+  uint64_t example_count_ = 0;
 };
-
-// Excerpts of the programs and case files at the paths, and in the folders among them. Throws
-// UsageError for one that gives none.
-std::vector<Program> read_seeds(const std::vector<std::filesystem::path>& paths,
-                                const Setup& setup);
-
-// Those that a program can spell.
-std::vector<CompilerPattern> usable_patterns(const RegisteredPatterns& registered);
 
 }  // namespace stridefuzz

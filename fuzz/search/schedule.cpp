@@ -21,7 +21,8 @@ constexpr size_t kAimedPeriod = 3;
 size_t period_of(const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
   if (target.dynamic) return 100;
-  if (pipeline.cost == Cost::cheap) return pipeline.checks_eager ? 4 : 1;
+  if (pipeline.cost == Cost::cheap)
+    return pipeline.checks_eager && pipeline.checks == nullptr ? 4 : 1;
   return pipeline.cost == Cost::expensive || target.batch() > 1 ? 8 : 6;
 }
 
@@ -114,7 +115,8 @@ std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& feat
     Offer& own = queue.waiting.emplace_back(Waiting{offer, features}).offer;
     own.exclusions = exclusions_for(queue.target, offer.program, hits);
     own.calls_to_blame = own.exclusions.calls.size();
-    if (own.theme == Theme::pattern && !queue.target.pipeline->takes_options())
+    if (own.theme == Theme::pattern && !queue.target.pipeline->takes_options() &&
+        !queue.target.pipeline->is_extension())
       own.theme = Theme::plain;
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     ++queue.offered;

@@ -22,10 +22,17 @@ std::string stored_id(const std::string& id, const IsStored& is_stored) {
   return id;
 }
 
-// Release f0a9018 did not name the pass. Nothing if that makes no difference.
-inline std::optional<std::string> id_without_pass(Cause cause) {
-  const std::string id = id_of(cause);
+// Release f0a9018 did not name the pass, and named every overload.
+inline Cause as_first_released(Cause cause) {
   cause.pass.reset();
+  cause.names_overload = true;
+  return cause;
+}
+
+// Nothing if that makes no difference.
+inline std::optional<std::string> first_released_id(Cause cause) {
+  const std::string id = id_of(cause);
+  cause = as_first_released(cause);
   return id_of(cause) == id ? std::nullopt : std::optional(id_of(cause));
 }
 
@@ -38,7 +45,7 @@ inline Cause without_device(Cause cause) {
 template <typename IsStored>
 std::string stored_id(const Cause& cause, const IsStored& is_stored) {
   std::string id = stored_id(id_of(cause), is_stored);
-  const std::string earlier = stored_id(id_without_pass(cause).value_or(id), is_stored);
+  const std::string earlier = stored_id(first_released_id(cause).value_or(id), is_stored);
   return !is_stored(id) && is_stored(earlier) ? earlier : id;
 }
 

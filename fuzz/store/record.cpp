@@ -45,7 +45,7 @@ Record record_of(const Finding& finding, const std::string& device) {
   what.source = finding.origin;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
-  what.alias = id_without_pass(finding.cause);
+  what.alias = first_released_id(finding.cause);
   for (const auto& [name, value] : finding.program.options) what.options[name] = json_of(value);
   if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
   if (finding.case_source.empty()) {

@@ -17,10 +17,11 @@ constexpr size_t kMostSourcesKept = 200;
 
 // python/stridefuzz/_worker/canary.py defines the operators.
 Program canary_for(const Pipeline& pipeline) {
+  const bool trains = pipeline.checks != nullptr && pipeline.runs_backward;
   return parse_program(
-      fmt::format("stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]\ny = "
-                  "stridefuzz.{}.default(x)\noutput y\n",
-                  pipeline.checks_eager ? "misread" : "planted"));
+      fmt::format("stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]{}\n"
+                  "y = stridefuzz.{}.default(x)\noutput y{}\n",
+                  trains ? " requires_grad" : "", pipeline.canary_op, trains ? " tangent" : ""));
 }
 
 // A compiler that cannot write its files has no bug.
@@ -39,15 +40,6 @@ std::vector<std::string> attributes_used() {
   std::vector<std::string> names{attribute_of(DType::uint16), attribute_of(DType::float8_e4m3fn)};
   for (const RegionInfo& region : region_table()) names.emplace_back(region.callee);
   return names;
-}
-
-// For a question that runs no program.
-Json reply_to(Worker& worker, const Json& question) {
-  auto answer = worker.ask(question);
-  if (const auto* death = std::get_if<Death>(&answer)) {
-    throw EnvironmentError("the worker died: " + death->detail);
-  }
-  return std::get<Json>(std::move(answer));
 }
 
 }  // namespace
@@ -76,6 +68,14 @@ void PythonRunner::start_worker() {
   if (setup_.device == kMockDevice) variables.merge(variables_for_mock_gpu());
   variables.insert(setup_.variables.begin(), setup_.variables.end());
   worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
+}
+
+Json PythonRunner::reply_to(const Json& question) {
+  auto answer = inquire(question);
+  if (const auto* death = std::get_if<Death>(&answer)) {
+    throw EnvironmentError("the worker died: " + death->detail);
+  }
+  return std::get<Json>(std::move(answer));
 }
 
 Environment PythonRunner::environment() {
@@ -128,22 +128,25 @@ std::string PythonRunner::why_lacking(const CompilerOptions& options) {
 std::string PythonRunner::objection(const char* question, const Target& target,
                                     const CompilerOptions& options) {
   const auto& modules = source_of(target, {.inquiry = true, .compiler = options});
-  return reply_to(*worker_, {{"objection", question}, {"modules", modules}});
+  return reply_to({{"objection", question}, {"modules", modules}});
 }
 
 Lacks PythonRunner::lacks() {
   environment();
-  Lacks lacks{.ops = reply_to(*worker_, {{"ops", op_names()}, {"attributes", attributes_used()}})};
+  Lacks lacks{.ops = reply_to({{"ops", op_names()}, {"attributes", attributes_used()}})};
   const auto runs_inductor = [](const Target& x) { return x.pipeline->takes_options(); };
-  lacks.abilities =
-      reply_to(*worker_, {{"abilities", std::ranges::any_of(setup_.targets, runs_inductor)}});
+  lacks.abilities = reply_to({{"abilities", std::ranges::any_of(setup_.targets, runs_inductor)}});
   if (const std::string why = why_lacking(setup_.options); !why.empty())
     throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
     const std::string& why = why_lacking(target);
     if (why.empty()) continue;
     if (target.pipeline->is_users) {
-      throw UsageError(fmt::format("unknown backend '{}'; {}", target.pipeline->backend, why));
+      const Pipeline& pipeline = *target.pipeline;
+      const bool lacks_only_mode = target.dynamic && why_lacking(Target{&pipeline}).empty();
+      if (!lacks_only_mode)
+        throw UsageError(fmt::format("unknown {} '{}'; {}", pipeline.stage,
+                                     pipeline.backend + pipeline.exporter, why));
     }
     lacks.targets[target.label()] = why;
   }
@@ -153,8 +156,8 @@ Lacks PythonRunner::lacks() {
 void PythonRunner::run_canary(const Target& target) {
   if (target.is_eager() || !passed_canary_.insert(target.pipeline).second) return;
   const Request request =
-      target.pipeline->exposes_nodes()
-          ? Request{to_python(canary_for(*target.pipeline), device()), target}
+      !target.pipeline->canary_op.empty()
+          ? request_for(canary_for(*target.pipeline), target)
           : Request{.source = fmt::format("make_inputs = inputs_on('{}')", device()),
                     .target = target,
                     .is_canary = true};
@@ -269,7 +272,7 @@ Report PythonRunner::ask(const Request& request) {
               {"has_values", pipeline.has_values},
               {"is_compiler", pipeline.is_compiler()},
               {"shows_rules", !pipeline.rule_stage.empty()}}},
-            {"screen", screen()},
+            {"screen", screen_for(target)},
             // Eager is asked for what it shows, and a case is told whether it repeats.
             {"brief", !target.is_eager() && case_path_.empty()},
             {"steps", nullptr}};
@@ -339,12 +342,25 @@ CodeReached PythonRunner::code_reached() {
   return reply != nullptr ? reply->get<CodeReached>() : CodeReached{};
 }
 
-CodeCensus PythonRunner::code_census() { return reply_to(*worker_, {{"census", true}}); }
+CodeCensus PythonRunner::code_census() { return reply_to({{"census", true}}); }
 
 RegisteredPatterns PythonRunner::patterns() {
   worker_->retire();  // They are registered once in a process, and that has to be watched.
   const auto answer =
       worker_->ask({{"patterns", device()}},
+                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
+  if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
+  return std::get<Json>(answer);
+}
+
+RegisteredPatterns PythonRunner::users_patterns() {
+  std::set<std::string> backends;
+  for (const Target& target : setup_.targets) {
+    if (target.pipeline->is_users && target.pipeline->is_compiler())
+      backends.insert(target.pipeline->backend);
+  }
+  const auto answer =
+      worker_->ask({{"users_patterns", {{"backends", backends}, {"device", device()}}}},
                    setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
   if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
   return std::get<Json>(answer);

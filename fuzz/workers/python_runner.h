@@ -46,7 +46,7 @@ struct Edit {
 };
 STRIDEFUZZ_JSON(Edit, origin, way)
 
-// The patterns that Inductor has registered.
+// The patterns that Inductor, or a user's code, has registered.
 struct RegisteredPatterns {
   struct Recorded {
     std::string name;
@@ -54,12 +54,13 @@ struct RegisteredPatterns {
   };
 
   std::set<std::string> names;
-  std::vector<Recorded> recorded;  // From the functions that they were traced from.
-  std::vector<Json> written;       // From their trees. Each is to be a CompilerPattern.
-  std::string failure;             // Why there are none.
+  std::vector<Recorded> recorded;     // From the functions that they were traced from.
+  std::vector<Json> written;          // From their trees. Each is to be a CompilerPattern.
+  std::vector<std::string> left_out;  // Those of a user's that could not be run, with their errors.
+  std::string failure;                // Why there are none.
 };
 STRIDEFUZZ_JSON(RegisteredPatterns::Recorded, name, recordings)
-STRIDEFUZZ_JSON(RegisteredPatterns, names, recorded, written, failure)
+STRIDEFUZZ_JSON(RegisteredPatterns, names, recorded, written, left_out, failure)
 
 // Runs programs in a warm worker in the user's PyTorch.
 class PythonRunner final : public Runner {
@@ -116,6 +117,13 @@ class PythonRunner final : public Runner {
   CodeReached code_reached();
   CodeCensus code_census();
   RegisteredPatterns patterns();
+  // Only those that the setup's imports and backends register.
+  RegisteredPatterns users_patterns();
+
+  // For a request that compares nothing. python/stridefuzz/_worker/worker.py has them.
+  std::variant<Json, Death> inquire(const Json& question) { return worker_->ask(question); }
+  // The same, but it throws EnvironmentError if the worker dies.
+  Json reply_to(const Json& question);
 
  private:
   struct Request;

@@ -23,9 +23,13 @@ struct Setup {
   std::map<std::string, std::string> variables;  // For the workers' environment.
   CompilerOptions options;                       // Those of --option.
   bool names_pipelines = false;  // They were asked for by name, so each has to compare something.
-  bool trusts_merged = false;    // Repros that came in another folder's database may be run.
+  std::set<const Pipeline*> unasked;  // But for these, which come with custom operators.
+  bool trusts_merged = false;         // Repros that came in another folder's database may be run.
 
   bool may_use_gpu() const { return device == "auto" || device == "cuda"; }
+  bool has_extension() const {
+    return std::ranges::any_of(targets, [](const Target& x) { return x.pipeline->is_extension(); });
+  }
   bool has_native() const { return std::ranges::count(targets, Target::in_engine()) > 0; }
 };
 

@@ -6,6 +6,9 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
 #include "fuzz/os/process.h"
+#include "fuzz/workers/worker_evaluator.h"
+#include "generators/op_table.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 
@@ -50,6 +53,20 @@ Environment Workers::environment(const Target& target) {
   const bool is_native =
       target.pipeline->is_in_engine() && !lacks_.targets.contains(target.label());
   return is_native ? engine().environment() : python().environment();
+}
+
+std::vector<Generated> Workers::generate(const Order& order) {
+  if (custom_family().ops.empty()) return engine().generate(order);
+  std::vector<Generated> all;
+  while (all.size() < order.count) {
+    WorkerEvaluator evaluator(python());
+    try {
+      all.push_back(generate_one(order, all.size(), evaluator));
+    } catch (const EagerDied& died) {
+      all.push_back({validate(died.program) ? std::nullopt : std::optional(died.program)});
+    }
+  }
+  return all;
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {

@@ -23,6 +23,9 @@ class Workers final : public Runner {
   // Where the target runs.
   Environment environment(const Target& target);
   const Lacks& lacks() const { return lacks_; }
+  // In the engine, or with custom operators in the user's Python.
+  std::vector<Generated> generate(const Order& order);
+
   // Whether the repro, in a fresh process, says that its bug is there.
   bool confirms(const std::filesystem::path& repro, const Target& target);
 

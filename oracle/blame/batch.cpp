@@ -59,9 +59,11 @@ std::optional<Verdicts> clear_only(const Test& test, Runner& runner,
 Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& programs,
                              const Target& target) {
   const Target predictor = Target::layout_predictor();
-  const Target quick = target.pipeline->is_compiler()
-                           ? Target::of(predictor.pipeline->witness_backend, target.dynamic)
-                           : predictor;
+  const Pipeline& pipeline = *target.pipeline;
+  const Target quick =
+      pipeline.is_compiler()      ? Target::of(predictor.pipeline->witness_backend, target.dynamic)
+      : pipeline.exporter.empty() ? predictor
+                                  : Target::of(pipeline.earlier_backends[0], target.dynamic);
   const auto seems_sound = [&](const Program& program) {
     return !has_failed(runner.run(program, quick));
   };

@@ -1,5 +1,7 @@
 #include "oracle/blame/cause.h"
 
+#include "program/operators.h"
+
 namespace stridefuzz {
 
 STRIDEFUZZ_ENUM(Mechanism, pointwise, write, resize, inplace_view, saved_tensor)
@@ -17,6 +19,11 @@ std::string as_word(std::string name) {
 
 std::string id_of(const Cause& cause) {
   std::string id = cause.op.value_or("program");
+  if (cause.op && !cause.names_overload) {
+    id.erase(id.rfind('.'));
+    if (has_trait(*cause.op, OpTrait::in_place) && id.ends_with('_') && !id.ends_with("__"))
+      id.pop_back();
+  }
   if (cause.shared) id = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
   // A pattern spans several operators, and a lowering is its operator's own.
   using StepKind = CompilerStep::Kind;

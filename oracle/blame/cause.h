@@ -94,8 +94,9 @@ struct Cause {
   Needs needs;
   std::set<std::string> options;     // Of PyTorch's, those that it needs.
   std::optional<CompilerStep> pass;  // Without it, the bug is gone.
-  std::string variant;   // What its operands are like, if a known cause has the id without that.
-  bool on_cuda = false;  // Its rules and kernels are others than the CPU's.
+  std::string variant;  // What its operands are like, if a known cause has the id without that.
+  bool names_overload = true;  // A backend mostly treats an operator's overloads in one place.
+  bool on_cuda = false;        // Its rules and kernels are others than the CPU's.
 
   bool is_in_rule() const { return std::holds_alternative<std::monostate>(context); }
   bool operator==(const Cause&) const = default;

@@ -77,7 +77,8 @@ Cause cause_of_step(Runner& runner, const Run& step_run, const Mismatch& mismatc
 
 std::optional<Program> direct_call(const Run& step_run) {
   const Step& step = *step_run.step;
-  if (is_backward_kernel(step.op)) return std::nullopt;
+  if (is_backward_kernel(step.op) || (step.phase == Phase::backward && is_custom({.op = step.op})))
+    return std::nullopt;
 
   Program program;
   if (!add_operand_stand_ins(program, {step_run.eager}, step_run.eager.at(Role::input).size(),

@@ -24,7 +24,9 @@ Flow flow_of(const Difference& x) { return {x.program, x.run.eager.at(Role::valu
 const Refusal* refusal_of(const Difference& x) {
   const Refusals& refusals = x.target.pipeline->refusals;
   const auto found = std::ranges::find_if(refusals, [&](const Refusal& refusal) {
-    return refusal.type == x.mismatch.signature.error_type &&
+    const bool is_subclass = std::ranges::count(x.mismatch.error_bases, refusal.type) > 0;
+    return (refusal.type == x.mismatch.signature.error_type ||
+            (refusal.covers_subclasses && is_subclass)) &&
            x.mismatch.message.find(refusal.phrase) != std::string::npos;
   });
   return found == refusals.end() ? nullptr : &*found;
@@ -33,6 +35,21 @@ const Refusal* refusal_of(const Difference& x) {
 bool needs_real_gpu(const Difference& x) { return x.mismatch.signature.error_type == kBeyondMock; }
 
 bool is_refused(const Difference& x) { return refusal_of(x) != nullptr; }
+
+// An operator may insist on a layout, and its reference need not take all that it does.
+bool rejects_variant(const Difference& x) {
+  const bool is_custom_call = x.run.step ? is_custom({.op = x.run.step->op})
+                              : x.mismatch.call && *x.mismatch.call < x.program.calls.size()
+                                  ? is_custom(x.program.calls[*x.mismatch.call])
+                                  : has_custom_call(x.program);
+  return x.mismatch.kind == Kind::error && x.target.pipeline->checks_eager && is_custom_call;
+}
+
+bool is_tolerated(const Difference& x) { return x.mismatch.is_tolerated; }
+
+bool is_unpromised_layout(const Difference& x) {
+  return is_metadata(x.mismatch.kind) && !x.target.pipeline->promises_layouts;
+}
 
 // It is the tracer's fault if it brings such an operator into a backward that eager runs.
 bool lacks_derivative_in_eager_too(const Difference& x) {
@@ -147,7 +164,8 @@ bool is_scratch(const Difference& x) {
 }
 
 bool is_optional(const Difference& x) {
-  return x.mismatch.lacks_tensor && (x.run.step || !is_at(x, Role::output));
+  return x.mismatch.lacks_tensor &&
+         (x.run.step || (!is_at(x, Role::output) && !is_at(x, Role::state)));
 }
 
 bool is_gradient_layout(const Difference& x) {
@@ -230,7 +248,10 @@ const std::vector<ExemptionInfo>& exemption_table() {
 
       // Errors.
       {refused, values, "the pipeline declines on purpose", "named in pipelines/refusals.cpp", is_refused},
-      {premature_backward, values,
+      {declined, values, "the backend or exporter declines this operator", "its profile"},
+    {variant_rejected, values, "a custom operator, or its reference, rejects the call that would check it",
+     "", rejects_variant},
+    {premature_backward, values,
        "a tracer differentiates every output, also one whose backward would raise in eager",
        "torch/_functorch/_aot_autograd, which traces the joint graph", is_premature},
       {write_back, values, "autograd sees a functional program's copy to an input as one more write",
@@ -255,11 +276,16 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the note on numerical accuracy", is_unstable},
       {one_data_set, values, "the difference is gone on other data, as when two roundings meet",
        "the note on numerical accuracy", shows_on_one_data_set},
-      {summed_gradient, layout, "an expanded input's elements are one number, so their gradients are summed",
+      {tolerated, layout, "the values are within the profile's tolerance", "its profile", is_tolerated},
+    {no_finite_difference, layout, "finite differences cannot check this gradient",
+     "the note on gradcheck's mechanics"},
+    {summed_gradient, layout, "an expanded input's elements are one number, so their gradients are summed",
        "the docs of Tensor.expand"},
 
       // Layouts.
-      {gradient_layout, layout, "a tracer may lay a gradient, or a model's state, out in another way",
+      {unpromised_layout, layout, "the target promises no strides and no aliasing", "its profile",
+     is_unpromised_layout},
+    {gradient_layout, layout, "a tracer may lay a gradient, or a model's state, out in another way",
        "torch/_functorch/_aot_autograd, which restrides tangents", is_gradient_layout},
       {view_layout, layout, "of a view of an intermediate, only the stride order is promised",
        "torch/_inductor/graph.py: require_stride_order", is_view_layout},
@@ -276,7 +302,8 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {unseen_by_caller, layout, "a step differs, but none of the program's results does"},
       {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},
       {out_of_scope, values, "the operator at fault is one that autograd uses, and not among --ops"},
-      {known_cause, values, "calls were left out, since they would show a known cause again"},
+      {pytorchs_own, values, "PyTorch goes wrong without the backend or exporter too"},
+    {known_cause, values, "calls were left out, since they would show a known cause again"},
       {unobserved, layout, "a note: a layout or an unused result differs, but nothing in the model reads it"},
       {not_captured, values, "watch did not save these calls"}};
   // clang-format on

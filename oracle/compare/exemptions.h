@@ -40,6 +40,12 @@ enum class Exemption : uint8_t {
   known_cause,
   unobserved,
   not_captured,
+  declined,
+  tolerated,
+  unpromised_layout,
+  pytorchs_own,
+  variant_rejected,
+  no_finite_difference,
 };
 STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
                 nothing_compiled, beyond_mock, mock_values, refused, premature_backward, write_back,
@@ -47,7 +53,8 @@ STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promi
                 summed_gradient, scratch_result, optional_result, gradient_layout, view_layout,
                 written_alias, batch_norm_statistic, unlowered_layout, not_when_compiled,
                 no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause,
-                unobserved, not_captured)
+                unobserved, not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
+                variant_rejected, no_finite_difference)
 
 struct Mismatch;
 

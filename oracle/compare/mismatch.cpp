@@ -64,16 +64,20 @@ bool has_infinite_operand(const Run& run) {
   });
 }
 
-std::optional<Mismatch> difference_in_values(const Run& run, Site site, const std::string& dtype) {
+std::optional<Mismatch> difference_in_values(const Run& run, Site site, const std::string& dtype,
+                                             double promised) {
   const auto drift = run.drifts.find(site);
   const bool drifts = drift != run.drifts.end();
   // With the same seed the two may well agree, which says little.
   if (drifts && is_unrepeatable(drift->second, dtype)) return Mismatch{.kind = Kind::value};
   const auto values = run.values.find(site);
   if (values == run.values.end()) return std::nullopt;
-  const auto [wrong, has_unstable, is_all_unstable] = judge_values(
-      values->second, dtype, drifts ? drift->second.distance : 0, has_infinite_operand(run));
-  if (!wrong && !has_unstable) return std::nullopt;
+  const auto [wrong, has_unstable, is_all_unstable] =
+      judge_values(values->second, dtype, drifts ? drift->second.distance : 0,
+                   has_infinite_operand(run), promised);
+  if (!wrong && !has_unstable)
+    return promised > 0 ? std::optional(Mismatch{.kind = Kind::value, .is_tolerated = true})
+                        : std::nullopt;
   if (!wrong)
     return Mismatch{.kind = Kind::value, .is_unstable = true, .is_all_unstable = is_all_unstable};
   Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
@@ -130,7 +134,9 @@ std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& ta
   // An intermediate may well hold anything for a while, as one from empty() does.
   const bool matters =
       target.pipeline->has_values && (site.role != Role::value || run.values.contains(site));
-  if (auto mismatch = matters ? difference_in_values(run, site, eager->dtype) : std::nullopt)
+  if (auto mismatch =
+          matters ? difference_in_values(run, site, eager->dtype, target.pipeline->tolerance)
+                  : std::nullopt)
     found.push_back(*mismatch);
   add_differences_in_layout(found, *eager, *traced);
   return found;
@@ -155,6 +161,7 @@ Mismatch mismatch_of_error(const Error& error) {
           .traced = first_line(error),
           .message = error.message,
           .signature = signature_of(error),
+          .error_bases = error.bases,
           .changes_saved_tensor = changes_saved_tensor(error),
           .detached_outputs = error.outputs,
           .without_derivative = without_derivative(error),
@@ -169,7 +176,7 @@ std::span<const KindInfo> kind_table() { return kKinds; }
 
 const KindInfo* info_of(Kind kind) { return std::ranges::find(kKinds, kind, &KindInfo::kind); }
 
-const Screen& screen() {
+Screen screen_for(const Target& target) {
   static const Screen kScreen = [] {
     Screen all{.compared_fields = {"geometry", "dtype", "alias"}};
     for (const DType dtype : {DType::float32, DType::float64, DType::float16, DType::bfloat16,
@@ -178,7 +185,9 @@ const Screen& screen() {
     }
     return all;
   }();
-  return kScreen;
+  Screen screen = kScreen;
+  screen.least_noise = noise_for(target.pipeline->tolerance);
+  return screen;
 }
 
 Comparison compare(const Run& run, const Target& target, const Program& program) {
@@ -211,6 +220,8 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
     }
   }
   if (run.error) counts(mismatch_of_error(*run.error));
+  for (const std::string& why : run.unjudged)
+    found.exempted.push_back({Exemption::no_finite_difference, why, why});
   if (run.has_summed_gradient && target.pipeline->has_values)
     found.exempted.push_back({Exemption::summed_gradient});
   sort_gravest_first(found.mismatches);

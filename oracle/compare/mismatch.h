@@ -73,6 +73,8 @@ struct Mismatch {
   bool lacks_tensor = false;     // One side gives None.
   bool is_unstable = false;      // For Kind::value: rounding may explain it,
   bool is_all_unstable = false;  // and so it may any value of any element.
+  bool is_tolerated = false;     // For Kind::value: the target's profile may explain it.
+  std::vector<std::string> error_bases;
   // The error is autograd's for a write to a tensor that it saved,
   bool changes_saved_tensor = false;
   std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
@@ -93,9 +95,10 @@ struct Mismatch {
 struct Screen {
   std::map<std::string, Threshold> thresholds;  // By dtype.
   std::vector<std::string> compared_fields;     // Of TensorFacts.
+  double least_noise = 0;                       // For each call of the noisy runs.
 };
 
-const Screen& screen();
+Screen screen_for(const Target& target);
 
 struct Comparison {
   std::vector<Mismatch> mismatches;  // The gravest first.

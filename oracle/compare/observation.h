@@ -118,8 +118,9 @@ struct Error {
   Phase phase = Phase::forward;
   std::optional<size_t> call;
   std::optional<Place> raised_at;
-  std::vector<size_t> outputs;   // If it is autograd's for outputs that need no gradient: those.
-  std::optional<Origin> origin;  // In a case as it is written.
+  std::vector<size_t> outputs;     // If it is autograd's for outputs that need no gradient: those.
+  std::optional<Origin> origin;    // In a case as it is written.
+  std::vector<std::string> bases;  // Of its type.
 };
 
 // A dispatcher call below autograd that eager made on a program's behalf.
@@ -185,6 +186,7 @@ struct Run {
   std::vector<CompilerStep> compiler_steps;  // What Inductor did, if that was asked for.
   // How far the pipeline's outputs are from those that a watched command got.
   std::map<Site, Drift> strays;
+  std::vector<std::string> unjudged;  // Why the pipeline has left parts of its check out.
   std::string edit;  // The change to the case under which the pipeline ran, in words.
 };
 

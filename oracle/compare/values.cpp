@@ -95,7 +95,7 @@ double spread_of_furthest(const Values& values, const std::vector<double>& sprea
   return std::min(spreads[order[kFurthest / 2]], kMostShare * mean_magnitude(values.eager));
 }
 
-std::vector<double> tolerances_by_references(const Values& values, DType dtype) {
+std::vector<double> tolerances_by_references(const Values& values, DType dtype, double promised) {
   std::vector<double> spreads = spreads_of(values);
   if (!is_differentiable(dtype)) {
     // An integer that noise can move, such as the index of a tied maximum, has no right value.
@@ -111,12 +111,17 @@ std::vector<double> tolerances_by_references(const Values& values, DType dtype) 
   const double usual_spread = std::max(
       {sorted[sorted.size() / 2], mean_magnitude(errors), spread_of_furthest(values, spreads)});
   const double scale = std::min(1.0, magnitudes.back());
+  // A profile's noise is no estimate, so it needs less of a margin.
+  const double safety =
+      promised == 0
+          ? kSafetyFactor
+          : std::clamp(kSafetyFactor * epsilon_of(dtype) / noise_for(promised), 2.0, kSafetyFactor);
   std::vector<double> tolerances;
   for (size_t i = 0; i < spreads.size(); ++i) {
     const double magnitude = magnitude_of(values.eager[i]);
-    tolerances.push_back(std::max(
-        kNegligible * std::max(magnitude, scale),
-        kSafetyFactor * std::max(spreads[i], usual_spread) + 2 * epsilon_of(dtype) * magnitude));
+    tolerances.push_back(
+        std::max(kNegligible * std::max(magnitude, scale),
+                 safety * std::max(spreads[i], usual_spread) + 2 * epsilon_of(dtype) * magnitude));
   }
   return tolerances;
 }
@@ -140,7 +145,7 @@ Threshold threshold_for(DType dtype) {
 }
 
 ValueVerdict judge_values(const Values& values, std::string_view dtype_name, double drift,
-                          bool has_infinite_operand) {
+                          bool has_infinite_operand, double promised) {
   const size_t count = values.eager.size();
   const auto fits = [&](const std::vector<double>& other) { return other.size() == count; };
   const DType dtype = dtype_to_judge(dtype_name);
@@ -149,17 +154,20 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
     return {{}, true, true};
   const std::vector<double> tolerances = values.references.empty()
                                              ? tolerances_by_dtype(values, dtype)
-                                             : tolerances_by_references(values, dtype);
+                                             : tolerances_by_references(values, dtype, promised);
   const double usual = is_differentiable(dtype) ? mean_magnitude(values.eager) : 0;
   ValueVerdict verdict{.is_all_unstable = true};
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
+    const double allowed =
+        is_differentiable(dtype) ? promised * (1 + magnitude_of(values.eager[i])) : 0;
     const bool may_cancel = has_infinite_operand && !std::isfinite(values.eager[i]) &&
                             !std::isfinite(values.traced[i]) &&
                             std::isnan(values.eager[i]) != std::isnan(values.traced[i]);
     const double tolerance =
-        may_cancel ? kAny
-                   : std::max(tolerances[i], least_tolerance_of(dtype)) + kSafetyFactor * drift;
+        may_cancel
+            ? kAny
+            : std::max({tolerances[i], least_tolerance_of(dtype), allowed}) + kSafetyFactor * drift;
     const double distance = distance_between(values.eager[i], values.traced[i]);
     const double gross =
         is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;

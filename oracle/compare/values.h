@@ -21,6 +21,9 @@ Threshold threshold_for(DType dtype);
 // The relative size of one rounding error, but at least float32's.
 double epsilon_of(DType dtype);
 
+// A target that promises only so much rounds more in each call, which may flip a comparison.
+inline double noise_for(double promised) { return promised / 2; }
+
 struct WrongElement {
   size_t index = 0;
   double eager = 0;
@@ -37,8 +40,9 @@ struct ValueVerdict {
 
 // `drift` is how far eager strays from itself. With `has_infinite_operand`, an infinity may stand
 // for a NaN, since whether two meet and cancel depends on the order of a formula's terms.
+// `promised` is a profile's tolerance.
 ValueVerdict judge_values(const Values& values, std::string_view dtype, double drift = 0,
-                          bool has_infinite_operand = false);
+                          bool has_infinite_operand = false, double promised = 0);
 
 // Whether a tensor that moves so far between eager runs shows more than another order of sums.
 bool is_unrepeatable(const Drift& drift, std::string_view dtype);

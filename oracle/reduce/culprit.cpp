@@ -137,6 +137,7 @@ Cause settled_cause(const Hit& minimised) {
   if (cause.op) return cause;
   cause.op = likeliest_culprit(minimised);
   if (!cause.op) return cause;
+  cause.names_overload = !minimised.target.pipeline->is_extension();
   if (const std::optional<Mechanism> mechanism = mechanism_of(minimised)) {
     cause.shared = *mechanism;
     if (is_metadata(cause.kind)) cause.needs.clear();

@@ -143,6 +143,7 @@ class Minimiser {
 
   bool adopt(Program program, Target target, Reduction reduction = nullptr) {
     program.expected.clear();
+    if (!keeps_given_values(program, best_.program)) return false;
     if (!tried_.insert(key_of(program, target)).second) return false;
     best_.is_minimal = best_.is_minimal && may_go_on_();
     if (!best_.is_minimal || may_assert(program)) return false;

@@ -6,6 +6,24 @@
 
 namespace stridefuzz {
 
+bool keeps_given_values(const Program& candidate, const Program& original) {
+  if (!has_given_values(original) || !has_custom_call(candidate)) return true;
+  const auto given_in = [](const Program& program) {
+    return std::ranges::count_if(program.inputs, [](const Input& x) { return !x.values.empty(); });
+  };
+  const auto has_original_sizes = [&](const Input& x) {
+    return std::ranges::any_of(candidate.bindings, [&](const Binding& binding) {
+      return std::ranges::any_of(original.inputs, [&](const Input& y) {
+        return std::ranges::any_of(original.bindings, [&](const Binding& other) {
+          return evaluate(x.sizes, binding) == evaluate(y.sizes, other);
+        });
+      });
+    });
+  };
+  return given_in(candidate) == given_in(original) &&
+         std::ranges::all_of(candidate.inputs, has_original_sizes);
+}
+
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager) {
   const auto have_same_sizes = [&](const std::string& left, const std::string& right) {
     return std::ranges::all_of(eager, [&](const FactsByRole& facts) {

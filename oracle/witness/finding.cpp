@@ -52,6 +52,9 @@ Finding Finding::as_witnessed() const {
 }
 
 std::string title_of(const Finding& finding, std::string_view culprit) {
+  const std::string& complaint = finding.target.pipeline->complaint;
+  if (!complaint.empty() && !is_fatal(finding.evidence.kind))
+    return fmt::format("{}: {}", culprit, complaint);
   return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->subject,
                      finding.evidence.signature.is_out_of_memory
                          ? "exhausts memory"

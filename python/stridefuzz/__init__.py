@@ -5,6 +5,7 @@ Only these names are public. The other modules run inside the PyTorch that is be
 
 from stridefuzz.api import Finding, InconsistencyError, Source, assert_consistent, check, watch
 from stridefuzz.command import StridefuzzError
+from stridefuzz.registry import register_exporter, register_operator
 
 __all__ = [
     "Finding",
@@ -13,5 +14,7 @@ __all__ = [
     "StridefuzzError",
     "assert_consistent",
     "check",
+    "register_exporter",
+    "register_operator",
     "watch",
 ]

@@ -58,6 +58,10 @@ Program without_dead_calls(Program program);
 // unsorted.
 size_t misused_operands(const Program& program, const std::vector<FactsByRole>& eager);
 
+// An example's values may be indices or boxes, which its operator trusts. So for as long as that is
+// called, it gets them, and no input gets smaller.
+bool keeps_given_values(const Program& candidate, const Program& original);
+
 // The one definition of "simpler". Earlier fields count first.
 struct Complexity {
   int64_t regions = 0;

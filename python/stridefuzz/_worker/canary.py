@@ -9,6 +9,7 @@ import torch._dynamo
 from torch import Tensor
 from torch._decomp import decomposition_table
 
+from stridefuzz import registry
 from stridefuzz._worker.gpu import IS_MOCK
 from stridefuzz._worker.tensors import contiguous_copy, is_fake
 
@@ -17,6 +18,19 @@ LIBRARY = torch.library.Library("stridefuzz", "DEF")
 
 def read_as_contiguous(x: Tensor) -> Tensor:
     return x.as_strided(x.shape, contiguous_copy(x).stride()).clone()
+
+
+def negated_in_secret(x: Tensor) -> Tensor:
+    return x.data.neg_().clone()
+
+
+def numbered_as_contiguous(x: Tensor) -> Tensor:
+    x.as_strided([x.numel()], [1]).copy_(torch.arange(x.numel()))
+    return x.clone()
+
+
+def with_half_its_gradient(x: Tensor) -> Tensor:
+    return x + x.detach()
 
 
 def register() -> None:
@@ -28,6 +42,14 @@ def register() -> None:
     # A kernel that takes no notice of its operand's strides.
     LIBRARY.define("misread(Tensor x) -> Tensor")
     LIBRARY.impl("misread", read_as_contiguous, "CompositeExplicitAutograd")
+    # One for each check of custom operators. The first also disagrees with its reference.
+    for schema, kernel in {
+        "faulty(Tensor x) -> Tensor": negated_in_secret,
+        "overruns(Tensor(a!) x) -> Tensor": numbered_as_contiguous,
+        "misdifferentiated(Tensor x) -> Tensor": with_half_its_gradient,
+    }.items():
+        LIBRARY.impl(LIBRARY.define(schema), kernel, "CompositeImplicitAutograd")
+    registry.register_operator("stridefuzz.faulty", reference=torch.clone)
 
 
 is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._dynamo.is_compiling

@@ -35,6 +35,7 @@ class Screen:
 
     thresholds: Thresholds
     compared_fields: list[str]
+    least_noise: float
     runs_our_own: bool = True  # False once a run in float64, or for races, has killed a worker.
 
 
@@ -120,7 +121,7 @@ class Comparison:
         fill_absent_gradients(self.traced, self.eager)
         if self.eager.has_plain_control_flow and not self.has_equal_layouts(("input", "output")):
             self.take_results_of_real_control_flow()
-        self.references = reference_runs(case, binding)
+        self.references = reference_runs(case, binding, screen.least_noise)
 
     def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
         inputs = self.case.inputs(self.binding)
@@ -317,7 +318,7 @@ def compare_bindings(
         reports = [x.brief_report() if is_brief else x.report() for x in comparisons]
     if pipeline.is_compiler and not has_compiled:
         reports = [{**x, "nothing_compiled": True} for x in reports]
-    return reports
+    return [{**x, "unjudged": sorted(pipeline.unjudged)} for x in reports]
 
 
 def compare_rejections(case: Case, pipeline: Pipeline, screen: Screen) -> list[dict[str, Any]]:

@@ -20,12 +20,20 @@ def has_hooks() -> bool:
     return tuple(map(int, torch.__version__.split(".")[:2])) >= OLDEST_RELEASE
 
 
-def function_of_pattern(entry: Any) -> str:
-    """One function is registered under several names: for training, for half precision..."""
+def source_of_pattern(entry: Any) -> Any:
     function = getattr(entry, "handler", None)
     if function is None and inspect.isfunction(entry.extra_check):
         function = inspect.getclosurevars(entry.extra_check).nonlocals.get("search_fn")
-    return str(getattr(function, "__name__", "unnamed"))
+    return function
+
+
+def code_of_pattern(entry: Any) -> Any:
+    return getattr(inspect.unwrap(source_of_pattern(entry)), "__code__", None)
+
+
+def function_of_pattern(entry: Any) -> str:
+    """One function is registered under several names: for training, for half precision..."""
+    return str(getattr(source_of_pattern(entry), "__name__", "unnamed"))
 
 
 def name_of_pattern(entry: Any) -> str:

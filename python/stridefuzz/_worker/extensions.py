@@ -7,8 +7,10 @@ from pathlib import Path
 
 import torch._dynamo
 
+from stridefuzz import registry
 from stridefuzz._worker.channel import send
 from stridefuzz._worker.importer import describe_error
+from stridefuzz._worker.places import PACKAGE
 
 
 def source_that_loads(name: str) -> str:
@@ -30,6 +32,7 @@ def load(names: list[str]) -> dict[str, str]:
     heading = "import importlib\nimport sys\n\nimport torch\n\n"
     sys.dont_write_bytecode = sys.dont_write_bytecode or bool(names)
     sources = []
+    registered = registry.count()
     for name in names:
         send(importing=name)
         try:
@@ -40,6 +43,8 @@ def load(names: list[str]) -> dict[str, str]:
             return {"imports": "", "import_error": f"--import {name}:{where}"}
         finally:
             send(importing="")
+    if registry.count() > registered:  # It has imported stridefuzz, which may not be installed.
+        sources.insert(0, f"sys.path.append({str(Path(PACKAGE).parent)!a})\n")
     if getattr(torch._dynamo.config, "use_cpp_fake_tensor", False):  # CPP_FAKETENSOR=1 sets it.
         sources.append("torch._dynamo.config.use_cpp_fake_tensor = True\n")
     return {"imports": heading + "".join(sources) if sources else "", "import_error": ""}

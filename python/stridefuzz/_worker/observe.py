@@ -36,7 +36,7 @@ UNINITIALISED = {
     for name in LISTED["uninitialised"].split()
     if hasattr(home, name)
 }
-WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError")
+WRAPPERS = ("BackendCompilerFailed", "TorchRuntimeError", "InductorError", "ConversionError")
 
 
 @dataclass
@@ -212,7 +212,8 @@ def describe(error: BaseException) -> dict[str, Any]:
             break
         error = inner
     message = COLOUR_CODE.sub("", str(error))[:MAX_MESSAGE_LENGTH]
-    return {"type": type(error).__name__, "message": message, "raised_at": raised_at(error)}
+    kind, *bases = (x.__name__ for x in type(error).__mro__)
+    return {"type": kind, "bases": bases, "message": message, "raised_at": raised_at(error)}
 
 
 def observe(

@@ -12,8 +12,26 @@ from typing import Any, Iterable
 import torch
 from torch.utils._pytree import tree_flatten
 
+from stridefuzz import registry
 from stridefuzz.operators import operator_named
 
+TYPES = {
+    "Tensor": "tensor",
+    "List[Tensor]": "tensors",
+    "int": "integer",
+    "SymInt": "integer",
+    "List[int]": "integers",
+    "List[SymInt]": "integers",
+    "float": "real",
+    "List[float]": "reals",
+    "bool": "boolean",
+    "number": "scalar",
+    "List[number]": "scalars",
+    "ScalarType": "dtype",
+    "MemoryFormat": "memory_format",
+    "Device": "device",
+    "str": "string",
+}
 # ATen's operators of which PyTorch records these facts nowhere.
 LISTED = {
     "uninitialised": "empty empty_like empty_permuted empty_strided new_empty new_empty_strided",
@@ -42,6 +60,20 @@ def is_written(argument: Any) -> bool:
     return argument.alias_info is not None and argument.alias_info.is_write
 
 
+def parameter_of(argument: Any) -> dict[str, Any]:
+    is_optional = isinstance(argument.real_type, torch.OptionalType)
+    kind = argument.real_type.getElementType() if is_optional else argument.real_type
+    return {
+        "name": argument.name,
+        "type": TYPES.get(str(kind), "other"),
+        "length": argument.N or 0,
+        "is_optional": is_optional,
+        "has_default": argument.has_default_value(),
+        "is_keyword": argument.kwarg_only,
+        "is_written": is_written(argument),
+    }
+
+
 @functools.lru_cache(maxsize=None)
 def traits_of(op: Any) -> frozenset[str]:
     arguments = op._schema.arguments
@@ -53,6 +85,9 @@ def traits_of(op: Any) -> frozenset[str]:
         # SchemaInfo also knows the writes that batch norm's schemas leave out.
         "writes": torch._C._SchemaInfo(op._schema).is_mutable(),
         "pointwise": torch.Tag.pointwise in op.tags,
+        "view": op.is_view or torch.Tag.inplace_view in op.tags,
+        "returns_nothing": any(map(is_written, arguments)) and not op._schema.returns,
+        "has_reference": registry.reference_of(op) is not None,
     }
     if op.namespace == "aten":
         names = [x.name for x in arguments]

@@ -12,29 +12,12 @@ from torch._inductor.lowering import fallbacks, lowerings
 
 from stridefuzz._worker.operator_facts import (
     functional_form_of,
-    is_written,
+    parameter_of,
     registered_names,
     traits_of,
 )
 from stridefuzz.operators import operator_named
 
-TYPES = {
-    "Tensor": "tensor",
-    "List[Tensor]": "tensors",
-    "int": "integer",
-    "SymInt": "integer",
-    "List[int]": "integers",
-    "List[SymInt]": "integers",
-    "float": "real",
-    "List[float]": "reals",
-    "bool": "boolean",
-    "number": "scalar",
-    "List[number]": "scalars",
-    "ScalarType": "dtype",
-    "MemoryFormat": "memory_format",
-    "Device": "device",
-    "str": "string",
-}
 DENSE_KERNELS = (
     "CPU",
     "CompositeImplicitAutograd",
@@ -64,20 +47,6 @@ SPARSE = (
     *("ccol_", "col_", "crow_", "row_indices"),
 )
 WITH_RULES = {*decomposition_table, *select_decomp_table(), *(lowerings.keys() - fallbacks)}
-
-
-def parameter_of(argument: Any) -> dict[str, Any]:
-    is_optional = isinstance(argument.real_type, torch.OptionalType)
-    kind = argument.real_type.getElementType() if is_optional else argument.real_type
-    return {
-        "name": argument.name,
-        "type": TYPES.get(str(kind), "other"),
-        "length": argument.N or 0,
-        "is_optional": is_optional,
-        "has_default": argument.has_default_value(),
-        "is_keyword": argument.kwarg_only,
-        "is_written": is_written(argument),
-    }
 
 
 def has_kernel(op: Any, key: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Iterator, Sequence
 
 import torch
@@ -45,6 +45,7 @@ class Pipeline:
     has_values: bool = True
     shows_rules: bool = False
     is_compiler: bool = False
+    unjudged: set[str] = field(default_factory=set, compare=False)  # Its source adds to this.
 
 
 def eager_under(mode: Interposer) -> Pipeline:
@@ -62,7 +63,7 @@ def definitions(modules: Sequence[str], program: Function | None = None) -> dict
 
 
 @functools.lru_cache(maxsize=None)
-def load_once(modules: Sequence[str], **traits: bool) -> Pipeline:
+def load_once(modules: Sequence[str], **traits: Any) -> Pipeline:
     names = definitions(modules)
     rules = functools.lru_cache(maxsize=None)(names.get("has_rule", Pipeline.has_rule))
     names["has_rule"] = rules
@@ -90,7 +91,7 @@ def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
-def load(program: Function, modules: list[str], **traits: bool) -> Pipeline:
+def load(program: Function, modules: list[str], **traits: Any) -> Pipeline:
     if traits["exposes_nodes"]:
         return load_once(tuple(modules), **traits)
     # A repro starts with no compiled code, and a cached fake result can differ from a computed one.
@@ -98,7 +99,8 @@ def load(program: Function, modules: list[str], **traits: bool) -> Pipeline:
     insist_on_compiling()
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
         FakeTensorMode.cache_clear()
-    return Pipeline(definitions(modules, program)["run"], Pipeline.has_rule, **traits)
+    names = definitions(modules, program)
+    return Pipeline(names["run"], Pipeline.has_rule, unjudged=names.get("unjudged", set()), **traits)
 
 
 def first_objection(question: str, modules: list[str]) -> str:

@@ -108,7 +108,7 @@ def moved_alike(results: list[Any], calm: list[Any], noisy: list[Any]) -> list[A
 
 class Noisy(Interposer):
     def __init__(self, sign: int, random: torch.Generator, inner_epsilon: float = 0) -> None:
-        """With `inner_epsilon`, it runs the inside of an operator, where every call rounds so."""
+        """With `inner_epsilon` every call rounds so, as inside an operator or a coarse backend."""
         super().__init__()
         self.sign, self.random, self.inner_epsilon = sign, random, inner_epsilon
         self.shadows = Shadows(sign)
@@ -227,14 +227,14 @@ def plain_inputs(case: Case, binding: int) -> Sequence[Any]:
     return list(map(plain, inputs)) if case.is_generated else inputs
 
 
-def reference_runs(case: Case, binding: int) -> Iterator[Observation]:
+def reference_runs(case: Case, binding: int, least_noise: float) -> Iterator[Observation]:
     """The exact run, and then the noisy ones, which cost several times as much."""
     for number, (seed, sign) in enumerate(NOISES):
         inputs = plain_inputs(case, binding)
         elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
         if number > 2 and elements > MANY_ELEMENTS:
             return
-        mode = Noisy(sign, torch.Generator().manual_seed(seed))
+        mode = Noisy(sign, torch.Generator().manual_seed(seed), least_noise)
         reseed(inputs)
         yield observe(
             Observation("ours", twin_of=mode.shadows.wide), eager_under(mode), case, inputs

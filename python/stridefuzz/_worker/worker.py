@@ -15,7 +15,7 @@ from typing import Any
 import torch
 import torch._dynamo
 
-from stridefuzz._worker import canary, extensions, gpu, pipeline
+from stridefuzz._worker import canary, custom_operators, extensions, gpu, pipeline, users_patterns
 from stridefuzz._worker.abilities import lost_abilities
 from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
@@ -24,6 +24,7 @@ from stridefuzz._worker.compiler_steps import steps_watched
 from stridefuzz._worker.divergence import divergences
 from stridefuzz._worker.edits import edit_for
 from stridefuzz._worker.environment import has_attribute, has_operator, versions
+from stridefuzz._worker.evaluator import Evaluator
 from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import kernels_built_together
@@ -35,6 +36,7 @@ from stridefuzz._worker.rules import rule_in_tables
 from stridefuzz._worker.speedups import skip_bookkeeping
 from stridefuzz._worker.steps import compare_steps
 
+EVALUATOR = Evaluator()
 INPUT_CLOSED = 99  # An exit code that no library is likely to use.
 
 
@@ -77,6 +79,8 @@ def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
 
 
 def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) -> Any:
+    if "evaluate" in request:
+        return EVALUATOR.run(**request["evaluate"])
     if "confirm" in request:
         return fork_server.run(**request["confirm"])
     if "locate" in request:
@@ -97,6 +101,15 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         return pipeline.first_objection(request["objection"], request["modules"])
     if "patterns" in request:
         return read_patterns(request["patterns"])
+    if "users_patterns" in request:
+        return users_patterns.patterns_of(**request["users_patterns"])
+    if "functions" in request:
+        return users_patterns.functions_in(request["functions"])
+    if "schemas" in request:
+        return custom_operators.schemas_in(request["schemas"])
+    if "examples" in request:
+        path = request["examples"]
+        return custom_operators.examples_in_case(path) if path else custom_operators.registered_examples()
     if "census" in request:
         return census()
     if "reached" in request:

@@ -1,0 +1,26 @@
+"""torch.onnx.export and ONNX Runtime, as an exporter."""
+
+import functools
+import importlib
+from typing import Any
+
+import holes as hole
+import torch
+
+if hole.inquiry:
+
+    def why_unavailable() -> str:
+        if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 6):
+            return "it needs PyTorch 2.6 or later"
+        missing = [x for x in ("onnxscript", "onnxruntime") if not importlib.util.find_spec(x)]
+        return f"it needs: pip install {' '.join(missing)}" if missing else ""
+
+elif hole.in_worker:
+    # Listing its operators anew for each program would be most of an export's time.
+    registry: Any = importlib.import_module("torch.onnx._internal.exporter._registration")
+    if not hasattr(registry.ONNXRegistry.from_torchlib, "cache_info"):
+        registry.ONNXRegistry.from_torchlib = functools.cache(registry.ONNXRegistry.from_torchlib)
+
+
+def exporter(exported: Any) -> Any:
+    return torch.onnx.export(exported, dynamo=True, verbose=False)
