@@ -19,6 +19,13 @@ from torch._decomp import decomposition_table
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+EXPORTERS: dict[str, Any] = {
+    "onnx": lambda x: torch.onnx.export(x, dynamo=True, verbose=False),
+    "aoti": lambda x: torch._inductor.aoti_load_package(
+        torch._inductor.aoti_compile_and_package(x)
+    ),
+}
+
 
 class Decompose(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -34,6 +41,11 @@ def run(source: str, pipeline: str) -> None:
     names: dict[str, Any] = {"torch": torch, "__name__": "__main__"}
     exec(source, names)
     program = names["program"]
+    if pipeline in EXPORTERS:
+        module = type("Module", (torch.nn.Module,), {"forward": lambda _, *xs: program(*xs)})()
+        for inputs in names["make_inputs"]():
+            EXPORTERS[pipeline](torch.export.export(module, inputs))(*inputs)
+        return
     if pipeline not in ("fake", "decomp"):
         torch.compiler.reset()
         program = torch.compile(program, backend=pipeline, dynamic=False)

@@ -53,8 +53,8 @@ def our_rates(folder: Path, pipeline: str, programs: int, *more: object) -> Rate
     return Rates(finding, checking, sorted((first / "programs").iterdir()))
 
 
-def bare_loop(home: Path, pipeline: str, sources: list[Any]) -> tuple[int, float]:
-    python = (BUILD / "interpreter").read_text().strip()
+def bare_loop(home: Path, pipeline: str, sources: list[Any], python: str = "") -> tuple[int, float]:
+    python = python or (BUILD / "interpreter").read_text().strip()
     single = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1", "TMPDIR": str(home)}
     done = subprocess.run(
         [python, str(Path(__file__).with_name("bare_loop.py")), pipeline],

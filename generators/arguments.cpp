@@ -228,6 +228,18 @@ const Parameter* parameter_for(const Arg& arg, size_t position, const Schema& sc
   return found == schema.parameters.end() ? nullptr : &*found;
 }
 
+void add_optional_arguments(Args& args, const Schema& schema, ArgumentDrawer& drawer, Draw& d) {
+  std::set<const Parameter*> given;
+  for (size_t position = 0; position < args.size(); ++position)
+    given.insert(parameter_for(args[position], position, schema));
+  for (const Parameter& parameter : schema.parameters) {
+    if (given.contains(&parameter) || !may_be_drawn(parameter) || parameter.type == Type::device ||
+        !d.flag())
+      continue;
+    args.push_back(Arg::keyword(parameter.name, drawer.draw(parameter)));
+  }
+}
+
 }  // namespace
 
 Args arguments_from(const Schema& schema, Draw& d) {
@@ -258,11 +270,9 @@ Args varied(Args args, const Schema& schema, Draw& d) {
   const Value* first = operands.empty() ? nullptr : d.draft().value_named(operands[0]);
   if (first == nullptr || schema.is_random || !schema.obstacle.empty()) return args;
   ArgumentDrawer drawer(schema, d, *first);
-  std::set<std::string> given;
   for (size_t position = 0; position < args.size(); ++position) {
     const Parameter* parameter = parameter_for(args[position], position, schema);
     if (parameter == nullptr) continue;
-    given.insert(parameter->name);
     Arg& arg = args[position].kind == Arg::Kind::keyword ? args[position].items[0] : args[position];
     const Value* x = arg.kind == Arg::Kind::tensor ? d.draft().value_named(arg.text) : nullptr;
     const bool is_data = x != nullptr && !x->is_given && position > 0 && !parameter->is_written &&
@@ -280,12 +290,16 @@ Args varied(Args args, const Schema& schema, Draw& d) {
       arg = drawer.draw(*parameter);
     }
   }
-  for (const Parameter& parameter : schema.parameters) {
-    if (given.contains(parameter.name) || !may_be_drawn(parameter) ||
-        parameter.type == Type::device || !d.flag())
-      continue;
-    args.push_back(Arg::keyword(parameter.name, drawer.draw(parameter)));
-  }
+  add_optional_arguments(args, schema, drawer, d);
+  return args;
+}
+
+Args with_optional_arguments(Args args, const Schema& schema, Draw& d) {
+  const std::vector<std::string> operands = Call{.args = args}.operands();
+  const Value* first = operands.empty() ? nullptr : d.draft().value_named(operands[0]);
+  if (first == nullptr || schema.is_random || !schema.obstacle.empty()) return args;
+  ArgumentDrawer drawer(schema, d, *first);
+  add_optional_arguments(args, schema, drawer, d);
   return args;
 }
 

@@ -118,7 +118,9 @@ class Speller {
 
  private:
   void vary(Call& call) {
-    if (const Schema* schema = schema_of(call.op)) call.args = varied(call.args, *schema, d_);
+    const Schema* schema = schema_of(call.op);
+    if (schema == nullptr) return;
+    call.args = (schema->is_custom ? varied : with_optional_arguments)(call.args, *schema, d_);
   }
 
   void replace_second_use(Call& call) {
@@ -138,7 +140,7 @@ class Speller {
       if (!holes_.empty()) renames_[x.name] = x.name;
     }
     d_.draft().adopt(call, renames_, [&](Call& renamed) {
-      if (miss == Miss::optional_argument && !d_.chance(25)) vary(renamed);
+      if (miss == Miss::optional_argument) vary(renamed);
       if (miss == Miss::other_operand) replace_second_use(renamed);
     });
     if (!renames_.contains(call.results[0])) throw DeadEnd();
@@ -176,22 +178,19 @@ void write_to_any(Draw& d) {
 }
 
 // A matcher mostly looks at which operators there are, so what it forgets is in their arguments.
-Miss draw_miss(const Program& pattern, Dice& dice) {
+Miss draw_miss(const Program& pattern, NearMiss near_miss, Dice& dice) {
+  if (near_miss == NearMiss::none) return Miss::none;
   std::multiset<std::string> uses;
   for (const Call& call : pattern.calls) {
     for (const std::string& operand : call.operands()) uses.insert(operand);
   }
   const auto is_repeated = [&](const std::string& x) { return uses.count(x) > 1; };
-  Weighted<Miss> misses;
-  for (int i = 1; i <= static_cast<int>(Miss::operand_from_call); ++i) {
-    const auto miss = static_cast<Miss>(i);
-    const int weight = miss == Miss::other_operand
-                           ? (std::ranges::any_of(uses, is_repeated) ? 3 : 0)
-                       : miss == Miss::optional_argument ? 3
-                                                         : 1;
-    misses.emplace_back(miss, weight);
-  }
-  return dice.weighted(misses);
+  const bool repeats = std::ranges::any_of(uses, is_repeated);
+  if (near_miss == NearMiss::likeliest)
+    return repeats ? Miss::other_operand : Miss::optional_argument;
+  const auto miss =
+      static_cast<Miss>(dice.between(1, static_cast<int64_t>(Miss::operand_from_call)));
+  return miss == Miss::other_operand && !repeats ? Miss::optional_argument : miss;
 }
 
 bool spell(const Program& program, const std::map<std::string, Hole>& holes, Miss miss, Draw& d,
@@ -217,13 +216,14 @@ bool spell(const Program& program, const std::map<std::string, Hole>& holes, Mis
 
 }  // namespace
 
-Program program_around(const CompilerPattern& pattern, bool is_near_miss, Choices& choices,
+Program program_around(const CompilerPattern& pattern, NearMiss near_miss, Choices& choices,
                        Evaluator& evaluator, Policy policy, Features* reached) {
   Dice dice(choices);
+  const bool is_near_miss = near_miss == NearMiss::any;
   policy.marks_percent = 0;
   policy.alias_percent = is_near_miss ? policy.alias_percent : 0;
   for (int tries = 1;; ++tries) {
-    const Miss miss = is_near_miss ? draw_miss(pattern.program, dice) : Miss::none;
+    const Miss miss = draw_miss(pattern.program, near_miss, dice);
     // Each try keeps closer to the example.
     const Program start_from = pattern.is_example && is_near_miss
                                    ? varied_example(pattern.program, dice, policy, 80 / tries)

@@ -19,9 +19,12 @@ struct CompilerPattern {
   bool is_example = false;  // Its inputs are only one choice among many that would do.
 };
 
-// A program that spells the pattern, as far as eager accepts any guess at its holes. A near miss
-// differs in one way that a compiler may forget to check.
-Program program_around(const CompilerPattern& pattern, bool is_near_miss, Choices& choices,
+// A near miss differs from a pattern in one way that a compiler may forget to check. The likeliest
+// has two values where the pattern has one twice, or else optional arguments.
+enum class NearMiss : uint8_t { none, likeliest, any };
+
+// A program that spells the pattern, as far as eager accepts any guess at its holes.
+Program program_around(const CompilerPattern& pattern, NearMiss near_miss, Choices& choices,
                        Evaluator& evaluator, Policy policy = {}, Features* reached = nullptr);
 
 }  // namespace stridefuzz

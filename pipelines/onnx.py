@@ -19,7 +19,8 @@ elif hole.in_worker:
     # Listing its operators anew for each program would be most of an export's time.
     registry: Any = importlib.import_module("torch.onnx._internal.exporter._registration")
     if not hasattr(registry.ONNXRegistry.from_torchlib, "cache_info"):
-        registry.ONNXRegistry.from_torchlib = functools.cache(registry.ONNXRegistry.from_torchlib)
+        cached = functools.cache(registry.ONNXRegistry.from_torchlib)
+        registry.ONNXRegistry.from_torchlib = staticmethod(cached)
 
 
 def exporter(exported: Any) -> Any:

@@ -154,7 +154,7 @@ Pipeline aoti() {
 Pipeline onnx() {
   Pipeline pipeline = exporter("onnx", onnx_py);
   pipeline.subject = "torch.onnx.export with ONNX Runtime";
-  pipeline.static_batch = 4;
+  pipeline.cost = Cost::moderate;
   pipeline.profile = onnx_profile;
   return pipeline;
 }
@@ -181,6 +181,7 @@ Pipeline declared() {
       operator_check("declared", declared_py,
                      "it writes to an operand or returns it, and does not declare that", is_custom);
   pipeline.promises_layouts = true;
+  pipeline.built_on = {"fake"};
   return pipeline;
 }
 

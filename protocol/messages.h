@@ -77,6 +77,7 @@ inline void to_json(Json& to, Feature feature) { to = feature.bits; }
 inline void from_json(const Json& from, Feature& feature) { feature.bits = from; }
 
 STRIDEFUZZ_ENUM(Hole, tensor, tensors, index, integer, integers, number, boolean, dtype)
+STRIDEFUZZ_ENUM(NearMiss, none, likeliest, any)
 STRIDEFUZZ_JSON(CompilerPattern, name, program, holes, is_example)
 
 STRIDEFUZZ_JSON(Exempted, why, kind, message)
@@ -99,7 +100,7 @@ struct Order {
   std::vector<Program> parents;             // The first programs are mutants of these.
   std::vector<std::vector<uint8_t>> bytes;  // For each program, in place of the seed.
   std::optional<CompilerPattern> pattern;   // The rest spell this,
-  bool misses_pattern = false;              // or nearly.
+  NearMiss near_miss = NearMiss::none;      // or nearly.
   bool with_features = false;
   bool screens = false;        // It is also to run each program natively.
   bool keeps_journal = false;  // It is to tell of each step before it takes it.
@@ -115,8 +116,8 @@ inline Generated generate_one(const Order& order, size_t number, Evaluator& eval
   if (number < order.parents.size()) {
     made.program = mutate(order.parents[number], choices, evaluator, order.policy, reached);
   } else if (order.pattern) {
-    made.program = program_around(*order.pattern, order.misses_pattern, choices, evaluator,
-                                  order.policy, reached);
+    made.program =
+        program_around(*order.pattern, order.near_miss, choices, evaluator, order.policy, reached);
   } else {
     made.program = generate(choices, evaluator, order.policy, reached);
   }
@@ -124,7 +125,7 @@ inline Generated generate_one(const Order& order, size_t number, Evaluator& eval
 }
 
 STRIDEFUZZ_JSON(Generated, program, native_verdict, features)
-STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, pattern, misses_pattern,
+STRIDEFUZZ_JSON(Order, policy, seed, first, count, parents, bytes, pattern, near_miss,
                 with_features, screens, keeps_journal)
 
 }  // namespace stridefuzz

@@ -119,7 +119,7 @@ case ${1:-} in
     need git:git chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
       slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
     beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers \
-      scikit-build-core playwright pyyaml
+      scikit-build-core playwright pyyaml onnxscript onnxruntime
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy

@@ -74,9 +74,8 @@ class Fuzzer {
   }
 
   void learn_custom_ops(Workers& workers) {
-    custom_ =
-        learn_custom_operators(workers, settings_.named_ops, seeds_.examples, settings_.policy,
-                               settings_.seed, [&] { return !campaign_.is_over(); });
+    custom_ = learn_custom_operators(workers, settings_.named_ops, seeds_.examples,
+                                     settings_.policy, settings_.seed, settings_.time);
     campaign_.note_uncalled(custom_.uncalled);
     guide_.mutate_examples(custom_.examples);
     if (varies_programs())
@@ -122,7 +121,12 @@ class Fuzzer {
     const std::vector<CompilerPattern> own = users_patterns(workers, has_extension);
     for (const size_t others = patterns.size(); !own.empty() && patterns.size() <= 2 * others;)
       std::ranges::copy(own, std::back_inserter(patterns));
-    guide_.aim_at(patterns);
+    // What a backend adds to PyTorch is mostly its fusions, while an exporter translates each
+    // operator.
+    const bool has_backend = std::ranges::any_of(settings_.setup.targets, [](const Target& x) {
+      return x.pipeline->is_users && x.pipeline->is_compiler();
+    });
+    guide_.aim_at(patterns, /*favours_them=*/has_backend);
   }
 
   // How much new code of the compiler the job has reached since it was last asked.
@@ -357,6 +361,26 @@ class Fuzzer {
     return offers;
   }
 
+  // A batch saves a compile's fixed cost, but is compiled again if it fails. Nothing says what that
+  // cost is in a backend or an exporter, so it is measured.
+  bool is_worth_batching(Workers& workers, const Target& target) {
+    constexpr std::chrono::milliseconds kLeastFixedCost{750};
+    // An exporter declines so many programs that most batches would fail.
+    if (!target.pipeline->is_users)
+      return target.pipeline->exporter.empty() || target.pipeline->cost == Cost::expensive;
+    const std::lock_guard lock(batching_mutex_);
+    const auto [entry, is_new] = is_worth_batching_.try_emplace(target.pipeline, true);
+    for (int factor = 2; is_new && entry->second && factor < 4; ++factor) {
+      const Program program = parse_program(fmt::format(
+          "stridefuzz program 1\ninput x: float32[2]\ny = aten.mul.Tensor(x, {})\noutput y\n",
+          factor));
+      const Clock::time_point start = Clock::now();
+      workers.run(program, {target.pipeline});
+      entry->second = Clock::now() - start > kLeastFixedCost;
+    }
+    return entry->second;
+  }
+
   void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
     for (const Assignment& assignment : assignments) {
       if (campaign_.is_over() && has_checked_.load()) return;
@@ -365,7 +389,9 @@ class Fuzzer {
       const std::vector<Offer> offers = without_exclusions(workers, assignment);
       std::vector<Program> programs;
       std::ranges::transform(offers, std::back_inserter(programs), &Offer::program);
-      const auto cleared = clear_together(workers, programs, target);
+      const bool is_batched = is_worth_batching(workers, target);
+      const auto cleared = is_batched ? clear_together(workers, programs, target)
+                                      : std::vector<std::optional<Verdict>>(programs.size());
       for (size_t i = 0; i < programs.size(); ++i) {
         if (cleared[i]) {
           campaign_.tally(programs[i], *cleared[i], target);
@@ -373,7 +399,7 @@ class Fuzzer {
           count_valid(offers[i]);
           note_accepted(workers, programs[i], target);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
-          check_alone(workers, offers[i], target, /*is_rerun=*/programs.size() > 1);
+          check_alone(workers, offers[i], target, /*is_rerun=*/is_batched && programs.size() > 1);
         }
         has_checked_ = true;
       }
@@ -411,6 +437,8 @@ class Fuzzer {
   Seeds seeds_;
   CustomOperators custom_;
   Declines declines_;
+  std::mutex batching_mutex_;
+  std::map<const Pipeline*, bool> is_worth_batching_;
   std::once_flag has_custom_ops_;
   std::once_flag has_read_patterns_;
   std::atomic<uint64_t> next_index_ = first_;

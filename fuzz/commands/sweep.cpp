@@ -53,8 +53,8 @@ class Sweeper {
 
   void learn_custom_ops(Workers& workers) {
     const RunSettings& run = settings_.run;
-    custom_ = learn_custom_operators(workers, run.named_ops, {}, run.policy, run.seed,
-                                     [] { return true; });
+    custom_ =
+        learn_custom_operators(workers, run.named_ops, {}, run.policy, run.seed, std::nullopt);
     campaign_.note_uncalled(custom_.uncalled);
     ops_.insert(ops_.end(), custom_.ops.begin(), custom_.ops.end());
     for (const Program& program : custom_.fatal)

@@ -17,7 +17,7 @@ namespace stridefuzz {
 namespace {
 
 // Each try is of a few dozen calls.
-constexpr int kMostTries = 160;
+constexpr int kMostTries = 100;
 constexpr int kCallsWanted = 6;
 constexpr int kMostDeaths = 12;
 constexpr size_t kDeathsKept = 2;
@@ -69,13 +69,13 @@ Policy policy_for_try(int number, const Support& support) {
 }
 
 void probe(CustomOperators& custom, const std::string& op, Workers& workers, const Support& support,
-           uint64_t seed, const std::function<bool()>& may_go_on) {
+           uint64_t seed, Clock::time_point deadline) {
   WorkerEvaluator evaluator(workers.python());
   std::vector<Program> taken;
   std::vector<Program> fatal;
   int tries = 0;
   for (; tries < kMostTries && std::ssize(taken) < kCallsWanted &&
-         std::ssize(fatal) < kMostDeaths && (tries == 0 || may_go_on());
+         std::ssize(fatal) < kMostDeaths && (tries == 0 || Clock::now() < deadline);
        ++tries) {
     SeededChoices choices(seed ^ digest_of(op), tries);
     try {
@@ -152,7 +152,8 @@ std::vector<CompilerPattern> examples_of(const Json& recorded) {
 
 CustomOperators learn_custom_operators(Workers& workers, const std::vector<std::string>& names,
                                        std::vector<CompilerPattern> examples, const Policy& policy,
-                                       uint64_t seed, const std::function<bool()>& may_go_on) {
+                                       uint64_t seed,
+                                       std::optional<std::chrono::milliseconds> time) {
   std::vector<std::string> own;
   std::ranges::copy_if(names, std::back_inserter(own), names_custom_op);
   if (own.empty()) return {};
@@ -170,7 +171,8 @@ CustomOperators learn_custom_operators(Workers& workers, const std::vector<std::
                !why.empty()) {
       custom.uncalled[op] = why;
     } else {
-      probe(custom, op, workers, policy.support, seed, may_go_on);
+      probe(custom, op, workers, policy.support, seed,
+            time ? Clock::now() + *time / 3 / std::ssize(custom.ops) : Clock::time_point::max());
     }
     if (custom.uncalled.contains(op)) custom.undrawn.insert(op);
   }

@@ -23,10 +23,12 @@ bool names_custom_op(const std::string& name);
 // Each custom call among those that _worker/custom_operators.py has recorded, as a program.
 std::vector<CompilerPattern> examples_of(const Json& recorded);
 
-// Tries calls until eager takes some, for each operator that has no example. Only one job may do
-// this, before the others generate. Throws UsageError for a name that stands for no operator.
+// Tries calls until eager takes some, for each operator that has no example. That takes at most a
+// third of the campaign's `time`. Only one job may do this, before the others generate. Throws
+// UsageError for a name that stands for no operator.
 CustomOperators learn_custom_operators(Workers& workers, const std::vector<std::string>& names,
                                        std::vector<CompilerPattern> examples, const Policy& policy,
-                                       uint64_t seed, const std::function<bool()>& may_go_on);
+                                       uint64_t seed,
+                                       std::optional<std::chrono::milliseconds> time);
 
 }  // namespace stridefuzz

@@ -139,26 +139,31 @@ Order Guide::from_parents(const Policy& policy) const {
   return order;
 }
 
-void Guide::aim_at(std::vector<CompilerPattern> patterns) {
+void Guide::aim_at(std::vector<CompilerPattern> patterns, bool favours_them) {
+  favours_patterns_ = favours_them;
+  pattern_count_ = count_ / kPatternPeriod;
   SeededChoices choices(~seed_, UINT64_MAX - 1);
   for (const int64_t index : Dice(choices).permutation(std::ssize(patterns)))
     patterns_.push_back(std::move(patterns[index]));
 }
 
-Order Guide::around_pattern(const Policy& policy) const {
-  const uint64_t number = count_ / kPatternPeriod;
+Order Guide::around_pattern(const Policy& policy) {
+  const uint64_t number = pattern_count_++;
   SeededChoices choices(~seed_, count_);
   Order order = sized(policy, 1, 1, 1);
   order.pattern = patterns_[number % patterns_.size()];
-  // First each is spelled as it is.
-  order.misses_pattern = number >= patterns_.size() && Dice(choices).chance(75);
+  const uint64_t round = number / patterns_.size();
+  const bool is_exact = round == 0 || (!order.pattern->is_example && Dice(choices).chance(20));
+  order.near_miss = is_exact         ? NearMiss::none
+                    : round % 3 == 1 ? NearMiss::likeliest
+                                     : NearMiss::any;
   return order;
 }
 
 Order Guide::around_example(const Policy& policy) {
   Order order = sized(policy, 1, 1, 1);
   order.pattern = examples_[example_count_ % examples_.size()];
-  order.misses_pattern = example_count_++ >= examples_.size();
+  order.near_miss = example_count_++ < examples_.size() ? NearMiss::none : NearMiss::any;
   for (const Input& input : order.pattern->program.inputs) {
     const Binding& binding = order.pattern->program.bindings[0];
     order.policy.max_elements = std::max(
@@ -168,7 +173,8 @@ Order Guide::around_example(const Policy& policy) {
 }
 
 Theme Guide::next_theme() const {
-  if (count_ % kPatternPeriod == 2 && !patterns_.empty()) return Theme::pattern;
+  const bool is_extra_turn = favours_patterns_ && count_ % kPatternPeriod == 0 && count_ % 4 != 0;
+  if ((count_ % kPatternPeriod == 2 || is_extra_turn) && !patterns_.empty()) return Theme::pattern;
   if (count_ % kPatternPeriod != 1 || themes_.empty()) return Theme::plain;
   return themes_[count_ / kPatternPeriod % themes_.size()];
 }

@@ -32,8 +32,8 @@ class Guide {
   // The same: what earlier runs have reached, and the texts of the programs that did.
   void inherit(const Features& features, const std::vector<std::string>& corpus);
 
-  // The same: one in three is to spell one of these, or nearly.
-  void aim_at(std::vector<CompilerPattern> patterns);
+  // The same: one in three is to spell one of these, or nearly; or more than half.
+  void aim_at(std::vector<CompilerPattern> patterns, bool favours_them);
 
   // The same, for calls of custom operators. If there is nothing else to call, all programs are.
   void mutate_examples(std::vector<CompilerPattern> examples) { examples_ = std::move(examples); }
@@ -62,7 +62,7 @@ class Guide {
   Order next_order(const Policy& policy);
   Theme next_theme() const;
   Order themed(Theme theme, const Policy& policy);
-  Order around_pattern(const Policy& policy) const;
+  Order around_pattern(const Policy& policy);
   Order around_example(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
@@ -81,6 +81,8 @@ class Guide {
   std::deque<Program> corpus_;
   std::vector<Program> parents_;
   std::vector<CompilerPattern> patterns_;
+  uint64_t pattern_count_ = 0;
+  bool favours_patterns_ = false;
   std::vector<CompilerPattern> examples_;
   uint64_t example_count_ = 0;
 };

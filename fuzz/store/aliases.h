@@ -22,10 +22,10 @@ std::string stored_id(const std::string& id, const IsStored& is_stored) {
   return id;
 }
 
-// Release f0a9018 did not name the pass, and named every overload.
+// Release f0a9018 did not name the pass, and named every overload and need.
 inline Cause as_first_released(Cause cause) {
   cause.pass.reset();
-  cause.names_overload = true;
+  cause.names_overload = cause.names_needs = true;
   return cause;
 }
 

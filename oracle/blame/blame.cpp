@@ -213,7 +213,8 @@ std::vector<Target> earlier_targets(const FailedRun& seen) {
 // Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
 // uses only parts, so there the bug must be of the same kind.
 bool may_explain(const Hit& hit, const FailedRun& seen) {
-  if (!hit.target.pipeline->has_values && hit.cause.kind != Kind::error) return true;
+  const bool traces = !seen.target.pipeline->checks_eager;
+  if (traces && !hit.target.pipeline->has_values && hit.cause.kind != Kind::error) return true;
   return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
     const bool is_after_layout =
         hit.cause.kind == Kind::stride && hit.cause.op && mismatch.kind == Kind::error;

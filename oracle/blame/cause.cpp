@@ -45,7 +45,8 @@ std::string id_of(const Cause& cause) {
   const std::string& type = cause.signature.error_type;
   add_if(cause.kind == Kind::error && !type.empty() && type != "RuntimeError", type);
   add_if(cause.in_meta_kernel, "meta");
-  for (const NeedInfo& x : need_table()) add_if(cause.needs.contains(x.need), x.name);
+  for (const NeedInfo& x : need_table())
+    add_if(cause.needs.contains(x.need) && cause.names_needs, x.name);
   if (step == StepKind::pass || step == StepKind::scheduler) id += "-" + as_word(cause.pass->name);
   // An id is to be short, so it has the last part of each name.
   for (const std::string& option : cause.options)

@@ -96,6 +96,7 @@ struct Cause {
   std::optional<CompilerStep> pass;  // Without it, the bug is gone.
   std::string variant;  // What its operands are like, if a known cause has the id without that.
   bool names_overload = true;  // A backend mostly treats an operator's overloads in one place.
+  bool names_needs = true;     // A user's fake kernel is one function, whatever it is wrong for.
   bool on_cuda = false;        // Its rules and kernels are others than the CPU's.
 
   bool is_in_rule() const { return std::holds_alternative<std::monostate>(context); }

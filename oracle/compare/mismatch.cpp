@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <regex>
 
 namespace stridefuzz {
 namespace {
@@ -42,11 +43,11 @@ bool changes_saved_tensor(const Error& error) {
 
 // Nor this one. It returns the operator, as in "aten.heaviside".
 std::optional<std::string> without_derivative(const Error& error) {
-  const std::string_view before = "derivative for aten::";
-  const size_t start = error.message.find(before);
-  const size_t end = error.message.find(" is not implemented", start);
-  if (end == std::string::npos) return std::nullopt;
-  return "aten." + error.message.substr(start + before.size(), end - start - before.size());
+  static const std::regex kWordings(
+      R"(derivative for aten::(\w+) is not|through (\w+\.\w+)\.\w+ but no autograd formula)");
+  std::smatch found;
+  if (!std::regex_search(error.message, found, kWordings)) return std::nullopt;
+  return found[1].matched ? "aten." + found.str(1) : found.str(2);
 }
 
 template <typename Shown>

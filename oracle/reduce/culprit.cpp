@@ -134,6 +134,8 @@ Cause settled_cause(const Hit& minimised) {
   cause.needs = needs_of(minimised);
   for (const auto& option : of_pytorch(options_needed_by(minimised)))
     cause.options.insert(option.first);
+  cause.names_needs =
+      !cause.op || minimised.target.pipeline->has_values || !is_custom({.op = *cause.op});
   if (cause.op) return cause;
   cause.op = likeliest_culprit(minimised);
   if (!cause.op) return cause;

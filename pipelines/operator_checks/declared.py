@@ -15,5 +15,7 @@ def private_copy(x: Any) -> Any:
 
 def checked(op: Any, given: Any) -> Any:
     undeclared = {x.name for x in op._schema.arguments if x.alias_info is None}
-    copies = tree_map_only(torch.Tensor, private_copy, {x: given[x] for x in given.keys() & undeclared})
+    copies = tree_map_only(
+        torch.Tensor, private_copy, {x: given[x] for x in given.keys() & undeclared}
+    )
     return op(**{**given, **copies})

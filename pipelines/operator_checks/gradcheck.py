@@ -52,7 +52,9 @@ class Differenced(torch.autograd.Function):
         with torch.enable_grad():
             ctx.results = call(*ctx.leaves)
         results = [y.detach().clone() for y in ctx.results]
-        ctx.mark_non_differentiable(*(y for y, z in zip(results, ctx.results) if not z.requires_grad))
+        ctx.mark_non_differentiable(
+            *(y for y, z in zip(results, ctx.results) if not z.requires_grad)
+        )
         return tuple(results)
 
     @staticmethod

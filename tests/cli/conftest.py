@@ -52,6 +52,10 @@ def reasons_in(summary):
     return {entry["reason"] for entry in summary["not_compared"]}
 
 
+def kinds_in(summary, reason):
+    return {x["kind"] for x in summary["not_compared"] if x["reason"] == reason}
+
+
 def campaign(out, *args, **expected):
     """Runs one job on the CPU, and returns summary.json."""
     jobs = [] if "--jobs" in args else ["--jobs", 1]

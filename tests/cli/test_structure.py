@@ -34,7 +34,7 @@ def test_includes_go_one_way():
 
 def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
     refusal = stridefuzz("run", "--pipeline", "?", "--out", tmp_path).stderr
-    names = re.findall(r"\w+", refusal.partition("there are")[2])[:-2]
+    names = re.findall(r"\w+", refusal.partition("there are")[2])[:-4]
     assert "inductor" in names
     texts = [
         (path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")

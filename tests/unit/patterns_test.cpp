@@ -12,7 +12,8 @@ std::vector<Program> programs_around(const CompilerPattern& pattern, bool is_nea
   std::vector<Program> programs;
   for (uint64_t index = 0; index < 100; ++index) {
     SeededChoices choices(1, index);
-    programs.push_back(program_around(pattern, is_near_miss, choices, libtorch()));
+    programs.push_back(program_around(pattern, is_near_miss ? NearMiss::any : NearMiss::none,
+                                      choices, libtorch()));
     EXPECT_FALSE(validate(programs.back())) << programs.back();
   }
   return programs;

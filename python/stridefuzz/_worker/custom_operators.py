@@ -32,10 +32,12 @@ def words_in(constants: Any) -> Iterator[str]:
 
 
 def strings_of(op: Any) -> list[str]:
-    """Those that its function has, if that is in Python. A string argument is compared with some."""
+    """Those in its function, if that is in Python. A string argument is compared with some."""
     definitions = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {})
     function = getattr(definitions.get(op.name()), "_init_fn", None)
-    return sorted(set(words_in(function.__code__.co_consts))) if inspect.isfunction(function) else []
+    return (
+        sorted(set(words_in(function.__code__.co_consts))) if inspect.isfunction(function) else []
+    )
 
 
 def schema_of(op: Any) -> dict[str, Any]:
@@ -116,7 +118,9 @@ def examples_from(action: Function, *args: Any, **kwargs: Any) -> list[dict[str,
 
 def examples_in_case(path: str) -> list[dict[str, Any]]:
     names = load_file(path)
-    return [x for inputs in names["make_inputs"]() for x in examples_from(names["program"], *inputs)]
+    return [
+        x for inputs in names["make_inputs"]() for x in examples_from(names["program"], *inputs)
+    ]
 
 
 def registered_examples() -> dict[str, Any]:

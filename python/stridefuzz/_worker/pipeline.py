@@ -100,7 +100,9 @@ def load(program: Function, modules: list[str], **traits: Any) -> Pipeline:
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
         FakeTensorMode.cache_clear()
     names = definitions(modules, program)
-    return Pipeline(names["run"], Pipeline.has_rule, unjudged=names.get("unjudged", set()), **traits)
+    return Pipeline(
+        names["run"], Pipeline.has_rule, unjudged=names.get("unjudged", set()), **traits
+    )
 
 
 def first_objection(question: str, modules: list[str]) -> str:

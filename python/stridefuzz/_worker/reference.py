@@ -56,6 +56,7 @@ class Call:
         self.written = [i for i, x in enumerate(self.tensors) if id(x) in written]
         # A user's kernel may read any tensor as float32, and say nothing.
         self.is_wide = op.namespace in ("aten", "prims")
+        self.storages_before: dict[int, Tensor] = {}  # Those that a user's kernel has changed.
 
     def make(self) -> Any:
         """The real call. A user's kernel may also write to an operand, and say nothing."""
@@ -65,6 +66,7 @@ class Call:
         result = self.op(*args, **kwargs)
         changed = {i for i, x in watched if not whole_storage(x, torch.uint8).equal(before[i])}
         self.written = sorted({*self.written, *changed})
+        self.storages_before = {i: before[i] for i in changed}
         return result
 
     def outputs(self, result: Any, tensors: Sequence[Tensor]) -> list[Any]:
@@ -146,6 +148,8 @@ class Noisy(Interposer):
             if self.sign:
                 values = with_undefined_casts_moved(op, twins, values)
                 values = [with_signed_nans(x, self.sign) if can_shadow(x) else x for x in values]
+        for index, before_call in call.storages_before.items():
+            self.shadows.take_changes(call.tensors[index], before_call)
         unwritten = {
             x.untyped_storage()._cdata for x in call.tensors if can_shadow(x) and not call.written
         }

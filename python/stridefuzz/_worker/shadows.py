@@ -77,6 +77,13 @@ class Shadows:
         """The tensor's twin, which has the same layout."""
         return laid_out_like(x, self.of(x).numbers, widened(x.dtype)) if can_shadow(x) else x
 
+    def take_changes(self, x: Tensor, bytes_before: Tensor) -> None:
+        """Wherever a call has written in its storage, also outside the tensor."""
+        shadow = self.of(x)
+        now = whole_storage(x, shadow.dtype)
+        changed = now != whole_storage(bytes_before, shadow.dtype)
+        shadow.numbers.copy_(torch.where(changed, now.to(shadow.numbers.dtype), shadow.numbers))
+
     def store(self, x: Tensor, values: Tensor, is_exact: bool) -> None:
         twin = self.wide(x)
         if values.shape == x.shape:

@@ -109,7 +109,11 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         return custom_operators.schemas_in(request["schemas"])
     if "examples" in request:
         path = request["examples"]
-        return custom_operators.examples_in_case(path) if path else custom_operators.registered_examples()
+        return (
+            custom_operators.examples_in_case(path)
+            if path
+            else custom_operators.registered_examples()
+        )
     if "census" in request:
         return census()
     if "reached" in request:
