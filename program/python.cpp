@@ -149,8 +149,11 @@ std::string conversions_of(const Input& input, const std::string& indent, bool l
 }
 
 // What the definitions need besides torch.
-std::string preamble_of(const Program& program) {
+std::string preamble_of(const Program& program, const Spellings& spellings) {
   std::string imports;
+  if (std::ranges::any_of(spellings,
+                          [](const auto& x) { return x.second.find("= F.") != std::string::npos; }))
+    imports += "import torch.nn.functional as F\n";
   if (std::ranges::any_of(program.inputs, &Input::wrapper))
     imports += "import copy\nfrom torch.testing._internal.two_tensor import TwoTensor\n";
   const std::vector<Region> regions = regions_of(program);
@@ -244,8 +247,12 @@ std::string python_op(const std::string& op) {
 }
 
 std::string to_python(const Program& program, std::string_view device) {
-  std::string text = preamble_of(program) + define_program(program, device) + "\n\n" +
-                     define_make_inputs(program, device);
+  return to_python(program, device, {});
+}
+
+std::string to_python(const Program& program, std::string_view device, const Spellings& spellings) {
+  std::string text = preamble_of(program, spellings) + define_program(program, device, spellings) +
+                     "\n\n" + define_make_inputs(program, device);
   return program.has_backward() ? text + "\n\n" + define_make_tangents(program) : text;
 }
 

@@ -11,8 +11,13 @@ namespace stridefuzz {
 // there is a backward, make_tangents(). Workers run this very text, and repros hold it.
 std::string to_python(const Program& program, std::string_view device = "cpu");
 
+// By the index of a call: the statement that stands for it.
+using Spellings = std::map<size_t, std::string>;
+std::string to_python(const Program& program, std::string_view device, const Spellings& spellings);
+
 // program(), after the classes that it needs.
-std::string define_program(const Program& program, std::string_view device);
+std::string define_program(const Program& program, std::string_view device,
+                           const Spellings& spellings = {});
 
 // For a program with regions, else nothing: recorded_program(), which does the same in eager, and
 // tells its first argument of each region. python/stridefuzz/_worker/regions.py says why.

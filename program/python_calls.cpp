@@ -44,8 +44,12 @@ std::string marked(const Marks& marks, const std::string& lines, std::string_vie
 
 class FunctionWriter {
  public:
-  FunctionWriter(const Program& program, std::string_view device, bool is_recorded)
-      : program_(program), device_(device), is_recorded_(is_recorded) {
+  FunctionWriter(const Program& program, std::string_view device, bool is_recorded,
+                 Spellings spellings = {})
+      : program_(program),
+        device_(device),
+        is_recorded_(is_recorded),
+        spellings_(std::move(spellings)) {
     for (const Region& region : regions_of(program)) regions_.emplace(region.begin(), region);
   }
 
@@ -72,7 +76,9 @@ class FunctionWriter {
       const Call& call = program_.calls[index];
       const auto found = regions_.find(index);
       if (found == regions_.end()) {
-        text += python_statement(call, device_);
+        text += spellings_.contains(index)
+                    ? marked(call.marks, spellings_.at(index) + "\n", device_)
+                    : python_statement(call, device_);
         continue;
       }
       const Region& region = found->second;
@@ -192,6 +198,7 @@ class FunctionWriter {
   const Program& program_;
   const std::string_view device_;
   const bool is_recorded_;
+  const Spellings spellings_;
   std::map<size_t, Region> regions_;  // By where they begin.
   std::string classes_;
 };
@@ -205,8 +212,9 @@ std::string python_statement(const Call& call, std::string_view device) {
       device);
 }
 
-std::string define_program(const Program& program, std::string_view device) {
-  return FunctionWriter(program, device, /*is_recorded=*/false).write();
+std::string define_program(const Program& program, std::string_view device,
+                           const Spellings& spellings) {
+  return FunctionWriter(program, device, /*is_recorded=*/false, spellings).write();
 }
 
 std::string define_recorded_program(const Program& program, std::string_view device) {

@@ -4,6 +4,7 @@
 
 #include <future>
 
+#include "fuzz/campaign/base.h"
 #include "fuzz/campaign/conclusion.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/gpus.h"
@@ -139,6 +140,11 @@ void Campaign::introduce(Workers& workers) {
     if (census.empty()) progress_.say("--coverage counts no lines here: that needs Python 3.12");
     code_.expect(std::move(census));
   }
+  if (Workers* base = workers.base()) {
+    progress_.say(fmt::format("Reporting only what the base, PyTorch {} in {}, does not show",
+                              base->environment(Target::eager()).torch_version,
+                              base->setup().python));
+  }
   for (const auto& [label, why] : workers.lacks().targets) {
     progress_.say(fmt::format("Skipping {}: {}", label, why));
   }
@@ -146,6 +152,8 @@ void Campaign::introduce(Workers& workers) {
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
   Verdict verdict = stridefuzz::judge(workers, program, target);
+  if (const auto why = compare_with_base(workers, verdict, program, target))
+    ledger_.set_aside("program-declined-here", &program, *why);
   if (!target.is_eager() || !verdict.may_suit_others()) tally(program, verdict, target);
   if (verdict.is_compared() && !target.is_eager()) ledger_.reach(program, verdict.eager);
   return verdict;
@@ -240,7 +248,8 @@ Campaign::Triaged Campaign::look_behind(Workers& workers, const Hit& hit, const 
   const auto rest =
       exclusions.empty() ? std::nullopt : without(workers, hit.program, exclusions, target);
   if (!rest) return {};
-  const Verdict verdict = stridefuzz::judge(workers, *rest, target);
+  Verdict verdict = stridefuzz::judge(workers, *rest, target);
+  compare_with_base(workers, verdict, *rest, target);
   Triaged triaged = triage(workers, verdict);
   if (!verdict.hits.empty()) triaged.add(look_behind(workers, verdict.hits[0], target));
   return triaged;

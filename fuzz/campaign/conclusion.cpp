@@ -72,6 +72,10 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
       reasons.push_back(fmt::format("no call of {} was compared", op.name));
   }
   add_cases(reasons, summary);
+  for (const auto& [id, entry] :
+       settings.setup.base ? summary.unconfirmed : decltype(summary.unconfirmed)())
+    reasons.push_back(fmt::format("{} may be new: {}", entry.program,
+                                  entry.reason.substr(0, entry.reason.find('\n'))));
   reasons.insert(reasons.end(), summary.inconclusive.begin(), summary.inconclusive.end());
   if (reasons.empty() &&
       (summary.valid == 0 || std::ranges::none_of(summary.pipelines, [](const auto& x) {

@@ -7,7 +7,10 @@
 
 #include "fuzz/os/files.h"
 #include "fuzz/store/finding_files.h"
+#include "oracle/repro/public_forms.h"
 #include "oracle/witness/witness.h"
+#include "pipelines/arbiters.h"
+#include "program/operators.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -44,6 +47,54 @@ std::filesystem::path draft_repro(const std::filesystem::path& folder, const Fin
   if (!finding.operands_file.empty())
     write_file(path.parent_path() / kOperandsFileName, operands_of(finding));
   return path;
+}
+
+ScriptForm in_public_api(Workers& workers, const Finding& finding) {
+  ScriptForm form = finding.form;
+  form.is_public = true;
+  const Program& program = finding.program;
+  const bool is_slow =
+      finding.cause.kind == Kind::hang || finding.evidence.signature.is_out_of_memory;
+  for (size_t call = 0; call < program.calls.size() && finding.case_source.empty(); ++call) {
+    if (is_delimiter(program.calls[call]) || is_custom(program.calls[call])) continue;
+    const std::vector<std::string> statements = public_forms_of(program, call);
+    // A model's own code is no concern of this.
+    const auto alike = is_long(program) || (is_slow && finding.target.is_eager())
+                           ? std::nullopt
+                           : workers.python().first_alike(program, form.public_calls, call,
+                                                          statements, finding.target.is_eager());
+    if (alike) form.public_calls[call] = statements[*alike];
+    form.is_public = form.is_public && alike;
+  }
+  return form;
+}
+
+// The most ordinary first. The last is the program as it ran.
+std::vector<ScriptForm> forms_for(Workers& workers, const Finding& finding) {
+  if (finding.target.pipeline->is_in_engine()) return {finding.form};
+  std::vector<ScriptForm> forms{in_public_api(workers, finding)};
+  if (!forms[0].public_calls.empty()) forms.push_back(finding.form);
+  if (finding.evidence.kind != Kind::value || finding.evidence.tolerance == 0 ||
+      !finding.case_source.empty() || finding.target.pipeline->tolerance > 0)
+    return forms;
+  std::vector<ScriptForm> all;
+  for (const ScriptForm& form : forms) {
+    all.emplace_back(form).has_default_tolerances = true;
+    all.push_back(form);
+  }
+  return all;
+}
+
+// Gives the finding the first form in which `fails` says that its script does, or else the last.
+bool fails_in_some_form(Workers& workers, Finding& finding, const std::filesystem::path& folder,
+                        const std::function<bool(const std::filesystem::path&)>& fails) {
+  for (const ScriptForm& form : forms_for(workers, finding)) {
+    finding.form = form;
+    if (!fails(draft_repro(folder, finding, workers))) continue;
+    if (!finding.target.pipeline->is_in_engine()) finding.form.log = workers.python().repro_log();
+    return true;
+  }
+  return false;
 }
 
 struct Effort {
@@ -87,9 +138,12 @@ void narrow_stage(Workers& workers, Finding& finding) {
 }  // namespace
 
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
+  const auto fails = [&](const std::filesystem::path& x) {
+    return workers.confirms(x, finding.target);
+  };
+  FailureRate rate{fails_in_some_form(workers, finding, folder, fails) ? 1 : 0, 1};
   const std::filesystem::path repro = draft_repro(folder, finding, workers);
   const Effort effort = effort_for(finding);
-  FailureRate rate{workers.confirms(repro, finding.target) ? 1 : 0, 1};
   if (rate.failures == 1 && fails_steadily(workers, finding, effort.warm_runs)) return true;
   for (; rate.tries < (rate.failures > 0 ? effort.tries : effort.first_tries); ++rate.tries) {
     rate.failures += workers.confirms(repro, finding.target) ? 1 : 0;
@@ -110,14 +164,32 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
 }
 
 void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
-  const auto holds = [&](const Witness& witness) {
+  const auto holds = [&](Witness& witness) {
     if (!workers.python().why_lacking(witness.target).empty()) return false;
     Finding witnessed = finding;
     witnessed.witness = witness;
-    const auto repro = draft_repro(folder, witnessed.as_witnessed(), workers);
-    return workers.python().run_repro(repro, witness.target, /*generates_code=*/false) == true;
+    Finding shown = witnessed.as_witnessed();
+    const bool fails =
+        fails_in_some_form(workers, shown, folder, [&](const std::filesystem::path& x) {
+          return workers.python().run_repro(
+                     x, witness.target, /*generates_code=*/witness.evidence.kind == Kind::value) ==
+                 true;
+        });
+    witness.form = shown.form;
+    return fails;
   };
+  finding.is_eagers_fault = finding.target.is_eager() || finding.target.pipeline->checks_eager;
+  if (std::optional<Witness> in_eager = arbitrate(workers, finding); in_eager && holds(*in_eager)) {
+    finding.witness = in_eager;
+    if (!std::exchange(finding.is_eagers_fault, true))
+      finding.title += fmt::format("; the fault is eager's, since {}", in_eager->words);
+    finding.stage = in_eager->target.pipeline->stage;
+    finding.rule.reset();
+    return;
+  }
   finding.witness = find_witness(workers, finding, holds);
+  if (std::optional<Witness> usual = by_default_compile(workers, finding, holds))
+    finding.witness = usual;
   if (finding.target.pipeline->is_compiler() && finding.case_source.empty()) {
     finding.first_backend =
         first_failing_backend(workers, finding.program, finding.target, finding.cause.kind)
@@ -131,7 +203,8 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
   }
 }
 
-Files files_of(const Finding& finding, const Setup& setup, const Environment& environment) {
+Files files_of(const Finding& finding, const Setup& setup, const Environment& environment,
+               const IssueContext& context) {
   Files files{
       {"repro" + std::string(repro_extension(finding)), repro_text(finding, setup, environment)}};
   if (const auto on_gpu = write_cuda_repro(finding, environment)) files["repro_cuda.py"] = *on_gpu;
@@ -140,11 +213,18 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
     files["program.sfz"] = program_text(finding.program, finding.id, finding.target, environment);
   if (const std::optional<Witness>& witness = finding.witness) {
     files["witness.py"] = write_repro(finding.as_witnessed(), environment);
-    files["witness.sfz"] = program_text(witness->program, finding.id, witness->target, environment);
+    if (!is_arbiter(witness->target))
+      files["witness.sfz"] =
+          program_text(witness->program, finding.id, witness->target, environment);
   }
   if (!finding.target.pipeline->is_in_engine())
-    files["issue.md"] = write_issue(finding, environment);
+    files["issue.md"] = write_issue(finding, environment, context);
   return files;
+}
+
+std::string regression_test_for(Workers& workers, Finding finding) {
+  finding.form = in_public_api(workers, finding);
+  return write_regression_test(finding, workers.environment(finding.target));
 }
 
 }  // namespace stridefuzz

@@ -25,6 +25,7 @@ class Ledger {
   void save(bool is_finished = false);
   void write_reports();
   const Contents& inherited() const { return folder_.inherited(); }
+  const RunSettings& settings() const { return settings_; }
   bool guesses_causes() const { return settings_.guesses_causes; }
   std::filesystem::path folder() const { return folder_.path(); }
   const std::filesystem::path& within() const { return folder_.within(); }

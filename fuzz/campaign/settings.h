@@ -10,6 +10,7 @@
 #include "fuzz/store/known.h"
 #include "fuzz/workers/setup.h"
 #include "generators/policy.h"
+#include "oracle/blame/cause.h"
 
 namespace stridefuzz {
 
@@ -34,6 +35,11 @@ struct RunSettings {
   std::filesystem::path out;
   KnownFindings known;
   std::vector<std::filesystem::path> corpus;  // Case files and programs to mutate.
+  std::filesystem::path changed;              // A diff of PyTorch, to aim at.
+  // For `verify`: a program to check first and to mutate, and its cause, which counts also where
+  // the base shows it.
+  std::optional<Program> first_program;
+  std::optional<Cause> verified;
   bool reports_coverage = false;
   bool keep_programs = false;
   std::vector<std::vector<uint8_t>> byte_files;  // libFuzzer's inputs, in place of the seed.

@@ -1,6 +1,9 @@
 #include "fuzz/campaign/triage.h"
 
+#include "fuzz/campaign/base.h"
 #include "fuzz/campaign/guilty_pass.h"
+#include "fuzz/campaign/layout_laws.h"
+#include "fuzz/campaign/natural.h"
 #include "fuzz/os/process.h"
 #include "oracle/reduce/minimise.h"
 #include "oracle/witness/witness.h"
@@ -14,13 +17,26 @@ constexpr std::chrono::seconds kTimeForBlame{90};
 constexpr std::chrono::seconds kTimeForPolish{20};
 constexpr const char* kOutOfTime = "time ran out before it was minimised";
 
+// One that the base does not show is not to drift to a program on which it does.
+std::function<bool(const Hit&)> stays_new(Workers& workers, const Hit& hit) {
+  const bool is_new = workers.base() != nullptr && !hit.in_base && !base_shows(workers, hit);
+  return [&workers, is_new](const Hit& other) { return !is_new || !base_shows(workers, other); };
+}
+
+// It is counted, unless `verify` may be about it.
+bool is_passed_over(Ledger& ledger, const Hit& hit, const Cause& cause, bool is_settled) {
+  if (!hit.in_base || may_be_verified(ledger.settings(), cause, is_settled)) return false;
+  ledger.count_exempted({Exemption::in_base, id_of(cause)}, hit.target, hit.program);
+  return true;
+}
+
 // Nothing if the deadline came first.
 std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth,
                              Clock::time_point deadline) {
   const auto enough =
       std::min(deadline, Clock::now() + (depth == Depth::full ? kTimeForPolish : kTimeForBlame));
   Hit result = minimise(
-      workers, hit, [&] { return Clock::now() < enough; }, depth);
+      workers, hit, [&] { return Clock::now() < enough; }, depth, stays_new(workers, hit));
   // A worker's death cost the time that it took, and is not to be lost for the lack of it.
   if (!result.is_minimal && Clock::now() >= deadline && !is_fatal(hit.cause.kind))
     return std::nullopt;
@@ -38,6 +54,12 @@ std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
     const Program* program = finding.case_source.empty() ? &finding.program : nullptr;
     return ledger.set_aside(finding.id, program, "its repro did not fail in a fresh process");
   }
+  IssueContext context;
+  if (Workers* base = workers.base();
+      base != nullptr && minimised != nullptr && !minimised->in_base) {
+    const std::string release = base->environment(Target::eager()).torch_version;
+    if (release != environment.torch_version) context.passes_in = release;
+  }
   try {
     if (minimised != nullptr) {
       finding.condition = condition_of(workers, *minimised);
@@ -46,11 +68,14 @@ std::string confirm_claimed(Workers& workers, Ledger& ledger, Finding finding,
                                                 : operand_condition_of(workers, *minimised);
     }
     look_for_harm(workers, finding, ledger.folder());
+    finding.laws = infer_laws(workers, finding);
+    context.collect_env =
+        finding.target.pipeline->is_in_engine() ? "" : workers.python().collect_env();
   } catch (const Stopped&) {
     // It is a finding already, and is reported with what is known.
   }
   ledger.report(record_of(finding, environment.device),
-                files_of(finding, workers.setup(), environment));
+                files_of(finding, workers.setup(), environment, context));
   // A kernel that mistakes the layout of its out= tensor may have written beyond it.
   if (finding.target.pipeline->checks_eager) workers.python().forget();
   return finding.id;
@@ -85,8 +110,9 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
   std::string id = ledger.id_for(cause);
   if (!is_beside && !ledger.claim(cause)) return id;
   rough.avoids = ledger.conditions_below(rough);
-  const std::optional<Hit> smallest = minimised(workers, rough, Depth::full, deadline);
+  std::optional<Hit> smallest = minimised(workers, rough, Depth::full, deadline);
   if (!smallest) return ledger.set_aside(id, &rough.program, kOutOfTime);
+  smallest = with_natural_values(workers, *smallest, stays_new(workers, *smallest));
   std::optional<Finding> finding = make_finding(*smallest);
   if (!finding)
     return ledger.set_aside(id, &smallest->program, "it does not show in the program's results");
@@ -108,6 +134,8 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
 }  // namespace
 
 std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time_point deadline) {
+  if (is_passed_over(ledger, hit, hit.in_base.value_or(hit.cause), /*is_settled=*/false))
+    return id_of(hit.cause);
   if (const std::optional<std::string> known = ledger.recognise(hit)) return *known;
   if (ledger.lists_apart(hit)) return id_of(hit.cause);
   if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
@@ -116,6 +144,7 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
   const std::optional<Hit> rough = minimised(workers, hit, Depth::structure, deadline);
   if (!rough) return ledger.set_aside(ledger.id_for(hit.cause), &hit.program, kOutOfTime);
   const Cause cause = settled_cause(*rough);
+  if (!hit.cause.op && is_passed_over(ledger, hit, cause, /*is_settled=*/true)) return id_of(cause);
   // The owner of a case is to hear of an operator that is in it.
   if (!hit.cause.op && cause.op && !ledger.guesses_causes() &&
       std::ranges::count(hit.program.calls, *cause.op, &Call::op) == 0) {
@@ -125,6 +154,7 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
   }
   std::optional<Hit> deeper = behind(workers, *rough, hit.program);
   if (deeper) deeper->minimising = rough->minimising;
+  if (deeper && hit.in_base) deeper->in_base = deeper->cause;
   std::string id = deeper ? triage(workers, ledger, *deeper, deadline)
                           : finish(workers, ledger, *rough, deadline);
   ledger.remember(pattern_of(hit, *rough), id);

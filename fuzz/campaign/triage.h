@@ -15,13 +15,18 @@ std::string triage(Workers& workers, Ledger& ledger, Finding finding);
 
 // What makes a minimised finding one that a maintainer can trust. Drafts go to `folder`.
 
-// Whether its repro fails in a fresh process. If it does only at times, the finding is marked.
+// Whether its repro fails in a fresh process. If it does only at times, the finding is marked. The
+// repro gets the most ordinary form in which it does.
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder);
 
-// Fills in its witness, the first backend that fails, and the stage and rule that this tells.
+// Fills in who is wrong, its witness, the first backend that fails, and the stage and rule that
+// this tells.
 void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::path& folder);
 
 // Its repro, programs, witness and bug report.
-Files files_of(const Finding& finding, const Setup& setup, const Environment& environment);
+Files files_of(const Finding& finding, const Setup& setup, const Environment& environment,
+               const IssueContext& context);
+
+std::string regression_test_for(Workers& workers, Finding finding);
 
 }  // namespace stridefuzz

@@ -268,6 +268,7 @@ void CaseChecker::rank_by_harm(const std::set<std::string>& ids, const Outcome& 
     if (written.shows_harm()) harmful_.insert(id);
     campaign_.ledger().amend(id, [&](Record::Details& what) {
       what.severity = written.shows_harm() ? written.finding->severity() : Severity::metadata;
+      if (written.shows_harm()) what.reach = std::min(what.reach.value(), written.finding->reach());
     });
   }
 }

@@ -142,6 +142,8 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
       .stage = target.pipeline->stage,
       .case_use = use_,
       .origin = has_one_call ? file_.recordings[0].calls.at(0).origin : evidence.origin};
+  finding.form.is_public = true;                                      // It is the user's own code,
+  finding.form.compiles_by_default = target.pipeline->is_compiler();  // which gets no dynamic=True.
   finding.title = title_of(finding, name_ + " as written");
   return finding;
 }

@@ -27,11 +27,11 @@ std::optional<std::string> between_quotes(const std::string& value) {
 
 bool names_a_path(const std::string& name, const std::string& value) {
   // An interpreter may also be a command, and an import a module.
-  if (name == "python" || name == "import") {
+  if (name == "python" || name == "base" || name == "import" || name == "patch") {
     return value.find('/') != std::string::npos || value.ends_with(".py") || value.ends_with(".so");
   }
   return name == "out" || name == "known" || name == "corpus" || name == "bytes" ||
-         name == "profile";
+         name == "profile" || name == "changed";
 }
 
 // Cron starts a command in the home folder, so paths go from the file.

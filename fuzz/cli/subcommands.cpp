@@ -21,6 +21,7 @@ constexpr uint64_t kMaxJobs = 1024;
 constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
 constexpr uint64_t kMostShards = 1000;  // Slurm's default for MaxArraySize.
 constexpr std::chrono::minutes kTimeoutForModels{3};
+constexpr std::chrono::milliseconds kTimeToVerify{45'000};
 
 Words read_ops(const Arguments& given) {
   Words ops;
@@ -109,8 +110,19 @@ RunSettings read_campaign(const Arguments& given, const std::string& command, Se
   return settings;
 }
 
+void read_base(const Arguments& given, Setup& setup) {
+  if (!given.has("patch") && !given.has("base")) return;
+  for (const char* name : {"patch", "base"}) {
+    if (given.has(name) && given.text(name).empty()) given.refuse(name, "a name or a path");
+  }
+  setup.patch = given.text("patch");
+  setup.base = given.text("base", setup.python);
+}
+
 RunSettings read_run(const Arguments& given, const std::string& command) {
   RunSettings settings = read_campaign(given, "run", read_setup_for_ops(given));
+  read_base(given, settings.setup);
+  settings.changed = given.text("changed");
   settings.time = given.duration("time");
   settings.programs = given.number("programs", 1, UINT64_MAX);
   settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
@@ -236,6 +248,23 @@ int bisect_with(const Arguments& given) {
   return bisect({{setup, paths}, given.paths("python")});
 }
 
+int verify_with(const Arguments& given) {
+  VerifySettings settings;
+  settings.path = read_paths(given, 1, "verify needs one finding, repro or program")[0];
+  RunSettings& run = settings.run;
+  run = read_campaign(given, "verify", read_setup(given));
+  read_base(given, run.setup);
+  if (!run.setup.base)
+    throw UsageError("verify needs a fix: --patch MODULE, or --python EXE with --base EXE");
+  run.continues = false;
+  run.time = given.duration("time").value_or(kTimeToVerify);
+  run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
+  run.jobs = given.has("jobs") ? read_jobs(given, run.setup) : 1;
+  run.out = read_out(given, "verify");
+  keep_to_profile(run.policy, run.setup);
+  return verify(settings);
+}
+
 int trace_with(const Arguments& given) {
   const Program program = read_program(read_paths(given, 1, "trace needs one program file")[0]);
   std::cout << EngineClient(read_setup(given)).describe(program);
@@ -261,8 +290,12 @@ const std::vector<Subcommand>& subcommands() {
   static const Option kTrust{
       "trust-merged", nullptr,
       "also run the Python repros that a merge has brought from other folders"};
+  static const Options kSides{
+      {"patch", "MODULE", "a change to PyTorch, loaded as --import does, but not on the base"},
+      {"base", "EXE",
+       "report only what this interpreter does not show (default with --patch: --python)"}};
   // clang-format off
-  static const Options kRun = setup_options() + Options{
+  static const Options kRun = setup_options() + kSides + Options{
       {"config", "FILE", "a campaign file with options; the command line overrides it"},
       {"out", "DIR", "the campaign's folder (required); a run goes on from what is there"},
       {"time", "TIME", "stop after this long (default: 60s, unless --programs is given)"},
@@ -279,7 +312,8 @@ const std::vector<Subcommand>& subcommands() {
        Option::Takes::several},
       {"corpus", "PATH", "also mutate this case file, file of small functions, program or folder of programs",
        Option::Takes::one_each_time},
-      {"keep-programs", nullptr, "also write every generated program to DIR/programs"}};
+      {"changed", "FILE", "aim at the operators and patterns whose code this diff of PyTorch touches"},
+    {"keep-programs", nullptr, "also write every generated program to DIR/programs"}};
   static const std::vector<Subcommand> kAll{
       {"run", "fuzz, and write one small repro for each cause", R"( [OPTIONS] --out DIR
 
@@ -381,7 +415,20 @@ and the first that is fixed. Exits 1 if the latest is bad.
   stridefuzz bisect night/findings/roll-stride --python 2.4/bin/python --python 2.8/bin/python
 )", setup_options("those that it names, or else all") + Options{kTrust}, bisect_with, true},
 
-      {"trace", "print a program's native graph after each pass", R"( [OPTIONS] FILE
+      {"verify", "tell whether a fix is whole", R"( [OPTIONS] PATH --out DIR
+
+Replays one finding with a fix, and fuzzes round it. Exits 0, with a regression test, only if its cause
+is gone everywhere and nothing fails that passes on the base. Otherwise it gives a least counterexample.
+
+  stridefuzz verify night/findings/roll-stride --patch my_fix.py --out verified
+  stridefuzz verify night/findings/roll-stride --python fixed/bin/python --base main/bin/python --out verified
+)", setup_options("the finding's, fake and decomp") + kSides + Options{
+      {"out", "DIR", "the folder for the counterexample or the test (required)"},
+      {"time", "TIME", "fuzz for this long (default: 45s)"},
+      {"seed", "N", "the same seed gives the same programs (default: 0)"},
+      {"jobs", "N", "workers (default: 1)"}}, verify_with, true},
+
+    {"trace", "print a program's native graph after each pass", R"( [OPTIONS] FILE
 
 Prints a program's native graph after each pass, with symbolic sizes and strides.
 

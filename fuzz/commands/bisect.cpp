@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <iostream>
 #include <regex>
 
 #include "fuzz/campaign/replay.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
 
 namespace stridefuzz {
 namespace {
@@ -62,6 +64,18 @@ std::string change_at(const Release& release, const Release* before) {
                      has_gap ? "; those between could not tell" : "");
 }
 
+// For a finding's folder, whose bug report asks for it.
+void note_in_issue(const ReplayEntry& entry, const std::string& release) {
+  const std::filesystem::path issue = entry.repro.parent_path() / "issue.md";
+  if (entry.repro.empty() || !std::filesystem::is_regular_file(issue)) return;
+  std::ifstream file(issue, std::ios::binary);
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  const size_t begin = text.rfind(std::string(kIssueFirstRelease) + "not known.");
+  if (begin == std::string::npos) return;
+  write_file(issue, text.replace(begin, text.find('.', begin) - begin,
+                                 std::string(kIssueFirstRelease) + release));
+}
+
 }  // namespace
 
 int bisect(const BisectSettings& settings) {
@@ -93,6 +107,7 @@ int bisect(const BisectSettings& settings) {
                            : has_been_bad    ? "bad again"
                                              : "first bad";
       std::cout << fmt::format("{}: {}\n", change, change_at(release, last));
+      if (!release.is_good() && !has_been_bad) note_in_issue(entries[0], change_at(release, last));
     }
     has_been_bad = has_been_bad || release.is_bad();
     last = &release;

@@ -48,12 +48,18 @@ struct BisectSettings {
   std::vector<std::string> pythons;
 };
 
+struct VerifySettings {
+  RunSettings run;
+  std::filesystem::path path;
+};
+
 int run(const RunSettings& settings);
 int sweep(const SweepSettings& settings);
 int check(const CheckSettings& settings);
 int watch(WatchSettings settings);
 int replay(const ReplaySettings& settings);
 int bisect(const BisectSettings& settings);
+int verify(VerifySettings settings);
 int submit(const SubmitSettings& settings);
 int merge(const MergeSettings& settings);
 int report(const ReportSettings& settings);

@@ -7,13 +7,16 @@
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/search/changes.h"
 #include "fuzz/search/custom_operators.h"
 #include "fuzz/search/draw_options.h"
 #include "fuzz/search/guide.h"
 #include "fuzz/search/schedule.h"
 #include "fuzz/search/seeds.h"
+#include "generators/op_table.h"
 #include "oracle/blame/judge.h"
 #include "program/digest.h"
+#include "program/regions.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -35,6 +38,7 @@ class Fuzzer {
         schedule_(settings.setup.targets, settings.guided, settings.time.has_value()) {}
 
   int run() {
+    if (!settings_.changed.empty()) changes_ = read_changes(settings_.changed);
     seeds_ = read_seeds(settings_.corpus, settings_.setup);
     guide_.start_from(seeds_.parents);
     const Contents& inherited = campaign_.ledger().inherited();
@@ -48,7 +52,10 @@ class Fuzzer {
       const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
       policy.native_only = is_blind;
       note_code(workers);
-      std::call_once(has_read_patterns_, [&] { read_patterns(workers); });
+      std::call_once(has_read_patterns_, [&] {
+        read_patterns(workers, policy);
+        if (settings_.first_program) check_first(workers, *settings_.first_program);
+      });
       // However short the time, something is checked.
       while ((is_blind ? check_next_batch(workers, policy) : check_next(workers, policy)) &&
              !campaign_.is_over()) {
@@ -109,12 +116,57 @@ class Fuzzer {
     return patterns;
   }
 
-  void read_patterns(Workers& workers) {
+  // Returns those of the patterns that the diff touches, or else all.
+  std::vector<CompilerPattern> aim_at_changes(Workers& workers, const Policy& policy,
+                                              std::vector<CompilerPattern> patterns) {
+    Dependents touched = dependents_of(*changes_, workers.python());
+    std::erase_if(touched.ops, [&](const std::string& op) {
+      return !allows(policy, op_named(op)) ||
+             (!policy.ops.empty() && std::ranges::count(policy.ops, op) == 0);
+    });
+    const auto is_untouched = [&](const CompilerPattern& x) {
+      return !touched.patterns.contains(x.name);
+    };
+    if (!std::ranges::all_of(patterns, is_untouched)) std::erase_if(patterns, is_untouched);
+    guide_.favour({touched.ops.begin(), touched.ops.end()},
+                  touched.unmet.empty() && touched.patterns.empty());
+    std::set<std::string> names = touched.patterns;
+    for (const std::string& op : touched.ops) names.insert(short_name(op));
+    campaign_.progress().say(
+        names.empty() ? "The diff touches no one operator or pattern, so all are fuzzed"
+                      : fmt::format("Aiming at what the diff touches: {}", fmt::join(names, ", ")));
+    for (const auto& [file, function] : names.empty() ? std::set<CodePlace>() : touched.unmet)
+      campaign_.progress().say(
+          fmt::format("No one operator or pattern depends on {} {}", file, function));
+    return patterns;
+  }
+
+  // In every pipeline, whatever its turn.
+  void check_first(Workers& workers, const Program& program) {
+    campaign_.count(program);
+    bool is_compared = false;
+    for (const Target& target : settings_.setup.targets) {
+      if (!takes_constructs_of(program, target)) continue;
+      const Verdict verdict = campaign_.judge(workers, program, target);
+      is_compared = is_compared || verdict.is_compared();
+      campaign_.triage(workers, verdict);
+    }
+    if (is_compared) return campaign_.count_valid(program);
+    campaign_.ledger().update([](Summary& summary) {
+      summary.inconclusive.emplace_back("the finding's own program was not compared");
+    });
+  }
+
+  void read_patterns(Workers& workers, const Policy& policy) {
     const bool aims = varies_programs() && settings_.named_ops.empty();
     std::vector<CompilerPattern> patterns;
-    if (runs_inductor(workers) && (aims || settings_.reports_coverage))
+    if (runs_inductor(workers) &&
+        ((aims && !settings_.first_program) || settings_.reports_coverage))
       patterns = inductors_patterns(workers);
     if (!aims) patterns.clear();
+    if (changes_) patterns = aim_at_changes(workers, policy, patterns);
+    if (const auto& first = settings_.first_program; first && !has_regions(*first))
+      patterns.push_back({.name = "the finding", .program = *first, .is_example = true});
     const bool has_extension = aims && settings_.setup.has_extension();
     if (has_extension) std::ranges::move(usual_fusions(), std::back_inserter(patterns));
     // The user's own get at least half of the turns.
@@ -434,6 +486,7 @@ class Fuzzer {
   const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
+  std::optional<Changes> changes_;
   Seeds seeds_;
   CustomOperators custom_;
   Declines declines_;

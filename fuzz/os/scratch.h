@@ -19,6 +19,7 @@ class Scratch {
 
   // Each device has a cache of its own, since the mock GPU's timings and kernels are no real one's.
   Variables variables(const std::string& device) const;
+  std::filesystem::path file(const char* name) const { return folder_ / name; }
   // Removes all but the cache, and that too if it has grown large. No worker may be running.
   void trim() const noexcept;
 

@@ -1,4 +1,6 @@
 #include "fuzz/report/display.h"
+#include "fuzz/report/law_groups.h"
+#include "fuzz/report/report.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -102,6 +104,61 @@ void print_kinds(const Summary& summary, Exemption why, std::string_view heading
     std::cout << fmt::format("  {}: {}\n", pipeline, fmt::join(some, ", "));
 }
 
+std::vector<std::string> row_of(const Record& record) {
+  const Record::Details& what = record.what;
+  std::string name = record.id;
+  if (record.change != FindingStatus::is_new) name += fmt::format(" ({})", name_of(record.change));
+  if (what.simulated) name += " (simulated)";
+  if (what.flaky)
+    name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
+  return {name,
+          name_of(what.severity),
+          what.reach ? name_of(*what.reach) : "",
+          what.target() ? what.target()->label() : what.pipeline,
+          what.phase,
+          std::to_string(what.ops),
+          std::to_string(record.hits),
+          clipped(what.expected),
+          clipped(what.actual)};
+}
+
+// A long list leads with what hurts ordinary code, and leaves the rest to the report in `folder`.
+void print_told(const Summary& summary, const std::filesystem::path& folder) {
+  constexpr size_t kMostUnfolded = 20;
+  constexpr size_t kLeastShown = 8;
+  std::vector<Record> told = summary.findings;
+  std::erase_if(told, [&](const Record& x) { return !is_told(x, summary.round); });
+  const bool folds = told.size() > kMostUnfolded && !folder.empty();
+  std::vector<std::vector<std::string>> rows{{"finding", "severity", "reach", "pipeline", "phase",
+                                              "calls", "hits", "eager", "pipeline gives"}};
+  std::vector<Record> folded;
+  for (const Record& record : told) {
+    if (!folds || leads(record.what) || (rows.size() <= kLeastShown && !record.what.law_note)) {
+      rows.push_back(row_of(record));
+    } else {
+      folded.push_back(record);
+    }
+  }
+  print_table(rows);
+  for (const Record& record : folds ? std::vector<Record>() : told) {
+    if (record.what.law_note)
+      std::cout << fmt::format("  {}: {}\n", record.id, *record.what.law_note);
+  }
+  if (!folds) return;
+  std::vector<std::vector<std::string>> groups{{"wrong strides", "by law"}};
+  size_t others = folded.size();
+  for (const LawGroup& group : law_groups(folded)) {
+    groups.push_back({std::to_string(group.records.size()), group.title});
+    others -= group.records.size();
+  }
+  print_table(groups);
+  if (groups.size() > 1)
+    std::cout << "One bug report for each of these: " << (folder / "groups").string() << '\n';
+  if (others > 0)
+    std::cout << fmt::format(
+        "\nThe report has {} more, which are fixed or need less ordinary code\n", others);
+}
+
 // The largest of the files that were entered.
 void print_code(const CodeReport& code) {
   constexpr size_t kRows = 15;
@@ -157,23 +214,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
   print_kinds(summary, Exemption::pytorchs_own,
               "PyTorch's own causes, for which --pipeline with that name gives repros:");
   print_table(rows_of(summary.matrix, /*only_mismatches=*/true));
-  std::vector<std::vector<std::string>> rows{
-      {"finding", "severity", "pipeline", "phase", "calls", "hits", "eager", "pipeline gives"}};
-  for (const Record& record : summary.findings) {
-    if (!is_told(record, summary.round)) continue;
-    const Record::Details& what = record.what;
-    std::string name = record.id;
-    if (record.change != FindingStatus::is_new)
-      name += fmt::format(" ({})", name_of(record.change));
-    if (what.simulated) name += " (simulated)";
-    if (what.flaky)
-      name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
-    rows.push_back({name, name_of(what.severity),
-                    what.target() ? what.target()->label() : what.pipeline, what.phase,
-                    std::to_string(what.ops), std::to_string(record.hits), clipped(what.expected),
-                    clipped(what.actual)});
-  }
-  print_table(rows);
+  print_told(summary, has_report ? folder : "");
   for (const Record& record : summary.findings) {
     if (!is_told(record, summary.round) || !(record.what.source || record.what.workaround))
       continue;

@@ -1,6 +1,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "fuzz/os/build_info.h"
+#include "fuzz/report/law_groups.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/encoding.h"
@@ -28,11 +29,22 @@ Json findings_of(const Contents& all) {
     const Record::Details& what = record.what;
     const Files& files = all.files.at(record.id);
     Json& entry = findings.emplace_back(summary_entry(record, all.last_round()));
+    entry["leads"] = leads(what);
     entry["repro_source"] = source_at(what.repro, files);
     entry["witness_source"] =
         what.witness == what.repro ? nullptr : source_at(what.witness.value_or(""), files);
   }
   return findings;
+}
+
+Json groups_of(const Contents& all) {
+  Json groups = Json::array();
+  for (const LawGroup& group : law_groups(all.listed(all.last_round()))) {
+    std::vector<std::string> ids;
+    std::ranges::transform(group.records, std::back_inserter(ids), &Record::id);
+    groups.push_back({{"title", group.title}, {"path", group.path}, {"ids", ids}});
+  }
+  return groups;
 }
 
 Json runs_of(const Contents& all) {
@@ -79,7 +91,7 @@ Json timeline_of(const Contents& all) {
 }  // namespace
 
 std::string to_html(const Contents& all, const std::string& name) {
-  Reach reach = all.reach();
+  OperatorReach reach = all.reach();
   for (const std::string& op : table_op_names()) reach.try_emplace(op);
   std::string facts = dump({{"name", name},
                             {"version", kVersion},
@@ -87,6 +99,7 @@ std::string to_html(const Contents& all, const std::string& name) {
                             {"counts", all.counts_in(all.last_round())},
                             {"runs", runs_of(all)},
                             {"findings", findings_of(all)},
+                            {"groups", groups_of(all)},
                             {"layouts", kLayoutClassNames},
                             {"reach", reach},
                             {"timeline", timeline_of(all)}});

@@ -11,17 +11,6 @@ namespace {
 // A job's page takes only so much, and the HTML report has the rest.
 constexpr size_t kMostRows = 100;
 
-// A backslash makes any ASCII punctuation plain text.
-std::string as_markdown_text(std::string_view text) {
-  constexpr std::string_view kMarkup = "\\`*_[]<>|~&$@#:!";
-  std::string plain;
-  for (const char c : text) {
-    if (kMarkup.find(c) != std::string_view::npos) plain += '\\';
-    plain += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
-  }
-  return plain;
-}
-
 std::string section(std::string_view heading, const std::vector<Record>& records) {
   if (records.empty()) return "";
   std::string text = fmt::format(
@@ -42,6 +31,16 @@ std::string section(std::string_view heading, const std::vector<Record>& records
 }
 
 }  // namespace
+
+std::string as_markdown_text(std::string_view text) {
+  constexpr std::string_view kMarkup = "\\`*_[]<>|~&$@#:!";
+  std::string plain;
+  for (const char c : text) {
+    if (kMarkup.find(c) != std::string_view::npos) plain += '\\';
+    plain += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  }
+  return plain;
+}
 
 std::string to_markdown(const Contents& all) {
   const int64_t round = all.last_round();

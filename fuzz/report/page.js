@@ -93,11 +93,18 @@ function sourcePart(heading, path, source) {
 
 const origin = (x) => x && `${x.file}:${x.line}${x.module ? `, in module ${x.module}` : ""}`;
 
+const REACHES = {
+  eager: "Plain eager code", default: "The public API under default torch.compile",
+  option: "Code that sets an option of torch.compile", other_backend: "Users of another backend or tracer",
+  internal: "No ordinary code was shown to",
+};
+
 function findingBody(f) {
   const witness = f.witness === f.repro ? "The repro itself" : f.witness ? null : "None was found";
   const rows = [
     ["History", history(f)], ["Retest", f.remark], ["Note", f.note], ["Link", f.link && link(f.link)],
     ["eager", f.expected], [f.pipeline, f.actual], ["Fails when", f.condition],
+    ["Who gets hurt", REACHES[f.reach]], ["At fault", f.eager_at_fault && "Eager"], ["Layout", f.law_note],
     ["Called at", origin(f.source)], ["Avoided if you", f.workaround],
     ["Stage", f.stage], ["Rule", place(f.rule)], ["Raised at", place(f.raised_at)],
     ["Gone without", f.pass],
@@ -121,16 +128,35 @@ function findingRow(f) {
   const status = wasFixedEarlier(f) ? "fixed earlier" : f.status;
   const row = html("details", {class: "finding", id: `finding-${f.id}`}, html("summary", {},
     html("span", {class: `status ${wasFixedEarlier(f) ? "known" : f.status}`}, status),
-    html("span", {}, f.severity + (f.flaky ? ", flaky" : "")),
+    html("span", {}, [f.severity, f.reach, f.flaky && "flaky"].filter(Boolean).join(", ")),
     html("code", {}, f.id), html("span", {}, f.title)));
   row.addEventListener("toggle", () => row.append(findingBody(f)), {once: true});
   const words = [f.id, f.title, f.op, f.expected, f.actual, f.condition, f.stage, place(f.rule),
-                 origin(f.source), f.note, f.link].join(" ").toLowerCase();
+                 origin(f.source), f.note, f.link, f.law_note].join(" ").toLowerCase();
   return {f, row, status, words};
+}
+
+// A long list leads with what hurts ordinary code. Wrong strides fold by law, and the rest as one.
+function folded(rows) {
+  const MOST_UNFOLDED = 20;
+  const folds = [];
+  const fold = (heading, members, ...more) => members.length && folds.push({members,
+    node: html("details", {class: "fold"}, html("summary", {}, html("b", {}, number(members.length)), ` ${heading}`),
+               ...more, ...members.map((x) => x.row))});
+  if (rows.length <= MOST_UNFOLDED) return {leading: rows, folds};
+  const rest = new Set(rows.filter((x) => !x.f.leads));
+  for (const group of facts.groups) {
+    const ids = new Set(group.ids);
+    fold(`wrong strides. ${group.title}`, [...rest].filter((x) => ids.has(x.f.id) && rest.delete(x)),
+         html("p", {}, "One bug report for all: ", html("code", {}, group.path)));
+  }
+  fold("more, which are fixed or need less ordinary code", [...rest]);
+  return {leading: rows.filter((x) => x.f.leads), folds};
 }
 
 function showFindings() {
   const rows = facts.findings.map(findingRow);
+  const {leading, folds} = folded(rows);
   const menus = ["severity", "pipeline", "kind"];
   let standing = "";
   const buttons = ["new", "regressed", "fixed", "known"].map((status) => {
@@ -150,6 +176,11 @@ function showFindings() {
                      ["", status].includes(standing) &&
                      menus.every((name) => ["", f[name]].includes($(`#${name}`).value)));
     }
+    const isNarrowed = rows.some((x) => x.row.hidden);
+    for (const {members, node} of folds) {
+      node.hidden = members.every((x) => x.row.hidden);
+      node.open = isNarrowed;
+    }
     for (const button of buttons) button.setAttribute("aria-pressed", button.value === standing);
     $("#shown").value = `${number(rows.filter((x) => !x.row.hidden).length)} of ${number(rows.length)}`;
   }
@@ -158,13 +189,14 @@ function showFindings() {
     $(`#${name}`).append(...[...values].map((value) => html("option", {}, value)));
   }
   $("#standings").append(...buttons);
-  $("#list").append(...rows.map((x) => x.row));
+  $("#list").append(...leading.map((x) => x.row), ...folds.map((x) => x.node));
   $("#findings .filters").oninput = filter;
   filter();
 
   const openLinked = () => {
     const linked = rows.find((x) => `#${x.row.id}` === location.hash)?.row;
     if (!linked) return;
+    Object.assign(linked.closest(".fold") ?? {}, {open: true, hidden: false});
     Object.assign(linked, {open: true, hidden: false}).scrollIntoView();
   };
   addEventListener("hashchange", openLinked);

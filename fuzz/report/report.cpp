@@ -4,6 +4,7 @@
 
 #include "fuzz/os/files.h"
 #include "fuzz/report/junit.h"
+#include "fuzz/report/law_groups.h"
 
 namespace stridefuzz {
 namespace {
@@ -43,6 +44,10 @@ std::array<fs::path, 3> write_reports(const Contents& all, const ReportSettings&
   write_file(html, to_html(all, fs::canonical(settings.folder).filename()));
   write_file(junit, junit_of(all));
   write_file(markdown, to_markdown(all));
+  // A folder that is only read from stays as it is.
+  for (const LawGroup& group :
+       settings.html.empty() ? law_groups(all.listed(all.last_round())) : std::vector<LawGroup>())
+    write_file(settings.folder / group.path, umbrella_issue(group, all));
   return {html, junit, markdown};
 }
 

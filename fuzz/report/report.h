@@ -15,10 +15,19 @@ struct ReportSettings {
   std::filesystem::path markdown;
 };
 
+// Whether a list leads with it. Wrong strides that only raise are many, and are shown by their
+// laws.
+inline bool leads(const Record::Details& what) {
+  return hurts_ordinary_code(what) && (!what.law_note || what.severity == Severity::wrong_values);
+}
+
+// A backslash makes any ASCII punctuation plain text.
+std::string as_markdown_text(std::string_view text);
+
 std::string to_html(const Contents& all, const std::string& name);
 std::string to_markdown(const Contents& all);
 
-// Writes all three forms, and returns their paths. Throws EnvironmentError.
+// Writes all three forms and the umbrella issues, and returns their paths. Throws EnvironmentError.
 std::array<std::filesystem::path, 3> write_reports(const Contents& all,
                                                    const ReportSettings& settings);
 

@@ -172,6 +172,20 @@ Order Guide::around_example(const Policy& policy) {
   return order;
 }
 
+void Guide::favour(const std::vector<std::string>& ops, bool mostly) {
+  favoured_ = shuffled(ops, seed_);
+  period_of_others_ = mostly ? 4 : 2;
+}
+
+Order Guide::favoured(const Policy& policy) {
+  Order order = sized(policy, 1, 3, 2);
+  order.policy.ops = favoured_;
+  order.policy.first_op = favoured_[favoured_count_ % favoured_.size()];
+  if (favoured_count_++ / favoured_.size() % 3 == 2)
+    order.policy = with_theme(Theme::arguments, order.policy);
+  return order;
+}
+
 Theme Guide::next_theme() const {
   const bool is_extra_turn = favours_patterns_ && count_ % kPatternPeriod == 0 && count_ % 4 != 0;
   if ((count_ % kPatternPeriod == 2 || is_extra_turn) && !patterns_.empty()) return Theme::pattern;
@@ -209,8 +223,13 @@ std::optional<Guide::Next> Guide::next(Workers& workers, const Policy& policy, u
   if (count_ >= limit) return std::nullopt;
   if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
   const bool is_example = !examples_.empty() && (aims_.empty() || count_ % 2 == 0);
-  const Theme theme = is_example ? Theme::pattern : next_theme();
-  Order order = is_example ? around_example(policy) : themed(theme, policy);
+  const bool is_favoured =
+      !favoured_.empty() && count_ % period_of_others_ != period_of_others_ - 1;
+  // An expensive pipeline prefers these as it does a pattern.
+  const Theme theme = is_example || is_favoured ? Theme::pattern : next_theme();
+  Order order = is_example    ? around_example(policy)
+                : is_favoured ? favoured(policy)
+                              : themed(theme, policy);
   // In Python, a candidate costs as much as a check.
   if (!custom_family().ops.empty()) order.count = 1;
   const Generated best = std::ranges::max(workers.generate(order), {}, [&](const Generated& x) {

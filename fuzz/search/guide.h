@@ -38,6 +38,9 @@ class Guide {
   // The same, for calls of custom operators. If there is nothing else to call, all programs are.
   void mutate_examples(std::vector<CompilerPattern> examples) { examples_ = std::move(examples); }
 
+  // The same: three programs in four, or else every other, are to be short ones of these.
+  void favour(const std::vector<std::string>& ops, bool mostly);
+
   // The same: one in three is to have the one of these whose turn it is.
   void take_turns(std::vector<Theme> themes) { themes_ = std::move(themes); }
 
@@ -64,6 +67,7 @@ class Guide {
   Order themed(Theme theme, const Policy& policy);
   Order around_pattern(const Policy& policy);
   Order around_example(const Policy& policy);
+  Order favoured(const Policy& policy);
   Order open(const Policy& policy) const;
   Order from_parents(const Policy& policy) const;
 
@@ -85,6 +89,9 @@ class Guide {
   bool favours_patterns_ = false;
   std::vector<CompilerPattern> examples_;
   uint64_t example_count_ = 0;
+  std::vector<std::string> favoured_;
+  uint64_t period_of_others_ = 1;
+  uint64_t favoured_count_ = 0;
 };
 
 }  // namespace stridefuzz

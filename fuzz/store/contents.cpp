@@ -52,8 +52,8 @@ uint64_t Contents::programs_from(uint64_t seed) const {
   return programs;
 }
 
-Reach Contents::reach() const {
-  Reach reach;
+OperatorReach Contents::reach() const {
+  OperatorReach reach;
   for (const auto& [key, count] : tallies) {
     const auto& [origin, subject, measure] = key;
     const auto* layout = std::ranges::find(kLayoutClassNames, measure);

@@ -86,7 +86,7 @@ using Tallies = std::map<std::tuple<std::string, std::string, std::string>, uint
 inline constexpr const char* kHits = "hits";
 
 // By operator, how many operands of each layout class it was checked on.
-using Reach = std::map<std::string, std::array<uint64_t, kLayoutClassNames.size()>>;
+using OperatorReach = std::map<std::string, std::array<uint64_t, kLayoutClassNames.size()>>;
 
 // What a store holds, or what is to be added to one.
 struct Contents {
@@ -103,7 +103,7 @@ struct Contents {
   int64_t next_round() const;
   Counts counts_in(int64_t round) const;
   uint64_t programs_from(uint64_t seed) const;
-  Reach reach() const;
+  OperatorReach reach() const;
   // With their hits, in the order for reading.
   std::vector<Record> listed(int64_t round) const;
 };

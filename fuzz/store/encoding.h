@@ -19,7 +19,8 @@ void from_json(const Json& from, NamedLayout& layout);
 STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops, expected, actual,
                 repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
-                cuda_repro, simulated, options, pass, alias, source, workaround)
+                cuda_repro, simulated, options, pass, alias, source, workaround, reach,
+                eager_at_fault, law, rule_law, law_note)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

@@ -42,6 +42,13 @@ Record record_of(const Finding& finding, const std::string& device) {
       .minimising = finding.minimising,
       .device = device};
   what.merged = false;
+  what.reach = finding.reach();
+  what.eager_at_fault = finding.is_eagers_fault;
+  if (finding.laws) {
+    what.law = finding.laws->eager;
+    what.rule_law = finding.laws->rule;
+    what.law_note = finding.laws->note;
+  }
   what.source = finding.origin;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
@@ -57,7 +64,7 @@ Record record_of(const Finding& finding, const std::string& device) {
   if (evidence.eager_layout != evidence.traced_layout) {
     what.results = {{"eager", evidence.eager_layout}, {what.pipeline, evidence.traced_layout}};
   }
-  if (finding.is_own_witness()) what.witness = what.repro;
+  if (finding.is_own_witness() && !finding.witness) what.witness = what.repro;
   return {finding.id, what};
 }
 
@@ -88,10 +95,19 @@ void Record::passes(int64_t round, const std::string& torch) {
   remark.clear();
 }
 
+bool hurts_ordinary_code(const Record::Details& what) {
+  return what.reach.value_or(Reach::other_backend) <= Reach::default_compile &&
+         rank_of(what.severity) < rank_of(Severity::caveat);
+}
+
 void sort_for_reading(std::vector<Record>& records, int64_t round) {
   std::ranges::sort(records, {}, [&](const Record& x) {
     return std::tuple(!x.is_open(), !x.is_new_or_regressed_in(round),
-                      !x.is_open() && x.changed_in != round, rank_of(x.what.severity),
+                      !x.is_open() && x.changed_in != round,
+                      std::max(rank_of(x.what.severity), rank_of(Severity::error)),
+                      // Eager and the default are both what everybody runs.
+                      std::max(x.what.reach.value_or(Reach::other_backend), Reach::default_compile),
+                      rank_of(x.what.severity), x.what.reach, x.what.law_note.has_value(),
                       std::string_view(x.id));
   });
 }

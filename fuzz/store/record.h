@@ -70,6 +70,11 @@ struct Record {
     OptionalText alias;  // Its id in release f0a9018, if that is another.
     std::optional<Origin> source;
     OptionalText workaround;
+    std::optional<Reach> reach;  // Earlier releases did not record these.
+    bool eager_at_fault = false;
+    OptionalText law;
+    OptionalText rule_law;
+    OptionalText law_note;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);
@@ -106,7 +111,10 @@ struct Record {
 // Without the paths that set_paths() gives it.
 Record record_of(const Finding& finding, const std::string& device);
 
-// New ones first, then by severity.
+// Whether ordinary code was shown to go wrong, and on no caveat.
+bool hurts_ordinary_code(const Record::Details& what);
+
+// New ones first, then by who gets hurt, and what is silent before what is loud.
 void sort_for_reading(std::vector<Record>& records, int64_t round);
 
 }  // namespace stridefuzz

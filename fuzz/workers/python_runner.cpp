@@ -3,10 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/replace.hpp>
+#include <fstream>
+
 #include "fuzz/os/errors.h"
 #include "fuzz/os/gpus.h"
 #include "fuzz/os/paths.h"
 #include "generators/op_table.h"
+#include "pipelines/arbiters.h"
 #include "program/operators.h"
 #include "program/python.h"
 
@@ -33,6 +37,15 @@ void refuse_full_disk(const Report& report) {
       }
     }
   }
+}
+
+// Removes the file. A traceback ends with what matters.
+std::string take_end_of(const std::filesystem::path& log) {
+  constexpr std::streamoff kMostBytes = 12'000;
+  std::ifstream file(log, std::ios::binary | std::ios::ate);
+  file.seekg(std::max<std::streamoff>(0, std::streamoff(file.tellg()) - kMostBytes));
+  std::filesystem::remove(log);
+  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 // What programs may use of `torch` besides its operators.
@@ -64,6 +77,7 @@ void PythonRunner::start_worker() {
   scratch_.trim();
   Command command{setup_.python, python_launcher(), "worker", setup_.device};
   command.insert(command.end(), setup_.imports.begin(), setup_.imports.end());
+  if (!setup_.patch.empty()) command.push_back(setup_.patch);
   Variables variables = scratch_.variables(setup_.device);
   if (setup_.device == kMockDevice) variables.merge(variables_for_mock_gpu());
   variables.insert(setup_.variables.begin(), setup_.variables.end());
@@ -154,7 +168,8 @@ Lacks PythonRunner::lacks() {
 }
 
 void PythonRunner::run_canary(const Target& target) {
-  if (target.is_eager() || !passed_canary_.insert(target.pipeline).second) return;
+  if (target.is_eager() || is_arbiter(target) || !passed_canary_.insert(target.pipeline).second)
+    return;
   const Request request =
       !target.pipeline->canary_op.empty()
           ? request_for(canary_for(*target.pipeline), target)
@@ -318,21 +333,56 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
       setup_.limits.timeout * target.pipeline->timeout_factor + std::chrono::minutes(1));
   // Importing the compiler may start CUDA, after which a process cannot fork.
   const bool prepares = target.pipeline->is_compiler() && worker_->greeting().at("device") == "cpu";
+  const std::filesystem::path log = scratch_.file("repro.log");
   // A new one holds no context until it runs a program.
   if (is_gpu_exclusive()) worker_->retire();
   const Json request{
       {"confirm",
        {{"path", std::filesystem::absolute(repro).string()},
         {"seconds", time.count()},
+        {"log", log.string()},
         {"imports_compiler", prepares},
         {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}}}};
   for (int tries = 0; tries < 2; ++tries) {
     const auto answer = worker_->ask(request, time + setup_.limits.timeout);
+    repro_log_ = boost::replace_all_copy(take_end_of(log),
+                                         std::filesystem::absolute(repro).string(), "repro.py");
     const auto* reply = std::get_if<Json>(&answer);
     if (reply != nullptr && !reply->is_string()) return reply->get<std::optional<bool>>();
     worker_->retire();  // It or its fork server was killed. A new one has a new server.
   }
   return std::nullopt;
+}
+
+std::optional<size_t> PythonRunner::first_alike(const Program& program, const Spellings& spellings,
+                                                size_t call,
+                                                const std::vector<std::string>& statements,
+                                                bool is_fatal) {
+  std::vector<std::string> sources;
+  for (const std::string& statement : statements) {
+    Spellings with_it = spellings;
+    with_it[call] = statement;
+    sources.push_back(to_python(program, device(), with_it));
+  }
+  const auto ask_about = [&](const std::string& own, const std::vector<std::string>& others) {
+    return inquire({{"alike", own}, {"others", others}, {"file", case_path_.string()}});
+  };
+  for (size_t i = 0; i < sources.size() && is_fatal; ++i) {
+    if (std::holds_alternative<Death>(ask_about(sources[i], {}))) return i;
+  }
+  if (is_fatal) return std::nullopt;
+  const auto answer = ask_about(to_python(program, device()), sources);
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr ? reply->get<std::optional<size_t>>() : std::nullopt;
+}
+
+const std::string& PythonRunner::collect_env() {
+  if (!collect_env_) {
+    const auto answer = inquire({{"collect_env", true}});
+    collect_env_ =
+        std::holds_alternative<Json>(answer) ? std::get<Json>(answer).get<std::string>() : "";
+  }
+  return *collect_env_;
 }
 
 CodeReached PythonRunner::code_reached() {

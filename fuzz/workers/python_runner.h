@@ -107,6 +107,14 @@ class PythonRunner final : public Runner {
   // Whether the repro, in a fresh process, finds its bug there. Nothing if it cannot tell.
   std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
                                 bool generates_code = true);
+  // What the last one has printed.
+  const std::string& repro_log() const { return repro_log_; }
+
+  // The first of the statements that, in place of the call, leaves the program as it is in eager.
+  std::optional<size_t> first_alike(const Program& program, const Spellings& spellings, size_t call,
+                                    const std::vector<std::string>& statements, bool is_fatal);
+
+  const std::string& collect_env();
   // Has the next program run in a new process.
   void forget() { worker_->retire(); }
 
@@ -145,6 +153,8 @@ class PythonRunner final : public Runner {
   std::map<std::string, std::vector<std::string>> sources_;  // Filling a template takes long.
   std::filesystem::path case_path_;
   CaseFile case_;
+  std::string repro_log_;
+  std::optional<std::string> collect_env_;
   bool watches_code_ = false;
   bool knows_operators_ = false;
 };

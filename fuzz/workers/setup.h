@@ -19,6 +19,8 @@ struct Setup {
   std::string device = "auto";  // Or one of program/device.h.
   Limits limits;
   std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
+  std::string patch;                 // One more of those, which the base does not load.
+  std::optional<std::string> base;   // The interpreter of the side to compare with.
   std::vector<std::string> faults;   // To switch on in the native pipeline.
   std::map<std::string, std::string> variables;  // For the workers' environment.
   CompilerOptions options;                       // Those of --option.

@@ -44,6 +44,17 @@ EngineClient& Workers::engine() { return engine_ ? *engine_ : engine_.emplace(se
 
 PythonRunner& Workers::python() { return python_ ? *python_ : python_.emplace(setup_); }
 
+Workers* Workers::base() {
+  if (setup_.base && !base_) {
+    Setup setup = setup_;
+    setup.python = *std::exchange(setup.base, std::nullopt);
+    setup.patch.clear();
+    setup.targets.push_back(Target::eager());  // It may lack all the others.
+    base_ = std::make_unique<Workers>(setup);
+  }
+  return base_.get();
+}
+
 Runner& Workers::runner_for(const Target& target) {
   if (target.pipeline->is_in_engine()) return engine();
   return python();

@@ -20,6 +20,8 @@ class Workers final : public Runner {
   const Setup& setup() const { return setup_; }
   EngineClient& engine();
   PythonRunner& python();
+  // Those of --base, or without --patch. Null if neither is given.
+  Workers* base();
   // Where the target runs.
   Environment environment(const Target& target);
   const Lacks& lacks() const { return lacks_; }
@@ -41,6 +43,7 @@ class Workers final : public Runner {
   std::optional<PythonRunner> python_;
   std::optional<EngineClient> engine_;
   Lacks lacks_;
+  std::unique_ptr<Workers> base_;
 };
 
 // The options with which `stridefuzz replay` shows a finding of the native pipeline.

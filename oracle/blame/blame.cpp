@@ -132,9 +132,12 @@ void blame_calls(const FailedRun& seen, std::vector<Hit>& hits) {
 // The values that depend on a call which is to blame for something.
 std::set<std::string> tainted_by(const std::vector<Hit>& hits, const Program& program) {
   std::set<std::string> tainted;
-  for (size_t index = 0; index < program.calls.size(); ++index) {
-    const Call& call = program.calls[index];
-    if (std::ranges::count(hits, std::optional(index), &Hit::call) > 0 ||
+  for (const Call& call : program.calls) {
+    // A verdict has one hit for a cause, however many calls show it.
+    const auto is_of_its_op = [&](const Hit& hit) {
+      return hit.call && program.calls.at(*hit.call).op == call.op;
+    };
+    if (std::ranges::any_of(hits, is_of_its_op) ||
         uses_any(call, [&](const std::string& name) { return tainted.contains(name); })) {
       tainted.insert(call.results.begin(), call.results.end());
     }

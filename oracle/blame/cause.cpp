@@ -126,7 +126,8 @@ Needs circumstances_of(const Program& program) {
 
 std::optional<Need> dtype_class_of(const Input& input) {
   const bool is_index =
-      input.below || (input.dtype == DType::int64 && std::ranges::count(input.sizes, Size{0}) > 0);
+      input.below || (!input.values.empty() && !is_differentiable(input.dtype)) ||
+      (input.dtype == DType::int64 && std::ranges::count(input.sizes, Size{0}) > 0);
   if (input.dtype == DType::float32 || input.dtype == DType::boolean || is_index || input.number)
     return std::nullopt;
   if (input.dtype == DType::float64) return Need::float64;

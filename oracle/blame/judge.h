@@ -33,7 +33,8 @@ struct Hit {
   // The blamed step is inside a call, and that call does not return the result that differs.
   bool is_at_inner_result = false;
 
-  bool keeps_operators = false;          // Minimising is to try no plainer one in place of any.
+  std::optional<Cause> in_base;  // As a campaign's base has it, if that shows the same here.
+  bool keeps_operators = false;  // Minimising is to try no plainer one in place of any.
   std::vector<OperandCondition> avoids;  // Nor to stray into these, which are of known bugs.
   bool is_minimal = false;    // Minimising has run out of reductions, and not out of time.
   MinimisingCost minimising;  // Since the program in which it was first seen.

@@ -303,6 +303,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},
       {out_of_scope, values, "the operator at fault is one that autograd uses, and not among --ops"},
       {pytorchs_own, values, "PyTorch goes wrong without the backend or exporter too"},
+    {in_base, values, "the base goes wrong on the same program in the same way"},
     {known_cause, values, "calls were left out, since they would show a known cause again"},
       {unobserved, layout, "a note: a layout or an unused result differs, but nothing in the model reads it"},
       {not_captured, values, "watch did not save these calls"}};

@@ -99,6 +99,30 @@ std::optional<Mechanism> mechanism_of(const Hit& minimised) {
                                                             : std::nullopt;
 }
 
+// The docstring of expand warns against writing to its result, and that of reshape against relying
+// on its result being a view.
+bool writes_against_a_warning(const Hit& minimised) {
+  static const std::set<std::string> kWarned{"broadcast_to", "expand",  "expand_as", "flatten",
+                                             "ravel",        "reshape", "reshape_as"};
+  std::set<std::string> warned;
+  for (const Input& input : minimised.program.inputs) {
+    const auto* arrangement = std::get_if<Arrangement>(&input.layout);
+    if (arrangement != nullptr && std::ranges::count(arrangement->step, 0) > 0)
+      warned.insert(input.name);
+  }
+  for (const Call& call : minimised.program.calls) {
+    const std::vector<std::string> operands = call.operands();
+    if (operands.empty() || is_custom(call)) continue;
+    const bool is_of_warned =
+        warned.contains(has_out_argument(call) ? operands.back() : operands[0]);
+    const bool is_view = has_trait(call.op, OpTrait::view);
+    if (is_of_warned && writes_in_place(call) && !is_view) return true;
+    if (kWarned.contains(short_name(call.op)) || (is_of_warned && is_view))
+      warned.insert(call.results.begin(), call.results.end());
+  }
+  return false;
+}
+
 // A tracer turns a view into its _copy form, a backward into calls of backward kernels, and pooling
 // in one dimension into pooling in two.
 void name_as_traced(Cause& cause, Phase phase) {
@@ -150,6 +174,9 @@ Cause settled_cause(const Hit& minimised) {
 }
 
 bool is_caveat(const Hit& minimised) {
+  if (!is_fatal(minimised.cause.kind) && !minimised.target.pipeline->is_in_engine() &&
+      writes_against_a_warning(minimised))
+    return true;
   if (minimised.cause.op || !minimised.target.pipeline->picks_operators ||
       is_fatal(minimised.cause.kind)) {
     return false;

@@ -31,8 +31,9 @@ constexpr size_t kLeastWorthScreening = 3;
 
 class Minimiser {
  public:
-  Minimiser(Runner& runner, Hit hit, const std::function<bool()>& may_go_on)
-      : runner_(runner), may_go_on_(may_go_on), best_(std::move(hit)) {
+  Minimiser(Runner& runner, Hit hit, const std::function<bool()>& may_go_on,
+            const std::function<bool(const Hit&)>& is_wanted)
+      : runner_(runner), may_go_on_(may_go_on), is_wanted_(is_wanted), best_(std::move(hit)) {
     is_structure_minimal_ = best_.is_minimal && best_.minimising.checks > 0;
     best_.is_minimal = true;
     best_.program.options = options_needed_by(best_);
@@ -170,6 +171,8 @@ class Minimiser {
                                  [&](const auto& x) { return known.is_met_by(x); });
     };
     if (std::ranges::any_of(best_.avoids, strays_into)) return false;
+    if (is_wanted_ && !is_wanted_(*hit)) return false;
+    hit->in_base = best_.in_base;
     hit->avoids = best_.avoids;
     hit->keeps_operators = best_.keeps_operators;
     hit->is_minimal = true;
@@ -180,6 +183,7 @@ class Minimiser {
 
   Runner& runner_;
   const std::function<bool()>& may_go_on_;
+  const std::function<bool(const Hit&)>& is_wanted_;
   Hit best_;
   std::set<std::string> tried_;
   double least_distance_ = 0;
@@ -190,8 +194,9 @@ class Minimiser {
 
 }  // namespace
 
-Hit minimise(Runner& runner, Hit hit, const std::function<bool()>& may_go_on, Depth depth) {
-  return Minimiser(runner, std::move(hit), may_go_on).run(depth);
+Hit minimise(Runner& runner, Hit hit, const std::function<bool()>& may_go_on, Depth depth,
+             const std::function<bool(const Hit&)>& is_wanted) {
+  return Minimiser(runner, std::move(hit), may_go_on, is_wanted).run(depth);
 }
 
 }  // namespace stridefuzz

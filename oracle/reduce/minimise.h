@@ -12,9 +12,9 @@ enum class Depth : uint8_t {
 };
 
 // Simplifies the program for as long as the oracle finds the same cause in it. `may_go_on` is
-// asked before each check.
+// asked before each check, and `is_wanted` of each simpler hit.
 Hit minimise(Runner& runner, Hit hit, const std::function<bool()>& may_go_on,
-             Depth depth = Depth::full);
+             Depth depth = Depth::full, const std::function<bool(const Hit&)>& is_wanted = {});
 
 // The bug of which a minimised hit is only a symptom, if there is one.
 std::optional<Hit> deeper_cause(Runner& runner, const Hit& minimised);
@@ -32,7 +32,8 @@ Cause settled_cause(const Hit& minimised);
 Needs needs_of(const Hit& minimised);
 CompilerOptions options_needed_by(const Hit& minimised);
 
-// Whether the difference rests on the layout of an intermediate, which compilers do not promise.
+// Whether the difference rests on what PyTorch's docs warn against: the layout of an intermediate,
+// or a write through reshape or expand.
 bool is_caveat(const Hit& minimised);
 
 }  // namespace stridefuzz

@@ -8,14 +8,6 @@
 namespace stridefuzz {
 namespace {
 
-// The fence is longer than any in the text, which may be a user's.
-std::string fenced(const std::string& text, std::string_view language = "") {
-  std::string fence = "```";
-  while (text.find(fence) != std::string::npos) fence += '`';
-  return fmt::format("{0}{1}\n{2}{3}{0}\n\n", fence, language, text,
-                     text.ends_with('\n') ? "" : "\n");
-}
-
 std::string text_of(const Place& place) {
   return fmt::format("{}:{} ({})", place.file, place.line, place.function);
 }
@@ -35,6 +27,7 @@ std::string facts_about(const Finding& finding) {
   if (const auto pass = finding.pass()) text += fmt::format("gone without: {}\n", *pass);
   if (!finding.program.options.empty())
     text += fmt::format("needs the options: {}\n", to_text(finding.program.options));
+  if (finding.laws) text += fmt::format("layout: {}\n", finding.laws->note);
   if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
   text += fmt::format("first torch.compile backend that fails: {}\n",
                       finding.first_backend ? finding.first_backend->backend : "none found");
@@ -47,20 +40,39 @@ std::string facts_about(const Finding& finding) {
 
 }  // namespace
 
-std::string write_issue(const Finding& finding, const Environment& environment) {
-  std::string text = fmt::format("# `{}\n\n### \U0001F41B Describe the bug\n\n",
-                                 std::string(finding.title).insert(finding.title.find(": "), "`"));
+std::string fenced(const std::string& text, std::string_view language) {
+  std::string fence = "```";
+  while (text.find(fence) != std::string::npos) fence += '`';
+  return fmt::format("{0}{1}\n{2}{3}{0}\n\n", fence, language, text,
+                     text.ends_with('\n') ? "" : "\n");
+}
+
+std::string write_issue(const Finding& finding, const Environment& environment,
+                        const IssueContext& context) {
+  // The template asks for one script, so it gets the most ordinary one.
+  const Finding shown = finding.witness ? finding.as_witnessed() : finding;
+  std::string text =
+      fmt::format("# `{}\n\n{}", std::string(finding.title).insert(finding.title.find(": "), "`"),
+                  kIssueOpening);
   text += fenced(outcome_of(finding.evidence, finding.target) + facts_about(finding));
-  if (finding.evidence.kind == Kind::value) {
-    text +=
-        "The values are those of the element that is furthest off. The difference is beyond the "
-        "default tolerances, and beyond what rounding does to a float64 run on the same random "
-        "inputs.\n\n";
+  if (finding.is_eagers_fault) text += "**It is eager that is wrong here.**\n\n";
+  if (finding.evidence.kind == Kind::value)
+    text += "The values are those of the element that is furthest off. ";
+  if (shown.evidence.kind == Kind::value) {
+    text += shown.form.has_default_tolerances
+                ? "The script checks that the difference is beyond the default tolerances of "
+                  "`assert_close`, and "
+                  "beyond what rounding explains beside a float64 baseline."
+            : shown.evidence.tolerance == 0
+                ? "They are integers, so the script compares them exactly."
+                : "The script has a tolerance of its own, which allows for rounding.";
   }
+  if (finding.evidence.kind == Kind::value || shown.evidence.kind == Kind::value) text += "\n\n";
   if (finding.rests_on_caveat()) {
     text +=
-        "The harm shows only to a program that observes an intermediate's layout, which PyTorch "
-        "documents as a caveat of `torch.compile`.\n\n";
+        "The harm shows only to code that relies on a layout, or on what is a view. The docstrings "
+        "of "
+        "`reshape`, `expand` and `as_strided` warn against that.\n\n";
   }
   if (environment.device == kMockDevice) {
     text +=
@@ -76,19 +88,24 @@ std::string write_issue(const Finding& finding, const Environment& environment) 
         "No smaller program on random data has shown this, so the repro runs on the original "
         "weights and inputs, which may be in files that it names.\n\n";
   }
+  if (finding.witness && !finding.is_eagers_fault)
+    text += fmt::format("Under {}, it does harm on {}. ", shown.target.pipeline->subject,
+                        finding.witness->words);
   text += "This exits 1 while the bug is there:\n\n" +
-          fenced(write_cuda_repro(finding, environment).value_or(write_repro(finding, environment)),
+          fenced(write_cuda_repro(shown, environment).value_or(write_repro(shown, environment)),
                  "python");
-  if (finding.witness) {
-    text +=
-        fmt::format("Under plain `torch.compile`, it does harm on {}:\n\n", finding.witness->words);
-    text += fenced(write_repro(finding.as_witnessed(), environment), "python");
-  }
-  text += "### Error logs\n\n";
-  text += fenced(finding.witness ? outcome_of(finding.witness->evidence, finding.witness->target)
-                                 : outcome_of(finding.evidence, finding.target));
-  text += "### Versions\n\n" + fenced(fmt::format("{}", fmt::join(environment.versions, "\n")));
-  return text + "Found by a fuzzer, stridefuzz. Label: `topic: fuzzer`.\n";
+  text += fmt::format("{}{}\n\n{}", kIssueFirstRelease,
+                      context.passes_in.empty()
+                          ? "not known."
+                          : "one after " + context.passes_in + ", in which it passes.",
+                      kIssueDuplicates);
+  text +=
+      "### Error logs\n\n" +
+      fenced(shown.form.log.empty() ? outcome_of(shown.evidence, shown.target) : shown.form.log);
+  text += "### Versions\n\n" + fenced(context.collect_env.empty()
+                                          ? fmt::format("{}", fmt::join(environment.versions, "\n"))
+                                          : context.collect_env);
+  return text + std::string(kIssueClosing);
 }
 
 }  // namespace stridefuzz

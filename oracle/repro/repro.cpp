@@ -116,6 +116,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"accepts", evidence.kind == Kind::accepts},
           {"wrong_values", evidence.kind == Kind::value},
           {"is_integer", evidence.tolerance == 0},
+          {"has_baseline", finding.form.has_default_tolerances},
           {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
           {"is_simulated", pipeline.is_simulated_on(environment.device)},
           {"on_gpu", is_cuda(environment.device)},
@@ -138,13 +139,13 @@ std::string import_lines(std::set<std::string> imports) {
   std::string standard;
   std::string own = "import torch\n";
   for (const std::string& line : imports)
-    (line.starts_with("from torch") ? own : standard) += line + "\n";
+    (line.starts_with("from torch") || line.starts_with("import torch.") ? own : standard) +=
+        line + "\n";
   return standard + "\n" + own;
 }
 
-}  // namespace
-
-std::string write_repro(const Finding& finding, const Environment& environment) {
+// Without its heading.
+std::string write_script(const Finding& finding, const Environment& environment, bool is_test) {
   const Program& program = finding.program;
   const bool is_case_file = !finding.case_source.empty();
   const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
@@ -153,18 +154,22 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
       (is_case_file || has_custom_op ||
        (finding.evidence.site && finding.evidence.site->role == Role::input) ||
        std::ranges::any_of(program.calls, may_write));
+  const bool is_by_default = finding.form.compiles_by_default && !is_case_file;
   SourceOptions options = source_options_for(program);
   options.is_case_file = is_case_file;
+  options.one_binding = options.one_binding || is_by_default;
   options.is_seeded = options.is_seeded || finding.case_use.is_random;
   options.keywords = finding.case_use.keywords;
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
   options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
   options.inputs = needs_copies ? "copies" : "inputs";
   options.device = tensor_device(environment.device);
-  auto [pipeline, run] = source_for_repro(finding.target, options);
+  auto [pipeline, run] = source_for_repro(
+      {finding.target.pipeline, finding.target.dynamic && !is_by_default}, options);
   Holes holes = holes_of_observe(finding);
   holes.merge(holes_of_main(finding, environment, needs_copies));
   holes["run_pipeline"] = run;
+  holes["is_test"] = is_test;
   // The user's own source goes first, where a __future__ import must stand.
   const std::string preface = (is_case_file                             ? finding.case_source
                                : has_custom_op || finding.needs_prelude ? environment.prelude
@@ -175,15 +180,32 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
       is_cuda(environment.device) && !preface.empty() ? R"("spawn")" : R"("fork")";
   PythonSource script = fill_template(embedded::script_py, holes);
   script.imports.merge(pipeline.imports);
-  return fmt::format(
-      "# {}.\n{}{} on {}. Exits 1 while the bug is there. "
-      "({}{}{}{}\n{}{}\n\n{}{}{}",
-      finding.title, kReproSeenMark, environment.torch_version,
-      finding.target.pipeline->is_simulated_on(environment.device) ? "a simulated GPU"
-                                                                   : environment.device,
-      kReproMark, kReproFormatVersion, kReproIdMark, finding.id,
-      preface.empty() ? "" : preface + "\n\n", import_lines(script.imports),
-      is_case_file ? "" : to_python(program, options.device) + "\n\n", pipeline.body, script.body);
+  std::string definitions =
+      is_case_file ? "" : to_python(program, options.device, finding.form.public_calls) + "\n\n";
+  // The program's own imports join the others.
+  while (definitions.starts_with("import ") || definitions.starts_with("from ")) {
+    script.imports.insert(definitions.substr(0, definitions.find('\n')));
+    definitions.erase(0, definitions.find_first_not_of('\n', definitions.find('\n')));
+  }
+  return fmt::format("{}{}\n\n{}{}{}", preface.empty() ? "" : preface + "\n\n",
+                     import_lines(script.imports), definitions, pipeline.body, script.body);
+}
+
+}  // namespace
+
+std::string write_repro(const Finding& finding, const Environment& environment) {
+  return fmt::format("# {}.\n{}{} on {}. Exits 1 while the bug is there. ({}{}{}{}\n{}",
+                     finding.title, kReproSeenMark, environment.torch_version,
+                     finding.target.pipeline->is_simulated_on(environment.device)
+                         ? "a simulated GPU"
+                         : environment.device,
+                     kReproMark, kReproFormatVersion, kReproIdMark, finding.id,
+                     write_script(finding, environment, /*is_test=*/false));
+}
+
+std::string write_regression_test(const Finding& finding, const Environment& environment) {
+  return fmt::format("# Owner(s): [\"oncall: pt2\"]\n# It used to be that: {}.\n{}", finding.title,
+                     write_script(finding, environment, /*is_test=*/true));
 }
 
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment) {

@@ -42,8 +42,32 @@ std::string write_repro(const Finding& finding, const Environment& environment);
 // none.
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment);
 
+// A test in the style of PyTorch's own, which passes once the bug is gone.
+std::string write_regression_test(const Finding& finding, const Environment& environment);
+
+// What a bug report says besides the finding.
+struct IssueContext {
+  std::string collect_env;
+  std::string passes_in;  // The release of a base that does not show it.
+};
+
 // A bug report in Markdown, under the headings of PyTorch's template for torch.compile.
-std::string write_issue(const Finding& finding, const Environment& environment);
+std::string write_issue(const Finding& finding, const Environment& environment,
+                        const IssueContext& context);
+
+// Parts that every bug report has. The first two leave room for the person who files it.
+inline constexpr std::string_view kIssueOpening =
+    "### \U0001F41B Describe the bug\n\n"
+    "<!-- In your own words: how you met this, and why it matters to you. -->\n\n";
+inline constexpr std::string_view kIssueDuplicates =
+    "Duplicates searched: <!-- What you looked for in the tracker, and what you found. -->\n\n";
+inline constexpr std::string_view kIssueClosing =
+    "Found by a fuzzer, stridefuzz. Label: `topic: fuzzer`.\n";
+// `bisect` writes its answer after this.
+inline constexpr std::string_view kIssueFirstRelease = "First release that fails: ";
+
+// In a fence that is longer than any in the text, which may be a user's.
+std::string fenced(const std::string& text, std::string_view language = "");
 
 inline constexpr const char* kOperandsFileName = "operands.pt";
 

@@ -1,6 +1,7 @@
 """The end of a repro, after the program and the pipeline's definitions."""
 
 import contextlib
+import importlib
 import multiprocessing
 import resource
 import sys
@@ -38,7 +39,71 @@ def observe(fn: Any, inputs: Any) -> Any:
     return hole.observed
 
 
-if hole.ends_process:
+if hole.has_baseline:
+
+    def widened(x: Any) -> Any:
+        if not torch.is_tensor(x):
+            return x
+        is_inexact = x.is_floating_point() or x.is_complex()
+        dtype = torch.promote_types(x.dtype, torch.float64) if is_inexact else x.dtype
+        return x.to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+    def in_float64(inputs: Any) -> Any:
+        if hole.backward:
+            # The results go back to their own dtypes, so that they get the same tangents.
+            usual = hole.program(*(x.clone() if torch.is_tensor(x) else x for x in inputs))
+
+            def wide(*inputs: Any) -> Any:
+                if hole.one_output:
+                    return hole.program(*map(widened, inputs)).to(usual.dtype)
+                else:
+                    results = hole.program(*map(widened, inputs))
+                    return [y.to(like.dtype) for y, like in zip(results, usual)]
+
+            return observe(wide, inputs)
+        else:
+            return observe(hole.program, list(map(widened, inputs)))
+
+    def differ(actual: Any, expected: Any, baseline: Any) -> Any:
+        try:
+            torch.testing.assert_close(actual, expected, equal_nan=True)
+            return False
+        except AssertionError as error:
+            print(error)
+        # Whichever side is nearer to float64 shows how much of that rounding explains.
+        errors = [float((y - baseline).abs().nan_to_num(0, 0).max()) for y in (actual, expected)]
+        rounding = max(1e-4, 8 * torch.finfo(expected.dtype).eps)
+        return not torch.allclose(actual, expected, rounding, rounding + 8 * min(errors), True)
+
+
+if hole.is_test:
+    # PyTorch's own needs the packages of its tests.
+    has_own = importlib.util.find_spec("expecttest") is not None
+    tests: Any = importlib.import_module(
+        "torch.testing._internal.common_utils" if has_own else "unittest"
+    )
+
+    class TestRegression(tests.TestCase):
+        def test_that_it_agrees_with_eager(self) -> None:
+            for hole.variables in hole.bindings:
+                if hole.accepts:
+                    with self.assertRaises(Exception):
+                        hole.run_pipeline()
+                elif hole.ends_process:
+                    with contextlib.suppress(RuntimeError):  # an error is a fix too
+                        hole.run_pipeline()
+                else:
+                    expected = observe(hole.program, hole.inputs)
+                    hole.run_pipeline()
+                    if hole.wrong_values:
+                        torch.testing.assert_close(hole.actual, expected, **hole.tolerance)
+                    else:
+                        self.assertEqual(hole.actual, expected)
+
+    if __name__ == "__main__":
+        tests.run_tests() if has_own else tests.main()
+
+elif hole.ends_process:
 
     def run() -> None:
         if hole.exhausts_memory:
@@ -83,6 +148,8 @@ else:
             torch._dynamo.config.suppress_errors = False
         try:
             for hole.variables in hole.bindings:
+                if hole.has_baseline:
+                    baseline = in_float64(hole.inputs)
                 expected = observe(hole.program, hole.inputs)
                 if hole.raises:
                     try:
@@ -98,7 +165,11 @@ else:
                     hole.run_pipeline()
                 print(hole.eager_label, expected)
                 print(hole.label, actual)
-                if hole.wrong_values and hole.is_integer:
+                if hole.has_baseline:
+                    print("float64:", baseline)
+                    if differ(actual, expected, baseline):
+                        sys.exit(hole.verdict)
+                elif hole.wrong_values and hole.is_integer:
                     if not torch.equal(actual, expected):
                         sys.exit(hole.verdict)
                 elif hole.wrong_values:

@@ -1,5 +1,7 @@
 #include "oracle/witness/finding.h"
 
+#include "pipelines/arbiters.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,6 +19,19 @@ std::optional<Origin> origin_of(const Hit& hit, const Cause& cause) {
   return *(blamed == calls.end() ? calls.front() : *blamed).provenance.origin;
 }
 
+// Of one script that does harm.
+Reach reach_of(const Program& program, const Target& target, const ScriptForm& form) {
+  const Pipeline& pipeline = *target.pipeline;
+  if (!form.is_public || pipeline.is_in_engine()) return Reach::internal;
+  if (target.is_eager() || pipeline.checks_eager) return Reach::eager;
+  if (pipeline.exposes_nodes()) return Reach::internal;
+  if (!pipeline.takes_options()) return Reach::other_backend;
+  const bool needs_setting =
+      !of_pytorch(program.options).empty() || has_mark(program, &Marks::captured) ||
+      has_mark(program, &Marks::seeded) || (target.dynamic && !form.compiles_by_default);
+  return needs_setting ? Reach::option : Reach::default_compile;
+}
+
 }  // namespace
 
 std::string to_text(const Origin& origin) {
@@ -25,8 +40,8 @@ std::string to_text(const Origin& origin) {
 }
 
 ptrdiff_t rank_of(Severity severity) {
-  constexpr std::array kOrder{Severity::crash,  Severity::wrong_values, Severity::error,
-                              Severity::caveat, Severity::metadata,     Severity::missing_check};
+  constexpr std::array kOrder{Severity::wrong_values, Severity::crash,    Severity::error,
+                              Severity::caveat,       Severity::metadata, Severity::missing_check};
   return std::ranges::find(kOrder, severity) - kOrder.begin();
 }
 
@@ -39,14 +54,25 @@ Severity Finding::severity() const {
   return harm == Kind::error ? Severity::error : Severity::wrong_values;
 }
 
+Reach Finding::reach() const {
+  const bool does_harm = !is_metadata(cause.kind) && cause.kind != Kind::accepts;
+  const Reach own = does_harm ? reach_of(program, target, form) : Reach::internal;
+  return witness ? std::min(own, reach_of(witness->program, witness->target, witness->form)) : own;
+}
+
 Finding Finding::as_witnessed() const {
   Finding shown{
       cause, witness->target, witness->evidence.phase, witness->evidence, witness->program, id};
   shown.needs_prelude = needs_prelude;
+  shown.form = witness->form;
+  if (is_arbiter(witness->target)) {
+    shown.title = fmt::format("{}: {}", cause.op.value_or(id), witness->words);
+    return shown;
+  }
   shown.title = fmt::format("{}, on {}", title_of(shown, cause.op.value_or(id)), witness->words);
   if (witness->is_caveat) {
     shown.title +=
-        ".\n# PyTorch documents that as a caveat, but here it comes from a wrong prediction";
+        ".\n# That is a caveat, which code is not to rely on, but here a prediction is wrong";
   }
   return shown;
 }

@@ -3,16 +3,42 @@
 #include <string>
 
 #include "oracle/reduce/minimise.h"
+#include "program/python.h"
 
 namespace stridefuzz {
 
-// A program in which a finding's cause gives wrong values or an error under torch.compile.
+// How a script is written. Each part is kept only if the script still fails with it.
+struct ScriptForm {
+  Spellings public_calls;
+  bool is_public = false;               // No call of ATen's is left without one.
+  bool has_default_tolerances = false;  // And a float64 baseline.
+  bool compiles_by_default = false;     // torch.compile gets no `dynamic`.
+  std::string log;                      // What it has printed in a fresh process.
+};
+
+// The most ordinary code that was shown to go wrong, the most ordinary first.
+enum class Reach : uint8_t { eager, default_compile, option, other_backend, internal };
+NLOHMANN_JSON_SERIALIZE_ENUM(Reach, {{Reach::internal, "internal"},
+                                     {Reach::eager, "eager"},
+                                     {Reach::default_compile, "default"},
+                                     {Reach::option, "option"},
+                                     {Reach::other_backend, "other_backend"}})
+
+struct LayoutLaws {
+  std::optional<std::string> eager;
+  std::optional<std::string> rule;
+  std::string note;  // "eager keeps the operands' order; the rule returns contiguous"
+};
+
+// A program in which a finding's cause gives wrong values or an error under torch.compile, or in
+// eager alone.
 struct Witness {
   Program program;
   Target target;
   Mismatch evidence;
   std::string words;  // What it adds to the finding's program.
   bool is_caveat = false;
+  ScriptForm form;
 };
 
 // Of so many runs of a repro, each in a fresh process.
@@ -29,7 +55,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
                                         {Severity::wrong_values, "wrong values"},
                                         {Severity::crash, "crash"}})
 
-// The gravest has the least.
+// The gravest has the least. What is silent is graver than what is loud.
 ptrdiff_t rank_of(Severity severity);
 
 // How a case is run as it is written.
@@ -66,6 +92,9 @@ struct Finding {
   std::string operands_file;  // To be copied beside the repro, which loads it.
   CaseUse case_use;
   std::optional<Origin> origin;
+  ScriptForm form;
+  std::optional<LayoutLaws> laws;
+  bool is_eagers_fault = false;
 
   bool is_own_witness() const {
     return target.pipeline->is_compiler() &&
@@ -77,6 +106,7 @@ struct Finding {
                       : std::nullopt;
   }
   Severity severity() const;
+  Reach reach() const;
   // The witness, in the form from which a repro is written.
   Finding as_witnessed() const;
 };

@@ -16,8 +16,6 @@ std::optional<Mismatch> harm_in(Runner& runner, const Program& program, const Ta
   return std::nullopt;
 }
 
-using Holds = std::function<bool(const Witness&)>;
-
 std::optional<Witness> try_in(Runner& runner, const Continuation& continuation,
                               const Target& target, const Holds& holds) {
   if (validate(continuation.program)) return std::nullopt;
@@ -30,6 +28,20 @@ std::optional<Witness> try_in(Runner& runner, const Continuation& continuation,
   if (continuation.stops_tracing && harm->kind == Kind::error && holds(witness)) return witness;
   witness.target = target;
   return holds(witness) ? std::optional(witness) : std::nullopt;
+}
+
+// By default, a size becomes symbolic once it has changed.
+Program after_other_sizes(Program program) {
+  if (program.bindings.size() > 1) return program;
+  program.bindings.push_back(program.bindings[0]);
+  for (Input& input : program.inputs) {
+    if (!std::holds_alternative<Arrangement>(input.layout)) continue;
+    for (Size& size : input.sizes) {
+      const int64_t own = evaluate(size, program.bindings[1]);
+      if (own > 1) size = program.size_with_values({own + 1, own});
+    }
+  }
+  return program;
 }
 
 }  // namespace
@@ -61,6 +73,36 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
     if (auto witness = try_in(runner, continuation, target, holds)) return witness;
   }
   return std::nullopt;
+}
+
+std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding,
+                                          const Holds& holds) {
+  const Finding shown = finding.witness ? finding.as_witnessed() : finding;
+  const Pipeline& pipeline = *shown.target.pipeline;
+  const Kind kind = shown.evidence.kind;
+  if (!pipeline.is_compiler() || pipeline.is_extension() || is_metadata(kind) || is_fatal(kind) ||
+      kind == Kind::accepts || !finding.case_source.empty() || !shown.form.is_public ||
+      (pipeline.takes_options() && (!shown.target.dynamic || !shown.program.options.empty())))
+    return std::nullopt;
+  Witness witness{shown.program, shown.target, shown.evidence,
+                  finding.witness ? finding.witness->words : "the same program",
+                  finding.rests_on_caveat()};
+  if (!pipeline.takes_options()) {
+    witness.target = Target::default_compiler(shown.target.dynamic);
+    const std::optional<Mismatch> harm = harm_in(runner, shown.program, witness.target);
+    // Inductor may have a bug of its own in the same program.
+    if (!harm || harm->kind != kind || harm->phase != shown.evidence.phase) return std::nullopt;
+    witness.evidence = *harm;
+  }
+  if (shown.target.dynamic) {
+    Witness usual = witness;
+    usual.program = after_other_sizes(shown.program);
+    usual.form.compiles_by_default = true;
+    if (!validate(usual.program) && judge(runner, usual.program, Target::eager()).is_compared() &&
+        holds(usual))
+      return usual;
+  }
+  return !pipeline.takes_options() && holds(witness) ? std::optional(witness) : std::nullopt;
 }
 
 Target first_failing_backend(Runner& runner, const Program& program, const Target& target,

@@ -11,9 +11,17 @@
 namespace stridefuzz {
 
 // Looks for a program in which the finding's cause gives wrong values or an error under
-// torch.compile. Those that PyTorch promises to run come first. `holds` has the last word on each.
-std::optional<Witness> find_witness(Runner& runner, const Finding& finding,
-                                    const std::function<bool(const Witness&)>& holds);
+// torch.compile. Those that rest on no caveat come first. `holds` has the last word on each.
+using Holds = std::function<bool(Witness&)>;
+std::optional<Witness> find_witness(Runner& runner, const Finding& finding, const Holds& holds);
+
+// The same harm under default torch.compile, if the finding or its witness needs more than that.
+std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding,
+                                          const Holds& holds);
+
+// A program on which eager disagrees with itself, and in the way in which the pipeline does with
+// it. It is yet to be confirmed.
+std::optional<Witness> arbitrate(Runner& runner, const Finding& finding);
 
 // The earliest of PyTorch's debugging backends that fails as the target does, or else the target.
 Target first_failing_backend(Runner& runner, const Program& program, const Target& target,

@@ -51,6 +51,8 @@ class Finding:
     issue: Path | None
     source: Source | None = None
     workaround: str | None = None
+    reach: str | None = None
+    law: str | None = None
 
     def __str__(self) -> str:
         details = {

@@ -6,7 +6,6 @@ import pytest
 
 from conftest import (
     ROOT,
-    WRONG_FAKE_TANH,
     campaign,
     ids_in,
     kinds_in,
@@ -19,6 +18,7 @@ from conftest import (
 EXAMPLES = ROOT / "examples"
 NUMPY = ("--import", EXAMPLES / "custom_exporter.py", "--pipeline", "exporter:numpy")
 FUSION = ("--import", ROOT / "tests" / "extensions" / "fusion_backend.py")
+FOUND = "tanh-error-ZeroDivisionError-meta"
 STATIC = ("--shapes", "static")
 PATTERNS = """
     def swish(x):
@@ -120,14 +120,17 @@ def test_a_pattern_of_the_pattern_matcher_is_read(tmp_path):
 
 
 def test_a_cause_of_pytorchs_own_is_listed_apart_unless_it_was_asked_for(tmp_path, patched_python):
-    bug = WRONG_FAKE_TANH.replace("x.new_empty(x.shape,", "x.new_empty((), ")
-    bug += "    contiguous_tanh.__code__ = contiguous_tanh.__code__.replace(co_filename=torch.__file__)"
+    bug = """
+        from torch._subclasses.fake_impls import op_implementations_dict
+        source = compile("lambda *_: 1 // 0", torch.__file__, "eval")  # As if it were PyTorch's.
+        op_implementations_dict[aten.tanh.default] = eval(source)
+    """
     common = ("--python", patched_python(bug), *FUSION, *STATIC, "--ops", "tanh.default")
     common += ("--calls", 1, "--programs", 4, "--forward-only")
     apart = campaign(tmp_path / "apart", *common, "--pipeline", "backend:fusion")
-    assert not apart["findings"] and "tanh-shape-meta" in kinds_in(apart, "pytorchs_own")
+    assert not apart["findings"] and FOUND in kinds_in(apart, "pytorchs_own")
     asked = campaign(tmp_path / "asked", *common, "--pipeline", "fake,backend:fusion")
-    assert "tanh-shape-meta" in ids_in(asked)
+    assert FOUND in ids_in(asked)
 
 
 def test_onnx_finds_a_wrong_translation_and_names_what_the_runtime_lacks(tmp_path):

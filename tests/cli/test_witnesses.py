@@ -33,7 +33,7 @@ def make_inputs():
 """
 
 
-def test_a_wrong_stride_is_shown_to_break_plain_torch_compile(tmp_path, patched_python):
+def test_a_wrong_stride_is_shown_to_break_default_torch_compile(tmp_path, patched_python):
     python = patched_python(WRONG_FAKE_TANH)
     summary = campaign(tmp_path, "--python", python, "--pipeline", "fake", *TANH)
     (finding,) = [f for f in summary["findings"] if f["id"] == "tanh-stride-meta"]
@@ -51,8 +51,20 @@ def test_a_wrong_stride_is_shown_to_break_plain_torch_compile(tmp_path, patched_
     assert stridefuzz("replay", witness, "--python", python).stdout.startswith("still fails")
 
     issue = (tmp_path / finding["issue"]).read_text()
-    for part in (witness.read_text(), (tmp_path / finding["repro"]).read_text(), summary["torch"]):
-        assert part in issue
+    parts = (
+        witness.read_text(),
+        "Traceback (most recent call last)",
+        "Is debug build",
+        "Duplicates",
+    )
+    assert all(part in issue for part in parts) and issue.count("```python") == 1
+    assert "default tolerances" not in issue
+
+    assert finding["reach"] == "default"
+    assert "v0 = x0.tanh()" in witness.read_text() and "torch.ops" not in witness.read_text()
+    assert finding["law_note"] == "eager keeps the operands' order; the rule returns contiguous"
+    (group,) = (tmp_path / "groups").iterdir()
+    assert "contiguous\\_tanh" in group.read_text() and witness.read_text() in group.read_text()
     assert f"expected (eager): {finding['expected']}" in issue
 
 
@@ -61,6 +73,7 @@ def test_a_wrong_stride_in_backward_has_a_witness_too(tmp_path, patched_python):
     summary = campaign(tmp_path, "--python", python, "--pipeline", "fake", *TANH)
     (finding,) = [f for f in summary["findings"] if f["op"] == "aten.tanh_backward.default"]
     assert (finding["phase"], finding["severity"]) == ("backward", "error")
+    assert finding["law"].startswith("the operands' elementwise order")
     assert run_script(tmp_path / finding["witness"], PYTHON).returncode == 0
 
 

@@ -28,7 +28,8 @@ inline Program generated(uint64_t index, const Policy& policy = {}) {
 
 // As the generator would tell them, had it made the program.
 inline Features features_of(const Program& program) {
-  Draft draft(libtorch(), program.bindings, Policy().max_elements);
+  const Policy policy;
+  Draft draft(libtorch(), program.bindings, policy);
   Draft::Renames renames;
   for (const Input& input : program.inputs) draft.adopt(input, renames);
   for (const Call& call : program.calls) draft.adopt(call, renames);

@@ -133,5 +133,6 @@ def registered_examples() -> dict[str, Any]:
                 keywords = given if isinstance(given, Mapping) else {}
                 found += examples_from(op, *([args] if torch.is_tensor(args) else args), **keywords)
         except Exception as error:
-            return {"error": f"an example of {op} raises {type(error).__name__}: {error}"}
+            said = f"{type(error).__name__}: {error}".partition("\n")[0]
+            return {"error": f"an example of {op} raises {said}"}
     return {"examples": found}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import platform
 import shutil
@@ -20,6 +22,13 @@ def compiler_version() -> str:
         return f"there is no {COMPILER}"
     done = subprocess.run([COMPILER, "--version"], capture_output=True, text=True)
     return done.stdout.partition("\n")[0]
+
+
+def collected_environment() -> str:
+    """What PyTorch's bug template asks for. Without it, a report has versions()."""
+    with contextlib.suppress(Exception):
+        return str(importlib.import_module("torch.utils.collect_env").get_pretty_env_info())
+    return ""
 
 
 def versions(why_no_cuda: str) -> list[str]:

@@ -16,9 +16,12 @@ VERDICT = "MISMATCH"  # kReproVerdict in oracle/repro/repro.h.
 SAYS_SO = 98  # An exit code that no library is likely to use.
 
 
-def exit_code_of_repro(path: str, seconds: int) -> int:
+def exit_code_of_repro(path: str, seconds: int, log: str) -> int:
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), stream)
     signal.alarm(seconds)
     sys.argv = [path]
+    sys.stdout = open(1, "w", buffering=1, errors="replace", closefd=False)  # noqa: SIM115
     insist_on_compiling()
     try:
         runpy.run_path(path, run_name="__main__")
@@ -38,14 +41,14 @@ def prepare(imports_compiler: bool, probes_cpu: bool) -> None:
 def run_each(requests: int, answers: int) -> None:
     with open(requests) as lines:
         for line in lines:
-            path, seconds, preparations = json.loads(line)
+            path, seconds, log, preparations = json.loads(line)
             with contextlib.suppress(Exception):  # The repro will meet it too, if it matters.
                 prepare(**preparations)
             child = os.fork()
             if child == 0:
                 code = 1
                 try:
-                    code = exit_code_of_repro(path, seconds)
+                    code = exit_code_of_repro(path, seconds, log)
                 finally:
                     os._exit(code)
             status = os.waitpid(child, 0)[1]
@@ -70,9 +73,9 @@ class ForkServer:
         os.close(requests)
         os.close(answers)
 
-    def run(self, path: str, seconds: int, **preparations: bool) -> bool | str | None:
+    def run(self, path: str, seconds: int, log: str, **preparations: bool) -> bool | str | None:
         """Whether the repro's bug is there. None if it does not say so within the time."""
         with contextlib.suppress(BrokenPipeError):
-            os.write(self.requests, json.dumps([path, seconds, preparations]).encode() + b"\n")
+            os.write(self.requests, json.dumps([path, seconds, log, preparations]).encode() + b"\n")
         answers: dict[bytes, bool | str] = {bytes([SAYS_SO]): True, bytes([0]): False, b"": "gone"}
         return answers.get(os.read(self.answers, 1))

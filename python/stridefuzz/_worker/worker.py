@@ -21,9 +21,15 @@ from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
 from stridefuzz._worker.compare import Screen, compare_bindings, compare_rejections
 from stridefuzz._worker.compiler_steps import steps_watched
+from stridefuzz._worker.dependents import dependents_of
 from stridefuzz._worker.divergence import divergences
 from stridefuzz._worker.edits import edit_for
-from stridefuzz._worker.environment import has_attribute, has_operator, versions
+from stridefuzz._worker.environment import (
+    collected_environment,
+    has_attribute,
+    has_operator,
+    versions,
+)
 from stridefuzz._worker.evaluator import Evaluator
 from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
@@ -33,6 +39,7 @@ from stridefuzz._worker.operator_facts import facts_by_name, registered_names
 from stridefuzz._worker.patterns import read_patterns
 from stridefuzz._worker.reach import REACH, census
 from stridefuzz._worker.rules import rule_in_tables
+from stridefuzz._worker.same_program import first_alike
 from stridefuzz._worker.speedups import skip_bookkeeping
 from stridefuzz._worker.steps import compare_steps
 
@@ -114,6 +121,13 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
             if path
             else custom_operators.registered_examples()
         )
+    if "alike" in request:
+        given = load_file(request["file"]) if request["file"] else {}
+        return first_alike(request["alike"], request["others"], given)
+    if "dependents" in request:
+        return dependents_of(request["dependents"], request["device"])
+    if "collect_env" in request:
+        return collected_environment()
     if "census" in request:
         return census()
     if "reached" in request:

@@ -1,0 +1,194 @@
+#include "fuzz/campaign/layout_laws.h"
+
+#include <fmt/format.h>
+
+#include "fuzz/os/errors.h"
+#include "fuzz/search/themes.h"
+#include "generators/examples.h"
+#include "generators/op_table.h"
+#include "oracle/witness/laws.h"
+#include "program/operators.h"
+#include "program/validate.h"
+
+namespace stridefuzz {
+namespace {
+
+// A law that was fitted on eight probes often fails on the next.
+constexpr uint64_t kOwnPrograms = 24;
+constexpr uint64_t kOtherPrograms = 24;
+constexpr size_t kLeastProbes = 12;
+constexpr uint64_t kSeed = 0;
+
+// The tensor whose layout is wrong: a result of a call, or the gradient of one of its operands.
+struct Subject {
+  std::string op;
+  Phase phase = Phase::forward;
+  size_t index = 0;
+};
+
+std::optional<Subject> subject_of(const Finding& finding) {
+  const Program& program = finding.program;
+  const auto [role, index] = finding.evidence.site.value();
+  if (role != Role::output && role != Role::gradient) return std::nullopt;
+  const bool is_result = role == Role::output;
+  const std::string name =
+      is_result ? program.outputs.at(index).name : program.inputs.at(index).name;
+  for (const Call& call : program.calls) {
+    const std::vector<std::string> names = is_result ? call.results : call.operands();
+    if (const auto found = std::ranges::find(names, name); found != names.end()) {
+      return Subject{call.op, is_result ? Phase::forward : Phase::backward,
+                     static_cast<size_t>(found - names.begin())};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<LayoutProbe> probe_in(const Program& program, const FactsByRole& facts,
+                                    const Subject& subject) {
+  const auto call = std::ranges::find(program.calls, subject.op, &Call::op);
+  if (call == program.calls.end()) return std::nullopt;
+  const auto layout_of = [&](Role role, const std::string& name) -> std::optional<Geometry> {
+    const size_t index = program.index_of(name);
+    if (!facts.contains(role) || index >= facts.at(role).size() || !facts.at(role)[index])
+      return std::nullopt;
+    return facts.at(role)[index]->geometry;
+  };
+  const bool is_forward = subject.phase == Phase::forward;
+  std::vector<std::string> operands = call->operands();
+  const std::vector<std::string>& candidates = is_forward ? call->results : operands;
+  // The gradients of a value that is used twice are summed.
+  if (subject.index >= candidates.size() ||
+      std::ranges::count(candidates, candidates[subject.index]) > 1)
+    return std::nullopt;
+  const auto result =
+      layout_of(is_forward ? Role::value : Role::gradient, candidates[subject.index]);
+  const auto tangent = layout_of(Role::gradient, call->results[0]);
+  if (!result || (!is_forward && !tangent)) return std::nullopt;
+  LayoutProbe probe{.result = *result};
+  if (!is_forward) {
+    probe.operands = {*tangent};
+    operands.insert(operands.begin(), call->results[0]);
+  }
+  for (const std::string& operand : operands) {
+    if (const auto layout = layout_of(Role::value, operand)) probe.operands.push_back(*layout);
+  }
+  return is_telling(probe) ? std::optional(probe) : std::nullopt;
+}
+
+// With the finding's own arguments and sizes.
+std::vector<Program> in_other_layouts(const Program& own) {
+  std::vector<Program> programs;
+  const Policy policy;
+  for (uint64_t number = 0; number < kOwnPrograms; ++number) {
+    SeededChoices choices(kSeed, number);
+    Dice dice(choices);
+    Program program = own;
+    const auto drawn = [&](size_t rank) {
+      return dice.arrangement(static_cast<int64_t>(rank), dice.weighted(policy.layouts));
+    };
+    for (Input& input : program.inputs) {
+      if (!input.distinct && !input.number) lay_out(input, drawn(input.sizes.size()));
+    }
+    for (Output& output : program.outputs) {
+      if (output.tangent && output.tangent->rank() > 0)
+        output.tangent = drawn(output.tangent->rank());
+    }
+    if (!validate(program)) programs.push_back(program);
+  }
+  return programs;
+}
+
+// With other ranks, sizes, dtypes and arguments.
+std::vector<Program> other_calls(Workers& workers, const Subject& subject) try {
+  if (family_of(subject.op).ops.empty() || is_custom({.op = subject.op})) return {};
+  Order order{.policy = {.ops = {subject.op},
+                         .first_op = subject.op,
+                         .missing_ops = workers.lacks().ops,
+                         .max_calls = 4,
+                         .long_program_percent = 0,
+                         .usual_max_calls = 1,
+                         .view_percent = 0,
+                         .backward_percent = subject.phase == Phase::backward ? 100 : 0,
+                         .alias_percent = 0,
+                         .marks_percent = 0,
+                         .empty_percent = 0,
+                         .size_one_percent = 0,
+                         .wide_percent = 0,
+                         .ranks = {{2, 1}, {3, 2}, {4, 4}, {5, 2}}},
+              .seed = kSeed,
+              .count = kOtherPrograms};
+  even_out_dtypes(order.policy);
+  std::vector<Program> programs;
+  for (const Generated& generated : workers.engine().generate(order)) {
+    if (generated.program) programs.push_back(*generated.program);
+  }
+  return programs;
+} catch (const EnvironmentError&) {
+  return {};  // `check` needs no generator, and the law then says that it is of these arguments.
+}
+
+struct Probes {
+  std::vector<LayoutProbe> eager;
+  std::vector<LayoutProbe> traced;
+};
+
+void add_probes(Probes& probes, Workers& workers, const std::vector<Program>& programs,
+                const Subject& subject, const Target& target) {
+  for (Program program : programs) {
+    program.bindings.resize(1);
+    const std::vector<Run> runs = workers.run(tidied(program), Target::eager()).runs;
+    program = tidied(program);
+    const auto eager = runs.empty() ? std::nullopt : probe_in(program, runs[0].eager, subject);
+    if (!eager) continue;
+    probes.eager.push_back(*eager);
+    if (!target.pipeline->exposes_nodes() || target.dynamic ||
+        probes.traced.size() >= 2 * kLeastProbes)
+      continue;
+    for (const Run& run : workers.run(program, target).runs) {
+      // A worker that sees no difference sends only eager's layouts.
+      const bool agrees = run.traced.empty() && !run.error && !run.invalid;
+      if (const auto traced = agrees ? eager : probe_in(program, run.traced, subject))
+        probes.traced.push_back(*traced);
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<LayoutLaws> infer_laws(Workers& workers, const Finding& finding) {
+  if (finding.cause.kind != Kind::stride || !finding.case_source.empty() ||
+      !finding.evidence.site || finding.target.pipeline->is_in_engine())
+    return std::nullopt;
+  LayoutLaws laws{.note = "none of the usual laws fits eager's layouts"};
+  const std::optional<Subject> subject = subject_of(finding);
+  if (!subject || has_shared_inputs(finding.program)) return laws;
+
+  Probes all;
+  add_probes(all, workers, in_other_layouts(finding.program), *subject, finding.target);
+  const Probes own = all;
+  add_probes(all, workers, other_calls(workers, *subject), *subject, finding.target);
+  const auto fitting = [&](const std::vector<LayoutProbe>& probes) {
+    return probes.size() < kLeastProbes ? std::nullopt : law_fitting(probes, subject->phase);
+  };
+  const std::optional<Law> general = fitting(all.eager);
+  const std::optional<Law> eager = general ? general : fitting(own.eager);
+  if (!eager) {
+    if (all.eager.size() < kLeastProbes) laws.note = "too few calls could be probed for a law";
+    return laws;
+  }
+  const bool is_general = general && all.eager.size() > own.eager.size();
+  std::optional<Law> rule = fitting(general ? all.traced : own.traced);
+  if (all.traced.empty()) {
+    // One sample tells only the plainest law.
+    const Geometry& traced = finding.evidence.traced_layout;
+    if (class_of(traced) == LayoutClass::contiguous) rule = law_fitting({}, subject->phase);
+  }
+  if (rule && rule->name == eager->name) rule.reset();
+  laws.eager = eager->name;
+  if (rule) laws.rule = rule->name;
+  laws.note = fmt::format("{}eager {}; the rule {}", is_general ? "" : "with these arguments, ",
+                          eager->words, rule ? rule->words : "does not always");
+  return laws;
+}
+
+}  // namespace stridefuzz
