@@ -28,6 +28,7 @@ Refusals of_fake_tensors() {
           {kGuardOnData},
           {"UnsupportedFakeTensorException"},
           {"UnsupportedOperatorException"},
+          {"InterpretedKernel"},   // The worker's own, for a kernel under TRITON_INTERPRET=1.
           {"DataDependentSize"}};  // The worker's own, for a size that has no value to compare.
 }
 

@@ -1,4 +1,4 @@
-"""Rewrites docs/causes.md and corpus/witnesses from a campaign: publish_causes.py DIR"""
+"""Rewrites docs/causes.md, corpus/causes and corpus/witnesses from a campaign: publish_causes.py DIR"""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
+CAUSES = ROOT / "corpus" / "causes"
 WITNESSES = ROOT / "corpus" / "witnesses"
+ORDINARY = "In plain eager or under default torch.compile"
+OTHERS = "In less ordinary code, or with no harm shown"
 CHEAP_PIPELINES = "fake,decomp,relayout,native,functionalize"
 
 
@@ -19,26 +22,26 @@ def cell(text: object) -> str:
     return re.sub(r"([\\`*|<\[])", r"\\\1", str(text))
 
 
+def copy_program(source: Path, folder: Path, name: str) -> str:
+    """Returns a link's target."""
+    (folder / f"{name}.sfz").write_text(source.read_text().replace("\nfound ", "\nexpect "))
+    return f"../corpus/{folder.name}/{name}.sfz"
+
+
 def copy_witness(campaign: Path, finding: dict[str, Any]) -> str:
-    """Returns a link to it, if there is one that fails every time."""
-    if not finding["witness"] or finding["flaky"]:
+    """Returns a link to it, if it has a program that fails every time."""
+    if not finding["witness"] or finding["flaky"] or finding["simulated"]:
         return ""
     is_own = finding["witness"] == finding["repro"]
-    source = campaign / (finding["program"] if is_own else finding["witness"])
-    program = source.with_suffix(".sfz").read_text()
-    (WITNESSES / f"{finding['id']}.sfz").write_text(program.replace("\nfound ", "\nexpect "))
-    return f"[{finding['first_backend']}](../corpus/witnesses/{finding['id']}.sfz)"
+    source = (campaign / (finding["program"] if is_own else finding["witness"])).with_suffix(".sfz")
+    if not source.exists():  # It is a script in eager alone.
+        return ""
+    return f"[witness]({copy_program(source, WITNESSES, finding['id'])})"
 
 
 def replay(path: Path, *options: str) -> str:
     command = [str(ROOT / "build" / "stridefuzz"), "replay", str(path), "--device", "cpu", *options]
     return subprocess.run(command, capture_output=True, text=True).stdout
-
-
-def current_findings(campaign: Path, findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those that this build still reports. A flaky one may pass by chance."""
-    ids = re.findall(r"^still fails .*/([^/]+)/[^/]+$", replay(campaign), re.MULTILINE)
-    return [finding for finding in findings if finding["id"] in ids or finding["flaky"]]
 
 
 def accept_bystanders() -> None:
@@ -54,31 +57,38 @@ def accept_bystanders() -> None:
 def row(campaign: Path, finding: dict[str, Any]) -> str:
     rule = finding["rule"]
     where = finding["stage"] + (f", `{rule['file']}:{rule['line']}`" if rule else "")
-    flaky = " (flaky)" if finding["flaky"] else ""
-    cells = [f"`{finding['id']}`{flaky}", where, cell(finding["condition"] or "")]
+    program = copy_program(campaign / finding["program"], CAUSES, finding["id"])
+    notes = [name for name in ("flaky", "simulated") if finding[name]]
+    name = f"[`{finding['id']}`]({program})" + "".join(f" ({note})" for note in notes)
+    cells = [name, finding["severity"], finding["reach"], where, cell(finding["condition"] or "")]
     return "| " + " | ".join([*cells, copy_witness(campaign, finding)]) + " |"
+
+
+def heading_of(finding: dict[str, Any]) -> str:
+    if finding["law_note"]:
+        return f"Wrong strides, where eager's law is: {finding['law'] or 'none that fits'}"
+    is_harmful = finding["severity"] in ("wrong values", "crash", "error")
+    return ORDINARY if is_harmful and finding["reach"] in ("eager", "default") else OTHERS
 
 
 def main(campaign: Path) -> None:
     summary = json.loads((campaign / "summary.json").read_text())
-    findings = current_findings(campaign, summary["findings"])
-    shutil.rmtree(WITNESSES, ignore_errors=True)
-    WITNESSES.mkdir()
+    findings = summary["findings"]
+    for folder in (CAUSES, WITNESSES):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
     lines = [
         f"# Causes in PyTorch {summary['torch']}",
         "",
         f"`make causes` writes this page. One campaign on {summary['device']} found these"
         f" {len(findings)} in {summary['cpu_seconds'] / 60:.0f} CPU minutes.",
-        "[Findings](findings.md) explains the ids and the ranks. The last column links to the",
-        "witness, and names the first `torch.compile` backend in which it fails.",
+        "[Findings](findings.md) explains the ids, the ranks and the laws. Each id links to its",
+        "program, which `stridefuzz replay` runs.",
     ]
-    severity = None
-    for finding in findings:
-        if finding["severity"] != severity:
-            severity = finding["severity"]
-            lines += ["", f"## {severity.capitalize()}", ""]
-            lines += ["| Id | Stage and rule | Fails when | Witness |", "|---|---|---|---|"]
-        lines.append(row(campaign, finding))
+    for heading in dict.fromkeys([ORDINARY, OTHERS, *sorted(map(heading_of, findings))]):
+        lines += ["", f"## {heading}", ""]
+        lines += ["| Id | Severity | Reach | Stage and rule | Fails when | |", "|---" * 6 + "|"]
+        lines += [row(campaign, x) for x in findings if heading_of(x) == heading]
     accept_bystanders()
     (ROOT / "docs" / "causes.md").write_text("\n".join(lines) + "\n")
 

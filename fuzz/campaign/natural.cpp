@@ -49,7 +49,21 @@ void add_changes(std::vector<Change>& changes, Call call, size_t index) {
     };
     const bool is_amount = kAmounts.contains(name) ||
                            (kPaddingsAlone.contains(name) && schema->parameters.size() == 2);
-    if (is_amount && is_zero(arg)) set_to(name == "eps" ? Arg(1e-5) : with_all(arg, 1));
+    if (is_amount && is_zero(arg)) {
+      set_to(name == "eps" ? Arg(1e-5) : with_all(arg, 1));
+      // A window of size 0 leaves gaps, as any other does with a longer step.
+      changes.emplace_back([=](Program& x) {
+        Args& args = x.calls[index].args;
+        if (args[position] != Arg(0) || position + 1 == args.size() || args[position + 1] != Arg(1))
+          return;
+        args[position] = 1;
+        args[position + 1] = 2;
+      });
+    }
+    const bool is_scalar = schema->parameters[position].type == Parameter::Type::scalar;
+    if ((is_scalar && name == "self" && is_zero(arg)) ||
+        (name == "groups" && schema->parameters.size() == 2 && arg == Arg(1)))
+      set_to(2);
     const auto other = kOtherDimension.find(name);
     if (other != kOtherDimension.end() && by_name.contains(other->second) &&
         by_name.find(other->second)->second == arg)

@@ -67,8 +67,6 @@ const std::multimap<std::string, std::string>& other_names() {
     {"upsample_trilinearNd", "F.interpolate($0, $1, mode=\"trilinear\", align_corners=$2)"},
     {"upsample_trilinearNd", "F.interpolate($0, $1, $3, \"trilinear\", $2)"},
     {"im2col", "F.unfold($0$1*)"}, {"col2im", "F.fold($0$1*)"}, {"embedding", "F.embedding($1, $0)"},
-    {"grid_sampler_Nd", "F.grid_sample($0, $1, [\"bilinear\", \"nearest\", \"bicubic\"][$2], "
-                        "[\"zeros\", \"border\", \"reflection\"][$3], $4)"},
     {"_scaled_dot_product_flash_attention_for_cpu", "F.scaled_dot_product_attention($0, $1, $2)"},
     {"_cdist_forward", "torch.cdist($0, $1, $2)"}, {"_pdist_forward", "F.pdist($0$1*)"},
     {"_fft_r2c", "torch.fft.rfftn($0, dim=$1)"}, {"_fft_c2c", "torch.fft.fftn($0, dim=$1)"},
@@ -146,6 +144,18 @@ void add_losses(Forms& forms, const std::string& name, const Args& args) {
   }
 }
 
+void add_grid_samples(Forms& forms, const Args& args) {
+  constexpr std::array kModes{"bilinear", "nearest", "bicubic"};
+  constexpr std::array kPaddings{"zeros", "border", "reflection"};
+  if (args.size() != 5) return;
+  const auto mode = static_cast<size_t>(args[2].integer);
+  const auto padding = static_cast<size_t>(args[3].integer);
+  if (mode >= kModes.size() || padding >= kPaddings.size()) return;
+  forms.push_back(fmt::format(R"(F.grid_sample({}, {}, "{}", "{}", {}))", to_text(args[0]),
+                              to_text(args[1]), kModes.at(mode), kPaddings.at(padding),
+                              to_text(args[4])));
+}
+
 void add_same_name(Forms& forms, const std::string& name, const Args& args) {
   const bool is_private = name.starts_with('_') || name.starts_with("native_");
   if ((is_private && !name.starts_with("_foreach_")) || is_python_keyword(name)) return;
@@ -177,6 +187,7 @@ Forms expressions_for(const Call& call) {
             filled(std::regex_replace(form->second, std::regex("Nd"), rank.str()), call.args))
       forms.push_back(*text);
   }
+  if (key == "grid_sampler_Nd" || key == "grid_sampler") add_grid_samples(forms, call.args);
   Args unwrapped = call.args;
   for (Arg& arg : unwrapped) {
     if (arg.kind == Arg::Kind::list && arg.items.size() == 1 &&

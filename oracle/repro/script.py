@@ -87,7 +87,7 @@ if hole.is_test:
         def test_that_it_agrees_with_eager(self) -> None:
             for hole.variables in hole.bindings:
                 if hole.accepts:
-                    with self.assertRaises(Exception):
+                    with self.assertRaises((RuntimeError, IndexError, TypeError, ValueError)):
                         hole.run_pipeline()
                 elif hole.ends_process:
                     with contextlib.suppress(RuntimeError):  # an error is a fix too

@@ -5,6 +5,7 @@
 namespace stridefuzz {
 namespace {
 
+constexpr const char* kOtherValues = "eager gives other values on contiguous tensors";
 constexpr int64_t kMostElementsDifferenced = 1024;
 
 // Whether the arbiter's values are the pipeline's, as opposed to eager's.
@@ -39,6 +40,28 @@ std::optional<Witness> wrong_values_in_eager(Runner& runner, const Finding& find
     if (binding < own.runs.size() && own.runs[binding].values.contains(*found->site) &&
         sides_with(own.runs[binding].values.at(*found->site), run.values.at(*found->site)))
       return Witness{finding.program, arbiter, *found, words};
+  }
+  return std::nullopt;
+}
+
+// A compiler lays each tangent out like its output. If eager is wrong on those, and the pipeline
+// then agrees with it, the pipeline has only run eager's kernel.
+std::optional<Witness> wrong_on_compilers_tangents(Runner& runner, const Finding& finding) {
+  const std::vector<FactsByRole> eager = judge(runner, finding.program, Target::eager()).eager;
+  Program program = finding.program;
+  for (size_t i = 0; i < program.outputs.size() && !eager.empty(); ++i) {
+    const auto& output = eager[0].at(Role::output).at(i);
+    if (output && program.outputs[i].tangent)
+      program.outputs[i].tangent = normalised({.order = approximate(output->geometry).order});
+  }
+  if (program == finding.program) return std::nullopt;
+  const Target arbiter = on_contiguous_tensors();
+  for (const Mismatch& mismatch : find_mismatches(runner.run(program, arbiter), arbiter)) {
+    if (mismatch.kind != Kind::value || mismatch.site != finding.evidence.site) continue;
+    const Report own = runner.run(program, finding.target);
+    if (status_of(own, finding.target).is_compared() &&
+        find_mismatches(own, finding.target).empty())
+      return Witness{program, arbiter, mismatch, kOtherValues};
   }
   return std::nullopt;
 }
@@ -96,11 +119,13 @@ std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
     return std::nullopt;
   if (finding.cause.kind == Kind::error) return error_in_eager(runner, finding);
   if (finding.cause.kind != Kind::value) return std::nullopt;
-  if (auto witness = wrong_values_in_eager(runner, finding, on_contiguous_tensors(),
-                                           "eager gives other values on contiguous tensors"))
+  if (auto witness = wrong_values_in_eager(runner, finding, on_contiguous_tensors(), kOtherValues))
     return witness;
-  if (finding.evidence.phase != Phase::backward || !may_be_differenced(program))
-    return std::nullopt;
+  if (finding.evidence.phase != Phase::backward) return std::nullopt;
+  if (auto witness =
+          pipeline.is_compiler() ? wrong_on_compilers_tangents(runner, finding) : std::nullopt)
+    return witness;
+  if (!may_be_differenced(program)) return std::nullopt;
   return wrong_values_in_eager(runner, finding, by_finite_differences(),
                                "eager's gradient disagrees with finite differences");
 }

@@ -30,7 +30,7 @@ diff --git a/torch/_refs/__init__.py b/torch/_refs/__init__.py
 +++ b/torch/_refs/__init__.py
 @@ -4286,5 +4286,5 @@ def _reshape_view_helper(a, *shape):
      return a
- 
+
  def roll(a, shifts, dims=()):
 -    old = 1
 +    new = 1
@@ -61,15 +61,24 @@ def verify(tmp_path, patch, *options):
     return done, json.loads((out / "summary.json").read_text())
 
 
-@pytest.mark.parametrize(
-    ("patch", "on_base"), [("too_narrow", "still fails"), ("too_wide", "fixed")]
-)
-def test_a_fix_that_is_not_whole_is_rejected_with_a_counterexample(tmp_path, patch, on_base):
-    done, summary = verify(tmp_path, FIXES / f"roll_{patch}.py", "--time", "5m")
+def counterexample(tmp_path, patch):
+    done, summary = verify(tmp_path, patch, "--time", "5m")
     assert done.returncode == 1 and "Rejected" in done.stdout
     (finding,) = summary["findings"]
     assert finding["kind"] == "stride" and finding["ops"] == 1
-    assert stridefuzz("replay", tmp_path / "out" / finding["program"]).stdout.startswith(on_base)
+    return finding, stridefuzz("replay", tmp_path / "out" / finding["program"]).stdout
+
+
+def test_a_fix_that_breaks_calls_which_were_right_is_rejected(tmp_path):
+    _, on_base = counterexample(tmp_path, FIXES / "roll_too_wide.py")
+    assert on_base.startswith("fixed")
+
+
+def test_a_fix_for_only_one_rank_is_rejected(tmp_path):
+    patch = tmp_path / "narrow.py"
+    patch.write_text((FIXES / "roll_right.py").read_text().replace("not a.dim()", "a.dim() != 4"))
+    finding, on_base = counterexample(tmp_path, patch)
+    assert len(finding["inputs"][0]["sizes"]) == 5 and on_base.startswith("still fails")
 
 
 def test_a_whole_fix_is_accepted_with_a_test_that_needs_it(tmp_path):

@@ -1,4 +1,4 @@
-"""A whole fix of roll-stride. Eager joins two slices for each dimension, so cat decides the layout."""
+"""A whole fix of roll-stride. Eager joins two slices for each dimension, so cat sets the layout."""
 
 import warnings
 

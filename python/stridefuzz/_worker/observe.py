@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any, Sequence, Tuple
 
@@ -204,6 +205,16 @@ def even_out(gradient: Snapshot | None, x: Snapshot | None) -> bool:
     return True
 
 
+def traces_interpreted_kernel(error: BaseException) -> bool:
+    """Under TRITON_INTERPRET=1, wrap_triton leaves a kernel as it is, so it gets fake tensors."""
+    return any(
+        isinstance(x, Tensor) and (is_fake(x) or type(x).__name__ == "FunctionalTensor")
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == "triton.runtime.interpreter"
+        for x in frame.f_locals.get("args_dev", ())
+    )
+
+
 def describe(error: BaseException) -> dict[str, Any]:
     """Compilers wrap what went wrong in errors of their own, so this looks through those."""
     while type(error).__name__ in WRAPPERS:
@@ -213,6 +224,8 @@ def describe(error: BaseException) -> dict[str, Any]:
         error = inner
     message = COLOUR_CODE.sub("", str(error))[:MAX_MESSAGE_LENGTH]
     kind, *bases = (x.__name__ for x in type(error).__mro__)
+    if traces_interpreted_kernel(error):
+        kind = "InterpretedKernel"  # pipelines/refusals.cpp knows it by this name.
     return {"type": kind, "bases": bases, "message": message, "raised_at": raised_at(error)}
 
 
