@@ -85,7 +85,7 @@ def test_a_whole_fix_is_accepted_with_a_test_that_needs_it(tmp_path):
     done, summary = verify(tmp_path, FIXES / "roll_right.py", "--time", "20s")
     assert done.returncode == 0 and summary["programs"] > 10, done.stdout
     test = tmp_path / "out" / "test_regression.py"
-    assert test.read_text() in done.stdout and "x0.roll(1, 0)" in done.stdout
+    assert test.read_text() in done.stdout and "x.roll(1, 0)" in done.stdout
     assert "FAILED (failures=1)" in run_script(test).stderr
     test.write_text((FIXES / "roll_right.py").read_text() + test.read_text())
     assert run_script(test).returncode == 0

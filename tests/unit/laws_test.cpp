@@ -32,7 +32,7 @@ std::optional<std::string> law_of(const std::string& call) {
 TEST(Laws, AreThoseOfEager) {
   EXPECT_EQ(law_of("aten.add.Tensor(x, w)"), "the operands' elementwise order");
   EXPECT_EQ(law_of("aten.softmax.int(x, 1)"), "contiguous");
-  EXPECT_EQ(law_of("aten.avg_pool2d.default(x, [2, 2])"), "suggest_memory_format of the first operand");
+  EXPECT_EQ(law_of("aten.avg_pool2d.default(x, [1, 1])"), "suggest_memory_format of the first operand");
   EXPECT_EQ(law_of("aten.transpose.int(x, 0, 1)"), std::nullopt);
 }
 

@@ -5,6 +5,7 @@
 #include "generators/examples.h"
 #include "generators/op_table.h"
 #include "program/operators.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {

@@ -106,8 +106,8 @@ TEST(Text, RefusesWhatIsNoProgram) {
   EXPECT_EQ(error_in(""), "p.sfz:1: the file holds no program");
   EXPECT_EQ(error_in("stridefuzz program 1\ninput x: bool[]"),
             "p.sfz:2: the program has no output");
-  EXPECT_EQ(error_in("stridefuzz program 4"),
-            "p.sfz:1: format version 4 is unknown to this stridefuzz, which reads versions 1 to 3");
+  EXPECT_EQ(error_in("stridefuzz program 5"),
+            "p.sfz:1: format version 5 is unknown to this stridefuzz, which reads versions 1 to 4");
   EXPECT_EQ(error_in(std::string(kMaxFileBytes + 1, '\n')), "p.sfz:1: larger than 1048576 bytes");
   EXPECT_EQ(error_in(std::string("\xFF\xFEs\0t\0", 6)),
             "p.sfz:1: not UTF-8 text; save it as UTF-8");
