@@ -200,14 +200,6 @@ void Campaign::count_valid(const Program& program) {
   });
 }
 
-void Campaign::note_uncalled(const std::map<std::string, std::string>& uncalled) {
-  for (const auto& [op, why] : uncalled) {
-    const std::string words = fmt::format("no valid call of {} was found: {}", op, why);
-    count_exempted({Exemption::invalid, op, why}, Target::eager(), {});
-    ledger_.update([&](Summary& summary) { summary.inconclusive.push_back(words); });
-  }
-}
-
 Campaign::Triaged Campaign::triage(Workers& workers, const Verdict& verdict) {
   std::set<std::string> seen;
   Triaged triaged;

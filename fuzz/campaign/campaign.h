@@ -36,9 +36,6 @@ class Campaign {
   // Once some pipeline has compared it.
   void count_valid(const Program& program);
 
-  // Custom operators that could not be checked, each with the reason.
-  void note_uncalled(const std::map<std::string, std::string>& uncalled);
-
   struct Triaged {
     std::set<std::string> ids;  // Of findings, old and new.
     bool has_unconfirmed = false;

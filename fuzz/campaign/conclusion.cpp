@@ -25,6 +25,23 @@ void add_cases(std::vector<std::string>& reasons, const Summary& summary) {
   }
 }
 
+// A fix is not verified by a handful of programs.
+void add_thin_evidence(std::vector<std::string>& reasons, const Summary& summary,
+                       const RunSettings& settings) {
+  constexpr uint64_t kLeastPrograms = 10;
+  std::map<std::string, uint64_t> compared;
+  for (const Target& target : settings.setup.targets) {
+    const auto tally = summary.pipelines.find(target.label());
+    compared[target.pipeline->name] +=
+        tally == summary.pipelines.end() ? 0 : tally->second.compared;
+  }
+  for (const auto& [pipeline, programs] : compared) {
+    if (programs < kLeastPrograms && summary.new_or_regressed() == 0)
+      reasons.push_back(
+          fmt::format("{} compared only {} programs; give it more --time", pipeline, programs));
+  }
+}
+
 bool may_be_of_generated_operator(const std::string& id) {
   for (const std::string& op : op_names()) {
     for (const KindInfo& kind : kind_table()) {
@@ -72,6 +89,7 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
       reasons.push_back(fmt::format("no call of {} was compared", op.name));
   }
   add_cases(reasons, summary);
+  if (settings.verified) add_thin_evidence(reasons, summary, settings);
   for (const auto& [id, entry] :
        settings.setup.base ? summary.unconfirmed : decltype(summary.unconfirmed)())
     reasons.push_back(fmt::format("{} may be new: {}", entry.program,

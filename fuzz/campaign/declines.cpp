@@ -23,6 +23,14 @@ std::vector<std::string> keys_of(const Program& program, const FactsByRole& eage
   return keys;
 }
 
+std::vector<std::string> keys_in_eager(Runner& runner, const Program& program,
+                                       const Target& target) {
+  if (!target.pipeline->is_extension()) return {};
+  const Verdict verdict = judge(runner, program, Target::eager());
+  return verdict.eager.empty() ? std::vector<std::string>()
+                               : keys_of(program, verdict.eager[0], target);
+}
+
 bool is_declined_alone(Runner& runner, Hit whole, size_t call, const Target& target) {
   if (whole.program.calls.size() == 1) return true;
   whole.call = call;
@@ -60,24 +68,36 @@ std::optional<size_t> Declines::find(Runner& runner, const Program& program,
   return std::nullopt;
 }
 
-void Declines::accept(const Program& program, const FactsByRole& eager, const Target& target) {
-  const std::vector<std::string> keys = keys_of(program, eager, target);
+std::optional<Program> Declines::look_past(Runner& runner, const Program& program,
+                                           const Target& target, const Verdict& verdict) {
+  const auto refusal = std::ranges::find(verdict.exempted, Exemption::refused, &Exempted::why);
+  if (verdict.is_compared() && refusal == verdict.exempted.end()) accept(runner, program, target);
+  if (!target.pipeline->is_extension() || refusal == verdict.exempted.end() ||
+      campaign_.is_over() || verdict.eager.empty())
+    return std::nullopt;
+  const std::optional<size_t> call = find(runner, program, verdict.eager, target);
+  if (!call) return std::nullopt;
+  campaign_.count_exempted({Exemption::declined, program.calls[*call].op, refusal->message}, target,
+                           program);
+  return without(runner, program, {{*call}}, target);
+}
+
+void Declines::accept(Runner& runner, const Program& program, const Target& target) {
+  const std::vector<std::string> keys = keys_in_eager(runner, program, target);
   const std::lock_guard lock(mutex_);
   accepted_.insert(keys.begin(), keys.end());
 }
 
-std::set<size_t> Declines::expected_in(const Program& program, const FactsByRole& eager,
-                                       const Target& target) {
-  const std::vector<std::string> keys = keys_of(program, eager, target);
+void Declines::leave_out(Runner& runner, const Program& program, const Target& target,
+                         Exclusions& exclusions) {
+  const std::vector<std::string> keys = keys_in_eager(runner, program, target);
   const std::lock_guard lock(mutex_);
-  std::set<size_t> calls;
   for (size_t call = 0; call < keys.size(); ++call) {
     const auto found = declined_.find(keys[call]);
     if (found != declined_.end() && !accepted_.contains(keys[call]) &&
-        ++found->second % kPeriodOfRetries != 0)
-      calls.insert(call);
+        ++found->second % kPeriodOfRetries != 0 && exclusions.calls.insert(call).second)
+      campaign_.count_exempted({Exemption::declined, program.calls[call].op}, target, program);
   }
-  return calls;
 }
 
 }  // namespace stridefuzz

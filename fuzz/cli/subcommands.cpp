@@ -21,7 +21,6 @@ constexpr uint64_t kMaxJobs = 1024;
 constexpr uint64_t kUsualMostJobs = 8;  // Each holds a PyTorch in memory.
 constexpr uint64_t kMostShards = 1000;  // Slurm's default for MaxArraySize.
 constexpr std::chrono::minutes kTimeoutForModels{3};
-constexpr std::chrono::milliseconds kTimeToVerify{45'000};
 
 Words read_ops(const Arguments& given) {
   Words ops;
@@ -257,7 +256,7 @@ int verify_with(const Arguments& given) {
   if (!run.setup.base)
     throw UsageError("verify needs a fix: --patch MODULE, or --python EXE with --base EXE");
   run.continues = false;
-  run.time = given.duration("time").value_or(kTimeToVerify);
+  run.time = given.duration("time");
   run.seed = given.number("seed", 0, UINT64_MAX).value_or(0);
   run.jobs = given.has("jobs") ? read_jobs(given, run.setup) : 1;
   run.out = read_out(given, "verify");
@@ -424,7 +423,7 @@ is gone everywhere and nothing fails that passes on the base. Otherwise it gives
   stridefuzz verify night/findings/roll-stride --python fixed/bin/python --base main/bin/python --out verified
 )", setup_options("the finding's, fake and decomp") + kSides + Options{
       {"out", "DIR", "the folder for the counterexample or the test (required)"},
-      {"time", "TIME", "fuzz for this long (default: 45s)"},
+      {"time", "TIME", "fuzz for this long (default: 45s, or 5m for a finding of a compiler)"},
       {"seed", "N", "the same seed gives the same programs (default: 0)"},
       {"jobs", "N", "workers (default: 1)"}}, verify_with, true},
 

@@ -1,22 +1,16 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <atomic>
 
-#include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/aims.h"
 #include "fuzz/campaign/declines.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
-#include "fuzz/search/changes.h"
-#include "fuzz/search/custom_operators.h"
 #include "fuzz/search/draw_options.h"
-#include "fuzz/search/guide.h"
 #include "fuzz/search/schedule.h"
-#include "fuzz/search/seeds.h"
-#include "generators/op_table.h"
 #include "oracle/blame/judge.h"
 #include "program/digest.h"
-#include "program/regions.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -35,29 +29,24 @@ class Fuzzer {
                    ? campaign_.ledger().inherited().programs_from(settings.seed)
                    : 0),
         guide_(settings.seed, settings.guided, first_),
-        schedule_(settings.setup.targets, settings.guided, settings.time.has_value()) {}
+        schedule_(settings.setup.targets, settings.guided, settings.time.has_value()),
+        aims_(settings, campaign_, guide_) {}
 
   int run() {
-    if (!settings_.changed.empty()) changes_ = read_changes(settings_.changed);
-    seeds_ = read_seeds(settings_.corpus, settings_.setup);
-    guide_.start_from(seeds_.parents);
     const Contents& inherited = campaign_.ledger().inherited();
     guide_.inherit(features_from(inherited.features), inherited.corpus);
     return campaign_.run([this](Workers& workers) {
-      std::call_once(has_custom_ops_, [&] { learn_custom_ops(workers); });
-      Policy policy = settings_.policy;
-      policy.missing_ops = workers.lacks().ops;
-      policy = custom_.added_to(policy);
-      if (!custom_.ops.empty() && custom_.uncalled.size() == policy.ops.size()) return;
-      const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
-      policy.native_only = is_blind;
       note_code(workers);
-      std::call_once(has_read_patterns_, [&] {
-        read_patterns(workers, policy);
+      std::call_once(has_aims_, [&] {
+        aims_.take(workers);
         if (settings_.first_program) check_first(workers, *settings_.first_program);
       });
+      std::optional<Policy> policy = aims_.policy_for(workers);
+      if (!policy) return;
+      const bool is_blind = is_native_only_ || !settings_.byte_files.empty();
+      policy->native_only = is_blind;
       // However short the time, something is checked.
-      while ((is_blind ? check_next_batch(workers, policy) : check_next(workers, policy)) &&
+      while ((is_blind ? check_next_batch(workers, *policy) : check_next(workers, *policy)) &&
              !campaign_.is_over()) {
       }
       check_all(workers, schedule_.flush());
@@ -67,78 +56,6 @@ class Fuzzer {
  private:
   uint64_t limit() const {
     return first_ + std::min(settings_.programs.value_or(UINT64_MAX), UINT64_MAX - first_);
-  }
-
-  bool runs_inductor(const Workers& workers) const {
-    return std::ranges::any_of(settings_.setup.targets, [&](const Target& x) {
-      return x.pipeline->takes_options() && !workers.lacks().targets.contains(x.label());
-    });
-  }
-
-  bool varies_programs() const {
-    return settings_.guided && settings_.byte_files.empty() &&
-           settings_.policy.min_calls < settings_.policy.max_calls;
-  }
-
-  void learn_custom_ops(Workers& workers) {
-    custom_ = learn_custom_operators(workers, settings_.named_ops, seeds_.examples,
-                                     settings_.policy, settings_.seed, settings_.time);
-    campaign_.note_uncalled(custom_.uncalled);
-    guide_.mutate_examples(custom_.examples);
-    if (varies_programs())
-      guide_.take_turns(theme_turns(settings_.setup.targets, custom_.added_to(settings_.policy)));
-    for (const Program& program : custom_.fatal) {
-      campaign_.count(program);
-      campaign_.triage(workers, campaign_.judge(workers, program, Target::eager()));
-    }
-  }
-
-  std::vector<CompilerPattern> inductors_patterns(Workers& workers) {
-    const RegisteredPatterns registered = workers.python().patterns();
-    if (!registered.failure.empty())
-      campaign_.progress().say("Not aiming at Inductor's patterns: " + registered.failure);
-    for (const std::string& name : registered.names) campaign_.code().expect_pattern(name);
-    return usable_patterns(registered);
-  }
-
-  std::vector<CompilerPattern> users_patterns(Workers& workers, bool reads_registered) {
-    RegisteredPatterns registered;
-    if (reads_registered) registered = workers.python().users_patterns();
-    std::vector<CompilerPattern> patterns = usable_patterns(registered);
-    if (!registered.names.empty())
-      campaign_.progress().say(
-          fmt::format("Aiming at the patterns {}", fmt::join(registered.names, ", ")));
-    if (!registered.failure.empty()) registered.left_out.push_back(registered.failure);
-    for (const auto& errors : {seeds_.left_out, registered.left_out}) {
-      for (const std::string& error : errors) campaign_.progress().say("Not aiming at " + error);
-    }
-    std::ranges::copy(seeds_.patterns, std::back_inserter(patterns));
-    return patterns;
-  }
-
-  // Returns those of the patterns that the diff touches, or else all.
-  std::vector<CompilerPattern> aim_at_changes(Workers& workers, const Policy& policy,
-                                              std::vector<CompilerPattern> patterns) {
-    Dependents touched = dependents_of(*changes_, workers.python());
-    std::erase_if(touched.ops, [&](const std::string& op) {
-      return !allows(policy, op_named(op)) ||
-             (!policy.ops.empty() && std::ranges::count(policy.ops, op) == 0);
-    });
-    const auto is_untouched = [&](const CompilerPattern& x) {
-      return !touched.patterns.contains(x.name);
-    };
-    if (!std::ranges::all_of(patterns, is_untouched)) std::erase_if(patterns, is_untouched);
-    guide_.favour({touched.ops.begin(), touched.ops.end()},
-                  touched.unmet.empty() && touched.patterns.empty());
-    std::set<std::string> names = touched.patterns;
-    for (const std::string& op : touched.ops) names.insert(short_name(op));
-    campaign_.progress().say(
-        names.empty() ? "The diff touches no one operator or pattern, so all are fuzzed"
-                      : fmt::format("Aiming at what the diff touches: {}", fmt::join(names, ", ")));
-    for (const auto& [file, function] : names.empty() ? std::set<CodePlace>() : touched.unmet)
-      campaign_.progress().say(
-          fmt::format("No one operator or pattern depends on {} {}", file, function));
-    return patterns;
   }
 
   // In every pipeline, whatever its turn.
@@ -155,30 +72,6 @@ class Fuzzer {
     campaign_.ledger().update([](Summary& summary) {
       summary.inconclusive.emplace_back("the finding's own program was not compared");
     });
-  }
-
-  void read_patterns(Workers& workers, const Policy& policy) {
-    const bool aims = varies_programs() && settings_.named_ops.empty();
-    std::vector<CompilerPattern> patterns;
-    if (runs_inductor(workers) &&
-        ((aims && !settings_.first_program) || settings_.reports_coverage))
-      patterns = inductors_patterns(workers);
-    if (!aims) patterns.clear();
-    if (changes_) patterns = aim_at_changes(workers, policy, patterns);
-    if (const auto& first = settings_.first_program; first && !has_regions(*first))
-      patterns.push_back({.name = "the finding", .program = *first, .is_example = true});
-    const bool has_extension = aims && settings_.setup.has_extension();
-    if (has_extension) std::ranges::move(usual_fusions(), std::back_inserter(patterns));
-    // The user's own get at least half of the turns.
-    const std::vector<CompilerPattern> own = users_patterns(workers, has_extension);
-    for (const size_t others = patterns.size(); !own.empty() && patterns.size() <= 2 * others;)
-      std::ranges::copy(own, std::back_inserter(patterns));
-    // What a backend adds to PyTorch is mostly its fusions, while an exporter translates each
-    // operator.
-    const bool has_backend = std::ranges::any_of(settings_.setup.targets, [](const Target& x) {
-      return x.pipeline->is_users && x.pipeline->is_compiler();
-    });
-    guide_.aim_at(patterns, /*favours_them=*/has_backend);
   }
 
   // How much new code of the compiler the job has reached since it was last asked.
@@ -341,43 +234,6 @@ class Fuzzer {
     add_reported_below(workers, program, target, exclusions);
   }
 
-  void count_declined(const Program& program, size_t call, const Target& target,
-                      const std::string& message = "") {
-    campaign_.count_exempted({Exemption::declined, program.calls[call].op, message}, target,
-                             program);
-  }
-
-  void add_declined(Workers& workers, const Program& program, const Target& target,
-                    Exclusions& exclusions) {
-    const Verdict eager = judge(workers, program, Target::eager());
-    if (eager.eager.empty()) return;
-    for (const size_t call : declines_.expected_in(program, eager.eager[0], target)) {
-      if (exclusions.calls.insert(call).second) count_declined(program, call, target);
-    }
-  }
-
-  void note_accepted(Workers& workers, const Program& program, const Target& target) {
-    if (!target.pipeline->is_extension()) return;
-    const Verdict eager = judge(workers, program, Target::eager());
-    if (!eager.eager.empty()) declines_.accept(program, eager.eager[0], target);
-  }
-
-  // Names the call that was declined, and checks the rest.
-  void look_past_refusal(Workers& workers, Offer offer, const Target& target,
-                         const Verdict& verdict) {
-    const auto refusal = std::ranges::find(verdict.exempted, Exemption::refused, &Exempted::why);
-    if (refusal == verdict.exempted.end()) return note_accepted(workers, offer.program, target);
-    if (campaign_.is_over() || verdict.eager.empty()) return;
-    const std::optional<size_t> call =
-        declines_.find(workers, offer.program, verdict.eager, target);
-    if (!call) return;
-    count_declined(offer.program, *call, target, refusal->message);
-    if (const auto rest = without(workers, offer.program, {{*call}}, target)) {
-      offer.program = *rest;
-      check_alone(workers, offer, target, /*is_rerun=*/false);
-    }
-  }
-
   // Those of which something is left.
   std::vector<Offer> without_exclusions(Workers& workers, const Assignment& assignment) {
     const Target& target = assignment.target;
@@ -404,7 +260,7 @@ class Fuzzer {
           offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
       if (left_out > 0)
         campaign_.count_exempted({Exemption::known_cause}, target, program, "", left_out);
-      if (target.pipeline->is_extension()) add_declined(workers, program, target, offer.exclusions);
+      declines_.leave_out(workers, program, target, offer.exclusions);
       if (auto rest = without(workers, program, offer.exclusions, target)) {
         offer.program = *rest;
         offers.push_back(std::move(offer));
@@ -449,7 +305,7 @@ class Fuzzer {
           campaign_.tally(programs[i], *cleared[i], target);
           campaign_.ledger().reach(programs[i], {});
           count_valid(offers[i]);
-          note_accepted(workers, programs[i], target);
+          declines_.accept(workers, programs[i], target);
         } else if (!campaign_.is_over() || !has_checked_.load()) {
           check_alone(workers, offers[i], target, /*is_rerun=*/is_batched && programs.size() > 1);
         }
@@ -469,10 +325,12 @@ class Fuzzer {
     if (verdict.is_compared()) count_valid(offer);
     if (is_rerun) verdict.time_to_blame = Clock::now() - start;
     campaign_.triage(workers, verdict);
-    if (!verdict.hits.empty())
+    if (!verdict.hits.empty()) {
       campaign_.look_behind(workers, verdict.hits[0], target);
-    else if (target.pipeline->is_extension())
-      look_past_refusal(workers, offer, target, verdict);
+    } else if (const auto rest = declines_.look_past(workers, offer.program, target, verdict)) {
+      check_alone(workers, {.program = *rest, .counted = offer.counted}, target,
+                  /*is_rerun=*/false);
+    }
   }
 
   void charge(Workers& workers, const Target& target, Clock::time_point start) {
@@ -486,14 +344,11 @@ class Fuzzer {
   const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
-  std::optional<Changes> changes_;
-  Seeds seeds_;
-  CustomOperators custom_;
-  Declines declines_;
+  Aims aims_;
+  Declines declines_{campaign_};
   std::mutex batching_mutex_;
   std::map<const Pipeline*, bool> is_worth_batching_;
-  std::once_flag has_custom_ops_;
-  std::once_flag has_read_patterns_;
+  std::once_flag has_aims_;
   std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();
 };

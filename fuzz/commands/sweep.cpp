@@ -1,8 +1,7 @@
 #include <atomic>
 
-#include "fuzz/campaign/campaign.h"
+#include "fuzz/campaign/aims.h"
 #include "fuzz/commands/commands.h"
-#include "fuzz/search/custom_operators.h"
 #include "fuzz/search/schedule.h"
 #include "generators/examples.h"
 #include "generators/op_table.h"
@@ -52,13 +51,8 @@ class Sweeper {
   static constexpr size_t kLayouts = kLayoutClassNames.size();
 
   void learn_custom_ops(Workers& workers) {
-    const RunSettings& run = settings_.run;
-    custom_ =
-        learn_custom_operators(workers, run.named_ops, {}, run.policy, run.seed, std::nullopt);
-    campaign_.note_uncalled(custom_.uncalled);
+    custom_ = meet_custom_operators(campaign_, workers, settings_.run);
     ops_.insert(ops_.end(), custom_.ops.begin(), custom_.ops.end());
-    for (const Program& program : custom_.fatal)
-      campaign_.triage(workers, campaign_.judge(workers, program, Target::eager()));
   }
 
   // For an operator that is hard to call: each of its examples, with the first input so laid out.

@@ -16,7 +16,10 @@
 namespace stridefuzz {
 namespace {
 
+constexpr const char* kTestFileName = "test_regression.py";
 constexpr int kMostCalls = 4;
+constexpr std::chrono::seconds kTimeForRules{45};
+constexpr std::chrono::seconds kTimeForCompilers{300};
 
 ReplayEntry only_entry(const std::filesystem::path& path) {
   std::vector<ReplayEntry> entries = read_entries({path});
@@ -147,6 +150,11 @@ int verify(VerifySettings settings) {
   run.policy.max_calls = run.policy.usual_max_calls =
       std::max<int>(kMostCalls, 2 * std::ssize(program.calls));
   run.max_findings = 1;
+  const bool is_cheap =
+      std::ranges::all_of(own, [](const Target& x) { return x.pipeline->cost == Cost::cheap; });
+  if (!run.time) run.time = is_cheap ? kTimeForRules : kTimeForCompilers;
+  std::error_code absent;
+  std::filesystem::remove(run.out / kTestFileName, absent);  // It would speak for another fix.
 
   const int code = stridefuzz::run(run);
   if (code == kExitFindings) {
@@ -155,12 +163,11 @@ int verify(VerifySettings settings) {
     std::cout << "\nInconclusive: nothing fails, but the base does not show the finding either.\n";
     return kExitInconclusive;
   } else if (code == kExitNothingNew) {
-    write_file(run.out / "test_regression.py", test);
+    write_file(run.out / kTestFileName, test);
     std::cout << fmt::format(
         "\nVerified: {} is gone in the calls of {} operators that were tried, and nothing fails "
         "that passes on the base.\nThis regression test is also in {}:\n\n{}",
-        id, run.policy.ops.size() + run.named_ops.size(), (run.out / "test_regression.py").string(),
-        test);
+        id, run.policy.ops.size() + run.named_ops.size(), (run.out / kTestFileName).string(), test);
   }
   return code;
 }
