@@ -51,8 +51,11 @@ std::filesystem::path draft_repro(const std::filesystem::path& folder, const Fin
 
 ScriptForm in_public_api(Workers& workers, const Finding& finding) {
   ScriptForm form = finding.form;
-  form.is_public = true;
   const Program& program = finding.program;
+  // These two are imported from private modules.
+  form.is_public = !finding.case_source.empty() ||
+                   (std::ranges::none_of(program.inputs, &Input::wrapper) &&
+                    std::ranges::count(regions_of(program), RegionKind::scan, &Region::kind) == 0);
   const bool is_slow =
       finding.cause.kind == Kind::hang || finding.evidence.signature.is_out_of_memory;
   for (size_t call = 0; call < program.calls.size() && finding.case_source.empty(); ++call) {

@@ -126,6 +126,7 @@ std::vector<std::string> row_of(const Record& record) {
 void print_told(const Summary& summary, const std::filesystem::path& folder) {
   constexpr size_t kMostUnfolded = 20;
   constexpr size_t kLeastShown = 8;
+  constexpr size_t kMostGroups = 6;
   std::vector<Record> told = summary.findings;
   std::erase_if(told, [&](const Record& x) { return !is_told(x, summary.round); });
   const bool folds = told.size() > kMostUnfolded && !folder.empty();
@@ -147,13 +148,19 @@ void print_told(const Summary& summary, const std::filesystem::path& folder) {
   if (!folds) return;
   std::vector<std::vector<std::string>> groups{{"wrong strides", "by law"}};
   size_t others = folded.size();
+  size_t in_small_groups = 0;
   for (const LawGroup& group : law_groups(folded)) {
-    groups.push_back({std::to_string(group.records.size()), group.title});
+    if (groups.size() <= kMostGroups) {
+      groups.push_back({std::to_string(group.records.size()), group.title});
+    } else {
+      in_small_groups += group.records.size();
+    }
     others -= group.records.size();
   }
+  if (in_small_groups > 0) groups.push_back({std::to_string(in_small_groups), "In smaller groups"});
   print_table(groups);
   if (groups.size() > 1)
-    std::cout << "One bug report for each of these: " << (folder / "groups").string() << '\n';
+    std::cout << "One bug report for each group: " << (folder / "groups").string() << '\n';
   if (others > 0)
     std::cout << fmt::format(
         "\nThe report has {} more, which are fixed or need less ordinary code\n", others);

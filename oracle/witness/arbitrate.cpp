@@ -95,6 +95,24 @@ std::optional<Witness> error_in_eager(Runner& runner, const Finding& finding) {
                  "eager raises the same error, but not on contiguous tensors"};
 }
 
+// With detach, no_grad or an autograd.Function, a gradient is meant to differ from the slope. A
+// pipeline that agrees with finite differences has then ignored that.
+bool chooses_own_gradient(Runner& runner, const Program& program) {
+  const std::vector<FactsByRole> eager = judge(runner, program, Target::eager()).eager;
+  if (eager.empty() || has_regions(program) || has_mark(program, &Marks::no_grad)) return true;
+  const auto facts_of = [&](const std::string& name) {
+    return eager[0].at(Role::value).at(program.index_of(name));
+  };
+  return std::ranges::any_of(program.calls, [&](const Call& call) {
+    const auto result = facts_of(call.results[0]);
+    const bool is_cut_off = result && !result->requires_grad &&
+                            is_differentiable(dtype_named(result->dtype).value_or(DType::int64));
+    return is_cut_off && std::ranges::any_of(call.operands(), [&](const std::string& x) {
+             return facts_of(x) && facts_of(x)->requires_grad;
+           });
+  });
+}
+
 bool may_be_differenced(const Program& program) {
   int64_t elements = 0;
   for (const Input& input : program.inputs) {
@@ -125,7 +143,7 @@ std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
   if (auto witness =
           pipeline.is_compiler() ? wrong_on_compilers_tangents(runner, finding) : std::nullopt)
     return witness;
-  if (!may_be_differenced(program)) return std::nullopt;
+  if (!may_be_differenced(program) || chooses_own_gradient(runner, program)) return std::nullopt;
   return wrong_values_in_eager(runner, finding, by_finite_differences(),
                                "eager's gradient disagrees with finite differences");
 }

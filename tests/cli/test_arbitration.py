@@ -17,6 +17,23 @@ WRONG_BACKWARD_IN_EAGER = """
     def make_inputs():
         return [(torch.randn(3, requires_grad=True),)]
 """
+IGNORES_DETACH = """
+    def attached(graph, inputs):
+        for node in graph.graph.nodes:
+            if "detach" in str(node.target):
+                node.op, node.target = "call_function", torch.clone
+        graph.recompile()
+        return graph
+
+    torch._dynamo.register_backend(attached)
+"""
+DETACHES = """
+    def program(x):
+        return x.detach() * x
+
+    def make_inputs():
+        return [(torch.randn(3, requires_grad=True),)]
+"""
 ONE_CALL = ("--pipeline", "decomp", "--calls", 1, "--programs", 6, "--forward-only")
 
 
@@ -29,6 +46,14 @@ def test_finite_differences_say_that_eager_is_wrong(tmp_path):
     witness = tmp_path / "out" / finding["witness"]
     assert "torch.compile" not in witness.read_text()
     assert run_script(witness).stderr.endswith("MISMATCH\n")
+
+
+def test_a_backend_that_ignores_detach_does_not_put_the_blame_on_eager(tmp_path):
+    backend = write_case(tmp_path / "backend.py", IGNORES_DETACH)
+    case = write_case(tmp_path / "case.py", DETACHES)
+    options = ("--import", backend, "--pipeline", "backend:attached", "--vary", "no")
+    findings = summary_of("check", tmp_path / "out", case, *options)["findings"]
+    assert [(x["kind"], x["eager_at_fault"]) for x in findings] == [("value", False)]
 
 
 def test_a_patch_embeddings_wrong_gradient_is_ranked_first(tmp_path):
