@@ -60,7 +60,7 @@ libfuzzer: build
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)
 
-# About an hour and a half. It draws the plot in the docs anew.
+# About two hours. It draws the plot in the docs anew.
 bench: build
 	@scripts/setup.sh bench
 	cmake --build build --parallel "$$(nproc)" --target bench-kernels bench-sources
@@ -69,10 +69,12 @@ bench: build
 	python3 bench/scaling.py
 	python3 bench/native_speed.py
 	python3 bench/faults.py
+	@scripts/setup.sh test
+	deps/test/bin/python bench/extensions.py
 	build/bench-kernels
 	python3 bench/sass.py
 
-# The list of causes in the docs, and their witnesses in the corpus.
+# The list of causes in the docs, and their programs and witnesses in the corpus.
 causes: build
 	rm -rf out/causes
 	build/stridefuzz run --device cpu --jobs 1 --seed 3 --time 30m --out out/causes || [ $$? -eq 1 ]
