@@ -1,4 +1,4 @@
-"""Rewrites docs/causes.md, corpus/causes and corpus/witnesses from a campaign: publish_causes.py DIR"""
+"""Rewrites docs/causes.md and its programs in corpus/ from a campaign: publish_causes.py DIR"""
 
 from __future__ import annotations
 

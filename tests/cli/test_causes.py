@@ -31,16 +31,16 @@ def test_operators_with_one_rule_have_one_finding(tmp_path, patched_python, seed
     assert ids(summary, "h") == ["hyperbolic-stride-meta"]
 
 
-def test_each_cause_in_an_operator_is_a_finding_and_the_gravest_comes_first(
+def test_each_cause_in_an_operator_is_a_finding_and_the_most_ordinary_comes_first(
     tmp_path, patched_python
 ):
     wrong_in_two_ways = rule("x.tanh() + (x.dtype == torch.float64 or not x.is_contiguous())")
     python = patched_python(WRONG_FAKE_TANH + "    " + wrong_in_two_ways)
     options = ("--python", python, "--pipeline", "fake,decomp", "--programs", 250)
     assert ids(campaign(tmp_path, *options, *TANH)) == [
+        "tanh-stride-meta",  # No backend uses the decomposition.
         "tanh-value-double",
         "tanh-value-strided",
-        "tanh-stride-meta",
     ]
 
 

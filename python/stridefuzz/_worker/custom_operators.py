@@ -111,7 +111,8 @@ class ExampleRecorder(TorchDispatchMode):
 
 def examples_from(action: Function, *args: Any, **kwargs: Any) -> list[dict[str, Any]]:
     # Without autograd's keys, a composite operator reaches the recorder whole.
-    with torch._C._AutoDispatchBelowAutograd(), ExampleRecorder() as recorder:
+    recorder = ExampleRecorder()
+    with torch._C._AutoDispatchBelowAutograd(), recorder:
         action(*args, **kwargs)
     return recorder.examples
 

@@ -11,7 +11,7 @@ from typing import Any, Iterator
 import torch
 
 from stridefuzz._worker import patterns, rules
-from stridefuzz._worker.compiler_steps import name_of_pattern, source_of_pattern
+from stridefuzz._worker.compiler_steps import has_hooks, name_of_pattern, source_of_pattern
 
 MOST_STEPS = 4  # From a rule. Further on, everything reaches everything.
 
@@ -83,7 +83,7 @@ def dependents_of(places: list[list[str]], device: str) -> dict[str, Any]:
         and any([search.reaches(x) for x in (rule, *op.py_kernels.values())])
     }
     names = set()
-    if with_inductor and patterns.has_hooks():
+    if with_inductor and has_hooks():
         patterns.register_all(device)
         for entry, _ in patterns.entries():
             if any([search.reaches(x) for x in (source_of_pattern(entry), entry.extra_check)]):

@@ -32,7 +32,9 @@ def described(x: Any, operands: dict[str, Any]) -> dict[str, Any] | None:
         facts["range"] = [-torch.finfo().max, torch.finfo().max]
     else:
         facts.update(kind_of_data(snapshot))
-    aliased = (n for n, y in operands.items() if torch.is_tensor(y) and torch._C._is_alias_of(x, y))
+    own = snapshot.storage._cdata
+    tensors = {name: y for name, y in operands.items() if torch.is_tensor(y) and is_strided(y)}
+    aliased = (name for name, y in tensors.items() if y.untyped_storage()._cdata == own)
     return {
         "facts": facts,
         "base": geometry_of(base),
