@@ -14,3 +14,4 @@ unsupported = DispatchError
 unsupported = NotImplementedError
 unsupported = NotImplemented
 unsupported = InvalidGraph: Type Error: Type 'tensor(
+unsupported = RuntimeException: data type is not supported

@@ -75,11 +75,13 @@ def test_a_bug_gives_one_finding_whose_repro_passes_once_it_is_fixed(
     assert run_script(tmp_path / finding["repro"]).returncode == 0
 
 
-def test_a_backend_is_given_programs_in_batches_and_its_bug_is_found(tmp_path, patched_python):
+def test_a_bug_in_a_backend_is_found(tmp_path, patched_python):
     python = patched_python(WRONG_BACKEND)
     options = ("--pipeline", "backend:mine", "--shapes", "static", "--ops", f"{TANH},cos,atan")
     summary = campaign(tmp_path, "--python", python, *options, "--calls", 1, "--programs", 20)
-    assert summary["pipelines"]["backend:mine"]["compared"] == 20
+    counts = summary["pipelines"]["backend:mine"]
+    # A program of one view gives a backend nothing to compile.
+    assert counts["compared"] + counts["refused"] == 20 and counts["compared"] >= 15
     finding = only_finding(summary)
     assert finding["id"] == "tanh-value-backend.mine"
     assert run_script(tmp_path / finding["repro"], python).returncode == 1

@@ -14,13 +14,14 @@ namespace {
 std::optional<std::string> law_of(const std::string& call) {
   std::vector<LayoutProbe> probes;
   for (uint64_t index = 0; index < 60; ++index) {
-    Program program = program_of("input x: float32[2, 4, 3, 3]\ninput w: float32[2, 4, 3, 3]\ny = " +
-                                 call + "\noutput y");
+    Program program = program_of(
+        "input x: float32[2, 4, 3, 3]\ninput w: float32[2, 4, 3, 3]\ny = " + call + "\noutput y");
     SeededChoices choices(1, index);
     Dice dice(choices);
     for (Input& input : program.inputs)
       input.layout = dice.arrangement(4, dice.weighted(Policy().layouts));
-    const auto values = NativeRunner().run(program, Target::in_engine()).runs.at(0).eager.at(Role::value);
+    const auto values =
+        NativeRunner().run(program, Target::in_engine()).runs.at(0).eager.at(Role::value);
     LayoutProbe& probe = probes.emplace_back(LayoutProbe{.result = values.back()->geometry});
     for (const std::string& operand : program.calls[0].operands())
       probe.operands.push_back(values.at(program.index_of(operand))->geometry);
@@ -32,7 +33,8 @@ std::optional<std::string> law_of(const std::string& call) {
 TEST(Laws, AreThoseOfEager) {
   EXPECT_EQ(law_of("aten.add.Tensor(x, w)"), "the operands' elementwise order");
   EXPECT_EQ(law_of("aten.softmax.int(x, 1)"), "contiguous");
-  EXPECT_EQ(law_of("aten.avg_pool2d.default(x, [1, 1])"), "suggest_memory_format of the first operand");
+  EXPECT_EQ(law_of("aten.avg_pool2d.default(x, [1, 1])"),
+            "suggest_memory_format of the first operand");
   EXPECT_EQ(law_of("aten.transpose.int(x, 0, 1)"), std::nullopt);
 }
 
