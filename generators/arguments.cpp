@@ -124,7 +124,7 @@ class ArgumentDrawer {
   Value custom_target() {
     const bool is_like_first = first_ && d_.chance(85);
     const Shape shape = is_like_first ? first_->shape : d_.shape({});
-    const Value target = d_.guarded_target(shape, first_ ? first_->dtype : d_.dtype());
+    Value target = d_.guarded_target(shape, first_ ? first_->dtype : d_.dtype());
     if (!first_) first_ = target;
     d_.keep_operands_out_of(target);
     return target;

@@ -29,6 +29,7 @@ std::vector<std::string> learn_schemas(std::string_view json) {
   const std::map<std::string, Schema> some = Json::parse(json);
   const std::lock_guard lock(learnt_schemas_mutex);
   std::vector<std::string> names;
+  names.reserve(some.size());
   for (const auto& entry : some) names.push_back(learnt_schemas.insert(entry).first->first);
   return names;
 }

@@ -88,7 +88,7 @@ Value WorkerEvaluator::define_last_input(const Program& program) {
   const Json reply = evaluate(
       program, fmt::format("{} = {}\n", input.name, input_expression(input, program, device_)),
       input.name);
-  const Value unusable{.name = input.name, .is_extreme = true};
+  Value unusable{.name = input.name, .is_extreme = true};
   if (!reply.contains("results") || input.number) return unusable;
   return value_from(reply.at("results"), 0, input.name, INT64_MAX).value_or(unusable);
 }
