@@ -136,8 +136,8 @@ void add_probes(Probes& probes, Workers& workers, const std::vector<Program>& pr
                 const Subject& subject, const Target& target) {
   for (Program program : programs) {
     program.bindings.resize(1);
-    const std::vector<Run> runs = workers.run(tidied(program), Target::eager()).runs;
     program = tidied(program);
+    const std::vector<Run> runs = workers.run(program, Target::eager()).runs;
     const auto eager = runs.empty() ? std::nullopt : probe_in(program, runs[0].eager, subject);
     if (!eager) continue;
     probes.eager.push_back(*eager);

@@ -115,10 +115,10 @@ Hit with_natural_values(Runner& runner, Hit minimised,
   for (const Change& change : changes) {
     Program changed = untidied;
     change(changed);
-    if (changed == untidied || validate(changed) ||
-        runner.is_rejected_by_cpu(tidied(changed), minimised.target))
-      continue;
-    for (Hit& hit : judge(runner, tidied(changed), minimised.target).hits) {
+    if (changed == untidied || validate(changed)) continue;
+    const Program candidate = tidied(changed);
+    if (runner.is_rejected_by_cpu(candidate, minimised.target)) continue;
+    for (Hit& hit : judge(runner, candidate, minimised.target).hits) {
       if (!hit.evidence || settled_cause(hit) != settled_cause(minimised) || !is_wanted(hit))
         continue;
       hit.is_minimal = minimised.is_minimal;

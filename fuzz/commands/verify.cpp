@@ -69,10 +69,10 @@ std::set<std::string> neighbours_of(const Program& program, const std::optional<
     ops.merge(
         dependents_of({.python = {{rule.file, rule.function}}}, workers.base()->python()).ops);
   }
-  for (const std::string& op : table_op_names()) {
-    const bool is_general =
-        hit && hit->cause.shared == decltype(Cause::shared)(Mechanism::pointwise);
-    if (is_general && has_trait(op, OpTrait::pointwise)) ops.insert(op);
+  if (hit && hit->cause.shared == decltype(Cause::shared)(Mechanism::pointwise)) {
+    for (const std::string& op : table_op_names()) {
+      if (has_trait(op, OpTrait::pointwise)) ops.insert(op);
+    }
   }
   if (const std::filesystem::path patch = workers.setup().patch; !patch.empty()) {
     const std::string file =
