@@ -7,6 +7,8 @@ endif()
 set(STRIDEFUZZ_PYTHON python3 CACHE STRING "The interpreter whose LibTorch is linked")
 option(STRIDEFUZZ_TESTS "Define the test targets, which need GoogleTest" ON)
 option(STRIDEFUZZ_LIBFUZZER "Instrument everything for libFuzzer, ASan and UBSan; needs Clang" OFF)
+option(CMAKE_UNITY_BUILD "Compile files in groups. OFF is slower from clean, and quicker after an edit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 14 CACHE STRING "Files in a group")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -51,18 +53,19 @@ function(add_folder folder)
 endfunction()
 
 add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+add_folder(laws PUBLIC program Boost::headers)
 add_folder(kernels)
 include(cmake/Cuda.cmake)
 add_folder(generators PUBLIC program rapidcheck PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 add_folder(eager PUBLIC program kernels PRIVATE libtorch)
 # PyTorch's headers include a fmt of another version, which comes first here.
-add_folder(tracer PUBLIC eager Boost::headers PRIVATE libtorch fmt::fmt-header-only)
+add_folder(tracer PUBLIC eager laws PRIVATE libtorch fmt::fmt-header-only)
 # GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
 target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
 add_folder(pipelines PUBLIC program PRIVATE Boost::headers)
 add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json Boost::headers PRIVATE fmt::fmt)
 add_folder(engine PUBLIC tracer generators oracle PRIVATE libtorch)
-add_folder(fuzz PUBLIC generators oracle fmt::fmt
+add_folder(fuzz PUBLIC generators laws oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
 # The supervisor mostly waits for workers, and this builds it a third sooner.
@@ -97,8 +100,12 @@ if(STRIDEFUZZ_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
 endif()
 
+add_executable(bench-jobs EXCLUDE_FROM_ALL bench/jobs_main.cpp)
+target_link_libraries(bench-jobs PRIVATE fuzz eager)
 add_executable(bench-kernels EXCLUDE_FROM_ALL bench/kernels_main.cpp)
 target_link_libraries(bench-kernels PRIVATE eager libtorch)
+add_executable(bench-native EXCLUDE_FROM_ALL bench/native_main.cpp)
+target_link_libraries(bench-native PRIVATE engine libtorch)
 add_executable(bench-sources EXCLUDE_FROM_ALL bench/sources_main.cpp)
 target_link_libraries(bench-sources PRIVATE fuzz)
 

@@ -63,10 +63,12 @@ libfuzzer: build
 # About two hours. It draws the plot in the docs anew.
 bench: build
 	@scripts/setup.sh bench
-	cmake --build build --parallel "$$(nproc)" --target bench-kernels bench-sources
+	cmake --build build --parallel "$$(nproc)" --target bench-jobs bench-kernels bench-native bench-sources
 	python3 bench/throughput.py
 	deps/bench/bin/python bench/peer.py docs/causes.svg
 	python3 bench/scaling.py
+	build/bench-jobs
+	build/bench-native
 	python3 bench/native_speed.py
 	python3 bench/faults.py
 	@scripts/setup.sh test

@@ -148,11 +148,13 @@ c10::ScalarType scalar_type(DType dtype) {
   return std::ranges::find(kScalarTypes, dtype, &DTypes::first)->second;
 }
 
-DType dtype_of(const at::Tensor& tensor) {
-  const auto* found = std::ranges::find(kScalarTypes, tensor.scalar_type(), &DTypes::second);
-  TORCH_CHECK(found != kScalarTypes.end(), "programs have no dtype ", tensor.scalar_type());
+DType dtype_of(c10::ScalarType type) {
+  const auto* found = std::ranges::find(kScalarTypes, type, &DTypes::second);
+  TORCH_CHECK(found != kScalarTypes.end(), "programs have no dtype ", type);
   return found->first;
 }
+
+DType dtype_of(const at::Tensor& tensor) { return dtype_of(tensor.scalar_type()); }
 
 c10::IValue coerced(const c10::IValue& number, const c10::TypePtr& type) {
   if (type->kind() == c10::TypeKind::FloatType) return number.toScalar().toDouble();

@@ -16,6 +16,7 @@ using Tensors = std::vector<at::Tensor>;
 using Scope = std::unordered_map<std::string, at::Tensor>;
 
 c10::ScalarType scalar_type(DType dtype);
+DType dtype_of(c10::ScalarType type);
 DType dtype_of(const at::Tensor& tensor);
 
 // Python's conversion of a number, for a parameter that is a float or a tensor.

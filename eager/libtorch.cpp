@@ -30,6 +30,12 @@ class BoundedAllocator final : public c10::Allocator {
   c10::Allocator* inner_ = c10::GetDefaultCPUAllocator();
 };
 
+auto mock_counter() {
+  static const auto kCounter =
+      reinterpret_cast<int64_t (*)()>(dlsym(RTLD_DEFAULT, "mock_limits_met"));
+  return kCounter;
+}
+
 }  // namespace
 
 void set_up_libtorch() {
@@ -44,9 +50,13 @@ void set_up_libtorch() {
   at::autocast::set_autocast_cache_enabled(false);  // Nothing would ever empty it.
 }
 
+bool is_on_mock() { return mock_counter() != nullptr; }
+
+int64_t mock_limits_met() { return is_on_mock() ? mock_counter()() : 0; }
+
 // libtorch_cuda lies beside libtorch_cpu, and registers its kernels when it is loaded.
 std::string enable_cuda() {
-  if (std::string why = kernels::why_no_cuda(); !why.empty()) return why;
+  if (std::string why = is_on_mock() ? "" : kernels::why_no_cuda(); !why.empty()) return why;
   if (dlopen("libtorch_cuda.so", RTLD_NOW | RTLD_GLOBAL) == nullptr) return dlerror();
   if (!at::hasCUDA()) return "LibTorch sees no CUDA device";
   at::globalContext().lazyInitDevice(c10::DeviceType::CUDA);

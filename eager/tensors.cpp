@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "eager/dispatch.h"
+#include "eager/libtorch.h"
 
 namespace stridefuzz {
 namespace {
@@ -93,7 +94,8 @@ at::Tensor copy_with_storage(const at::Tensor& tensor, std::optional<DType> dtyp
 }
 
 kernels::Device kernel_device(at::Device device) {
-  return device.is_cuda() ? kernels::Device::cuda : kernels::Device::cpu;
+  if (!device.is_cuda()) return kernels::Device::cpu;
+  return is_on_mock() ? kernels::Device::mock : kernels::Device::cuda;
 }
 
 kernels::Shape kernel_shape(const at::Tensor& tensor) {

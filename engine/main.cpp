@@ -89,7 +89,7 @@ void serve(std::string_view device) {
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     const Json reply = answer(request, native, *evaluator);
-    const bool is_broken = why_no_cuda.empty() && !kernels::is_cuda_alive();
+    const bool is_broken = why_no_cuda.empty() && !is_on_mock() && !kernels::is_cuda_alive();
     send({{"id", request.at("id")}, {"reply", reply}, {"retire", is_broken}});
   }
 }

@@ -1,5 +1,6 @@
 #include "engine/native_runner.h"
 
+#include "eager/libtorch.h"
 #include "eager/tensors.h"
 #include "engine/outcome.h"
 #include "oracle/compare/values.h"
@@ -30,7 +31,7 @@ FactsByRole facts_of(const Outcome& outcome, bool with_ranges) {
       const size_t alias =
           std::find_if(tensors.begin(), tensors.end() - 1, shares) - tensors.begin();
       facts.back() = {geometry_of(x), std::string(name_of(dtype_of(x))), x.requires_grad(), alias};
-      if (with_ranges && role == Role::value && x.numel() > 0) {
+      if (with_ranges && role == Role::value && x.numel() > 0 && !(x.is_cuda() && is_on_mock())) {
         const auto [least, most] = std::ranges::minmax(numbers_of(x.nan_to_num()));
         facts.back()->range = {least, most};
       }
@@ -79,6 +80,7 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
 Run compare(const NativeRunner& runner, const Invocation& invocation, tracer::Compiled& compiled) {
   runner.on_side(Side::eager);
   Outcome eager = run_eagerly(invocation, invocation.program, runner.every_node);
+  if (eager.error && eager.error->type == kBeyondMock) return {.error = eager.error};
   if (eager.error) return {.invalid = eager.error};
   runner.on_side(Side::pipeline);
   Outcome native = run_natively(invocation, compiled);
@@ -129,7 +131,7 @@ std::optional<Error> refusal_of(const Program& program) {
 
 Report NativeRunner::run(const Program& program, const Target& /*target*/) {
   if (const std::optional<Error> refusal = refusal_of(program)) return {{Run{.error = refusal}}};
-  Report report;
+  Report report{.device = device == "cuda" && is_on_mock() ? std::string(kMockDevice) : device};
   const at::Device where(device);
   tracer::Compiled compiled(program, tracer::with_faults(faults), where);
   for (size_t binding = 0; binding < program.bindings.size(); ++binding) {
@@ -142,6 +144,8 @@ Report NativeRunner::run(const Program& program, const Target& /*target*/) {
       break;
     }
   }
+  report.runs.back().ops_without_law.assign(compiled.ops_without_law().begin(),
+                                            compiled.ops_without_law().end());
   return report;
 }
 
@@ -172,6 +176,8 @@ std::string NativeRunner::describe(const Program& program) const {
     const Outcome outcome = run_natively(invocation, compiled);
     const std::optional<Error> error = outcome.survived ? outcome.survived : outcome.error;
     if (text.size() == before && !error) text += "\nAn earlier graph serves it.\n";
+    if (!compiled.why_traced_anew().empty())
+      text.insert(before, "\nIt is traced anew: " + compiled.why_traced_anew() + "\n");
     if (error) text += "\n" + error->type + ": " + error->message + "\n";
   }
   return text;

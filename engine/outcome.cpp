@@ -1,5 +1,6 @@
 #include "engine/outcome.h"
 
+#include "eager/libtorch.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
 
@@ -41,6 +42,7 @@ Outcome guarded(const Body& body) {
   const auto fail = [&](std::string type, std::string message) {
     outcome.error = {std::move(type), std::move(message), at.phase, at.call};
   };
+  const int64_t limits_met = mock_limits_met();
   try {
     body(outcome, at);
   } catch (const tracer::PipelineError& error) {
@@ -50,6 +52,7 @@ Outcome guarded(const Body& body) {
   } catch (const std::exception& error) {
     fail("RuntimeError", error.what());
   }
+  if (mock_limits_met() > limits_met) fail(kBeyondMock, "in the engine");
   return outcome;
 }
 

@@ -41,6 +41,24 @@ SF_PORTABLE Number lesser_of(Number a, Number b) {
   return a < b || is_nan(a) ? a : b;
 }
 
+// The processor traps where an integer is divided by 0, or the least one by -1.
+template <typename Number>
+SF_PORTABLE Number quotient_of(Number a, Number b) {
+  if constexpr (std::is_integral_v<Number>) {
+    return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
+  } else {
+    return trunc(a / b);
+  }
+}
+template <typename Number>
+SF_PORTABLE Number fmod_of(Number a, Number b) {
+  if constexpr (std::is_integral_v<Number>) {
+    return b == 0 || b == -1 ? 0 : a % b;
+  } else {
+    return fmod(a, b);
+  }
+}
+
 // Replaces x[0] by the results. The branch on `op` is taken once for all `Width` elements.
 template <typename N, int Width>
 SF_PORTABLE void apply(Op op, N (&x)[kMaxOperands][Width]) {
@@ -61,6 +79,8 @@ SF_PORTABLE void apply(Op op, N (&x)[kMaxOperands][Width]) {
     case Op::less_equal: return each([](N a, N b, N) { return a <= b; });
     case Op::equal: return each([](N a, N b, N) { return a == b; });
     case Op::where: return each([](N a, N b, N c) { return a != 0 ? b : c; });
+    case Op::quotient: return each([](N a, N b, N) { return quotient_of(a, b); });
+    case Op::fmod: return each([](N a, N b, N) { return fmod_of(a, b); });
     default: break;
   }
   if constexpr (std::is_floating_point_v<N>) {
@@ -76,7 +96,8 @@ SF_PORTABLE void apply(Op op, N (&x)[kMaxOperands][Width]) {
       case Op::sin: return each([](N a, N, N) { return sin(a); });
       case Op::cos: return each([](N a, N, N) { return cos(a); });
       case Op::tanh: return each([](N a, N, N) { return tanh(a); });
-      default: return each([](N a, N, N) { return erf(a); });
+      case Op::erf: return each([](N a, N, N) { return erf(a); });
+      default: return each([](N a, N b, N) { return atan2(a, b); });
     }
   }
 }

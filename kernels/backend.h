@@ -8,6 +8,9 @@ namespace stridefuzz::kernels {
 struct KernelSet {
   void (*pointwise)(const Pointwise&);
   void (*reduce)(const Reduce&);
+  void (*scan)(const Scan&);
+  void (*gather)(const Gather&);
+  void (*scatter)(const Scatter&);
   void (*fill)(const Fill&);
   std::vector<uint64_t> (*compare)(std::span<const Pair>);
 };

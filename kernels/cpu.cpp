@@ -5,7 +5,9 @@
 #include "kernels/backend.h"
 #include "kernels/compare.h"
 #include "kernels/fill.h"
+#include "kernels/indexed.h"
 #include "kernels/reduce.h"
+#include "kernels/scan.h"
 
 namespace stridefuzz::kernels {
 namespace {
@@ -39,7 +41,8 @@ struct Cpu {
 }  // namespace
 
 const KernelSet& cpu_kernels() {
-  static constexpr KernelSet kSet{run_pointwise<Cpu>, run_reduce<Cpu>, run_fill<Cpu>,
+  static constexpr KernelSet kSet{run_pointwise<Cpu>, run_reduce<Cpu>,  run_scan<Cpu>,
+                                  run_gather<Cpu>,    run_scatter<Cpu>, run_fill<Cpu>,
                                   run_compare<Cpu>};
   return kSet;
 }

@@ -7,7 +7,9 @@
 #include "kernels/backend.h"
 #include "kernels/compare.h"
 #include "kernels/fill.h"
+#include "kernels/indexed.h"
 #include "kernels/reduce.h"
+#include "kernels/scan.h"
 
 namespace stridefuzz::kernels {
 namespace {
@@ -64,7 +66,8 @@ struct Cuda {
 }  // namespace
 
 const KernelSet& cuda_kernels() {
-  static constexpr KernelSet kSet{run_pointwise<Cuda>, run_reduce<Cuda>, run_fill<Cuda>,
+  static constexpr KernelSet kSet{run_pointwise<Cuda>, run_reduce<Cuda>,  run_scan<Cuda>,
+                                  run_gather<Cuda>,    run_scatter<Cuda>, run_fill<Cuda>,
                                   run_compare<Cuda>};
   return kSet;
 }

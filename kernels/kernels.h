@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,8 @@ namespace stridefuzz::kernels {
 inline constexpr int kMaxRank = 16;
 inline constexpr int kMaxOperands = 3;
 
-enum class Device : uint8_t { cpu, cuda };
+// On the mock GPU kernels do nothing, and find no differences.
+enum class Device : uint8_t { cpu, cuda, mock };
 
 enum class Type : uint8_t {
   float32,
@@ -45,6 +47,8 @@ enum class Op : uint8_t {
   less_equal,
   equal,
   where,
+  quotient,  // Rounded towards zero.
+  fmod,
   div,
   pow,
   floor,
@@ -57,6 +61,7 @@ enum class Op : uint8_t {
   cos,
   tanh,
   erf,
+  atan2,
 };
 
 enum class Reduction : uint8_t { sum, product, maximum, minimum };
@@ -99,6 +104,41 @@ struct Reduce {
   View in;
 };
 
+// Each element is the reduction of those up to it along `dim`.
+struct Scan {
+  Reduction reduction = Reduction::sum;
+  Precision precision = Precision::float32;
+  Shape shape;
+  int dim = 0;
+  View out;
+  Operand in;
+};
+
+// Each element comes from `index * step` elements past its own place in the source. An index that
+// is not in [0, bound) gives 0.
+struct Gather {
+  Precision precision = Precision::float32;
+  Shape shape;
+  View out;
+  View source;
+  View index;
+  int64_t step = 1;
+  int64_t bound = 0;
+};
+
+// Each element of the source goes to the place along `dim` that its index says, in order. An index
+// that is not in [0, bound) is passed over.
+struct Scatter {
+  std::optional<Reduction> reduction;  // With what is there. Without one it replaces that.
+  Precision precision = Precision::float32;
+  Shape shape;  // Of the index and the source.
+  int dim = 0;
+  View out;
+  View index;
+  Operand source;
+  int64_t bound = 0;
+};
+
 struct Fill {
   enum class Distribution : uint8_t { bell, uniform };  // The bell is close to a standard normal.
 
@@ -122,6 +162,9 @@ struct Pair {
 
 void run(Device device, const Pointwise& call);
 void run(Device device, const Reduce& call);
+void run(Device device, const Scan& call);
+void run(Device device, const Gather& call);
+void run(Device device, const Scatter& call);
 // Gives the view random elements, and all else in the buffer poison: NaN, or 85 for integers. A
 // stray read then spoils a result, and a stray write is seen by comparing whole buffers.
 void run(Device device, const Fill& call);

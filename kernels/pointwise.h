@@ -9,6 +9,25 @@
 // Pointwise operators, casts and copies. View 0 of a plan is the output.
 namespace stridefuzz::kernels {
 
+// A view's elements, or one number for all.
+template <typename Access>
+struct ElementSource {
+  using Number = typename Access::Number;
+
+  Memory memory;
+  Number constant;
+
+  explicit ElementSource(const Operand& operand)
+      : memory{operand.view.data, operand.view.type},
+        constant(std::is_integral_v<Number> ? static_cast<Number>(operand.integer)
+                                            : convert<Number>(operand.real)) {}
+
+  template <typename Index>
+  SF_PORTABLE Number load(Index at) const {
+    return memory.data != nullptr ? Access::load(memory, at) : constant;
+  }
+};
+
 template <typename Access>
 struct PointwiseOperands {
   using Number = typename Access::Number;
@@ -21,10 +40,9 @@ struct PointwiseOperands {
   explicit PointwiseOperands(const Pointwise& call)
       : op(call.op), out{call.out.data, call.out.type} {
     for (int i = 0; i < kMaxOperands; ++i) {
-      const Operand& operand = call.operands[i];
-      in[i] = {operand.view.data, operand.view.type};
-      constants[i] = std::is_integral_v<Number> ? static_cast<Number>(operand.integer)
-                                                : convert<Number>(operand.real);
+      const ElementSource<Access> source(call.operands[i]);
+      in[i] = source.memory;
+      constants[i] = source.constant;
     }
   }
 

@@ -86,6 +86,7 @@ struct Pipeline {
   // For a check of custom operators, which runs whenever they are asked for: the calls that it is
   // for.
   bool (*checks)(const Call&) = nullptr;
+  bool is_asked_by_author = false;  // So it must not reject every call of an operator.
 
   // What it promises.
   bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.

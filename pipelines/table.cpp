@@ -206,6 +206,7 @@ Pipeline reference() {
   Pipeline pipeline =
       operator_check("reference", reference_py, "it disagrees with its reference function",
                      [](const Call& x) { return has_trait(x.op, OpTrait::has_reference); });
+  pipeline.is_asked_by_author = true;
   pipeline.built_on = {"relayout"};
   return pipeline;
 }

@@ -62,7 +62,7 @@ STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
 STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
                 has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps,
-                strays, unjudged, edit)
+                strays, unjudged, ops_without_law, edit)
 STRIDEFUZZ_JSON(RecordedCall, op, operands, results, origin, form, is_random,
                 has_data_dependent_size)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops, calls, results,

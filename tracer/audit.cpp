@@ -8,7 +8,7 @@ void audit(const Graph& graph) {
                                       graph.meta(graph.constants[0]).text() + ")");
   }
   for (const Atom& atom : graph.shapes->atoms()) {
-    if (!atom.source && !atom.quotient) {
+    if (!atom.source && !atom.formula) {
       throw PipelineError("UntiedSymbol", "a size is tied to no input (" + atom.name + ")");
     }
   }

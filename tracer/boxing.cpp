@@ -1,13 +1,14 @@
 #include "tracer/boxing.h"
 
 #include <ATen/ScalarOps.h>
+#include <ATen/native/TypeProperties.h>
 
 #include <algorithm>
 #include <map>
 
 #include "eager/dispatch.h"
 #include "eager/tensors.h"
-#include "tracer/shape_rules.h"
+#include "tracer/shapes/shape_rules.h"
 #include "tracer/traced_tensor.h"
 
 namespace stridefuzz::tracer {
@@ -18,11 +19,11 @@ AtenOp describe(const c10::OperatorHandle& handle) {
   AtenOp op{.name = schema.name() + "." +
                     (schema.overload_name().empty() ? "default" : schema.overload_name()),
             .is_pointwise = handle.hasTag(at::Tag::pointwise),
-            .depends_on_data = handle.hasTag(at::Tag::data_dependent_output) ||
-                               handle.hasTag(at::Tag::dynamic_output_shape),
             .changes_layout_of_self = handle.hasTag(at::Tag::inplace_view),
             .handle = std::make_shared<c10::OperatorHandle>(handle)};
   op.name.replace(op.name.find("::"), 2, ".");
+  if (const auto entry = laws::table().find(op.name); entry != laws::table().end())
+    op.laws = &entry->second;
   for (const c10::Argument& parameter : schema.arguments()) {
     if (parameter.alias_info() != nullptr && parameter.alias_info()->isWrite()) {
       const bool is_self = op.parameters.empty() && !parameter.is_out() &&
@@ -35,21 +36,22 @@ AtenOp describe(const c10::OperatorHandle& handle) {
 }
 
 c10::IValue boxed(const Argument& arg, c10::TypePtr type,
-                  c10::function_ref<at::Tensor(ValueId)> tensor_of,
-                  c10::function_ref<int64_t(const Sym&)> integer_of) {
+                  c10::function_ref<at::Tensor(ValueId)> tensor_of, const Bound* bound) {
   const bool takes_tensor = type->kind() == c10::TypeKind::TensorType;
   if (!arg.is_given()) return takes_tensor ? at::Tensor() : c10::IValue();
   if (const auto optional = type->cast<c10::OptionalType>()) type = optional->getElementType();
   switch (arg.kind) {
     case Argument::Kind::value: return tensor_of(arg.value);
-    case Argument::Kind::integer: return coerced(integer_of(arg.integer), type);
-    case Argument::Kind::real: return coerced(arg.real, type);
+    case Argument::Kind::integer:
+      return coerced(bound != nullptr ? (*bound)(arg.integer) : arg.integer.hint(), type);
+    case Argument::Kind::real:
+      return coerced(bound != nullptr ? arg.real.under(*bound) : arg.real.hint(), type);
     case Argument::Kind::boolean: return coerced(arg.integer.hint() != 0, type);
     case Argument::Kind::string: return arg.text;
     case Argument::Kind::list: {
       c10::impl::GenericList list(type->containedType(0));
       for (const Argument& item : arg.items) {
-        list.push_back(boxed(item, list.elementType(), tensor_of, integer_of));
+        list.push_back(boxed(item, list.elementType(), tensor_of, bound));
       }
       return list;
     }
@@ -84,6 +86,29 @@ const AtenOp& functional_form(const AtenOp& op) {
   throw PipelineError("Unsupported", op.name + " has no functional form");
 }
 
+std::optional<bool> asks_for_channels_last(const Node& node) {
+  const Argument& given = node.arg("memory_format");
+  const auto format = static_cast<at::MemoryFormat>(given.integer.hint());
+  if (!given.is_given() || format == at::MemoryFormat::Preserve) return std::nullopt;
+  return format != at::MemoryFormat::Contiguous;
+}
+
+DType common_dtype(const Graph& graph, const Node& node) {
+  at::native::ResultTypeState state;
+  for_each_value(node.args, [&](ValueId id) {
+    state = at::native::update_result_type_state(*graph.values[id].example, state);
+  });
+  return dtype_of(at::native::result_type(state));
+}
+
+DType dtype_in(const Argument& scalar_type) {
+  return dtype_of(static_cast<at::ScalarType>(scalar_type.integer.hint()));
+}
+
+int64_t size_in_bytes(DType dtype) {
+  return static_cast<int64_t>(c10::elementSize(scalar_type(dtype)));
+}
+
 Argument argument_of(const c10::IValue& boxed,
                      c10::function_ref<ValueId(const at::Tensor&)> id_of) {
   if (boxed.isTensor()) {
@@ -99,7 +124,7 @@ Argument argument_of(const c10::IValue& boxed,
   if (boxed.isInt()) return Argument::of_integer(boxed.toInt());
   if (boxed.isSymInt()) return Argument::of_integer(sym_of(boxed.toSymInt()));
   if (boxed.isDouble() || boxed.isSymFloat()) {
-    return Argument::of_real(boxed.toSymFloat().guard_float(__FILE__, __LINE__));
+    return Argument::of_real(sym_of(boxed.toSymFloat()));
   }
   if (boxed.isBool()) return {.kind = Argument::Kind::boolean, .integer = boxed.toBool() ? 1 : 0};
   if (boxed.isString()) return {.kind = Argument::Kind::string, .text = boxed.toStringRef()};
@@ -116,12 +141,12 @@ Argument argument_of(const c10::IValue& boxed,
 }
 
 Stack call_aten(const Node& node, c10::function_ref<at::Tensor(ValueId)> tensor_of,
-                c10::function_ref<int64_t(const Sym&)> integer_of) {
+                const Bound* bound) {
   const c10::OperatorHandle& handle = *node.aten()->handle;
   Stack stack;
   stack.reserve(node.args.size());
   for (const c10::Argument& parameter : handle.schema().arguments()) {
-    stack.push_back(boxed(node.args[stack.size()], parameter.type(), tensor_of, integer_of));
+    stack.push_back(boxed(node.args[stack.size()], parameter.type(), tensor_of, bound));
   }
   // As in eager, whatever the tracer or autograd has switched on or off around us.
   const c10::impl::ForceDispatchKeyGuard plain(c10::default_included_set,
@@ -145,12 +170,18 @@ void for_each_result(Stack& results, c10::function_ref<void(at::Tensor&)> action
   }
 }
 
+std::vector<double> numbers_among(const Stack& results) {
+  std::vector<double> numbers;
+  for (const c10::IValue& result : results) {
+    if (result.isScalar()) numbers.push_back(result.toScalar().toDouble());
+  }
+  return numbers;
+}
+
 Stack emit_and_return(Graph& graph, Nodes& nodes, const AtenOp& op, Arguments args) {
   Node node{&op, std::move(args)};
-  Stack results = call_aten(
-      node, [&](ValueId id) { return *graph.values[id].example; },
-      [](const Sym& sym) { return sym.hint(); });
-  graph.depends_on_data = graph.depends_on_data || op.depends_on_data;
+  Stack results = call_aten(node, [&](ValueId id) { return *graph.values[id].example; });
+  node.numbers = numbers_among(results);
 
   std::vector<ValueId> earlier;
   for_each_value(node.args, [&](ValueId id) { earlier.push_back(id); });
@@ -169,13 +200,18 @@ Stack emit_and_return(Graph& graph, Nodes& nodes, const AtenOp& op, Arguments ar
         tensor.dim() > kernels::kMaxRank - 2) {
       throw PipelineError("Unsupported", op.name + " gives a tensor that the kernels cannot hold");
     }
-    observed.back() = {dtype_of(tensor), geometry_of(tensor), base_of(tensor) != kNoValue};
+    observed.back() = {dtype_of(tensor), geometry_of(tensor)};
   });
-  const std::vector<std::optional<Meta>> metas = infer_metas(graph, node, observed);
-  for (size_t i = 0; i < metas.size(); ++i) {
-    node.results.push_back(metas[i] ? graph.add_value(*metas[i], base_of(tensors[i])) : kNoValue);
-    if (!metas[i]) continue;
-    graph.values.back().example = std::make_shared<at::Tensor>(tensors[i]);
+  std::vector<std::optional<Value>> values = predict(graph, node, observed);
+  for (size_t i = 0; i < values.size(); ++i) {
+    std::optional<Value>& value = values[i];
+    node.results.push_back(value ? graph.add_value(std::move(value->meta), base_of(tensors[i]))
+                                 : kNoValue);
+    if (!value) continue;
+    Value& added = graph.values.back();
+    added.example = std::make_shared<at::Tensor>(tensors[i]);
+    added.has_size_rule = value->has_size_rule;
+    added.law = value->law;
     earlier.push_back(node.results.back());
   }
   nodes.push_back(std::move(node));

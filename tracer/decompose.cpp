@@ -31,6 +31,10 @@ const RuleTable& rules() {
     add_reduction_rules(table);
     add_norm_rules(table);
     add_matmul_rules(table);
+    add_movement_rules(table);
+    add_indexing_rules(table);
+    add_spatial_rules(table);
+    add_loss_rules(table);
     return table;
   }();
   return kTable;

@@ -86,7 +86,7 @@ class Functionalizer {
     const ValueId version =
         replaces_all ? append(PointwisePrim{kernels::Op::copy, exact_precision(region.dtype)},
                               {result}, storage)
-                     : append(ScatterPrim{region}, {current(storage), result}, storage);
+                     : append(WritePrim{region}, {current(storage), result}, storage);
     latest_[storage] = version;
     graph_.versions.emplace_back(storage, version);
   }

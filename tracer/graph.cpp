@@ -32,6 +32,33 @@ ValueId Graph::add_value(Meta meta, ValueId base) {
   return id;
 }
 
+bool follows_laws(const Graph& graph, const Node& node) {
+  return node.aten() == nullptr || std::ranges::all_of(node.results, [&](ValueId id) {
+           return id == kNoValue || !graph.values[id].law.empty();
+         });
+}
+
+bool is_as_recorded(const Geometry& actual, const Geometry& recorded, const Value& value,
+                    std::string_view op) {
+  if (actual.sizes != recorded.sizes) {
+    if (!value.has_size_rule) return false;
+    throw PipelineError("ShapeMismatch",
+                        fmt::format("eager breaks a size rule ({} gives {}, not {})", op,
+                                    actual.sizes, recorded.sizes));
+  }
+  if (value.law.empty() || same_addresses(actual, recorded)) return actual == recorded;
+  if (same_significant_strides(actual, recorded)) {
+    if (value.law != kViewLaw) return false;
+    throw PipelineError("OffsetMismatch",
+                        fmt::format("eager breaks a layout law ({} gives offset {}, not {})", op,
+                                    actual.offset, recorded.offset));
+  }
+  throw PipelineError(
+      "StrideMismatch",
+      fmt::format("eager breaks a layout law ({} gives strides {}, and its law, {}, gives {})", op,
+                  actual.strides, value.law, recorded.strides));
+}
+
 void check_against_record(const Geometry& actual, DType actual_dtype, const Geometry& recorded,
                           DType recorded_dtype, std::string_view what) {
   const auto fail = [&](const char* type, const auto& is, const auto& should_be) {

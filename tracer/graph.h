@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "kernels/kernels.h"
-#include "tracer/strides.h"
+#include "laws/table.h"
+#include "tracer/shapes/strides.h"
+#include "tracer/shapes/sym_real.h"
 
 // Declared only, so that passes which need no LibTorch do not pay for its headers.
 namespace at {
@@ -26,11 +28,16 @@ namespace stridefuzz::tracer {
 using ValueId = int32_t;
 inline constexpr ValueId kNoValue = -1;
 
+inline constexpr std::string_view kViewLaw = "a view";
+
 struct Value {
   Meta meta;
   ValueId storage = kNoValue;  // The value that it is a view of, or itself.
   // A real tensor from the traced binding, on which passes can try an operator.
   std::shared_ptr<const at::Tensor> example;
+  // What predicted an ATen operator's result. The rest of its record is as ATen was seen to give.
+  bool has_size_rule = false;
+  std::string_view law;
 };
 
 struct Argument {
@@ -40,14 +47,14 @@ struct Argument {
   Kind kind = Kind::none;
   ValueId value = kNoValue;
   Sym integer;
-  double real = 0;
+  SymReal real;
   std::string text;
   std::vector<Argument> items;
   std::shared_ptr<const c10::IValue> other;
 
   static Argument of_value(ValueId id) { return {.kind = Kind::value, .value = id}; }
   static Argument of_integer(Sym integer) { return {.kind = Kind::integer, .integer = integer}; }
-  static Argument of_real(double real) { return {.kind = Kind::real, .real = real}; }
+  static Argument of_real(SymReal real) { return {.kind = Kind::real, .real = std::move(real)}; }
 
   bool is_given() const { return kind != Kind::none; }
   Syms integers() const;
@@ -60,11 +67,11 @@ struct AtenOp {
   std::string name;  // aten.add.Tensor
   std::vector<std::string> parameters;
   bool is_pointwise = false;
-  bool depends_on_data = false;
   bool writes_to_self = false;
   bool changes_layout_of_self = false;
   bool writes_to_others = false;
   std::shared_ptr<const c10::OperatorHandle> handle;
+  const laws::Entry* laws = nullptr;
 };
 
 // The primitives. Each result has the layout that the graph records for it.
@@ -77,9 +84,29 @@ struct ReducePrim {  // The reduced dimensions stay, with size 1.
   kernels::Precision precision;
   uint32_t reduced;
 };
-struct ViewPrim {};   // Of its operand's storage.
-struct ScatterPrim {  // A copy of operand 0's storage, with operand 1 written to `region` of it.
+struct ScanPrim {
+  kernels::Reduction reduction;
+  kernels::Precision precision;
+  int dim;
+};
+struct ViewPrim {};  // Of its operand's storage.
+struct WritePrim {   // A copy of operand 0's storage, with operand 1 written to `region` of it.
   Meta region;
+};
+struct AssemblePrim {  // Each operand in turn is written to its region of the result.
+  std::vector<Meta> regions;
+};
+// Each element of operand 0 gives way to the one that lies so many steps further, as operand 1
+// says.
+struct GatherPrim {
+  Sym step;
+  Sym bound;  // An index that is negative, or not below this, gives 0.
+};
+// Operand 0, with each element of operand 2 put where operand 1 says along `dim`.
+struct ScatterPrim {
+  std::optional<kernels::Reduction> reduction;  // With what is there. Without one it replaces that.
+  kernels::Precision precision;
+  int dim;
 };
 
 // The narrowest precision that holds every element of the dtype.
@@ -90,9 +117,12 @@ constexpr kernels::Precision exact_precision(DType dtype) {
 }
 
 struct Node {
-  std::variant<const AtenOp*, PointwisePrim, ReducePrim, ViewPrim, ScatterPrim> op;
+  std::variant<const AtenOp*, PointwisePrim, ReducePrim, ScanPrim, ViewPrim, WritePrim,
+               AssemblePrim, GatherPrim, ScatterPrim>
+      op;
   Arguments args;
   std::vector<ValueId> results;  // Lists are flattened, and kNoValue is what is no new tensor.
+  std::vector<double> numbers;   // Its results that are numbers, as they were while tracing.
 
   // Null for a primitive.
   const AtenOp* aten() const;
@@ -122,13 +152,18 @@ struct Graph {
   std::vector<std::pair<ValueId, ValueId>> mutations;
   // And each storage that was written to, with each of the values that replaced it.
   std::vector<std::pair<ValueId, ValueId>> versions;
-  bool depends_on_data = false;  // It holds only for the very inputs that it was traced on.
+  // The functional graph's nodes, forward and backward, with which ATen checks the records.
+  Nodes undecomposed;
+  bool is_on_cuda = false;
 
   const Meta& meta(ValueId id) const { return values[id].meta; }
   const Meta& meta(const Argument& arg) const { return meta(arg.value); }
   // With no `base`, the value has a storage of its own.
   ValueId add_value(Meta meta, ValueId base = kNoValue);
 };
+
+// Whether none of the node's results has its layout from ATen.
+bool follows_laws(const Graph& graph, const Node& node);
 
 std::string to_text(const Graph& graph);
 std::string symbols_and_guards(const Graph& graph);
@@ -154,6 +189,10 @@ class PipelineError : public std::runtime_error {
  private:
   std::string type_;
 };
+
+// Whether ATen's result is just what its record says. Throws if a rule or a law was wrong about it.
+bool is_as_recorded(const Geometry& actual, const Geometry& recorded, const Value& value,
+                    std::string_view op);
 
 // Throws unless a tensor is what the graph records.
 void check_against_record(const Geometry& actual, DType actual_dtype, const Geometry& recorded,

@@ -5,14 +5,28 @@
 #include "tracer/boxing.h"
 
 namespace stridefuzz::tracer {
+namespace {
 
-std::optional<Bound> Interpreter::bind(const Graph& graph, const Tensors& inputs) {
+// An extreme is one of the elements exactly, which rules rely on to find its place.
+bool only_selects(const Node& node) {
+  const auto* reduce = std::get_if<ReducePrim>(&node.op);
+  const auto* scan = std::get_if<ScanPrim>(&node.op);
+  return (reduce != nullptr && reduce->reduction >= kernels::Reduction::maximum) ||
+         (scan != nullptr && scan->reduction >= kernels::Reduction::maximum);
+}
+
+}  // namespace
+
+std::optional<Bound> Interpreter::bind(const Graph& graph, const Tensors& inputs,
+                                       std::string* why_not) {
   std::vector<Geometry> actual;
   actual.reserve(inputs.size());
   for (const at::Tensor& input : inputs) actual.push_back(geometry_of(input));
-  std::optional<Bound> bound = graph.shapes->bind(actual);
+  std::optional<Bound> bound = graph.shapes->bind(actual, why_not);
   for (size_t i = 0; bound && i < inputs.size(); ++i) {
-    if (graph.meta(graph.inputs[i]).under(*bound) != actual[i]) return std::nullopt;
+    if (graph.meta(graph.inputs[i]).under(*bound) == actual[i]) continue;
+    if (why_not != nullptr) *why_not = "an input has another layout, or a size that was 0 or 1";
+    return std::nullopt;
   }
   return bound;
 }
@@ -25,6 +39,34 @@ Interpreter::Interpreter(const Graph& graph, Bound bound, const Stages& stages, 
       device_(device),
       observer_(std::move(observer)),
       tensors_(graph.values.size()) {}
+
+const AtenOp* Interpreter::check_records(const Tensors& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph_.inputs[i]] = inputs[i];
+  for (const ValueId id : graph_.tangents) {
+    if (id != kNoValue)
+      tensors_[id] = make_random(graph_.meta(id).under(bound_), graph_.meta(id).dtype, device_, 0);
+  }
+  for (const Node& node : graph_.undecomposed) {
+    if (node.aten() == nullptr) {
+      std::visit([&](const auto& op) { execute(op, node); }, node.op);
+      continue;
+    }
+    Stack results = call_aten(
+        node, [&](ValueId id) { return tensors_[id]; }, &bound_);
+    size_t index = 0;
+    bool holds = numbers_among(results) == node.numbers;
+    for_each_result(results, [&](at::Tensor& result) {
+      holds = holds && index < node.results.size();
+      const ValueId id = holds ? node.results[index++] : kNoValue;
+      if (id == kNoValue) return;
+      holds = result.defined() && is_as_recorded(geometry_of(result), graph_.meta(id).under(bound_),
+                                                 graph_.values[id], node.aten()->name);
+      tensors_[id] = result;
+    });
+    if (!holds || index != node.results.size()) return node.aten();
+  }
+  return nullptr;
+}
 
 Interpreter::Tensors Interpreter::forward(const Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph_.inputs[i]] = inputs[i];
@@ -66,15 +108,16 @@ void Interpreter::write_back_inputs() {
 void Interpreter::run(const Nodes& nodes) {
   for (const Node& node : nodes) {
     std::visit([&](const auto& op) { execute(op, node); }, node.op);
+    if (!observer_ || only_selects(node)) continue;
     for (const ValueId id : node.results) {
-      if (observer_ && id != kNoValue && graph_.values[id].storage == id) observer_(tensors_[id]);
+      if (id != kNoValue && graph_.values[id].storage == id) observer_(tensors_[id]);
     }
   }
 }
 
 void Interpreter::execute(const AtenOp* op, const Node& node) {
   Stack results = call_aten(
-      node, [&](ValueId id) { return tensors_[id]; }, [&](const Sym& sym) { return bound_(sym); });
+      node, [&](ValueId id) { return tensors_[id]; }, &bound_);
   size_t index = 0;
   for_each_result(results, [&](at::Tensor& result) {
     const ValueId id = node.results.at(index++);
@@ -87,16 +130,8 @@ void Interpreter::execute(const AtenOp* op, const Node& node) {
 void Interpreter::execute(const PointwisePrim& prim, const Node& node) {
   const at::Tensor& out = allocate(node.results[0]);
   kernels::Pointwise call{prim.op, prim.precision, kernel_shape(out), kernel_view(out)};
-  for (size_t i = 0; i < node.args.size(); ++i) {
-    const Argument& arg = node.args[i];
-    if (arg.kind == Argument::Kind::value) {
-      call.operands.at(i).view = operand_view(tensors_[arg.value], call.shape);
-    } else {
-      call.operands.at(i).integer = bound_(arg.integer);
-      call.operands.at(i).real =
-          arg.kind == Argument::Kind::real ? arg.real : static_cast<double>(bound_(arg.integer));
-    }
-  }
+  for (size_t i = 0; i < node.args.size(); ++i)
+    call.operands.at(i) = operand_of(node.args[i], call.shape);
   kernels::run(kernel_device(device_), call);
 }
 
@@ -115,7 +150,7 @@ void Interpreter::execute(const ViewPrim& /*prim*/, const Node& node) {
   tensors_[node.results[0]] = view_of(tensors_[node.args[0].value], meta.under(bound_), meta.dtype);
 }
 
-void Interpreter::execute(const ScatterPrim& prim, const Node& node) {
+void Interpreter::execute(const WritePrim& prim, const Node& node) {
   const at::Tensor& base = tensors_[node.args[0].value];
   const Meta& meta = graph_.meta(node.results[0]);
   const Geometry whole{{storage_size(base)}, {1}};
@@ -124,6 +159,61 @@ void Interpreter::execute(const ScatterPrim& prim, const Node& node) {
   copy(view_of(storage, prim.region.under(bound_), prim.region.dtype),
        tensors_[node.args[1].value]);
   tensors_[node.results[0]] = view_of(storage, meta.under(bound_), meta.dtype);
+}
+
+void Interpreter::execute(const ScanPrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  const kernels::Shape shape = kernel_shape(out);
+  kernels::run(kernel_device(device_),
+               kernels::Scan{prim.reduction, prim.precision, shape, prim.dim, kernel_view(out),
+                             operand_of(node.args[0], shape)});
+}
+
+void Interpreter::execute(const AssemblePrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  for (size_t i = 0; i < node.args.size(); ++i) {
+    const at::Tensor region = view_of(out, prim.regions[i].under(bound_), dtype_of(out));
+    const kernels::Shape shape = kernel_shape(region);
+    kernels::run(kernel_device(device_), kernels::Pointwise{kernels::Op::copy,
+                                                            exact_precision(dtype_of(out)),
+                                                            shape,
+                                                            kernel_view(region),
+                                                            {operand_of(node.args[i], shape)}});
+  }
+}
+
+void Interpreter::execute(const GatherPrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  const at::Tensor& source = tensors_[node.args[0].value];
+  const kernels::Shape shape = kernel_shape(out);
+  const int64_t step = bound_(prim.step);
+  const int64_t bound = bound_(prim.bound);
+  if (geometry_of(source).storage_size() + (bound - 1) * step > storage_size(source))
+    throw PipelineError("ShapeMismatch", "a gather would reach beyond its operand's storage");
+  kernels::run(kernel_device(device_),
+               kernels::Gather{exact_precision(dtype_of(source)), shape, kernel_view(out),
+                               operand_view(source, shape),
+                               operand_view(tensors_[node.args[1].value], shape), step, bound});
+}
+
+void Interpreter::execute(const ScatterPrim& prim, const Node& node) {
+  const at::Tensor& out = allocate(node.results[0]);
+  const kernels::Shape whole = kernel_shape(out);
+  kernels::run(kernel_device(device_), kernels::Pointwise{kernels::Op::copy,
+                                                          prim.precision,
+                                                          whole,
+                                                          kernel_view(out),
+                                                          {operand_of(node.args[0], whole)}});
+  const at::Tensor& index = tensors_[node.args[1].value];
+  const kernels::Shape shape = kernel_shape(index);
+  for (int dim = 0; dim < shape.rank; ++dim) {
+    if (dim != prim.dim && shape.sizes.at(dim) > whole.sizes.at(dim))
+      throw PipelineError("ShapeMismatch", "a scatter would reach beyond its result");
+  }
+  kernels::run(kernel_device(device_),
+               kernels::Scatter{prim.reduction, prim.precision, shape, prim.dim, kernel_view(out),
+                                operand_view(index, shape), operand_of(node.args[2], shape),
+                                whole.sizes.at(prim.dim)});
 }
 
 const at::Tensor& Interpreter::allocate(ValueId id) {
@@ -168,6 +258,14 @@ kernels::View Interpreter::operand_view(const at::Tensor& operand,
     view.strides.at(added + dim) = own.strides.at(dim);
   }
   return view;
+}
+
+kernels::Operand Interpreter::operand_of(const Argument& arg, const kernels::Shape& shape) const {
+  if (arg.kind == Argument::Kind::value) return {operand_view(tensors_[arg.value], shape)};
+  const int64_t integer = bound_(arg.integer);
+  const bool is_real = arg.kind == Argument::Kind::real;
+  return {.real = is_real ? arg.real.under(bound_) : static_cast<double>(integer),
+          .integer = integer};
 }
 
 void Interpreter::copy(const at::Tensor& to, const at::Tensor& from) const {

@@ -11,14 +11,19 @@ namespace stridefuzz::tracer {
 class Interpreter {
  public:
   using Tensors = std::vector<at::Tensor>;
-  // Sees each tensor that has a storage of its own, once it is computed.
+  // Sees each tensor that has a storage of its own and may be rounded, once it is computed.
   using Observer = std::function<void(const at::Tensor&)>;
 
   // Returns nothing if the inputs break a guard of the graph, or are not laid out as it records.
-  static std::optional<Bound> bind(const Graph& graph, const Tensors& inputs);
+  static std::optional<Bound> bind(const Graph& graph, const Tensors& inputs,
+                                   std::string* why_not = nullptr);
 
   Interpreter(const Graph& graph, Bound bound, const Stages& stages, at::Device device,
               Observer observer = {});
+
+  // Runs every node in ATen, and throws where that breaks a size rule or a law. Returns the first
+  // operator whose result is not as ATen was seen to give it, for which the graph does not hold.
+  const AtenOp* check_records(const Tensors& inputs);
 
   Tensors forward(const Tensors& inputs);
   // Apart from forward(), since backward can still run after an output in the wrong layout.
@@ -35,7 +40,11 @@ class Interpreter {
   void execute(const AtenOp* op, const Node& node);
   void execute(const PointwisePrim& prim, const Node& node);
   void execute(const ReducePrim& prim, const Node& node);
+  void execute(const ScanPrim& prim, const Node& node);
   void execute(const ViewPrim& prim, const Node& node);
+  void execute(const WritePrim& prim, const Node& node);
+  void execute(const AssemblePrim& prim, const Node& node);
+  void execute(const GatherPrim& prim, const Node& node);
   void execute(const ScatterPrim& prim, const Node& node);
 
   const at::Tensor& allocate(ValueId id);
@@ -43,6 +52,7 @@ class Interpreter {
   Tensors promised(const std::vector<Promise>& promises) const;
   void check(const std::vector<Promise>& promises, std::string_view what) const;
   kernels::View operand_view(const at::Tensor& operand, const kernels::Shape& shape) const;
+  kernels::Operand operand_of(const Argument& arg, const kernels::Shape& shape) const;
   void copy(const at::Tensor& to, const at::Tensor& from) const;
 
   const Graph& graph_;

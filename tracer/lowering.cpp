@@ -6,6 +6,9 @@
 #include <torch/csrc/autograd/custom_function.h>
 #include <torch/library.h>
 
+#include "eager/dispatch.h"
+#include "tracer/traced_tensor.h"
+
 namespace stridefuzz::tracer {
 namespace {
 
@@ -71,11 +74,33 @@ void lower_to_factory(Stack& stack, const at::Scalar& value) {
                            self.options().dtype(dtype.value_or(self.scalar_type())))};
 }
 
+// LibTorch's own form for scale factors asks for plain sizes. Its schema is (input, output_size,
+// [align_corners,] scale_factors), and the kernel's has a scale for each dimension instead.
+bool lower_upsample(const std::string& name, Stack& stack) {
+  const at::Tensor input = stack[0].toTensor();
+  if (!stack[1].isNone() || stack.back().isNone()) return false;
+  const std::vector<double> scales = stack.back().toDoubleVector();
+  if (std::ssize(scales) != input.dim() - 2) return false;
+  stack.pop_back();
+  std::vector<c10::SymInt> sizes;
+  for (const double scale : scales) {
+    const SymReal size = SymReal::of(sym_of(input.sym_size(std::ssize(sizes) + 2)));
+    sizes.push_back(sym_int(size.with(SymReal::Op::mul, scale).truncated()));
+    stack.emplace_back(scale);
+  }
+  stack[1] = c10::SymIntArrayRef(sizes);
+  find_op(aten_schema_name(short_name(name))).callBoxed(stack);
+  return true;
+}
+
 }  // namespace
 
 void lower(const c10::OperatorHandle& op, Stack& stack) {
   const std::string& name = aten_op(op).name;
   if (name == "aten.linear.default" && lower_linear(stack)) return;
+  if (aten_op(op).parameters.size() > 2 && aten_op(op).parameters.back() == "scale_factors" &&
+      lower_upsample(name, stack))
+    return;
   if (name == "aten.new_zeros.default") return lower_to_factory(stack, 0);
   if (name == "aten.new_ones.default") return lower_to_factory(stack, 1);
   if (name == "aten.new_full.default") return lower_to_factory(stack, stack[2].toScalar());

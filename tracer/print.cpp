@@ -13,6 +13,11 @@ using Texts = std::vector<std::string>;
 
 std::string name_of(ValueId id) { return id == kNoValue ? "_" : fmt::format("%{}", id); }
 
+const char* name_of(kernels::Reduction reduction) {
+  constexpr std::array kNames{"sum", "product", "amax", "amin"};
+  return kNames.at(static_cast<size_t>(reduction));
+}
+
 std::string text_of(const Arguments& args);
 
 std::string text_of(const Argument& arg) {
@@ -20,7 +25,7 @@ std::string text_of(const Argument& arg) {
     case Argument::Kind::none: return "None";
     case Argument::Kind::value: return name_of(arg.value);
     case Argument::Kind::integer: return arg.integer.text();
-    case Argument::Kind::real: return to_text(Arg(arg.real));
+    case Argument::Kind::real: return arg.real.text();
     case Argument::Kind::boolean: return to_text(Arg(arg.integer.hint() != 0));
     case Argument::Kind::string: return to_text(Arg::string(arg.text));
     case Argument::Kind::list: return "[" + text_of(arg.items) + "]";
@@ -40,24 +45,38 @@ struct CallText {
   std::string operator()(const AtenOp* op) const { return fmt::format("{}({})", op->name, args); }
   std::string operator()(const PointwisePrim& prim) const {
     // In the order of kernels::Op.
-    constexpr std::array kNames{"copy",    "neg",     "abs",   "add",        "sub",   "mul",
-                                "maximum", "minimum", "less",  "less_equal", "equal", "where",
-                                "div",     "pow",     "floor", "sqrt",       "exp",   "expm1",
-                                "log",     "log1p",   "sin",   "cos",        "tanh",  "erf"};
+    constexpr std::array kNames{
+        "copy",       "neg",   "abs",   "add",      "sub",  "mul", "maximum", "minimum", "less",
+        "less_equal", "equal", "where", "quotient", "fmod", "div", "pow",     "floor",   "sqrt",
+        "exp",        "expm1", "log",   "log1p",    "sin",  "cos", "tanh",    "erf",     "atan2"};
     return fmt::format("prim.{}({})", kNames.at(static_cast<size_t>(prim.op)), args);
   }
   std::string operator()(const ReducePrim& prim) const {
-    constexpr std::array kNames{"sum", "product", "amax", "amin"};
     Ints dims;
     for (int dim = 0; dim < kernels::kMaxRank; ++dim) {
       if ((prim.reduced >> dim & 1) != 0) dims.push_back(dim);
     }
-    return fmt::format("prim.{}({}, {})", kNames.at(static_cast<size_t>(prim.reduction)), args,
-                       dims);
+    return fmt::format("prim.{}({}, {})", name_of(prim.reduction), args, dims);
   }
   std::string operator()(const ViewPrim& /*prim*/) const { return "prim.view(" + args + ")"; }
+  std::string operator()(const ScanPrim& prim) const {
+    return fmt::format("prim.scan({}, {}, {})", args, prim.dim, name_of(prim.reduction));
+  }
+  std::string operator()(const WritePrim& prim) const {
+    return fmt::format("prim.write({}, into {})", args, prim.region.text());
+  }
+  std::string operator()(const AssemblePrim& prim) const {
+    Texts regions;
+    for (const Meta& region : prim.regions) regions.push_back(region.text());
+    return fmt::format("prim.assemble({}, into {})", args, fmt::join(regions, "; "));
+  }
+  std::string operator()(const GatherPrim& prim) const {
+    return fmt::format("prim.gather({}, step {}, below {})", args, prim.step.text(),
+                       prim.bound.text());
+  }
   std::string operator()(const ScatterPrim& prim) const {
-    return fmt::format("prim.scatter({}, into {})", args, prim.region.text());
+    return fmt::format("prim.scatter({}, {}, {})", args, prim.dim,
+                       prim.reduction ? name_of(*prim.reduction) : "replace");
   }
 };
 
@@ -120,8 +139,9 @@ std::string symbols_and_guards(const Graph& graph) {
                     : source.part == Source::Part::size ? fmt::format("size({})", source.dim)
                                                         : fmt::format("stride({})", source.dim));
   }
-  for (const Guard& guard : graph.shapes->guards()) text += "  guard " + guard.text() + "\n";
-  return graph.depends_on_data ? text + "  guard the same data\n" : text;
+  for (const Guard& guard : graph.shapes->guards())
+    text += fmt::format("  guard {}, for {}\n", guard.text(), guard.asked_by);
+  return text;
 }
 
 }  // namespace stridefuzz::tracer

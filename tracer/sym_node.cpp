@@ -9,8 +9,7 @@ namespace {
 
 using c10::SymNode;
 
-// Only integers stay symbolic. A comparison is guarded at once and a conversion to a float
-// specialises, which may guard more than is needed but never less.
+// A comparison is guarded at once, which may guard more than is needed but never less.
 class AnyNode : public c10::SymNodeImpl {
  public:
   bool is_int() override { return false; }
@@ -41,26 +40,37 @@ class BoolNode final : public AnyNode {
 
 class FloatNode final : public AnyNode {
  public:
-  explicit FloatNode(double value) : value_(value) {}
+  explicit FloatNode(SymReal real) : real_(std::move(real)) {}
+
+  static SymReal of(const SymNode& node) {
+    const auto* ours = dynamic_cast<const FloatNode*>(node.get());
+    return ours != nullptr ? ours->real_ : node->guard_float(__FILE__, __LINE__);
+  }
+  static SymNode make(SymReal real) { return c10::make_intrusive<FloatNode>(std::move(real)); }
 
   bool is_float() override { return true; }
-  double guard_float(const char* /*file*/, int64_t /*line*/) override { return value_; }
-  SymNode add(const SymNode& other) override { return wrap_float(value_ + of(other)); }
-  SymNode sub(const SymNode& other) override { return wrap_float(value_ - of(other)); }
-  SymNode mul(const SymNode& other) override { return wrap_float(value_ * of(other)); }
-  SymNode truediv(const SymNode& other) override { return wrap_float(value_ / of(other)); }
-  SymNode eq(const SymNode& other) override { return wrap_bool(value_ == of(other)); }
-  SymNode ne(const SymNode& other) override { return wrap_bool(value_ != of(other)); }
-  SymNode lt(const SymNode& other) override { return wrap_bool(value_ < of(other)); }
-  SymNode le(const SymNode& other) override { return wrap_bool(value_ <= of(other)); }
-  SymNode gt(const SymNode& other) override { return wrap_bool(value_ > of(other)); }
-  SymNode ge(const SymNode& other) override { return wrap_bool(value_ >= of(other)); }
-  std::string str() override { return std::to_string(value_); }
+  double guard_float(const char* /*file*/, int64_t /*line*/) override { return real_.specialise(); }
+  SymNode add(const SymNode& other) override { return with(SymReal::Op::add, other); }
+  SymNode sub(const SymNode& other) override { return with(SymReal::Op::sub, other); }
+  SymNode mul(const SymNode& other) override { return with(SymReal::Op::mul, other); }
+  SymNode truediv(const SymNode& other) override { return with(SymReal::Op::div, other); }
+  SymNode pow(const SymNode& other) override { return with(SymReal::Op::pow, other); }
+  SymNode sym_min(const SymNode& other) override { return make(std::min(real_, of(other))); }
+  SymNode sym_max(const SymNode& other) override { return make(std::max(real_, of(other))); }
+  SymNode eq(const SymNode& other) override { return wrap_bool(real_ == of(other)); }
+  SymNode ne(const SymNode& other) override { return wrap_bool(real_ != of(other)); }
+  SymNode lt(const SymNode& other) override { return wrap_bool(real_ < of(other)); }
+  SymNode gt(const SymNode& other) override { return wrap_bool(of(other) < real_); }
+  SymNode le(const SymNode& other) override { return wrap_bool(!(of(other) < real_)); }
+  SymNode ge(const SymNode& other) override { return wrap_bool(!(real_ < of(other))); }
+  std::string str() override { return real_.text(); }
 
  private:
-  static double of(const SymNode& node) { return node->guard_float(__FILE__, __LINE__); }
+  SymNode with(SymReal::Op op, const SymNode& other) const {
+    return make(real_.with(op, of(other)));
+  }
 
-  double value_;
+  SymReal real_;
 };
 
 class IntNode final : public AnyNode {
@@ -85,15 +95,15 @@ class IntNode final : public AnyNode {
   SymNode floordiv(const SymNode& other) override { return make(sym_ / of(other)); }
   SymNode mod(const SymNode& other) override { return make(sym_ % of(other)); }
   SymNode neg() override { return make(sym_ * -1); }
-  SymNode sym_min(const SymNode& other) override { return make(std::min(sym_, of(other))); }
-  SymNode sym_max(const SymNode& other) override { return make(std::max(sym_, of(other))); }
+  SymNode sym_min(const SymNode& other) override { return make(smaller(sym_, of(other))); }
+  SymNode sym_max(const SymNode& other) override { return make(larger(sym_, of(other))); }
   SymNode eq(const SymNode& other) override { return wrap_bool(sym_ == of(other)); }
   SymNode ne(const SymNode& other) override { return wrap_bool(sym_ != of(other)); }
   SymNode lt(const SymNode& other) override { return wrap_bool(sym_ < of(other)); }
   SymNode le(const SymNode& other) override { return wrap_bool(sym_ <= of(other)); }
   SymNode gt(const SymNode& other) override { return wrap_bool(sym_ > of(other)); }
   SymNode ge(const SymNode& other) override { return wrap_bool(sym_ >= of(other)); }
-  SymNode sym_float() override { return wrap_float(static_cast<double>(int_())); }
+  SymNode sym_float() override { return FloatNode::make(SymReal::of(sym_)); }
   SymNode clone() override { return make(sym_); }
   std::string str() override { return sym_.text(); }
 
@@ -103,12 +113,16 @@ class IntNode final : public AnyNode {
 
 SymNode AnyNode::wrap_int(int64_t value) { return IntNode::make(value); }
 SymNode AnyNode::wrap_bool(bool value) { return c10::make_intrusive<BoolNode>(value); }
-SymNode AnyNode::wrap_float(double value) { return c10::make_intrusive<FloatNode>(value); }
+SymNode AnyNode::wrap_float(double value) { return FloatNode::make(value); }
 
 }  // namespace
 
 c10::SymInt sym_int(const Sym& sym) {
   return sym.is_constant() ? c10::SymInt(sym.hint()) : c10::SymInt(IntNode::make(sym));
+}
+
+SymReal sym_of(const c10::SymFloat& real) {
+  return real.is_symbolic() ? FloatNode::of(real.toSymNodeImpl()) : real.expect_float();
 }
 
 Sym sym_of(const c10::SymInt& integer) {

@@ -1,12 +1,13 @@
 #include "tracer/trace.h"
 
+#include <torch/csrc/autograd/function.h>
 #include <torch/library.h>
 
 #include "eager/dispatch.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
 #include "tracer/boxing.h"
-#include "tracer/inputs.h"
+#include "tracer/shapes/inputs.h"
 #include "tracer/traced_tensor.h"
 
 namespace stridefuzz::tracer {
@@ -24,12 +25,20 @@ class Tracer {
   Tracer(Trace& trace, const Filter& sees) : trace_(trace), graph_(trace.joint), sees_(sees) {
     [[maybe_unused]] static const torch::Library kKernels = register_kernels();
     current = this;
+    graph_.shapes->asker = [this] {
+      const auto derivative = torch::autograd::get_current_node();
+      return derivative ? derivative->name() : call_ != nullptr ? call_->name : "the tracer";
+    };
   }
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
-  ~Tracer() { current = nullptr; }
+  ~Tracer() {
+    current = nullptr;
+    graph_.shapes->asker = [] { return "a pass"; };
+  }
 
   void run(const Program& program, const Tensors& examples) {
+    graph_.is_on_cuda = std::ranges::any_of(examples, &at::Tensor::is_cuda);
     const Tensors inputs = add_inputs(program, examples);
     const c10::impl::IncludeDispatchKeyGuard below(kBelowAutograd);
     Tensors outputs;
@@ -41,6 +50,7 @@ class Tracer {
     if (!program.has_backward()) return;
 
     nodes_ = &graph_.backward;
+    call_ = nullptr;
     Tensors tangents(outputs.size());
     graph_.tangents.assign(outputs.size(), kNoValue);
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -132,6 +142,7 @@ class Tracer {
   void record_above(const c10::OperatorHandle& op, Stack& stack) {
     const c10::impl::ExcludeDispatchKeyGuard inside(kAboveAutograd);
     Node node{&aten_op(op), arguments_of(op, stack)};
+    call_ = node.aten();
     const Stack operands = stack;
     const size_t recorded = nodes_->size();
     const size_t constants = graph_.constants.size();
@@ -154,6 +165,7 @@ class Tracer {
     } catch (const c10::Error& error) {
       record_whole(error.what_without_backtrace());
     } catch (const PipelineError& error) {
+      if (error.type() != "Unsupported") throw;
       record_whole(error.what());
     }
     for_each_result(
@@ -169,8 +181,7 @@ class Tracer {
     for_each_value(args, [&](ValueId) { has_tensor = true; });
     if (!has_tensor && !sees_(op)) {
       torch::jit::drop(stack, args.size());
-      for (c10::IValue& result :
-           call_aten({&op, args}, {}, [](const Sym& sym) { return sym.hint(); })) {
+      for (c10::IValue& result : call_aten({&op, args}, {})) {
         stack.push_back(std::move(result));
       }
       return;
@@ -205,6 +216,7 @@ class Tracer {
   Graph& graph_;
   const Filter& sees_;
   Nodes* nodes_ = &graph_.forward;
+  const AtenOp* call_ = nullptr;  // The program's latest.
 };
 
 }  // namespace

@@ -64,19 +64,20 @@ class TracedImpl final : public c10::TensorImpl {
   int64_t storage_offset_custom() const override { return meta().offset.specialise(); }
 
   c10::SymBool sym_is_contiguous_custom(at::MemoryFormat format) const override {
-    guard_layout(meta());
-    return example().is_contiguous(format);
+    const bool is_plain = format == at::MemoryFormat::Contiguous;
+    if (is_plain && tracer::is_empty(meta())) return true;
+    return (is_plain || has_rank_for(format)) &&
+           laws::lies_in(meta().strided(), laws::format_order(meta().rank(), !is_plain));
   }
   bool is_strides_like_custom(at::MemoryFormat format) const override {
-    guard_layout(meta());
-    return example().unsafeGetTensorImpl()->is_strides_like(format);
+    return has_rank_for(format) && laws::suggests_channels_last(meta().strided());
   }
-  c10::SymBool sym_is_non_overlapping_and_dense_custom() const override {
-    guard_layout(meta());
-    return example().is_non_overlapping_and_dense();
-  }
+  c10::SymBool sym_is_non_overlapping_and_dense_custom() const override { return is_dense(meta()); }
 
  private:
+  bool has_rank_for(at::MemoryFormat format) const {
+    return meta().rank() == (format == at::MemoryFormat::ChannelsLast ? 4 : 5);
+  }
   const Meta& meta() const { return graph_.meta(id_); }
   const at::Tensor& example() const { return *graph_.values[id_].example; }
 

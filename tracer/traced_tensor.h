@@ -16,9 +16,10 @@ ValueId traced_id(const at::Tensor& tensor);
 // Makes it stand for another value, as transpose_ does.
 void retarget(const at::Tensor& traced, ValueId id);
 
-// Our symbolic integers as LibTorch's, so that composite operators and autograd formulas compute
+// Our symbolic numbers as LibTorch's, so that composite operators and autograd formulas compute
 // with them.
 c10::SymInt sym_int(const Sym& sym);
 Sym sym_of(const c10::SymInt& integer);
+SymReal sym_of(const c10::SymFloat& real);
 
 }  // namespace stridefuzz::tracer

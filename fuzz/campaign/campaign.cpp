@@ -150,10 +150,16 @@ void Campaign::introduce(Workers& workers) {
   }
 }
 
-Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
+Verdict Campaign::judge_beside_base(Workers& workers, const Program& program,
+                                    const Target& target) {
   Verdict verdict = stridefuzz::judge(workers, program, target);
   if (const auto why = compare_with_base(workers, verdict, program, target))
     ledger_.set_aside("program-declined-here", &program, *why);
+  return verdict;
+}
+
+Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
+  Verdict verdict = judge_beside_base(workers, program, target);
   if (!target.is_eager() || !verdict.may_suit_others()) tally(program, verdict, target);
   if (verdict.is_compared() && !target.is_eager()) ledger_.reach(program, verdict.eager);
   return verdict;
@@ -173,6 +179,13 @@ void Campaign::tally(const Program& program, const Verdict& verdict, const Targe
     tally.skipped += verdict.status == Verdict::Status::skipped ? 1 : 0;
     tally.outputs += verdict.outputs;
     tally.unjudged_outputs += verdict.unjudged_outputs;
+    const Pipeline& pipeline = *target.pipeline;
+    const bool is_rejected = counted.contains({Exemption::variant_rejected, ""});
+    for (const Call& call : program.calls) {
+      if (pipeline.is_asked_by_author && pipeline.checks(call) &&
+          (is_rejected || verdict.is_compared()))
+        summary.authors_checks[{pipeline.name, call.op}] |= !is_rejected;
+    }
     if (!verdict.is_compared()) return;
     ++tally.compared;
     tally.calls += program.calls.size();
@@ -240,8 +253,7 @@ Campaign::Triaged Campaign::look_behind(Workers& workers, const Hit& hit, const 
   const auto rest =
       exclusions.empty() ? std::nullopt : without(workers, hit.program, exclusions, target);
   if (!rest) return {};
-  Verdict verdict = stridefuzz::judge(workers, *rest, target);
-  compare_with_base(workers, verdict, *rest, target);
+  Verdict verdict = judge_beside_base(workers, *rest, target);
   Triaged triaged = triage(workers, verdict);
   if (!verdict.hits.empty()) triaged.add(look_behind(workers, verdict.hits[0], target));
   return triaged;

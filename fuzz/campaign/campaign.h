@@ -63,6 +63,7 @@ class Campaign {
   void introduce(Workers& workers);
   void retest_inherited(Workers& workers);
   void announce(const Record& record);
+  Verdict judge_beside_base(Workers& workers, const Program& program, const Target& target);
   std::string triage_or_set_aside(Workers& workers, const Hit& hit);
 
   const RunSettings& settings_;

@@ -88,6 +88,10 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
     if (!summary.exercised_ops.contains(op.name) && !is_explained)
       reasons.push_back(fmt::format("no call of {} was compared", op.name));
   }
+  for (const auto& [subject, is_compared] : summary.authors_checks) {
+    if (!is_compared)
+      reasons.push_back(fmt::format("{} rejected every call of {}", subject.first, subject.second));
+  }
   add_cases(reasons, summary);
   if (settings.verified) add_thin_evidence(reasons, summary, settings);
   for (const auto& [id, entry] :

@@ -6,7 +6,7 @@
 #include "fuzz/search/themes.h"
 #include "generators/examples.h"
 #include "generators/op_table.h"
-#include "oracle/witness/laws.h"
+#include "laws/fitting.h"
 #include "program/operators.h"
 #include "program/validate.h"
 
@@ -43,7 +43,7 @@ std::optional<Subject> subject_of(const Finding& finding) {
   return std::nullopt;
 }
 
-std::optional<LayoutProbe> probe_in(const Program& program, const FactsByRole& facts,
+std::optional<laws::Probe> probe_in(const Program& program, const FactsByRole& facts,
                                     const Subject& subject) {
   const auto call = std::ranges::find(program.calls, subject.op, &Call::op);
   if (call == program.calls.end()) return std::nullopt;
@@ -64,7 +64,7 @@ std::optional<LayoutProbe> probe_in(const Program& program, const FactsByRole& f
       layout_of(is_forward ? Role::value : Role::gradient, candidates[subject.index]);
   const auto tangent = layout_of(Role::gradient, call->results[0]);
   if (!result || (!is_forward && !tangent)) return std::nullopt;
-  LayoutProbe probe{.result = *result};
+  laws::Probe probe{.result = *result};
   if (!is_forward) {
     probe.operands = {*tangent};
     operands.insert(operands.begin(), call->results[0]);
@@ -72,7 +72,7 @@ std::optional<LayoutProbe> probe_in(const Program& program, const FactsByRole& f
   for (const std::string& operand : operands) {
     if (const auto layout = layout_of(Role::value, operand)) probe.operands.push_back(*layout);
   }
-  return is_telling(probe) ? std::optional(probe) : std::nullopt;
+  return laws::is_telling(probe) ? std::optional(probe) : std::nullopt;
 }
 
 // With the finding's own arguments and sizes.
@@ -128,8 +128,8 @@ std::vector<Program> other_calls(Workers& workers, const Subject& subject) try {
 }
 
 struct Probes {
-  std::vector<LayoutProbe> eager;
-  std::vector<LayoutProbe> traced;
+  std::vector<laws::Probe> eager;
+  std::vector<laws::Probe> traced;
 };
 
 void add_probes(Probes& probes, Workers& workers, const std::vector<Program>& programs,
@@ -159,36 +159,38 @@ std::optional<LayoutLaws> infer_laws(Workers& workers, const Finding& finding) {
   if (finding.cause.kind != Kind::stride || !finding.case_source.empty() ||
       !finding.evidence.site || finding.target.pipeline->is_in_engine())
     return std::nullopt;
-  LayoutLaws laws{.note = "none of the usual laws fits eager's layouts"};
+  LayoutLaws found{.note = "none of the usual laws fits eager's layouts"};
   const std::optional<Subject> subject = subject_of(finding);
-  if (!subject || has_shared_inputs(finding.program)) return laws;
+  if (!subject || has_shared_inputs(finding.program)) return found;
 
   Probes all;
   add_probes(all, workers, in_other_layouts(finding.program), *subject, finding.target);
   const Probes own = all;
   add_probes(all, workers, other_calls(workers, *subject), *subject, finding.target);
-  const auto fitting = [&](const std::vector<LayoutProbe>& probes) {
-    return probes.size() < kLeastProbes ? std::nullopt : law_fitting(probes, subject->phase);
+  const auto& candidates =
+      subject->phase == Phase::forward ? laws::of_a_call() : laws::of_a_backward();
+  const auto fitting = [&](const std::vector<laws::Probe>& probes) {
+    return probes.size() < kLeastProbes ? std::nullopt : laws::first_fitting(candidates, probes);
   };
-  const std::optional<Law> general = fitting(all.eager);
-  const std::optional<Law> eager = general ? general : fitting(own.eager);
+  const std::optional<laws::Law> general = fitting(all.eager);
+  const std::optional<laws::Law> eager = general ? general : fitting(own.eager);
   if (!eager) {
-    if (all.eager.size() < kLeastProbes) laws.note = "too few calls could be probed for a law";
-    return laws;
+    if (all.eager.size() < kLeastProbes) found.note = "too few calls could be probed for a law";
+    return found;
   }
   const bool is_general = general && all.eager.size() > own.eager.size();
-  std::optional<Law> rule = fitting(general ? all.traced : own.traced);
+  std::optional<laws::Law> rule = fitting(general ? all.traced : own.traced);
   if (all.traced.empty()) {
     // One sample tells only the plainest law.
     const Geometry& traced = finding.evidence.traced_layout;
-    if (class_of(traced) == LayoutClass::contiguous) rule = law_fitting({}, subject->phase);
+    if (class_of(traced) == LayoutClass::contiguous) rule = laws::kContiguous;
   }
   if (rule && rule->name == eager->name) rule.reset();
-  laws.eager = eager->name;
-  if (rule) laws.rule = rule->name;
-  laws.note = fmt::format("{}eager {}; the rule {}", is_general ? "" : "with these arguments, ",
-                          eager->words, rule ? rule->words : "does not always");
-  return laws;
+  found.eager = eager->name;
+  if (rule) found.rule = rule->name;
+  found.note = fmt::format("{}eager {}; the rule {}", is_general ? "" : "with these arguments, ",
+                           eager->words, rule ? rule->words : "does not always");
+  return found;
 }
 
 }  // namespace stridefuzz

@@ -277,7 +277,11 @@ int mock_with(const Arguments& given) {
   return on_mock_gpu(given.paths());
 }
 
-int ops_with(const Arguments& given) { return ops(given.has("missing")); }
+int ops_with(const Arguments& given) {
+  if (given.has("laws") && given.has("missing"))
+    throw UsageError("give --laws or --missing, not both");
+  return given.has("laws") ? op_laws() : ops(given.has("missing"));
+}
 
 }  // namespace
 
@@ -450,8 +454,9 @@ Runs a command with the mock GPU of --device cuda-mock. Its kernels do nothing, 
 )", {}, mock_with, true},
 
       {"ops", "list the operators that run can emit",
-       " [--missing]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",
-       {{"missing", nullptr, "list those that it never calls instead, each with the reason"}}, ops_with}};
+       " [--missing | --laws]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",
+       {{"missing", nullptr, "list those that it never calls instead, each with the reason"},
+        {"laws", nullptr, "list how eager lays out each operator's results, on the CPU and on CUDA"}}, ops_with}};
   // clang-format on
   return kAll;
 }

@@ -5,6 +5,7 @@
 #include "fuzz/workers/engine_client.h"
 #include "generators/op_table.h"
 #include "generators/schemas.h"
+#include "laws/table.h"
 
 namespace stridefuzz {
 namespace {
@@ -37,6 +38,13 @@ int ops(bool lists_missing) {
     const std::string why = why_not_called(op, schema, engine);
     if (!why.empty()) fmt::print("{}\t{}\n", op, why);
   }
+  return kExitNothingNew;
+}
+
+int op_laws() {
+  fmt::print("operator\tcpu\tcuda\n");
+  for (const auto& [op, entry] : laws::table())
+    fmt::print("{}\t{}\t{}\n", op, entry.cpu.text(), entry.cuda.text());
   return kExitNothingNew;
 }
 

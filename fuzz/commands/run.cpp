@@ -18,6 +18,8 @@ namespace {
 
 // A native check is so quick that waking the engine for each one would be a large part of it.
 constexpr uint64_t kNativeBatch = 32;
+// With a job that is slow to generate. A timed run cares more for its time than for its order.
+constexpr std::chrono::milliseconds kPatienceInTimedRun{2000};
 
 class Fuzzer {
  public:
@@ -28,7 +30,8 @@ class Fuzzer {
         first_(settings.byte_files.empty()
                    ? campaign_.ledger().inherited().programs_from(settings.seed)
                    : 0),
-        guide_(settings.seed, settings.guided, first_),
+        guide_(settings.seed, settings.guided, first_,
+               settings.time ? kPatienceInTimedRun : settings.setup.limits.timeout),
         schedule_(settings.setup.targets, settings.guided, settings.time.has_value()),
         aims_(settings, campaign_, guide_) {}
 
@@ -94,7 +97,8 @@ class Fuzzer {
 
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
-    const auto next = guide_.next(workers, policy, limit());
+    const auto next =
+        guide_.next([&](const Order& order) { return workers.generate(order); }, policy, limit());
     try {
       if (next) check(workers, *next);
     } catch (const InternalError& error) {

@@ -70,6 +70,8 @@ struct Summary : Counts {
   uint64_t seed = 0;
   int64_t round = 0;
   std::set<std::string> exercised_ops;
+  // By check and operator, for those that its author asked for: whether any call was compared.
+  std::map<std::pair<std::string, std::string>, bool> authors_checks;
   std::vector<std::string> lost_abilities;
   uint64_t cells = 0;
   uint64_t pairs = 0;

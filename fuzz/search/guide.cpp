@@ -121,16 +121,19 @@ Order Guide::writes(const Policy& policy) const {
 
 Order Guide::open(const Policy& policy) const {
   const uint64_t candidates = is_guided_ ? kMostCandidates : 1;
-  Order order{.policy = policy,
-              .seed = seed_,
-              .first = count_ * candidates,
-              .count = candidates,
-              .with_features = true};
-  SeededChoices choices(~seed_, count_);
-  while (is_guided_ && order.parents.size() < std::min<size_t>(kMutants, corpus_.size())) {
-    order.parents.push_back(corpus_[choices.below(std::ssize(corpus_))]);
-  }
-  return order;
+  return {.policy = policy,
+          .seed = seed_,
+          .first = count_ * candidates,
+          .count = candidates,
+          .with_features = true};
+}
+
+std::vector<Program> Guide::parents_from_corpus(uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  SeededChoices choices(~seed_, number);
+  std::vector<Program> parents(std::min<size_t>(kMutants, corpus_.size()));
+  for (Program& parent : parents) parent = corpus_[choices.below(std::ssize(corpus_))];
+  return parents;
 }
 
 Order Guide::from_parents(const Policy& policy) const {
@@ -194,7 +197,6 @@ Theme Guide::next_theme() const {
 }
 
 Order Guide::themed(Theme theme, const Policy& policy) {
-  if (theme == Theme::plain) return next_order(policy);
   if (theme == Theme::pattern) return around_pattern(policy);
   Order order = sized(policy, 1, 1, 2);
   order.policy = with_theme(theme, policy);
@@ -208,31 +210,29 @@ Order Guide::themed(Theme theme, const Policy& policy) {
   return order;
 }
 
-Order Guide::next_order(const Policy& policy) {
+Guide::Plan Guide::plain(const Policy& policy) {
   const Turn turn = kTurns.at(plain_count_++ % kTurns.size());
-  if (count_ % kParentPeriod == 1 && !parents_.empty()) return from_parents(policy);
-  if (turn == Turn::open || aims_.empty()) return open(policy);
-  if (turn == Turn::chain) return aimed(sized(policy, 6, 12, 4));
-  if (turn == Turn::rotation && aims_.size() > kOpsInRotation) return rotation(policy);
-  if (turn == Turn::writes && policy.ops.empty() && policy.support.writes) return writes(policy);
-  return aimed(sized(policy, 1, 2, 2));
+  if (count_ % kParentPeriod == 1 && !parents_.empty()) return {from_parents(policy)};
+  if (turn == Turn::open || aims_.empty()) return {open(policy), Theme::plain, is_guided_};
+  if (turn == Turn::chain) return {aimed(sized(policy, 6, 12, 4))};
+  if (turn == Turn::rotation && aims_.size() > kOpsInRotation) return {rotation(policy)};
+  if (turn == Turn::writes && policy.ops.empty() && policy.support.writes) return {writes(policy)};
+  return {aimed(sized(policy, 1, 2, 2))};
 }
 
-std::optional<Guide::Next> Guide::next(Workers& workers, const Policy& policy, uint64_t limit) {
+Guide::Plan Guide::next_plan(const Policy& policy) {
+  // An expensive pipeline prefers examples and favoured operators as it does a pattern.
+  if (!examples_.empty() && (aims_.empty() || count_ % 2 == 0))
+    return {around_example(policy), Theme::pattern};
+  if (!favoured_.empty() && count_ % period_of_others_ != period_of_others_ - 1)
+    return {favoured(policy), Theme::pattern};
+  const Theme theme = next_theme();
+  return theme == Theme::plain ? plain(policy) : Plan{themed(theme, policy), theme};
+}
+
+Generated Guide::choose(const std::vector<Generated>& candidates, Theme theme) {
   const std::lock_guard lock(mutex_);
-  if (count_ >= limit) return std::nullopt;
-  if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
-  const bool is_example = !examples_.empty() && (aims_.empty() || count_ % 2 == 0);
-  const bool is_favoured =
-      !favoured_.empty() && count_ % period_of_others_ != period_of_others_ - 1;
-  // An expensive pipeline prefers these as it does a pattern.
-  const Theme theme = is_example || is_favoured ? Theme::pattern : next_theme();
-  Order order = is_example    ? around_example(policy)
-                : is_favoured ? favoured(policy)
-                              : themed(theme, policy);
-  // In Python, a candidate costs as much as a check.
-  if (!custom_family().ops.empty()) order.count = 1;
-  const Generated best = std::ranges::max(workers.generate(order), {}, [&](const Generated& x) {
+  Generated best = std::ranges::max(candidates, {}, [&](const Generated& x) {
     if (!x.program) return -1.0;
     // One without features is one on which eager died.
     return x.features.empty() ? std::numeric_limits<double>::infinity()
@@ -241,7 +241,28 @@ std::optional<Guide::Next> Guide::next(Workers& workers, const Policy& policy, u
   if (coverage_.add(best.features) && is_guided_ && theme == Theme::plain)
     corpus_.push_back(*best.program);
   if (corpus_.size() > kCorpusSize) corpus_.pop_front();
-  return Next{count_++, best, theme};
+  return best;
+}
+
+std::optional<Guide::Next> Guide::next(const Generate& generate, const Policy& policy,
+                                       uint64_t limit) {
+  std::unique_lock lock(mutex_);
+  if (count_ >= limit) return std::nullopt;
+  if (!std::exchange(has_begun_, true) && is_guided_) begin(policy);
+  Plan plan = next_plan(policy);
+  const uint64_t number = count_++;
+  const Turnstile::Ticket ticket(turnstile_, number);
+  lock.unlock();
+
+  // In Python, a candidate costs as much as a check.
+  if (!custom_family().ops.empty()) plan.order.count = 1;
+  if (plan.mutates_corpus) {
+    ticket.await_turn();
+    plan.order.parents = parents_from_corpus(number);
+  }
+  const std::vector<Generated> candidates = generate(plan.order);
+  if (is_guided_) ticket.await_turn();
+  return Next{number, choose(candidates, plan.theme), plan.theme};
 }
 
 }  // namespace stridefuzz

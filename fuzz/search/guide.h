@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fuzz/search/themes.h"
+#include "fuzz/search/turnstile.h"
 #include "fuzz/workers/python_runner.h"
 #include "fuzz/workers/setup.h"
 #include "fuzz/workers/workers.h"
@@ -19,10 +20,12 @@ namespace stridefuzz {
 class Guide {
  public:
   // If not `is_guided`, it takes every program as it comes, and only measures.
-  // Programs are numbered from `first`.
-  Guide(uint64_t seed, bool is_guided, uint64_t first)
+  // Programs are numbered from `first`. Jobs generate side by side, and choose in that order, but
+  // pass over one that keeps them waiting for longer than `patience`.
+  Guide(uint64_t seed, bool is_guided, uint64_t first, std::chrono::milliseconds patience)
       : seed_(seed),
         is_guided_(is_guided),
+        turnstile_(patience),
         count_(first),
         plain_count_(first),
         aimed_count_(first) {}
@@ -49,11 +52,21 @@ class Guide {
     Generated generated;
     Theme theme = Theme::plain;
   };
+  using Generate = std::function<std::vector<Generated>(const Order&)>;
   // Nothing if its number would be `limit`.
-  std::optional<Next> next(Workers& workers, const Policy& policy, uint64_t limit);
+  std::optional<Next> next(const Generate& generate, const Policy& policy, uint64_t limit);
 
  private:
+  struct Plan {
+    Order order;
+    Theme theme = Theme::plain;
+    bool mutates_corpus = false;  // Its parents can be drawn only when its turn has come.
+  };
+
   void begin(const Policy& policy);
+  Plan next_plan(const Policy& policy);
+  std::vector<Program> parents_from_corpus(uint64_t number);
+  Generated choose(const std::vector<Generated>& candidates, Theme theme);
   // `count` candidates, of so many calls.
   Order sized(const Policy& policy, int least_calls, int most_calls, uint64_t count) const;
   // They are to begin with the operator, and the layout, whose turn it is.
@@ -62,7 +75,7 @@ class Guide {
   Order rotation(const Policy& policy);
   // A short one of writes and views, with a few other operators.
   Order writes(const Policy& policy) const;
-  Order next_order(const Policy& policy);
+  Plan plain(const Policy& policy);
   Theme next_theme() const;
   Order themed(Theme theme, const Policy& policy);
   Order around_pattern(const Policy& policy);
@@ -73,6 +86,7 @@ class Guide {
 
   const uint64_t seed_;
   const bool is_guided_;
+  Turnstile turnstile_;
   std::mutex mutex_;
   uint64_t count_;
   uint64_t plain_count_;

@@ -6,6 +6,7 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/os/gpus.h"
 #include "fuzz/os/paths.h"
 
 namespace stridefuzz {
@@ -17,6 +18,12 @@ constexpr const char* kAllocatorTuning =
 constexpr std::string_view kNativeCanary = R"(stridefuzz program 1
 input x: float32[2, 3]
 y = aten.neg_.default(x)
+output y
+)";
+
+constexpr std::string_view kLayoutCanary = R"(stridefuzz program 1
+input x: float32[2, 3] order=[1, 0]
+y = aten.layer_norm.default(x, [3])
 output y
 )";
 
@@ -57,16 +64,18 @@ void check_libtorch() {
 
 std::unique_ptr<Worker> start_engine(const Setup& setup) {
   check_libtorch();
-  const std::string others = from_environment("LD_LIBRARY_PATH", "");
+  const bool is_mock = setup.has_native() && setup.device == kMockDevice;
   Variables variables = setup.variables;
+  if (is_mock) variables.merge(variables_for_mock_gpu());
+  const std::string others =
+      is_mock ? variables.at("LD_LIBRARY_PATH") : from_environment("LD_LIBRARY_PATH", "");
   variables["LD_LIBRARY_PATH"] =
       (torch_folder() / "lib").string() + (others.empty() ? "" : ":" + others);
   // Tiny tensors come and go so fast that glibc's default caches cost a tenth of the time.
   variables["GLIBC_TUNABLES"] = from_environment("GLIBC_TUNABLES", kAllocatorTuning);
   // Generating needs no GPU, so without the native pipeline the engine leaves it alone.
-  return std::make_unique<Worker>(
-      Command{engine_binary(), setup.has_native() && setup.may_use_gpu() ? setup.device : "cpu"},
-      variables, setup.limits);
+  const std::string device = !setup.has_native() ? "cpu" : is_mock ? "cuda" : setup.device;
+  return std::make_unique<Worker>(Command{engine_binary(), device}, variables, setup.limits);
 }
 
 }  // namespace
@@ -74,17 +83,18 @@ std::unique_ptr<Worker> start_engine(const Setup& setup) {
 EngineClient::EngineClient(Setup setup) : setup_(std::move(setup)), worker_(start_engine(setup_)) {}
 
 Environment EngineClient::environment() {
-  return {worker_->greeting().at("torch"), why_not_on_cuda().empty() ? "cuda" : "cpu",
+  const std::string gpu = setup_.device == kMockDevice ? setup_.device : "cuda";
+  return {worker_->greeting().at("torch"), why_not_on_cuda().empty() ? gpu : "cpu",
           setup_.limits.timeout, setup_.limits.memory_mb};
 }
 
-std::string EngineClient::why_not_on_cuda() {
-  if (setup_.device == kMockDevice) return "its kernels do not run on the mock";
-  return worker_->greeting().at("why_no_cuda");
-}
+std::string EngineClient::why_not_on_cuda() { return worker_->greeting().at("why_no_cuda"); }
 
 void EngineClient::run_canary() {
-  const Report report = run_with(parse_program(kNativeCanary), {"dropped-mutation"});
+  // The mock shows no wrong value.
+  const Report report = setup_.device == kMockDevice
+                            ? run_with(parse_program(kLayoutCanary), {"layer-norm-strides"})
+                            : run_with(parse_program(kNativeCanary), {"dropped-mutation"});
   if (const std::optional<std::string> why = why_canary_missed(report, Target::in_engine())) {
     throw EnvironmentError(*why);
   }

@@ -47,6 +47,7 @@ enum class Exemption : uint8_t {
   variant_rejected,
   no_finite_difference,
   in_base,
+  no_law,
 };
 STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
                 nothing_compiled, beyond_mock, mock_values, refused, premature_backward, write_back,
@@ -55,7 +56,7 @@ STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promi
                 written_alias, batch_norm_statistic, unlowered_layout, not_when_compiled,
                 no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause,
                 unobserved, not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
-                variant_rejected, no_finite_difference, in_base)
+                variant_rejected, no_finite_difference, in_base, no_law)
 
 struct Mismatch;
 

@@ -223,6 +223,8 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
   if (run.error) counts(mismatch_of_error(*run.error));
   for (const std::string& why : run.unjudged)
     found.exempted.push_back({Exemption::no_finite_difference, why, why});
+  for (const std::string& op : run.ops_without_law)
+    found.exempted.push_back({Exemption::no_law, op, op});
   if (run.has_summed_gradient && target.pipeline->has_values)
     found.exempted.push_back({Exemption::summed_gradient});
   sort_gravest_first(found.mismatches);

@@ -186,7 +186,8 @@ struct Run {
   std::vector<CompilerStep> compiler_steps;  // What Inductor did, if that was asked for.
   // How far the pipeline's outputs are from those that a watched command got.
   std::map<Site, Drift> strays;
-  std::vector<std::string> unjudged;  // Why the pipeline has left parts of its check out.
+  std::vector<std::string> unjudged;         // Why the pipeline has left parts of its check out.
+  std::vector<std::string> ops_without_law;  // Whose layouts the native pipeline took from ATen.
   std::string edit;  // The change to the case under which the pipeline ran, in words.
 };
 

@@ -68,6 +68,20 @@ def test_an_operator_that_eager_always_rejects_is_named_and_the_exit_is_4(tmp_pa
     assert "no valid call of bad.never.default was found: eager mostly says Value" in done.stdout
 
 
+def test_a_reference_that_always_raises_is_no_pass(tmp_path):
+    module = tmp_path / "typo.py"
+    module.write_text(
+        "import torch, stridefuzz\n"
+        "library = torch.library.Library('typo', 'DEF')\n"
+        "library.impl(library.define('same(Tensor x) -> Tensor'), torch.clone, 'CPU')\n"
+        "stridefuzz.register_operator('typo::same', reference=lambda x: x.clnoe())\n"
+    )
+    options = ("--ops", "typo.*", "--pipeline", "relayout", "--programs", 20, "--device", "cpu")
+    done = stridefuzz("run", "--import", module, *options, "--out", tmp_path / "out")
+    assert done.returncode == 4
+    assert "reference rejected every call of typo.same.default" in done.stdout
+
+
 def test_an_example_is_mutated_and_keeps_its_lengths(tmp_path):
     example = ("--import", ROOT / "examples" / "strict_operator.py", "--ops", "example.*")
     summary = campaign(tmp_path, *example, *QUICK, "--programs", 60)

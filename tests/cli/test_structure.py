@@ -6,7 +6,7 @@ from conftest import ROOT, stridefuzz
 
 # Each may include only those before it.
 FOLDERS = """
-    cuda_mock program kernels generators pipelines eager tracer
+    cuda_mock program laws kernels generators pipelines eager tracer
     oracle/compare oracle/blame oracle/reduce oracle/witness oracle/repro oracle/import
     protocol engine fuzz/libfuzzer
     fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/search fuzz/campaign fuzz/cases

@@ -39,6 +39,20 @@ class Kernels : public testing::TestWithParam<std::string> {
     return sizes;
   }
 
+  // Returns its place.
+  int insert_some_size(Ints& sizes) {
+    sizes.resize(std::min<size_t>(sizes.size(), 2));
+    const int64_t dim = dice.between(0, std::ssize(sizes));
+    sizes.insert(sizes.begin() + dim, dice.between(1, 12));
+    return static_cast<int>(dim);
+  }
+
+  // Some lie just outside [0, bound).
+  at::Tensor some_index(const Ints& sizes, int64_t bound) {
+    const at::Tensor index = some_tensor(sizes, DType::int64, /*may_overlap=*/false).tensor;
+    return index.copy_(index.mul(7919).remainder(bound + 2) - 1);
+  }
+
   GuardedTensor some_tensor(const Ints& sizes, DType dtype, bool may_overlap = true) {
     Arrangement layout = dice.arrangement(std::ssize(sizes), dice.weighted(Policy().layouts));
     if (!may_overlap) std::ranges::replace(layout.step, 0, 1);
@@ -114,7 +128,10 @@ TEST_P(Kernels, EachOperatorComputesWhatATenDoes) {
                                                      {Op::sin, a.sin()},
                                                      {Op::cos, a.cos()},
                                                      {Op::tanh, a.tanh()},
-                                                     {Op::erf, a.erf()}};
+                                                     {Op::erf, a.erf()},
+                                                     {Op::quotient, at::div(a, b, "trunc")},
+                                                     {Op::fmod, a.fmod(b)},
+                                                     {Op::atan2, a.atan2(b)}};
   for (const auto& [op, expected] : table) {
     const at::Tensor out = at::empty_like(a);
     run(kernels::Pointwise{op,
@@ -173,6 +190,68 @@ TEST_P(Kernels, ReductionsHandleAnyLayoutsAndDimensions) {
     run(kernels::Reduce{is_sum ? kernels::Reduction::sum : kernels::Reduction::maximum,
                         tracer::exact_precision(dtype), kernel_shape(in), bits,
                         kernel_view(out.tensor), kernel_view(in)});
+    expect_written(out, before, expected);
+  }
+}
+
+TEST_P(Kernels, ScansHandleAnyLayoutsAndDimensions) {
+  for (int round = 0; round < 400; ++round) {
+    Ints sizes = some_sizes();
+    const int dim = insert_some_size(sizes);
+    const DType dtype = dice.one_of({DType::float64, DType::int64, DType::float32});
+    const at::Tensor in = some_tensor(sizes, dtype).tensor;
+    const GuardedTensor out = some_tensor(sizes, dtype, /*may_overlap=*/false);
+    const at::Tensor before = out.buffer.clone();
+    const bool is_sum = dice.flag();
+    run(kernels::Scan{is_sum ? kernels::Reduction::sum : kernels::Reduction::maximum,
+                      tracer::exact_precision(dtype),
+                      kernel_shape(in),
+                      dim,
+                      kernel_view(out.tensor),
+                      {kernel_view(in)}});
+    expect_written(out, before, is_sum ? in.cumsum(dim) : std::get<0>(in.cummax(dim)));
+  }
+}
+
+TEST_P(Kernels, GatherGivesZeroForAnIndexOutOfRange) {
+  for (int round = 0; round < 400; ++round) {
+    Ints sizes = some_sizes();
+    const int dim = insert_some_size(sizes);
+    const DType dtype = dice.one_of({DType::bfloat16, DType::int64, DType::float32});
+    const at::Tensor source = some_tensor(sizes, dtype).tensor;
+    const int64_t bound = std::exchange(sizes[dim], dice.between(1, 9));
+    const at::Tensor index = some_index(sizes, bound);
+    const GuardedTensor out = some_tensor(sizes, dtype, /*may_overlap=*/false);
+    const at::Tensor before = out.buffer.clone();
+    run(kernels::Gather{tracer::exact_precision(dtype), kernel_shape(index),
+                        kernel_view(out.tensor),
+                        kernel_view(source.narrow(dim, 0, 1).expand(sizes)), kernel_view(index),
+                        source.stride(dim), bound});
+    const at::Tensor inside = index.clamp(0, bound - 1);
+    expect_written(out, before, source.gather(dim, inside) * (inside == index));
+  }
+}
+
+TEST_P(Kernels, ScatterAddsRepeatsAndPassesOverAnIndexOutOfRange) {
+  for (int round = 0; round < 400; ++round) {
+    Ints sizes = some_sizes();
+    const int dim = insert_some_size(sizes);
+    const DType dtype = dice.one_of({DType::float64, DType::int64, DType::float32});
+    const GuardedTensor out = some_tensor(sizes, dtype, /*may_overlap=*/false);
+    const at::Tensor before = out.buffer.clone();
+    const int64_t bound = std::exchange(sizes[dim], dice.between(1, 9));
+    const at::Tensor source = some_tensor(sizes, dtype).tensor;
+    const at::Tensor index = some_index(sizes, bound);
+    const at::Tensor inside = index.clamp(0, bound - 1);
+    const at::Tensor expected = out.tensor.scatter_add(dim, inside, source * (inside == index));
+    run(kernels::Scatter{kernels::Reduction::sum,
+                         tracer::exact_precision(dtype),
+                         kernel_shape(index),
+                         dim,
+                         kernel_view(out.tensor),
+                         kernel_view(index),
+                         {kernel_view(source)},
+                         bound});
     expect_written(out, before, expected);
   }
 }

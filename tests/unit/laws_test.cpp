@@ -1,9 +1,8 @@
-#include "oracle/witness/laws.h"
-
 #include <gtest/gtest.h>
 
 #include "engine/native_runner.h"
 #include "generators/dice.h"
+#include "laws/fitting.h"
 #include "oracle/repro/public_forms.h"
 #include "tests/unit/support.h"
 
@@ -12,7 +11,7 @@ namespace {
 
 // Of real calls on two operands in random layouts.
 std::optional<std::string> law_of(const std::string& call) {
-  std::vector<LayoutProbe> probes;
+  std::vector<laws::Probe> probes;
   for (uint64_t index = 0; index < 60; ++index) {
     Program program = program_of(
         "input x: float32[2, 4, 3, 3]\ninput w: float32[2, 4, 3, 3]\ny = " + call + "\noutput y");
@@ -22,11 +21,11 @@ std::optional<std::string> law_of(const std::string& call) {
       input.layout = dice.arrangement(4, dice.weighted(Policy().layouts));
     const auto values =
         NativeRunner().run(program, Target::in_engine()).runs.at(0).eager.at(Role::value);
-    LayoutProbe& probe = probes.emplace_back(LayoutProbe{.result = values.back()->geometry});
+    laws::Probe& probe = probes.emplace_back(laws::Probe{.result = values.back()->geometry});
     for (const std::string& operand : program.calls[0].operands())
       probe.operands.push_back(values.at(program.index_of(operand))->geometry);
   }
-  const std::optional<Law> law = law_fitting(probes, Phase::forward);
+  const std::optional<laws::Law> law = laws::first_fitting(laws::of_a_call(), probes);
   return law ? std::optional(law->name) : std::nullopt;
 }
 

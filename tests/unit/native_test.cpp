@@ -1,7 +1,9 @@
+#include "eager/dispatch.h"
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
 #include "oracle/reduce/minimise.h"
 #include "tests/unit/support.h"
+#include "tracer/boxing.h"
 #include "tracer/fault_names.h"
 #include "tracer/rules/rewriter.h"
 
@@ -47,6 +49,73 @@ bool retraces(const std::string& statements) {
   const Program program = program_of(statements);
   EXPECT_EQ(outcome_of(judged(program)), "passes");
   return !has(native_with().describe(program), "An earlier graph serves it.");
+}
+
+// While it lives, the operator's entry in the table of laws is another, or none.
+class OtherLaw {
+ public:
+  OtherLaw(const std::string& op, const laws::Law* law)
+      : entry_{{{law}}, {{law}}},
+        place_(const_cast<tracer::AtenOp&>(tracer::aten_op(find_op(op))).laws),
+        own_(std::exchange(place_, &entry_)) {}
+  OtherLaw(const OtherLaw&) = delete;
+  OtherLaw& operator=(const OtherLaw&) = delete;
+  ~OtherLaw() { place_ = own_; }
+
+ private:
+  const laws::Entry entry_;
+  const laws::Entry*& place_;
+  const laws::Entry* own_;
+};
+
+const char* const kNegatedTranspose = R"(
+    bind n=3
+    bind n=5
+    input x: float32[n, 4] order=[1, 0] start=[1, 0]
+    y = aten.neg.default(x)
+    z = aten.sum.default(y)
+    output z)";
+
+TEST(Native, ReportsALawThatEagerBreaksThoughNoOutputShowsIt) {
+  const Program program = program_of(kNegatedTranspose);
+  EXPECT_EQ(outcome_of(judged(program)), "passes");
+  const OtherLaw wrong("aten.neg.default", &laws::kContiguous);
+  const Verdict verdict = judged(program);
+  EXPECT_EQ(outcome_of(verdict), "stride");
+  EXPECT_TRUE(has(native_with().describe(program), "eager breaks a layout law"));
+}
+
+TEST(Native, CountsAnOperatorWithNoLawAndStillFindsAFaultInIt) {
+  const Program program = program_of(kNegatedTranspose);
+  EXPECT_TRUE(judged(program).exempted.empty());
+  const OtherLaw none("aten.neg.default", nullptr);
+  const Verdict verdict = judged(program);
+  EXPECT_EQ(outcome_of(verdict), "passes");
+  EXPECT_EQ(verdict.exempted.at(0).why, Exemption::no_law);
+  EXPECT_EQ(outcome_of(judged(program, {"ignored-offset"})), "value");
+}
+
+TEST(Native, HasLawsOnlyForRealOperators) {
+  set_up_libtorch();
+  for (const auto& entry : laws::table()) EXPECT_NO_THROW(find_op(entry.first)) << entry.first;
+}
+
+TEST(Native, ServesOtherSizesWithOneGraphForwardAndBackward) {
+  for (const std::string call :
+       {"convolution.default(x, w, None, [2, 1], [1, 1], [1, 1], False, [0, 0], 1)",
+        "avg_pool2d.default(x, [2, 2])", "constant_pad_nd.default(x, [1, 2])",
+        "cat.default([x, x], 2)", "cumsum.default(x, 2)", "mean.dim(x, [2])",
+        "flip.default(x, [2])", "upsample_nearest2d.vec(x, None, [1.5, 2.0])",
+        "repeat.default(x, [1, 1, 2, 1])"}) {
+    EXPECT_FALSE(retraces(R"(
+        bind b=2 h=7
+        bind b=3 h=10
+        input x: float32[b, 3, h, 6] channels_last requires_grad
+        input w: float32[4, 3, 3, 3]
+        y = aten.)" + call +
+                          "\noutput y tangent"))
+        << call;
+  }
 }
 
 TEST(Native, KeepsLinearWholeUntilItsRuleApplies) {

@@ -1,6 +1,7 @@
 #include "generators/dice.h"
 #include "tests/unit/support.h"
-#include "tracer/strides.h"
+#include "tracer/shapes/strides.h"
+#include "tracer/shapes/sym_real.h"
 
 namespace stridefuzz::tracer {
 namespace {
@@ -37,17 +38,32 @@ TEST(Sym, GuardsOnlyWhatABindingCouldChange) {
   EXPECT_FALSE(s.bind(1, 4));
 }
 
+TEST(SymReal, FollowsTheSizesAndGuardsItsComparisons) {
+  TwoSymbols s(4, 3);
+  const SymReal scale = SymReal::of(s.a).with(SymReal::Op::pow, -0.5);
+  const Sym grown = SymReal::of(s.b).with(SymReal::Op::mul, 1.5).truncated();
+  EXPECT_TRUE(s.shapes.guards().empty());
+  EXPECT_EQ(scale.under(s.bind(16, 7).value()), 0.25);
+  EXPECT_EQ(s.bind(16, 7).value()(grown), 10);
+  EXPECT_TRUE(SymReal(0.3) < scale);
+  EXPECT_TRUE(s.bind(9, 7));
+  EXPECT_FALSE(s.bind(16, 7));
+}
+
+int64_t smaller(int64_t left, int64_t right) { return std::min(left, right); }
+
 // The same random formula, on Syms or on plain integers.
 template <typename Number>
 Number formula(Dice& dice, const Number& a, const Number& b, int depth) {
   if (depth == 0) return dice.one_of<Number>({a, b, a, dice.between(-2, 4)});
   const Number left = formula(dice, a, b, depth - 1);
   const Number right = formula(dice, a, b, static_cast<int>(dice.between(0, depth - 1)));
-  switch (dice.between(0, 4)) {
+  switch (dice.between(0, 5)) {
     case 0: return left + right;
     case 1: return left - right;
     case 2: return left * right;
     case 3: return left * left / (right * right + 1);
+    case 4: return smaller(left, right);
     default: return (dice.flag() ? left == right : left >= right) ? left + 1 : right;
   }
 }

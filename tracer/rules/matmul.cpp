@@ -24,7 +24,7 @@ Terms matmul(Rewriter& r) {
 Terms add_matmul(Rewriter& r) {
   const Term left = r.at(1);
   // With beta 0 the addend is not read, so a NaN in it must not show.
-  const bool ignores_addend = r["beta"].arg.real == 0 && r["beta"].arg.integer.is(0);
+  const bool ignores_addend = r["beta"].arg.real == 0.0 && r["beta"].arg.integer.is(0);
   if (ignores_addend || !is_small(left, r.at(2).sizes().back())) return {};
   Syms sizes = left.sizes();
   sizes.back() = r.at(2).sizes().back();

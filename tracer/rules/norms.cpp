@@ -117,7 +117,7 @@ Terms group_norm_backward(Rewriter& r) {
 void add_norm_rules(RuleTable& table) {
   table.add({"native_layer_norm"}, layer_norm);
   table.add({"native_layer_norm_backward"}, layer_norm_backward);
-  table.add({"native_batch_norm"}, batch_norm);
+  table.add({"native_batch_norm", "_native_batch_norm_legit.no_stats"}, batch_norm);
   table.add({"native_batch_norm_backward"}, batch_norm_backward);
   table.add({"native_group_norm"}, group_norm);
   table.add({"native_group_norm_backward"}, group_norm_backward);

@@ -1,5 +1,5 @@
 #include "tracer/rules/rewriter.h"
-#include "tracer/shape_rules.h"
+#include "tracer/shapes/shape_rules.h"
 
 namespace stridefuzz::tracer {
 namespace {
@@ -25,13 +25,86 @@ Term variance(Rewriter& r) {
 // Less its maximum, so that exp cannot overflow.
 Term shifted(Rewriter& r) { return r["self"] - amax(r["self"], dims_of(r)); }
 
+// An empty list of dimensions means none here.
+Rule logical(Reduction kind) {
+  return [kind](Rewriter& r) {
+    const bool names_none = r["dim"].arg.kind == Argument::Kind::list && r["dim"].arg.items.empty();
+    return names_none ? Terms{} : Terms{r.reduce(kind, differs(r["self"], 0), dims_of(r))};
+  };
+}
+
+// Whether an element is the extreme, which a NaN is.
+Term attains(const Term& x, const Term& extreme) {
+  return maximum(equal(x, extreme), differs(x, x));
+}
+
+// The extreme along `dim`, and the first place that has it.
+Terms extreme_and_place(Rewriter& r, Reduction kind) {
+  const Term x = r["self"];
+  if (!r["dim"] || x.rank() == 0) return {};
+  const int64_t dim = x.meta().axis(r["dim"].arg.integer.specialise());
+  const Term extreme = r.reduce(kind, x, dims_of(r));
+  const Sym size = x.sizes()[dim];
+  return {extreme,
+          amin(where(attains(x, extreme), r.positions(size, x.rank() - 1 - dim), r.number(size)),
+               dims_of(r))};
+}
+
+Rule place_of(Reduction kind) {
+  return [kind](Rewriter& r) {
+    const Terms both = extreme_and_place(r, kind);
+    return both.empty() ? both : Terms{both[1]};
+  };
+}
+
+// With the last place that has the running extreme, for an operator that has a second result.
+Rule running(Reduction kind) {
+  return [kind](Rewriter& r) -> Terms {
+    const Term x = r["self"];
+    if (r["dtype"] || x.rank() == 0) return {};
+    const int64_t dim = x.meta().axis(r["dim"].arg.integer.specialise());
+    const Term totals = r.scan(kind, x, dim);
+    if (r.node().results.size() == 1) return {totals};
+    const Term places = r.positions(x.sizes()[dim], x.rank() - 1 - dim);
+    return {totals, r.scan(Reduction::maximum, where(attains(x, totals), places, 0), dim)};
+  };
+}
+
+void add_extremes_and_scans(RuleTable& table) {
+  table.add({"any", "any.dim", "any.dims"}, logical(Reduction::maximum));
+  table.add({"all", "all.dim", "all.dims"}, logical(Reduction::minimum));
+  table.add({"aminmax"}, [](Rewriter& r) -> Terms {
+    return {amin(r["self"], dims_of(r)), amax(r["self"], dims_of(r))};
+  });
+  table.add({"max.dim"}, [](Rewriter& r) { return extreme_and_place(r, Reduction::maximum); });
+  table.add({"min.dim"}, [](Rewriter& r) { return extreme_and_place(r, Reduction::minimum); });
+  table.add({"argmax"}, place_of(Reduction::maximum));
+  table.add({"argmin"}, place_of(Reduction::minimum));
+  table.add({"cumsum"}, running(Reduction::sum));
+  table.add({"cumprod"}, running(Reduction::product));
+  table.add({"cummax"}, running(Reduction::maximum));
+  table.add({"cummin"}, running(Reduction::minimum));
+}
+
 }  // namespace
 
 void add_reduction_rules(RuleTable& table) {
+  add_extremes_and_scans(table);
+  table.add({"linalg_vector_norm"}, [](Rewriter& r) -> Terms {
+    const Term order = r["ord"];
+    if (r["dtype"] || order.arg.kind != Argument::Kind::integer || order.arg.integer < 1) return {};
+    const Term total = sum(apply(kernels::Op::pow, {abs(r["self"]), order}), dims_of(r));
+    return {apply(kernels::Op::pow,
+                  {total, 1.0 / static_cast<double>(order.arg.integer.specialise())})};
+  });
+  table.add({"nansum"}, [](Rewriter& r) {
+    const Term x = r["self"];
+    return r["dtype"] ? Terms{} : Terms{sum(where(equal(x, x), x, 0), dims_of(r))};
+  });
   table.add({"sum", "sum.dim_IntList"}, reduction(Reduction::sum));
   table.add({"prod", "prod.dim_int"}, reduction(Reduction::product));
-  table.add({"amax"}, reduction(Reduction::maximum));
-  table.add({"amin"}, reduction(Reduction::minimum));
+  table.add({"amax", "max"}, reduction(Reduction::maximum));
+  table.add({"amin", "min"}, reduction(Reduction::minimum));
   table.add({"mean", "mean.dim"},
             [](Rewriter& r) { return r["dtype"] ? Terms{} : Terms{mean(r["self"], dims_of(r))}; });
   table.add({"var.correction"}, [](Rewriter& r) -> Terms { return {variance(r)}; });

@@ -23,6 +23,12 @@ bool same_size_hints(const Meta& left, const Meta& right) {
   return std::ranges::equal(left.sizes, right.sizes, {}, &Sym::hint, &Sym::hint);
 }
 
+// The others rest on their result's layout, or add up in its dtype.
+bool suits_any_result(const Node& node) {
+  return !std::holds_alternative<AssemblePrim>(node.op) &&
+         !std::holds_alternative<ScatterPrim>(node.op);
+}
+
 }  // namespace
 
 const Meta& Term::meta() const {
@@ -50,16 +56,26 @@ Term Rewriter::append(decltype(Node::op) op, Arguments args, Meta meta, ValueId 
 }
 
 Term Rewriter::pointwise(kernels::Op op, std::initializer_list<Term> operands) {
-  unfit_ = unfit_ || (op >= kernels::Op::div && precision_ == kernels::Precision::int64);
+  const auto is_exact = [](const Term& x) {
+    return x.is_index || x.arg.kind == Argument::Kind::integer;
+  };
+  const bool is_index = op < kernels::Op::div && std::ranges::any_of(operands, &Term::is_index) &&
+                        std::ranges::all_of(operands, is_exact);
+  const kernels::Precision precision = is_index ? kernels::Precision::int64 : precision_;
   Syms sizes;
   Arguments args;
   args.reserve(operands.size());
   for (const Term& operand : operands) {
     sizes = broadcast(sizes, operand.sizes());
     args.push_back(operand.arg);
+    const bool needs_floats = op >= kernels::Op::div || operand.arg.kind == Argument::Kind::real;
+    unfit_ = unfit_ || (needs_floats && precision == kernels::Precision::int64);
   }
-  return append(PointwisePrim{op, precision_}, std::move(args),
-                contiguous(dtype_with(precision_), sizes));
+  const bool is_integer = is_index || (op >= kernels::Op::less && op <= kernels::Op::equal);
+  Term result = append(PointwisePrim{op, precision}, std::move(args),
+                       contiguous(is_integer ? DType::int64 : dtype_with(precision), sizes));
+  result.is_index = is_integer;
+  return result;
 }
 
 Term Rewriter::reduce(kernels::Reduction reduction, const Term& x, Dims dims) {
@@ -67,14 +83,60 @@ Term Rewriter::reduce(kernels::Reduction reduction, const Term& x, Dims dims) {
   for (size_t dim = 0; dim < sizes.size(); ++dim) {
     if ((dims >> dim & 1) != 0) sizes[dim] = 1;
   }
-  return append(ReducePrim{reduction, precision_, dims}, {x.arg},
-                contiguous(dtype_with(precision_), sizes));
+  return append_like(x, ReducePrim{reduction, precision_of(x), dims}, {x.arg}, sizes);
+}
+
+Term Rewriter::view(const Term& x, Meta meta) {
+  meta.dtype = x.meta().dtype;
+  Term result = append(ViewPrim{}, {x.arg}, std::move(meta), x.arg.value);
+  result.is_index = x.is_index;
+  return result;
 }
 
 Term Rewriter::view(const Term& x, Syms sizes, Syms strides) {
-  return append(ViewPrim{}, {x.arg},
-                {x.meta().dtype, std::move(sizes), std::move(strides), x.meta().offset},
-                x.arg.value);
+  return view(x, {{}, std::move(sizes), std::move(strides), x.meta().offset});
+}
+
+Term Rewriter::scan(kernels::Reduction reduction, const Term& x, int64_t dim) {
+  return append_like(x, ScanPrim{reduction, precision_of(x), static_cast<int>(dim)}, {x.arg},
+                     x.sizes());
+}
+
+Term Rewriter::positions(const Sym& size, int64_t trailing) {
+  Syms sizes(trailing + 1, Sym(1));
+  sizes[0] = size;
+  const Term counts = append(ScanPrim{kernels::Reduction::sum, kernels::Precision::int64, 0},
+                             {Argument::of_integer(1)}, contiguous(DType::int64, sizes));
+  return as_index(counts) - 1;
+}
+
+Term Rewriter::assemble(const Syms& sizes, const std::vector<std::pair<Meta, Term>>& pieces) {
+  AssemblePrim prim;
+  Arguments args;
+  for (const auto& [region, piece] : pieces) {
+    prim.regions.push_back(region);
+    args.push_back(piece.arg);
+  }
+  return append_like({}, std::move(prim), std::move(args), sizes);
+}
+
+Term Rewriter::gather(const Term& source, const Term& index, const Sym& step, const Sym& bound) {
+  return append_like(source, GatherPrim{step, bound}, {source.arg, index.arg},
+                     broadcast(source.sizes(), index.sizes()));
+}
+
+Term Rewriter::scatter(const Syms& sizes, const Term& base, int64_t dim, const Term& index,
+                       const Term& source, std::optional<kernels::Reduction> reduction) {
+  return append_like({}, ScatterPrim{reduction, precision_, static_cast<int>(dim)},
+                     {base.arg, index.arg, source.arg}, sizes);
+}
+
+Term Rewriter::append_like(const Term& x, decltype(Node::op) op, Arguments args,
+                           const Syms& sizes) {
+  Term result =
+      append(std::move(op), std::move(args), contiguous(dtype_with(precision_of(x)), sizes));
+  result.is_index = x.is_index;
+  return result;
 }
 
 bool Rewriter::is_contiguous_temporary(const Term& x) const {
@@ -97,14 +159,15 @@ bool Rewriter::finish(const Terms& results, Nodes& into) {
     // Hints can tell these cases apart, since which sizes are 1 is the same under every binding.
     const bool has_its_sizes = same_size_hints(result.meta(), recorded);
     if (has_its_sizes && node_.results.size() == 1 && is_contiguous_temporary(result) &&
-        nodes_.back().results[0] == result.arg.value) {
+        nodes_.back().results[0] == result.arg.value && suits_any_result(nodes_.back())) {
       nodes_.back().results[0] = target;
       continue;
     }
     if (!has_its_sizes && result.rank() > 0 && numel_hint(result.meta()) == numel_hint(recorded)) {
       result = reshape(result, recorded.sizes);
     }
-    nodes_.push_back({PointwisePrim{kernels::Op::copy, precision_}, {result.arg}, {target}});
+    nodes_.push_back(
+        {PointwisePrim{kernels::Op::copy, precision_of(result)}, {result.arg}, {target}});
   }
   std::ranges::move(nodes_, std::back_inserter(into));
   return true;
@@ -152,6 +215,20 @@ Term unsqueeze(const Term& x, int64_t dim) {
   meta.sizes.insert(meta.sizes.end() + dim + 1, 1);
   meta.strides.insert(meta.strides.end() + dim + 1, 1);
   return x.rewriter->view(x, meta.sizes, meta.strides);
+}
+
+Term expand(const Term& x, const Syms& sizes) {
+  Syms strides(sizes.size());
+  for (size_t own = x.sizes().size(), dim = sizes.size(); own-- > 0 && dim-- > 0;) {
+    if (x.sizes()[own] != 1) strides[dim] = x.meta().strides[own];
+  }
+  return x.rewriter->view(x, sizes, strides);
+}
+
+Term take_along(const Term& x, int64_t dim, const Term& index) {
+  Meta first = x.meta();
+  first.sizes[dim] = 1;
+  return x.rewriter->gather(x.rewriter->view(x, first), index, first.strides[dim], x.sizes()[dim]);
 }
 
 }  // namespace stridefuzz::tracer

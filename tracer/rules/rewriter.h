@@ -19,6 +19,8 @@ class Rewriter;
 struct Term {
   Rewriter* rewriter = nullptr;  // Null for a literal.
   Argument arg;
+  // A place or a truth value. Arithmetic among these and integers is exact, in any rule.
+  bool is_index = false;
 
   Term() = default;
   Term(Rewriter* owner, Argument argument) : rewriter(owner), arg(std::move(argument)) {}
@@ -51,15 +53,32 @@ class Rewriter {
   Term pointwise(kernels::Op op, std::initializer_list<Term> operands);
   Term reduce(kernels::Reduction reduction, const Term& x, Dims dims);
   Term view(const Term& x, Syms sizes, Syms strides);
+  Term view(const Term& x, Meta meta);
   Term reshape(const Term& x, const Syms& sizes);
+  Term scan(kernels::Reduction reduction, const Term& x, int64_t dim);
+  // The regions are views of a contiguous tensor of these sizes, and must cover it.
+  Term assemble(const Syms& sizes, const std::vector<std::pair<Meta, Term>>& pieces);
+  Term gather(const Term& source, const Term& index, const Sym& step, const Sym& bound);
+  // `base` may be a number. The source is broadcast to the index.
+  Term scatter(const Syms& sizes, const Term& base, int64_t dim, const Term& index,
+               const Term& source, std::optional<kernels::Reduction> reduction);
+  // The indices from 0 up to `size`, with so many dimensions of size 1 after theirs.
+  Term positions(const Sym& size, int64_t trailing = 0);
 
   // Appends the primitives, with `results` written to the node's own. False if that cannot be done.
   bool finish(const Terms& results, Nodes& into);
 
   const Graph& graph() const { return graph_; }
+  const Node& node() const { return node_; }
+  const Syms& result_sizes() const { return graph_.meta(node_.results[0]).sizes; }
 
  private:
   Term append(decltype(Node::op) op, Arguments args, Meta meta, ValueId base = kNoValue);
+  // Its result is contiguous, and an index if `x` is.
+  Term append_like(const Term& x, decltype(Node::op) op, Arguments args, const Syms& sizes);
+  kernels::Precision precision_of(const Term& x) const {
+    return x.is_index ? kernels::Precision::int64 : precision_;
+  }
   bool is_contiguous_temporary(const Term& x) const;
 
   Graph& graph_;
@@ -92,6 +111,10 @@ void add_activation_rules(RuleTable& table);
 void add_reduction_rules(RuleTable& table);
 void add_norm_rules(RuleTable& table);
 void add_matmul_rules(RuleTable& table);
+void add_movement_rules(RuleTable& table);
+void add_indexing_rules(RuleTable& table);
+void add_spatial_rules(RuleTable& table);
+void add_loss_rules(RuleTable& table);
 
 Term apply(kernels::Op op, std::initializer_list<Term> operands);
 
@@ -103,8 +126,14 @@ inline Term operator<(const Term& x, const Term& y) { return apply(kernels::Op::
 inline Term operator<=(const Term& x, const Term& y) {
   return apply(kernels::Op::less_equal, {x, y});
 }
+inline Term equal(const Term& x, const Term& y) { return apply(kernels::Op::equal, {x, y}); }
+inline Term differs(const Term& x, const Term& y) { return 1 - equal(x, y); }
 Term operator*(const Term& x, const Term& y);  // A factor that is 1, or not given, is left out.
 
+inline Term abs(const Term& x) { return apply(kernels::Op::abs, {x}); }
+inline Term quotient(const Term& x, const Term& y) { return apply(kernels::Op::quotient, {x, y}); }
+inline Term fmod(const Term& x, const Term& y) { return apply(kernels::Op::fmod, {x, y}); }
+inline Term log1p(const Term& x) { return apply(kernels::Op::log1p, {x}); }
 inline Term exp(const Term& x) { return apply(kernels::Op::exp, {x}); }
 inline Term log(const Term& x) { return apply(kernels::Op::log, {x}); }
 inline Term sqrt(const Term& x) { return apply(kernels::Op::sqrt, {x}); }
@@ -113,6 +142,8 @@ inline Term minimum(const Term& x, const Term& y) { return apply(kernels::Op::mi
 inline Term where(const Term& condition, const Term& x, const Term& y) {
   return apply(kernels::Op::where, {condition, x, y});
 }
+inline Term sign(const Term& x) { return (0 < x) - (x < 0); }
+inline Term sigmoid(const Term& x) { return 1 / (1 + exp(-x)); }
 inline Term plus_if_given(const Term& x, const Term& bias) { return bias ? x + bias : x; }
 
 // These keep the reduced dimensions.
@@ -122,6 +153,9 @@ inline Term sum(const Term& x, Dims dims) {
 inline Term amax(const Term& x, Dims dims) {
   return x.rewriter->reduce(kernels::Reduction::maximum, x, dims);
 }
+inline Term amin(const Term& x, Dims dims) {
+  return x.rewriter->reduce(kernels::Reduction::minimum, x, dims);
+}
 Term count(const Term& x, Dims dims);
 inline Term mean(const Term& x, Dims dims) { return sum(x, dims) / count(x, dims); }
 
@@ -129,5 +163,13 @@ inline Term reshape(const Term& x, const Syms& sizes) {
   return x ? x.rewriter->reshape(x, sizes) : x;
 }
 Term unsqueeze(const Term& x, int64_t dim);  // `dim` counts from the end: -1 appends.
+Term expand(const Term& x, const Syms& sizes);
+// The elements along `dim` that `index` names, which is broadcast against the other dimensions.
+Term take_along(const Term& x, int64_t dim, const Term& index);
+
+inline Term as_index(Term x) {
+  x.is_index = true;
+  return x;
+}
 
 }  // namespace stridefuzz::tracer

@@ -1,4 +1,4 @@
-#include "tracer/inputs.h"
+#include "tracer/shapes/inputs.h"
 
 namespace stridefuzz::tracer {
 

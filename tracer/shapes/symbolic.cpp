@@ -1,4 +1,4 @@
-#include "tracer/symbolic.h"
+#include "tracer/shapes/symbolic.h"
 
 #include <algorithm>
 
@@ -32,10 +32,6 @@ std::optional<Monomial> divided(const Monomial& monomial, const Monomial& diviso
   std::set_difference(monomial.begin(), monomial.end(), divisor.begin(), divisor.end(),
                       std::back_inserter(rest));
   return rest;
-}
-
-bool passes(int64_t value, Guard::Test test) {
-  return test == Guard::Test::is_zero ? value == 0 : value >= 0;
 }
 
 std::string operand_text(const Sym& sym) {
@@ -122,7 +118,7 @@ bool operator==(const Sym& left, const Sym& right) {
   if (left.expr_ == right.expr_) return left.hint_ == right.hint_;
   if (left.surely_exceeds(right) || right.surely_exceeds(left)) return false;
   const Sym difference = left.hint_ >= right.hint_ ? left - right : right - left;
-  return !difference.surely_exceeds(0) && ShapeEnv::decide(difference, Guard::Test::is_zero);
+  return !difference.surely_exceeds(0) && ShapeEnv::decide(difference, ShapeEnv::Test::is_zero);
 }
 
 bool operator>=(const Sym& left, const Sym& right) {
@@ -130,13 +126,18 @@ bool operator>=(const Sym& left, const Sym& right) {
   if (left.surely_exceeds(right) || right.surely_exceeds(left)) return left.hint_ >= right.hint_;
   const bool holds = left.hint_ >= right.hint_;
   const Sym margin = holds ? left - right : right - left - 1;
-  if (!margin.surely_exceeds(-1)) ShapeEnv::decide(margin, Guard::Test::is_not_negative);
+  if (!margin.surely_exceeds(-1)) ShapeEnv::decide(margin, ShapeEnv::Test::is_not_negative);
   return holds;
 }
 
-std::string Guard::text() const {
-  if (test == Test::is_zero) return value.text() + (outcome ? " == 0" : " != 0");
-  return value.text() + (outcome ? " >= 0" : " < 0");
+Sym smaller(const Sym& left, const Sym& right) {
+  const auto [low, high] =
+      left.hint_ <= right.hint_ ? std::pair(left, right) : std::pair(right, left);
+  const Sym margin = high - low;
+  if (margin.is_constant() || margin.surely_exceeds(-1)) return low;
+  return margin.env()->derived(
+      "min(" + low.text() + ", " + high.text() + ")", low.hint_,
+      [left, right](const Bound& bound) { return std::min(bound(left), bound(right)); });
 }
 
 int64_t Bound::operator()(const Sym& sym) const {
@@ -161,16 +162,20 @@ Sym ShapeEnv::new_symbol(std::string name, int64_t hint, std::optional<Source> s
   return intern({{Monomial{static_cast<uint32_t>(atoms_.size() - 1)}, 1}}, hint);
 }
 
+Sym ShapeEnv::derived(std::string name, int64_t hint, Atom::Formula formula) {
+  auto atom = std::ranges::find(atoms_, name, &Atom::name);
+  if (atom == atoms_.end())
+    atom = atoms_.insert(atom, {std::move(name), hint, std::nullopt, std::move(formula)});
+  return intern({{Monomial{static_cast<uint32_t>(atom - atoms_.begin())}, 1}}, hint);
+}
+
 Sym ShapeEnv::quotient(const Sym& left, const Sym& right) {
-  auto atom = std::ranges::find_if(atoms_, [&](const Atom& known) {
-    return known.quotient && known.quotient->first.is(left) && known.quotient->second.is(right);
-  });
-  if (atom == atoms_.end()) {
-    atom = atoms_.insert(atom, {"(" + operand_text(left) + "//" + operand_text(right) + ")",
-                                apply_arithmetic(left.hint(), "//", right.hint()), std::nullopt,
-                                std::pair(left, right)});
-  }
-  return intern({{Monomial{static_cast<uint32_t>(atom - atoms_.begin())}, 1}}, atom->hint);
+  return derived("(" + operand_text(left) + "//" + operand_text(right) + ")",
+                 apply_arithmetic(left.hint(), "//", right.hint()),
+                 [=](const Bound& bound) -> std::optional<int64_t> {
+                   if (bound(right) == 0) return std::nullopt;
+                   return apply_arithmetic(bound(left), "//", bound(right));
+                 });
 }
 
 Sym ShapeEnv::intern(Polynomial terms, int64_t hint) {
@@ -187,9 +192,9 @@ std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const
   constexpr size_t kHighestDegree = 24;
   static_assert(kLeastSymbol == 2, "a monomial's least value is taken by shifting");
   for (const auto& [monomial, coefficient] : terms) {
-    const auto is_quotient = [&](uint32_t atom) { return atoms_[atom].quotient.has_value(); };
+    const auto is_derived = [&](uint32_t atom) { return atoms_[atom].formula != nullptr; };
     if (coefficient > kTooLarge || coefficient < -kTooLarge || monomial.size() > kHighestDegree ||
-        std::ranges::any_of(monomial, is_quotient)) {
+        std::ranges::any_of(monomial, is_derived)) {
       return std::nullopt;
     }
   }
@@ -208,33 +213,48 @@ std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const
   return least;
 }
 
-bool ShapeEnv::decide(const Sym& value, Guard::Test test) {
-  const bool outcome = passes(value.hint(), test);
+bool ShapeEnv::decide(const Sym& value, Test test) {
+  const auto passes = [test](int64_t x) { return test == Test::is_zero ? x == 0 : x >= 0; };
+  const bool outcome = passes(value.hint());
   if (!value.is_constant() && !std::exchange(value.expr_->guarded[static_cast<int>(test)], true)) {
-    value.expr_->env->guards_.push_back({value, test, outcome});
+    const char* sign =
+        test == Test::is_zero ? (outcome ? " == 0" : " != 0") : (outcome ? " >= 0" : " < 0");
+    value.env()->add_guard([=](const Bound& bound) { return passes(bound(value)) == outcome; },
+                           [=] { return value.text() + sign; });
   }
   return outcome;
 }
 
-std::optional<Bound> ShapeEnv::bind(std::span<const Geometry> inputs) const {
+void ShapeEnv::add_guard(std::function<bool(const Bound&)> holds,
+                         std::function<std::string()> text) {
+  guards_.push_back({std::move(holds), std::move(text), asker ? asker() : ""});
+}
+
+std::optional<Bound> ShapeEnv::bind(std::span<const Geometry> inputs, std::string* why_not) const {
+  const auto refuse = [&](const std::string& why) {
+    if (why_not != nullptr) *why_not = why;
+    return std::nullopt;
+  };
   Bound bound;
   for (const Atom& atom : atoms_) {
     int64_t value = atom.hint;
-    if (atom.quotient) {
-      const int64_t divisor = bound(atom.quotient->second);
-      if (divisor == 0) return std::nullopt;
-      value = apply_arithmetic(bound(atom.quotient->first), "//", divisor);
+    if (atom.formula) {
+      const std::optional<int64_t> computed = atom.formula(bound);
+      if (!computed) return refuse("a formula has no value: " + atom.name);
+      value = *computed;
     } else if (atom.source) {
       const Geometry& input = inputs[atom.source->input];
       value = atom.source->part == Source::Part::size     ? input.sizes.at(atom.source->dim)
               : atom.source->part == Source::Part::stride ? input.strides.at(atom.source->dim)
                                                           : input.offset;
-      if (value < kLeastSymbol) return std::nullopt;
+      if (value < kLeastSymbol) return refuse("a symbol is 0 or 1: " + atom.name);
     }
     bound.atoms_.push_back(value);
   }
-  const auto holds = [&](const Guard& g) { return passes(bound(g.value), g.test) == g.outcome; };
-  return std::ranges::all_of(guards_, holds) ? std::optional(bound) : std::nullopt;
+  for (const Guard& guard : guards_) {
+    if (!guard.holds(bound)) return refuse(guard.asked_by + " needed a guard: " + guard.text());
+  }
+  return bound;
 }
 
 }  // namespace stridefuzz::tracer

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "tracer/shape_rules.h"
+#include "program/program.h"
+#include "tracer/aten.h"
+#include "tracer/shapes/shape_rules.h"
 
 namespace stridefuzz::tracer {
 namespace {
@@ -36,6 +38,7 @@ bool permute(Meta& meta, const Node& node) {
 }
 
 bool view(Meta& meta, const Node& node) {
+  if (!node.arg("size").is_given()) return false;  // It is a view in another dtype.
   Syms sizes = node.arg("size").integers();
   if (const auto inferred = std::ranges::find(sizes, Sym(-1)); inferred != sizes.end()) {
     *inferred = 1;
@@ -74,7 +77,7 @@ Sym position_in(const Sym& size, const Argument& given, const Sym& otherwise) {
   if (!given.is_given()) return otherwise;
   if (given.integer.hint() > kBeyondAnySize) return size;
   const Sym position = given.integer < 0 ? given.integer + size : given.integer;
-  return position < 0 ? 0 : position > size ? size : position;
+  return smaller(larger(position, 0), size);
 }
 
 bool slice(Meta& meta, const Node& node) {
@@ -115,36 +118,101 @@ bool unsqueeze(Meta& meta, const Node& node) {
   return true;
 }
 
+bool diagonal(Meta& meta, const Node& node) {
+  const int64_t rows = axis_of(meta, node, "dim1");
+  const int64_t columns = axis_of(meta, node, "dim2");
+  const Sym above = std::max<Sym>(node.arg("offset").integer, 0);
+  const Sym below = above - node.arg("offset").integer;
+  const Sym size = std::max<Sym>(smaller(meta.sizes[rows] - below, meta.sizes[columns] - above), 0);
+  if (size != 0)
+    meta.offset = meta.offset + below * meta.strides[rows] + above * meta.strides[columns];
+  meta.sizes.push_back(size);
+  meta.strides.push_back(meta.strides[rows] + meta.strides[columns]);
+  erase_dim(meta, std::max(rows, columns));
+  erase_dim(meta, std::min(rows, columns));
+  return true;
+}
+
+bool unfold(Meta& meta, const Node& node) {
+  if (meta.rank() == 0) return false;
+  const int64_t dim = meta.axis(node.args[1].integer.specialise());
+  const Sym window = node.arg("size").integer;
+  const Sym step = node.arg("step").integer;
+  const Sym stride = meta.strides[dim];
+  meta.sizes[dim] = (meta.sizes[dim] - window) / step + 1;
+  meta.strides[dim] = stride * step;
+  meta.sizes.push_back(window);
+  meta.strides.push_back(stride);
+  return true;
+}
+
+// The last dimension takes up the change in the size of an element.
+std::vector<Meta> reinterpreted(Meta meta, DType dtype) {
+  const Sym from = size_in_bytes(meta.dtype);
+  const Sym to = size_in_bytes(dtype);
+  if (from == to) return {meta};
+  meta.sizes.back() = meta.sizes.back() * from / to;
+  for (Sym& stride : meta.strides) stride = stride * from / to;
+  meta.strides.back() = 1;
+  meta.offset = meta.offset * from / to;
+  return {meta};
+}
+
+std::vector<Meta> parts(const Meta& whole, const Node& node) {
+  const int64_t dim = axis_of(whole, node);
+  std::vector<Meta> all;
+  Meta part = whole;
+  for (const Sym& size : node.arg("split_sizes").integers()) {
+    part.sizes[dim] = size;
+    all.push_back(part);
+    part.offset = part.offset + size * whole.strides[dim];
+  }
+  return all;
+}
+
 bool unchanged(Meta& /*meta*/, const Node& /*node*/) { return true; }
 
 }  // namespace
 
-std::optional<Meta> infer_view(const Graph& graph, const Node& node) {
+std::optional<Meta> view_named(std::string_view name, const Node& node, Meta meta) {
   static const std::unordered_map<std::string_view, ViewRule> kRules{
-      {"aten.alias.default", unchanged},
-      {"aten.detach.default", unchanged},
-      {"aten.permute.default", permute},
-      {"aten.t.default", [](Meta& meta, const Node&) { return swap_dims(meta, 0, 1); }},
-      {"aten.transpose.int",
-       [](Meta& meta, const Node& call) {
-         return swap_dims(meta, axis_of(meta, call, "dim0"), axis_of(meta, call, "dim1"));
+      {"alias", unchanged},
+      {"detach", unchanged},
+      {"permute", permute},
+      {"t", [](Meta& own, const Node&) { return swap_dims(own, 0, 1); }},
+      {"transpose",
+       [](Meta& own, const Node& call) {
+         return swap_dims(own, axis_of(own, call, "dim0"), axis_of(own, call, "dim1"));
        }},
-      {"aten.view.default", view},
-      {"aten._unsafe_view.default", view},
-      {"aten._reshape_alias.default", restride},
-      {"aten.as_strided.default", restride},
-      {"aten.expand.default", expand},
-      {"aten.slice.Tensor", slice},
-      {"aten.select.int", select},
-      {"aten.squeeze.default", squeeze},
-      {"aten.squeeze.dim", squeeze},
-      {"aten.squeeze.dims", squeeze},
-      {"aten.unsqueeze.default", unsqueeze},
+      {"view", view},
+      {"_unsafe_view", view},
+      {"_reshape_alias", restride},
+      {"as_strided", restride},
+      {"expand", expand},
+      {"slice", slice},
+      {"select", select},
+      {"squeeze", squeeze},
+      {"unsqueeze", unsqueeze},
+      {"diagonal", diagonal},
+      {"unfold", unfold},
   };
-  const auto rule = kRules.find(node.aten()->name);
-  if (rule == kRules.end()) return std::nullopt;
-  Meta meta = graph.meta(node.args[0]);
-  return rule->second(meta, node) ? std::optional(meta) : std::nullopt;
+  const auto rule = kRules.find(name);
+  return rule != kRules.end() && rule->second(meta, node) ? std::optional(meta) : std::nullopt;
+}
+
+std::vector<Meta> infer_views(const Graph& graph, const Node& node) {
+  if (node.args.empty() || node.args[0].kind != Argument::Kind::value) return {};
+  const Meta& base = graph.meta(node.args[0]);
+  const std::string& op = node.aten()->name;
+  if (op == "aten.split_with_sizes.default") return parts(base, node);
+  if (op == "aten.view.dtype") return reinterpreted(base, dtype_in(node.arg("dtype")));
+  const std::optional<Meta> view = view_named(short_name(op), node, base);
+  return view ? std::vector{*view} : std::vector<Meta>();
+}
+
+std::optional<Meta> view_behind(const Node& node, const Meta& base) {
+  const std::string name = short_name(node.aten()->name);
+  return view_named(std::string_view(name).substr(0, name.rfind('_')), node, base);
 }
 
 }  // namespace stridefuzz::tracer

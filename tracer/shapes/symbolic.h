@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -12,6 +13,7 @@
 
 namespace stridefuzz::tracer {
 
+class Bound;
 class ShapeEnv;
 
 // Sorted numbers of atoms, with repeats for powers.
@@ -24,7 +26,7 @@ struct Expr {
   ShapeEnv* env = nullptr;
   const Polynomial* terms = nullptr;
   std::optional<int64_t> least;  // A lower bound under every binding, if one is evident.
-  bool guarded[2] = {};          // By Guard::Test.
+  bool guarded[2] = {};          // By ShapeEnv::Test.
 };
 
 // An integer that may depend on the inputs' sizes. Its hint is its value while tracing.
@@ -37,6 +39,7 @@ class Sym {
 
   int64_t hint() const { return hint_; }
   bool is_constant() const { return expr_ == nullptr; }
+  ShapeEnv* env() const { return expr_->env; }  // It must not be a constant.
   // The same expression. This records nothing.
   bool is(const Sym& other) const { return expr_ == other.expr_ && hint_ == other.hint_; }
   // Guards that it equals its hint.
@@ -48,6 +51,7 @@ class Sym {
   friend Sym operator/(const Sym& left, const Sym& right);  // Rounds down, as Python does.
   friend bool operator==(const Sym& left, const Sym& right);
   friend bool operator>=(const Sym& left, const Sym& right);
+  friend Sym smaller(const Sym& left, const Sym& right);
 
  private:
   friend class ShapeEnv;
@@ -67,6 +71,10 @@ inline bool operator<=(const Sym& left, const Sym& right) { return right >= left
 inline bool operator<(const Sym& left, const Sym& right) { return !(left >= right); }
 inline bool operator>(const Sym& left, const Sym& right) { return !(right >= left); }
 
+// These need no guard.
+Sym smaller(const Sym& left, const Sym& right);
+inline Sym larger(const Sym& left, const Sym& right) { return left + right - smaller(left, right); }
+
 using Syms = boost::container::small_vector<Sym, 6>;
 
 // Where a symbol's value is read from.
@@ -78,22 +86,21 @@ struct Source {
   size_t dim = 0;
 };
 
-// What polynomials are made of: a symbol, or a quotient that does not come out even.
+// What polynomials are made of: a symbol, or a formula that is no polynomial, such as a quotient.
 struct Atom {
+  // Nothing where it has no value.
+  using Formula = std::function<std::optional<int64_t>(const Bound&)>;
+
   std::string name;
   int64_t hint = 0;
   std::optional<Source> source;
-  std::optional<std::pair<Sym, Sym>> quotient;
+  Formula formula;
 };
 
 struct Guard {
-  enum class Test : uint8_t { is_zero, is_not_negative };
-
-  Sym value;
-  Test test = Test::is_zero;
-  bool outcome = true;
-
-  std::string text() const;
+  std::function<bool(const Bound&)> holds;
+  std::function<std::string()> text;
+  std::string asked_by;
 };
 
 // The values of all atoms under one binding.
@@ -118,13 +125,21 @@ class ShapeEnv {
   ShapeEnv& operator=(const ShapeEnv&) = delete;
 
   Sym new_symbol(std::string name, int64_t hint, std::optional<Source> source);
-  // Returns nothing if the inputs break a guard.
-  std::optional<Bound> bind(std::span<const Geometry> inputs) const;
+  // The name must spell the formula, since one name is one atom.
+  Sym derived(std::string name, int64_t hint, Atom::Formula formula);
+  // Returns nothing if the inputs break a guard, and then says which in `why_not`.
+  std::optional<Bound> bind(std::span<const Geometry> inputs, std::string* why_not = nullptr) const;
+  void add_guard(std::function<bool(const Bound&)> holds, std::function<std::string()> text);
 
   const std::vector<Atom>& atoms() const { return atoms_; }
   std::vector<Guard>& guards() { return guards_; }
 
+  // Names what is running when a guard is added.
+  std::function<std::string()> asker;
+
  private:
+  enum class Test : uint8_t { is_zero, is_not_negative };
+
   friend Sym operator+(const Sym& left, const Sym& right);
   friend Sym operator*(const Sym& left, const Sym& right);
   friend Sym operator/(const Sym& left, const Sym& right);
@@ -134,7 +149,7 @@ class ShapeEnv {
   Sym intern(Polynomial terms, int64_t hint);
   Sym quotient(const Sym& left, const Sym& right);
   std::optional<int64_t> lower_bound(const Polynomial& polynomial) const;
-  static bool decide(const Sym& value, Guard::Test test);
+  static bool decide(const Sym& value, Test test);
 
   std::vector<Atom> atoms_;
   std::vector<Guard> guards_;

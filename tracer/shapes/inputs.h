@@ -3,7 +3,7 @@
 #include <span>
 
 #include "program/program.h"
-#include "tracer/strides.h"
+#include "tracer/shapes/strides.h"
 
 namespace stridefuzz::tracer {
 

@@ -1,4 +1,4 @@
-#include "tracer/strides.h"
+#include "tracer/shapes/strides.h"
 
 #include <algorithm>
 #include <numeric>
@@ -16,11 +16,6 @@ std::string list_text(const Syms& syms) {
   std::string text;
   for (const Sym& sym : syms) text += (text.empty() ? "" : ", ") + sym.text();
   return "[" + text + "]";
-}
-
-// Guards which of the two is larger, and returns whether neither is.
-bool guard_order(const Sym& left, const Sym& right) {
-  return left.hint() == right.hint() ? left == right : !(left > right || left < right);
 }
 
 Sym at_least_one(const Sym& size) { return size == 0 ? 1 : size; }
@@ -86,16 +81,7 @@ bool same_addresses(const Geometry& left, const Geometry& right) {
   return same_significant_strides(left, right) && left.offset == right.offset;
 }
 
-bool is_dense(const Meta& meta) {
-  if (is_empty(meta)) return true;
-  guard_layout(meta);
-  Sym dense = 1;
-  for (const int64_t dim : stride_order(hints_of(meta.sizes), hints_of(meta.strides))) {
-    if (meta.sizes[dim] != 1 && meta.strides[dim] != dense) return false;
-    dense = dense * meta.sizes[dim];
-  }
-  return true;
-}
+bool is_dense(const Meta& meta) { return is_empty(meta) || laws::dense_order(meta.strided()); }
 
 std::optional<Syms> view_strides(const Meta& base, const Syms& sizes) {
   // The base is cut into runs of evenly spaced elements. A new dimension must stay within one.
@@ -115,23 +101,6 @@ std::optional<Syms> view_strides(const Meta& base, const Syms& sizes) {
     if (covered != length) return std::nullopt;
   }
   return strides;
-}
-
-void guard_layout(const Meta& meta) {
-  Sym inner_stride = 0;
-  Sym inner_size = 1;
-  Sym dense = 1;
-  for (const int64_t dim : stride_order(hints_of(meta.sizes), hints_of(meta.strides))) {
-    const Sym& size = meta.sizes[dim];
-    const Sym& stride = meta.strides[dim];
-    guard_order(size, 1);
-    // TensorIterator breaks a tie between strides by the sizes.
-    if (guard_order(stride, inner_stride) && !stride.is(0)) guard_order(size, inner_size);
-    guard_order(stride, dense);
-    inner_stride = stride;
-    inner_size = size;
-    if (!stride.is(0) && size != 1) dense = stride * size;
-  }
 }
 
 void specialise(const Syms& syms) {

@@ -2,11 +2,14 @@
 
 #include <optional>
 
+#include "laws/strides.h"
 #include "program/dtype.h"
-#include "tracer/symbolic.h"
+#include "tracer/shapes/symbolic.h"
 
 // Stride algebra on symbolic sizes.
 namespace stridefuzz::tracer {
+
+inline std::span<const Sym> span_of(const Syms& syms) { return {syms.data(), syms.size()}; }
 
 // What a graph records of a tensor.
 struct Meta {
@@ -18,6 +21,7 @@ struct Meta {
   int64_t rank() const { return std::ssize(sizes); }
   // A dimension as PyTorch takes it, perhaps negative, as an index.
   int64_t axis(int64_t dim) const { return dim < 0 ? dim + std::max<int64_t>(rank(), 1) : dim; }
+  laws::Strided<Sym> strided() const { return {span_of(sizes), span_of(strides)}; }
   Geometry hint() const;
   Geometry under(const Bound& bound) const { return {bound(sizes), bound(strides), bound(offset)}; }
   std::string text() const;
@@ -39,9 +43,6 @@ bool is_dense(const Meta& meta);
 // The strides that make `sizes` a view of `base`, if there are any. Neither may be empty.
 std::optional<Syms> view_strides(const Meta& base, const Syms& sizes);
 
-// Guards all that a kernel can base the layout of its result on: which sizes are 0 or 1, the order
-// of the strides, and where the gaps are.
-void guard_layout(const Meta& meta);
 void specialise(const Syms& syms);
 
 // The dimensions from the innermost to the outermost.
