@@ -23,6 +23,15 @@ struct Strided {
   size_t rank() const { return sizes.size(); }
 };
 
+// For symbolic integers, it is false wherever that would take a guard.
+inline bool is_evidently(int64_t left, int64_t right) { return left == right; }
+
+// Whether that dimension can come next, after so many elements with no gaps.
+template <typename Int>
+bool goes_on_from(const Strided<Int>& x, size_t dim, const Int& dense) {
+  return is_evidently(x.strides[dim], dense) || x.sizes[dim] == 1 || x.strides[dim] == dense;
+}
+
 // Dimensions, from the innermost to the outermost.
 using DimOrder = Few<size_t>;
 
@@ -56,8 +65,7 @@ template <typename Int>
 bool lies_in(const Strided<Int>& x, const DimOrder& order) {
   Int dense = 1;
   for (const size_t dim : order) {
-    if (x.sizes[dim] == 1) continue;
-    if (x.strides[dim] != dense) return false;
+    if (!goes_on_from(x, dim, dense)) return false;
     dense = dense * x.sizes[dim];
   }
   return true;
@@ -69,9 +77,8 @@ std::optional<DimOrder> dense_order(const Strided<Int>& x) {
   DimOrder order = contiguous_order(x.rank());
   Int dense = 1;
   for (auto next = order.begin(); next != order.end(); ++next) {
-    const auto found = std::find_if(next, order.end(), [&](size_t dim) {
-      return x.sizes[dim] == 1 || x.strides[dim] == dense;
-    });
+    const auto found =
+        std::find_if(next, order.end(), [&](size_t dim) { return goes_on_from(x, dim, dense); });
     if (found == order.end()) return std::nullopt;
     std::rotate(next, found, found + 1);
     dense = dense * x.sizes[*next];
@@ -171,6 +178,7 @@ std::optional<DimOrder> order_under(Law::Kind kind, const Few<Strided<Int>>& ask
 template <typename Int>
 std::optional<Few<Int>> strides_under(const Law& law, std::span<const Strided<Int>> operands,
                                       std::span<const Int> sizes) {
+  if (sizes.empty()) return Few<Int>();
   Few<Strided<Int>> asked;
   for (const int64_t index : law.asked_among(operands.size())) asked.push_back(operands[index]);
   if (law.kind == Law::Kind::same_strides && !asked.empty() && asked[0].rank() == sizes.size()) {

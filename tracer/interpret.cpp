@@ -40,6 +40,13 @@ Interpreter::Interpreter(const Graph& graph, Bound bound, const Stages& stages, 
       observer_(std::move(observer)),
       tensors_(graph.values.size()) {}
 
+// Predictions took no symbol for 1. If one is, and they fail, a new trace will judge the law.
+bool Interpreter::is_recorded(const Geometry& actual, ValueId id, const AtenOp& op) const {
+  const Geometry recorded = graph_.meta(id).under(bound_);
+  return bound_.has_ones() ? actual == recorded
+                           : is_as_recorded(actual, recorded, graph_.values[id], op.name);
+}
+
 const AtenOp* Interpreter::check_records(const Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) tensors_[graph_.inputs[i]] = inputs[i];
   for (const ValueId id : graph_.tangents) {
@@ -59,8 +66,7 @@ const AtenOp* Interpreter::check_records(const Tensors& inputs) {
       holds = holds && index < node.results.size();
       const ValueId id = holds ? node.results[index++] : kNoValue;
       if (id == kNoValue) return;
-      holds = result.defined() && is_as_recorded(geometry_of(result), graph_.meta(id).under(bound_),
-                                                 graph_.values[id], node.aten()->name);
+      holds = result.defined() && is_recorded(geometry_of(result), id, *node.aten());
       tensors_[id] = result;
     });
     if (!holds || index != node.results.size()) return node.aten();

@@ -36,6 +36,7 @@ class Interpreter {
   int tangents_copied() const { return tangents_copied_; }
 
  private:
+  bool is_recorded(const Geometry& actual, ValueId id, const AtenOp& op) const;
   void run(const Nodes& nodes);
   void execute(const AtenOp* op, const Node& node);
   void execute(const PointwisePrim& prim, const Node& node);

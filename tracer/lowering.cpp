@@ -93,6 +93,13 @@ bool lower_upsample(const std::string& name, Stack& stack) {
   return true;
 }
 
+std::vector<int64_t> specialised(const std::vector<c10::SymInt>& sizes) {
+  std::vector<int64_t> plain;
+  plain.reserve(sizes.size());
+  for (const c10::SymInt& size : sizes) plain.push_back(sym_of(size).specialise());
+  return plain;
+}
+
 }  // namespace
 
 void lower(const c10::OperatorHandle& op, Stack& stack) {
@@ -101,6 +108,9 @@ void lower(const c10::OperatorHandle& op, Stack& stack) {
   if (aten_op(op).parameters.size() > 2 && aten_op(op).parameters.back() == "scale_factors" &&
       lower_upsample(name, stack))
     return;
+  // On CUDA, LibTorch would read the bits of symbolic sizes as plain ones.
+  if (name == "aten.rms_norm.default" && stack[0].toTensor().is_cuda())
+    stack[1] = specialised(stack[1].toSymIntVector());
   if (name == "aten.new_zeros.default") return lower_to_factory(stack, 0);
   if (name == "aten.new_ones.default") return lower_to_factory(stack, 1);
   if (name == "aten.new_full.default") return lower_to_factory(stack, stack[2].toScalar());

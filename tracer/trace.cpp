@@ -101,6 +101,7 @@ class Tracer {
 
   // A tangent is likeliest to be laid out like its output.
   ValueId add_tangent(ValueId output) {
+    const ShapeEnv::Oblivious since_any_layout_will_do(*graph_.shapes);
     const Meta& like = graph_.meta(output);
     const Meta meta = is_dense(like) ? Meta{like.dtype, like.sizes, like.strides}
                                      : contiguous(like.dtype, like.sizes);
@@ -199,8 +200,15 @@ class Tracer {
     }
     Stack results = emit_and_return(graph_, *nodes_, with_storage(op), std::move(args));
     auto id = nodes_->back().results.begin();
+    // Some kernels hand an empty operand back, and with it goes its place in autograd's graph.
+    const auto is_self = [&](const at::Tensor& result) {
+      const ValueId own = self.isTensor() ? traced_id(self.toTensor()) : kNoValue;
+      return own != kNoValue && !handle.schema().hasAnyAliasInfo() &&
+             result.is_same(*graph_.values[own].example);
+    };
     for_each_result(results, [&](at::Tensor& result) {
-      if (result.defined()) result = *id == kNoValue ? self.toTensor() : make_traced(graph_, *id);
+      if (result.defined())
+        result = *id == kNoValue || is_self(result) ? self.toTensor() : make_traced(graph_, *id);
       ++id;
     });
     std::ranges::move(results, std::back_inserter(stack));

@@ -109,7 +109,17 @@ def test_a_dead_context_is_a_crash_of_the_guilty_call(tmp_path):
     assert [(x["op"], x["ops"]) for x in crashes] == [("aten.tanh.default", 1)]
     assert summary["programs"] == 40 and summary["valid"] >= 35
     assert "mock_values" in reasons_in(summary) and "internal_error" not in reasons_in(summary)
-    assert "values are not compared" in done.stderr and "Skipping native" in done.stderr
+    assert "values are not compared" in done.stderr
+
+
+def test_cudas_laws_hold_on_the_mock_and_a_wrong_layout_is_found_there(tmp_path):
+    options = (*MOCK, "--pipeline", "native", "--programs", 150)
+    sound = campaign(tmp_path / "sound", *options, "--ops", "roll,pixel_shuffle,reflection_pad2d")
+    assert sound["findings"] == [] and sound["pipelines"]["native"]["compared"] > 100
+    faulty = campaign(
+        tmp_path / "faulty", *options, "--ops", "layer_norm", "--fault", "layer-norm-strides"
+    )
+    assert {x["kind"] for x in faulty["findings"]} == {"stride"}
 
 
 def test_a_program_that_is_set_aside_keeps_its_device(tmp_path):

@@ -1,4 +1,5 @@
 import random
+import re
 import shlex
 
 from conftest import ROOT, campaign, stridefuzz
@@ -52,6 +53,20 @@ def test_trace_prints_each_pass():
         "symbols and guards:",
     ]
     assert "float16[batch, 3, 5, 5] strides [75, 1, 15, 3]" in done.stdout
+
+
+def test_the_docs_list_the_laws_that_ops_prints():
+    header, *rows = (line.split("\t") for line in stridefuzz("ops", "--laws").stdout.splitlines())
+    assert header == ["operator", "cpu", "cuda"]
+    assert ["aten.pixel_shuffle.default", "suggest_memory_format of the first operand", "contiguous"] in rows
+    documented = []
+    for line in (ROOT / "docs" / "laws.md").read_text().partition("## The table")[2].splitlines():
+        if "`" in line and line.startswith("|"):
+            cpu, cuda, names = (cell.strip() for cell in line.strip("|").split("|"))
+            for name in re.findall(r"`(\S+)`", names):
+                schema = f"aten.{name}" if "." in name else f"aten.{name}.default"
+                documented.append([schema, cpu, cpu if cuda == "the same" else cuda])
+    assert sorted(documented) == sorted(rows)
 
 
 def test_wrong_uses_get_one_line(tmp_path, monkeypatch):

@@ -203,6 +203,33 @@ TEST(Native, TakesNoResidueOfCancellationForAWrongTruthValue) {
   EXPECT_EQ(verdict.exempted.at(0).why, Exemption::unstable);
 }
 
+TEST(Native, GivesEqualElementsNoVariance) {
+  EXPECT_EQ(outcome_of(judged(program_of(R"(
+      input x: float32[3, 6, 4] step=[1, 0, 1]
+      spread = aten.var.correction(x, [1])
+      y = aten.sign.default(spread)
+      output y)"))),
+            "passes");
+}
+
+TEST(Native, TakesNoChanceEqualityOfSizesForARule) {
+  EXPECT_EQ(outcome_of(judged(program_of(R"(
+      bind n=2
+      bind n=6
+      input x: float32[2, n, 1, 2]
+      y = aten.group_norm.default(x, 2)
+      output y)"))),
+            "passes");
+}
+
+TEST(Native, KeepsTheGradientOfAnOperandThatAKernelHandsBack) {
+  EXPECT_EQ(outcome_of(judged(program_of(R"(
+      input x: float32[0] requires_grad
+      y, mask = aten.native_dropout.default(x, 0.0, False) no_grad
+      output y tangent)"))),
+            "passes");
+}
+
 TEST(Native, RefusesWhatItCannotDo) {
   EXPECT_EQ(
       outcome_of(judged(program_of("input x: complex64[2]\ny = aten.neg.default(x)\noutput y"))),

@@ -30,11 +30,23 @@ TEST(Sym, SimplifiesAsItComputes) {
 
 TEST(Sym, GuardsOnlyWhatABindingCouldChange) {
   TwoSymbols s(3, 4);
-  EXPECT_TRUE(s.a != 1 && s.a * s.b > s.b && s.a * 4 >= 8);
+  EXPECT_TRUE(s.a != 0 && s.a * s.b >= s.b && s.a * 4 >= 4);
   EXPECT_TRUE(s.shapes.guards().empty());
   EXPECT_TRUE(s.a < s.b);
   EXPECT_TRUE(s.bind(5, 9));
   EXPECT_FALSE(s.bind(5, 5));
+  EXPECT_TRUE(s.bind(1, 4));
+  EXPECT_FALSE(s.bind(0, 4));
+}
+
+TEST(Sym, GuardsAgainstAOneUnlessOblivious) {
+  TwoSymbols s(3, 4);
+  {
+    const ShapeEnv::Oblivious oblivious(s.shapes);
+    EXPECT_TRUE(s.a != 1 && s.a * s.b > s.b);
+  }
+  EXPECT_TRUE(s.bind(1, 4).value().has_ones());
+  EXPECT_TRUE(s.a != 1);
   EXPECT_FALSE(s.bind(1, 4));
 }
 
@@ -78,8 +90,8 @@ TEST(Sym, HoldsUnderEveryBindingThatMeetsItsGuards) {
     };
     const TwoSymbols s(2 + static_cast<int64_t>(seed % 4), 2 + static_cast<int64_t>(seed % 5));
     const Sym result = evaluate(s.a, s.b);
-    for (int64_t a = 2; a < 6; ++a) {
-      for (int64_t b = 2; b < 6; ++b) {
+    for (int64_t a = 1; a < 6; ++a) {
+      for (int64_t b = 1; b < 6; ++b) {
         const std::optional<Bound> bound = s.bind(a, b);
         if (!bound) continue;
         ASSERT_EQ((*bound)(result), evaluate(a, b)) << result.text() << " with seed " << seed;

@@ -156,8 +156,9 @@ bool Rewriter::finish(const Terms& results, Nodes& into) {
     const Meta& recorded = graph_.meta(target);
     Term result = is_empty(recorded) ? Term(0) : results.at(i);
     if (!result) return false;
-    // Hints can tell these cases apart, since which sizes are 1 is the same under every binding.
-    const bool has_its_sizes = same_size_hints(result.meta(), recorded);
+    // Only an equality needs a guard, since what suits unequal sizes also suits equal ones.
+    const bool has_its_sizes =
+        same_size_hints(result.meta(), recorded) && result.sizes() == recorded.sizes;
     if (has_its_sizes && node_.results.size() == 1 && is_contiguous_temporary(result) &&
         nodes_.back().results[0] == result.arg.value && suits_any_result(nodes_.back())) {
       nodes_.back().results[0] = target;
@@ -220,7 +221,7 @@ Term unsqueeze(const Term& x, int64_t dim) {
 Term expand(const Term& x, const Syms& sizes) {
   Syms strides(sizes.size());
   for (size_t own = x.sizes().size(), dim = sizes.size(); own-- > 0 && dim-- > 0;) {
-    if (x.sizes()[own] != 1) strides[dim] = x.meta().strides[own];
+    if (x.sizes()[own].is(sizes[dim]) || x.sizes()[own] != 1) strides[dim] = x.meta().strides[own];
   }
   return x.rewriter->view(x, sizes, strides);
 }

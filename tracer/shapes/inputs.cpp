@@ -7,7 +7,7 @@ std::vector<Meta> symbolic_inputs(ShapeEnv& shapes, const Program& program,
   std::vector<Meta> metas;
   std::map<std::string, Sym> named;
   const auto symbol = [&](std::string name, int64_t hint, Source source) {
-    return hint < ShapeEnv::kLeastSymbol ? hint : shapes.new_symbol(std::move(name), hint, source);
+    return hint < ShapeEnv::kLeastHint ? hint : shapes.new_symbol(std::move(name), hint, source);
   };
   for (size_t index = 0; index < actual.size(); ++index) {
     const Input& input = program.inputs[index];

@@ -83,6 +83,7 @@ std::vector<std::optional<Value>> predict(const Graph& graph, const Node& node,
                                           std::span<const std::optional<Observed>> results) {
   std::vector<std::optional<Value>> values(results.size());
   if (std::ranges::none_of(results, &std::optional<Observed>::has_value)) return values;
+  const ShapeEnv::Oblivious since_records_are_checked(*graph.shapes);
   Operands operands;
   for_each_value(node.args, [&](ValueId id) { operands.push_back(&graph.meta(id)); });
   // Kernels leave early for an empty operand, each in its own way.
@@ -119,8 +120,13 @@ std::vector<std::optional<Value>> predict(const Graph& graph, const Node& node,
 
     if (value.law.empty())
       meta.strides = dense_in_order_of(meta.dtype, meta.sizes, observed.strides).strides;
-    for (size_t dim = 0; dim < observed.strides.size(); ++dim)
+    for (size_t dim = 0; dim < observed.strides.size(); ++dim) {
+      // A law has yielded only because the dimension is too short for its stride to matter.
+      if (!value.law.empty() && meta.strides[dim].hint() != observed.strides[dim] &&
+          !is_empty(meta))
+        meta.sizes[dim].specialise();
       meta.strides[dim] = guessed_stride(operands, meta, dim, observed.strides[dim]);
+    }
     if (meta.offset.hint() != observed.offset) meta.offset = observed.offset;
   }
   return values;

@@ -44,7 +44,8 @@ Syms broadcast(const Syms& left, const Syms& right) {
   Syms sizes = left;
   for (size_t i = 0; i < right.size(); ++i) {
     Sym& size = sizes[sizes.size() - right.size() + i];
-    if (right[i] != 1 && size == 1) size = right[i];
+    if (size.is(right[i]) || right[i].is(1)) continue;
+    if (size.is(1) || (right[i] != 1 && size == 1)) size = right[i];
   }
   return sizes;
 }

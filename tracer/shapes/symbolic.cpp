@@ -47,7 +47,8 @@ Polynomial Sym::terms() const {
 }
 
 bool Sym::surely_exceeds(const Sym& other) const {
-  return expr_ != nullptr && other.is_constant() && expr_->least > other.hint_;
+  return expr_ != nullptr && other.is_constant() &&
+         (expr_->env->oblivious_ > 0 ? expr_->least_without_ones : expr_->least) > other.hint_;
 }
 
 int64_t Sym::specialise() const {
@@ -181,16 +182,19 @@ Sym ShapeEnv::quotient(const Sym& left, const Sym& right) {
 Sym ShapeEnv::intern(Polynomial terms, int64_t hint) {
   if (terms.empty() || (terms.size() == 1 && terms[0].first.empty())) return hint;
   const auto [entry, is_new] = exprs_.try_emplace(std::move(terms));
-  if (is_new) entry->second = {this, &entry->first, lower_bound(entry->first)};
+  if (is_new)
+    entry->second = {this, &entry->first, lower_bound(entry->first, /*has_ones=*/true),
+                     lower_bound(entry->first, /*has_ones=*/false)};
   return {hint, &entry->second};
 }
 
-// Each negative term is set off against a positive multiple of it: 3*a*b - a is at least 5*a.
-std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const {
+// Each negative term is set off against a positive multiple of it: 3*a*b - a is at least 2*a, or
+// without ones 5*a.
+std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial, bool has_ones) const {
   Polynomial terms(polynomial.begin(), polynomial.end());
   constexpr int64_t kTooLarge = int64_t{1} << 32;
   constexpr size_t kHighestDegree = 24;
-  static_assert(kLeastSymbol == 2, "a monomial's least value is taken by shifting");
+  const auto least_of = [&](size_t degree) { return int64_t{1} << (has_ones ? 0 : degree); };
   for (const auto& [monomial, coefficient] : terms) {
     const auto is_derived = [&](uint32_t atom) { return atoms_[atom].formula != nullptr; };
     if (coefficient > kTooLarge || coefficient < -kTooLarge || monomial.size() > kHighestDegree ||
@@ -202,13 +206,13 @@ std::optional<int64_t> ShapeEnv::lower_bound(const Polynomial& polynomial) const
     for (auto& [multiple, surplus] : terms) {
       if (coefficient >= 0 || monomial.empty()) break;
       if (surplus <= 0 || !std::ranges::includes(multiple, monomial)) continue;
-      coefficient += std::exchange(surplus, 0) << (multiple.size() - monomial.size());
+      coefficient += std::exchange(surplus, 0) * least_of(multiple.size() - monomial.size());
     }
     if (coefficient < 0 && !monomial.empty()) return std::nullopt;
   }
   int64_t least = 0;
   for (const auto& [monomial, coefficient] : terms) {
-    least += coefficient * (int64_t{1} << monomial.size());
+    least += coefficient * least_of(monomial.size());
   }
   return least;
 }
@@ -247,7 +251,8 @@ std::optional<Bound> ShapeEnv::bind(std::span<const Geometry> inputs, std::strin
       value = atom.source->part == Source::Part::size     ? input.sizes.at(atom.source->dim)
               : atom.source->part == Source::Part::stride ? input.strides.at(atom.source->dim)
                                                           : input.offset;
-      if (value < kLeastSymbol) return refuse("a symbol is 0 or 1: " + atom.name);
+      if (value == 0) return refuse("a symbol is 0: " + atom.name);
+      bound.has_ones_ = bound.has_ones_ || value == 1;
     }
     bound.atoms_.push_back(value);
   }

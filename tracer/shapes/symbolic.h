@@ -26,7 +26,8 @@ struct Expr {
   ShapeEnv* env = nullptr;
   const Polynomial* terms = nullptr;
   std::optional<int64_t> least;  // A lower bound under every binding, if one is evident.
-  bool guarded[2] = {};          // By ShapeEnv::Test.
+  std::optional<int64_t> least_without_ones;  // And under those in which no symbol is 1.
+  bool guarded[2] = {};                       // By ShapeEnv::Test.
 };
 
 // An integer that may depend on the inputs' sizes. Its hint is its value while tracing.
@@ -72,6 +73,7 @@ inline bool operator<(const Sym& left, const Sym& right) { return !(left >= righ
 inline bool operator>(const Sym& left, const Sym& right) { return !(right >= left); }
 
 // These need no guard.
+inline bool is_evidently(const Sym& left, const Sym& right) { return left.is(right); }
 Sym smaller(const Sym& left, const Sym& right);
 inline Sym larger(const Sym& left, const Sym& right) { return left + right - smaller(left, right); }
 
@@ -108,17 +110,33 @@ class Bound {
  public:
   int64_t operator()(const Sym& sym) const;
   Ints operator()(const Syms& syms) const;
+  bool has_ones() const { return has_ones_; }  // Whether a symbol is 1.
 
  private:
   friend class ShapeEnv;
   Ints atoms_;
+  bool has_ones_ = false;
 };
 
 // The symbols and guards of one trace. It must outlive their Syms.
 class ShapeEnv {
  public:
-  // Sizes 0 and 1 change what broadcasts and what is contiguous, so they are never symbols.
-  static constexpr int64_t kLeastSymbol = 2;
+  // Sizes 0 and 1 change what broadcasts and what is contiguous, so while tracing they are
+  // constants. A later binding may give a symbol the value 1.
+  static constexpr int64_t kLeastHint = 2;
+
+  // While one lives, comparisons take for granted that no symbol is 1. So what is decided then
+  // must hold anyway, or be checked under a binding that has ones.
+  class Oblivious {
+   public:
+    explicit Oblivious(ShapeEnv& env) : env_(env) { ++env_.oblivious_; }
+    Oblivious(const Oblivious&) = delete;
+    Oblivious& operator=(const Oblivious&) = delete;
+    ~Oblivious() { --env_.oblivious_; }
+
+   private:
+    ShapeEnv& env_;
+  };
 
   ShapeEnv() = default;
   ShapeEnv(const ShapeEnv&) = delete;
@@ -140,6 +158,7 @@ class ShapeEnv {
  private:
   enum class Test : uint8_t { is_zero, is_not_negative };
 
+  friend class Sym;
   friend Sym operator+(const Sym& left, const Sym& right);
   friend Sym operator*(const Sym& left, const Sym& right);
   friend Sym operator/(const Sym& left, const Sym& right);
@@ -148,12 +167,13 @@ class ShapeEnv {
 
   Sym intern(Polynomial terms, int64_t hint);
   Sym quotient(const Sym& left, const Sym& right);
-  std::optional<int64_t> lower_bound(const Polynomial& polynomial) const;
+  std::optional<int64_t> lower_bound(const Polynomial& polynomial, bool has_ones) const;
   static bool decide(const Sym& value, Test test);
 
   std::vector<Atom> atoms_;
   std::vector<Guard> guards_;
   std::map<Polynomial, Expr> exprs_;
+  int oblivious_ = 0;
 };
 
 }  // namespace stridefuzz::tracer
