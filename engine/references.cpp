@@ -50,6 +50,37 @@ std::vector<Site> cut_off_bit_casts(Program& program, const Run& run, const Fact
   return {sites.begin(), sites.end()};
 }
 
+// Makes the call at `index` take its operands in their own dtypes, and widens what it gives.
+// Returns false if it does already, or may write to them.
+bool keep_narrow(Program& wide, size_t index, const Program& narrow, const FactsByRole& facts) {
+  const auto found = std::ranges::find(narrow.calls, wide.calls.at(index).results, &Call::results);
+  if (found == narrow.calls.end() || found->op != wide.calls[index].op || may_write(*found))
+    return false;
+  std::vector<Call> calls;
+  // Appends a cast if it is a float, and renames it. No name in a program has a space.
+  const auto cast = [&](std::string& name, bool widens) {
+    const auto& own = facts.at(Role::value).at(narrow.index_of(name));
+    if (!own || !is_floating(*dtype_named(own->dtype))) return;
+    const std::string other = name + " for " + found->results[0];
+    calls.push_back(
+        {{widens ? name : other},
+         "aten.to.dtype",
+         {Arg::tensor(widens ? other : name), widens ? DType::float64 : *dtype_named(own->dtype)}});
+    name = other;
+  };
+  Call call = *found;
+  for_each_arg(call.args, [&](Arg& arg) {
+    if (arg.kind == Arg::Kind::tensor) cast(arg.text, /*widens=*/false);
+  });
+  const ptrdiff_t operands = std::ssize(calls);
+  for (std::string& result : call.results) cast(result, /*widens=*/true);
+  if (call.results == found->results) return false;
+  calls.insert(calls.begin() + operands, call);
+  const auto place = wide.calls.erase(wide.calls.begin() + static_cast<ptrdiff_t>(index));
+  wide.calls.insert(place, calls.begin(), calls.end());
+  return true;
+}
+
 // Moves every element of every tensor by about one rounding error.
 tracer::Interpreter::Observer noise(double amplitude, uint64_t seed) {
   return [amplitude, next = seed << 32](const at::Tensor& tensor) mutable {
@@ -58,6 +89,15 @@ tracer::Interpreter::Observer noise(double amplitude, uint64_t seed) {
     view_of(tensor, whole, DType::float64)
         .mul_(make_random(whole, DType::float64, tensor.device(), next++).mul_(amplitude).add_(1));
   };
+}
+
+// Terms that cancel leave an exact zero in one formula and a residue in another, and noise always
+// leaves a residue. So one run has none, and a test for zero that this moves has no right answer.
+void flush_residues(const at::Tensor& tensor) {
+  constexpr double kLargestResidue = 1e-13;
+  if (tensor.scalar_type() != at::kDouble) return;
+  const at::Tensor whole = view_of(tensor, {{storage_size(tensor)}, {1}}, DType::float64);
+  whole.mul_(whole.abs().gt(kLargestResidue));
 }
 
 std::vector<double> numbers_at(const Outcome& outcome, Site site, size_t count) {
@@ -104,12 +144,16 @@ void add_references(Run& run, const Invocation& invocation, const Outcome& eager
   wide.narrow_outputs = &eager.tensors.at(Role::output);
   Program narrow = invocation.program;
   const std::vector<Site> bit_casts = cut_off_bit_casts(narrow, run, facts);
-  const Program program = in_float64(narrow);
+  Program program = in_float64(narrow);
   const auto restore =
       c10::make_scope_exit([usual = c10::get_default_dtype()] { c10::set_default_dtype(usual); });
   c10::set_default_dtype(caffe2::TypeMeta::Make<double>());
 
-  const Outcome exact = run_eagerly(wide, program);
+  Outcome exact = run_eagerly(wide, program);
+  // One kernel that refuses float64 must not leave all the results without a reference.
+  while (exact.error && exact.error->call && *exact.error->call < program.calls.size() &&
+         keep_narrow(program, *exact.error->call, narrow, facts))
+    exact = run_eagerly(wide, program);
   for (auto& [site, entry] : run.values) {
     if (!exact.error) entry.references = {numbers_at(exact, site, entry.eager.size())};
   }
@@ -122,32 +166,28 @@ void add_references(Run& run, const Invocation& invocation, const Outcome& eager
   // Each further reference can only widen a tolerance, and eager's own error is often enough.
   if (!has_wrong_value(run)) return;
 
-  const bool tests_computed_floats =
-      program.calls.size() > 1 &&
-      std::ranges::any_of(program.inputs, [](const Input& x) { return is_floating(x.dtype); });
   tracer::Compiled compiled(program, {}, invocation.device);
   const Outcome calm = run_natively(wide, compiled);
   if (calm.error) return;
-  for (const auto& [epsilon, sites] : sites_by_epsilon(run, invocation.program, facts)) {
-    for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i) {
-      const Outcome noisy =
-          run_natively(wide, compiled, noise(i % 2 == 0 ? epsilon : -epsilon, 1 + i / 2));
-      for (const Site site : noisy.error ? std::vector<Site>() : sites) {
-        std::vector<Numbers>& references = run.values.at(site).references;
-        std::vector<double> moved = references[0];
-        const std::vector<double> before = numbers_at(calm, site, moved.size());
-        const std::vector<double> after = numbers_at(noisy, site, moved.size());
-        for (size_t k = 0; k < moved.size(); ++k) {
-          // The difference is NaN where both are the same infinity.
-          if (after.at(k) != before.at(k)) moved[k] += after[k] - before[k];
-        }
-        references.emplace_back(std::move(moved));
-        // Terms that cancel leave an exact zero in one formula and a residue in another, and noise
-        // always leaves a residue. So a test for zero has no right answer where formulas disagree.
-        if (tests_computed_floats && run.eager.at(site.role)[site.index]->dtype == "bool")
-          references.emplace_back(before);
+  const auto add_effect_of = [&](const tracer::Interpreter::Observer& change,
+                                 const std::vector<Site>& sites) {
+    const Outcome changed = run_natively(wide, compiled, change);
+    for (const Site site : changed.error ? std::vector<Site>() : sites) {
+      std::vector<Numbers>& references = run.values.at(site).references;
+      std::vector<double> moved = references[0];
+      const std::vector<double> before = numbers_at(calm, site, moved.size());
+      const std::vector<double> after = numbers_at(changed, site, moved.size());
+      for (size_t k = 0; k < moved.size(); ++k) {
+        // The difference is NaN where both are the same infinity.
+        if (after.at(k) != before.at(k)) moved[k] += after[k] - before[k];
       }
+      references.emplace_back(std::move(moved));
     }
+  };
+  for (const auto& [epsilon, sites] : sites_by_epsilon(run, invocation.program, facts)) {
+    for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i)
+      add_effect_of(noise(i % 2 == 0 ? epsilon : -epsilon, 1 + i / 2), sites);
+    if (has_wrong_value(run)) add_effect_of(flush_residues, sites);
   }
 }
 

@@ -8,6 +8,7 @@ namespace stridefuzz {
 
 bool Support::takes(const std::string& op) const {
   if (is_named(op, left_out) || (!writes && has_trait(op, OpTrait::writes))) return false;
+  if (views && ops.empty()) return true;  // The generator asks this of every operator.
   return has_trait(op, OpTrait::view) ? views : ops.empty() || is_named(op, ops);
 }
 

@@ -108,8 +108,9 @@ void lower(const c10::OperatorHandle& op, Stack& stack) {
   if (aten_op(op).parameters.size() > 2 && aten_op(op).parameters.back() == "scale_factors" &&
       lower_upsample(name, stack))
     return;
-  // On CUDA, LibTorch would read the bits of symbolic sizes as plain ones.
-  if (name == "aten.rms_norm.default" && stack[0].toTensor().is_cuda())
+  // LibTorch would read the bits of symbolic sizes as plain ones, or refuse them in backward.
+  if ((name == "aten.rms_norm.default" && stack[0].toTensor().is_cuda()) ||
+      name == "aten.affine_grid_generator.default")
     stack[1] = specialised(stack[1].toSymIntVector());
   if (name == "aten.new_zeros.default") return lower_to_factory(stack, 0);
   if (name == "aten.new_ones.default") return lower_to_factory(stack, 1);

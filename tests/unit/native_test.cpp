@@ -203,13 +203,37 @@ TEST(Native, TakesNoResidueOfCancellationForAWrongTruthValue) {
   EXPECT_EQ(verdict.exempted.at(0).why, Exemption::unstable);
 }
 
-TEST(Native, GivesEqualElementsNoVariance) {
-  EXPECT_EQ(outcome_of(judged(program_of(R"(
-      input x: float32[3, 6, 4] step=[1, 0, 1]
-      spread = aten.var.correction(x, [1])
-      y = aten.sign.default(spread)
-      output y)"))),
-            "passes");
+TEST(Native, FindsAFaultBesideAResidueThatOnlyOneFormulaLeaves) {
+  for (const std::string residue :
+       {"spread = aten.var.correction(x, [1])\nz = aten.sign.default(spread)",
+        "same = aten.full_like.default(x, 0.3872983)\n"
+        "centred = aten.instance_norm.default(same, None, None, None, None, True, 0.1, 1e-05, "
+        "False)\nz = aten.all.dim(centred, 0)"}) {
+    const Program program =
+        program_of("input x: float32[3, 6, 5] step=[1, 0, 1]\ninput w: float32[3] start=[1]\n" +
+                   residue + "\ny = aten.sign.default(w)\noutput z\noutput y");
+    EXPECT_EQ(outcome_of(judged(program)), "passes") << residue;
+    EXPECT_EQ(outcome_of(judged(program, {"ignored-offset"})), "value") << residue;
+  }
+}
+
+TEST(Native, SpecialisesSizesThatADerivativeTakesAsPlain) {
+  EXPECT_TRUE(retraces(R"(
+      bind n=2
+      bind n=3
+      input x: float32[n, 2, 3] requires_grad
+      y = aten.affine_grid_generator.default(x, [x.size(0), 1, 2, 2], False)
+      output y tangent)"));
+}
+
+TEST(Native, GivesZerosEagersSign) {
+  for (const std::string op : {"softshrink", "hardshrink", "relu", "hardswish", "frac", "sign"}) {
+    EXPECT_EQ(
+        outcome_of(judged(program_of("input x: float32[9, 9]\nzero = aten." + op +
+                                     ".default(x)\ny = aten.copysign.Tensor(x, zero)\noutput y"))),
+        "passes")
+        << op;
+  }
 }
 
 TEST(Native, TakesNoChanceEqualityOfSizesForARule) {
@@ -228,6 +252,23 @@ TEST(Native, KeepsTheGradientOfAnOperandThatAKernelHandsBack) {
       y, mask = aten.native_dropout.default(x, 0.0, False) no_grad
       output y tangent)"))),
             "passes");
+}
+
+// Only oneDNN, which has no float64, allows a transposed convolution to give an empty result.
+TEST(Native, JudgesRoundingAndFaultsBesideACallThatRefusesFloat64) {
+  const Program program = program_of(R"(
+      input image: float32[2, 2, 2, 2]
+      input filter: float32[2, 2, 2, 1]
+      input bias: float32[2]
+      input scale: float32[2]
+      input x: float32[2, 2] start=[1, 0]
+      none = aten.conv_transpose2d.input(image, filter, bias, [1], [1])
+      y, mean, rstd = aten.native_group_norm.default(x, scale, None, 2, 2, 1, 2, 1e-05)
+      output y
+      output mean
+      output none)");
+  EXPECT_EQ(outcome_of(judged(program)), "passes");
+  EXPECT_EQ(outcome_of(judged(program, {"ignored-offset"})), "value");
 }
 
 TEST(Native, RefusesWhatItCannotDo) {

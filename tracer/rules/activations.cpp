@@ -71,7 +71,7 @@ void add_activation_rules(RuleTable& table) {
     return {where(abs(r["self"]) <= r["lambd"], 0, r["self"])};
   });
   table.add({"softshrink"}, [](Rewriter& r) -> Terms {
-    return {sign(r["self"]) * maximum(abs(r["self"]) - r["lambd"], 0)};
+    return {r["self"] - minimum(maximum(r["self"], 0 - r["lambd"]), r["lambd"])};
   });
   table.add({"mish"}, [](Rewriter& r) -> Terms {
     return {r["self"] * apply(Op::tanh, {softplus(r["self"])})};

@@ -15,15 +15,15 @@ Rule reduction(Reduction kind) {
   };
 }
 
-// Less its maximum, so that exp cannot overflow.
-Term shifted(Rewriter& r) { return r["self"] - amax(r["self"], dims_of(r)); }
-
 Term variance(Rewriter& r) {
-  const Term x = shifted(r);  // So that equal elements give exactly 0, as they do in eager.
+  const Term x = r["self"];
   const Term centred = x - mean(x, dims_of(r));
   const Term freedom = count(x, dims_of(r)) - (r["correction"] ? r["correction"] : 1);
   return sum(centred * centred, dims_of(r)) / maximum(freedom, 0);
 }
+
+// Less its maximum, so that exp cannot overflow.
+Term shifted(Rewriter& r) { return r["self"] - amax(r["self"], dims_of(r)); }
 
 // An empty list of dimensions means none here.
 Rule logical(Reduction kind) {
