@@ -122,6 +122,16 @@ def test_cudas_laws_hold_on_the_mock_and_a_wrong_layout_is_found_there(tmp_path)
     assert {x["kind"] for x in faulty["findings"]} == {"stride"}
 
 
+def test_native_traces_anew_where_a_cuda_kernel_returns_a_view_for_one_size(tmp_path):
+    program = tmp_path / "shuffle.sfz"
+    program.write_text(
+        "stridefuzz program 1\nbind n=6\nbind n=2\ninput x: float32[2, n, 2]\n"
+        "y = aten.channel_shuffle.default(x, 2)\noutput y\n"
+    )
+    assert "traced anew" in stridefuzz("trace", *MOCK, program).stdout
+    assert stridefuzz("replay", *MOCK, "--pipeline", "native", program).returncode == 0
+
+
 def test_a_program_that_is_set_aside_keeps_its_device(tmp_path):
     bug = plant(
         tmp_path / "bug.py",
