@@ -67,10 +67,11 @@ const AtenOp* Interpreter::check_records(const Tensors& inputs) {
       const ValueId id = holds ? node.results[index++] : kNoValue;
       if (id == kNoValue) return;
       holds = result.defined() && is_recorded(geometry_of(result), id, *node.aten());
+      if (!holds) return;
       // A kernel may return a view for some sizes only, as CUDA's channel_shuffle does.
       bool is_view = false;
       for_each_value(node.args, [&](ValueId x) { is_view |= result.is_alias_of(tensors_[x]); });
-      holds = holds && is_view == (graph_.values[id].storage != id);
+      holds = is_view == (graph_.values[id].storage != id);
       tensors_[id] = result;
     });
     if (!holds || index != node.results.size()) return node.aten();

@@ -58,7 +58,11 @@ def test_trace_prints_each_pass():
 def test_the_docs_list_the_laws_that_ops_prints():
     header, *rows = (line.split("\t") for line in stridefuzz("ops", "--laws").stdout.splitlines())
     assert header == ["operator", "cpu", "cuda"]
-    assert ["aten.pixel_shuffle.default", "suggest_memory_format of the first operand", "contiguous"] in rows
+    assert [
+        "aten.pixel_shuffle.default",
+        "suggest_memory_format of the first operand",
+        "contiguous",
+    ] in rows
     documented = []
     for line in (ROOT / "docs" / "laws.md").read_text().partition("## The table")[2].splitlines():
         if "`" in line and line.startswith("|"):
