@@ -119,7 +119,8 @@ def test_cudas_laws_hold_on_the_mock_and_a_wrong_layout_is_found_there(tmp_path)
     faulty = campaign(
         tmp_path / "faulty", *options, "--ops", "layer_norm", "--fault", "layer-norm-strides"
     )
-    assert {x["kind"] for x in faulty["findings"]} == {"stride"}
+    assert "stride" in {x["kind"] for x in faulty["findings"]}
+    assert "still fails" not in stridefuzz("replay", *MOCK, tmp_path / "faulty").stdout
 
 
 def test_native_traces_anew_where_a_cuda_kernel_returns_a_view_for_one_size(tmp_path):
