@@ -127,10 +127,11 @@ bool may_be_differenced(const Program& program) {
 std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
   const Program& program = finding.program;
   const Pipeline& pipeline = *finding.target.pipeline;
-  // Copies would change what these programs mean.
+  // Copies would change what these programs mean, or which element gets which random number.
   const bool minds_memory =
       has_shared_inputs(program) || std::ranges::any_of(program.calls, [](const Call& x) {
-        return observes_layout(x.op) || (writes_in_place(x) && !has_out_argument(x));
+        return observes_layout(x.op) || x.marks.seeded ||
+               (writes_in_place(x) && !has_out_argument(x));
       });
   if (!finding.case_source.empty() || pipeline.is_in_engine() || pipeline.checks != nullptr ||
       minds_memory || finding.caveat)
