@@ -76,10 +76,10 @@ bench: build
 	build/bench-kernels
 	python3 bench/sass.py
 
-# The list of causes in the docs, and their programs and witnesses in the corpus.
+# The list of causes in the docs, and their programs and witnesses in the corpus. It takes 72 minutes.
 causes: build
 	rm -rf out/causes
-	build/stridefuzz run --device cpu --jobs 1 --seed 3 --time 30m --out out/causes || [ $$? -eq 1 ]
+	build/stridefuzz run --device cpu --jobs 2 --seed 4 --time 72m --out out/causes || [ $$? -eq 1 ]
 	python3 scripts/publish_causes.py out/causes
 
 # For a machine with a GPU and no network. See docs/cuda.md.
