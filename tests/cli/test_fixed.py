@@ -64,7 +64,7 @@ def test_a_witness_fails_replay_without_its_expect_line(tmp_path):
 
     def names_with(verdict, *args):
         lines = stridefuzz("replay", "--pipeline=aot_eager", "--shapes=static", *args).stdout
-        return {Path(x.split()[-1]).name for x in lines.splitlines() if x.startswith(verdict)}
+        return {Path(x.split()[-1]).name for x in lines.splitlines() if x.startswith(verdict + " ")}
 
     assert names_with("regressed", tmp_path) >= names_with("still fails", *witnesses) != set()
 
