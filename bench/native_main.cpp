@@ -142,15 +142,6 @@ void measure(const std::vector<std::string>& given) {
   Policy policy{.native_only = true};
   if (const int calls = number(1, 0); calls > 0)
     policy.min_calls = policy.max_calls = policy.usual_max_calls = calls;
-  if (const char* v = getenv("VARY")) {
-    policy.variety.arguments = atoi(v);
-    policy.reuse_percent = 40;
-    policy.view_percent = 10;
-    policy.size_one_percent = 15;
-    policy.empty_percent = 0;
-    policy.wide_percent = 6;
-    for (auto& d : policy.dtypes) d.second = std::min(d.second, 20);
-  }  // TEMP
   Census census;
   for (int index = 0; index < number(0, 10'000); ++index) {
     SeededChoices choices(number(2, 1), index);
