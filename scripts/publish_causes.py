@@ -56,7 +56,10 @@ def copy_witness(campaign: Path, finding: dict[str, Any]) -> str:
 
 def replay(path: Path, *options: str) -> str:
     command = [str(ROOT / "build" / "stridefuzz"), "replay", str(path), "--device", "cpu", *options]
-    return subprocess.run(command, capture_output=True, text=True).stdout
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode not in (0, 1, 4):  # Anything else is no verdict.
+        raise SystemExit(done.stderr)
+    return done.stdout
 
 
 def keep_earlier_causes(found: set[str]) -> list[str]:
