@@ -183,13 +183,8 @@ void Interpreter::execute(const ScanPrim& prim, const Node& node) {
 void Interpreter::execute(const AssemblePrim& prim, const Node& node) {
   const at::Tensor& out = allocate(node.results[0]);
   for (size_t i = 0; i < node.args.size(); ++i) {
-    const at::Tensor region = view_of(out, prim.regions[i].under(bound_), dtype_of(out));
-    const kernels::Shape shape = kernel_shape(region);
-    kernels::run(kernel_device(device_), kernels::Pointwise{kernels::Op::copy,
-                                                            exact_precision(dtype_of(out)),
-                                                            shape,
-                                                            kernel_view(region),
-                                                            {operand_of(node.args[i], shape)}});
+    assign(view_of(out, prim.regions[i].under(bound_), dtype_of(out)), node.args[i],
+           exact_precision(dtype_of(out)));
   }
 }
 
@@ -210,11 +205,7 @@ void Interpreter::execute(const GatherPrim& prim, const Node& node) {
 void Interpreter::execute(const ScatterPrim& prim, const Node& node) {
   const at::Tensor& out = allocate(node.results[0]);
   const kernels::Shape whole = kernel_shape(out);
-  kernels::run(kernel_device(device_), kernels::Pointwise{kernels::Op::copy,
-                                                          prim.precision,
-                                                          whole,
-                                                          kernel_view(out),
-                                                          {operand_of(node.args[0], whole)}});
+  assign(out, node.args[0], prim.precision);
   const at::Tensor& index = tensors_[node.args[1].value];
   const kernels::Shape shape = kernel_shape(index);
   for (int dim = 0; dim < shape.rank; ++dim) {
@@ -277,6 +268,15 @@ kernels::Operand Interpreter::operand_of(const Argument& arg, const kernels::Sha
   const bool is_real = arg.kind == Argument::Kind::real;
   return {.real = is_real ? arg.real.under(bound_) : static_cast<double>(integer),
           .integer = integer};
+}
+
+void Interpreter::assign(const at::Tensor& to, const Argument& from,
+                         kernels::Precision precision) const {
+  const kernels::Shape shape = kernel_shape(to);
+  kernels::run(
+      kernel_device(device_),
+      kernels::Pointwise{
+          kernels::Op::copy, precision, shape, kernel_view(to), {operand_of(from, shape)}});
 }
 
 void Interpreter::copy(const at::Tensor& to, const at::Tensor& from) const {

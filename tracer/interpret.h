@@ -54,6 +54,7 @@ class Interpreter {
   void check(const std::vector<Promise>& promises, std::string_view what) const;
   kernels::View operand_view(const at::Tensor& operand, const kernels::Shape& shape) const;
   kernels::Operand operand_of(const Argument& arg, const kernels::Shape& shape) const;
+  void assign(const at::Tensor& to, const Argument& from, kernels::Precision precision) const;
   void copy(const at::Tensor& to, const at::Tensor& from) const;
 
   const Graph& graph_;

@@ -33,7 +33,7 @@ Term softplus(const Term& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 // The second half of the dimension is a gate for the first.
 Term glu_half(Rewriter& r, int half) {
   Meta meta = r["self"].meta();
-  const int64_t dim = meta.axis(r["dim"].arg.integer.specialise());
+  const int64_t dim = r.axis_in(meta);
   meta.sizes[dim] = meta.sizes[dim] / 2;
   meta.offset = meta.offset + meta.sizes[dim] * meta.strides[dim] * half;
   return r.view(r["self"], meta);

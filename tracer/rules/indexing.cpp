@@ -7,7 +7,7 @@ namespace {
 using Accumulation = std::optional<kernels::Reduction>;
 constexpr Accumulation kAdds = kernels::Reduction::sum;
 
-int64_t axis_of(Rewriter& r) { return r["self"].meta().axis(r["dim"].arg.integer.specialise()); }
+int64_t axis_of(Rewriter& r) { return r.axis_in(r["self"].meta()); }
 
 // A negative index counts from the end.
 Term wrapped(Rewriter& r, const Term& given, const Sym& size) {

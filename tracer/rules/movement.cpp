@@ -10,14 +10,10 @@ Meta whole_of(const Syms& sizes) { return contiguous({}, sizes); }
 
 int64_t axis_of(const Term& x, const Sym& dim) { return x.meta().axis(dim.specialise()); }
 
-Term positions_along(Rewriter& r, const Term& x, int64_t dim) {
-  return r.positions(x.sizes()[dim], x.rank() - 1 - dim);
-}
-
 // For `stack`, the result has a dimension that the pieces lack.
 Terms join(Rewriter& r) {
   Meta region = whole_of(r.result_sizes());
-  const int64_t dim = region.axis(r["dim"].arg.integer.specialise());
+  const int64_t dim = r.axis_in(region);
   std::vector<std::pair<Meta, Term>> pieces;
   for (const Argument& item : r.at(0).arg.items) {
     Term piece(&r, item);
@@ -71,7 +67,7 @@ Terms diag_embed(Rewriter& r) {
 Terms unfold_backward(Rewriter& r) {
   const Syms& sizes = r.result_sizes();
   if (sizes.empty()) return {};
-  const int64_t dim = whole_of(sizes).axis(r["dim"].arg.integer.specialise());
+  const int64_t dim = r.axis_in(whole_of(sizes));
   // Each window's own dimension moves from the end to just after the one that counts them.
   Meta windows = r.at(0).meta();
   std::rotate(windows.sizes.begin() + dim + 1, windows.sizes.end() - 1, windows.sizes.end());
@@ -89,7 +85,7 @@ Terms flip(Rewriter& r) {
   if (x.rank() == 0) return {x};
   for (const Sym& named : r["dims"].arg.integers()) {
     const int64_t dim = axis_of(x, named);
-    x = take_along(x, dim, r.number(x.sizes()[dim] - 1) - positions_along(r, x, dim));
+    x = take_along(x, dim, r.number(x.sizes()[dim] - 1) - positions_along(x, dim));
   }
   return {x};
 }
@@ -107,7 +103,7 @@ Terms roll(Rewriter& r) {
     const int64_t dim = axis_of(x, dims[i]);
     const Term size = r.number(x.sizes()[dim]);
     x = take_along(x, dim,
-                   fmod(fmod(positions_along(r, x, dim) - r.number(shifts[i]), size) + size, size));
+                   fmod(fmod(positions_along(x, dim) - r.number(shifts[i]), size) + size, size));
   }
   return {x};
 }
@@ -127,7 +123,7 @@ Terms repeat(Rewriter& r) {
 // How far each element of a matrix lies above the diagonal that the call names.
 Term height(Rewriter& r) {
   const Term x = r["self"];
-  return positions_along(r, x, x.rank() - 1) - positions_along(r, x, x.rank() - 2) - r["diagonal"];
+  return positions_along(x, x.rank() - 1) - positions_along(x, x.rank() - 2) - r["diagonal"];
 }
 
 // Sees the operand as `sizes`, and reads it in another order of those dimensions.

@@ -42,12 +42,11 @@ Term attains(const Term& x, const Term& extreme) {
 Terms extreme_and_place(Rewriter& r, Reduction kind) {
   const Term x = r["self"];
   if (!r["dim"] || x.rank() == 0) return {};
-  const int64_t dim = x.meta().axis(r["dim"].arg.integer.specialise());
+  const int64_t dim = r.axis_in(x.meta());
   const Term extreme = r.reduce(kind, x, dims_of(r));
   const Sym size = x.sizes()[dim];
   return {extreme,
-          amin(where(attains(x, extreme), r.positions(size, x.rank() - 1 - dim), r.number(size)),
-               dims_of(r))};
+          amin(where(attains(x, extreme), positions_along(x, dim), r.number(size)), dims_of(r))};
 }
 
 Rule place_of(Reduction kind) {
@@ -62,10 +61,10 @@ Rule running(Reduction kind) {
   return [kind](Rewriter& r) -> Terms {
     const Term x = r["self"];
     if (r["dtype"] || x.rank() == 0) return {};
-    const int64_t dim = x.meta().axis(r["dim"].arg.integer.specialise());
+    const int64_t dim = r.axis_in(x.meta());
     const Term totals = r.scan(kind, x, dim);
     if (r.node().results.size() == 1) return {totals};
-    const Term places = r.positions(x.sizes()[dim], x.rank() - 1 - dim);
+    const Term places = positions_along(x, dim);
     return {totals, r.scan(Reduction::maximum, where(attains(x, totals), places, 0), dim)};
   };
 }

@@ -69,6 +69,8 @@ class Rewriter {
   bool finish(const Terms& results, Nodes& into);
 
   const Graph& graph() const { return graph_; }
+  // The dimension of `of` that the call's `dim` names.
+  int64_t axis_in(const Meta& of) const { return of.axis(node_.arg("dim").integer.specialise()); }
   const Node& node() const { return node_; }
   const Syms& result_sizes() const { return graph_.meta(node_.results[0]).sizes; }
 
@@ -166,6 +168,10 @@ Term unsqueeze(const Term& x, int64_t dim);  // `dim` counts from the end: -1 ap
 Term expand(const Term& x, const Syms& sizes);
 // The elements along `dim` that `index` names, which is broadcast against the other dimensions.
 Term take_along(const Term& x, int64_t dim, const Term& index);
+
+inline Term positions_along(const Term& x, int64_t dim) {
+  return x.rewriter->positions(x.sizes()[dim], x.rank() - 1 - dim);
+}
 
 inline Term as_index(Term x) {
   x.is_index = true;
