@@ -185,7 +185,9 @@ class ArgumentDrawer {
     if (parameter.name == "reduction") return d_.between(0, 2);  // Kernels do not check it.
     if (schema_.is_custom && first_ && d_.chance(15)) return d_.axis(*first_);
     if (first_ && first_->rank() > 0 && d_.chance(10)) return first_->size(d_.axis(*first_));
-    return d_.one_of({1, 2, 0, 1, 2, 3, -1});
+    // One that ATen requires is mostly a count, and few of its kernels check that for its sign.
+    const bool may_be_negative = parameter.has_default || schema_.is_custom;
+    return d_.one_of({1, 2, 0, 1, 2, 3, may_be_negative ? -1 : 4});
   }
 
   Arg integers(const Parameter& parameter) {

@@ -69,7 +69,7 @@ std::vector<Output> draw_outputs(Draw& d, const Policy& policy) {
         continue;
       alive = true;
       outputs.push_back({result});
-      if (!value->requires_grad || (has_tangent && d.chance(15))) continue;
+      if (!value->requires_grad || (has_tangent && !policy.calls_each_op && d.chance(15))) continue;
       outputs.back().tangent = d.arrangement(value->rank());
       has_tangent = true;
     }
@@ -104,7 +104,9 @@ bool Caller::add_call(const OpDef& op) {
   const int draws = is_drawn_from_schema(op.name) ? kDrawsFromSchema : kDrawsPerOp;
   for (int i = 0; i < draws; ++i) {
     if (!d_.attempt([&] { call_with_drawn_arguments(d_, op); })) continue;
-    if (d_.sometimes(d_.variety().probes)) d_.attempt([&] { probe_aliasing(d_); });
+    if (d_.sometimes(d_.variety().probes) &&
+        (d_.flag() || !d_.attempt([&] { probe_write_back(d_); })))
+      d_.attempt([&] { probe_aliasing(d_); });
     if (d_.sometimes(d_.variety().special_values / 4)) d_.attempt([&] { probe_sign_of_zero(d_); });
     return true;
   }
@@ -118,8 +120,9 @@ const OpDef& Caller::any_op() {
 
 void Caller::add_step() {
   const Variety& variety = d_.variety();
-  const std::array<std::pair<int, std::function<void()>>, 4> constructs{
+  const std::array<std::pair<int, std::function<void()>>, 5> constructs{
       {{variety.idioms, [&] { add_idiom(d_); }},
+       {variety.writes, [&] { add_write_idiom(d_); }},
        {variety.numbers, [&] { add_numbers(d_); }},
        {variety.regions, [&] { add_region(d_, *this); }},
        {variety.random, [&] { add_random(d_); }}}};

@@ -21,6 +21,12 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
       return *rejected;
     }
   }
+  if (policy.calls_each_op) {
+    for (const std::string& op : policy.ops) {
+      if (allows(policy, op_named(op))) caller.add_call(op_named(op));
+    }
+    return finished(d, evaluator, policy, reached);
+  }
   const int most = d.chance(policy.long_program_percent)
                        ? policy.max_calls
                        : std::min(policy.usual_max_calls, policy.max_calls);

@@ -47,7 +47,11 @@ Family without_entries(const std::vector<Family>& families) {
   const auto entry_for = [&](const std::string& name) -> OpDef {
     if (const auto found = entries.find(name); found != entries.end()) return found->second;
     const Schema* schema = schema_of(name);
-    return {name, [schema](Draw& d) { return arguments_from(*schema, d); }, kTameOperands};
+    // A polynomial takes as many steps as its order says.
+    const bool takes_any_value = has_trait(name, OpTrait::pointwise) && !schema->is_random &&
+                                 std::ranges::count(schema->parameters, "n", &Parameter::name) == 0;
+    return {name, [schema](Draw& d) { return arguments_from(*schema, d); },
+            takes_any_value ? 0 : kTameOperands};
   };
   Family rest{.name = "from schemas", .kind = FamilyKind::from_schemas};
   for (const auto& [name, schema] : schemas()) {

@@ -41,6 +41,7 @@ enum class FamilyKind : uint8_t {
   writes,
   minor,  // The many pointwise operators, and in-place and out= forms, which share most of their
           // code.
+  reductions,
   from_schemas,  // All that have no entry. A program has one only if it is asked for.
   custom,        // The same for a user's.
 };

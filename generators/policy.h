@@ -20,7 +20,8 @@ struct Variety {
   int arguments = 0;       // Of calls: optional arguments, and operands of other dtypes.
   int special_values = 0;  // Of inputs and scalars.
   int large_size = 0;      // Of dimensions, until the program has one.
-  int idioms = 0;          // These four are of steps.
+  int idioms = 0;          // These five are of steps.
+  int writes = 0;
   int numbers = 0;
   int regions = 0;
   int random = 0;
@@ -39,6 +40,7 @@ inline std::string attribute_of(DType dtype) {
 struct Policy {
   std::vector<std::string> ops;  // Schema names of the compute operators to use; none means all.
   std::string first_op;          // The operator to begin with, if any.
+  bool calls_each_op = false;    // Each of `ops` once, and nothing by chance.
   std::set<std::string>
       missing_ops;           // What the PyTorch under test lacks, torch.cond and the like too.
   bool native_only = false;  // Keep to what the native pipeline takes.

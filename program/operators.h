@@ -27,10 +27,11 @@ enum class OpTrait : uint8_t {
   takes_sizes,           // Its second argument is its result's sizes.
   backward_kernel,       // It trusts its operands to come from the forward call.
   pointwise,
-  returns_nothing,  // It only writes, as _foreach_add_ does.
-  takes_sorted,     // It trusts an operand to be sorted.
-  view,             // Its result may be a view of an operand.
-  has_reference,    // Its author has given a function that it is to agree with.
+  returns_nothing,     // It only writes, as _foreach_add_ does.
+  takes_sorted,        // It trusts an operand to be sorted.
+  view,                // Its result may be a view of an operand.
+  has_reference,       // Its author has given a function that it is to agree with.
+  shows_sign_of_zero,  // It gives other values for 0 and -0, which compare as equal.
 };
 
 struct OperatorFacts {

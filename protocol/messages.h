@@ -18,11 +18,11 @@ inline constexpr char kRecordSeparator = '\x1e';
 
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
-STRIDEFUZZ_JSON(Variety, arguments, special_values, large_size, idioms, probes, numbers, regions,
-                random, subclasses, other_first_call, rejected)
+STRIDEFUZZ_JSON(Variety, arguments, special_values, large_size, idioms, writes, probes, numbers,
+                regions, random, subclasses, other_first_call, rejected)
 STRIDEFUZZ_JSON(Support, dtypes, ops, left_out, writes, views, strided_inputs)
-STRIDEFUZZ_JSON(Policy, ops, first_op, missing_ops, native_only, min_calls, max_calls,
-                long_program_percent, usual_max_calls, view_percent, backward_percent,
+STRIDEFUZZ_JSON(Policy, ops, first_op, calls_each_op, missing_ops, native_only, min_calls,
+                max_calls, long_program_percent, usual_max_calls, view_percent, backward_percent,
                 extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
                 marks_percent, max_size, max_elements, empty_percent, size_one_percent,
                 wide_percent, ranks, dtypes, layouts, first_layouts, variety, support)

@@ -37,6 +37,10 @@ void Aims::take(Workers& workers) {
   const std::optional<Policy> policy = policy_for(workers);
   if (!policy) return;
   if (varies_programs()) guide_.take_turns(theme_turns(settings_.setup.targets, *policy));
+  const bool has_one_aim = !policy->ops.empty() || changes_ || settings_.first_program;
+  if (varies_programs() && settings_.time && !has_one_aim &&
+      std::ranges::count(settings_.setup.targets, Target::eager_checker()) > 0)
+    guide_.hunt_wrong_values();
   aim_at_patterns(workers, *policy);
 }
 

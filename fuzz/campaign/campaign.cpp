@@ -50,6 +50,7 @@ int Campaign::run(const std::function<void(Workers&)>& work) {
     throw;
   }
   progress_.clear();
+  for (const Verdict& verdict : backlog_.take_all()) leave_unminimised(verdict);
   ledger_.save();
   for (std::future<void>& job : jobs) job.get();
   return conclude();
@@ -242,6 +243,29 @@ Campaign::Triaged Campaign::triage(Workers& workers, const Verdict& verdict) {
     ledger_.update([&](Summary& summary) { summary.known_seconds += on_known.count(); });
   }
   return triaged;
+}
+
+void Campaign::triage_in_turn(Workers& workers, const Verdict& verdict) {
+  if (!settings_.time || !Backlog::takes(verdict)) {
+    triage(workers, verdict);
+  } else if (const std::optional<Verdict> oldest = backlog_.add(verdict)) {
+    leave_unminimised(*oldest);
+  }
+  while (!is_over()) {
+    const Clock::time_point start = Clock::now();
+    const std::optional<Verdict> next = backlog_.next((start - start_) * settings_.jobs);
+    if (!next) return;
+    triage(workers, *next);
+    backlog_.charge(Clock::now() - start);
+  }
+}
+
+void Campaign::leave_unminimised(const Verdict& verdict) {
+  for (const Hit& hit : verdict.hits) {
+    if (!ledger_.recognise(hit))
+      ledger_.set_aside(ledger_.id_for(hit.cause), &hit.program,
+                        "its turn to be minimised did not come");
+  }
 }
 
 // Each round has fewer calls.

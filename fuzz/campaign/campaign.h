@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "fuzz/campaign/backlog.h"
 #include "fuzz/campaign/ledger.h"
 #include "fuzz/campaign/settings.h"
 #include "fuzz/campaign/triage.h"
@@ -47,6 +48,8 @@ class Campaign {
   };
   // Takes the cause of each hit to a finding.
   Triaged triage(Workers& workers, const Verdict& verdict);
+  // The same, but in a timed run some may have to wait for their turn.
+  void triage_in_turn(Workers& workers, const Verdict& verdict);
   // A pipeline that hides its nodes shows one cause of a program at a time. This checks the rest
   // again, without the calls of causes that have been settled.
   Triaged look_behind(Workers& workers, const Hit& hit, const Target& target);
@@ -64,6 +67,7 @@ class Campaign {
   void retest_inherited(Workers& workers);
   void announce(const Record& record);
   Verdict judge_beside_base(Workers& workers, const Program& program, const Target& target);
+  void leave_unminimised(const Verdict& verdict);
   std::string triage_or_set_aside(Workers& workers, const Hit& hit);
 
   const RunSettings& settings_;
@@ -71,6 +75,7 @@ class Campaign {
   const Clock::time_point deadline_;
   const std::function<void(const Record&)> on_finding_;
   Ledger ledger_;
+  Backlog backlog_;
   CodeCoverage code_;
   Progress progress_;
   std::once_flag introduced_;

@@ -109,7 +109,9 @@ struct Effort {
 Effort effort_for(const Finding& finding) {
   if (finding.cause.kind == Kind::hang || finding.evidence.signature.is_out_of_memory)
     return {0, 1, 1};
-  if (finding.target.pipeline->cost == Cost::expensive) return {1, 1, 5};
+  // A kernel that reads uninitialised memory is often right by luck.
+  if (finding.target.pipeline->cost == Cost::expensive)
+    return {1, is_silent(finding.cause.kind) ? 4 : 1, 5};
   return {finding.target.pipeline->cost != Cost::cheap || is_fatal(finding.cause.kind) ? 3 : 10, 5,
           10};
 }
@@ -139,6 +141,17 @@ void narrow_stage(Workers& workers, Finding& finding) {
 }
 
 }  // namespace
+
+bool has_public_form(Workers& workers, const Hit& hit) {
+  const Program& program = hit.program;
+  for (size_t call = 0; call < program.calls.size(); ++call) {
+    if (call != hit.call.value_or(call) || is_delimiter(program.calls[call])) continue;
+    if (!workers.python().first_alike(program, {}, call, public_forms_of(program, call),
+                                      /*is_fatal=*/false))
+      return false;
+  }
+  return true;
+}
 
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
   const auto fails = [&](const std::filesystem::path& x) {
@@ -174,8 +187,8 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
     Finding shown = witnessed.as_witnessed();
     const bool fails =
         fails_in_some_form(workers, shown, folder, [&](const std::filesystem::path& x) {
-          return workers.python().run_repro(
-                     x, witness.target, /*generates_code=*/witness.evidence.kind == Kind::value) ==
+          return workers.python().run_repro(x, witness.target,
+                                            /*generates_code=*/is_silent(witness.evidence.kind)) ==
                  true;
         });
     witness.form = shown.form;

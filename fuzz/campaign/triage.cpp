@@ -15,12 +15,23 @@ namespace {
 // the blame is settled, the rest is polish.
 constexpr std::chrono::seconds kTimeForBlame{90};
 constexpr std::chrono::seconds kTimeForPolish{20};
+// A pattern fixes its calls and their ranks, so nearly every further try fails.
+constexpr std::chrono::seconds kTimeForPolishOfPattern{6};
 constexpr const char* kOutOfTime = "time ran out before it was minimised";
 
 // One that the base does not show is not to drift to a program on which it does.
 std::function<bool(const Hit&)> stays_new(Workers& workers, const Hit& hit) {
   const bool is_new = workers.base() != nullptr && !hit.in_base && !base_shows(workers, hit);
   return [&workers, is_new](const Hit& other) { return !is_new || !base_shows(workers, other); };
+}
+
+// Nor is a wrong result to drift from ordinary code to a call that only torch.ops can make.
+std::function<bool(const Hit&)> stays_of_interest(Workers& workers, const Hit& hit) {
+  const bool is_public = is_silent(hit.cause.kind) && hit.evidence && !is_long(hit.program) &&
+                         !hit.target.pipeline->is_in_engine() && has_public_form(workers, hit);
+  return [&workers, is_public, is_new = stays_new(workers, hit)](const Hit& other) {
+    return is_new(other) && (!is_public || has_public_form(workers, other));
+  };
 }
 
 // It is counted, unless `verify` may be about it.
@@ -31,12 +42,12 @@ bool is_passed_over(Ledger& ledger, const Hit& hit, const Cause& cause, bool is_
 }
 
 // Nothing if the deadline came first.
-std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth,
+std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth, Clock::duration time,
                              Clock::time_point deadline) {
-  const auto enough =
-      std::min(deadline, Clock::now() + (depth == Depth::full ? kTimeForPolish : kTimeForBlame));
+  const auto enough = std::min(deadline, Clock::now() + time);
   Hit result = minimise(
-      workers, hit, [&] { return Clock::now() < enough; }, depth, stays_new(workers, hit));
+      workers, hit, [&] { return Clock::now() < enough; }, depth,
+      depth == Depth::full ? stays_of_interest(workers, hit) : stays_new(workers, hit));
   // A worker's death cost the time that it took, and is not to be lost for the lack of it.
   if (!result.is_minimal && Clock::now() >= deadline && !is_fatal(hit.cause.kind))
     return std::nullopt;
@@ -110,9 +121,11 @@ std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_poin
   std::string id = ledger.id_for(cause);
   if (!is_beside && !ledger.claim(cause)) return id;
   rough.avoids = ledger.conditions_below(rough);
-  std::optional<Hit> smallest = minimised(workers, rough, Depth::full, deadline);
+  const bool is_pattern = cause.pass && cause.pass->kind == CompilerStep::Kind::pattern;
+  std::optional<Hit> smallest = minimised(
+      workers, rough, Depth::full, is_pattern ? kTimeForPolishOfPattern : kTimeForPolish, deadline);
   if (!smallest) return ledger.set_aside(id, &rough.program, kOutOfTime);
-  smallest = with_natural_values(workers, *smallest, stays_new(workers, *smallest));
+  smallest = with_natural_values(workers, *smallest, stays_of_interest(workers, *smallest));
   std::optional<Finding> finding = make_finding(*smallest);
   if (!finding)
     return ledger.set_aside(id, &smallest->program, "it does not show in the program's results");
@@ -141,7 +154,8 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
   if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
   if (const auto known = known_in_real_pipeline(workers, ledger, hit)) return *known;
 
-  const std::optional<Hit> rough = minimised(workers, hit, Depth::structure, deadline);
+  const std::optional<Hit> rough =
+      minimised(workers, hit, Depth::structure, kTimeForBlame, deadline);
   if (!rough) return ledger.set_aside(ledger.id_for(hit.cause), &hit.program, kOutOfTime);
   const Cause cause = settled_cause(*rough);
   if (!hit.cause.op && is_passed_over(ledger, hit, cause, /*is_settled=*/true)) return id_of(cause);

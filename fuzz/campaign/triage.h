@@ -15,6 +15,9 @@ std::string triage(Workers& workers, Ledger& ledger, Finding finding);
 
 // What makes a minimised finding one that a maintainer can trust. Drafts go to `folder`.
 
+// Whether the blamed call, or else every call, can be written in the public API.
+bool has_public_form(Workers& workers, const Hit& hit);
+
 // Whether its repro fails in a fresh process. If it does only at times, the finding is marked. The
 // repro gets the most ordinary form in which it does.
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder);

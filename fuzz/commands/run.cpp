@@ -148,6 +148,7 @@ class Fuzzer {
       if (generated.native_verdict->is_compared()) campaign_.count_valid(program);
       return;
     }
+    if (theme == Theme::kernels) return check_kernels(workers, program);
     const Clock::time_point start = Clock::now();
     const Verdict all = judge_at_once(workers, program);
     campaign_.count(program);
@@ -168,6 +169,28 @@ class Fuzzer {
       check_all(workers, schedule_.offer({.program = program, .counted = counted, .theme = theme},
                                          generated.features, all.hits));
     }
+  }
+
+  // A hang costs the timeout, and each sweep would meet it again.
+  bool calls_fatal_op(const Program& program) {
+    const std::lock_guard lock(fatal_ops_mutex_);
+    return std::ranges::any_of(program.calls,
+                               [&](const Call& x) { return fatal_ops_.contains(x.op); });
+  }
+
+  // No budget is charged, or the other pipelines would catch up on the few programs that they have.
+  void check_kernels(Workers& workers, const Program& program) {
+    const Target target = Target::eager_checker();
+    campaign_.count(program);
+    if (calls_fatal_op(program))
+      return campaign_.count_exempted({Exemption::known_cause}, target, program);
+    const Verdict verdict = campaign_.judge(workers, fitted_to(target, program), target);
+    if (has_killed_eager(verdict) && verdict.hits.back().cause.op) {
+      const std::lock_guard lock(fatal_ops_mutex_);
+      fatal_ops_.insert(*verdict.hits.back().cause.op);
+    }
+    if (verdict.is_compared()) campaign_.count_valid(program);
+    campaign_.triage(workers, verdict);
   }
 
   // They depend on the program, and not on which job has it.
@@ -328,7 +351,7 @@ class Fuzzer {
     Verdict verdict = campaign_.judge(workers, offer.program, target);
     if (verdict.is_compared()) count_valid(offer);
     if (is_rerun) verdict.time_to_blame = Clock::now() - start;
-    campaign_.triage(workers, verdict);
+    campaign_.triage_in_turn(workers, verdict);
     if (!verdict.hits.empty()) {
       campaign_.look_behind(workers, verdict.hits[0], target);
     } else if (const auto rest = declines_.look_past(workers, offer.program, target, verdict)) {
@@ -352,6 +375,8 @@ class Fuzzer {
   Declines declines_{campaign_};
   std::mutex batching_mutex_;
   std::map<const Pipeline*, bool> is_worth_batching_;
+  std::mutex fatal_ops_mutex_;
+  std::set<std::string> fatal_ops_;
   std::once_flag has_aims_;
   std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();

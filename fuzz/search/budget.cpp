@@ -13,24 +13,26 @@ constexpr double kLeastWeight = 0.25;
 constexpr double kWorthOfDynamic = 0.12;
 constexpr double kCodeInUnitOfGain = 500;
 
+// By the silently wrong results in ordinary code that a second there gives.
+double importance_of(const Pipeline& pipeline) {
+  if (pipeline.only_screens) return 1.8;
+  if (pipeline.cost == Cost::expensive) return pipeline.stands_for.empty() ? 7 : 2.5;
+  if (pipeline.is_compiler()) return 2;
+  return pipeline.cost == Cost::cheap && !pipeline.checks_eager ? 0.55 : 0.3;
+}
+
 }  // namespace
 
 double importance_of(const Target& target) {
-  const Pipeline& pipeline = *target.pipeline;
-  const double with_static_sizes = pipeline.cost == Cost::expensive                         ? 4
-                                   : pipeline.only_screens                                  ? 3
-                                   : pipeline.is_compiler()                                 ? 1.2
-                                   : pipeline.cost == Cost::cheap && !pipeline.checks_eager ? 0.8
-                                                                                            : 0.35;
-  return with_static_sizes * (target.dynamic ? kWorthOfDynamic : 1);
+  return importance_of(*target.pipeline) * (target.dynamic ? kWorthOfDynamic : 1);
 }
 
 double gain_from(Severity severity) {
   switch (severity) {
     case Severity::crash:
     case Severity::wrong_values: return 2;
-    case Severity::error: return 1;
-    default: return 0.3;
+    case Severity::error: return 0.5;
+    default: return 0.1;
   }
 }
 

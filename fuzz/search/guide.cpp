@@ -4,6 +4,8 @@
 
 #include "fuzz/store/store.h"
 #include "generators/op_table.h"
+#include "generators/schemas.h"
+#include "program/operators.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -18,6 +20,10 @@ constexpr uint64_t kMostCandidates = 8;
 constexpr uint64_t kMutants = 4;
 constexpr uint64_t kParentPeriod = 4;
 constexpr uint64_t kPatternPeriod = 3;  // And that of themes.
+constexpr uint64_t kKernelPeriod = 7;
+// Nothing finds wrong values sooner, so a run begins with these, and few other programs.
+constexpr uint64_t kEarlySweeps = 2;
+constexpr uint64_t kEarlyPeriod = 32;
 constexpr size_t kOpsFromSchemas = 6;
 constexpr size_t kOpsInRotation = 24;
 constexpr size_t kOpsBesideWrites = 3;
@@ -45,6 +51,30 @@ std::vector<std::string> aims_for(const Policy& policy, uint64_t seed) {
   return shuffled(ops, seed);
 }
 
+// Views have no kernel, and all pointwise operators walk their operands by the same code.
+std::vector<std::string> ops_with_own_kernels() {
+  std::vector<std::string> ops = op_names();
+  std::erase_if(ops, [](const std::string& op) {
+    const Schema* schema = schema_of(op);
+    return has_trait(op, OpTrait::pointwise) || is_in(FamilyKind::views, op) ||
+           (schema != nullptr && schema->is_random);
+  });
+  return ops;
+}
+
+// One round. A reduction has its own code for each dtype, and for the tail of a vector.
+std::vector<std::string> numerics_for(const Policy& policy) {
+  const Policy themed = with_theme(Theme::numerics, policy);
+  std::vector<std::string> ops;
+  for (const std::string& op : op_names()) {
+    if (!allows(themed, op_named(op)) || has_trait(op, OpTrait::writes) ||
+        is_in(FamilyKind::views, op))
+      continue;
+    ops.insert(ops.end(), is_in(FamilyKind::reductions, op) ? 3 : 1, op);
+  }
+  return ops;
+}
+
 }  // namespace
 
 void Guide::inherit(const Features& features, const std::vector<std::string>& corpus) {
@@ -59,6 +89,8 @@ void Guide::begin(const Policy& policy) {
     return !is_in(FamilyKind::from_schemas, op) || !policy.support.takes(op);
   });
   without_entries_ = shuffled(without_entries_, seed_);
+  kernels_ = {shuffled(ops_with_own_kernels(), seed_)};
+  numerics_ = {shuffled(numerics_for(policy), seed_)};
   // An earlier run may have had other operators to choose from.
   std::erase_if(corpus_, [&](const Program& program) {
     return std::ranges::any_of(program.calls, [&](const Call& call) {
@@ -190,6 +222,11 @@ Order Guide::favoured(const Policy& policy) {
 }
 
 Theme Guide::next_theme() const {
+  const bool is_early = kernels_.taken < kEarlySweeps * kernels_.ops.size();
+  if (hunts_wrong_values_ && (is_early ? count_ % kEarlyPeriod != 0 : count_ % kKernelPeriod == 1))
+    return Theme::kernels;
+  if (hunts_wrong_values_ && !favours_patterns_ && count_ % (2 * kPatternPeriod) == 2)
+    return Theme::numerics;
   const bool is_extra_turn = favours_patterns_ && count_ % kPatternPeriod == 0 && count_ % 4 != 0;
   if ((count_ % kPatternPeriod == 2 || is_extra_turn) && !patterns_.empty()) return Theme::pattern;
   if (count_ % kPatternPeriod != 1 || themes_.empty()) return Theme::plain;
@@ -200,6 +237,14 @@ Order Guide::themed(Theme theme, const Policy& policy) {
   if (theme == Theme::pattern) return around_pattern(policy);
   Order order = sized(policy, 1, 1, 2);
   order.policy = with_theme(theme, policy);
+  Rota& rota = theme == Theme::kernels ? kernels_ : numerics_;
+  if ((theme == Theme::kernels || theme == Theme::numerics) && !rota.ops.empty()) {
+    order.count = 1;
+    order.policy.min_calls = order.policy.usual_max_calls;
+    for (int i = 0; i < order.policy.min_calls; ++i)
+      order.policy.ops.push_back(rota.ops[rota.taken++ % rota.ops.size()]);
+    order.policy.calls_each_op = true;
+  }
   if (theme == Theme::schemas && !without_entries_.empty()) {
     SeededChoices choices(~seed_, count_);
     const int64_t first = choices.below(std::ssize(without_entries_));

@@ -47,6 +47,10 @@ class Guide {
   // The same: one in three is to have the one of these whose turn it is.
   void take_turns(std::vector<Theme> themes) { themes_ = std::move(themes); }
 
+  // The same, for a run that has no one aim: the kernels are to be swept, and half of the patterns'
+  // turns are to go to numerics.
+  void hunt_wrong_values() { hunts_wrong_values_ = true; }
+
   struct Next {
     uint64_t number = 0;
     Generated generated;
@@ -61,6 +65,12 @@ class Guide {
     Order order;
     Theme theme = Theme::plain;
     bool mutates_corpus = false;  // Its parents can be drawn only when its turn has come.
+  };
+
+  // Operators that take turns, in an order of the seed's.
+  struct Rota {
+    std::vector<std::string> ops;
+    uint64_t taken = 0;
   };
 
   void begin(const Policy& policy);
@@ -94,6 +104,9 @@ class Guide {
   std::vector<std::string> aims_;
   uint64_t aimed_count_;
   std::vector<std::string> without_entries_;  // The other operators, in an order of the seed's.
+  bool hunts_wrong_values_ = false;
+  Rota kernels_;
+  Rota numerics_;
   std::vector<Theme> themes_;
   Coverage coverage_;
   std::deque<Program> corpus_;

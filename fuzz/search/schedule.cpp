@@ -16,6 +16,9 @@ constexpr int kCallsInRound = 3000;
 // In seconds. A short run is to have some findings of the quick pipelines before it pays that.
 constexpr double kStartUpOfInductor = 10;
 constexpr size_t kAimedPeriod = 3;
+// Most of the wrong values in its own kernels need only one call, on the right dtype and values.
+constexpr std::array kTurnsInInductor{Theme::pattern, Theme::numerics, Theme::numerics,
+                                      Theme::plain, Theme::numerics};
 
 // Beside a target with a period of 1, it would get one program in so many.
 size_t period_of(const Target& target) {
@@ -157,6 +160,9 @@ Theme Schedule::theme_due(const Queue& queue) {
   const Pipeline& pipeline = *queue.target.pipeline;
   const size_t turn = queue.taken / 2;
   if (!pipeline.is_compiler()) return Theme::plain;
+  const bool is_lowered = pipeline.takes_options() && !pipeline.only_screens;
+  if (queue.taken % 2 == 0 && is_lowered)
+    return kTurnsInInductor.at(turn % kTurnsInInductor.size());
   if (queue.taken % 2 == 0)
     return turn % kAimedPeriod == 0 || pipeline.only_screens ? Theme::pattern : Theme::plain;
   if (pipeline.only_screens) return turn % 2 == 0 ? Theme::idioms : Theme::pattern;

@@ -3,6 +3,9 @@
 namespace stridefuzz {
 namespace {
 
+constexpr int kCallsOfKernels = 16;
+constexpr int kCallsOfNumerics = 6;
+
 void add_rare_dtypes(Policy& policy) {
   even_out_dtypes(policy);
   policy.dtypes.insert(policy.dtypes.end(),
@@ -25,10 +28,11 @@ void even_out_dtypes(Policy& policy) {
 
 std::vector<Theme> theme_turns(const std::vector<Target>& targets, const Policy& policy) {
   using enum Theme;
-  std::vector<Theme> turns{idioms,  values,  regions,  arguments, sizes,   idioms,
-                           numbers, schemas, values,   regions,   idioms,  inputs,
-                           random,  sizes,   aliasing, idioms,    values,  arguments,
-                           regions, numbers, idioms,   schemas,   rejected};
+  std::vector<Theme> turns{idioms,   writes,  values,   regions,   numerics, arguments,
+                           aliasing, sizes,   idioms,   numbers,   writes,   schemas,
+                           values,   regions, inputs,   aliasing,  random,   writes,
+                           sizes,    idioms,  numerics, arguments, regions,  numbers,
+                           idioms,   writes,  schemas,  aliasing,  rejected};
   const auto any_target = [&](const auto& test) {
     return std::ranges::any_of(targets, [&](const Target& x) { return test(*x.pipeline); });
   };
@@ -39,7 +43,7 @@ std::vector<Theme> theme_turns(const std::vector<Target>& targets, const Policy&
                                 theme == rejected || theme == numbers;
     const bool keeps_operators = theme == arguments || theme == values || theme == sizes;
     return (needs_compiler && !has_compiler) ||
-           ((theme == values || theme == sizes) && !has_values) ||
+           ((theme == values || theme == sizes || theme == numerics) && !has_values) ||
            (!policy.ops.empty() && !keeps_operators);
   });
   return turns;
@@ -55,6 +59,32 @@ Policy with_theme(Theme theme, Policy policy) {
     case Theme::plain:
     case Theme::pattern:
     case Theme::schemas: break;
+    case Theme::kernels:
+      variety.arguments = 20;
+      policy.usual_max_calls = std::min(kCallsOfKernels, policy.max_calls);
+      policy.view_percent = policy.marks_percent = policy.alias_percent = 0;
+      policy.empty_percent = 0;
+      policy.reuse_percent = 20;
+      policy.backward_percent /= 2;
+      std::erase_if(policy.layouts, [](auto& x) { return x.first == LayoutClass::contiguous; });
+      break;
+    case Theme::numerics:
+      variety = {.arguments = 30, .special_values = 60};
+      policy.usual_max_calls = std::min(kCallsOfNumerics, policy.max_calls);
+      policy.view_percent = policy.marks_percent = policy.alias_percent = 0;
+      policy.reuse_percent = policy.size_one_percent = policy.empty_percent = 0;
+      policy.backward_percent /= 2;
+      policy.wide_percent = 40;
+      policy.ranks = {{1, 3}, {2, 2}};
+      policy.layouts = {{LayoutClass::contiguous, 1}};
+      add_rare_dtypes(policy);
+      policy.dtypes.insert(policy.dtypes.end(), {{DType::float32, 10}, {DType::boolean, 2}});
+      break;
+    case Theme::writes:
+      variety.writes = 85;
+      policy.extra_output_percent *= 3;
+      policy.marks_percent *= 3;
+      break;
     case Theme::arguments:
       variety.arguments = 90;
       policy.empty_percent = 4;

@@ -13,17 +13,20 @@ namespace stridefuzz {
 enum class Theme : uint8_t {
   plain,
   pattern,  // One of Inductor's, or nearly.
+  kernels,  // Only for the pipelines that check eager itself.
   schemas,
   arguments,
   values,
   sizes,
   idioms,
   aliasing,
+  writes,
   numbers,
   regions,
   random,
   inputs,
   rejected,
+  numerics,
 };
 
 // One round of turns, without those whose programs no target takes, or that would call operators

@@ -8,6 +8,8 @@ namespace stridefuzz {
 
 // A few calls as models have them, with every parameter drawn.
 void add_idiom(Draw& d);
+// One of those that write.
+void add_write_idiom(Draw& d);
 // Arithmetic on sizes and Python numbers, or sizes that depend on data.
 void add_numbers(Draw& d);
 void add_region(Draw& d, Caller& caller);
@@ -15,6 +17,8 @@ void add_random(Draw& d);
 
 // These follow the last call. One writes to its result or its operand, and reads the other.
 void probe_aliasing(Draw& d);
+// This one writes the result into an operand, which a compiler then tries to compute in place.
+void probe_write_back(Draw& d);
 // Zero and negative zero compare as equal, so this makes the difference show.
 void probe_sign_of_zero(Draw& d);
 

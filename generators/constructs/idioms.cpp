@@ -14,4 +14,9 @@ void add_idiom(Draw& d) {
   d.weighted(kIdioms)(d);
 }
 
+void add_write_idiom(Draw& d) {
+  static const Weighted<Idiom> kIdioms = write_idioms();
+  d.weighted(kIdioms)(d);
+}
+
 }  // namespace stridefuzz

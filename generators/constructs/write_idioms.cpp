@@ -1,3 +1,4 @@
+#include "generators/constructs/constructs.h"
 #include "generators/constructs/idioms.h"
 #include "generators/ops/families.h"
 
@@ -121,11 +122,65 @@ void writes_to_one_tensor(Draw& d) {
   d.call("sin", {x});
 }
 
+// A compiler turns these into writes, where it believes that nobody reads the old values.
+void update_of_a_copy(Draw& d) {
+  const OpDef& op = op_named(
+      aten_schema_name(d.one_of({"slice_scatter", "select_scatter", "diagonal_scatter", "index_put",
+                                 "scatter.src", "scatter_add", "index_add", "index_copy"})));
+  d.call(op.name, op.draw(d));
+  d.chance(70) ? probe_write_back(d) : probe_aliasing(d);
+}
+
+// As double buffering has it. The writes to inputs come last in a compiled graph, in some order.
+void exchange_of_buffers(Draw& d) {
+  std::array buffers{state_tensor(d, 1), Value()};
+  buffers[1] = d.new_target(buffers[0].shape, buffers[0].dtype);
+  if (d.flag()) std::swap(buffers[0], buffers[1]);
+  const auto copy_of = [&](const Value& x) {
+    return d.chance(60) ? d.call("clone", {x})
+           : d.flag()   ? d.call("mul.Tensor", {x, d.between(1, 2)})
+                        : source_for(d, x);
+  };
+  const Value kept = copy_of(buffers[0]);
+  const Value next = d.flag() ? buffers[1] : copy_of(buffers[1]);
+  d.call(d.one_of({"copy_", "copy_", "add_.Tensor"}), {buffers[0], next});
+  d.call(d.one_of({"copy_", "copy_", "sub_.Tensor"}),
+         {buffers[1], d.chance(80) ? kept : buffers[0]});
+}
+
+// AOT Autograd returns such results by replaying their views on the base.
+void views_of_one_base(Draw& d) {
+  Value base = d.tensor({.min_rank = 1, .floating = true, .non_empty = true});
+  if (d.chance(70)) base = d.call(d.one_of({"sin", "exp", "clone"}), {base});
+  std::vector<Value> aliases{base};
+  for (int64_t count = d.between(1, 3); count > 0; --count) {
+    const Value x = d.one_of(aliases);
+    if (x.rank() == 0 || x.is_empty()) continue;
+    const int64_t dim = d.axis(x);
+    const std::vector<std::pair<const char*, Args>> views{
+        {"detach", {x}},
+        {"slice.Tensor", Args{x} + slice_of(d, x)},
+        {"transpose.int", {x, 0, -1}},
+        {"select.int", {x, dim, -1}},
+        {"chunk", {x, 2, dim}},
+        {"unsqueeze", {x, 0}},
+        {"view_as", {x, x}}};
+    const auto& [op, args] = d.one_of(views);
+    aliases.push_back(d.one_of(d.calls(op, args)));
+  }
+  const Value written = d.one_of(aliases);
+  if (!written.writable || written.overlaps || d.chance(30)) return;
+  const Arg operand = d.flag() ? Arg(3) : d.new_input(written.shape, written.dtype);
+  d.call(d.flag() ? "mul_.Tensor" : "add_.Tensor", {written, operand});
+  if (d.flag()) d.call("cos", {d.one_of(aliases)});
+}
+
 }  // namespace
 
 Weighted<Idiom> write_idioms() {
-  return {
-      {cache_update, 2}, {optimizer_step, 3}, {fused_optimizer_step, 1}, {writes_to_one_tensor, 2}};
+  return {{cache_update, 2},         {optimizer_step, 3},   {fused_optimizer_step, 1},
+          {writes_to_one_tensor, 2}, {update_of_a_copy, 3}, {exchange_of_buffers, 2},
+          {views_of_one_base, 3}};
 }
 
 }  // namespace stridefuzz

@@ -27,7 +27,7 @@ DrawArgs over_axis(const Want& want) {
 }  // namespace
 
 Family reduction_ops() {
-  Family ops{.name = "reductions", .weight = 13};
+  Family ops{.name = "reductions", .weight = 13, .kind = FamilyKind::reductions};
   ops.add({"sum", "prod", "any", "all", "nansum"}, unary());
   ops.add({"max", "min"}, unary({.non_empty = true}));
   ops.add({"mean"}, unary({.floating = true, .non_empty = true}));

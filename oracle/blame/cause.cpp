@@ -4,7 +4,7 @@
 
 namespace stridefuzz {
 
-STRIDEFUZZ_ENUM(Mechanism, pointwise, write, resize, inplace_view, saved_tensor)
+STRIDEFUZZ_ENUM(Mechanism, pointwise, write, resize, inplace_view, saved_tensor, unused_output)
 
 namespace {
 

@@ -77,7 +77,14 @@ struct AfterSizeOneStride {
 };
 
 // Code that any operator runs, if it is called in a certain way.
-enum class Mechanism : uint8_t { pointwise, write, resize, inplace_view, saved_tensor };
+enum class Mechanism : uint8_t {
+  pointwise,
+  write,
+  resize,
+  inplace_view,
+  saved_tensor,
+  unused_output
+};
 
 // What hits are grouped by, and what minimising keeps.
 struct Cause {

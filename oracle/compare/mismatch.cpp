@@ -85,6 +85,7 @@ std::optional<Mismatch> difference_in_values(const Run& run, Site site, const st
                                 fmt::format("{:.6g}", wrong->traced));
   const double distance = std::abs(wrong->traced - wrong->eager);
   mismatch.distance = std::isfinite(distance) ? distance : 1;
+  mismatch.is_nan = std::isnan(wrong->traced);
   // A repro has one tolerance for all elements: the loosest that still shows the bug clearly.
   const bool is_integer = !is_differentiable(dtype_named(dtype).value_or(DType::float32));
   mismatch.tolerance = is_integer ? 0 : std::max(wrong->tolerance, mismatch.distance / 4);

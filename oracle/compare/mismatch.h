@@ -47,6 +47,7 @@ std::span<const KindInfo> kind_table();
 const KindInfo* info_of(Kind kind);
 inline std::string name_of(Kind kind) { return std::string(info_of(kind)->name); }
 inline bool is_fatal(Kind kind) { return info_of(kind)->effect == KindInfo::Effect::ends_process; }
+inline bool is_silent(Kind kind) { return info_of(kind)->effect == KindInfo::Effect::wrong_result; }
 inline bool is_metadata(Kind kind) {
   return info_of(kind)->effect == KindInfo::Effect::wrong_metadata;
 }
@@ -77,6 +78,7 @@ struct Mismatch {
   std::vector<std::string> error_bases;
   // The error is autograd's for a write to a tensor that it saved,
   bool changes_saved_tensor = false;
+  bool is_nan = false;                            // The pipeline's value.
   std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
   std::optional<std::string> without_derivative;  // or for this operator.
   std::optional<size_t> call;   // The call that raised or died, where that is known.

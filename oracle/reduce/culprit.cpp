@@ -33,6 +33,10 @@ Suspicion suspicion_of(const Call& call, bool is_in_region, const Hit& minimised
   if (gives_a_view(minimised, call)) {
     return is_plain(call) ? Suspicion::plain_view : Suspicion::view;
   }
+  // Were it wrong itself, an input would do in place of the call before it.
+  if (has_trait(call.op, OpTrait::shows_sign_of_zero) && minimised.cause.kind == Kind::value &&
+      minimised.phase == Phase::forward && minimised.program.calls.size() > 1)
+    return Suspicion::view;
   if (!is_plain(call) && !only_brings_a_gradient(call, minimised.program)) return Suspicion::other;
   return writes_in_place(call) ? Suspicion::plain_write : Suspicion::plain;
 }
@@ -99,6 +103,21 @@ std::optional<Mechanism> mechanism_of(const Hit& minimised) {
                                                             : std::nullopt;
 }
 
+// A compiled backward gives such an output a gradient of zeros, and zero times NaN is NaN. Were the
+// output needless, minimising would have dropped it.
+bool has_nan_from_unused_output(const Hit& minimised) {
+  const std::optional<Mismatch>& evidence = minimised.evidence;
+  const std::vector<Output>& outputs = minimised.program.outputs;
+  if (!evidence || !evidence->is_nan || minimised.phase != Phase::backward ||
+      !minimised.is_minimal || !minimised.target.pipeline->is_compiler() || minimised.eager.empty())
+    return false;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto& facts = minimised.eager[0].at(Role::output).at(i);
+    if (facts && facts->requires_grad && !outputs[i].tangent) return true;
+  }
+  return false;
+}
+
 // The docstring of expand warns against writing to its result, and that of reshape against relying
 // on its result being a view.
 bool writes_against_a_warning(const Hit& minimised) {
@@ -162,6 +181,11 @@ Cause settled_cause(const Hit& minimised) {
       !cause.op || minimised.target.pipeline->has_values || !is_custom({.op = *cause.op});
   if (cause.op) return cause;
   cause.op = likeliest_culprit(minimised);
+  if (has_nan_from_unused_output(minimised)) {
+    cause.shared = Mechanism::unused_output;
+    cause.needs.clear();
+    return cause;
+  }
   if (!cause.op) return cause;
   cause.names_overload = !minimised.target.pipeline->is_extension();
   if (const std::optional<Mechanism> mechanism = mechanism_of(minimised)) {

@@ -90,6 +90,8 @@ std::optional<Hit> without_constructs(Runner& runner, const Hit& minimised) {
   if (!construct_for_compilers(minimised.program)) return std::nullopt;
   Candidates candidates = drop_circumstances(minimised);
   std::ranges::move(unwrap_regions(minimised), std::back_inserter(candidates));
+  // An argument may be a Python number that the program is called with.
+  std::ranges::move(simplify_arguments(minimised), std::back_inserter(candidates));
   std::set<std::string> tried;
   const auto constructs_in = [](const Program& program) {
     Needs needs = circumstances_of(program);
@@ -97,10 +99,12 @@ std::optional<Hit> without_constructs(Runner& runner, const Hit& minimised) {
     return needs.size() + regions_of(program).size();
   };
   for (const Program& candidate : candidates) {
-    if (validate(candidate) || constructs_in(candidate) >= constructs_in(minimised.program) ||
-        !tried.insert(to_text(candidate)).second)
+    if (validate(candidate)) continue;
+    const Program program = tidied(candidate);
+    if (constructs_in(program) >= constructs_in(minimised.program) ||
+        !tried.insert(to_text(program)).second)
       continue;
-    auto found = first_hit(runner, tidied(candidate), minimised.target, [&](const Hit& hit) {
+    auto found = first_hit(runner, program, minimised.target, [&](const Hit& hit) {
       return hit.cause.op &&
              (hit.cause.kind == minimised.cause.kind || is_metadata(hit.cause.kind));
     });

@@ -145,8 +145,11 @@ std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
           pipeline.is_compiler() ? wrong_on_compilers_tangents(runner, finding) : std::nullopt)
     return witness;
   if (!may_be_differenced(program) || chooses_own_gradient(runner, program)) return std::nullopt;
-  return wrong_values_in_eager(runner, finding, by_finite_differences(),
-                               "eager's gradient disagrees with finite differences");
+  const std::optional<Witness> witness =
+      wrong_values_in_eager(runner, finding, by_finite_differences(),
+                            "eager's gradient disagrees with finite differences");
+  // One NaN among the results leaves no slope to be measured.
+  return witness && witness->evidence.is_nan ? std::nullopt : witness;
 }
 
 }  // namespace stridefuzz

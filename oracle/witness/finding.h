@@ -97,8 +97,7 @@ struct Finding {
   bool is_eagers_fault = false;
 
   bool is_own_witness() const {
-    return target.pipeline->is_compiler() &&
-           (cause.kind == Kind::value || cause.kind == Kind::error);
+    return target.pipeline->is_compiler() && (is_silent(cause.kind) || cause.kind == Kind::error);
   }
   bool rests_on_caveat() const { return caveat || (witness && witness->is_caveat); }
   std::optional<std::string> pass() const {

@@ -11,7 +11,7 @@ std::optional<Mismatch> harm_in(Runner& runner, const Program& program, const Ta
   const Report report = runner.run(program, target);
   if (status_of(report, target).status != Verdict::Status::compared) return std::nullopt;
   for (const Mismatch& mismatch : find_mismatches(report, target)) {
-    if (mismatch.kind == Kind::error || mismatch.kind == Kind::value) return mismatch;
+    if (mismatch.kind == Kind::error || is_silent(mismatch.kind)) return mismatch;
   }
   return std::nullopt;
 }
@@ -55,7 +55,16 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
   }
   Target target = Target::of(origin.pipeline->witness_backend, origin.dynamic);
   if (!is_metadata(finding.cause.kind)) {
-    return try_in(runner, {finding.program, "the same program"}, target, holds);
+    const Continuation same{finding.program, "the same program"};
+    if (auto witness = try_in(runner, same, target, holds)) return witness;
+    // Inductor has its own copy of some rules, with the same mistakes.
+    if (!is_silent(finding.cause.kind) || !finding.form.is_public || origin.pipeline->is_compiler())
+      return std::nullopt;
+    const auto is_alike = [&](Witness& x) {
+      return x.evidence.kind == finding.cause.kind && x.evidence.site == finding.evidence.site &&
+             holds(x);
+    };
+    return try_in(runner, same, Target::default_compiler(origin.dynamic), is_alike);
   }
 
   std::vector<Continuation> continuations = continuations_of(finding.program, finding.evidence);

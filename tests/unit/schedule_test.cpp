@@ -88,11 +88,11 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
 
 TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
   auto even = seconds_if("", Severity::metadata);
-  EXPECT_NEAR(even["inductor"], even["triton"], 20);
-  EXPECT_GT(even["inductor"], 2 * even["fake"]);
+  EXPECT_GT(even["inductor"], 2 * even["triton"]);
+  EXPECT_GT(even["triton"], 2 * even["fake"]);
   auto slight = seconds_if("triton", Severity::metadata);
   auto grave = seconds_if("triton", Severity::wrong_values);
-  EXPECT_GT(slight["triton"], 1.5 * slight["inductor"]);
+  EXPECT_GT(slight["triton"], 1.2 * even["triton"]);
   EXPECT_GT(grave["triton"], 1.3 * slight["triton"]);
   EXPECT_GT(grave["inductor"], 0.9 * even["inductor"]);
 }

@@ -36,6 +36,7 @@ TYPES = {
 LISTED = {
     "uninitialised": "empty empty_like empty_permuted empty_strided new_empty new_empty_strided",
     "observes_layout": "resize_ sym_is_contiguous sym_storage_offset sym_stride",
+    "shows_sign_of_zero": "reciprocal signbit",
     "may_copy": "contiguous flatten reshape to",
     "takes_sizes": "expand reshape view",
     "overwrites": "copy_ fill_",
