@@ -60,12 +60,12 @@ libfuzzer: build
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)
 
-# About two hours. It draws the plot in the docs anew.
+# About two hours.
 bench: build
 	@scripts/setup.sh bench
 	cmake --build build --parallel "$$(nproc)" --target bench-jobs bench-kernels bench-native bench-sources
 	python3 bench/throughput.py
-	deps/bench/bin/python bench/peer.py docs/causes.svg
+	deps/bench/bin/python bench/peer.py
 	python3 bench/scaling.py
 	build/bench-jobs
 	build/bench-native
@@ -76,10 +76,10 @@ bench: build
 	build/bench-kernels
 	python3 bench/sass.py
 
-# The list of causes in the docs, and their programs and witnesses in the corpus. It takes 72 minutes.
+# Adds a campaign to the causes in the docs, and to the corpus. It takes 72 minutes.
 causes: build
 	rm -rf out/causes
-	build/stridefuzz run --device cpu --jobs 2 --seed 4 --time 72m --out out/causes || [ $$? -eq 1 ]
+	build/stridefuzz run --device cpu --jobs 2 --time 72m --out out/causes || [ $$? -eq 1 ]
 	python3 scripts/publish_causes.py out/causes
 
 # For a machine with a GPU and no network. See docs/cuda.md.

@@ -13,12 +13,12 @@ from xml.etree import ElementTree
 
 from campaigns import BINARY, exit_code
 
-LONGEST_LIFE_S = 14
+LONGEST_LIFE_S = 24  # Long enough for Inductor to be at work.
 
 
 def printed_before_a_kill(out: Path, seed: int, seconds: float) -> set[str]:
     options = ("--device", "cpu", "--jobs", 1, "--seed", seed, "--time", "1h", "--out", out)
-    command = [str(word) for word in (BINARY, "run", "--pipeline", "fake,decomp,native", *options)]
+    command = [str(word) for word in (BINARY, "run", *options)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         time.sleep(seconds)
         run.kill()

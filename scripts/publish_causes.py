@@ -1,6 +1,6 @@
-"""Rewrites docs/causes.md and its programs in corpus/ from a campaign: publish_causes.py DIR
+"""Adds campaigns to docs/causes.md, and their programs to corpus/: publish_causes.py DIR...
 
-What reading and searching add to a silently wrong result is in cause_notes.toml.
+What the page has from earlier campaigns stays, unless it is fixed.
 """
 
 from __future__ import annotations
@@ -8,21 +8,28 @@ from __future__ import annotations
 import ast
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import tomllib
+from silent_causes import NOTES, cause_of, is_ordinary, silent_cause_of, why_rejected
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
 WITNESSES = ROOT / "corpus" / "witnesses"
-NOTES = tomllib.loads(Path(__file__).with_name("cause_notes.toml").read_text())
+PAGE = ROOT / "docs" / "causes.md"
+SILENT = "Silently wrong results"
 ORDINARY = "Crashes and errors in plain eager or under default torch.compile"
 OTHERS = "In less ordinary code, or with no harm shown"
+UNRANKED = "Found by earlier releases, and not ranked"
 CHEAP_PIPELINES = "fake,decomp,relayout,native,functionalize"
+Finding = dict[str, Any]  # As in summary.json, and with its `campaign`.
+
+
+class Entry(NamedTuple):
+    heading: str
+    text: str
 
 
 def cell(text: object) -> str:
@@ -35,20 +42,12 @@ def copy_program(source: Path, folder: Path, name: str) -> str:
     return f"../corpus/{folder.name}/{name}.sfz"
 
 
-def is_ordinary(finding: dict[str, Any]) -> bool:
-    return finding["reach"] in ("eager", "default") and not finding["simulated"]
-
-
-def is_silent(finding: dict[str, Any]) -> bool:
-    return is_ordinary(finding) and finding["severity"] == "wrong values" and not finding["caveat"]
-
-
-def copy_witness(campaign: Path, finding: dict[str, Any]) -> str:
+def copy_witness(finding: Finding) -> str:
     """Returns a link to it, if it is ordinary code and has a program that fails every time."""
     if not finding["witness"] or finding["flaky"] or not is_ordinary(finding):
         return ""
     is_own = finding["witness"] == finding["repro"]
-    source = (campaign / (finding["program"] if is_own else finding["witness"])).with_suffix(".sfz")
+    source = (finding["campaign"] / finding["program" if is_own else "witness"]).with_suffix(".sfz")
     if not source.exists():  # It is a script in eager alone.
         return ""
     return f"[witness]({copy_program(source, WITNESSES, finding['id'])})"
@@ -62,14 +61,24 @@ def replay(path: Path, *options: str) -> str:
     return done.stdout
 
 
-def keep_earlier_causes(found: set[str]) -> list[str]:
-    """Removes the programs of those that were found again or are gone, and names the others."""
-    for name in found:
-        (CAUSES / f"{name}.sfz").unlink(missing_ok=True)
-    if any(CAUSES.iterdir()):
-        for path in re.findall(r"^fixed +(.+\.sfz)$", replay(CAUSES), re.MULTILINE):
-            Path(path).unlink()
-    return sorted(path.stem for path in CAUSES.iterdir())
+def earlier_entries(page: str) -> dict[str, Entry]:
+    """By the first id that each links to."""
+    entries = {}
+    for part in page.split("\n## ")[1:]:
+        heading, _, body = part.partition("\n")
+        for text in re.split(r"\n(?=### )", body) if heading == SILENT else body.splitlines():
+            if link := re.search(r"\[`([^`]+)`\]\(\.\./corpus/causes/", text):
+                entries[link[1]] = Entry(heading, text.strip())
+    return entries
+
+
+def fixed_causes() -> list[str]:
+    return re.findall(r"^fixed +.+/([^/]+)\.sfz$", replay(CAUSES), re.MULTILINE)
+
+
+def remove_programs(name: str) -> None:
+    for folder in (CAUSES, WITNESSES):
+        (folder / f"{name}.sfz").unlink(missing_ok=True)
 
 
 def accept_bystanders() -> None:
@@ -93,21 +102,21 @@ def without_stray_witnesses(page: str) -> str:
     return page
 
 
-def place_of(finding: dict[str, Any]) -> str:
+def place_of(finding: Finding) -> str:
     rule = finding["rule"]
     parts = [finding["stage"], finding["pass"] and f"`{finding['pass']}`"]
     return ", ".join(filter(None, [*parts, rule and f"`{rule['file']}:{rule['line']}`"]))
 
 
-def link_to(campaign: Path, finding: dict[str, Any]) -> str:
-    program = copy_program(campaign / finding["program"], CAUSES, finding["id"])
+def link_to(finding: Finding) -> str:
+    program = copy_program(finding["campaign"] / finding["program"], CAUSES, finding["id"])
     notes = [name for name in ("flaky", "simulated") if finding[name]]
     return f"[`{finding['id']}`]({program})" + "".join(f" ({note})" for note in notes)
 
 
-def row(campaign: Path, finding: dict[str, Any]) -> str:
-    cells = [link_to(campaign, finding), finding["severity"], finding["reach"], place_of(finding)]
-    cells += [cell(finding["condition"] or ""), copy_witness(campaign, finding)]
+def row(finding: Finding) -> str:
+    cells = [link_to(finding), finding["severity"], finding["reach"], place_of(finding)]
+    cells += [cell(finding["condition"] or ""), copy_witness(finding)]
     return "| " + " | ".join(cells) + " |"
 
 
@@ -119,87 +128,112 @@ def code_of(script: Path) -> str:
     return "\n\n".join(ast.get_source_segment(source, x) or "" for x in shown)
 
 
-def section(campaign: Path, same: list[dict[str, Any]]) -> list[str]:
+def section(same: list[Finding]) -> str:
     """For one silently wrong result, under all its ids."""
     first = same[0]
     note = NOTES.get(first["id"], {})
-    links = [
-        x for finding in same for x in (link_to(campaign, finding), copy_witness(campaign, finding))
-    ]
+    links = [x for finding in same for x in (link_to(finding), copy_witness(finding))]
     mode = "In eager" if first["reach"] == "eager" else "Under default `torch.compile`"
-    return [
-        "",
+    lines = [
         f"### {note.get('title', first['id'])}",
         "",
         f"{mode}: {note.get('wrong', first['title'])}",
         "",
         "```python",
-        code_of(campaign / (first["witness"] or first["repro"])),
+        code_of(first["campaign"] / (first["witness"] or first["repro"])),
         "```",
         "",
         f"- At fault: {note.get('at_fault', place_of(first))}",
         f"- Upstream: {note.get('upstream', 'not searched for')}",
         f"- Programs: {', '.join(filter(None, links))}",
     ]
+    return "\n".join(lines)
 
 
-def heading_of(finding: dict[str, Any]) -> str:
+def heading_of(finding: Finding) -> str:
     if finding["law_note"]:
         return f"Wrong strides, where eager's law is: {finding['law'] or 'none that fits'}"
     is_harmful = finding["severity"] in ("crash", "error")
     return ORDINARY if is_harmful and is_ordinary(finding) else OTHERS
 
 
-def main(campaign: Path) -> None:
-    summary = json.loads((campaign / "summary.json").read_text())
-    silent: dict[str, list[dict[str, Any]]] = {}
-    rest = []
-    rejected = []
-    for finding in summary["findings"]:
-        cause = NOTES.get(finding["id"], {}).get("same_as", finding["id"])
-        if why := NOTES.get(cause, {}).get("rejected"):
-            rejected.append(f"- `{finding['id']}`: {why}")
-        elif is_silent(finding):
+def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding]]:
+    """Their PyTorch, their CPU minutes, and of each id the finding that says most."""
+    summaries = {x: json.loads((x / "summary.json").read_text()) for x in campaigns}
+    (release,) = {summary["torch"] for summary in summaries.values()}
+    findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
+    findings.sort(key=lambda x: (silent_cause_of(x) is not None, is_ordinary(x), -x["ops"]))
+    minutes = sum(summary["cpu_seconds"] for summary in summaries.values()) / 60
+    return release, minutes, {x["id"]: x for x in findings}
+
+
+def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
+    silent: dict[str, list[Finding]] = {}
+    for name, finding in findings.items():
+        cause = cause_of(finding)
+        # What the page has stays, unless the cause now turns out to be a silent one.
+        heading = entries[cause].heading if cause in entries else UNRANKED
+        if heading != UNRANKED and (heading == SILENT or not silent_cause_of(finding)):
+            continue
+        remove_programs(name)
+        entries.pop(name, None)
+        if silent_cause_of(finding):
             silent.setdefault(cause, []).append(finding)
-        else:
-            rest.append(finding)
-    earlier = keep_earlier_causes({x["id"] for x in summary["findings"]})
-    shutil.rmtree(WITNESSES)
-    WITNESSES.mkdir()
+        elif not why_rejected(finding):
+            entries[name] = Entry(heading_of(finding), row(finding))
+    for cause, same in silent.items():
+        entries[cause] = Entry(SILENT, section(sorted(same, key=lambda x: x["id"] != cause)))
+
+
+def page_of(release: str, minutes: float, entries: dict[str, Entry]) -> str:
+    def under(heading: str) -> list[str]:
+        return [entry.text for _, entry in sorted(entries.items()) if entry.heading == heading]
+
     lines = [
-        f"# Causes in PyTorch {summary['torch']}",
+        f"# Causes in PyTorch {release}",
         "",
-        f"`make causes` writes this page. One campaign on {summary['device']} made these"
-        f" {len(summary['findings'])} findings in {summary['cpu_seconds'] / 60:.0f} CPU minutes.",
+        f"Campaigns on the CPU found these {len(entries)} causes in {minutes:.0f} CPU minutes,"
+        " and `make causes` adds to them.",
         "[Findings](findings.md) explains the ids, the ranks and the laws. Each id links to its",
         "program, which `stridefuzz replay` runs.",
         "",
-        "## Silently wrong results",
+        f"## {SILENT}",
         "",
-        f"These {len(silent)} give wrong values, sizes or dtypes in ordinary code, with no error.",
+        f"These {len(under(SILENT))} give wrong values, sizes or dtypes in ordinary code,"
+        " with no error.",
         "Their descriptions, duplicates and upstream issues are model-labelled. The search covered",
         "a stored copy of PyTorch's tracker, so it may have missed an issue. Nothing was filed.",
+        "",
+        "\n\n".join(under(SILENT)),
     ]
-    for cause, same in silent.items():
-        lines += section(campaign, sorted(same, key=lambda x: x["id"] != cause))
-    for heading in dict.fromkeys([ORDINARY, OTHERS, *sorted(map(heading_of, rest))]):
+    headings = {entry.heading for entry in entries.values()} - {SILENT, UNRANKED}
+    for heading in dict.fromkeys([ORDINARY, OTHERS, *sorted(headings)]):
         lines += ["", f"## {heading}", ""]
         lines += ["| Id | Severity | Reach | Stage and rule | Fails when | |", "|---" * 6 + "|"]
-        lines += [row(campaign, x) for x in rest if heading_of(x) == heading]
-    if rejected:
-        lines += ["", "## Reported, but not taken for bugs", "", *rejected]
-    if earlier:
-        lines += [
-            "",
-            "## Missed by this campaign",
-            "",
-            "Earlier ones found these, and none is fixed.",
-            "",
-        ]
-        lines += [f"- [`{name}`](../corpus/causes/{name}.sfz)" for name in earlier]
+        lines += under(heading)
+    lines += ["", "## Reported, but not taken for bugs", ""]
+    lines += [f"- `{name}`: {x['rejected']}" for name, x in NOTES.items() if "rejected" in x]
+    if under(UNRANKED):
+        lines += ["", f"## {UNRANKED}", "", *under(UNRANKED)]
+    return "\n".join(lines) + "\n"
+
+
+def main(campaigns: list[Path]) -> None:
+    release, minutes, findings = read_campaigns(campaigns)
+    page = PAGE.read_text()
+    entries = earlier_entries(page)
+    if page.startswith(f"# Causes in PyTorch {release}\n"):
+        minutes += int(re.findall(r"(\d+) CPU minutes", page)[0])
+        gone = []
+    else:
+        gone = fixed_causes()
+    for name in gone + [name for name, note in NOTES.items() if "rejected" in note]:
+        entries.pop(name, None)
+        remove_programs(name)
+    add_entries(entries, findings)
     accept_bystanders()
-    (ROOT / "docs" / "causes.md").write_text(without_stray_witnesses("\n".join(lines) + "\n"))
+    PAGE.write_text(without_stray_witnesses(page_of(release, minutes, entries)))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main([Path(x) for x in sys.argv[1:]])

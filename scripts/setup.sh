@@ -132,9 +132,7 @@ case ${1:-} in
     need libclang-rt-dev:libfuzzer
     ;;
   bench)
-    scripts/setup.sh release 2.8.0
-    [[ -x deps/bench/bin/pip ]] || deps/torch-2.8.0/bin/python -m venv --system-site-packages deps/bench
-    environment deps/bench nnsmith==0.1.0 matplotlib
+    beside_pytorch deps/bench nnsmith==0.1.0 matplotlib
     ;;
   kit)
     command -v dpkg >/dev/null || fail "the kit takes its libraries from Debian's or Ubuntu's packages"

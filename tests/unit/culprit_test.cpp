@@ -32,6 +32,34 @@ TEST(Culprit, IsWhatNoPlainOperatorCouldReplace) {
       "program-value-aot_eager-shared");
 }
 
+TEST(Culprit, IsNotTheCallThatOnlyShowsTheSignOfAZero) {
+  EXPECT_EQ(blamed_in("y = aten.frac.default(x)\nz = aten.signbit.default(y)", {0, 1, 2}),
+            "frac-value-aot_eager");
+  EXPECT_EQ(blamed_in("z = aten.signbit.default(x)", {0, 1}), "signbit-value-aot_eager");
+}
+
+TEST(Culprit, IsNoOperatorIfAnUnusedOutputBringsNanIntoAGradient) {
+  const auto id_if = [](bool is_nan, const std::string& tangent) {
+    const Target target = Target::of("aot_eager");
+    FactsByRole facts;
+    for (size_t alias = 0; alias < 3; ++alias)
+      facts[Role::value].emplace_back(TensorFacts{.dtype = "float32", .alias = alias});
+    for (int i = 0; i < 2; ++i) facts[Role::output].emplace_back(TensorFacts{.requires_grad = true});
+    return id_of(settled_cause(
+        {.cause = {.kind = Kind::value, .context = WholePipeline{target.pipeline, Phase::backward}},
+         .target = target,
+         .phase = Phase::backward,
+         .evidence = Mismatch{.kind = Kind::value, .is_nan = is_nan},
+         .program = program_of("input x: float32[2] requires_grad\ny = aten.sqrt.default(x)\n"
+                               "z = aten.mul.Tensor(x, 3)\noutput z tangent\noutput y" + tangent),
+         .eager = {facts},
+         .is_minimal = true}));
+  };
+  EXPECT_EQ(id_if(true, ""), "unused_output-value-aot_eager-backward");
+  EXPECT_EQ(id_if(false, ""), "sqrt-value-aot_eager-backward");
+  EXPECT_EQ(id_if(true, " tangent"), "sqrt-value-aot_eager-backward");
+}
+
 TEST(Culprit, IsACaveatOnlyWhereAnIntermediatesLayoutIsObserved) {
   EXPECT_EQ(blamed_in("y = aten.as_strided.default(x, [2], [2])", {0, 0}),
             "as_strided-value-aot_eager");

@@ -37,6 +37,25 @@ std::vector<Program> chosen_by(int jobs) {
 
 TEST(Guide, ChoosesTheSameProgramsWithAnyNumberOfJobs) { EXPECT_EQ(chosen_by(64), chosen_by(1)); }
 
+TEST(Guide, BeginsAHuntWithEveryKernelInTurn) {
+  Guide guide(4, /*is_guided=*/true, 0, kEndlessPatience);
+  guide.hunt_wrong_values();
+  std::set<std::string> ordered;
+  const auto note_order = [&](const Order& order) {
+    if (order.policy.calls_each_op) ordered.insert(order.policy.ops.begin(), order.policy.ops.end());
+    return std::vector<Generated>(1);
+  };
+  for (int i = 0; i < 100; ++i) guide.next(note_order, {}, UINT64_MAX);
+  for (const char* op : {"aten.tril.out", "aten.native_batch_norm.default", "aten.cumsum.default"})
+    EXPECT_TRUE(ordered.contains(op)) << op;
+  EXPECT_FALSE(ordered.contains("aten.sin.default") || ordered.contains("aten.bernoulli.default"));
+
+  std::map<Theme, int> later;
+  for (int i = 0; i < 1000; ++i) ++later[guide.next(note_order, {}, UINT64_MAX).value().theme];
+  EXPECT_LT(later[Theme::kernels], 250);
+  EXPECT_GT(later[Theme::numerics], 100);
+}
+
 TEST(Guide, LetsJobsGenerateSideBySide) {
   constexpr int kJobs = 64;
   Guide guide(4, /*is_guided=*/true, 0, kEndlessPatience);
