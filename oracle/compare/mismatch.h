@@ -75,10 +75,10 @@ struct Mismatch {
   bool is_unstable = false;      // For Kind::value: rounding may explain it,
   bool is_all_unstable = false;  // and so it may any value of any element.
   bool is_tolerated = false;     // For Kind::value: the target's profile may explain it.
+  bool is_nan = false;           // For Kind::value: the pipeline's is.
   std::vector<std::string> error_bases;
   // The error is autograd's for a write to a tensor that it saved,
   bool changes_saved_tensor = false;
-  bool is_nan = false;                            // The pipeline's value.
   std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
   std::optional<std::string> without_derivative;  // or for this operator.
   std::optional<size_t> call;   // The call that raised or died, where that is known.

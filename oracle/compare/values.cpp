@@ -126,6 +126,12 @@ std::vector<double> tolerances_by_references(const Values& values, DType dtype, 
   return tolerances;
 }
 
+// Eager has divided by a mere rounding error, where the pipeline has an exact zero.
+bool is_beside_pole(double eager, double traced, double tolerance) {
+  constexpr double kHuge = 1e6;
+  return std::isinf(traced) && std::abs(eager) > kHuge && tolerance > std::abs(eager);
+}
+
 // One that programs do not have is taken for the coarsest float.
 DType dtype_to_judge(std::string_view name) { return dtype_named(name).value_or(DType::bfloat16); }
 
@@ -165,7 +171,7 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
                             !std::isfinite(values.traced[i]) &&
                             std::isnan(values.eager[i]) != std::isnan(values.traced[i]);
     const double tolerance =
-        may_cancel
+        may_cancel || is_beside_pole(values.eager[i], values.traced[i], tolerances[i])
             ? kAny
             : std::max({tolerances[i], least_tolerance_of(dtype), allowed}) + kSafetyFactor * drift;
     const double distance = distance_between(values.eager[i], values.traced[i]);

@@ -55,6 +55,15 @@ TEST(Values, SayWhatHasNoRightValue) {
   }
 }
 
+TEST(Values, ExcuseAnInfinityOnlyWhereEagerDividedByARoundingError) {
+  const Values at_pole{{1.6e7}, {INFINITY}, {{1e16}, {-3e6}}};
+  EXPECT_FALSE(find_wrong_element(at_pole, "float32"));
+  EXPECT_TRUE(judge_values(at_pole, "float32").has_unstable_element);
+  EXPECT_TRUE(find_wrong_element(steady({1.6e7}, {INFINITY}, 2), "float32"));
+  EXPECT_TRUE(find_wrong_element(steady({1e-8}, {INFINITY}, 1e-7), "float32"));
+  EXPECT_TRUE(find_wrong_element({at_pole.eager, {NAN}, at_pole.references}, "float32"));
+}
+
 TEST(Values, HoldAStableNanOrInfinityToItself) {
   EXPECT_TRUE(find_wrong_element(steady({NAN, 1}, {0, 1}, 0), "float32"));
   EXPECT_TRUE(find_wrong_element(steady({INFINITY}, {-INFINITY}, 0), "float32"));
