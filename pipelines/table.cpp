@@ -38,6 +38,9 @@ constexpr Limitation kWriteUnderNoGrad{[](const Program& x) {
                                          });
                                        },
                                        "a write under no_grad has no functional form"};
+constexpr Limitation kOutArgument{
+    [](const Program& x) { return std::ranges::any_of(x.calls, has_out_argument); },
+    "it takes no out= argument"};
 
 Pipeline compiler(const std::string& name, const std::string& backend) {
   return {.name = name,
@@ -261,7 +264,7 @@ std::vector<Pipeline> built_in() {
        .checks_eager = true},
 
       {.name = "native", .subject = "the native pipeline", .stage = "native",
-       .exposure = Exposure::checks, .static_batch = 1, .refusals = {{"Unsupported"}},
+       .exposure = Exposure::checks, .static_batch = 1, .limitations = {kOutArgument}, .refusals = {{"Unsupported"}},
        .second_opinions = {"relayout", "decomp", "aot_eager"}},
 
       {.name = "functionalize", .subject = "functionalization", .stage = "functionalization",

@@ -101,3 +101,13 @@ def test_a_fault_that_nearly_every_program_meets_hides_no_other(tmp_path):
     for fault in faults[1].split(","):
         alone = stridefuzz("replay", tmp_path, "--fault", fault, "--device", "cpu")
         assert "still fails" in alone.stdout, (fault, [f["id"] for f in summary["findings"]])
+
+
+def test_an_out_tensor_that_is_resized_is_skipped_and_not_called_invalid(tmp_path):
+    path = tmp_path / "resized.sfz"
+    path.write_text(
+        "stridefuzz program 1\ninput x: float32[2, 2]\ninput y: float32[2]\n"
+        "z = aten.neg.out(x, out=y)\noutput z\n"
+    )
+    done = stridefuzz("replay", path, "--device", "cpu", "--pipeline", "native")
+    assert (done.returncode, done.stdout.split()[0]) == (4, "skipped")
