@@ -123,8 +123,10 @@ def row(finding: Finding) -> str:
 def code_of(script: Path) -> str:
     """Its program and its inputs, without what compares."""
     source = script.read_text()
-    functions = [x for x in ast.parse(source).body if isinstance(x, ast.FunctionDef)]
-    shown = [x for x in functions if x.name in ("program", "make_inputs", "make_tangents")]
+    defined = [x for x in ast.parse(source).body if isinstance(x, (ast.FunctionDef, ast.ClassDef))]
+    (program,) = (x for x in defined if x.name == "program")
+    used = {x.id for x in ast.walk(program) if isinstance(x, ast.Name)}
+    shown = [x for x in defined if x.name in {*used, "program", "make_inputs", "make_tangents"}]
     return "\n\n".join(ast.get_source_segment(source, x) or "" for x in shown)
 
 
