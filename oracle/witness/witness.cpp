@@ -89,8 +89,9 @@ std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding
   const Finding shown = finding.witness ? finding.as_witnessed() : finding;
   const Pipeline& pipeline = *shown.target.pipeline;
   const Kind kind = shown.evidence.kind;
-  if (!pipeline.is_compiler() || pipeline.is_extension() || is_metadata(kind) || is_fatal(kind) ||
-      kind == Kind::accepts || !finding.case_source.empty() || !shown.form.is_public ||
+  if (!pipeline.is_compiler() || finding.target.pipeline->is_extension() || is_metadata(kind) ||
+      is_fatal(kind) || kind == Kind::accepts || !finding.case_source.empty() ||
+      !shown.form.is_public ||
       (pipeline.takes_options() && (!shown.target.dynamic || !shown.program.options.empty())))
     return std::nullopt;
   Witness witness{shown.program, shown.target, shown.evidence,
