@@ -44,14 +44,16 @@ TEST(Culprit, IsNoOperatorIfAnUnusedOutputBringsNanIntoAGradient) {
     FactsByRole facts;
     for (size_t alias = 0; alias < 3; ++alias)
       facts[Role::value].emplace_back(TensorFacts{.dtype = "float32", .alias = alias});
-    for (int i = 0; i < 2; ++i) facts[Role::output].emplace_back(TensorFacts{.requires_grad = true});
+    for (int i = 0; i < 2; ++i)
+      facts[Role::output].emplace_back(TensorFacts{.requires_grad = true});
     return id_of(settled_cause(
         {.cause = {.kind = Kind::value, .context = WholePipeline{target.pipeline, Phase::backward}},
          .target = target,
          .phase = Phase::backward,
          .evidence = Mismatch{.kind = Kind::value, .is_nan = is_nan},
          .program = program_of("input x: float32[2] requires_grad\ny = aten.sqrt.default(x)\n"
-                               "z = aten.mul.Tensor(x, 3)\noutput z tangent\noutput y" + tangent),
+                               "z = aten.mul.Tensor(x, 3)\noutput z tangent\noutput y" +
+                               tangent),
          .eager = {facts},
          .is_minimal = true}));
   };

@@ -42,7 +42,8 @@ TEST(Guide, BeginsAHuntWithEveryKernelInTurn) {
   guide.hunt_wrong_values();
   std::set<std::string> ordered;
   const auto note_order = [&](const Order& order) {
-    if (order.policy.calls_each_op) ordered.insert(order.policy.ops.begin(), order.policy.ops.end());
+    if (order.policy.calls_each_op)
+      ordered.insert(order.policy.ops.begin(), order.policy.ops.end());
     return std::vector<Generated>(1);
   };
   for (int i = 0; i < 100; ++i) guide.next(note_order, {}, UINT64_MAX);
