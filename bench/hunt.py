@@ -87,7 +87,7 @@ def plot(path: str, seconds: float, runs_by_tool: dict[str, list[FirstHits]]) ->
             label = tool if run is runs[0] else None
             axes.step(minutes, counts, where="post", color=f"C{number}", alpha=0.7, label=label)
     axes.set(xlabel="CPU minutes", ylabel="Causes of silently wrong results")
-    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.yaxis.get_major_locator().set_params(integer=True)
     axes.legend()
     figure.savefig(path, metadata={"Creator": None, "Date": None})
 
