@@ -81,9 +81,8 @@ def remove_programs(name: str) -> None:
         (folder / f"{name}.sfz").unlink(missing_ok=True)
 
 
-def accept_bystanders() -> None:
-    """A witness may meet other causes too, in pipelines that its own is not built on."""
-    replayed = replay(WITNESSES, "--pipeline", CHEAP_PIPELINES, "--shapes", "static")
+def accept_bystanders(replayed: str) -> None:
+    """A witness may meet other causes too, in its own pipeline or in the cheap ones."""
     for name, notes in re.findall(r"([^/\n]+\.sfz)\n((?: .*\n)*)", replayed):
         with (WITNESSES / name).open("a") as file:
             file.writelines(
@@ -91,11 +90,9 @@ def accept_bystanders() -> None:
             )
 
 
-def without_stray_witnesses(page: str) -> str:
+def without_stray_witnesses(page: str, replayed: str) -> str:
     """A witness that replays under another id would fail `make test`."""
-    for path in map(
-        Path, re.findall(r"^fails differently +(.+)$", replay(WITNESSES), re.MULTILINE)
-    ):
+    for path in map(Path, re.findall(r"^fails differently +(.+)$", replayed, re.MULTILINE)):
         print(f"Left out: the witness {path.name}, which replays under another id")
         path.unlink()
         page = re.sub("(, )?" + re.escape(f"[witness](../corpus/witnesses/{path.name})"), "", page)
@@ -233,8 +230,10 @@ def main(campaigns: list[Path]) -> None:
         entries.pop(name, None)
         remove_programs(name)
     add_entries(entries, findings)
-    accept_bystanders()
-    PAGE.write_text(without_stray_witnesses(page_of(release, minutes, entries)))
+    accept_bystanders(replay(WITNESSES, "--pipeline", CHEAP_PIPELINES, "--shapes", "static"))
+    replayed = replay(WITNESSES)
+    accept_bystanders(replayed)
+    PAGE.write_text(without_stray_witnesses(page_of(release, minutes, entries), replayed))
 
 
 if __name__ == "__main__":
