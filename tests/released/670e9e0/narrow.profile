@@ -1,0 +1,1 @@
+dtypes = float32, uint8, int8
