@@ -91,19 +91,6 @@ cudaError_t cudaStreamCreateWithPriority(void** stream) {
   return enter_context();
 }
 
-cudaError_t cudaStreamIsCapturing(void* /*stream*/, cudaStreamCaptureStatus* status) {
-  *status = cudaStreamCaptureStatusNone;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamGetCaptureInfo(void* stream, cudaStreamCaptureStatus* status) {
-  return cudaStreamIsCapturing(stream, status);
-}
-
-cudaError_t cudaStreamGetCaptureInfo_v2(void* stream, cudaStreamCaptureStatus* status) {
-  return cudaStreamIsCapturing(stream, status);
-}
-
 cudaError_t cudaEventCreateWithFlags(void** event) {
   *event = event;  // Anything but null.
   return enter_context();

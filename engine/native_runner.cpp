@@ -61,8 +61,9 @@ std::set<Site> differing_sites(const Outcome& left, const Outcome& right, at::De
       if (!x.defined() || !theirs[i].defined() || x.sizes() != theirs[i].sizes()) continue;
       const Threshold threshold = threshold_for(dtype_of(x));
       sites.push_back({role, i});
-      pairs.push_back({kernel_shape(x), kernel_view(x), kernel_view(theirs[i]), threshold.relative,
-                       kLeastScale * threshold.of_largest});
+      pairs.push_back({kernel_shape(x), kernel_view(x), kernel_view(theirs[i]),
+                       std::max(threshold.negligible, threshold.rounding),
+                       kLeastScale * threshold.negligible});
     }
   };
   add(Role::value, left.buffers, right.buffers);

@@ -3,6 +3,7 @@
 #include "eager/libtorch.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
@@ -32,6 +33,15 @@ Tensors tangents_for(const Invocation& invocation, const Tensors& outputs) {
   Tensors tangents = make_tangents(invocation.program, like, invocation.seed * kSeedsPerInvocation);
   for (at::Tensor& tangent : tangents) tangent = widened_if_wanted(tangent, invocation);
   return tangents;
+}
+
+void settle_open_zeros(const Call& call, const Tensors& results, double sign) {
+  if (!has_trait(call.op, OpTrait::picks_either_zero)) return;
+  for (const at::Tensor& result : results) {
+    // Autograd is not to see this write.
+    if (result.defined() && result.is_floating_point())
+      result.variable_data().masked_fill_(result.eq(0), std::copysign(0.0, sign));
+  }
 }
 
 // Runs `body`, which keeps `at` up to date, and turns what it throws into the outcome's error.
@@ -67,6 +77,8 @@ Outcome run_eagerly(const Invocation& invocation, const Program& program, bool e
     Tensors values = inputs;
     at.call = 0;
     const Tensors outputs = run_forward(program, inputs, [&](const Tensors& results) {
+      if (invocation.sign_of_open_zeros != 0)
+        settle_open_zeros(program.calls.at(*at.call), results, invocation.sign_of_open_zeros);
       if (every_node) values.insert(values.end(), results.begin(), results.end());
       ++*at.call;
     });

@@ -14,6 +14,8 @@ struct Invocation {
   uint64_t seed = 0;
   // For a run in float64 on the same numbers: the outputs that the tangents are drawn for.
   const Tensors* narrow_outputs = nullptr;
+  // Unless it is 0, the sign of each zero that an operator may pick with either sign.
+  double sign_of_open_zeros = 0;
 };
 
 // The tensors that one call leaves behind.

@@ -106,20 +106,15 @@ std::vector<double> numbers_at(const Outcome& outcome, Site site, size_t count) 
 }
 
 // Each site gets the rounding of the coarsest tensor that flows into it, and of no other.
-std::map<double, std::vector<Site>> sites_by_epsilon(const Run& run, const Program& program,
-                                                     const FactsByRole& facts) {
-  const auto& values = facts.at(Role::value);
-  const Flow flow(program, values);
-  std::map<double, std::vector<Site>> sites;
-  for (const auto& entry : run.values) {
-    double epsilon = 0;
-    for (const size_t source : flow.sources_of(entry.first)) {
-      if (values.at(source))
-        epsilon = std::max(epsilon, epsilon_of(*dtype_named(values[source]->dtype)));
-    }
-    sites[epsilon].push_back(entry.first);
+Arithmetic arithmetic_at(Site site, const Flow& flow, const FactsByRole& facts) {
+  Arithmetic worst{.terms = 1};
+  const Flow::Storages sources = flow.sources_of(site);
+  for (const auto& value : facts.at(Role::value)) {
+    if (!value || !sources.contains(value->alias)) continue;
+    worst.epsilon = std::max(worst.epsilon, epsilon_of(*dtype_named(value->dtype)));
+    worst.terms = std::max(worst.terms, value->geometry.numel());
   }
-  return sites;
+  return worst;
 }
 
 }  // namespace
@@ -140,6 +135,12 @@ bool has_wrong_value(const Run& run) {
 // formula is a tensor; only its effect is used, so a wrong rule widens no tolerance.
 void add_references(Run& run, const Invocation& invocation, const Outcome& eager,
                     const FactsByRole& facts) {
+  const Flow flow(invocation.program, facts.at(Role::value));
+  std::map<double, std::vector<Site>> sites_by_epsilon;
+  for (auto& [site, entry] : run.values) {
+    entry.arithmetic = arithmetic_at(site, flow, facts);
+    sites_by_epsilon[entry.arithmetic.epsilon].push_back(site);
+  }
   Invocation wide = invocation;
   wide.narrow_outputs = &eager.tensors.at(Role::output);
   Program narrow = invocation.program;
@@ -165,6 +166,15 @@ void add_references(Run& run, const Invocation& invocation, const Outcome& eager
   if (exact.error) return;
   // Each further reference can only widen a tolerance, and eager's own error is often enough.
   if (!has_wrong_value(run)) return;
+  for (const double sign : {1, -1}) {
+    Invocation settled = wide;
+    settled.sign_of_open_zeros = sign;
+    const Outcome other = run_eagerly(settled, program);
+    for (auto& [site, entry] : run.values) {
+      if (!other.error) entry.references.emplace_back(numbers_at(other, site, entry.eager.size()));
+    }
+  }
+  if (!has_wrong_value(run)) return;
 
   tracer::Compiled compiled(program, {}, invocation.device);
   const Outcome calm = run_natively(wide, compiled);
@@ -184,7 +194,7 @@ void add_references(Run& run, const Invocation& invocation, const Outcome& eager
       references.emplace_back(std::move(moved));
     }
   };
-  for (const auto& [epsilon, sites] : sites_by_epsilon(run, invocation.program, facts)) {
+  for (const auto& [epsilon, sites] : sites_by_epsilon) {
     for (uint64_t i = 0; i < 2 * kNoisePatterns && has_wrong_value(run); ++i)
       add_effect_of(noise(i % 2 == 0 ? epsilon : -epsilon, 1 + i / 2), sites);
     if (has_wrong_value(run)) add_effect_of(flush_residues, sites);

@@ -16,6 +16,11 @@ if hole.keeps_eagers_random_numbers:
     from torch._inductor import config as inductor_config
 
     inductor_config.fallback_random = True
+if hole.freezes:
+    from torch._inductor import config as inductor_config
+
+    inductor_config.freezing = True  # Dynamo reads it too, so an option is not enough
+    torch.set_grad_enabled(False)
 if hole.inquiry:
 
     def why_unavailable() -> str:
@@ -23,6 +28,20 @@ if hole.inquiry:
             return f"its torch.compile does not run on Python {platform.python_version()}"
         backends = torch._dynamo.list_backends(())
         return "" if hole.backend in backends else f"torch.compile has only {', '.join(backends)}"
+
+elif hole.has_weights:
+
+    class WithWeights(torch.nn.Module):
+        def __init__(self, inputs: Any) -> None:
+            super().__init__()
+            for i in hole.weights:
+                self.register_parameter(f"x{i}", torch.nn.Parameter(inputs[i], False))
+
+        def forward(self, *inputs: Any) -> Any:
+            return hole.program(*[getattr(self, f"x{i}", x) for i, x in enumerate(inputs)])
+
+    def traced(*inputs: Any) -> Any:
+        return torch.compile(WithWeights(inputs), **hole.keywords)(*inputs)
 
 elif hole.dynamic and not hole.is_case_file:
     traced = torch.compile(hole.program, **hole.keywords, dynamic=True)

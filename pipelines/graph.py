@@ -27,4 +27,7 @@ def traced(*inputs: Any) -> Any:
 
 
 def run(observe: Any, program: Any, inputs: Any) -> Any:
-    return observe(traced, hole.inputs)
+    if hole.keeps_state:
+        return observe(hole.trace(hole.inputs), hole.inputs)
+    else:
+        return observe(traced, hole.inputs)

@@ -12,10 +12,15 @@ simulated: bool  # Pipeline::simulator stands in for a GPU.
 has_aot_options: bool
 captures: bool  # A call is marked `captured`.
 keeps_eagers_random_numbers: bool  # One is marked `seeded`, and Inductor runs.
+freezes: bool  # The option `freezing` is on.
+has_weights: bool  # It is, and some of a program's inputs are to be frozen.
+keeps_state: bool  # A case's modules change their buffers, and the pipeline holds those.
+trusts_strings: bool  # The user has vouched for the options that are strings.
 inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and has no program.
 
 inputs: Any  # The name of the variable that holds the arguments.
 operator: Any
+weights: list[int]  # The numbers of the inputs to freeze
 keywords: dict[str, Any]  # Pipeline::keywords, and what the options and the simulator add
 inductor_options: dict[str, Any]
 aot_options: dict[str, Any]

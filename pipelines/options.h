@@ -31,6 +31,12 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
 // Inductor builds each C++ kernel itself, with its own optimisation level.
 inline const std::string kOptimisesKernels = "worker.optimise";
 
+// Whether Inductor is to take weights for constants. It does so only where no gradient is wanted.
+inline bool freezes(const CompilerOptions& options) {
+  const auto option = options.find("freezing");
+  return option != options.end() && option->second.integer != 0;
+}
+
 // What an option acts on.
 enum class CompilerPart : uint8_t { graph_passes, lowering, cpp, triton, simulator };
 

@@ -81,6 +81,7 @@ struct Pipeline {
   bool has_values = true;     // If not, it only predicts layouts, and every tracer relies on that.
   bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
   bool builds_kernels = false;  // With a C++ compiler.
+  bool holds_buffers = false;   // It keeps a module's buffers from one call to the next.
   bool is_users = false;        // It is no part of PyTorch.
   bool is_default = true;
   // For a check of custom operators, which runs whenever they are asked for: the calls that it is
@@ -121,6 +122,11 @@ struct Pipeline {
   bool is_simulated_on(std::string_view device) const {
     return !simulator.empty() && device == "cpu";
   }
+  bool runs_triton_on(std::string_view device) const {
+    return parts.contains(CompilerPart::triton) || (builds_kernels && device != "cpu");
+  }
+  // Its results are to require a gradient exactly where eager's do.
+  bool keeps_autograd() const { return is_compiler() && runs_backward; }
   bool exposes_nodes() const { return exposure == Exposure::steps || exposure == Exposure::nodes; }
   // Whether what the other gets wrong shows in this one too.
   bool includes(const Pipeline& other) const {

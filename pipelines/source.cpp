@@ -3,6 +3,7 @@
 #include <boost/algorithm/string.hpp>
 #include <sstream>
 
+#include "program/operators.h"
 #include "program/python.h"
 
 namespace stridefuzz {
@@ -42,6 +43,11 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"keeps_eagers_random_numbers",
            options.is_seeded &&
                (pipeline.takes_options() || (pipeline.is_users && options.is_case_file))},
+          {"freezes", options.freezes && pipeline.takes_options()},
+          {"has_weights", options.freezes && pipeline.takes_options() && !options.weights.empty()},
+          {"weights", to_text(Arg(Ints(options.weights.begin(), options.weights.end())))},
+          {"keeps_state", options.keeps_state && pipeline.holds_buffers},
+          {"trusts_strings", options.trusts_strings},
           {"dynamic", target.dynamic},
           {"one_binding", options.one_binding},
           {"is_case_file", options.is_case_file},
@@ -55,13 +61,33 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"backend", '"' + target.pipeline->backend + '"'}};
 }
 
+// The inputs that calls only read, and never as their first operand, as they read a layer's.
+std::vector<size_t> weights_of(const Program& program) {
+  std::set<std::string> others;
+  for (const Call& call : program.calls) {
+    const std::vector<std::string> operands = call.operands();
+    const bool may_change = may_write(call) || has_trait(call.op, OpTrait::view);
+    others.insert(operands.begin(),
+                  may_change || operands.empty() ? operands.end() : operands.begin() + 1);
+  }
+  for (const Output& output : program.outputs) others.insert(output.name);
+  std::vector<size_t> weights;
+  for (size_t i = 0; i < program.inputs.size() && !has_shared_inputs(program); ++i) {
+    const Input& x = program.inputs[i];
+    if (!others.contains(x.name) && !x.number && !x.subclass && !x.wrapper) weights.push_back(i);
+  }
+  return weights;
+}
+
 }  // namespace
 
 SourceOptions source_options_for(const Program& program) {
   return {.one_binding = program.bindings.size() == 1,
           .compiler = program.options,
           .captures = has_mark(program, &Marks::captured),
-          .is_seeded = has_mark(program, &Marks::seeded)};
+          .is_seeded = has_mark(program, &Marks::seeded),
+          .freezes = freezes(program.options),
+          .weights = freezes(program.options) ? weights_of(program) : std::vector<size_t>()};
 }
 
 std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options) {

@@ -16,6 +16,10 @@ struct SourceOptions {
   CompilerOptions compiler;
   bool captures = false;
   bool is_seeded = false;
+  bool freezes = false;
+  std::vector<size_t> weights;  // The inputs to freeze.
+  bool keeps_state = false;
+  bool trusts_strings = false;
   std::vector<std::string> keywords;  // Further ones for torch.compile.
 };
 

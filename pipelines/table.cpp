@@ -149,6 +149,7 @@ Pipeline aoti() {
   pipeline.subject = "AOTInductor";
   pipeline.static_batch = 16;
   pipeline.dynamic_batch = 4;
+  pipeline.holds_buffers = true;
   pipeline.promises_layouts = true;
   pipeline.built_on.emplace_back("inductor");
   return pipeline;
@@ -378,7 +379,7 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 
 bool takes_constructs_of(const Program& program, const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
-  if (pipeline.is_in_engine()) return format_version_of(program) < 3 && !has_custom_call(program);
+  if (pipeline.is_in_engine()) return !has_later_constructs(program) && !has_custom_call(program);
   if (pipeline.checks != nullptr && (std::ranges::none_of(program.calls, pipeline.checks) ||
                                      (pipeline.runs_backward && !program.has_backward())))
     return false;

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
+
+#include "program/json.h"
 
 namespace stridefuzz {
 namespace {
@@ -95,7 +96,7 @@ std::string to_text(const Arg& arg) {
     case Arg::Kind::boolean: return arg.integer != 0 ? "True" : "False";
     case Arg::Kind::integer: return std::to_string(arg.integer);
     case Arg::Kind::real: return real_text(arg.real);
-    case Arg::Kind::string: return nlohmann::json(arg.text).dump();  // Also a Python literal.
+    case Arg::Kind::string: return dump(arg.text);  // Also a Python literal.
     case Arg::Kind::constant: return "torch." + arg.text;
     case Arg::Kind::tensor: return arg.text;
     case Arg::Kind::size: return fmt::format("{}.size({})", arg.text, arg.integer);

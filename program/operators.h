@@ -32,6 +32,7 @@ enum class OpTrait : uint8_t {
   view,                // Its result may be a view of an operand.
   has_reference,       // Its author has given a function that it is to agree with.
   shows_sign_of_zero,  // It gives other values for 0 and -0, which compare as equal.
+  picks_either_zero,   // Of 0 and -0 it may give either, as maximum does.
 };
 
 struct OperatorFacts {

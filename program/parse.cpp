@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -229,8 +230,18 @@ CompilerOptions::value_type read_option(Scanner& in) {
   if (in.accept_word("None")) return {name, {}};
   if (in.accept_word("True") || in.accept_word("true")) return {name, true};
   if (in.accept_word("False") || in.accept_word("false")) return {name, false};
-  if (in.at_word() || in.at_string()) in.fail_expecting("a number, True, False or None");
-  return {name, in.number()};
+  if (in.at_word()) in.fail_expecting("a number, True, False, None or a string in double quotes");
+  return {name, in.at_string() ? Arg::string(in.string()) : in.number()};
+}
+
+Prerequisites read_prerequisites(Scanner& in) {
+  Prerequisites prerequisites;
+  while (!in.at_end()) {
+    const std::string name = in.word("a name such as import");
+    in.expect("=");
+    prerequisites.emplace(name, in.string());
+  }
+  return prerequisites;
 }
 
 void read_header(Scanner& in) {
@@ -263,7 +274,7 @@ Violation::Part read_statement(Scanner& in, Program& program) {
     if (in.accept_word("in")) program.expected.back().pipeline = in.word("a pipeline", ":.-");
     return Violation::Part::program;
   }
-  // In version 1, a value may have either of these names.
+  // In version 1, a value may have any of these names.
   if (Scanner rest = in; rest.accept_word("option") && rest.at_word()) {
     in = rest;
     const auto [option, is_new] = program.options.insert(read_option(in));
@@ -275,6 +286,11 @@ Violation::Part read_statement(Scanner& in, Program& program) {
     if (!std::exchange(program.device, in.word("a device", "-")).empty())
       fail("'device' is given twice");
     if (!is_device(program.device)) fail("device takes cpu, cuda or cuda-mock");
+    return Violation::Part::program;
+  }
+  if (Scanner rest = in; rest.accept_word(kRequires) && rest.at_word()) {
+    in = rest;
+    program.prerequisites.merge(read_prerequisites(in));
     return Violation::Part::program;
   }
   program.calls.push_back(read_call(in));
@@ -322,9 +338,24 @@ Program parse_program(std::string_view text, const std::string& file_name) {
 
 CompilerOptions::value_type parse_option(std::string_view text) {
   Scanner in(text);
-  CompilerOptions::value_type option = read_option(in);
-  in.expect_end();
-  return option;
+  Scanner bare = in;
+  const std::string name = bare.word("an option's name", ".");
+  bare.expect("=");
+  const std::string value = boost::trim_copy(std::string(text.substr(text.find('=') + 1)));
+  try {
+    CompilerOptions::value_type option = read_option(in);
+    in.expect_end();
+    return option;
+  } catch (const std::domain_error&) {
+    if (value.empty() || value.starts_with('"')) throw;
+    return {name, Arg::string(value)};
+  }
+}
+
+Prerequisites parse_prerequisites(std::string_view statement) {
+  Scanner in(statement);
+  if (!in.accept_word(kRequires)) in.fail_expecting(kRequires);
+  return read_prerequisites(in);
 }
 
 Program read_program(const std::filesystem::path& path) {

@@ -86,18 +86,31 @@ std::string to_text(const CompilerOptions& options) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-int format_version_of(const Program& program) {
-  if (has_given_values(program)) return 4;
+std::string to_text(const Prerequisites& prerequisites) {
+  std::string text(prerequisites.empty() ? "" : kRequires);
+  for (const auto& [name, value] : prerequisites)
+    text += fmt::format(" {}={}", name, to_text(Arg::string(value)));
+  return text;
+}
+
+bool has_later_constructs(const Program& program) {
   const auto needs = [](const auto& statement) { return needs_version_3(statement); };
-  if (std::ranges::any_of(program.inputs, needs) || std::ranges::any_of(program.calls, needs) ||
-      !program.device.empty())
-    return 3;
+  return has_given_values(program) || std::ranges::any_of(program.inputs, needs) ||
+         std::ranges::any_of(program.calls, needs);
+}
+
+int format_version_of(const Program& program) {
+  const auto is_string = [](const auto& option) { return option.second.kind == Arg::Kind::string; };
+  if (!program.prerequisites.empty() || std::ranges::any_of(program.options, is_string)) return 5;
+  if (has_given_values(program)) return 4;
+  if (has_later_constructs(program) || !program.device.empty()) return 3;
   return program.options.empty() ? 1 : 2;
 }
 
 std::string to_text(const Program& program) {
   std::string text = fmt::format("stridefuzz program {}\n", format_version_of(program));
   if (!program.device.empty()) text += "device " + program.device + "\n";
+  if (!program.prerequisites.empty()) text += to_text(program.prerequisites) + "\n";
   for (const auto& option : program.options)
     text += "option " + to_text(CompilerOptions{option}) + "\n";
   if (program.bindings != Program{}.bindings) {

@@ -119,9 +119,12 @@ struct Expectation {
   bool operator==(const Expectation&) const = default;
 };
 
-// Settings for a compiler, by name. Each is a number, a bool or None: a string could name a
-// command.
+// Settings for a compiler, by name. Each is a number, a bool, a string or None.
 using CompilerOptions = std::map<std::string, Arg>;
+
+// What a finding was made with, outside its program, by name. A name may have several values.
+// docs/programs.md lists them.
+using Prerequisites = std::set<std::pair<std::string, std::string>>;
 
 // A tensor program, free of Python and PyTorch. validate() checks that
 //  1. there is a binding, and all bindings give values to the same symbols;
@@ -135,8 +138,9 @@ struct Program {
   std::vector<Call> calls;
   std::vector<Output> outputs;
   std::vector<Expectation> expected;
-  CompilerOptions options;  // A pipeline that has none takes no notice of them.
-  std::string device;       // Where its findings were made, if that is stated.
+  CompilerOptions options;      // A pipeline that has none takes no notice of them.
+  std::string device;           // Where its findings were made, if that is stated.
+  Prerequisites prerequisites;  // Of its findings.
 
   bool has_backward() const;
   // The inputs, then every call's results. Observations number values in this order.

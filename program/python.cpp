@@ -80,21 +80,19 @@ std::string arranged(const std::vector<Size>& sizes, const Arrangement& arrangem
   return text;
 }
 
-std::string random_tensor(const Input& input, const Texts& sizes, std::string_view device) {
+std::string random_tensor(const Input& input, const Texts& sizes) {
   if (is_shell(input.dtype)) {
     Input wide = input;
     wide.dtype = is_float8(input.dtype) ? DType::float32 : DType::int64;
-    return fmt::format("{}.to(torch.{})", random_tensor(wide, sizes, device), name_of(input.dtype));
+    return fmt::format("{}.to(torch.{})", random_tensor(wide, sizes), name_of(input.dtype));
   }
   std::string options;
   if ((input.dtype != DType::float32 && input.dtype != DType::int64) || !input.among.empty()) {
     options += fmt::format(", dtype=torch.{}", name_of(input.dtype));
   }
-  if (device != "cpu") options += fmt::format(", device=\"{}\"", device);
   if (!input.among.empty()) {
-    return fmt::format("torch.tensor([{}]{}).take(torch.randint({}, {}){})", to_text(input.among),
-                       options, input.among.size(), tuple(sizes),
-                       device == "cpu" ? "" : fmt::format(".to(\"{}\")", device));
+    return fmt::format("torch.tensor([{}]{}).take(torch.randint({}, {}))", to_text(input.among),
+                       options, input.among.size(), tuple(sizes));
   }
   if (is_differentiable(input.dtype)) {
     const std::string arguments = (sizes.empty() ? "()" : commas(sizes)) + options;
@@ -112,6 +110,11 @@ std::string random_tensor(const Input& input, const Texts& sizes, std::string_vi
                        sizes.size() == 1 ? "" : ".view(" + tuple(sizes) + ")");
   }
   return fmt::format("torch.randint({}, {}, {}{})", low, to_text(high), tuple(sizes), options);
+}
+
+// Numbers are drawn on the CPU, so that a program gets the same data on every device.
+std::string moved_to(std::string_view device) {
+  return device == "cpu" ? "" : fmt::format(".to(device=\"{}\")", device);
 }
 
 bool is_converted(const Input& input) { return input.at_first || input.subclass || input.wrapper; }
@@ -187,14 +190,18 @@ std::string define_make_inputs(const Program& program, std::string_view device) 
       arguments);
 }
 
-std::string tangent_expression(const std::string& output, const Arrangement& arrangement) {
+std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
+                               std::string_view device) {
   std::vector<Size> sizes;
   for (size_t dim = 0; dim < arrangement.rank(); ++dim) {
     sizes.emplace_back(fmt::format("{}.size({})", output, dim));
   }
   return arranged(sizes, arrangement, [&](const Texts& extents) {
-    return fmt::format("{}.new_empty({}).normal_()", output,
-                       extents == texts_of(sizes) ? output + ".shape" : commas(extents));
+    return fmt::format(
+        device == "cpu"
+            ? fmt::runtime("{0}.new_empty({1}).normal_()")
+            : fmt::runtime("{0}.new_empty({1}).copy_(torch.randn({1}, dtype={0}.dtype))"),
+        output, extents == texts_of(sizes) ? output + ".shape" : commas(extents));
   });
 }
 
@@ -202,7 +209,9 @@ std::string tangent_expression(const std::string& output, const Arrangement& arr
 
 std::string input_expression(const Input& input, const Program& program, std::string_view device) {
   if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
-  const auto dense = [&](const Texts& sizes) { return random_tensor(input, sizes, device); };
+  const auto dense = [&](const Texts& sizes) {
+    return random_tensor(input, sizes) + moved_to(device);
+  };
   std::string text;
   if (const auto* given = std::get_if<ExplicitStrides>(&input.layout)) {
     int64_t storage = 0;
@@ -223,13 +232,13 @@ std::string input_expression(const Input& input, const Program& program, std::st
   return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
 }
 
-std::string define_make_tangents(const Program& program) {
+std::string define_make_tangents(const Program& program, std::string_view device) {
   Texts parameters;
   Texts tangents;
   for (const Output& output : program.outputs) {
     parameters.push_back(program.outputs.size() == 1 ? "y" : fmt::format("y{}", parameters.size()));
-    tangents.push_back(output.tangent ? tangent_expression(parameters.back(), *output.tangent)
-                                      : "None");
+    tangents.push_back(
+        output.tangent ? tangent_expression(parameters.back(), *output.tangent, device) : "None");
   }
   return fmt::format("def make_tangents({}):\n    torch.manual_seed(1)\n    return [{}]\n",
                      commas(parameters), commas(tangents));
@@ -253,7 +262,7 @@ std::string to_python(const Program& program, std::string_view device) {
 std::string to_python(const Program& program, std::string_view device, const Spellings& spellings) {
   std::string text = preamble_of(program, spellings) + define_program(program, device, spellings) +
                      "\n\n" + define_make_inputs(program, device);
-  return program.has_backward() ? text + "\n\n" + define_make_tangents(program) : text;
+  return program.has_backward() ? text + "\n\n" + define_make_tangents(program, device) : text;
 }
 
 }  // namespace stridefuzz

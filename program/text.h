@@ -10,9 +10,9 @@
 // The text form of a program, which docs/programs.md describes.
 namespace stridefuzz {
 
-// Version 2 adds options, and versions 3 and 4 what docs/programs.md says. A program is written in
+// Version 2 adds options, and versions 3 to 5 what docs/programs.md says. A program is written in
 // the least version that can hold it, so that older releases read all that they can.
-inline constexpr int kProgramFormatVersion = 4;
+inline constexpr int kProgramFormatVersion = 5;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 
 struct ParseError : std::runtime_error {
@@ -26,6 +26,8 @@ struct ParseError : std::runtime_error {
   std::string cause;
 };
 
+// Whether an input or a call needs version 3 or a later one.
+bool has_later_constructs(const Program& program);
 int format_version_of(const Program& program);
 std::string to_text(const Program& program);
 
@@ -33,9 +35,15 @@ std::string to_text(const Program& program);
 Program parse_program(std::string_view text, const std::string& file_name = "<text>");
 Program read_program(const std::filesystem::path& path);
 
-// NAME=VALUE. Throws std::domain_error.
+// NAME=VALUE, where a string needs no quotes. Throws std::domain_error.
 CompilerOptions::value_type parse_option(std::string_view text);
 std::string to_text(const CompilerOptions& options);
+
+// A whole statement, as in: requires import="my_ops" shapes="dynamic". Empty for none.
+inline constexpr std::string_view kRequires = "requires";
+std::string to_text(const Prerequisites& prerequisites);
+// Throws std::domain_error.
+Prerequisites parse_prerequisites(std::string_view statement);
 
 // What stands left of a call's "=".
 std::string results_text(const Call& call);

@@ -26,19 +26,20 @@ STRIDEFUZZ_JSON(Policy, ops, first_op, calls_each_op, missing_ops, native_only, 
                 extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
                 marks_percent, max_size, max_elements, empty_percent, size_one_percent,
                 wide_percent, ranks, dtypes, layouts, first_layouts, variety, support)
-STRIDEFUZZ_JSON(Threshold, relative, of_largest, of_eager_error, gross)
-STRIDEFUZZ_JSON(Screen, thresholds, compared_fields, least_noise)
+STRIDEFUZZ_JSON(Threshold, negligible, per_term, most_negligible, rounding, of_small,
+                of_eager_error, gross, luck, lucky_share)
+STRIDEFUZZ_JSON(Screen, thresholds, compared_fields, least_noise, may_flush_denormals)
 
 STRIDEFUZZ_JSON(Site, role, index)
-STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, distinct, is_view,
-                written, conj, neg, storage, is_subclass, among)
+STRIDEFUZZ_JSON(TensorFacts, geometry, dtype, requires_grad, alias, range, device, distinct,
+                is_view, written, conj, neg, storage, is_subclass, among)
 STRIDEFUZZ_JSON(Rule, stage, place)
 STRIDEFUZZ_JSON(Frame, place, operators, callers, callees)
 STRIDEFUZZ_JSON(RuleTrace, table, frame, functional_op, has_decomposition)
 STRIDEFUZZ_JSON(Error, type, message, phase, call, raised_at, outputs, origin, bases)
 STRIDEFUZZ_JSON(Step, op, arguments, phase, call, rule, operands_file)
 STRIDEFUZZ_JSON(Race, op, by_index, writes_one_number, reaches)
-STRIDEFUZZ_JSON(Drift, distance, share)
+STRIDEFUZZ_JSON(Drift, distance, share, is_of_tie)
 STRIDEFUZZ_JSON(Death, side, phase, call)
 
 // An object by role, where nlohmann would make a list of pairs.
@@ -58,11 +59,14 @@ inline void from_json(const Json& from, Numbers& numbers) {
     numbers.push_back(x.is_string() ? std::stod(x.get<std::string>()) : x.get<double>());
 }
 
-STRIDEFUZZ_JSON(Values, eager, traced, references, agrees_on_other_data)
+STRIDEFUZZ_JSON(Arithmetic, epsilon, terms)
+STRIDEFUZZ_JSON(Values, eager, traced, references, elements, arithmetic, largest_beside,
+                agrees_on_other_data)
+STRIDEFUZZ_JSON(Structures, eager, traced, is_steady)
 STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
-                has_summed_gradient, error, survived, eager, traced, values, step, compiler_steps,
-                strays, unjudged, ops_without_law, edit)
+                has_summed_gradient, error, survived, eager, traced, values, structures, step,
+                compiler_steps, strays, unjudged, ops_without_law, edit)
 STRIDEFUZZ_JSON(RecordedCall, op, operands, results, origin, form, is_random,
                 has_data_dependent_size)
 STRIDEFUZZ_JSON(Recording, statements, facts, parameters, device, ops, calls, results,

@@ -81,12 +81,16 @@ int Campaign::conclude() {
     throw EnvironmentError("stopped before any program was checked");
   }
   ledger_.update([&](Summary& summary) {
+    summary.idle_pipelines = idle_pipelines(summary, settings_.setup);
     summary.inconclusive = why_inconclusive(summary, settings_, was_stopped_);
     if (settings_.reports_coverage) summary.code = code_.report();
   });
   ledger_.save(/*is_finished=*/true);
   if (settings_.writes_reports) ledger_.write_reports();
   const Summary summary = ledger_.summary();
+  std::set<std::string> met_again;
+  for (const auto& entry : summary.known) met_again.insert(entry.first);
+  warn_of_wide_entries(settings_.known, met_again);
   warn_of_unknown_ids(settings_.known, ledger_.ids_met());
   print_findings(summary, settings_.out, settings_.writes_reports, ledger_.within());
   return summary.exit_code();

@@ -1,6 +1,7 @@
 #include "fuzz/campaign/conclusion.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iostream>
 
@@ -15,6 +16,11 @@ void add_cases(std::vector<std::string>& reasons, const Summary& summary) {
   std::map<std::string, bool> is_compared;
   for (const CaseResult& result : summary.cases) {
     is_compared[result.file] |= result.status == Verdict::Status::compared;
+    if (result.not_compared.contains(Exemption::no_reference)) {
+      reasons.push_back(
+          fmt::format("{} differs in {}, and with no run in float64 that may be rounding or a bug",
+                      result.file, result.pipeline));
+    }
     if (result.has_unconfirmed) {
       reasons.push_back(fmt::format("{} differs in {}, but no repro confirmed that", result.file,
                                     result.pipeline));
@@ -42,6 +48,16 @@ void add_thin_evidence(std::vector<std::string>& reasons, const Summary& summary
   }
 }
 
+std::set<std::string> pipelines_that_compared(const Summary& summary, const Setup& setup) {
+  std::set<std::string> names;
+  for (const Target& target : setup.targets) {
+    const auto tally = summary.pipelines.find(target.label());
+    if (tally != summary.pipelines.end() && tally->second.compared > 0)
+      names.insert(target.pipeline->name);
+  }
+  return names;
+}
+
 bool may_be_of_generated_operator(const std::string& id) {
   for (const std::string& op : op_names()) {
     for (const KindInfo& kind : kind_table()) {
@@ -66,15 +82,22 @@ std::vector<std::string> pipelines_left_out(const Setup& setup,
   return {reasons.begin(), reasons.end()};
 }
 
+std::vector<std::string> idle_pipelines(const Summary& summary, const Setup& setup) {
+  const std::set<std::string> busy = pipelines_that_compared(summary, setup);
+  std::vector<std::string> idle;
+  for (const Target& target : setup.targets) {
+    const std::string& name = target.pipeline->name;
+    if (!target.is_eager() && !busy.contains(name) && !setup.unasked.contains(target.pipeline) &&
+        std::ranges::count(idle, name) == 0)
+      idle.push_back(name);
+  }
+  return idle;
+}
+
 std::vector<std::string> why_inconclusive(const Summary& summary, const RunSettings& settings,
                                           bool was_stopped) {
-  std::set<std::string> compared_in;
-  for (const Target& target : settings.setup.targets) {
-    const auto tally = summary.pipelines.find(target.label());
-    if (tally != summary.pipelines.end() && tally->second.compared > 0)
-      compared_in.insert(target.pipeline->name);
-  }
-  std::vector<std::string> reasons = pipelines_left_out(settings.setup, compared_in);
+  std::vector<std::string> reasons =
+      pipelines_left_out(settings.setup, pipelines_that_compared(summary, settings.setup));
   for (const std::string& name : settings.named_ops) {
     const auto is_exercised = [&](const std::string& op) {
       return summary.exercised_ops.contains(op);
@@ -107,6 +130,20 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
   // A run with a time limit has no work that it must finish.
   if (was_stopped && !settings.time) reasons.emplace_back("it was stopped before it had finished");
   return reasons;
+}
+
+void warn_of_wide_entries(const KnownFindings& known, const std::set<std::string>& hit) {
+  std::set<std::string> wide;
+  for (const std::string& id : hit) {
+    const auto entry = known.find(id_among(id, known));
+    if (entry != known.end() && entry->second.conditions.empty()) wide.insert(entry->first);
+  }
+  if (wide.empty()) return;
+  std::cerr << fmt::format(
+      "stridefuzz: note: with no when=, an entry of --known covers all calls that go wrong under "
+      "its id, "
+      "also by a new bug: {}\n",
+      fmt::join(wide, ", "));
 }
 
 void warn_of_unknown_ids(const KnownFindings& known, const std::set<std::string>& met) {

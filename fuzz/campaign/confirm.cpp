@@ -6,7 +6,9 @@
 #include <fstream>
 
 #include "fuzz/os/files.h"
+#include "fuzz/os/relative_paths.h"
 #include "fuzz/store/finding_files.h"
+#include "oracle/repro/prerequisites.h"
 #include "oracle/repro/public_forms.h"
 #include "oracle/witness/witness.h"
 #include "pipelines/arbiters.h"
@@ -16,10 +18,11 @@
 namespace stridefuzz {
 namespace {
 
-std::string program_text(Program program, const std::string& id, const Target& target,
-                         const Environment& environment) {
+std::string program_text(const Finding& finding, const Environment& environment) {
+  Program program = finding.program;
   if (is_cuda(environment.device)) program.device = environment.device;
-  program.expected = {{id, target.pipeline->name, /*is_accepted=*/false}};
+  program.expected = {{finding.id, finding.target.pipeline->name, /*is_accepted=*/false}};
+  program.prerequisites = prerequisites_of(finding, environment);
   return to_text(program);
 }
 
@@ -31,7 +34,7 @@ std::string repro_text(const Finding& finding, const Setup& setup, const Environ
   if (!finding.target.pipeline->is_in_engine()) return write_repro(finding, environment);
   return fmt::format("# {}.\n# stridefuzz replay {} repro{}\n{}", finding.title,
                      fmt::join(native_replay_options(setup, environment), " "), kProgramExtension,
-                     program_text(finding.program, finding.id, finding.target, environment));
+                     program_text(finding, environment));
 }
 
 std::string operands_of(const Finding& finding) {
@@ -225,16 +228,14 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
       {"repro" + std::string(repro_extension(finding)), repro_text(finding, setup, environment)}};
   if (const auto on_gpu = write_cuda_repro(finding, environment)) files["repro_cuda.py"] = *on_gpu;
   if (!finding.operands_file.empty()) files[kOperandsFileName] = operands_of(finding);
-  if (finding.case_source.empty())
-    files["program.sfz"] = program_text(finding.program, finding.id, finding.target, environment);
+  if (finding.case_source.empty()) files["program.sfz"] = program_text(finding, environment);
   if (const std::optional<Witness>& witness = finding.witness) {
     files["witness.py"] = write_repro(finding.as_witnessed(), environment);
     if (!is_arbiter(witness->target))
-      files["witness.sfz"] =
-          program_text(witness->program, finding.id, witness->target, environment);
+      files["witness.sfz"] = program_text(finding.as_witnessed(), environment);
   }
   if (!finding.target.pipeline->is_in_engine())
-    files["issue.md"] = write_issue(finding, environment, context);
+    files["issue.md"] = with_relative_paths(write_issue(finding, environment, context));
   return files;
 }
 

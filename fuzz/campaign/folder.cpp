@@ -5,6 +5,7 @@
 #include "fuzz/os/machine.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/finding_files.h"
+#include "fuzz/store/own_scripts.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -52,6 +53,7 @@ void CampaignFolder::add_finding(Record found, Files files, const std::string& t
   record.what = found.what;
   record.fails(round(), torch);
   changed(record.id);
+  remember_own_scripts(files);
   unsaved_.files[record.id] = std::move(files);
   sampled_at_ = 0;
 }

@@ -10,6 +10,8 @@
 #include "fuzz/store/aliases.h"
 #include "oracle/reduce/exclude.h"
 #include "oracle/reduce/minimise.h"
+#include "oracle/repro/prerequisites.h"
+#include "program/text.h"
 
 namespace stridefuzz {
 namespace {
@@ -96,8 +98,24 @@ std::vector<Target> targets_for(const Program& program, const ReplaySettings& se
 struct Results {
   std::map<std::string, std::string> by_id;
   std::set<std::string> compared_in;
-  // A finding may be in just the backward, binding or mode that was not compared.
-  std::set<std::string> ran_in_part_in;
+  // A finding may be in just the backward or the binding that was not compared.
+  std::vector<Target> ran_whole_in;
+  std::vector<Target> lacking;
+  // By pipeline, how it ran otherwise than when the findings were made.
+  std::map<std::string, std::string> departures;
+
+  // Whether the pipeline ran as it did when the findings were made, in each mode that may be
+  // theirs.
+  bool has_tried(const std::string& name, const Prerequisites& stored) const {
+    return compared_in.contains(name) && departures.at(name).empty() &&
+           std::ranges::all_of(std::array{false, true}, [&](bool dynamic) {
+             const Target target = Target::of(name, dynamic);
+             const bool is_absent =
+                 std::ranges::count(lacking, target) > 0 && !stored.contains(shapes_of(target));
+             return !may_be_of_mode(stored, target) || is_absent ||
+                    std::ranges::count(ran_whole_in, target) > 0;
+           });
+  }
 };
 
 void add_hits(Results& seen, Workers& runner, const Program& stored, const Target& target,
@@ -149,7 +167,7 @@ std::set<std::string> notes_on(const Verdict& verdict, const Target& target) {
 }
 
 void conclude(Replayed& result, const Program& program, const Results& seen,
-              const KnownFindings& known) {
+              const Prerequisites& prerequisites, const KnownFindings& known) {
   bool has_expected = false;
   for (const auto& [id, where] : seen.by_id) {
     const auto expected = std::ranges::find(program.expected, id, &Expectation::id);
@@ -168,15 +186,26 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   for (const Expectation& expected : program.expected) {
     if (seen.by_id.contains(expected.id)) continue;
     std::set<std::string> tried_in = seen.compared_in;
-    std::erase_if(tried_in, [&](const std::string& x) { return seen.ran_in_part_in.contains(x); });
+    std::erase_if(tried_in,
+                  [&](const std::string& x) { return !seen.has_tried(x, prerequisites); });
     const bool is_tried =
         expected.pipeline.empty() ? !tried_in.empty() : tried_in.contains(expected.pipeline);
     is_all_tried = is_all_tried && is_tried;
-    result.is_untried =
-        result.is_untried || (!is_tried && seen.ran_in_part_in.contains(expected.pipeline));
-    result.notes.push_back(
-        is_tried ? fmt::format("gone from {}: {}", fmt::join(tried_in, ", "), expected.id)
-                 : "not tried: " + expected.id);
+    const auto ran = expected.pipeline.empty() ? seen.departures.begin()
+                                               : seen.departures.find(expected.pipeline);
+    if (is_tried) {
+      result.notes.push_back(
+          fmt::format("gone from {}: {}", fmt::join(tried_in, ", "), expected.id));
+    } else if (ran == seen.departures.end()) {
+      result.notes.push_back("not tried: " + expected.id);
+    } else {
+      result.is_untried = true;
+      result.notes.push_back(fmt::format(
+          "not tried: {}: {}", expected.id,
+          ran->second.empty()
+              ? ran->first + " did not compare all of it with the --shapes that it may need"
+              : ran->second));
+    }
   }
   if (!seen.by_id.empty()) {
     result.status = has_expected               ? Status::still_fails
@@ -187,7 +216,9 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   }
 }
 
-Replayed replay_program(Workers& workers, Program program, const ReplaySettings& settings) {
+Replayed replay_program(Workers& workers, const ReplayEntry& entry,
+                        const ReplaySettings& settings) {
+  Program program = entry.program.value();
   program.options = overridden(program.options, settings.setup.options);
   for (const Call& call : program.calls) {
     if (workers.lacks().ops.contains(call.op)) {
@@ -211,21 +242,28 @@ Replayed replay_program(Workers& workers, Program program, const ReplaySettings&
                                 first_line(*verdict.reason))}};
     }
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
-    const bool lacks_mode = verdict.status == Verdict::Status::skipped && target.dynamic &&
-                            seen.compared_in.contains(target.pipeline->name);
-    if (!verdict.ran_whole() && !lacks_mode) seen.ran_in_part_in.insert(target.pipeline->name);
+    if (verdict.ran_whole()) seen.ran_whole_in.push_back(target);
+    if (verdict.status == Verdict::Status::skipped) seen.lacking.push_back(target);
+    const bool has_other_options =
+        target.pipeline->takes_options() && program.options != entry.program->options;
+    seen.departures[target.pipeline->name] =
+        has_other_options
+            ? "it was found without " + to_text(settings.setup.options)
+            : why_not_as_found(entry.prerequisites, target.pipeline, workers.environment(target));
     add_hits(seen, workers, program, target, verdict, settings.known);
     std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }
   result.compared_in = seen.compared_in;
-  conclude(result, program, seen, settings.known);
+  conclude(result, program, seen, entry.prerequisites, settings.known);
   return result;
 }
 
 Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFindings& known) {
-  if (repro.is_merged && !workers.setup().trusts_merged) {
-    return {.status = Status::skipped,
-            .notes = {"it is code that a merge has brought; --trust-merged runs it"}};
+  if (repro.needs_consent && !workers.setup().trusts_merged) {
+    return {
+        .status = Status::skipped,
+        .notes = {
+            "it is Python that was merged, or that you did not make here; --trust-merged runs it"}};
   }
   // Which pipeline it uses is not known, so it gets the time of the slowest.
   const std::optional<bool> fails =
@@ -234,7 +272,12 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
     return {.status = Status::skipped,
             .notes = {"something else goes wrong in it; run it with python to see what"}};
   }
-  if (!*fails) return {Status::fixed};
+  if (!*fails) {
+    const std::string departure = why_not_as_found(
+        repro.prerequisites, Target::default_compiler().pipeline, workers.python().environment());
+    if (departure.empty()) return {Status::fixed};
+    return {.status = Status::skipped, .is_untried = true, .notes = {"not tried: " + departure}};
+  }
   return {
       .status = Status::still_fails, .is_failure = !is_among(repro.id, known), .ids = {repro.id}};
 }
@@ -264,7 +307,7 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 }
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
-  Replayed result = entry.program ? replay_program(workers, *entry.program, settings)
+  Replayed result = entry.program ? replay_program(workers, entry, settings)
                                   : replay_repro(workers, entry, settings.known);
   const std::string device = workers.environment(workers.setup().targets[0]).device;
   // A GPU can clear what was simulated, but the mock nothing that a GPU has shown.

@@ -32,7 +32,7 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
     return untold(notes);
   const bool shows_it = replayed.status == Status::still_fails;
   const bool is_its_own_repro = !entry.program || target.pipeline->is_in_engine();
-  const bool may_run_repro = !entry.is_merged || settings.setup.trusts_merged;
+  const bool may_run_repro = !entry.needs_consent || settings.setup.trusts_merged;
   if (!may_run_repro && replayed.status == Status::fails_differently) return untold(notes);
   if (is_its_own_repro || !may_run_repro || (shows_it && record.is_open())) {
     return {shows_it ? Outcome::fails : Outcome::passes};

@@ -1,5 +1,7 @@
 #include "fuzz/campaign/triage.h"
 
+#include <boost/scope_exit.hpp>
+
 #include "fuzz/campaign/base.h"
 #include "fuzz/campaign/guilty_pass.h"
 #include "fuzz/campaign/layout_laws.h"
@@ -45,6 +47,11 @@ bool is_passed_over(Ledger& ledger, const Hit& hit, const Cause& cause, bool is_
 std::optional<Hit> minimised(Workers& workers, const Hit& hit, Depth depth, Clock::duration time,
                              Clock::time_point deadline) {
   const auto enough = std::min(deadline, Clock::now() + time);
+  const bool may_use_clang = hit.target.pipeline->builds_kernels && hit.cause.kind != Kind::error;
+  if (may_use_clang) workers.python().allow_clang(true);
+  BOOST_SCOPE_EXIT_ALL(&) {
+    if (may_use_clang) workers.python().allow_clang(false);
+  };
   Hit result = minimise(
       workers, hit, [&] { return Clock::now() < enough; }, depth,
       depth == Depth::full ? stays_of_interest(workers, hit) : stays_new(workers, hit));
@@ -98,20 +105,6 @@ std::optional<Hit> behind(Workers& workers, const Hit& rough, const Program& who
                                         : std::nullopt;
 }
 
-// What a simulator shows may be a real finding that is known, which is then not minimised again.
-std::optional<std::string> known_in_real_pipeline(Workers& workers, Ledger& ledger,
-                                                  const Hit& hit) {
-  const std::string_view real = hit.target.pipeline->stands_for;
-  if (real.empty() || hit.cause.op || !ledger.guesses_causes()) return std::nullopt;
-  Program program = hit.program;
-  program.options = of_pytorch(program.options);
-  for (const Hit& other : judge(workers, program, Target::of(real, hit.target.dynamic)).hits) {
-    if (other.cause.kind != hit.cause.kind) continue;
-    if (std::optional<std::string> id = ledger.recognise(other)) return id;
-  }
-  return std::nullopt;
-}
-
 // The blame is settled.
 std::string finish(Workers& workers, Ledger& ledger, Hit rough, Clock::time_point deadline) {
   Cause cause = cause_with_pass(workers, rough);
@@ -152,7 +145,6 @@ std::string triage(Workers& workers, Ledger& ledger, const Hit& hit, Clock::time
   if (const std::optional<std::string> known = ledger.recognise(hit)) return *known;
   if (ledger.lists_apart(hit)) return id_of(hit.cause);
   if (is_settled_at_once(hit.cause)) return finish(workers, ledger, hit, deadline);
-  if (const auto known = known_in_real_pipeline(workers, ledger, hit)) return *known;
 
   const std::optional<Hit> rough =
       minimised(workers, hit, Depth::structure, kTimeForBlame, deadline);

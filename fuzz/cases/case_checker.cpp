@@ -145,9 +145,10 @@ Campaign::Triaged CaseChecker::check_whole(const Target& target, Outcome& writte
     triaged.add(triage(verdict, target));
     if (triaged.ids.empty() || target.pipeline->exposes_nodes()) continue;
     const auto is_known = [&](const std::string& id) { return campaign_.ledger().is_known(id); };
-    if (std::ranges::all_of(triaged.ids, is_known))
+    if (std::ranges::all_of(triaged.ids, is_known) && !verdict.hits.empty())
       triaged.add(campaign_.look_behind(workers_, verdict.hits[0], target));
-    break;
+    // A wrong layout of a result is no reason for the harm that a later tangent shows.
+    if (verdict.shows_harm || !written.shows_harm()) break;
   }
   return triaged;
 }
@@ -158,7 +159,14 @@ Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& writte
                               written.finding->cause.kind == Kind::error;
   const bool with_backward = imported_.outlines[0].has_backward() && needs_backward;
   Campaign::Triaged triaged;
-  for (const Program& cut : parts_of(file_.recordings[written.binding], with_backward)) {
+  const auto [parts, left_out] = parts_of(file_.recordings[written.binding], with_backward);
+  if (left_out > 0) {
+    const Exempted use{Exemption::not_importable, "", std::to_string(left_out) + " calls"};
+    // With no run as written, nothing else has compared these calls.
+    if (trusts_import) written.verdict.exempted.push_back(use);
+    if (!trusts_import) campaign_.count_exempted(use, target, {}, settings_.label);
+  }
+  for (const Program& cut : parts) {
     std::optional<Program> part = as_eager_takes_it(workers_, cut);
     if (!part) {
       campaign_.count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,

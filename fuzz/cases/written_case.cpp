@@ -21,7 +21,8 @@ std::optional<Divergence> first_leap(const std::vector<Divergence>& divergences)
   for (const Divergence& divergence : divergences) {
     const auto& [origin, drift, name, op] = divergence;
     const DType dtype = dtype_named(name).value_or(DType::bfloat16);
-    const double rounding = kLeap * std::max(usual, epsilon_of(dtype));
+    const double rounding =
+        kLeap * std::max({usual, epsilon_of(dtype), epsilon_of(DType::float32)});
     if (drift.share > rounding || is_unrepeatable(drift, name)) return divergence;
     usual = std::max(usual, drift.share);
   }
@@ -61,7 +62,8 @@ WrittenCase::WrittenCase(Workers& workers, const CaseFile& file, const Imported&
       file_(file),
       imported_(imported),
       name_(std::move(name)),
-      use_{file.traits.is_random, file.traits.has_harness, std::move(keywords)} {}
+      use_{file.traits.is_random, file.traits.has_harness, std::move(keywords),
+           file.traits.changes_only_buffers, freezes(workers.setup().options)} {}
 
 bool WrittenCase::suits(const Target& target) const {
   const Pipeline& pipeline = *target.pipeline;
@@ -71,8 +73,10 @@ bool WrittenCase::suits(const Target& target) const {
   if (pipeline.is_compiler()) return true;
   // The other tracers promise to take only functions of plain tensors.
   const CaseTraits& traits = file_.traits;
+  const bool loses_state =
+      traits.changes_state && !(traits.changes_only_buffers && pipeline.holds_buffers);
   return !traits.has_wrapper &&
-         (pipeline.exposure == Exposure::steps || !(traits.has_objects || traits.changes_state));
+         (pipeline.exposure == Exposure::steps || !(traits.has_objects || loses_state));
 }
 
 std::string WrittenCase::addition_for(const Program& outline) const {
@@ -99,6 +103,8 @@ WrittenCase::Outcome WrittenCase::run(const Target& target) {
     if (so_far) {
       verdict.status = std::min(verdict.status, so_far->verdict.status);
       std::ranges::copy(so_far->verdict.exempted, std::back_inserter(verdict.exempted));
+      outcome.finding = so_far->finding;
+      outcome.binding = so_far->binding;
     }
     const std::vector<Mismatch> mismatches = find_mismatches(report, target);
     for (const Mismatch& x : mismatches) {
@@ -111,13 +117,16 @@ WrittenCase::Outcome WrittenCase::run(const Target& target) {
         verdict.exempted.push_back(exempted(Exemption::gradient_layout, mismatch));
         continue;
       }
+      if (outcome.finding && is_metadata(mismatch.kind)) break;
       outcome.finding = finding_for(mismatch, outline, target);
       const auto shown = std::ranges::find_if(report.runs, [&](const Run& run) {
         return std::ranges::count(find_mismatches(run, target), mismatch.kind, &Mismatch::kind) > 0;
       });
       outcome.binding = shown == report.runs.end() ? 0 : shown - report.runs.begin();
-      return outcome;
+      break;
     }
+    // A wrong layout may be only a note, while a tangent in another layout shows harm.
+    if (outcome.shows_harm()) return outcome;
     so_far = outcome;
   }
   return so_far.value();
@@ -131,6 +140,9 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
   const std::string addition = addition_for(outline);
   if (!target.pipeline->takes_options()) outline.options.clear();
   const bool has_one_call = outline.calls.size() == 1;
+  CaseUse use = use_;
+  const Role role = evidence.site.value_or(Site{}).role;
+  use.has_harness = use.has_harness || role == Role::state || role == Role::result;
   const OptionalText op = has_one_call ? outline.calls[0].op : OptionalText();
   Finding finding{
       .cause = {op, evidence.kind, WholePipeline{target.pipeline, evidence.phase, name_}},
@@ -138,9 +150,10 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
       .phase = evidence.phase,
       .evidence = evidence,
       .program = std::move(outline),
-      .case_source = file_.source + (addition.empty() ? "" : "\n\n" + addition),
+      .case_source = file_.source + (use.has_harness ? file_.harness : "") +
+                     (addition.empty() ? "" : "\n\n" + addition),
       .stage = target.pipeline->stage,
-      .case_use = use_,
+      .case_use = use,
       .origin = has_one_call ? file_.recordings[0].calls.at(0).origin : evidence.origin};
   finding.form.is_public = true;                                      // It is the user's own code,
   finding.form.compiles_by_default = target.pipeline->is_compiler();  // which gets no dynamic=True.

@@ -292,7 +292,7 @@ const std::vector<Subcommand>& subcommands() {
       "known", "FILE", "findings that are known: they are counted, and leave the exit code 0"};
   static const Option kTrust{
       "trust-merged", nullptr,
-      "also run the Python repros that a merge has brought from other folders"};
+      "also run a folder's Python repros that were merged, or that you did not make here"};
   static const Options kSides{
       {"patch", "MODULE", "a change to PyTorch, loaded as --import does, but not on the base"},
       {"base", "EXE",
@@ -429,7 +429,7 @@ is gone everywhere and nothing fails that passes on the base. Otherwise it gives
       {"out", "DIR", "the folder for the counterexample or the test (required)"},
       {"time", "TIME", "fuzz for this long (default: 45s, or 5m for a finding of a compiler)"},
       {"seed", "N", "the same seed gives the same programs (default: 0)"},
-      {"jobs", "N", "workers (default: 1)"}}, verify_with, true},
+      {"jobs", "N", "workers (default: 1)"}, kTrust}, verify_with, true},
 
     {"trace", "print a program's native graph after each pass", R"( [OPTIONS] FILE
 

@@ -105,6 +105,7 @@ int replay(const ReplaySettings& settings) {
     std::ranges::copy(pipelines_left_out(settings.setup, compared_in),
                       std::back_inserter(inconclusive));
   }
+  warn_of_wide_entries(settings.known, ids);
   warn_of_unknown_ids(settings.known, ids);
   for (const std::string& why : inconclusive) std::cerr << "Inconclusive: " << why << '\n';
   if (!settings.junit.empty()) write_file(settings.junit, to_junit("stridefuzz replay", tests));

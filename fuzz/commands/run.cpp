@@ -172,18 +172,20 @@ class Fuzzer {
   }
 
   // A hang costs the timeout, and each sweep would meet it again.
-  bool calls_fatal_op(const Program& program) {
+  std::optional<Program> without_fatal_ops(const Program& program) {
     const std::lock_guard lock(fatal_ops_mutex_);
-    return std::ranges::any_of(program.calls,
-                               [&](const Call& x) { return fatal_ops_.contains(x.op); });
+    return without_operators(program, fatal_ops_);
   }
 
   // No budget is charged, or the other pipelines would catch up on the few programs that they have.
-  void check_kernels(Workers& workers, const Program& program) {
+  void check_kernels(Workers& workers, const Program& whole) {
     const Target target = Target::eager_checker();
-    campaign_.count(program);
-    if (calls_fatal_op(program))
-      return campaign_.count_exempted({Exemption::known_cause}, target, program);
+    campaign_.count(whole);
+    const std::optional<Program> rest = without_fatal_ops(whole);
+    if (const size_t left_out = whole.calls.size() - (rest ? rest->calls.size() : 0); left_out > 0)
+      campaign_.count_exempted({Exemption::known_cause}, target, whole, "", left_out);
+    if (!rest) return;
+    const Program& program = *rest;
     const Verdict verdict = campaign_.judge(workers, fitted_to(target, program), target);
     if (has_killed_eager(verdict) && verdict.hits.back().cause.op) {
       const std::lock_guard lock(fatal_ops_mutex_);

@@ -30,7 +30,8 @@ ReplayEntry only_entry(const std::filesystem::path& path) {
   ReplayEntry& entry = entries[0];
   // For a custom operator, replay has only the repro to go by. Here --import defines it.
   const std::filesystem::path beside = entry.repro.parent_path() / "program.sfz";
-  if (!entry.program && std::filesystem::exists(beside)) entry.program = read_program(beside);
+  if (!entry.program && std::filesystem::exists(beside))
+    entry.program = read_entries({beside}).at(0).program;
   return entry;
 }
 
@@ -103,9 +104,14 @@ std::vector<Target> targets_around(const std::vector<Target>& own, const Setup& 
 int verify_script(const ReplayEntry& entry, Setup setup) {
   setup.targets = {Target::eager()};
   Workers workers(setup);
-  if (replay_entry(workers, entry, {setup}).status == Replayed::Status::still_fails) {
+  const Replayed replayed = replay_entry(workers, entry, {setup});
+  if (replayed.status == Replayed::Status::still_fails) {
     std::cout << fmt::format("Rejected: {} still fails\n", entry.path.string());
     return kExitFindings;
+  }
+  if (replayed.status == Replayed::Status::skipped) {
+    std::cout << fmt::format("Inconclusive: {}\n", fmt::join(replayed.notes, "; "));
+    return kExitInconclusive;
   }
   std::cout << "Inconclusive: its repro does not fail, but it has no program to fuzz round\n";
   return kExitInconclusive;

@@ -54,7 +54,9 @@ Scratch::Scratch() {
   for (int number = 0;; ++number) {
     folder_ = home / std::to_string(number);
     fs::create_directory(folder_);
-    lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
+    // NFS grants an exclusive lock only on a file that is open for writing, which no folder can be.
+    const std::string file = folder_.string() + ".lock";
+    lock_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) == 0) break;
     if (errno != EWOULDBLOCK) refuse_folder(folder_, std::strerror(errno));
     close(lock_);

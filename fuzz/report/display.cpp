@@ -230,6 +230,8 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
     if (record.what.workaround) std::cout << "  avoided if you " << *record.what.workaround << '\n';
   }
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);
+  if (!summary.idle_pipelines.empty())
+    std::cout << fmt::format("Compared nothing: {}\n", fmt::join(summary.idle_pipelines, ", "));
   if (summary.command) std::cout << "The command ended with " << summary.command->ending << '\n';
   for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
   if (!summary.known.empty()) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "fuzz/os/files.h"
+#include "fuzz/os/relative_paths.h"
 #include "fuzz/report/junit.h"
 #include "fuzz/report/law_groups.h"
 
@@ -47,7 +48,7 @@ std::array<fs::path, 3> write_reports(const Contents& all, const ReportSettings&
   // A folder that is only read from stays as it is.
   for (const LawGroup& group :
        settings.html.empty() ? law_groups(all.listed(all.last_round())) : std::vector<LawGroup>())
-    write_file(settings.folder / group.path, umbrella_issue(group, all));
+    write_file(settings.folder / group.path, with_relative_paths(umbrella_issue(group, all)));
   return {html, junit, markdown};
 }
 

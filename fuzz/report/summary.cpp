@@ -29,6 +29,7 @@ Json json_of(const Summary& summary) {
   for (const auto& [id, entry] : summary.unconfirmed)
     json["unconfirmed"].emplace_back(entry)["id"] = id;
   json["lost_abilities"] = summary.lost_abilities;
+  json["idle_pipelines"] = summary.idle_pipelines;
   json["inconclusive"] = summary.inconclusive;
   if (!summary.cases.empty()) json["cases"] = summary.cases;
   if (summary.command) json["command"] = summary.command;

@@ -73,6 +73,7 @@ struct Summary : Counts {
   // By check and operator, for those that its author asked for: whether any call was compared.
   std::map<std::pair<std::string, std::string>, bool> authors_checks;
   std::vector<std::string> lost_abilities;
+  std::vector<std::string> idle_pipelines;
   uint64_t cells = 0;
   uint64_t pairs = 0;
   std::vector<CaseResult> cases;

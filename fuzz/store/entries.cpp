@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/store/finding_files.h"
+#include "fuzz/store/own_scripts.h"
 #include "fuzz/store/store.h"
+#include "oracle/repro/prerequisites.h"
 #include "program/operators.h"
 #include "program/text.h"
 
@@ -19,6 +22,7 @@ namespace fs = std::filesystem;
 ReplayEntry entry_for_program(const fs::path& file) {
   ReplayEntry entry{file, read_program(file)};
   entry.device = std::exchange(entry.program->device, "");
+  entry.prerequisites = std::exchange(entry.program->prerequisites, {});
   if (entry.device.empty() && !entry.program->expected.empty()) entry.device = "cpu";
   return entry;
 }
@@ -33,26 +37,57 @@ std::string device_of_repro(const fs::path& repro) {
   return "";
 }
 
+// Releases up to 670e9e0 stated a finding's imports only here.
+Prerequisites imports_of_repro(const fs::path& repro) {
+  static const std::regex kImport(
+      R"((importlib\.import_module|torch\.ops\.load_library)\('(.{1,999})'\))");
+  Prerequisites imports;
+  std::smatch parts;
+  for (const std::string& line : read_lines(repro)) {
+    if (!std::regex_match(line, parts, kImport)) continue;
+    const fs::path name = parts.str(2);
+    imports.emplace(kImportPrerequisite, name.is_absolute() ? name.stem() : name);
+  }
+  return imports;
+}
+
+ReplayEntry entry_for_script(const fs::path& repro) {
+  ReplayEntry entry{.path = repro, .repro = repro};
+  const std::vector<std::string> lines = read_lines(repro);
+  const auto heading = std::ranges::find_if(lines, [](const std::string& line) {
+    return line.starts_with('#') && line.find(kReproMark) != std::string::npos;
+  });
+  if (heading == lines.end()) {
+    throw UsageError(fmt::format("{}: replay reads {} files and repros; for a case file, use check",
+                                 repro.string(), kProgramExtension));
+  }
+  const size_t mark = heading->rfind(kReproIdMark);
+  // The repros of release f0a9018 do not state it, but were written to findings/ID.
+  entry.id = mark == std::string::npos ? fs::absolute(repro).parent_path().filename().string()
+                                       : heading->substr(mark + kReproIdMark.size());
+  const std::string next = heading + 1 == lines.end() ? "" : heading[1];
+  try {
+    if (next.starts_with(fmt::format("# {} ", kRequires)) && next.ends_with('"'))
+      entry.prerequisites = parse_prerequisites(next.substr(1));
+  } catch (const std::domain_error& error) {
+    throw ParseError(repro, heading - lines.begin() + 2, error.what());
+  }
+  return entry;
+}
+
 // Only the repro defines a case's custom operators, or holds a case as it is written.
 ReplayEntry entry_for_repro(const fs::path& repro) {
   const fs::path beside =
       repro.parent_path() / ((repro.stem() == "repro" ? "program" : repro.stem().string()) +
                              std::string(kProgramExtension));
-  if (fs::exists(beside)) {
-    ReplayEntry entry = entry_for_program(beside);
-    entry.repro = repro;
-    if (std::ranges::none_of(entry.program->calls, is_custom)) return entry;
-  }
-  for (const std::string& line : read_lines(repro)) {
-    if (!line.starts_with('#') || line.find(kReproMark) == std::string::npos) continue;
-    const size_t mark = line.rfind(kReproIdMark);
-    // The repros of release f0a9018 do not state it, but were written to findings/ID.
-    if (mark == std::string::npos)
-      return {repro, {}, fs::absolute(repro).parent_path().filename(), repro};
-    return {repro, {}, line.substr(mark + kReproIdMark.size()), repro};
-  }
-  throw UsageError(fmt::format("{}: replay reads {} files and repros; for a case file, use check",
-                               repro.string(), kProgramExtension));
+  if (!fs::exists(beside)) return entry_for_script(repro);
+  ReplayEntry entry = entry_for_program(beside);
+  entry.repro = repro;
+  if (entry.prerequisites.empty()) entry.prerequisites = imports_of_repro(repro);
+  const auto is_case = [](const auto& x) { return x.first == kCasePrerequisite; };
+  const bool needs_script =
+      has_custom_call(*entry.program) || std::ranges::any_of(entry.prerequisites, is_case);
+  return needs_script ? entry_for_script(repro) : entry;
 }
 
 ReplayEntry entry_for(const fs::path& file) {
@@ -85,19 +120,22 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   return files;
 }
 
-// A repro lies in CAMPAIGN/findings/ID.
-void mark_merged(std::vector<ReplayEntry>& entries) {
+// To name a lone script is to ask for it to be run. One that lies in CAMPAIGN/findings/ID came with
+// its campaign.
+void mark_foreign(std::vector<ReplayEntry>& entries) {
   std::map<fs::path, Contents> campaigns;
   for (ReplayEntry& entry : entries) {
     if (entry.program) continue;
-    const fs::path home = fs::absolute(entry.path).lexically_normal().parent_path();
+    const fs::path home = fs::canonical(entry.repro).parent_path();
     const fs::path campaign = home.parent_path().parent_path();
-    if (!fs::exists(campaign / kStoreFileName)) continue;
+    const bool has_campaign = fs::exists(campaign / kStoreFileName);
+    entry.needs_consent = (has_campaign || !entry.is_named) && !is_own_script(entry.repro);
+    if (!has_campaign) continue;
     if (!campaigns.contains(campaign))
       campaigns[campaign] = Store(campaign, Store::Access::read).load();
     const auto& records = campaigns[campaign].records;
     const auto record = records.find(home.filename());
-    entry.is_merged = record != records.end() && record->second.what.merged == true;
+    entry.needs_consent |= record != records.end() && record->second.what.merged == true;
   }
 }
 
@@ -107,6 +145,7 @@ std::vector<ReplayEntry> entries_at(const fs::path& path) {
   if (!fs::is_directory(path)) {
     entries.push_back(entry_for(path));
     entries.back().is_named = true;
+    mark_foreign(entries);
   } else if (fs::exists(path / kStoreFileName) && !fs::exists(path / "findings")) {
     const Contents all = Store(path, Store::Access::read).load();
     for (const auto& [id, record] : all.records) {
@@ -115,7 +154,7 @@ std::vector<ReplayEntry> entries_at(const fs::path& path) {
     }
   } else {
     std::ranges::transform(files_in(path), std::back_inserter(entries), entry_for);
-    mark_merged(entries);
+    mark_foreign(entries);
   }
   return entries;
 }
@@ -133,7 +172,10 @@ ReplayEntry stored_entry(const Record& record, const Files& files) {
   set_paths(located, files);  // The stored ones could lead anywhere.
   ReplayEntry entry = entry_for(folder / located.what.repro);
   entry.path = entry.path.lexically_relative(folder);
-  entry.is_merged = record.what.merged == true;
+  entry.needs_consent = record.what.merged == true || !is_own_script(entry.repro);
+  // Releases up to 670e9e0 stated the mode only in the record.
+  if (const std::optional<Target> target = record.what.target(); target && entry.program)
+    entry.prerequisites.insert(shapes_of(*target));
   entry.copy = copy;
   return entry;
 }

@@ -12,10 +12,11 @@ namespace stridefuzz {
 struct ReplayEntry {
   std::filesystem::path path;  // As it is shown.
   std::optional<Program> program;
-  std::string id;                    // Of a repro's finding.
-  std::filesystem::path repro;       // The script to run, if there is one.
-  bool is_named = false;             // It was asked for by name, and not as one of a folder's.
-  bool is_merged = false;            // Its script came in another folder's database.
+  std::string id;               // Of a repro's finding.
+  std::filesystem::path repro;  // The script to run, if there is one.
+  bool is_named = false;        // It was asked for by name, and not as one of a folder's.
+  bool needs_consent = false;   // Its script lies in a folder, and may be somebody else's.
+  Prerequisites prerequisites;
   std::string device;                // Where its finding was made. Empty if it states neither.
   std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
 };

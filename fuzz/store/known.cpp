@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
+#include <regex>
 #include <sstream>
 
 #include "fuzz/os/errors.h"
@@ -35,7 +36,8 @@ void read_entry(const std::string& line, KnownFindings& known) {
         fmt::format("format version {} is unknown to this stridefuzz, which reads version {}",
                     version, kKnownFormatVersion));
   }
-  std::istringstream words(line);
+  static const std::regex kSpacedField(R"(\b(when|match) {1,9}=)");
+  std::istringstream words(std::regex_replace(line, kSpacedField, "$1="));
   std::string id;
   words >> id;
   if (!is_id(id)) {
@@ -43,9 +45,17 @@ void read_entry(const std::string& line, KnownFindings& known) {
   }
   KnownFinding& entry = known[id];
   for (std::string word; words >> word;) {
+    const bool is_field = word.starts_with(kMatchPrefix) || word.starts_with(kConditionPrefix);
+    // People type a space after a comma, or before one.
+    for (std::string more;
+         is_field &&
+         (word.ends_with(',') || word.ends_with('=') || (words >> std::ws).peek() == ',') &&
+         words >> more;)
+      word += more;
     if (word.starts_with(kMatchPrefix)) {
       entry.patterns.push_back(parse_pattern(word.substr(kMatchPrefix.size())));
-    } else if (word.starts_with(kConditionPrefix) && word.find(",rank") != std::string::npos) {
+    } else if (word.starts_with(kConditionPrefix) &&
+               word.find_first_of(".,") != std::string::npos) {
       entry.conditions.push_back(parse_operand_condition(word.substr(kConditionPrefix.size())));
     } else if (entry.link.empty() && word.find("://") != std::string::npos) {
       entry.link = word;

@@ -12,6 +12,7 @@ Json json_of(const Arg& option) {
     case Arg::Kind::boolean: return option.integer != 0;
     case Arg::Kind::integer: return option.integer;
     case Arg::Kind::real: return option.real;
+    case Arg::Kind::string: return option.text;
     default: return nullptr;
   }
 }

@@ -112,7 +112,8 @@ Environment PythonRunner::environment() {
           setup_.limits.memory_mb,
           case_.prelude,
           greeting.at("imports"),
-          greeting.at("versions")};
+          greeting.at("versions"),
+          greeting.at("surroundings")};
 }
 
 const std::string& PythonRunner::why_lacking(const Target& target) {
@@ -141,7 +142,11 @@ std::string PythonRunner::why_lacking(const CompilerOptions& options) {
 
 std::string PythonRunner::objection(const char* question, const Target& target,
                                     const CompilerOptions& options) {
-  const auto& modules = source_of(target, {.inquiry = true, .compiler = options});
+  const bool is_users_choice = overridden(setup_.options, options) == setup_.options;
+  const auto& modules =
+      source_of(target, {.inquiry = true,
+                         .compiler = options,
+                         .trusts_strings = is_users_choice || setup_.trusts_merged});
   return reply_to({{"objection", question}, {"modules", modules}});
 }
 
@@ -190,9 +195,10 @@ const std::vector<std::string>& PythonRunner::source_of(const Target& target,
   options.device = device();
   if (sources_.size() > kMostSourcesKept) sources_.clear();
   const auto [source, is_new] = sources_.try_emplace(
-      fmt::format("{} {} {} {} {} {} {} {} {}", target.label(), options.one_binding,
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", target.label(), options.one_binding,
                   options.is_case_file, options.captures, options.is_seeded, options.inquiry,
-                  options.device, to_text(options.compiler), options.keywords));
+                  options.device, to_text(options.compiler), options.keywords, options.freezes,
+                  options.weights, options.keeps_state));
   if (is_new) source->second = source_for_worker(target, options);
   return source->second;
 }
@@ -241,6 +247,8 @@ Report PythonRunner::run_case(const Program& outline, const std::string& additio
                      .is_case_file = true,
                      .compiler = outline.options,
                      .is_seeded = use.is_random,
+                     .freezes = use.freezes,
+                     .keeps_state = use.changes_only_buffers,
                      .keywords = use.keywords};
   request.edit = edit;
   return ask(request);
@@ -269,14 +277,16 @@ Report PythonRunner::ask(const Request& request) {
   if (why.empty() && pipeline.takes_options()) why = why_lacking(options);
   if (!why.empty()) return {{Run{.error = Error{kLacking, why}}}};
   const auto optimises = options.find(kOptimisesKernels);
+  const bool is_frozen = request.options.freezes && pipeline.takes_options();
   Json json{{"source", request.source},
             {"file", case_path_.string()},
             {"is_canary", request.is_canary},
-            {"backward", request.backward && pipeline.runs_backward},
+            {"backward", request.backward && pipeline.runs_backward && !is_frozen},
             {"is_to_be_rejected", request.is_to_be_rejected},
             {"name", pipeline.name},
             {"joins_kernels", pipeline.builds_kernels &&
                                   (optimises == options.end() || optimises->second != Arg(true))},
+            {"may_use_clang", may_use_clang_},
             {"watches_code", watches_code_},
             {"runs_inductor", pipeline.takes_options()},
             {"left_out", request.left_out},
@@ -287,7 +297,7 @@ Report PythonRunner::ask(const Request& request) {
               {"has_values", pipeline.has_values},
               {"is_compiler", pipeline.is_compiler()},
               {"shows_rules", !pipeline.rule_stage.empty()}}},
-            {"screen", screen_for(target)},
+            {"screen", screen_for(target, device())},
             // Eager is asked for what it shows, and a case is told whether it repeats.
             {"brief", !target.is_eager() && case_path_.empty()},
             {"steps", nullptr}};
@@ -304,6 +314,7 @@ Report PythonRunner::ask(const Request& request) {
     report = worker_->run(std::move(json), timeout);
   }
   refuse_full_disk(report);
+  for (Run& run : report.runs) run.skips_backward = request.backward && is_frozen;
   report.device = environment().device;
   return report;
 }
@@ -322,8 +333,8 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
     throw UsageError(path.string() + ":" + reply.at("error").get<std::string>());
   }
   learn_operators(reply.at("operators").dump());
-  return case_ = {reply.at("source"), reply.at("prelude"), reply.at("recordings"),
-                  reply.at("with_constructs"), reply.at("traits")};
+  return case_ = {reply.at("source"),     reply.at("prelude"),         reply.at("harness"),
+                  reply.at("recordings"), reply.at("with_constructs"), reply.at("traits")};
 }
 
 std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,

@@ -26,14 +26,16 @@ struct CaseTraits {
   bool has_objects = false;  // Among its arguments or results; or it is called in a context.
   bool has_wrapper = false;  // A tensor subclass that holds other tensors.
   bool changes_state = false;
+  bool changes_only_buffers = false;
   bool has_harness = false;
 };
 STRIDEFUZZ_JSON(CaseTraits, is_model, is_random, has_objects, has_wrapper, changes_state,
-                has_harness)
+                changes_only_buffers, has_harness)
 
 struct CaseFile {
   std::string source;   // Without its main part.
-  std::string prelude;  // Nor its functions.
+  std::string prelude;  // Without its functions too.
+  std::string harness;  // To be added to the source, where a repro needs it.
   std::vector<Recording> recordings;
   std::vector<Recording> with_constructs;  // The same with its regions and the like, or none.
   CaseTraits traits;
@@ -114,6 +116,10 @@ class PythonRunner final : public Runner {
   std::optional<size_t> first_alike(const Program& program, const Spellings& spellings, size_t call,
                                     const std::vector<std::string>& statements, bool is_fatal);
 
+  // While it is set, Clang builds Inductor's kernels if it can. That is quicker, but would hide an
+  // error of Inductor's own compiler.
+  void allow_clang(bool allows) { may_use_clang_ = allows; }
+
   const std::string& collect_env();
   // Has the next program run in a new process.
   void forget() { worker_->retire(); }
@@ -156,6 +162,7 @@ class PythonRunner final : public Runner {
   std::string repro_log_;
   std::optional<std::string> collect_env_;
   bool watches_code_ = false;
+  bool may_use_clang_ = false;
   bool knows_operators_ = false;
 };
 

@@ -26,7 +26,7 @@ struct Setup {
   CompilerOptions options;                       // Those of --option.
   bool names_pipelines = false;  // They were asked for by name, so each has to compare something.
   std::set<const Pipeline*> unasked;  // But for these, which come with custom operators.
-  bool trusts_merged = false;         // Repros that came in another folder's database may be run.
+  bool trusts_merged = false;         // A folder's Python may be run, whoever wrote it.
 
   bool may_use_gpu() const { return device == "auto" || device == "cuda"; }
   bool has_extension() const {

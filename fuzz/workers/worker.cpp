@@ -52,6 +52,9 @@ const Json& Worker::greeting() {
       importing = message->at("importing");
       deadline =
           Clock::now() + (importing.empty() ? kStartTimeout : kImportTimeouts * limits_.timeout);
+    } else if (!importing.empty() && message && message->contains("died")) {
+      throw EnvironmentError(fmt::format("--import {}: it ends the worker: {}", importing,
+                                         message->at("died").get<std::string>()));
     } else if (!importing.empty() && (process_->output_ended() || Clock::now() > deadline)) {
       throw EnvironmentError(
           fmt::format("--import {}: {}", importing,

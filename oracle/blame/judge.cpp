@@ -51,6 +51,7 @@ Verdict::Status status_of(const Run& run, const Comparison& comparison) {
   const auto is_error = [](const Mismatch& mismatch) { return !mismatch.site; };
   if (std::ranges::any_of(comparison.mismatches, is_error)) return compared;
   if (run.nothing_compiled || (run.error && run.error->phase == Phase::forward)) return refused;
+  if (run.structures) return run.structures->is_steady ? compared : unrepeatable;
   std::set<Site> judged = results_of(run);
   const bool has_results = !judged.empty();
   for (const Exempted& use : comparison.exempted) {

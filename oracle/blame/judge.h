@@ -66,7 +66,7 @@ struct Verdict {
   bool ran_whole() const {
     return is_compared() && std::ranges::none_of(exempted, [](const Exempted& x) {
              return x.why == Exemption::refused || x.why == Exemption::nothing_compiled ||
-                    x.why == Exemption::no_guilty_step;
+                    x.why == Exemption::no_guilty_step || x.why == Exemption::no_reference;
            });
   }
   // It is a sound program, whatever this pipeline made of it.

@@ -48,7 +48,10 @@ bool rejects_variant(const Difference& x) {
 bool is_tolerated(const Difference& x) { return x.mismatch.is_tolerated; }
 
 bool is_unpromised_layout(const Difference& x) {
-  return is_metadata(x.mismatch.kind) && !x.target.pipeline->promises_layouts;
+  // Another runtime gives its results back as arrays, in the host's memory.
+  const bool is_on_host = x.mismatch.kind == Kind::device && x.mismatch.traced == "cpu" &&
+                          !x.target.pipeline->exporter.empty();
+  return (is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises_layouts;
 }
 
 // It is the tracer's fault if it brings such an operator into a backward that eager runs.
@@ -67,12 +70,16 @@ bool is_premature(const Difference& x) {
          (x.mismatch.changes_saved_tensor || lacks_derivative_in_eager_too(x));
 }
 
+bool comes_from(const Flow& flow, Site site, const Flow::Storages& storages) {
+  return std::ranges::any_of(flow.sources_of(site),
+                             [&](size_t source) { return storages.contains(source); });
+}
+
 // Whether the error is for outputs that need no gradient, and each comes from one of the storages.
 bool detaches_only_behind(const Difference& x, const Flow::Storages& storages) {
   const std::vector<size_t>& outputs = x.mismatch.detached_outputs;
   return !outputs.empty() && std::ranges::all_of(outputs, [&](size_t index) {
-    return std::ranges::any_of(flow_of(x).sources_of({Role::output, index}),
-                               [&](size_t source) { return storages.contains(source); });
+    return comes_from(flow_of(x), {Role::output, index}, storages);
   });
 }
 
@@ -104,11 +111,13 @@ Flow::Storages behind_hidden_writes(const Program& program, const Flow& flow) {
 
 bool follows_hidden_write(const Difference& x) {
   const bool is_error = x.mismatch.kind == Kind::error;
+  const bool is_detached = x.mismatch.kind == Kind::requires_grad;
   if (x.program.calls.empty() || x.target.pipeline->exposes_nodes() ||
-      (!is_error && !is_at(x, Role::gradient)))
+      (!is_error && !is_detached && !is_at(x, Role::gradient)))
     return false;
   const Flow flow = flow_of(x);
   const Flow::Storages spoilt = behind_hidden_writes(x.program, flow);
+  if (is_detached) return comes_from(flow, *x.mismatch.site, spoilt);
   if (!is_error) return spoilt.contains(flow.storage_at(*x.mismatch.site));
   if (!x.mismatch.changes_saved_tensor) return detaches_only_behind(x, spoilt);
   return std::ranges::any_of(x.program.inputs, [&](const Input& input) {
@@ -118,18 +127,45 @@ bool follows_hidden_write(const Difference& x) {
 
 bool is_not_repeated(const Difference& x) {
   if (x.mismatch.kind == Kind::error) return x.run.rerun_raises;
+  if (x.mismatch.kind == Kind::structure) return !x.run.structures->is_steady;
   const auto drift = x.mismatch.site ? x.run.drifts.find(*x.mismatch.site) : x.run.drifts.end();
   return drift != x.run.drifts.end() &&
          (x.mismatch.kind == Kind::value || x.mismatch.kind == Kind::shape) &&
          is_unrepeatable(drift->second, facts_in(x.run.eager, x).dtype);
 }
 
+bool follows_tie(const Difference& x) {
+  return x.mismatch.kind == Kind::value && is_not_repeated(x) &&
+         x.run.drifts.at(*x.mismatch.site).is_of_tie;
+}
+
+// A functional operator such as `copy` keeps its operand's strides, and then writes through them.
+Flow::Storages made_overlapping(const Difference& x) {
+  const auto& values = x.run.eager.at(Role::value);
+  Flow::Storages storages;
+  size_t index = x.program.inputs.size();
+  for (const Call& call : x.program.calls) {
+    const size_t first = std::exchange(index, index + call.results.size());
+    if (first >= values.size() || !values[first] || values[first]->alias != first) continue;
+    Geometry geometry = values[first]->geometry;
+    for (size_t dim = 0; dim < geometry.sizes.size(); ++dim) {
+      if (geometry.strides[dim] == 0) geometry.sizes[dim] = 1;
+    }
+    if (may_overlap(geometry) && !is_delimiter(call) && !is_custom(call)) storages.insert(first);
+  }
+  return storages;
+}
+
 bool follows_race(const Difference& x) {
-  return x.mismatch.kind == Kind::value && std::ranges::any_of(x.run.races, [&](const Race& race) {
-           const bool is_harmless =
-               race.writes_one_number || (!race.by_index && has_trait(race.op, OpTrait::fills));
-           return !is_harmless && race.reaches.contains(*x.mismatch.site);
-         });
+  if (x.mismatch.kind != Kind::value) return false;
+  const auto reaches_it = [&](const Race& race) {
+    const bool is_harmless =
+        race.writes_one_number || (!race.by_index && has_trait(race.op, OpTrait::fills));
+    return !is_harmless && race.reaches.contains(*x.mismatch.site);
+  };
+  return std::ranges::any_of(x.run.races, reaches_it) ||
+         (!x.program.calls.empty() &&
+          comes_from(flow_of(x), *x.mismatch.site, made_overlapping(x)));
 }
 
 // Python's workers see to this themselves, by filling such memory in several ways.
@@ -153,6 +189,8 @@ bool reads_arbitrary_memory(const Difference& x) {
 }
 
 bool is_unstable(const Difference& x) { return x.mismatch.is_unstable; }
+
+bool lacks_reference(const Difference& x) { return x.mismatch.lacks_reference; }
 
 bool shows_on_one_data_set(const Difference& x) {
   return x.mismatch.kind == Kind::value && x.run.values.at(*x.mismatch.site).agrees_on_other_data;
@@ -240,6 +278,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docstrings of torch.func.functionalize and make_fx"},
       {nothing_compiled, values, "torch.compile left the whole program to eager",
        "torch.compiler.disable, and Dynamo's rules for skipping a frame"},
+      {frozen, layout, "with the option freezing there is no backward", "torch/_inductor/compile_fx.py"},
 
       // On the mock GPU.
       {beyond_mock, values, "the mock GPU has no cuDNN, cuSOLVER or cuSPARSE, and no values to read back",
@@ -266,6 +305,8 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "native_functions.yaml: output_mask", is_optional},
 
       // Values.
+      {tie, values, "the values depend on the order in which a sort or a selection takes equal keys",
+       "the docs of torch.sort and torch.topk", follows_tie},
       {unrepeatable, values, "eager gives other values each time: they are random, uninitialised or stateful",
        "the note on reproducibility, and the docs of torch.empty", is_not_repeated},
       {race, values, "a write reaches an element twice, or memory that the same call reads",
@@ -274,6 +315,8 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docs of torch.empty", reads_arbitrary_memory},
       {unstable, values, "rounding alone can change the value grossly, as at a tie or an overflow",
        "the note on numerical accuracy", is_unstable},
+      {no_reference, values, "the run in float64 failed, so a difference may be rounding or a bug", "",
+       lacks_reference},
       {one_data_set, values, "the difference is gone on other data, as when two roundings meet",
        "the note on numerical accuracy", shows_on_one_data_set},
       {tolerated, layout, "the values are within the profile's tolerance", "its profile", is_tolerated},
@@ -302,6 +345,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {no_guilty_step, values, "no single step differs, so it is taken for rounding that has grown"},
       {unseen_by_caller, layout, "a step differs, but none of the program's results does"},
       {imported_form, layout, "the case's calls differ on other inputs, or in stridefuzz's rendering"},
+      {not_importable, values, "calls were left out of a case's parts: they are random, sized by data, or beyond a program"},
       {out_of_scope, values, "the operator at fault is one that autograd uses, and not among --ops"},
       {pytorchs_own, values, "PyTorch goes wrong without the backend or exporter too"},
       {in_base, values, "the base goes wrong on the same program in the same way"},

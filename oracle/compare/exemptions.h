@@ -13,6 +13,7 @@ enum class Exemption : uint8_t {
   internal_error,
   outside_promise,
   nothing_compiled,
+  frozen,
   beyond_mock,
   mock_values,
   refused,
@@ -20,9 +21,11 @@ enum class Exemption : uint8_t {
   write_back,
   hidden_write,
   unrepeatable,
+  tie,
   race,
   arbitrary_memory,
   unstable,
+  no_reference,
   one_data_set,
   summed_gradient,
   scratch_result,
@@ -36,6 +39,7 @@ enum class Exemption : uint8_t {
   no_guilty_step,
   unseen_by_caller,
   imported_form,
+  not_importable,
   out_of_scope,
   known_cause,
   unobserved,
@@ -56,7 +60,8 @@ STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promi
                 written_alias, batch_norm_statistic, unlowered_layout, not_when_compiled,
                 no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause,
                 unobserved, not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
-                variant_rejected, no_finite_difference, in_base, no_law)
+                variant_rejected, no_finite_difference, in_base, no_law, tie, no_reference, frozen,
+                not_importable)
 
 struct Mismatch;
 

@@ -21,9 +21,13 @@ constexpr auto kKinds = std::to_array<KindInfo>({
     {Kind::hang, "hang", Effect::ends_process, "hangs"},
     {Kind::error, "error", Effect::raises, "raises an error where eager runs"},
     {Kind::escape, "escape", Effect::wrong_result, "bakes a real tensor into its graph", "Escape"},
+    {Kind::structure, "structure", Effect::wrong_result, "returns other things than eager"},
     {Kind::shape, "shape", Effect::wrong_result, "gives other sizes than eager", "ShapeMismatch"},
     {Kind::dtype, "dtype", Effect::wrong_result, "gives another dtype than eager", "DtypeMismatch"},
+    {Kind::device, "device", Effect::wrong_result, "gives a result on another device than eager"},
     {Kind::value, "value", Effect::wrong_result, "gives other values than eager"},
+    {Kind::requires_grad, "requires_grad", Effect::wrong_result,
+     "gives another requires_grad than eager"},
     {Kind::alias, "alias", Effect::wrong_metadata, "gives other aliasing than eager"},
     {Kind::stride, "stride", Effect::wrong_metadata, "gives other strides than eager",
      "StrideMismatch"},
@@ -65,6 +69,12 @@ bool has_infinite_operand(const Run& run) {
   });
 }
 
+// Enough significant digits to show how the two numbers differ.
+int digits_between(double left, double right) {
+  const double share = std::abs(left - right) / std::abs(left);
+  return share < 1e-4 ? std::min(17, 3 - static_cast<int>(std::log10(std::max(share, 1e-17)))) : 6;
+}
+
 std::optional<Mismatch> difference_in_values(const Run& run, Site site, const std::string& dtype,
                                              double promised) {
   const auto drift = run.drifts.find(site);
@@ -73,16 +83,20 @@ std::optional<Mismatch> difference_in_values(const Run& run, Site site, const st
   if (drifts && is_unrepeatable(drift->second, dtype)) return Mismatch{.kind = Kind::value};
   const auto values = run.values.find(site);
   if (values == run.values.end()) return std::nullopt;
-  const auto [wrong, has_unstable, is_all_unstable] =
+  const auto [wrong, has_unstable, is_all_unstable, lacks_reference] =
       judge_values(values->second, dtype, drifts ? drift->second.distance : 0,
                    has_infinite_operand(run), promised);
+  if (lacks_reference) return Mismatch{.kind = Kind::value, .lacks_reference = true};
   if (!wrong && !has_unstable)
     return promised > 0 ? std::optional(Mismatch{.kind = Kind::value, .is_tolerated = true})
                         : std::nullopt;
   if (!wrong)
     return Mismatch{.kind = Kind::value, .is_unstable = true, .is_all_unstable = is_all_unstable};
-  Mismatch mismatch = differing(Kind::value, fmt::format("{:.6g}", wrong->eager),
-                                fmt::format("{:.6g}", wrong->traced));
+  const int digits = digits_between(wrong->eager, wrong->traced);
+  Mismatch mismatch = differing(Kind::value, fmt::format("{:.{}g}", wrong->eager, digits),
+                                fmt::format("{:.{}g}", wrong->traced, digits));
+  mismatch.is_slight = wrong->is_slight;
+  mismatch.relative_tolerance = wrong->relative_tolerance;
   const double distance = std::abs(wrong->traced - wrong->eager);
   mismatch.distance = std::isfinite(distance) ? distance : 1;
   mismatch.is_nan = std::isnan(wrong->traced);
@@ -119,8 +133,10 @@ void add_differences_in_layout(std::vector<Mismatch>& found, const TensorFacts& 
 
 // The gravest first.
 std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& target) {
+  static const std::optional<TensorFacts> kMissing;
   const auto& eager = run.eager.at(site.role)[site.index];
-  const auto& traced = run.traced.at(site.role)[site.index];
+  const auto& row = run.traced.at(site.role);
+  const auto& traced = site.index < row.size() ? row[site.index] : kMissing;
   if (!eager && !traced) return {};
   if (!eager || !traced) {
     Mismatch mismatch = differing<std::string_view>(Kind::shape, eager ? "a tensor" : "None",
@@ -133,6 +149,8 @@ std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& ta
   }
   if (eager->dtype != traced->dtype) return {differing(Kind::dtype, eager->dtype, traced->dtype)};
   std::vector<Mismatch> found;
+  if (eager->device != traced->device)
+    found.push_back(differing(Kind::device, eager->device, traced->device));
   // An intermediate may well hold anything for a while, as one from empty() does.
   const bool matters =
       target.pipeline->has_values && (site.role != Role::value || run.values.contains(site));
@@ -140,8 +158,30 @@ std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& ta
           matters ? difference_in_values(run, site, eager->dtype, target.pipeline->tolerance)
                   : std::nullopt)
     found.push_back(*mismatch);
+  if (target.pipeline->keeps_autograd() && eager->requires_grad != traced->requires_grad &&
+      (site.role == Role::output || site.role == Role::input)) {
+    found.push_back(differing<std::string_view>(Kind::requires_grad,
+                                                eager->requires_grad ? "True" : "False",
+                                                traced->requires_grad ? "True" : "False"));
+  }
   add_differences_in_layout(found, *eager, *traced);
   return found;
+}
+
+// Where the results do not pair off, comparing them one by one would say nothing more.
+std::optional<Mismatch> difference_in_structure(const Run& run) {
+  const auto traced = run.traced.find(Role::output);
+  const size_t results = traced == run.traced.end() ? 0 : run.eager.at(Role::output).size();
+  std::optional<Mismatch> mismatch;
+  if (run.structures) {
+    mismatch = differing(Kind::structure, run.structures->eager, run.structures->traced);
+    mismatch->site = {Role::result};
+  } else if (results > 0 && traced->second.size() > results) {
+    mismatch = differing(Kind::shape, fmt::format("{} results", results),
+                         fmt::format("{} results", traced->second.size()));
+    mismatch->site = {Role::output, results - 1};
+  }
+  return mismatch;
 }
 
 Signature signature_of(const Error& error) {
@@ -178,9 +218,9 @@ std::span<const KindInfo> kind_table() { return kKinds; }
 
 const KindInfo* info_of(Kind kind) { return std::ranges::find(kKinds, kind, &KindInfo::kind); }
 
-Screen screen_for(const Target& target) {
+Screen screen_for(const Target& target, std::string_view device) {
   static const Screen kScreen = [] {
-    Screen all{.compared_fields = {"geometry", "dtype", "alias"}};
+    Screen all{.compared_fields = {"geometry", "dtype", "device", "alias"}};
     for (const DType dtype : {DType::float32, DType::float64, DType::float16, DType::bfloat16,
                               DType::complex64, DType::complex128}) {
       all.thresholds[std::string(name_of(dtype))] = threshold_for(dtype);
@@ -189,6 +229,8 @@ Screen screen_for(const Target& target) {
   }();
   Screen screen = kScreen;
   screen.least_noise = noise_for(target.pipeline->tolerance);
+  screen.may_flush_denormals = target.pipeline->runs_triton_on(device);
+  if (target.pipeline->keeps_autograd()) screen.compared_fields.emplace_back("requires_grad");
   return screen;
 }
 
@@ -210,10 +252,16 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
   // With an output cut off from autograd, wrong gradients follow, and say nothing more.
   const bool lacks_root =
       run.survived && counts(mismatch_of_error(*run.survived)) && !run.survived->outputs.empty();
+  const std::optional<Mismatch> in_structure = difference_in_structure(run);
+  if (in_structure) counts(*in_structure);
   for (const auto& [role, traced] : run.traced) {
     if (run.step && role == Role::value) continue;  // A step's outputs say the same.
     if (lacks_root && role == Role::gradient) continue;
-    for (size_t index = 0; index < std::min(traced.size(), run.eager.at(role).size()); ++index) {
+    if (in_structure && role == Role::output) continue;
+    // A pipeline may hide its nodes, and their gradients, but none of its results.
+    const size_t all = run.eager.at(role).size();
+    const size_t shown = role == Role::output ? all : std::min(traced.size(), all);
+    for (size_t index = 0; index < shown; ++index) {
       for (Mismatch& mismatch : differences_at(run, {role, index}, target)) {
         mismatch.site = {role, index};
         mismatch.phase = role == Role::gradient ? Phase::backward : Phase::forward;
@@ -228,6 +276,7 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
     found.exempted.push_back({Exemption::no_law, op, op});
   if (run.has_summed_gradient && target.pipeline->has_values)
     found.exempted.push_back({Exemption::summed_gradient});
+  if (run.skips_backward) found.exempted.push_back({Exemption::frozen});
   sort_gravest_first(found.mismatches);
   return found;
 }

@@ -16,9 +16,12 @@ enum class Kind : uint8_t {
   hang,
   error,
   escape,
+  structure,
   shape,
   dtype,
+  device,
   value,
+  requires_grad,
   alias,
   stride,
   offset,
@@ -74,6 +77,8 @@ struct Mismatch {
   bool lacks_tensor = false;     // One side gives None.
   bool is_unstable = false;      // For Kind::value: rounding may explain it,
   bool is_all_unstable = false;  // and so it may any value of any element.
+  bool lacks_reference = false;  // For Kind::value: nothing tells whether rounding explains it.
+  bool is_slight = false;        // For Kind::value: see WrongElement.
   bool is_tolerated = false;     // For Kind::value: the target's profile may explain it.
   bool is_nan = false;           // For Kind::value: the pipeline's is.
   std::vector<std::string> error_bases;
@@ -81,11 +86,12 @@ struct Mismatch {
   bool changes_saved_tensor = false;
   std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
   std::optional<std::string> without_derivative;  // or for this operator.
-  std::optional<size_t> call;   // The call that raised or died, where that is known.
-  size_t other_alias = 0;       // For Kind::alias: the tensor that only one side shares with.
-  double distance = 0;          // For Kind::value: how far apart they are,
-  double tolerance = 0;         // how far apart they may be, which is 0 for integers;
-  std::optional<double> exact;  // and what float64 gives.
+  std::optional<size_t> call;     // The call that raised or died, where that is known.
+  size_t other_alias = 0;         // For Kind::alias: the tensor that only one side shares with.
+  double distance = 0;            // For Kind::value: how far apart they are,
+  double tolerance = 0;           // how far apart they may be, which is 0 for integers,
+  double relative_tolerance = 0;  // and by what part of each element on top;
+  std::optional<double> exact;    // and what float64 gives.
   std::optional<Place> raised_at;
   Geometry eager_layout;  // Of the tensor at the site.
   Geometry traced_layout;
@@ -98,9 +104,10 @@ struct Screen {
   std::map<std::string, Threshold> thresholds;  // By dtype.
   std::vector<std::string> compared_fields;     // Of TensorFacts.
   double least_noise = 0;                       // For each call of the noisy runs.
+  bool may_flush_denormals = false;
 };
 
-Screen screen_for(const Target& target);
+Screen screen_for(const Target& target, std::string_view device);
 
 struct Comparison {
   std::vector<Mismatch> mismatches;  // The gravest first.

@@ -24,8 +24,9 @@ enum class Role : uint8_t {
   output,    //
   gradient,  // Of each of Program::value_names().
   state,     // After the forward of a case as it is written: its buffers, weights and the like.
+  result,    // All that such a case returns, as one tree. It has no TensorFacts.
 };
-STRIDEFUZZ_ENUM(Role, value, input, output, gradient, state)
+STRIDEFUZZ_ENUM(Role, value, input, output, gradient, state, result)
 
 struct Site {
   Role role = Role::value;
@@ -44,6 +45,7 @@ struct TensorFacts {
   size_t alias = 0;
   std::optional<std::array<double, 2>> range;  // Least and greatest element; for eager's values.
   // The rest is known only of PyTorch's own pipelines.
+  std::string device;
   bool distinct = false;  // No two elements are equal, but along an expanded dimension.
   bool is_view = false;
   bool written = false;  // Something has written to it in place.
@@ -64,6 +66,12 @@ struct Numbers : std::vector<double> {
   Numbers(vector numbers) : vector(std::move(numbers)) {}
 };
 
+// The worst that has gone into a tensor, in any call that flows into it.
+struct Arithmetic {
+  double epsilon = 0;  // Of the coarsest dtype. 0 if that is not known.
+  int64_t terms = 0;   // The most that one call may have added up.
+};
+
 // The elements of a tensor whose values differ. Of a large one, the worst and a sample.
 struct Values {
   Numbers eager;
@@ -71,7 +79,17 @@ struct Values {
   // From runs in float64: an exact one, then some with noise the size of a rounding error.
   // There are none if those runs failed.
   std::vector<Numbers> references;
+  int64_t elements = 0;  // Of the whole tensor.
+  Arithmetic arithmetic;
+  double largest_beside = 0;  // Without references: the largest element of any tensor in its role.
   bool agrees_on_other_data = false;  // Only the native pipeline tries that.
+};
+
+// A case's result as text, such as "(Tensor, None)", where the two sides give other ones.
+struct Structures {
+  std::string eager;
+  std::string traced;
+  bool is_steady = true;  // Eager gives the same in every run, also under noise.
 };
 
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
@@ -145,6 +163,7 @@ struct Race {
 struct Drift {
   double distance = 0;  // Of the element that moves most,
   double share = 1;  // and that as a part of the largest element. 1 stands for any greater change.
+  bool is_of_tie = false;  // It moves when a sort or a selection takes equal keys in another order.
 };
 
 // A node of a case's graph whose values are not eager's.
@@ -177,11 +196,13 @@ struct Run {
   std::vector<Race> races;
   bool nothing_compiled = false;     // Dynamo left all of it to eager.
   bool has_summed_gradient = false;  // That of an expanded input.
+  bool skips_backward = false;       // Since the weights were frozen.
   std::optional<Error> error;
   std::optional<Error> survived;  // An earlier one, after which the pipeline could go on.
   FactsByRole eager;
   FactsByRole traced;
   std::map<Site, Values> values;
+  std::optional<Structures> structures;
   std::optional<Step> step;
   std::vector<CompilerStep> compiler_steps;  // What Inductor did, if that was asked for.
   // How far the pipeline's outputs are from those that a watched command got.

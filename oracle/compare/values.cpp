@@ -8,9 +8,23 @@
 namespace stridefuzz {
 namespace {
 
-// PyTorch's accuracy checker passes this relative difference without looking further, so a
-// maintainer would too.
-constexpr double kNegligible = 1e-4;
+// Two sound formulas may be so many rounding errors apart, which is 1e-5 in float32. A sum in
+// another order adds up to half of one for each term, but PyTorch's accuracy checker draws the line
+// at 1e-4.
+constexpr double kNegligibleErrors = 84;
+constexpr double kErrorsPerTerm = 0.5;
+constexpr double kMostNegligibleErrors = 840;
+
+// A formula that is good only to the last digit of the large elements still gets small ones right
+// to this part, unless it loses them.
+constexpr double kOfSmall = 0.01;
+
+// In about one tensor in so many, eager's error at some element is below the average by this factor
+// times the number of elements.
+constexpr double kLuck = 64;
+
+// In float32, this part of a sum's results is small enough for rounding to move it by kOfSmall.
+constexpr double kLuckyShare = 1e-3;
 
 // A few noisy runs can underestimate the spread badly, and a decomposition rounds more often than
 // the one fused kernel that the noise stands for.
@@ -62,21 +76,58 @@ double mean_magnitude(const std::vector<double>& values) {
 
 double magnitude_of(double value) { return std::isfinite(value) ? std::abs(value) : 0; }
 
-// Among the denormal numbers, rounding is no longer relative.
-double least_tolerance_of(DType dtype) {
-  if (dtype == DType::float16) return 0x1p-23;
-  return is_differentiable(dtype) ? std::numeric_limits<float>::min() : 0;
+double largest_magnitude(const std::vector<double>& values) {
+  const std::vector<double> all = finite_magnitudes(values);
+  return all.empty() ? 0 : all.back();
 }
 
-// Without references, nothing is known but the dtype.
+// Halves are computed in float32.
+double epsilon_of_arithmetic(DType dtype, double coarsest = 0) {
+  return std::min(std::max(epsilon_of(dtype), coarsest), epsilon_of(DType::float32));
+}
+
+// The part of an element that no reference is asked about.
+double negligible_share(const Values& values, DType dtype) {
+  const auto [epsilon, terms] = values.arithmetic;
+  const double errors = terms == 0 ? kMostNegligibleErrors
+                                   : std::clamp(kErrorsPerTerm * static_cast<double>(terms),
+                                                kNegligibleErrors, kMostNegligibleErrors);
+  return errors * epsilon_of_arithmetic(dtype, epsilon);
+}
+
+// Among the denormal numbers, rounding is no longer relative.
+double least_tolerance_of(const Values& values, DType dtype) {
+  if (!is_differentiable(dtype)) return 0;
+  if (dtype == DType::float16) return 0x1p-23;
+  const bool is_double =
+      epsilon_of_arithmetic(dtype, values.arithmetic.epsilon) == epsilon_of(DType::float64);
+  return is_double ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+}
+
+// Without references, these are the differences that are known to be rounding.
 std::vector<double> tolerances_by_dtype(const Values& values, DType dtype) {
-  const double usual = mean_magnitude(values.eager);
-  const double share =
-      is_differentiable(dtype) ? std::max(kNegligible, kSafetyFactor * epsilon_of(dtype)) : 0;
+  const Threshold threshold = threshold_for(dtype);
+  const double scale = std::min(1.0, largest_magnitude(values.eager));
   std::vector<double> tolerances;
-  for (const double x : values.eager)
-    tolerances.push_back(share * std::max(magnitude_of(x), usual));
+  for (const double x : values.eager) {
+    tolerances.push_back(std::max(threshold.most_negligible * std::max(magnitude_of(x), scale),
+                                  threshold.rounding * magnitude_of(x)));
+  }
   return tolerances;
+}
+
+// Without references, whether a difference is beyond any rounding. A gradient that should cancel
+// to zero is all rounding, and only the tensors beside it show that.
+bool is_gross_without_references(const Values& values, DType dtype, double distance) {
+  constexpr double kOfLargestBeside = 0.02;
+  if (is_differentiable(dtype)) {
+    return distance > std::max(kGross * largest_magnitude(values.eager),
+                               kOfLargestBeside * values.largest_beside);
+  }
+  const auto differing =
+      std::inner_product(values.eager.begin(), values.eager.end(), values.traced.begin(), 0.0,
+                         std::plus(), std::not_equal_to());
+  return differing > kGross * static_cast<double>(values.eager.size());
 }
 
 // Among very many elements, some that rounding moves far are sure to have been lucky in every run.
@@ -116,14 +167,49 @@ std::vector<double> tolerances_by_references(const Values& values, DType dtype, 
       promised == 0
           ? kSafetyFactor
           : std::clamp(kSafetyFactor * epsilon_of(dtype) / noise_for(promised), 2.0, kSafetyFactor);
+  const double negligible = negligible_share(values, dtype);
+  const double luck = kLuck * std::max<double>(values.elements, spreads.size());
   std::vector<double> tolerances;
   for (size_t i = 0; i < spreads.size(); ++i) {
     const double magnitude = magnitude_of(values.eager[i]);
+    const double rounding = 2 * epsilon_of(dtype) * magnitude;
+    double of_largest = negligible * scale;
+    double of_usual = safety * usual_spread + rounding;
+    // A small element that is no residue of larger terms gets no excuse from those beside it.
+    if (safety * spreads[i] < magnitude) {
+      of_largest = std::min(of_largest, kOfSmall * magnitude);
+      if (luck * spreads[i] < usual_spread) of_usual = std::min(of_usual, kOfSmall * magnitude);
+    }
     tolerances.push_back(
-        std::max(kNegligible * std::max(magnitude, scale),
-                 safety * std::max(spreads[i], usual_spread) + 2 * epsilon_of(dtype) * magnitude));
+        std::max({negligible * magnitude, safety * spreads[i] + rounding, of_largest, of_usual}));
   }
   return tolerances;
+}
+
+bool is_slight(const Values& values, DType dtype) {
+  const bool is_double = epsilon_of(dtype) == epsilon_of(DType::float64);
+  const double absolute = is_double ? 1e-7 : 1e-5;
+  const double relative = dtype == DType::bfloat16  ? 1.6e-2
+                          : dtype == DType::float16 ? 1e-3
+                          : is_double               ? 1e-7
+                                                    : 1.3e-6;
+  const double most =
+      threshold_for(DType::float32).most_negligible * largest_magnitude(values.eager);
+  return is_differentiable(dtype) &&
+         std::ranges::equal(values.eager, values.traced, [&](double eager, double traced) {
+           return distance_between(eager, traced) <=
+                  std::min(most, absolute + relative * magnitude_of(eager));
+         });
+}
+
+// Beside a small wrong element, one absolute tolerance would be too tight for the large ones.
+double relative_tolerance_beside(const WrongElement& wrong, const Values& values, DType dtype) {
+  const double share = std::max(negligible_share(values, dtype), 4 * epsilon_of(dtype));
+  const double room = distance_between(wrong.eager, wrong.traced) - wrong.tolerance;
+  const bool is_needed = share * largest_magnitude(values.eager) > room / 4;
+  return is_differentiable(dtype) && is_needed && share * magnitude_of(wrong.eager) < room / 4
+             ? share
+             : 0;
 }
 
 // Eager has divided by a mere rounding error, where the pipeline has an exact zero.
@@ -141,13 +227,24 @@ double epsilon_of(DType dtype) {
   switch (dtype) {
     case DType::bfloat16: return 0x1p-7;
     case DType::float16: return 0x1p-10;
+    case DType::float64:
+    case DType::complex128: return 0x1p-40;
     default: return std::numeric_limits<float>::epsilon();
   }
 }
 
 Threshold threshold_for(DType dtype) {
   if (!is_differentiable(dtype)) return {};
-  return {std::max(kNegligible, 2 * epsilon_of(dtype)), kNegligible, kSafetyFactor, kGross};
+  const double epsilon = epsilon_of_arithmetic(dtype);
+  return {.negligible = kNegligibleErrors * epsilon,
+          .per_term = kErrorsPerTerm * epsilon,
+          .most_negligible = kMostNegligibleErrors * epsilon,
+          .rounding = 2 * epsilon_of(dtype),
+          .of_small = kOfSmall,
+          .of_eager_error = kSafetyFactor,
+          .gross = kGross,
+          .luck = kLuck,
+          .lucky_share = kLuckyShare};
 }
 
 ValueVerdict judge_values(const Values& values, std::string_view dtype_name, double drift,
@@ -173,7 +270,8 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
     const double tolerance =
         may_cancel || is_beside_pole(values.eager[i], values.traced[i], tolerances[i])
             ? kAny
-            : std::max({tolerances[i], least_tolerance_of(dtype), allowed}) + kSafetyFactor * drift;
+            : std::max({tolerances[i], least_tolerance_of(values, dtype), allowed}) +
+                  kSafetyFactor * drift;
     const double distance = distance_between(values.eager[i], values.traced[i]);
     const double gross =
         is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;
@@ -185,6 +283,13 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
       verdict.wrong = WrongElement{i, values.eager[i], values.traced[i], tolerance};
     }
   }
+  if (!verdict.wrong) return verdict;
+  WrongElement& wrong = *verdict.wrong;
+  if (values.references.empty() &&
+      !is_gross_without_references(values, dtype, distance_between(wrong.eager, wrong.traced)))
+    return {.lacks_reference = true};
+  wrong.relative_tolerance = relative_tolerance_beside(wrong, values, dtype);
+  wrong.is_slight = is_slight(values, dtype);
   return verdict;
 }
 

@@ -229,7 +229,7 @@ Imported import_recordings(const std::vector<Recording>& recordings) {
 std::vector<Program> import_constructs(const std::vector<Recording>& recordings) {
   if (recordings.empty()) return {};
   std::vector<Program> programs = import_recordings(recordings).programs;
-  std::erase_if(programs, [](const Program& program) { return format_version_of(program) < 3; });
+  std::erase_if(programs, [](const Program& program) { return !has_later_constructs(program); });
   return programs;
 }
 

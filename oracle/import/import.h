@@ -30,7 +30,11 @@ Provenance provenance_of(const RecordedCall& call);
 // Programs of a few calls each, in the recording's order and at its sizes, for a case that is too
 // large for one. Together they have every run of calls that it has, once. Calls that are random, or
 // whose size depends on data, are left out. Later calls get inputs in place of their results.
-std::vector<Program> parts_of(const Recording& recording, bool with_backward);
+struct Parts {
+  std::vector<Program> programs;
+  size_t calls_left_out = 0;  // Of those that are like no earlier one.
+};
+Parts parts_of(const Recording& recording, bool with_backward);
 // One of those, with a tangent for each output that takes one. Nothing if eager rejects it.
 std::optional<Program> as_eager_takes_it(Runner& runner, Program part);
 

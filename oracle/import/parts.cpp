@@ -65,9 +65,11 @@ class Cutter {
     }
   }
 
-  std::vector<Program> parts() {
+  Parts parts() {
     Indices part;
-    for (const size_t index : novel_calls()) {
+    const Indices novel = novel_calls();
+    for (const size_t index : novel) {
+      if (calls_[index].is_random || calls_[index].has_data_dependent_size) continue;
       part.push_back(index);
       if (fits(part)) continue;
       part.pop_back();
@@ -78,7 +80,7 @@ class Cutter {
       while (part.size() > 1 && !fits(part)) part.erase(part.begin());
     }
     add(part);
-    return parts_;
+    return {parts_, novel.size() - taken_.size()};
   }
 
  private:
@@ -90,9 +92,7 @@ class Cutter {
       std::string run;
       for (size_t i = first; i <= last; ++i) run += calls_[i].op + calls_[i].form;
       if (!runs.insert(run).second) continue;
-      for (size_t i = first; i <= last; ++i) {
-        if (!calls_[i].is_random && !calls_[i].has_data_dependent_size) novel.insert(i);
-      }
+      for (size_t i = first; i <= last; ++i) novel.insert(i);
     }
     return {novel.begin(), novel.end()};
   }
@@ -121,6 +121,7 @@ class Cutter {
   void add(const Indices& part) {
     if (part.empty()) return;
     if (std::optional<Program> program = program_of(part)) {
+      taken_.insert(part.begin(), part.end());
       if (std::ranges::count(parts_, *program) == 0) parts_.push_back(std::move(*program));
     } else if (part.size() > 1) {
       const auto middle = part.begin() + std::ssize(part) / 2;
@@ -181,13 +182,13 @@ class Cutter {
   std::map<std::string, TensorFacts> facts_;
   std::map<std::string, Indices> readers_;
   std::vector<Program> parts_;
+  std::set<size_t> taken_;
 };
 
 }  // namespace
 
-std::vector<Program> parts_of(const Recording& recording, bool with_backward) {
-  return recording.calls.empty() ? std::vector<Program>()
-                                 : Cutter(recording, with_backward).parts();
+Parts parts_of(const Recording& recording, bool with_backward) {
+  return recording.calls.empty() ? Parts() : Cutter(recording, with_backward).parts();
 }
 
 std::optional<Program> as_eager_takes_it(Runner& runner, Program part) {

@@ -78,6 +78,23 @@ void Exclusions::add(const Hit& hit, const Program& program) {
   }
 }
 
+std::optional<Program> without_operators(const Program& program, const std::set<std::string>& ops) {
+  Program rest = program;
+  rest.calls.clear();
+  std::set<std::string> lost;
+  for (const Call& call : program.calls) {
+    if (ops.contains(call.op) || mentions_any(call, lost)) {
+      lost.insert(call.results.begin(), call.results.end());
+    } else {
+      rest.calls.push_back(call);
+    }
+  }
+  if (lost.empty()) return program;
+  std::erase_if(rest.outputs, [&](const Output& y) { return lost.contains(y.name); });
+  if (!rest.has_backward()) drop_backward(rest);
+  return rest.calls.empty() || validate(rest) ? std::nullopt : std::optional(tidied(rest));
+}
+
 std::optional<Program> without(Runner& runner, const Program& program, const Exclusions& exclusions,
                                const Target& target) {
   Program rest = program;

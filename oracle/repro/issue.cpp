@@ -12,10 +12,16 @@ std::string text_of(const Place& place) {
   return fmt::format("{}:{} ({})", place.file, place.line, place.function);
 }
 
-std::string outcome_of(const Mismatch& evidence, const Target& target) {
-  std::string text = fmt::format("expected (eager): {}\nactual ({}): {}\n", evidence.eager,
-                                 target.label(), evidence.traced);
-  if (evidence.exact) text += fmt::format("float64 baseline: {:.6g}\n", *evidence.exact);
+// Where eager is at fault, so is its run in float64, which has the same layouts and formulas.
+std::string outcome_of(const Mismatch& evidence, const Target& target, bool is_eager_wrong) {
+  const bool is_swapped = is_eager_wrong && !target.is_eager();
+  std::string text = is_swapped ? fmt::format("expected ({}): {}\nactual (eager): {}\n",
+                                              target.label(), evidence.traced, evidence.eager)
+                                : fmt::format("expected (eager): {}\nactual ({}): {}\n",
+                                              evidence.eager, target.label(), evidence.traced);
+  if (evidence.exact && !is_eager_wrong)
+    text +=
+        fmt::format("float64 baseline: {:.{}g}\n", *evidence.exact, evidence.is_slight ? 15 : 6);
   if (evidence.raised_at) text += fmt::format("raised at {}\n", text_of(*evidence.raised_at));
   return text;
 }
@@ -54,7 +60,8 @@ std::string write_issue(const Finding& finding, const Environment& environment,
   std::string text =
       fmt::format("# `{}\n\n{}", std::string(finding.title).insert(finding.title.find(": "), "`"),
                   kIssueOpening);
-  text += fenced(outcome_of(finding.evidence, finding.target) + facts_about(finding));
+  text += fenced(outcome_of(finding.evidence, finding.target, finding.is_eagers_fault) +
+                 facts_about(finding));
   if (finding.is_eagers_fault) text += "**It is eager that is wrong here.**\n\n";
   if (finding.evidence.kind == Kind::value)
     text += "The values are those of the element that is furthest off. ";
@@ -66,6 +73,12 @@ std::string write_issue(const Finding& finding, const Environment& environment,
             : shown.evidence.tolerance == 0
                 ? "They are integers, so the script compares them exactly."
                 : "The script has a tolerance of its own, which allows for rounding.";
+  }
+  if (shown.evidence.is_slight) {
+    text +=
+        " The difference is more than rounding, but it is within the default tolerances of "
+        "`assert_close`, "
+        "which PyTorch asks a fuzzer's report to exceed.";
   }
   if (finding.evidence.kind == Kind::value || shown.evidence.kind == Kind::value) text += "\n\n";
   if (finding.rests_on_caveat()) {
@@ -99,9 +112,10 @@ std::string write_issue(const Finding& finding, const Environment& environment,
                           ? "not known."
                           : "one after " + context.passes_in + ", in which it passes.",
                       kIssueDuplicates);
-  text +=
-      "### Error logs\n\n" +
-      fenced(shown.form.log.empty() ? outcome_of(shown.evidence, shown.target) : shown.form.log);
+  text += "### Error logs\n\n" +
+          fenced(shown.form.log.empty()
+                     ? outcome_of(shown.evidence, shown.target, finding.is_eagers_fault)
+                     : shown.form.log);
   text += "### Versions\n\n" + fenced(context.collect_env.empty()
                                           ? fmt::format("{}", fmt::join(environment.versions, "\n"))
                                           : context.collect_env);

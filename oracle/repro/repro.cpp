@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "oracle/repro/prerequisites.h"
 #include "oracle/repro/sources.h"
 #include "pipelines/source.h"
 #include "program/operators.h"
@@ -52,12 +53,15 @@ std::string tensor_at(Site site, const Program& program) {
 std::string observed_expression(const Finding& finding) {
   const Mismatch& evidence = finding.evidence;
   if (!evidence.site) return "\"runs\"";
+  if (evidence.kind == Kind::structure) return "y";
   const size_t inputs = finding.program.inputs.size();
   if (is_at_parameter(finding)) return fmt::format("grads[{}]", evidence.site->index - inputs);
   std::string tensor = tensor_at(*evidence.site, finding.program);
   switch (evidence.kind) {
     case Kind::shape: return fmt::format("getattr({}, \"shape\", None)", tensor);
     case Kind::dtype: return tensor + ".dtype";
+    case Kind::device: return tensor + ".device";
+    case Kind::requires_grad: return tensor + ".requires_grad";
     case Kind::offset: return tensor + ".storage_offset()";
     case Kind::stride:
       if (std::ranges::count(evidence.eager_layout.sizes, 1) == 0) return tensor + ".stride()";
@@ -72,7 +76,8 @@ std::string observed_expression(const Finding& finding) {
                                    finding.program));
     default:
       // The next run starts by putting the state back.
-      if (evidence.site->role == Role::state) return tensor + ".detach().clone()";
+      if (evidence.site->role == Role::state)
+        return fmt::format("stridefuzz_harness.value_of({}, inputs)", evidence.site->index);
       if (!may_lack_gradient(evidence)) return tensor;
       return fmt::format("torch.zeros_like(inputs[{1}]) if {0} is None else {0}", tensor,
                          evidence.site->index);
@@ -87,6 +92,7 @@ Holes holes_of_observe(const Finding& finding) {
       leaves.size() > 1 || at_parameter || may_lack_gradient(finding.evidence);
   return {{"is_case_file", !finding.case_source.empty()},
           {"has_harness", finding.case_use.has_harness},
+          {"shows_structure", finding.evidence.kind == Kind::structure},
           {"one_output", program.outputs.size() == 1},
           {"uses_result", program.has_backward() || finding.evidence.site},
           {"backward", program.has_backward()},
@@ -124,7 +130,8 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"exhausts_memory", evidence.signature.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},
           {"bindings", needs_copies ? "zip(make_inputs(), make_inputs())" : "make_inputs()"},
-          {"tolerance", fmt::format("rtol=0, atol={:.2g}, equal_nan=True", evidence.tolerance)},
+          {"tolerance", fmt::format("rtol={:.2g}, atol={:.2g}, equal_nan=True",
+                                    evidence.relative_tolerance, evidence.tolerance)},
           {"eager_label", label(*Target::eager().pipeline)},
           {"label", label(pipeline)},
           {"verdict", fmt::format("\"{}\"", kReproVerdict)},
@@ -159,6 +166,11 @@ std::string write_script(const Finding& finding, const Environment& environment,
   options.is_case_file = is_case_file;
   options.one_binding = options.one_binding || is_by_default;
   options.is_seeded = options.is_seeded || finding.case_use.is_random;
+  if (is_case_file) {
+    options.freezes = finding.case_use.freezes;
+    options.weights.clear();
+  }
+  options.keeps_state = finding.case_use.changes_only_buffers;
   options.keywords = finding.case_use.keywords;
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
   options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
@@ -194,12 +206,14 @@ std::string write_script(const Finding& finding, const Environment& environment,
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
-  return fmt::format("# {}.\n{}{} on {}. Exits 1 while the bug is there. ({}{}{}{}\n{}",
+  const std::string requirements = to_text(beyond_repro(prerequisites_of(finding, environment)));
+  return fmt::format("# {}.\n{}{} on {}. Exits 1 while the bug is there. ({}{}{}{}\n{}{}",
                      finding.title, kReproSeenMark, environment.torch_version,
                      finding.target.pipeline->is_simulated_on(environment.device)
                          ? "a simulated GPU"
                          : environment.device,
                      kReproMark, kReproFormatVersion, kReproIdMark, finding.id,
+                     requirements.empty() ? "" : "# " + requirements + "\n",
                      write_script(finding, environment, /*is_test=*/false));
 }
 

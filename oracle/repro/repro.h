@@ -24,6 +24,14 @@ inline constexpr std::string_view kReproSeenMark = "# Seen with PyTorch ";
 // A repro's exit code where something else goes wrong first. `git bisect run` skips on it.
 inline constexpr int kReproCannotTell = 125;
 
+// What a worker has been given, by the pipelines whose findings may depend on it.
+struct Surroundings {
+  Prerequisites of_all;
+  Prerequisites of_inductor;
+  Prerequisites of_cpp_kernels;
+};
+STRIDEFUZZ_JSON(Surroundings, of_all, of_inductor, of_cpp_kernels)
+
 // Where a finding was made.
 struct Environment {
   std::string torch_version;
@@ -33,6 +41,7 @@ struct Environment {
   std::string prelude;                // The source that defines a case file's custom operators.
   std::string imports;                // The source that does what --import does.
   std::vector<std::string> versions;  // Lines for a bug report.
+  Surroundings surroundings;
 };
 
 // A script that imports only torch and the standard library, and is also a case file.

@@ -15,8 +15,10 @@ import torch
 def observe(fn: Any, inputs: Any) -> Any:
     if hole.has_harness:
         hole.stridefuzz_harness.reset()
-        if hole.one_output:
-            y: Any = hole.stridefuzz_harness.call(fn, inputs)[0]
+        if hole.shows_structure:
+            y: Any = hole.stridefuzz_harness.structure(fn, inputs)
+        elif hole.one_output:
+            y = hole.stridefuzz_harness.call(fn, inputs)[0]
         else:
             y = hole.stridefuzz_harness.call(fn, inputs)
     elif hole.is_case_file and hole.one_output:
@@ -72,7 +74,8 @@ if hole.has_baseline:
             print(error)
         # Whichever side is nearer to float64 shows how much of that rounding explains.
         errors = [float((y - baseline).abs().nan_to_num(0, 0).max()) for y in (actual, expected)]
-        rounding = max(1e-4, 8 * torch.finfo(expected.dtype).eps)
+        eps = torch.finfo(expected.dtype).eps
+        rounding = max(8 * eps, 1e-5 if eps > 1e-10 else 1e-7)
         return not torch.allclose(actual, expected, rounding, rounding + 8 * min(errors), True)
 
 

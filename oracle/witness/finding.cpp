@@ -40,8 +40,9 @@ std::string to_text(const Origin& origin) {
 }
 
 ptrdiff_t rank_of(Severity severity) {
-  constexpr std::array kOrder{Severity::wrong_values, Severity::crash,    Severity::error,
-                              Severity::caveat,       Severity::metadata, Severity::missing_check};
+  constexpr std::array kOrder{Severity::wrong_values, Severity::crash,     Severity::error,
+                              Severity::caveat,       Severity::precision, Severity::metadata,
+                              Severity::missing_check};
   return std::ranges::find(kOrder, severity) - kOrder.begin();
 }
 
@@ -49,6 +50,7 @@ Severity Finding::severity() const {
   if (is_fatal(cause.kind)) return Severity::crash;
   if (cause.kind == Kind::accepts) return Severity::missing_check;
   if (rests_on_caveat()) return Severity::caveat;
+  if (evidence.is_slight) return Severity::precision;
   const Kind harm = witness && is_metadata(cause.kind) ? witness->evidence.kind : cause.kind;
   if (is_metadata(harm)) return Severity::metadata;
   return harm == Kind::error ? Severity::error : Severity::wrong_values;

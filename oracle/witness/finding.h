@@ -47,9 +47,18 @@ struct FailureRate {
   int tries = 0;
 };
 
-enum class Severity : uint8_t { crash, wrong_values, error, caveat, metadata, missing_check };
+enum class Severity : uint8_t {
+  crash,
+  wrong_values,
+  error,
+  caveat,
+  precision,
+  metadata,
+  missing_check
+};
 NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
                                         {Severity::missing_check, "missing check"},
+                                        {Severity::precision, "precision"},
                                         {Severity::caveat, "caveat"},
                                         {Severity::error, "error"},
                                         {Severity::wrong_values, "wrong values"},
@@ -63,6 +72,9 @@ struct CaseUse {
   bool is_random = false;
   bool has_harness = false;           // Its source ends with python/stridefuzz/harness.py.
   std::vector<std::string> keywords;  // Further ones for torch.compile.
+  bool changes_only_buffers = false;
+  // The user has asked for that. A watched call with the option `freezing` runs as it did.
+  bool freezes = false;
 };
 
 // A hit that is minimised and has its blame settled, with all that its report says.

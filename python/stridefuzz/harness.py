@@ -5,6 +5,7 @@ A repro holds this text, so it imports only PyTorch and the standard library.
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import os
 import random
@@ -19,7 +20,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_flatten
 
 Path = Tuple[Any, ...]
-MOST_BYTES_KEPT = 1 << 18  # Of a tensor that eager leaves as it is.
 PLAIN = (Tensor, int, float, complex, str, type(None), torch.dtype, torch.device)
 LIBRARIES = tuple(os.path.dirname(x.__file__ or "") + os.sep for x in (random, torch))
 MACHINERY = ("torch._", "torch.library", "logging")  # Objects of these modules hold no user's data.
@@ -79,8 +79,15 @@ def walk(root: Any) -> Iterator[Tuple[Path, Any]]:
             stack.extend(((*path, key), part) for key, part in reversed(parts_of(x)))
 
 
+def fields_of(x: Any) -> Dict[str, Any]:
+    """Of a plain record, such as a dataclass. Other objects keep numbers for their own use."""
+    if dataclasses.is_dataclass(x) and not isinstance(x, type):
+        return {field.name: getattr(x, field.name, None) for field in dataclasses.fields(x)}
+    return dict(sorted(vars(x).items())) if isinstance(x, types.SimpleNamespace) else {}
+
+
 def tensors_in(value: Any) -> List[Tensor]:
-    """Also those in a cache, a dataclass or any other object."""
+    """Also those in a cache, a dataclass or any other object. A Python number becomes one."""
     found = []
     for leaf in tree_flatten(value)[0]:
         if isinstance(leaf, Tensor):
@@ -89,7 +96,29 @@ def tensors_in(value: Any) -> List[Tensor]:
             found.append(torch.tensor(leaf))
         else:
             found.extend(x for _, x in walk(leaf) if isinstance(x, Tensor))
+            fields = fields_of(leaf).values()
+            found.extend(torch.tensor(x) for x in fields if isinstance(x, (int, float)))
     return found
+
+
+def structure_of(x: Any, has_fields: bool = True) -> str:
+    """All that a caller sees of a result, except what its tensors and numbers hold."""
+    if isinstance(x, Tensor):
+        return "Tensor" if x.layout == torch.strided else f"Tensor({x.layout})"
+    if isinstance(x, (int, float, complex)):
+        return type(x).__name__
+    if isinstance(x, (*PLAIN, bytes)):
+        return repr(x)
+    if isinstance(x, (tuple, list)):
+        items = ", ".join(structure_of(y, has_fields) for y in x)
+        return f"({items})" if isinstance(x, tuple) else f"[{items}]"
+    if isinstance(x, dict):
+        pairs = (f"{key!r}: {structure_of(y, has_fields)}" for key, y in parts_of(x))
+        return "{" + ", ".join(pairs) + "}"
+    # A record may hold itself, so only the outermost one shows its fields.
+    fields = fields_of(x) if has_fields else {}
+    parts = [f"{name}={structure_of(y, has_fields=False)}" for name, y in fields.items()]
+    return f"{type(x).__name__}({', '.join([*parts, f'{len(tensors_in(x))} tensors'])})"
 
 
 def inner_tensors(x: Any) -> List[Tensor]:
@@ -108,9 +137,15 @@ def bytes_of(x: Tensor) -> Tensor:
     return torch.empty(0, dtype=torch.uint8, device=x.device).set_(x.untyped_storage())
 
 
-def checksum_of(x: Tensor) -> int:
-    whole = bytes_of(x)
-    return int(whole[: len(whole) // 8 * 8].view(torch.int64).sum().cpu())
+def holds(x: Tensor, copy: Tensor) -> bool:
+    """Whether the tensor's storage has these bytes."""
+    now = bytes_of(x).cpu()
+    words = torch.uint8 if len(now) % 8 or not len(now) else torch.int64  # Eight times as quick.
+    return len(now) == len(copy) and now.view(words).equal(copy.view(words))
+
+
+def address_of(x: Tensor) -> int:
+    return x.untyped_storage()._cdata
 
 
 def has_memory(x: Any) -> bool:
@@ -172,47 +207,43 @@ class Harness:
         self.generators = [(x, x.get_state()) for x in things if isinstance(x, torch.Generator)]
         self.gradients = [(x, x.grad) for x in self.parameters]
         self.memory = {id(x): (x, x.detach()) for x in tensors if has_memory(x)}
-        self.copies: Dict[int, Tensor] = {}
+        self.copies: Dict[int, Tuple[Tensor, Tensor]] = {}  # By storage: a view of it, its bytes.
         self.paths: Dict[Path, bool] = {}  # Of the tensors to compare, and whether eager sets them.
+        self.constants: Dict[Path, Tensor] = {}  # Those of them that eager leaves as they are.
+        self.earlier_calls = 0  # Before the one that is compared, with nothing put back between.
         self.is_ready = self.is_random = self.has_objects = self.has_wrapper = self.trains = False
 
     def learn(self) -> None:
         self.is_ready = True
-        # Without an optimizer large weights are seldom written to, so only their sums are kept.
-        sums = {}
-        for key, (x, _) in self.memory.items():
-            is_large = x.untyped_storage().nbytes() > MOST_BYTES_KEPT
-            if is_large and isinstance(x, torch.nn.Parameter) and not self.has_optimizer:
-                sums[key] = checksum_of(x)
-            else:
-                self.copies[key] = bytes_of(x).to("cpu", copy=True)
-        written: Set[int] = set()
+        views = {address_of(view): view for _, view in self.memory.values()}
+        self.copies = {key: (x, bytes_of(x).to("cpu", copy=True)) for key, x in views.items()}
+        changed: Set[Path] = set()
         for binding in range(len(self.make_inputs())):
             inputs = self.make_inputs()[binding]
+            self.reset()
+            gradients = [x.grad for x in inputs if isinstance(x, Tensor) and x.is_leaf]
+            given = {id(x): x._version for x in gradients if x is not None}
             self.learn_from_run(inputs)
             found: Dict[int, Tuple[Path, Tensor]] = {}
             for path, x in self.reachable(inputs).items():
                 found.setdefault(id(x), (path, x))
-            for key, (path, x) in found.items():
-                if key in sums and sums[key] == checksum_of(x):
-                    continue
-                is_set = key not in self.copies or not bytes_of(x).cpu().equal(self.copies[key])
-                if sums.pop(key, None) is not None:  # Each run starts from what it holds now.
-                    self.memory[key] = (x, x.detach())
-                    self.copies[key] = bytes_of(x).to("cpu", copy=True)
-                if is_set:
-                    written.add(key)
-                    self.trains |= path[-1] == "grad" or isinstance(x, torch.nn.Parameter)
-                if is_set or len(self.copies[key]) <= MOST_BYTES_KEPT:
-                    self.paths[path] = self.paths.get(path, False) or (is_set and path[0] == 0)
-        self.copies = {
-            k: x for k, x in self.copies.items() if k in written or len(x) <= MOST_BYTES_KEPT
-        }
+            for path, x in found.values():
+                is_gradient = path[-1] == "grad"
+                if id(x) in self.memory and self.is_as_it_was(x):
+                    self.constants[path] = self.memory[id(x)][1]
+                elif id(x) not in given or x._version > given[id(x)]:
+                    changed.add(path)
+                    self.trains |= is_gradient or isinstance(x, torch.nn.Parameter)
+                self.paths[path] = path in changed and (path[0] == 0 or is_gradient)
+            # A compiled run may leave a gradient where eager leaves none.
+            for path, x in [*found.values(), *(((1, i), x) for i, x in enumerate(inputs))]:
+                if isinstance(x, Tensor) and x.is_leaf and x.requires_grad:
+                    self.paths.setdefault((*path, "grad"), False)
+        self.constants = {path: x for path, x in self.constants.items() if path not in changed}
         if self.is_random:
             draw_masks_in_any_layout()
 
     def learn_from_run(self, inputs: Any) -> None:
-        self.reset()
         states = random_states()
         with self.surroundings():
             results = tree_flatten(self.program(*inputs))[0]
@@ -222,9 +253,15 @@ class Harness:
         self.has_objects |= any(isinstance(x, (int, float)) for x in results)
         self.has_wrapper |= any(map(inner_tensors, [*leaves, *self.parameters]))
 
+    def is_as_it_was(self, x: Tensor) -> bool:
+        with _disable_current_modes():
+            return address_of(x) in self.copies and holds(x, self.copies[address_of(x)][1])
+
     def reachable(self, inputs: Any) -> Dict[Path, Tensor]:
-        objects = [None if isinstance(x, Tensor) else x for x in inputs]
-        return {path: x for path, x in walk([self.root, objects]) if has_memory(x)}
+        parts = [
+            {"grad": x.grad if x.is_leaf else None} if isinstance(x, Tensor) else x for x in inputs
+        ]
+        return {path: x for path, x in walk([self.root, parts]) if has_memory(x)}
 
     def reset(self) -> None:
         with _disable_current_modes():
@@ -237,11 +274,12 @@ class Harness:
                         container.update(zip(contents[::2], contents[1::2]))
                     else:
                         container.extend(contents)
-            for key, copy in self.copies.items():
-                x, view = self.memory[key]
-                if x.untyped_storage()._cdata != view.untyped_storage()._cdata:
+            for x, view in self.memory.values():
+                if address_of(x) != address_of(view):
                     x.data = view
-                bytes_of(view)[: len(copy)].copy_(copy)
+            for view, copy in self.copies.values():
+                if not holds(view, copy):  # Weights may lie in a file that is mapped read-only.
+                    bytes_of(view)[: len(copy)].copy_(copy)
             for x, gradient in self.gradients:
                 x.grad = gradient
             for generator, state in self.generators:
@@ -251,12 +289,27 @@ class Harness:
             if "numpy" in sys.modules:
                 sys.modules["numpy"].random.seed(1)
 
-    def call(self, program: Any, inputs: Any) -> List[Tensor]:
+    def result_of(self, program: Any, inputs: Any) -> Any:
         with self.surroundings():
-            result = program(*inputs)
-        return with_inner_tensors(tensors_in(result))
+            for _ in range(self.earlier_calls):
+                program(*inputs)
+            return program(*inputs)
+
+    def call(self, program: Any, inputs: Any) -> List[Tensor]:
+        return with_inner_tensors(tensors_in(self.result_of(program, inputs)))
+
+    def structure(self, program: Any, inputs: Any) -> str:
+        return structure_of(self.result_of(program, inputs))
 
     def state(self, inputs: Any) -> List[Any]:
         """Parameters, buffers, gradients, an optimizer's state, and what the inputs hold."""
         tensors = self.reachable(inputs) if self.paths else {}
         return [tensors.get(path) for path in self.paths]
+
+    def value_of(self, index: int, inputs: Any) -> Any:
+        """A copy of that tensor of the state, with zeros for a gradient that is None."""
+        path, tensors = list(self.paths)[index], self.reachable(inputs)
+        if path in tensors:
+            return tensors[path].detach().clone()
+        owner = tensors[path[:-1]] if path[:-1] in tensors else inputs[path[1]]
+        return torch.zeros_like(owner)

@@ -147,6 +147,7 @@ class Case:
         if names["program"] is not given.get("program"):
             return replace(case, recorded_program=names.get("recorded_program"))
         harness = names.get(HARNESS) or Harness(names)
+        harness.earlier_calls = 0  # A pipeline's source may have set it.
         return replace(case, harness=harness, results_seen=names.get("stridefuzz_results_seen"))
 
 

@@ -6,96 +6,44 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import math
-from typing import Any, Sequence, cast
-
-import torch
-from torch import Tensor
+from typing import Any, Sequence
 
 from stridefuzz._worker.case import Case
-from stridefuzz._worker.distance import Thresholds, differ, drift_between
-from stridefuzz._worker.facts import facts_by_role, numbers, selected
+from stridefuzz._worker.distance import Threshold, differ, drift_between
+from stridefuzz._worker.facts import facts_by_role, selected
 from stridefuzz._worker.observe import Observation, Site, observe, random_state, reseed
-from stridefuzz._worker.pipeline import Pipeline, eager_under, graphs_compiled
+from stridefuzz._worker.pipeline import Interposer, Pipeline, eager_under, graphs_compiled
 from stridefuzz._worker.races import RaceRecorder
 from stridefuzz._worker.reference import plain_inputs, reference_runs
+from stridefuzz._worker.samples import Sample, as_place, largest_of
+from stridefuzz._worker.state import unrecorded_state, zeros_like
 from stridefuzz._worker.tensors import Snapshot
+from stridefuzz._worker.ties import Ties
 from stridefuzz.harness import with_inner_tensors
 
-MOST_ELEMENTS_SENT = 4096
 # For each further eager run, the byte that fills uninitialised memory: as floats, a positive
 # number, a NaN and a negative number.
 FILLERS = [0x41, 0xFF, 0xC1]
 RERUNS_IF_RANDOM = 12  # A few random bits can come out the same several times.
+OTHER_ORDERS = 3  # Of tied keys. A topk takes only some of them, and one order may hide that.
 
 
 @dataclasses.dataclass(frozen=True)
 class Screen:
     """What the oracle need not be sent. Screen in oracle/compare/mismatch.h."""
 
-    thresholds: Thresholds
+    thresholds: dict[str, dict[str, float]]
     compared_fields: list[str]
     least_noise: float
+    may_flush_denormals: bool
     runs_our_own: bool = True  # False once a run in float64, or for races, has killed a worker.
 
 
-def as_json(values: Tensor) -> list[float | str]:
-    return [x if math.isfinite(x) else str(x) for x in values.tolist()]
-
-
-def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
-    """Of a large tensor: the elements that are furthest off, and a sample of all."""
-    everywhere = torch.arange(eager.numel())
-    if eager.numel() <= MOST_ELEMENTS_SENT:
-        return everywhere
-    agrees = (traced == eager) | (traced.isnan() & eager.isnan())
-    distance = (traced - eager).abs().nan_to_num(math.inf, math.inf).where(~agrees, 0)
-    # An overflow that means nothing is not to crowd out a wrong number.
-    of_numbers = distance.where(eager.isfinite(), 0)
-    relative = of_numbers / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())
-    few = MOST_ELEMENTS_SENT // 16
-    sample = everywhere[:: 2 * eager.numel() // MOST_ELEMENTS_SENT | 1]
-    return torch.cat([distance.topk(few).indices, relative.topk(few).indices, sample])
-
-
-def fill_absent_gradients(left: Observation, right: Observation) -> None:
-    """No gradient and a gradient of zeros mean the same."""
-    ours, theirs = left.tensors.get("gradient", []), right.tensors.get("gradient", [])
-    for index, (our, their) in enumerate(zip(ours, theirs)):
-        if our is None and their is not None and their.values is not None:
-            ours[index] = dataclasses.replace(their, values=torch.zeros_like(their.values))
-
-
-def numbers_at(site: Site, run: Observation) -> Tensor | None:
-    snapshot = run.at(site)
-    return numbers(snapshot.values) if snapshot and snapshot.values is not None else None
-
-
-class Sample:
-    """The telling elements of one tensor, in eager, in the pipeline, and in each reference."""
-
-    def __init__(self, site: Site, eager: Observation, traced: Observation) -> None:
-        ours, theirs = (cast(Tensor, numbers_at(site, run)) for run in (eager, traced))
-        left, right = (cast(Tensor, cast(Snapshot, run.at(site)).values) for run in (eager, traced))
-        if left.dtype == torch.int64:
-            # A double has too few digits to tell large integers apart.
-            is_lost = (left != right).flatten() & (ours == theirs)
-            theirs = theirs.where(~is_lost, theirs.nextafter(2 * theirs))
-        self.site, self.shape, self.places = site, ours.shape, telling_places(ours, theirs)
-        self.values = {"eager": as_json(ours[self.places]), "traced": as_json(theirs[self.places])}
-        self.references: list[list[float | str]] = []
-
-    def add(self, reference: Observation) -> None:
-        x = numbers_at(self.site, reference)
-        fits = x is not None and x.shape == self.shape
-        self.references.append(as_json(x[self.places]) if x is not None and fits else [])
-
-    def described(self) -> Any:
-        return as_place(self.site), {**self.values, "references": self.references}
-
-
-def as_place(site: Site) -> dict[str, Any]:
-    return {"role": site[0], "index": site[1]}
+def keep_greater(
+    drifts: dict[Site, dict[str, Any]], site: Site, drift: dict[str, Any] | None
+) -> None:
+    if drift and (site not in drifts or drift["share"] > drifts[site]["share"]):
+        drifts[site] = drift
 
 
 class Comparison:
@@ -112,21 +60,43 @@ class Comparison:
         self.case, self.binding, self.pipeline, self.screen = case, binding, pipeline, screen
         self.as_observed = eager or self.run_eager()
         self.eager = self.as_observed.copy()
-        self.traced = Observation("pipeline")
+        self.traced = Observation("pipeline", eagers_structure=self.eager.structure)
         graphs = graphs_compiled()
         if not self.eager.error:
             self.run(self.traced, pipeline)
         self.has_compiled = graphs_compiled() > graphs or bool(self.traced.error)
-        fill_absent_gradients(self.eager, self.traced)
-        fill_absent_gradients(self.traced, self.eager)
+        self.fill_absent(self.eager, self.traced)
+        self.fill_absent(self.traced, self.eager)
         if self.eager.has_plain_control_flow and not self.has_equal_layouts(("input", "output")):
             self.take_results_of_real_control_flow()
-        self.references = reference_runs(case, binding, screen.least_noise)
+        self.references = reference_runs(
+            case, binding, screen.least_noise, screen.may_flush_denormals
+        )
+        self.tie_drifts: dict[Site, dict[str, Any]] = {}
+        self.other_structures: set[str | None] = set()  # Of eager's further runs.
+        self.terms = max((x.numel() for x in case.parameters), default=1)
+
+    def fill_absent(self, run: Observation, other: Observation) -> None:
+        """Puts what None stands for in its place, wherever the other run has a tensor."""
+        for role in ("gradient", "state"):
+            ours, theirs = run.tensors.get(role, []), other.tensors.get(role, [])
+            for index, (our, their) in enumerate(zip(ours, theirs)):
+                if our or not their:
+                    continue
+                harness = self.case.harness if role == "state" else None
+                ours[index] = (
+                    unrecorded_state(harness, index, their) if harness else zeros_like(their)
+                )
 
     def run(self, seen: Observation, pipeline: Pipeline, seed: int = 1) -> Observation:
         inputs = self.case.inputs(self.binding)
         reseed(inputs, seed)
         return observe(seen, pipeline, self.case, inputs)
+
+    def run_under(self, mode: Interposer) -> Observation:
+        inputs = plain_inputs(self.case, self.binding)
+        reseed(inputs)
+        return observe(Observation("ours"), eager_under(mode), self.case, inputs)
 
     def run_eager(self) -> Observation:
         eager = self.run(Observation("eager"), Pipeline())
@@ -148,28 +118,54 @@ class Comparison:
         if not self.screen.runs_our_own:
             return Observation("ours", error={"type": "Lost"})
         exact = next(self.references)
-        fill_absent_gradients(exact, self.eager)
+        self.fill_absent(exact, self.eager)
         return exact
+
+    def threshold_for(self, dtype: str) -> Threshold:
+        return Threshold(**self.screen.thresholds.get(dtype, {})).after_sums_of(self.terms)
 
     def differs_at(self, site: Site, exact: Observation | None = None) -> bool:
         ours, theirs = self.eager.at(site), self.traced.at(site)
-        return differ(ours, theirs, self.screen.thresholds, exact.at(site) if exact else None)
+        return differ(ours, theirs, self.threshold_for, exact.at(site) if exact else None)
+
+    def has_other_structure(self) -> bool:
+        return self.traced.structure not in (None, self.eager.structure)
 
     @functools.cached_property
-    def differing_sites(self) -> list[Site]:
-        return [
+    def doubtful_sites(self) -> list[Site]:
+        """Where the values are past the threshold, also given eager's own error."""
+        sites = [
             (role, index)
             for role, row in self.traced.tensors.items()
             for index in range(min(len(row), len(self.eager.tensors[role])))
             if self.differs_at((role, index))
         ]
+        sites = [x for x in sites if self.exact.error or self.differs_at(x, self.exact)]
+        return self.beyond_ties(sites) if sites and self.screen.runs_our_own else sites
 
-    @functools.cached_property
-    def doubtful_sites(self) -> list[Site]:
-        """Where the values are past the threshold, also given eager's own error."""
-        return [
-            x for x in self.differing_sites if self.exact.error or self.differs_at(x, self.exact)
-        ]
+    def beyond_ties(self, sites: list[Site]) -> list[Site]:
+        """Indices are judged by the keys that they select. What else the order moves is noted."""
+        ties = Ties()
+        usual = self.run_under(ties)
+        if usual.error or not ties.selections:
+            return sites
+
+        def put_in_eagers_order(run: Observation) -> None:
+            for role, index in sites:
+                own = run.at((role, index))
+                values = ties.in_eagers_order(usual.at((role, index)), own)
+                if own and values is not None:
+                    run.tensors[role][index] = dataclasses.replace(own, values=values)
+
+        put_in_eagers_order(self.traced)
+        sites = [x for x in sites if self.differs_at(x)]
+        for seed in range(1, 1 + OTHER_ORDERS * bool(sites)):
+            other = self.run_under(Ties(seed))
+            put_in_eagers_order(other)
+            for site in [] if other.error else sites:
+                drift = drift_between(usual.at(site), other.at(site))
+                keep_greater(self.tie_drifts, site, drift and {**drift, "is_of_tie": True})
+        return sites
 
     def doubtful_values(self) -> list[Any]:
         samples = [Sample(site, self.eager, self.traced) for site in self.doubtful_sites]
@@ -177,10 +173,12 @@ class Comparison:
         run = vars(self).pop("exact") if samples else None
         while run:
             if run.error:
+                largest = {role: largest_of(role, self.eager) for role in self.eager.tensors}
                 for sample in samples:
                     sample.references.clear()
+                    sample.largest_beside = largest[sample.site[0]]
                 break
-            fill_absent_gradients(run, self.eager)
+            self.fill_absent(run, self.eager)
             for sample in samples:
                 sample.add(run)
             del run
@@ -192,7 +190,8 @@ class Comparison:
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
         fields = self.screen.compared_fields
         return not (self.traced.error or self.traced.survived) and all(
-            selected(ours[role][: len(row)], fields) == selected(row, fields)
+            selected(ours[role][: None if role == "output" else len(row)], fields)
+            == selected(row, fields)
             for role, row in theirs.items()
             if role in roles or not roles
         )
@@ -225,19 +224,20 @@ class Comparison:
 
     def drifts(self, reruns: int) -> tuple[list[Any], bool]:
         """What changes with other random numbers and memory, and whether eager then raises."""
-        found: dict[Site, dict[str, float]] = {}
+        found: dict[Site, dict[str, Any]] = {}
         raises = False
         for number, filler in zip(range(reruns), itertools.cycle(FILLERS)):
             seed = 1 if self.has_same_random_numbers() else 2 + number
             again = self.run(Observation("eager", filler=filler), Pipeline(), seed)
-            fill_absent_gradients(again, self.eager)
+            self.fill_absent(again, self.eager)
             raises = raises or bool(again.error)
             for role, row in self.eager.tensors.items():
                 for index, first in enumerate(row):
                     site = (role, index)
-                    drift = drift_between(first, again.at(site))
-                    if drift and (site not in found or drift["share"] > found[site]["share"]):
-                        found[site] = drift
+                    keep_greater(found, site, drift_between(first, again.at(site)))
+            self.other_structures.add(again.structure)
+        for site, drift in self.tie_drifts.items():
+            keep_greater(found, site, drift)
         return [(as_place(site), drift) for site, drift in found.items()], raises
 
     def reruns_needed(self, insists: bool) -> int:
@@ -247,8 +247,19 @@ class Comparison:
             return RERUNS_IF_RANDOM if is_random else len(FILLERS)
         return int(insists)
 
+    def structures(self) -> dict[str, Any] | None:
+        """Structures in oracle/compare/observation.h. A text may spell out a rounded number."""
+        if not self.has_other_structure():
+            return None
+        if self.screen.runs_our_own:
+            runs = reference_runs(self.case, self.binding, self.screen.least_noise, False)
+            self.other_structures.update(run.structure for run in runs)
+        is_steady = self.other_structures <= {None, self.eager.structure}
+        both = {"eager": self.eager.structure, "traced": self.traced.structure}
+        return {**both, "is_steady": is_steady}
+
     def has_other_shapes(self) -> bool:
-        return any(
+        return self.has_other_structure() or any(
             ours.values.shape != theirs.values.shape
             for role, row in self.traced.tensors.items()
             for ours, theirs in zip(self.eager.tensors[role], row)
@@ -259,9 +270,7 @@ class Comparison:
         if not self.doubtful_sites or not self.screen.runs_our_own:
             return []
         recorder = RaceRecorder()
-        inputs = plain_inputs(self.case, self.binding)
-        reseed(inputs)
-        seen = observe(Observation("ours"), eager_under(recorder), self.case, inputs)
+        seen = self.run_under(recorder)
         return recorder.described(seen, self.case.parameters) if recorder.races else []
 
     def is_screened_out(self) -> bool:
@@ -285,6 +294,7 @@ class Comparison:
         drifts, rerun_raises = self.drifts(reruns)
         return {
             "strays": self.strays(),
+            "structures": self.structures(),
             "drifts": drifts,
             "rerun_raises": rerun_raises,
             "races": self.races(),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Dict, Iterator
+from dataclasses import dataclass, replace
+from typing import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -11,9 +12,26 @@ from torch import Tensor
 from stridefuzz._worker.facts import numbers
 from stridefuzz._worker.tensors import Snapshot
 
-Thresholds = Dict[str, Dict[str, float]]  # By dtype. Threshold in oracle/compare/values.h.
-ZERO = {"relative": 0.0, "of_largest": 0.0, "of_eager_error": 0.0, "gross": 0.0}
 ELEMENTS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Threshold in oracle/compare/values.h describes each field. By default nothing passes."""
+
+    negligible: float = 0
+    per_term: float = 0
+    most_negligible: float = 0
+    rounding: float = 0
+    of_small: float = 0
+    of_eager_error: float = 0
+    gross: float = 0
+    luck: float = 0
+    lucky_share: float = 0
+
+    def after_sums_of(self, terms: int) -> Threshold:
+        negligible = min(self.most_negligible, max(self.negligible, self.per_term * terms))
+        return replace(self, negligible=negligible)
 
 
 def in_pieces(*tensors: Tensor) -> Iterator[list[Tensor]]:
@@ -25,7 +43,7 @@ def in_pieces(*tensors: Tensor) -> Iterator[list[Tensor]]:
 def differ(
     left: Snapshot | None,
     right: Snapshot | None,
-    thresholds: Thresholds | None = None,
+    threshold_for: Callable[[str], Threshold] = lambda dtype: Threshold(),
     exact: Snapshot | None = None,
 ) -> bool:
     """Whether both have values, of one shape, that are apart. `exact` is `left` in float64."""
@@ -36,25 +54,37 @@ def differ(
         return False
     if not (a.is_floating_point() or a.is_complex()):
         return True
-    threshold = (thresholds or {}).get(left.metadata["dtype"], ZERO)
     exact_values = exact.values if exact else None
-    rows = [a, b, *(x for x in [exact_values] if x is not None and x.shape == a.shape)]
+    known = [x for x in [exact_values] if x is not None and x.shape == a.shape]
+    return is_past(threshold_for(left.metadata["dtype"]), a, b, *known)
+
+
+def is_past(threshold: Threshold, eager: Tensor, traced: Tensor, *exact: Tensor) -> bool:
     largest = usual = usual_error = 0.0
-    count = a.numel() * (1 + a.is_complex())
-    for x, *others in in_pieces(*rows[::2]):
+    count = eager.numel() * (1 + eager.is_complex())
+    for x, *others in in_pieces(eager, *exact):
         size = x.nan_to_num(0, 0, 0).abs()
         largest, usual = max(largest, float(size.max())), usual + float(size.sum()) / count
-        usual_error += sum(float((x - y).nan_to_num(0, 0, 0).abs().sum()) for y in others) / count
-    for x, y, *others in in_pieces(*rows):
+        usual_error += sum(float((x - z).nan_to_num(0, 0, 0).abs().sum()) for z in others) / count
+    small_ones, furthest_small, furthest_other = 0, 0.0, 0.0
+    for x, y, *others in in_pieces(eager, traced, *exact):
         size = x.nan_to_num(0, 0, 0).abs()
-        limit = (threshold["relative"] * size).clamp(min=threshold["of_largest"] * min(1, largest))
-        for z in others:
-            error = (x - z).nan_to_num(0, 0, 0).abs()
-            excused = threshold["of_eager_error"] * error.clamp(min=usual_error)
-            limit = limit.maximum(excused.minimum(threshold["gross"] * size.clamp(min=usual)))
-        if not ((x == y) | ((x - y).abs() <= limit) | (x.isnan() & y.isnan())).all():
+        distance = (x - y).abs().where((x != y) & ~(x.isnan() & y.isnan()), 0)
+        error = (x - others[0]).nan_to_num(0, 0, 0).abs() if others else size.new_zeros(())
+        gross = threshold.gross * size.clamp(min=usual)
+        own = max(threshold.negligible, threshold.rounding) * size
+        own = own.maximum((threshold.of_eager_error * error).minimum(gross))
+        of_largest = threshold.negligible * min(1, largest)
+        of_usual = gross.clamp(max=threshold.of_eager_error * usual_error)
+        if not (distance <= own.maximum(of_usual).clamp(min=of_largest)).all():
             return True
-    return False
+        is_lost = (distance > own) & (distance > threshold.of_small * size)
+        is_lost &= threshold.of_eager_error * error < size
+        is_lost &= (distance > of_usual) | (threshold.luck * count * error < usual_error)
+        small_ones += int(is_lost.sum())
+        furthest_small = max(furthest_small, float((distance * is_lost).max()))
+        furthest_other = max(furthest_other, float((distance * ~is_lost).max()))
+    return small_ones > threshold.lucky_share * count or furthest_small > furthest_other
 
 
 def drift_between(first: Snapshot | None, again: Snapshot | None) -> dict[str, float] | None:

@@ -9,19 +9,24 @@ import os
 import runpy
 import signal
 import sys
+from typing import Sequence
 
+from stridefuzz._worker import extensions
+from stridefuzz._worker.caches import forget_graphs
 from stridefuzz._worker.pipeline import insist_on_compiling
 
 VERDICT = "MISMATCH"  # kReproVerdict in oracle/repro/repro.h.
 SAYS_SO = 98  # An exit code that no library is likely to use.
 
 
-def exit_code_of_repro(path: str, seconds: int, log: str) -> int:
+def exit_code_of_repro(path: str, seconds: int, log: str, imports: Sequence[str]) -> int:
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), stream)
     signal.alarm(seconds)
     sys.argv = [path]
     sys.stdout = open(1, "w", buffering=1, errors="replace", closefd=False)  # noqa: SIM115
+    for name in imports:
+        extensions.run(name)
     insist_on_compiling()
     try:
         runpy.run_path(path, run_name="__main__")
@@ -38,27 +43,30 @@ def prepare(imports_compiler: bool, probes_cpu: bool) -> None:
         getattr(sys.modules.get(f"torch._inductor.{home}"), "valid_vec_isa_list", list)()
 
 
-def run_each(requests: int, answers: int) -> None:
+def run_each(requests: int, answers: int, imports: Sequence[str]) -> None:
     with open(requests) as lines:
         for line in lines:
             path, seconds, log, preparations = json.loads(line)
             with contextlib.suppress(Exception):  # The repro will meet it too, if it matters.
                 prepare(**preparations)
+            forget_graphs()
             child = os.fork()
             if child == 0:
                 code = 1
                 try:
-                    code = exit_code_of_repro(path, seconds, log)
+                    code = exit_code_of_repro(path, seconds, log, imports)
                 finally:
                     os._exit(code)
             status = os.waitpid(child, 0)[1]
+            forget_graphs()
             os.write(answers, bytes([os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1]))
 
 
 class ForkServer:
     """It is itself forked, so it must be made before any program has run."""
 
-    def __init__(self) -> None:
+    def __init__(self, imports: Sequence[str]) -> None:
+        """Each repro's process first loads `imports`, which this one has not."""
         requests, self.requests = os.pipe()
         self.answers, answers = os.pipe()
         if os.fork() == 0:
@@ -67,7 +75,7 @@ class ForkServer:
                 silence = os.open(os.devnull, os.O_RDWR)
                 for stream in range(3):
                     os.dup2(silence, stream)
-                run_each(requests, answers)
+                run_each(requests, answers, imports)
             finally:
                 os._exit(0)
         os.close(requests)

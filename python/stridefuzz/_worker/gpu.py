@@ -32,6 +32,19 @@ def why_no_cuda() -> str:
     return "" if torch.cuda.is_available() else "there is no driver, or no GPU is visible"
 
 
+def is_there() -> bool:
+    """A child is asked, so that this process can still fork."""
+    if not torch.version.cuda:
+        return False
+    child = os.fork()
+    if child == 0:
+        try:
+            os._exit(1 if why_no_cuda() else 0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
 def is_exclusive() -> bool:
     mode = ctypes.c_int()
     ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute(ctypes.byref(mode), COMPUTE_MODE, 0)

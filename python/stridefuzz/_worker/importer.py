@@ -13,6 +13,7 @@ from typing import Any, Sequence
 from stridefuzz import harness as harness_module
 from stridefuzz._worker.case import HARNESS, load_file, read_source
 from stridefuzz._worker.operator_facts import facts_by_name
+from stridefuzz._worker.prerequisites import source_that_sets_variables
 from stridefuzz._worker.recording import record
 from stridefuzz.harness import Harness
 
@@ -32,18 +33,21 @@ def source_without(source: str, functions: Sequence[str], variables: Sequence[st
     return "\n".join(lines).strip() + "\n"
 
 
-def with_neighbours(source: str, path: str) -> str:
-    """So that a repro, which lies elsewhere, finds the modules beside the file too."""
+def finding_neighbours(path: str) -> str:
+    """Source by which a repro, which lies elsewhere, finds the modules beside the file too."""
     folder = Path(path).parent
     beside = {entry.name.partition(".")[0] for entry in folder.iterdir()} & sys.modules.keys()
     origins = (getattr(sys.modules[name], "__spec__", None) for name in beside)
     if not any(folder in Path(x.origin or folder / x.name).parents for x in origins if x):
-        return source
+        return ""
+    return f"import sys\n\nsys.path.insert(0, {str(folder)!r})\n\n"
+
+
+def with_preamble(source: str, preamble: str) -> str:
     tree = ast.parse(source).body
     futures = [x for x in tree if isinstance(x, ast.ImportFrom) and x.module == "__future__"]
     lines, at = source.split("\n"), max((x.end_lineno or 0 for x in futures), default=0)
-    finding = ["import sys", "", f"sys.path.insert(0, {str(folder)!a})", ""]
-    return "\n".join([*lines[:at], *finding, *lines[at:]])
+    return "\n".join([*lines[:at], *preamble.split("\n")[:-1], *lines[at:]])
 
 
 def describe_error(error: BaseException, path: str) -> str:
@@ -72,7 +76,9 @@ def traits_of(names: dict[str, Any]) -> dict[str, bool]:
         "has_wrapper": harness.has_wrapper,
         "changes_state": any(harness.paths.values()),
     }
-    return {**traits, "has_harness": any(traits.values()) or bool(harness.paths)}
+    changed = [path for path, is_set in harness.paths.items() if is_set]
+    traits["changes_only_buffers"] = bool(changed) and all(x[-2] == "_buffers" for x in changed)
+    return {**traits, "has_harness": any(traits.values()) or bool(harness.memory)}
 
 
 def import_case(path: str) -> dict[str, Any]:
@@ -85,8 +91,9 @@ def import_case(path: str) -> dict[str, Any]:
         with_constructs = [record(names, i, True) for i in bindings if not traits["is_model"]]
     except (Exception, SystemExit) as error:
         return {"error": describe_error(error, path)}
-    source = with_neighbours(read_source(path), path)
-    added = names["stridefuzz_additions"] + (source_of_harness() if traits["has_harness"] else "")
+    source = with_preamble(
+        read_source(path), source_that_sets_variables() + finding_neighbours(path)
+    )
     ops = {op for x in recordings + with_constructs for op in x["ops"]}
     # Only loading the model is sure to define a custom operator.
     prelude = all(op.startswith("aten.") for op in ops) and names.get("stridefuzz_prelude")
@@ -95,6 +102,8 @@ def import_case(path: str) -> dict[str, Any]:
         "with_constructs": with_constructs,
         "traits": traits,
         "operators": facts_by_name(ops),
-        "source": source_without(source, ["make_harness"], [HARNESS]) + added,
+        "source": source_without(source, ["make_harness"], [HARNESS])
+        + names["stridefuzz_additions"],
+        "harness": source_of_harness(),
         "prelude": prelude or source_without(source, [*CASE_FUNCTIONS, "make_harness"], [HARNESS]),
     }

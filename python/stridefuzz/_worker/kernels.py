@@ -63,7 +63,7 @@ def build_together(kernels: list[Kernel], build: Function) -> list[Function]:
 
 
 @contextlib.contextmanager
-def kernels_built_together() -> Iterator[None]:
+def kernels_built_together(may_use_clang: bool) -> Iterator[None]:
     importlib.import_module("torch._inductor.compile_fx")
     home = sys.modules.get("torch._inductor.async_compile")  # From PyTorch 2.4 on.
     if home is None or not hasattr(home.AsyncCompile, "cpp_pybinding"):
@@ -78,7 +78,7 @@ def kernels_built_together() -> Iterator[None]:
             return alone["kernel"]
 
         def build_quickly(types: Sequence[str], source: str) -> Any:
-            with clang_first(source):
+            with clang_first(source) if may_use_clang else contextlib.nullcontext():
                 return build(types, source)
 
         kernels = {name: x for name, x in scope.items() if isinstance(x, Kernel)}

@@ -24,8 +24,10 @@ from stridefuzz._worker.origins import Origins
 from stridefuzz._worker.pipeline import Pipeline
 from stridefuzz._worker.places import raised_at
 from stridefuzz._worker.regions import PlainControlFlow
+from stridefuzz._worker.shadows import Shadows
+from stridefuzz._worker.state import changed_state
 from stridefuzz._worker.tensors import Snapshot, contiguous_copy, is_fake
-from stridefuzz.harness import random_states
+from stridefuzz.harness import random_states, structure_of, tensors_in, with_inner_tensors
 
 Site = Tuple[str, int]  # A role, and an index in it.
 MAX_MESSAGE_LENGTH = 100_000  # Some hold a whole graph.
@@ -51,7 +53,9 @@ class Observation:
     phase: str = "forward"
     call: int | None = None  # The program's call that is running.
     filler: int = 0  # The byte that stands for arbitrary memory.
-    twin_of: Function | None = None  # What is to be recorded in place of a tensor.
+    shadows: Shadows | None = None  # With these, each tensor's twin is recorded in its place.
+    structure: str | None = None  # Of the result of a case as it is written.
+    eagers_structure: str | None = None  # A result with any other would not fit the tangents.
     has_summed_gradient: bool = False
     has_plain_control_flow: bool = False
     random_states: list[bytes] | None = None  # After the forward of a case as it is written.
@@ -61,10 +65,15 @@ class Observation:
         PROGRESS.note(self.side, phase, call)
 
     def record(self, role: str, tensors: Sequence[Any], are_final: bool = False) -> None:
-        if self.twin_of:
+        twins = tensors
+        if self.shadows:
             with no_dispatch():
-                tensors = list(map(self.twin_of, tensors))
-        self.tensors.setdefault(role, []).extend(Snapshot.of(x, are_final) for x in tensors)
+                twins = list(map(self.shadows.wide, tensors))
+        snapshots = [Snapshot.of(x, are_final) for x in twins]
+        for x, snapshot in zip(tensors, snapshots):
+            if self.shadows and snapshot:
+                snapshot.metadata["arithmetic"] = self.shadows.arithmetic_of(x)
+        self.tensors.setdefault(role, []).extend(snapshots)
 
     def is_beyond_mock(self) -> bool:
         return bool(self.error and self.error["type"] == gpu.BEYOND_MOCK)
@@ -242,18 +251,22 @@ def observe(
         if case.recorded_program and pipeline.exposes_nodes:
             program = functools.partial(case.recorded_program, recorder)
         with recorder if pipeline.exposes_nodes else contextlib.nullcontext():
-            outputs = harness.call(program, inputs) if harness else as_list(program(*inputs))
+            result = harness.result_of(program, inputs) if harness else program(*inputs)
+            outputs = with_inner_tensors(tensors_in(result)) if harness else as_list(result)
         gpu.synchronize()
         seen.has_plain_control_flow = getattr(recorder, "has_stood_in", False)
         seen.record("input", inputs)
         seen.record("output", outputs)
         if harness:
             seen.random_states = random_states()
-            seen.record("state", harness.state(inputs))
+            with _disable_current_modes():
+                seen.structure = structure_of(result)
+                state = changed_state(harness, inputs)
+            seen.record("state", state)
             for x, is_set in zip(seen.tensors["state"], harness.paths.values()):
                 if x:
                     x.metadata["written"] = is_set
-        if case.make_tangents:
+        if case.make_tangents and seen.eagers_structure in (None, seen.structure):
             seen.reach("backward")
             values.extend(case.parameters)
             found = gradients(seen, pipeline, case.make_tangents, outputs, values)

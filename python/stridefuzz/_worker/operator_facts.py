@@ -37,6 +37,8 @@ LISTED = {
     "uninitialised": "empty empty_like empty_permuted empty_strided new_empty new_empty_strided",
     "observes_layout": "resize_ sym_is_contiguous sym_storage_offset sym_stride",
     "shows_sign_of_zero": "reciprocal signbit",
+    "picks_either_zero": """amax amin aminmax clamp clamp_ clamp_max clamp_max_ clamp_min clamp_min_
+        fmax fmin hardtanh hardtanh_ max maximum min minimum relu relu_""",
     "may_copy": "contiguous flatten reshape to",
     "takes_sizes": "expand reshape view",
     "overwrites": "copy_ fill_",
@@ -45,11 +47,11 @@ LISTED = {
 }
 # On operands that no rounding went into, these have one right result. So have comparisons.
 EXACTLY_SPECIFIED = """
-    _to_copy _unsafe_view abs add cat ceil clone constant_pad_nd copy div.Scalar_mode
+    _to_copy _unsafe_view abs add argsort cat ceil clone constant_pad_nd copy div.Scalar_mode
     div.Tensor_mode eq fill flip floor floor_divide fmod full full_like gather ge gt index
-    index_select isinf isnan le logical_and logical_not logical_or logical_xor lt masked_fill mul
-    ne neg new_full new_ones new_zeros ones ones_like remainder repeat roll round.default
-    scalar_tensor sign signbit stack sub trunc where zero zeros zeros_like
+    index_select isinf isnan kthvalue le logical_and logical_not logical_or logical_xor lt
+    masked_fill mul ne neg new_full new_ones new_zeros ones ones_like remainder repeat roll
+    round.default scalar_tensor sign signbit sort stack sub topk trunc where zero zeros zeros_like
 """
 GRADIENTS = {"grad", "grad_out", "grad_output", "grad_out_", "grads", "gradient"}
 # _linalg_det and its like may factor the transpose, whichever lies better in memory.

@@ -12,13 +12,14 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stridefuzz._worker.case import Function, run_as_module
+from stridefuzz._worker.case import HARNESS, Case, Function, run_as_module
 
 MOST_COMPILES = 64  # Of one function. Each binding may need one.
 SETTINGS_OF_PROGRAMS = [
     ("torch._dynamo.config", "capture_scalar_outputs"),
     ("torch._dynamo.config", "capture_dynamic_output_shape_ops"),
     ("torch._inductor.config", "fallback_random"),
+    ("torch._inductor.config", "freezing"),
 ]
 
 
@@ -56,15 +57,13 @@ def eager_under(mode: Interposer) -> Pipeline:
     return Pipeline(run)
 
 
-def definitions(modules: Sequence[str], program: Function | None = None) -> dict[str, Any]:
-    return run_as_module(
-        "stridefuzz_pipeline", "".join(modules), "<pipeline>", {"program": program}
-    )
+def definitions(modules: Sequence[str], **given: Any) -> dict[str, Any]:
+    return run_as_module("stridefuzz_pipeline", "".join(modules), "<pipeline>", given)
 
 
 @functools.lru_cache(maxsize=None)
 def load_once(modules: Sequence[str], **traits: Any) -> Pipeline:
-    names = definitions(modules)
+    names = definitions(modules, program=None)
     rules = functools.lru_cache(maxsize=None)(names.get("has_rule", Pipeline.has_rule))
     names["has_rule"] = rules
     return Pipeline(names["run"], rules, **traits)
@@ -81,6 +80,7 @@ def insist_on_compiling() -> None:
 def settings_restored(is_compiler: bool) -> Iterator[None]:
     """pipelines/compile.py sets these for good, as a user's script would."""
     with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         for module, name in SETTINGS_OF_PROGRAMS if is_compiler else []:
             config = importlib.import_module(module)
             stack.callback(setattr, config, name, getattr(config, name))
@@ -91,7 +91,7 @@ def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
-def load(program: Function, modules: list[str], **traits: Any) -> Pipeline:
+def load(case: Case, modules: list[str], **traits: Any) -> Pipeline:
     if traits["exposes_nodes"]:
         return load_once(tuple(modules), **traits)
     # A repro starts with no compiled code, and a cached fake result can differ from a computed one.
@@ -99,12 +99,12 @@ def load(program: Function, modules: list[str], **traits: Any) -> Pipeline:
     insist_on_compiling()
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
         FakeTensorMode.cache_clear()
-    names = definitions(modules, program)
+    names = definitions(modules, program=case.program, **{HARNESS: case.harness})
     return Pipeline(
         names["run"], Pipeline.has_rule, unjudged=names.get("unjudged", set()), **traits
     )
 
 
 def first_objection(question: str, modules: list[str]) -> str:
-    reasons = (definitions([x], abs).get(question, str)() for x in modules)
+    reasons = (definitions([x], program=abs).get(question, str)() for x in modules)
     return next(filter(None, reasons), "")

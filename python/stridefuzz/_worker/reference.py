@@ -7,6 +7,8 @@ shadows, with noise the size of that call's own rounding errors.
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 from typing import Any, Iterator, Sequence
 
 import torch
@@ -14,13 +16,24 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from stridefuzz._worker.case import Case, Function, as_list
-from stridefuzz._worker.kinks import KINKS, RELU_BACKWARD, moved_by_errors, with_turns
+from stridefuzz._worker.kinks import (
+    KINKS,
+    RELU_BACKWARD,
+    moved_by_errors,
+    with_ties_falling_alike,
+    with_turns,
+)
 from stridefuzz._worker.observe import Observation, observe, random_state, reseed
 from stridefuzz._worker.operator_facts import is_exactly_specified, traits_of, written_operands
 from stridefuzz._worker.pipeline import Interposer, eager_under
-from stridefuzz._worker.shadows import FLOATS, Shadows, can_shadow, epsilon_of, widened
+from stridefuzz._worker.shadows import FLOATS, Arithmetic, Shadows, can_shadow, epsilon_of, widened
 from stridefuzz._worker.tensors import laid_out_like, whole_storage, without_subclass
-from stridefuzz._worker.unspecified import overflowed, with_signed_nans, with_undefined_casts_moved
+from stridefuzz._worker.unspecified import (
+    overflowed,
+    with_signed_nans,
+    with_undefined_casts_moved,
+    without_denormals,
+)
 from stridefuzz.harness import inner_tensors
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
@@ -86,6 +99,14 @@ class Call:
         dtype = self.tensors[index].dtype
         return widened(dtype) if self.is_wide else dtype
 
+    def changed(self, twin: Tensor, change: Function) -> Tensor:
+        """A dense copy, unless the kernel may insist on the layout or that would be far larger."""
+        is_expanded = 0 in twin.stride() and twin.numel() > MANY_ELEMENTS
+        if self.is_wide and not is_expanded:
+            dense: Tensor = change(twin)
+            return dense
+        return laid_out_like(twin, change(whole_storage(twin, twin.dtype)), twin.dtype)
+
     def as_exactly_as_it_can(self, twins: Sequence[Tensor]) -> list[Any]:
         with contextlib.suppress(Exception):
             return self.on(twins)
@@ -109,10 +130,18 @@ def moved_alike(results: list[Any], calm: list[Any], noisy: list[Any]) -> list[A
 
 
 class Noisy(Interposer):
-    def __init__(self, sign: int, random: torch.Generator, inner_epsilon: float = 0) -> None:
+    def __init__(
+        self,
+        sign: int,
+        random: torch.Generator,
+        inner_epsilon: float = 0,
+        joins_ties: bool = False,
+        flushes_denormals: bool = False,
+    ) -> None:
         """With `inner_epsilon` every call rounds so, as inside an operator or a coarse backend."""
         super().__init__()
         self.sign, self.random, self.inner_epsilon = sign, random, inner_epsilon
+        self.joins_ties, self.flushes_denormals = joins_ties, flushes_denormals
         self.shadows = Shadows(sign)
 
     def disturb(self, x: Tensor, epsilon: float, moves_zeros: bool) -> Tensor:
@@ -130,6 +159,8 @@ class Noisy(Interposer):
         call = Call(op, args, kwargs)
         twins = [self.shadows.wide(x) for x in call.tensors]
         has_twins = all(map(can_shadow, call.tensors))
+        if has_twins and self.flushes_denormals:
+            twins = [without_denormals(twin, x.dtype) for twin, x in zip(twins, call.tensors)]
         exact_operands = [can_shadow(x) and self.shadows.of(x).is_exact for x in call.tensors]
         may_draw = torch.Tag.nondeterministic_seeded in op.tags
         before = random_state(call.tensors) if may_draw else None
@@ -145,6 +176,8 @@ class Noisy(Interposer):
             if self.sign and not is_exact and rounds:
                 values = self.with_noise(call, twins, exact_operands, real, values)
                 values = self.across_kinks(call, twins, exact_operands, real, values)
+                if self.joins_ties:
+                    values = with_ties_falling_alike(op, args, kwargs, values, self.sign)
             if self.sign:
                 values = with_undefined_casts_moved(op, twins, values)
                 values = [with_signed_nans(x, self.sign) if can_shadow(x) else x for x in values]
@@ -153,10 +186,21 @@ class Noisy(Interposer):
         unwritten = {
             x.untyped_storage()._cdata for x in call.tensors if can_shadow(x) and not call.written
         }
+        arithmetic = self.arithmetic_of(call, real)
         for x, value in zip(real, values):
             if can_shadow(x) and can_shadow(value) and x.untyped_storage()._cdata not in unwritten:
-                self.shadows.store(x, value, is_exact)
+                self.shadows.store(x, value, is_exact, arithmetic)
         return values[0] if isinstance(result, float) else result  # item() carries its noise on.
+
+    def arithmetic_of(self, call: Call, real: list[Any]) -> Arithmetic:
+        """Any call that is not pointwise may add up all the elements of an operand."""
+        is_specified = is_exactly_specified(call.op)
+        tensors = filter(can_shadow, real if is_specified else [*real, *call.tensors])
+        epsilons = [epsilon_of(x.dtype) for x in tensors if x.dtype in FLOATS]
+        may_sum = not is_specified and "pointwise" not in traits_of(call.op)
+        terms = [x.numel() for x in call.tensors if may_sum]
+        own = Arithmetic(max(epsilons, default=0), max(terms, default=1))
+        return functools.reduce(operator.or_, map(self.shadows.arithmetic_of, call.tensors), own)
 
     def is_specified(self, call: Call, real: list[Any]) -> bool:
         has_floats = any(can_shadow(x) and x.dtype in FLOATS for x in (*call.tensors, *real))
@@ -172,17 +216,19 @@ class Noisy(Interposer):
         may_tie = len(epsilons) < len(results)  # It gives indices.
 
         def disturbed(twin: Tensor, x: Tensor, is_exact: bool) -> Tensor:
-            if x.dtype not in FLOATS or (is_exact and is_specified):
-                return twin.clone()
-            own = 0 if is_exact and epsilons else epsilon_of(x.dtype)
-            moved = self.disturb(twin, max(rounding, own), moves_zeros=may_tie or not is_exact)
-            if self.sign < 0 and not is_specified and not x.is_complex():
-                moved.copy_(overflowed(moved, x.dtype))
-            return moved
+            def with_errors(numbers: Tensor) -> Tensor:
+                own = 0 if is_exact and epsilons else epsilon_of(x.dtype)
+                moved = self.disturb(numbers, max(rounding, own), may_tie or not is_exact)
+                if self.sign < 0 and not is_specified and not x.is_complex():
+                    moved.copy_(overflowed(moved, x.dtype))
+                return moved
 
-        # Disturbed operands are dense, so the noise is measured against dense ones. Otherwise a
-        # kernel that mishandles gaps would pass for one that is sensitive to rounding.
-        calm = call.on([x.clone() for x in twins])
+            is_calm = x.dtype not in FLOATS or (is_exact and is_specified)
+            return call.changed(twin, torch.clone if is_calm else with_errors)
+
+        # The noise is measured against operands that are laid out as the disturbed ones are.
+        # Otherwise a kernel that mishandles gaps would pass for one that is sensitive to rounding.
+        calm = call.on([call.changed(x, torch.clone) for x in twins])
         values = moved_alike(
             values, calm, call.on(list(map(disturbed, twins, call.tensors, exact)))
         )
@@ -231,15 +277,16 @@ def plain_inputs(case: Case, binding: int) -> Sequence[Any]:
     return list(map(plain, inputs)) if case.is_generated else inputs
 
 
-def reference_runs(case: Case, binding: int, least_noise: float) -> Iterator[Observation]:
+def reference_runs(
+    case: Case, binding: int, least_noise: float, may_flush: bool
+) -> Iterator[Observation]:
     """The exact run, and then the noisy ones, which cost several times as much."""
     for number, (seed, sign) in enumerate(NOISES):
         inputs = plain_inputs(case, binding)
         elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
         if number > 2 and elements > MANY_ELEMENTS:
             return
-        mode = Noisy(sign, torch.Generator().manual_seed(seed), least_noise)
+        random = torch.Generator().manual_seed(seed)
+        mode = Noisy(sign, random, least_noise, seed == 1, may_flush and sign < 0)
         reseed(inputs)
-        yield observe(
-            Observation("ours", twin_of=mode.shadows.wide), eager_under(mode), case, inputs
-        )
+        yield observe(Observation("ours", shadows=mode.shadows), eager_under(mode), case, inputs)

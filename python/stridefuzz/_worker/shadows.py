@@ -18,6 +18,8 @@ INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch
 # No arithmetic is done in these either, so a cast to one is as a cast to an integer.
 SHELLS = ["uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
 INTEGERS |= {getattr(torch, name) for name in SHELLS if hasattr(torch, name)}
+# Noise the size of float64's own rounding error would itself be rounded away.
+LEAST_EPSILON = 2**-40
 
 
 def widened(dtype: torch.dtype) -> torch.dtype:
@@ -25,8 +27,19 @@ def widened(dtype: torch.dtype) -> torch.dtype:
 
 
 def epsilon_of(dtype: torch.dtype) -> float:
-    """The relative size of one rounding error, but at least float32's."""
-    return max(torch.finfo(dtype).eps, torch.finfo(torch.float32).eps)
+    """The relative size of one rounding error. epsilon_of in oracle/compare/values.h."""
+    return max(torch.finfo(dtype).eps, LEAST_EPSILON)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The worst that has gone into a tensor. Arithmetic in oracle/compare/observation.h."""
+
+    epsilon: float = 0
+    terms: int = 1
+
+    def __or__(self, other: Arithmetic) -> Arithmetic:
+        return Arithmetic(max(self.epsilon, other.epsilon), max(self.terms, other.terms))
 
 
 def can_shadow(x: Any) -> bool:
@@ -40,6 +53,7 @@ class Shadow:
     dtype: torch.dtype  # Of the numbers that it stands for.
     numbers: Tensor
     is_exact: bool = True  # No rounding has gone into them.
+    arithmetic: Arithmetic = Arithmetic()
 
 
 class Shadows:
@@ -77,6 +91,10 @@ class Shadows:
         """The tensor's twin, which has the same layout."""
         return laid_out_like(x, self.of(x).numbers, widened(x.dtype)) if can_shadow(x) else x
 
+    def arithmetic_of(self, x: Any) -> Arithmetic:
+        shadow = self.by_address.get(x.untyped_storage()._cdata) if can_shadow(x) else None
+        return shadow.arithmetic if shadow else Arithmetic()
+
     def take_changes(self, x: Tensor, bytes_before: Tensor) -> None:
         """Wherever a call has written in its storage, also outside the tensor."""
         shadow = self.of(x)
@@ -84,9 +102,10 @@ class Shadows:
         changed = now != whole_storage(bytes_before, shadow.dtype)
         shadow.numbers.copy_(torch.where(changed, now.to(shadow.numbers.dtype), shadow.numbers))
 
-    def store(self, x: Tensor, values: Tensor, is_exact: bool) -> None:
+    def store(self, x: Tensor, values: Tensor, is_exact: bool, arithmetic: Arithmetic) -> None:
         twin = self.wide(x)
         if values.shape == x.shape:
             with contextlib.suppress(RuntimeError):  # It overlaps itself, and keeps x's values.
                 unexpanded(twin, x.stride()).copy_(unexpanded(values, x.stride()))
         self.of(x).is_exact &= is_exact and torch.equal(twin, x.to(twin.dtype))
+        self.of(x).arithmetic |= arithmetic

@@ -85,6 +85,7 @@ class Snapshot:
         metadata: dict[str, Any] = {
             "geometry": {"sizes": sizes, "strides": strides, "offset": offset},
             "dtype": str(tensor.dtype).partition(".")[2],
+            "device": str(tensor.device),
             "requires_grad": tensor.requires_grad,
             "is_view": tensor._is_view(),
             "written": not tensor.is_inference() and tensor._version > 0,

@@ -19,6 +19,14 @@ def overflowed(twin: Tensor, dtype: torch.dtype) -> Tensor:
     return twin.where(twin.abs() <= limit, twin * math.inf)
 
 
+def without_denormals(twin: Tensor, dtype: torch.dtype) -> Tensor:
+    """Triton's math functions take a denormal float32 for zero, and eager's CUDA kernels do not."""
+    if dtype not in (torch.float32, torch.bfloat16):
+        return twin
+    is_denormal = (twin != 0) & (twin.abs() < torch.finfo(dtype).tiny)
+    return twin.where(~is_denormal, twin * 0) if is_denormal.any() else twin
+
+
 def with_signed_nans(values: Tensor, sign: int) -> Tensor:
     """IEEE 754 does not say what sign a NaN has."""
     if not values.is_floating_point() or not values.isnan().any():

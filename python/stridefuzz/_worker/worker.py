@@ -10,13 +10,14 @@ import signal
 import sys
 import traceback
 import warnings
-from typing import Any
+from typing import Any, Sequence
 
 import torch
 import torch._dynamo
 
 from stridefuzz._worker import canary, custom_operators, extensions, gpu, pipeline, users_patterns
 from stridefuzz._worker.abilities import lost_abilities
+from stridefuzz._worker.caches import graph_caches
 from stridefuzz._worker.case import Case, load_file
 from stridefuzz._worker.channel import PROGRESS, send
 from stridefuzz._worker.compare import Screen, compare_bindings, compare_rejections
@@ -35,7 +36,7 @@ from stridefuzz._worker.fork_server import ForkServer
 from stridefuzz._worker.importer import import_case
 from stridefuzz._worker.kernels import kernels_built_together
 from stridefuzz._worker.observe import Observation
-from stridefuzz._worker.operator_facts import facts_by_name, registered_names
+from stridefuzz._worker.operator_facts import registered_names
 from stridefuzz._worker.patterns import read_patterns
 from stridefuzz._worker.reach import REACH, census
 from stridefuzz._worker.rules import rule_in_tables
@@ -69,8 +70,11 @@ def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
     source, backward = request["source"], request["backward"]
     case = Case.from_source(source, given, backward)
     screen = Screen(**request["screen"])
-    with pipeline.settings_restored(request["pipeline"]["is_compiler"]):
-        loaded = pipeline.load(case.program, **request["pipeline"])
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(pipeline.settings_restored(request["pipeline"]["is_compiler"]))
+        if not request["pipeline"]["exposes_nodes"]:
+            stack.enter_context(graph_caches(as_for_user=not case.is_generated))
+        loaded = pipeline.load(case, **request["pipeline"])
         if request["edit"]:
             edit = edit_for(given, **request["edit"])
             if not edit:
@@ -81,7 +85,7 @@ def compare(request: dict[str, Any], last: LastProgram) -> list[dict[str, Any]]:
             return compare_steps(case, loaded, screen, **request["steps"])
         if request["is_to_be_rejected"]:
             return compare_rejections(case, loaded, screen)
-        shared = last.eager_runs_for((source, backward), request["name"])
+        shared = last.eager_runs_for((source, backward, torch.is_grad_enabled()), request["name"])
         return compare_bindings(case, loaded, screen, shared if request["brief"] else None)
 
 
@@ -91,12 +95,15 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
     if "confirm" in request:
         return fork_server.run(**request["confirm"])
     if "locate" in request:
-        tables = (pipeline.definitions([x], abs).get("rule_tables") for x in request["modules"])
+        tables = (
+            pipeline.definitions([x], program=abs).get("rule_tables") for x in request["modules"]
+        )
         return rule_in_tables(request["locate"], next(filter(None, tables), dict)())
     if "import" in request:
         return import_case(request["import"])
     if "follow" in request:
-        with contextlib.suppress(Exception):  # The finding then names no line.
+        # After an error, the finding names no line.
+        with contextlib.suppress(Exception), graph_caches(as_for_user=False):
             return divergences(load_file(request["follow"]), request["binding"], request["backend"])
         return []
     if "ops" in request:
@@ -107,9 +114,11 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
     if "objection" in request:
         return pipeline.first_objection(request["objection"], request["modules"])
     if "patterns" in request:
-        return read_patterns(request["patterns"])
+        with graph_caches(as_for_user=False):
+            return read_patterns(request["patterns"])
     if "users_patterns" in request:
-        return users_patterns.patterns_of(**request["users_patterns"])
+        with graph_caches(as_for_user=False):
+            return users_patterns.patterns_of(**request["users_patterns"])
     if "functions" in request:
         return users_patterns.functions_in(request["functions"])
     if "schemas" in request:
@@ -136,7 +145,9 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
         REACH.watch(request["runs_inductor"])
     # A user's case is built as the user's own run would build it.
     joins_kernels = request["joins_kernels"] and not request["file"]
-    with kernels_built_together() if joins_kernels else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if joins_kernels:
+            stack.enter_context(kernels_built_together(request["may_use_clang"]))
         if request["left_out"] is None:
             return compare(request, last)
         with steps_watched(request["left_out"]) as steps:
@@ -145,8 +156,12 @@ def answer(request: dict[str, Any], fork_server: ForkServer, last: LastProgram) 
             ]
 
 
-def serve(device: str, loaded: dict[str, Any]) -> None:
-    fork_server, last = ForkServer(), LastProgram()
+def serve(
+    device: str, imports: Sequence[str], built_in: set[str], loaded: dict[str, Any] | None
+) -> None:
+    """`loaded` is None if the imports have been left to this process."""
+    fork_server, last = ForkServer([] if loaded else imports), LastProgram()
+    loaded = loaded or extensions.load(imports, built_in)
     # Asked only here: a process that has touched CUDA cannot fork.
     why_no_cuda = "it was not asked for" if device == "cpu" else gpu.why_no_cuda()
     has_cuda = not why_no_cuda
@@ -183,8 +198,9 @@ def supervise(device: str, *imports: str) -> None:
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(torch.get_num_threads()))
     built_in = registered_names()
     canary.register()
-    loaded: dict[str, Any] = extensions.load(list(imports))
-    loaded["operators"] = facts_by_name(registered_names() - built_in)
+    # An import may start CUDA, which no forked child could then use.
+    puts_off = bool(imports) and device != "cpu" and gpu.is_there()
+    loaded = None if puts_off else extensions.load(imports, built_in)
     gc.freeze()
     gc.enable()
     # The system sends this when the supervisor is killed, and a compiler may still be at work.
@@ -193,7 +209,11 @@ def supervise(device: str, *imports: str) -> None:
         child = os.fork()
         if child == 0:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            serve(device, loaded)
+            try:
+                serve(device, imports, built_in, loaded)
+            except BaseException:  # Shutting down would print more, and hide this last line.
+                traceback.print_exc()
+                os._exit(1)
             os._exit(INPUT_CLOSED)
         _, status = os.waitpid(child, 0)
         if os.WIFSIGNALED(status):

@@ -1,0 +1,63 @@
+#include "oracle/repro/prerequisites.h"
+
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+bool may_run_inductor(const Pipeline& pipeline) {
+  return pipeline.is_users || pipeline.includes(*Target::default_compiler().pipeline);
+}
+
+std::string words_of(const Prerequisites& some) {
+  return to_text(some).substr(kRequires.size() + 1);
+}
+
+}  // namespace
+
+Prerequisites::value_type shapes_of(const Target& target) {
+  return {kShapesPrerequisite, target.dynamic ? "dynamic" : "static"};
+}
+
+Prerequisites prerequisites_of(const Finding& finding, const Environment& environment) {
+  const Pipeline& pipeline = *finding.target.pipeline;
+  auto [all, of_inductor, of_cpp_kernels] = environment.surroundings;
+  if (Target{&pipeline, !finding.target.dynamic}.exists()) all.insert(shapes_of(finding.target));
+  if (finding.needs_prelude) all.emplace(kCasePrerequisite, "repro.py");
+  if (may_run_inductor(pipeline)) all.merge(of_inductor);
+  const bool builds_cpp = pipeline.builds_kernels || pipeline.holds_buffers;
+  if (builds_cpp && environment.device == "cpu") all.merge(of_cpp_kernels);
+  return all;
+}
+
+Prerequisites beyond_repro(Prerequisites prerequisites) {
+  std::erase_if(prerequisites, [](const auto& x) {
+    return x.first == kShapesPrerequisite || x.first == kImportPrerequisite ||
+           x.first == kCasePrerequisite;
+  });
+  return prerequisites;
+}
+
+bool may_be_of_mode(const Prerequisites& stored, const Target& target) {
+  return target.exists() && (stored.contains(shapes_of(target)) ||
+                             !stored.contains(shapes_of({target.pipeline, !target.dynamic})));
+}
+
+std::string why_not_as_found(const Prerequisites& stored, const Pipeline* pipeline,
+                             const Environment& environment) {
+  const auto& [of_all, of_inductor, of_cpp_kernels] = environment.surroundings;
+  Prerequisites missing;
+  for (const auto& x : stored) {
+    if (x.first != kShapesPrerequisite && !of_all.contains(x) && !of_inductor.contains(x) &&
+        !of_cpp_kernels.contains(x))
+      missing.insert(x);
+  }
+  if (!missing.empty()) return "it was found with " + words_of(missing);
+  // A program that states nothing may have been found with any variables.
+  if (stored.empty() || pipeline == nullptr || !may_run_inductor(*pipeline)) return "";
+  Prerequisites further = of_inductor;
+  std::erase_if(further, [&](const auto& x) { return stored.contains(x); });
+  return further.empty() ? "" : "it was found without " + words_of(further);
+}
+
+}  // namespace stridefuzz

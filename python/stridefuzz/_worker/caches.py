@@ -1,0 +1,39 @@
+"""Inductor's and AOT Autograd's caches of whole graphs."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import shutil
+from typing import Iterator
+
+# The worker's own. It is read before a user's file can point it at the user's cache.
+FOLDER = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
+SWITCHES = [
+    ("torch._inductor.config", "fx_graph_cache"),
+    ("torch._functorch.config", "enable_autograd_cache"),
+]
+
+
+def forget_graphs() -> None:
+    """Compiled kernels stay, since their source is their key."""
+    for name in ("fxgraph", "aotautograd") if FOLDER else ():
+        shutil.rmtree(f"{FOLDER}/{name}", ignore_errors=True)
+
+
+@contextlib.contextmanager
+def graph_caches(as_for_user: bool) -> Iterator[None]:
+    """They start empty, since a graph of another run would not be this PyTorch's own work.
+
+    A user's case has them as its own run would. For any other program they would only cost time.
+    """
+    forget_graphs()
+    with contextlib.ExitStack() as stack:
+        stack.callback(forget_graphs)
+        for module, name in [] if as_for_user else SWITCHES:
+            config = importlib.import_module(module)
+            if hasattr(config, name):  # PyTorch 2.1 has neither.
+                stack.callback(setattr, config, name, getattr(config, name))
+                setattr(config, name, False)
+        yield
