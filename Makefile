@@ -32,7 +32,8 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} build/unit-tests --gtest_brief=1
-	printf '%s\n' corpus/witnesses "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" \
+	python3 bench/corpus.py --every 8
+	printf '%s\n' "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" \
 	  $$([ -d build/cuda-mock ] && echo corpus/simulated) | xargs -P 2 -L 1 build/stridefuzz replay --device cpu
 	deps/test/bin/pytest --numprocesses 2
 
@@ -64,6 +65,7 @@ libfuzzer: build
 bench: build
 	@scripts/setup.sh bench
 	cmake --build build --parallel "$$(nproc)" --target bench-jobs bench-kernels bench-native bench-sources
+	python3 bench/corpus.py
 	python3 bench/throughput.py
 	deps/bench/bin/python bench/peer.py
 	python3 bench/scaling.py

@@ -52,6 +52,15 @@ def reasons_in(summary):
     return {entry["reason"] for entry in summary["not_compared"]}
 
 
+def kinds_by_case(summary):
+    """For each case file's stem, the kinds of its findings."""
+    kinds = {finding["id"]: finding["kind"] for finding in summary["findings"]}
+    found = {}
+    for case in summary["cases"]:
+        found.setdefault(Path(case["file"]).stem, set()).update(map(kinds.get, case["findings"]))
+    return found
+
+
 def kinds_in(summary, reason):
     return {x["kind"] for x in summary["not_compared"] if x["reason"] == reason}
 
@@ -119,6 +128,14 @@ def patch_python(folder, patch):
     )
     script.chmod(0o755)
     return script
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """stridefuzz notes there which scripts it has written."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,10 @@
 """Who is wrong, who gets hurt, and repros that read like a user's code."""
 
+import runpy
+
+import pytest
+import torch
+
 from conftest import ROOT, campaign, run_script, summary_of, write_case
 
 WRONG_BACKWARD_IN_EAGER = """
@@ -58,11 +63,25 @@ def test_a_backend_that_ignores_detach_does_not_put_the_blame_on_eager(tmp_path)
 
 def test_a_patch_embeddings_wrong_gradient_is_ranked_first(tmp_path):
     case = ROOT / "tests" / "extensions" / "patch_embedding.py"
-    findings = summary_of("check", tmp_path, case, "--pipeline", "fake,decomp,relayout")["findings"]
-    # A release that has fixed it has no such finding.
-    for first in findings[:1] if any(x["kind"] == "value" for x in findings) else []:
-        assert (first["reach"], first["severity"]) == ("eager", "wrong values")
-        assert "F.batch_norm" in (tmp_path / first["witness"]).read_text()
+    names = runpy.run_path(str(case))
+    (image,), weight = names["make_inputs"]()[0], names["conv"].weight
+    tangent = torch.randn(1, 16, 8)
+    # The same image twice has twice the gradient, and a batch of two does not have the bug.
+    once, twice = (
+        torch.autograd.grad(
+            names["program"](image.repeat(n, 1, 1, 1)), weight, tangent.repeat(n, 1, 1)
+        )[0]
+        for n in (1, 2)
+    )
+    if torch.allclose(2 * once, twice, atol=1e-3):
+        pytest.skip("this PyTorch has fixed it")
+    summary = summary_of("check", tmp_path, case, "--pipeline", "fake,decomp,relayout")
+    first = summary["findings"][0]
+    assert (first["reach"], first["severity"]) == ("eager", "wrong values")
+    assert "F.batch_norm" in (tmp_path / first["witness"]).read_text()
+    issue = (tmp_path / first["issue"]).read_text()
+    assert f"actual (eager): {first['expected']}\n" in issue
+    assert "expected (eager)" not in issue and "float64 baseline:" not in issue
 
 
 def test_a_value_repro_has_usual_arguments_default_tolerances_and_a_baseline(

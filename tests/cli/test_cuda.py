@@ -68,7 +68,7 @@ def test_a_finding_belongs_to_its_device(tmp_path, wrong_tanh, monkeypatch):
     only_cpu = WRONG_FAKE_TANH.replace(
         "return x.new", "return torch.empty_like(x) if x.is_cuda else x.new"
     )
-    half_fixed = ("--import", plant(tmp_path / "half_fixed.py", only_cpu))
+    half_fixed = ("--import", plant(tmp_path / "bug.py", only_cpu))
     said = on_mock(BINARY, "replay", tmp_path / "both", *half_fixed).stdout
     verdicts = {x.split("/")[-2]: x[:19].strip() for x in said.splitlines() if x.endswith(".sfz")}
     assert verdicts == {"tanh-stride-meta": "still fails", "tanh-stride-meta-cuda": "fixed"}
@@ -226,3 +226,56 @@ def test_a_default_campaign_finds_wrong_layouts(tmp_path):
     assert any(x["kind"] == "stride" for x in summary["findings"])
     assert all(x["simulated"] and x["kind"] != "value" for x in summary["findings"])
     assert "beyond_mock" in reasons_in(summary) and "internal_error" not in reasons_in(summary)
+
+
+def test_an_import_may_start_cuda_and_its_error_is_shown(tmp_path):
+    starts = '    weight = torch.ones(2, device="cuda")\n'
+    bug = plant(tmp_path / "bug.py", starts + WRONG_FAKE_TANH)
+    assert ids_in(campaign(tmp_path, *TANH, *MOCK, "--import", bug)) == ["tanh-stride-meta-cuda"]
+    broken = plant(tmp_path / "broken.py", starts + "    weight.no_such_method()")
+    done = stridefuzz("run", *TANH, *MOCK, "--import", broken, "--out", tmp_path / "other")
+    assert done.returncode == 2 and "no_such_method" in done.stderr
+
+
+def test_cuda_graphs_run_and_a_wrapper_in_cpp_needs_the_toolkit(tmp_path):
+    bindings = "bind\n" * 3  # The first call warms up, the second records and the third replays.
+    sin = "input x: float32[2]\ny = aten.sin.default(x)\noutput y"
+    write_program(tmp_path / "graphs.sfz", f"option triton.cudagraphs=True\n{bindings}{sin}")
+    write_program(tmp_path / "wrapper.sfz", f"option cpp_wrapper=True\n{sin}")
+    options = ("--pipeline", "inductor", "--shapes", "static", *MOCK)
+    no_toolkit = {**os.environ, "CUDA_HOME": str(tmp_path)}
+    said = stridefuzz("replay", tmp_path, *options, env=no_toolkit).stdout
+    assert said.endswith("ok: 1, skipped: 1\n") and "needs the CUDA Toolkit" in said, said
+
+
+def test_the_reference_keeps_the_layout_of_an_attention_mask():
+    script = """if True:
+        import torch
+        from stridefuzz._worker.reference import Noisy
+        query = torch.ones(2, 4, 13, 16, device="cuda")
+        # The kernel wants rows that are aligned, so PyTorch pads them, and expands the result.
+        mask = torch.ones(2, 1, 13, 16, device="cuda")[..., :13].expand(2, 4, 13, 13)
+        attend = torch.ops.aten._scaled_dot_product_efficient_attention
+        with Noisy(1, torch.Generator()):
+            print(attend(query, query, query, mask, False)[0].shape)
+    """
+    done = on_mock(PYTHON, "-c", script, PYTHONPATH=str(ROOT / "python"))
+    assert done.stdout == "torch.Size([2, 4, 13, 16])\n", done.stderr
+
+
+def test_a_flushed_denormal_is_excused_only_where_triton_runs(tmp_path):
+    bug = plant(
+        tmp_path / "bug.py",
+        """
+        from torch._inductor import lowering
+        real = lowering.lowerings[aten.log.default]
+        is_normal = lambda x: lowering.lowerings[aten.gt.Scalar](x, 2e-38)
+        flushed = lambda x: real(lowering.mul(x, is_normal(x)))
+        lowering.lowerings[aten.log.default] = flushed
+        """,
+    )
+    log = "input x: float32[8] among=[1e-39, 2.0]\ny = aten.log.default(x)\noutput y"
+    options = (write_program(tmp_path / "p.sfz", log), "--import", bug, "--shapes", "static")
+    said = stridefuzz("replay", *options, "--pipeline", "triton").stdout
+    assert said.startswith("ok") and "rounding alone" in said, said
+    assert stridefuzz("replay", *options, "--pipeline", "inductor").returncode == 1

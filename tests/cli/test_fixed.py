@@ -11,9 +11,12 @@ from conftest import (
     ids_in,
     native,
     rule,
+    run_script,
     stridefuzz,
     summary_of,
     with_status,
+    write_case,
+    write_program,
 )
 
 ESCAPE = "escaped-factory"
@@ -100,3 +103,65 @@ def test_a_killed_fork_server_loses_no_finding(tmp_path, patched_python):
     )
     assert ids_in(campaign(tmp_path, *TANH, "--programs", 1, "--python", python)) == ["tanh-value"]
     assert Path(flag).exists()
+
+
+def test_a_finding_is_fixed_only_with_all_that_it_was_found_with(tmp_path, monkeypatch):
+    source = """
+        import os
+
+        @torch._dynamo.register_backend
+        def mine(graph, inputs):
+            is_symbolic = any(isinstance(x, torch.SymInt) for x in inputs)
+            if is_symbolic and os.environ.get("TORCHINDUCTOR_MINE") and "bug" in dir(torch):
+                tanh = torch.ops.aten.tanh.default
+                for node in graph.graph.find_nodes(op="call_function", target=tanh):
+                    node.target = torch.sigmoid
+                graph.recompile()
+            return graph
+    """
+    mine = ("--import", write_case(tmp_path / "mine.py", source), "--pipeline", "backend:mine")
+    bug = ("--import", write_case(tmp_path / "bug.py", "torch.bug = True"))
+    calls = ("--ops", "aten.tanh.default", "--calls", 1, "--forward-only", "--programs", 6)
+    monkeypatch.setenv("TORCHINDUCTOR_MINE", "1")
+    (finding,) = campaign(tmp_path / "out", *mine, *bug, *calls, "--shapes", "dynamic")["findings"]
+
+    def replay(*options):
+        done = stridefuzz("replay", tmp_path / "out" / finding["program"], *mine, *options)
+        return done.returncode, done.stdout
+
+    assert replay(*bug)[0] == 1
+    assert replay(*bug, "--shapes", "static")[0] == 4
+    code, said = replay()
+    assert code == 4 and 'found with import="bug"' in said
+    monkeypatch.delenv("TORCHINDUCTOR_MINE")
+    assert replay(*bug)[0] == 4
+    assert run_script(tmp_path / "out" / finding["repro"]).stderr.endswith("MISMATCH\n")
+    later = campaign(tmp_path / "out", *mine, *bug, *calls, "--shapes", "dynamic")
+    assert later["fixed"] == [] and "TORCHINDUCTOR_MINE" in later["findings"][0]["remark"]
+    monkeypatch.setenv("TORCHINDUCTOR_MINE", "1")
+    write_case(tmp_path / "bug.py", "")
+    assert replay(*bug, "--shapes", "dynamic")[1].startswith("fixed")
+
+
+def test_an_earlier_releases_finding_has_the_imports_of_its_repro(tmp_path):
+    write_program(
+        tmp_path / "program.sfz",
+        "input x: float32[2]\ny = aten.tanh.default(x)\noutput y\nfound tanh-value in decomp\n",
+    )
+    (tmp_path / "repro.py").write_text("sys.path.append('/x')\nimportlib.import_module('bug')\n")
+    done = stridefuzz("replay", tmp_path)
+    assert done.returncode == 4 and 'found with import="bug"' in done.stdout
+
+
+def test_the_user_is_told_of_an_entry_that_covers_a_whole_id(tmp_path, patched_python):
+    program = write_program(
+        tmp_path / "p.sfz", "input x: float32[2]\ny = aten.tanh.default(x)\noutput y\n"
+    )
+    options = ("--pipeline", "decomp", "--python", patched_python(rule("x.tanh() + 1")))
+    for entry, is_told in [
+        ("tanh-value", True),
+        ("tanh-value when=aten.tanh.default, rank1..", False),
+    ]:
+        (tmp_path / "known.txt").write_text(entry)
+        done = stridefuzz("replay", program, *options, "--known", tmp_path / "known.txt")
+        assert (done.returncode, "covers all" in done.stderr) == (0, is_told)

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+import torch
+from torch._subclasses import FakeTensorMode
 
 from conftest import (
     ROOT,
@@ -52,7 +54,8 @@ diff --git a/test/test_ops.py b/test/test_ops.py
 
 def verify(tmp_path, patch, *options):
     finding = write_program(tmp_path / "roll.sfz", ROLL)
-    if "still fails" not in stridefuzz("replay", finding, "--device", "cpu").stdout:
+    x = torch.empty(2, 2, 2, 2, memory_format=torch.channels_last)
+    if FakeTensorMode().from_tensor(x).roll(1, 0).stride() == x.roll(1, 0).stride():
         pytest.skip("this PyTorch has fixed roll-stride")
     out = tmp_path / "out"
     done = stridefuzz(
@@ -71,7 +74,7 @@ def counterexample(tmp_path, patch):
 
 def test_a_fix_that_breaks_calls_which_were_right_is_rejected(tmp_path):
     _, on_base = counterexample(tmp_path, FIXES / "roll_too_wide.py")
-    assert on_base.startswith("fixed")
+    assert on_base.startswith("skipped") and 'found with import="roll_too_wide"' in on_base
 
 
 def test_a_fix_for_only_one_rank_is_rejected(tmp_path):

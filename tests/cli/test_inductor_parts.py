@@ -169,7 +169,7 @@ def test_a_campaign_finds_a_bug_that_needs_small_blocks(tmp_path):
         ("no_such=1", "Unexpected optimization option no_such"),
         ("aot.no_such=1", "no_such"),
         ("simulator.block=3", "a power of two"),
-        ("cpp.cxx=clang", "a number, True, False or None"),
+        ("epilogue_fusion=yes", "epilogue_fusion"),
     ],
 )
 def test_a_wrong_option_is_refused(tmp_path, option, complaint):

@@ -1,6 +1,8 @@
 """Files that others wrote are data, and files that the user wrote are kept."""
 
 import os
+import re
+import shutil
 import sqlite3
 import subprocess
 from xml.etree import ElementTree
@@ -17,6 +19,7 @@ from conftest import (
     stridefuzz,
     summary_of,
     with_status,
+    write_case,
     write_program,
 )
 
@@ -55,9 +58,46 @@ def test_merged_code_runs_only_when_it_is_trusted(tmp_path):
     (finding,) = summary_of("run", ours, *night)["findings"]
     assert "--trust-merged" in finding["remark"]
     assert stridefuzz("replay", ours, *options).returncode == 4
+    (tmp_path / "alone").mkdir()
+    shutil.copy(theirs / "campaign.db", tmp_path / "alone")
+    shutil.copytree(ours / "findings", tmp_path / "loose")
+    for path in (ours / finding["repro"], tmp_path / "alone", tmp_path / "loose"):
+        assert stridefuzz("replay", path, *options).returncode == 4
+    assert summary_of("run", tmp_path / "alone", *night)["findings"][0]["remark"]
     assert not flag.exists()
     assert stridefuzz("replay", ours, *options, "--trust-merged").returncode == 1
     assert flag.exists()
+
+
+def test_a_users_own_folder_runs_wherever_it_is_moved_and_tells_nobody_its_paths(
+    tmp_path, monkeypatch
+):
+    case = write_case(
+        tmp_path / "my models" / "case.py",
+        """
+        import helper
+
+        def program(x):
+            return helper.first(x)
+
+        def make_inputs():
+            return [(torch.ones(2),)]
+        """,
+    )
+    write_case(
+        case.with_name("helper.py"), "first = lambda x: x[9 * torch.compiler.is_compiling()]"
+    )
+    options = ("--pipeline", "aot_eager", "--shapes", "static")
+    (finding,) = summary_of("check", tmp_path / "out", case, *options)["findings"]
+    issue = (tmp_path / "out" / finding["issue"]).read_text().partition("### Versions")[0]
+    assert 'File "torch/' in issue and "helper.py" in issue
+    assert not re.search(r"""["' ]/\w""", issue) and "my models" not in issue
+
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    assert stridefuzz("replay", moved, *options).returncode == 1
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
+    done = stridefuzz("replay", moved, *options)
+    assert done.returncode == 4 and "--trust-merged" in done.stdout
 
 
 def test_a_known_file_of_the_users_is_never_overwritten(tmp_path):

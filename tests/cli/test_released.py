@@ -1,4 +1,4 @@
-"""What release f0a9018 stored and offered. No test here needs PyTorch to keep one of its bugs."""
+"""What earlier releases stored and offered. No test here needs PyTorch to keep one of its bugs."""
 
 import dataclasses
 import json
@@ -14,6 +14,7 @@ import stridefuzz as api
 from conftest import ROOT, native, stridefuzz, summary_of, with_status
 
 RELEASED = ROOT / "tests" / "released" / "f0a9018"
+LATER = RELEASED.with_name("670e9e0")
 SUMMARY = json.loads((RELEASED / "campaign" / "summary.json").read_text())
 IDS = {finding["id"] for finding in SUMMARY["findings"]}
 ESCAPES = {id for id in IDS if id.endswith("-native")}
@@ -34,20 +35,24 @@ def folder(tmp_path):
     return shutil.copytree(RELEASED / "campaign", tmp_path / "campaign")
 
 
-@pytest.mark.parametrize("line", (RELEASED / "flags.txt").read_text().splitlines())
-def test_each_command_has_its_flags(line):
-    command, *flags = line.split()
-    assert set(flags) <= set(re.findall(r"--[a-z-]+", stridefuzz(command, "--help").stdout))
+@pytest.mark.parametrize("release", [RELEASED, LATER], ids=lambda x: x.name)
+def test_each_command_has_its_flags(release):
+    for command, *flags in map(str.split, (release / "flags.txt").read_text().splitlines()):
+        assert set(flags) <= set(re.findall(r"--[a-z-]+", stridefuzz(command, "--help").stdout))
 
 
-def test_the_database_gives_every_field_of_the_summary_back(tmp_path, folder):
+@pytest.mark.parametrize("release", [RELEASED, LATER], ids=lambda x: x.name)
+def test_the_database_gives_every_field_of_the_summary_back(tmp_path, release):
+    folder = shutil.copytree(release / "campaign", tmp_path / "campaign")
+    summary = json.loads((folder / "summary.json").read_text())
     merged = summary_of("merge", tmp_path / "merged", folder)
-    assert fields(SUMMARY) <= fields(merged)
-    for ours, theirs in zip(merged["findings"], SUMMARY["findings"], strict=True):
-        assert {name: ours[name] for name in theirs} == theirs
-    for name in SUMMARY.keys() - {"findings", "pipelines"}:
-        assert merged[name] == SUMMARY[name], name
-    for label, counts in SUMMARY["pipelines"].items():
+    assert fields(summary) <= fields(merged)
+    for ours, theirs in zip(merged["findings"], summary["findings"], strict=True):
+        names = theirs.keys() - {"merged"}
+        assert {name: ours[name] for name in names} == {name: theirs[name] for name in names}
+    for name in summary.keys() - {"findings", "pipelines"}:
+        assert merged[name] == summary[name], name
+    for label, counts in summary["pipelines"].items():
         assert counts.items() <= merged["pipelines"][label].items()
     for file in (folder / "findings").rglob("*.*"):
         copy = tmp_path / "merged" / file.relative_to(folder)
@@ -61,6 +66,17 @@ def test_the_campaign_file_goes_on_in_its_folder(folder):
     assert (summary["round"], summary["seed"]) == (2, 11)
     assert with_status(summary, "known", "fixed") == IDS
     assert with_status(summary, "known") >= ESCAPES
+    assert all(x["tested"] for x in summary["findings"] + summary["fixed"]), summary
+
+
+def test_a_campaign_with_findings_of_inductor_goes_on(tmp_path):
+    home = shutil.copytree(LATER, tmp_path / "home")
+    before = json.loads((home / "campaign" / "summary.json").read_text())
+    done = stridefuzz("run", "--config", home / "campaign.conf", "--programs", 1)
+    assert done.returncode in (0, 4), done.stdout + done.stderr
+    summary = json.loads((home / "campaign" / "summary.json").read_text())
+    still_there = ("known",) if summary["torch"] == before["torch"] else ("known", "fixed")
+    assert with_status(summary, *still_there) == with_status(before, "new")
     assert all(x["tested"] for x in summary["findings"] + summary["fixed"]), summary
 
 

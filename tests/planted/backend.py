@@ -8,6 +8,15 @@ REPLACED[aten._to_copy.default] = lambda x, dtype: x.clamp(-1e9, 1e9).to(dtype)
 REPLACED[aten.sqrt.default] = lambda x: x.sqrt().where(x >= 0, x.sqrt().neg())
 
 
+def sort_with_ties_reversed(keys):
+    values, indices = keys.flip(0).sort(stable=True)
+    return values, len(keys) - 1 - indices
+
+
+REPLACED[aten.sort.default] = sort_with_ties_reversed
+REPLACED[aten.copy.default] = lambda x, source: aten.copy(x, source.flip(0))
+
+
 @torch._dynamo.register_backend
 def planted(graph, inputs):
     for block in graph.modules():

@@ -71,10 +71,55 @@ TEST(Values, HoldAStableNanOrInfinityToItself) {
       find_wrong_element(steady({NAN, -INFINITY, 1}, {NAN, -INFINITY, 1.00001}, 0), "float32"));
 }
 
-TEST(Values, GoByTheDtypeWithoutReferences) {
-  EXPECT_TRUE(find_wrong_element({{1}, {1.01}, {}}, "float32"));
-  EXPECT_FALSE(find_wrong_element({{1}, {1.01}, {}}, "bfloat16"));
-  EXPECT_TRUE(find_wrong_element({{1000000}, {1000001}, {}}, "int64"));
+TEST(Values, WithoutReferencesAreWrongOnlyIfGrosslySo) {
+  EXPECT_TRUE(find_wrong_element({{1, 2}, {1, 0.5}, {}}, "bfloat16"));
+  EXPECT_TRUE(find_wrong_element({{1, 2}, {1, NAN}, {}}, "bfloat16"));
+  EXPECT_TRUE(find_wrong_element({{1, 2}, {2, 1}, {}}, "int64"));
+  const Values cancelled{.eager = {1e-9, -2e-9}, .traced = {-3e-9, 0}, .largest_beside = 0.1};
+  for (const auto& [values, dtype] : {std::pair(Values{{1}, {1.01}, {}}, "float32"),
+                                      {Values{{1, 0.01}, {1, 0.1}, {}}, "bfloat16"},
+                                      {Values{{1, 2, 3, 4, 5}, {1, 2, 3, 4, 0}, {}}, "int64"},
+                                      {cancelled, "float32"}}) {
+    const ValueVerdict verdict = judge_values(values, dtype);
+    EXPECT_TRUE(!verdict.wrong && verdict.lacks_reference) << dtype;
+  }
+  const ValueVerdict last_bit = judge_values({{1}, {1 + 0x1p-7}, {}}, "bfloat16");
+  EXPECT_FALSE(last_bit.wrong || last_bit.lacks_reference);
+}
+
+Values after(Arithmetic arithmetic, double error) {
+  Values values = steady({1}, {1 + error}, 0);
+  values.arithmetic = arithmetic;
+  return values;
+}
+
+TEST(Values, AreHeldToTheArithmeticThatMadeThem) {
+  const double single = epsilon_of(DType::float32);
+  const double twice = epsilon_of(DType::float64);
+  EXPECT_TRUE(find_wrong_element(after({twice, 1}, 3e-8), "float64"));
+  EXPECT_FALSE(find_wrong_element(after({twice, 1}, 1e-13), "float64"));
+  EXPECT_FALSE(find_wrong_element(after({single, 1}, 3e-8), "float64"));
+  EXPECT_TRUE(find_wrong_element(after({single, 1}, 5e-5), "float32"));
+  EXPECT_FALSE(find_wrong_element(after({single, 100'000}, 5e-5), "float32"));
+  EXPECT_TRUE(find_wrong_element(after({single, 100'000}, 2e-4), "float32"));
+}
+
+TEST(Values, AreSlightOnlyWithinPyTorchsDefaultTolerances) {
+  const double twice = epsilon_of(DType::float64);
+  EXPECT_TRUE(find_wrong_element(after({twice, 1}, 3e-8), "float64").value().is_slight);
+  EXPECT_FALSE(find_wrong_element(after({twice, 1}, 5e-5), "float64").value().is_slight);
+  EXPECT_FALSE(find_wrong_element(steady({1e-6}, {2e-6}, 0), "float32").value().is_slight);
+}
+
+TEST(Values, CatchASmallElementThatIsLostBesideLargeOnes) {
+  Values values{{0.9, 0.8, 0.7, 1e-9}, {0.9, 0.8, 0.7, 0}};
+  values.references = {values.eager, {0.9 + 1e-7, 0.8 + 1e-7, 0.7 - 1e-7, 1e-9 + 1e-15}};
+  const WrongElement lost = find_wrong_element(values, "float32").value();
+  EXPECT_EQ(lost.index, 3U);
+  EXPECT_GT(lost.relative_tolerance, 1e-6);  // Or the repro would mind the others' last bits.
+  // The same number is no more than a residue if rounding moves it so far.
+  values.references[1][3] = 3e-9;
+  EXPECT_FALSE(find_wrong_element(values, "float32"));
 }
 
 TEST(Values, AreWidenedByEagersOwnDriftAndNoFurther) {
@@ -103,6 +148,30 @@ TEST(Mismatch, NamesEachKind) {
   EXPECT_EQ(kind_between(eager, {{{2, 3}, {1, 2}}, "float32"}), "stride");
   EXPECT_EQ(kind_between(eager, {{{2, 3}, {3, 1}, 4}, "float32"}), "offset");
   EXPECT_EQ(kind_between(eager, {{{2, 3}, {3, 1}}, "float32", false, 1}), "alias");
+}
+
+TEST(Mismatch, SeesADeviceAndARequiresGradWhereTheyArePromised) {
+  const TensorFacts plain{.geometry = {{2}, {1}}, .dtype = "float32", .device = "cuda:0"};
+  TensorFacts other = plain;
+  other.requires_grad = true;
+  EXPECT_EQ(kind_between(plain, other, Role::output, "aot_eager"), "requires_grad");
+  EXPECT_EQ(kind_between(other, plain, Role::output, "inductor"), "requires_grad");
+  EXPECT_EQ(kind_between(other, plain, Role::output, "export"), "none");
+  other = plain;
+  other.device = "cpu";
+  EXPECT_EQ(kind_between(plain, other, Role::output, "aoti"), "device");
+  EXPECT_EQ(kind_between(plain, other, Role::output, "onnx"), "none");
+  other.device = "meta";
+  EXPECT_EQ(kind_between(plain, other, Role::output, "onnx"), "device");
+}
+
+TEST(Mismatch, SeesAResultThatIsMissingOrOneTooMany) {
+  const TensorFacts x{{{2}, {1}}, "float32"};
+  for (const size_t results : {1, 3}) {
+    const stridefuzz::Run run{.eager = {{Role::output, {x, x}}, {Role::input, {}}},
+                              .traced = {{Role::output, {results, x}}}};
+    EXPECT_EQ(find_mismatches(run, Target::of("aot_eager")).at(0).kind, Kind::shape);
+  }
 }
 
 TEST(Mismatch, AllowsWhatPyTorchAllows) {

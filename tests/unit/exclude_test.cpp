@@ -50,5 +50,15 @@ TEST(Exclude, LeavesAValidAndShorterProgram) {
   EXPECT_GE(repaired, 80);
 }
 
+TEST(Excluding, AFatalOperatorCostsOnlyItsOwnCallsAndTheirUsers) {
+  const Program whole = program_of(
+      "input x: float32[2]\na = aten.sin.default(x)\nb = aten.neg.default(a)\n"
+      "c = aten.cos.default(x)\noutput b\noutput c\n");
+  EXPECT_EQ(without_operators(whole, {"aten.sin.default"}),
+            program_of("input x0: float32[2]\nv0 = aten.cos.default(x0)\noutput v0\n"));
+  EXPECT_EQ(without_operators(whole, {"aten.tan.default"}), whole);
+  EXPECT_FALSE(without_operators(whole, {"aten.sin.default", "aten.cos.default"}));
+}
+
 }  // namespace
 }  // namespace stridefuzz

@@ -79,22 +79,25 @@ std::vector<Call> calls_in(const std::vector<Program>& parts) {
 }
 
 TEST(Parts, HaveLayersThatAreAlikeOnceAndKeepEachCallsLine) {
-  const std::vector<Call> calls = calls_in(parts_of(model(8, 5000), false));
+  const std::vector<Call> calls = calls_in(parts_of(model(8, 5000), false).programs);
   EXPECT_LT(calls.size(), 20U);
   EXPECT_EQ(calls.back().op, "aten.tanh.default");
   EXPECT_EQ(calls.back().provenance.origin->line, 10002);
 }
 
 TEST(Parts, CutAVocabularyDownToWhatAProgramMayHave) {
-  const std::vector<Program> parts = parts_of(model(int64_t{1} << 30, 1), false);
+  const std::vector<Program> parts = parts_of(model(int64_t{1} << 30, 1), false).programs;
   ASSERT_FALSE(parts.empty());
   EXPECT_EQ(parts[0].calls[0].op, "aten.select.int");
   EXPECT_EQ(parts[0].inputs[0].sizes, (std::vector<Size>{int64_t{1} << 20, 4}));
 }
 
 TEST(Parts, LeaveOutARandomCallAndNoOther) {
-  EXPECT_EQ(calls_in(parts_of(model(8, 1, true), false)).size(), 3U);
-  EXPECT_EQ(calls_in(parts_of(model(8, 1, false), false)).size(), 4U);
+  for (const bool is_random : {true, false}) {
+    const auto [programs, left_out] = parts_of(model(8, 1, is_random), false);
+    EXPECT_EQ(calls_in(programs).size(), is_random ? 3U : 4U);
+    EXPECT_EQ(left_out, is_random ? 1U : 0U);
+  }
 }
 
 TEST(Import, CanOrderInputsByTheirFirstUse) {

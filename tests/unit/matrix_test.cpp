@@ -53,6 +53,10 @@ std::vector<Context> contexts() {
       {"race", "input i: int64[64] below=2\ninput a: float32[64]\ninput v: float32[64]\n"
                "b = aten.index_put.default(a, [i], v)\noutput b", race},
       {"tie", "a = aten.exp.default(x)\ns = aten.div.Tensor(a, a)\nb = aten.argmax.default(s)\noutput b", unstable},
+      {"equal_keys", "input k: int64[12] below=3\ninput a: float32[12]\ns, i = aten.sort.default(k)\n"
+                     "b = aten.gather.default(a, 0, i)\noutput i\noutput b", tie},
+      {"overlapping_result", "input a: float32[2, 3] strides=[16, 16]\ninput v: float32[3]\n"
+                             "b = aten.copy.default(a, v)\noutput b", race},
       {"hidden_write", "input a: float32[4] requires_grad\ns = aten.mul.Tensor(a, a)\n"
                        "v = aten.view.dtype(s, torch.int32)\nn = aten.zero_.default(v)\n"
                        "b = aten.sin.default(s)\noutput b tangent", hidden_write, "functionalize"},

@@ -17,10 +17,16 @@ TEST(Options, MakeAProgramOfVersionTwoAndLeaveOthersAtOne) {
             "stridefuzz program 1\n" + kBody);
 }
 
-TEST(Options, AreNeverText) {
-  for (const char* text : {"cpp.cxx=\"rm\"", "cpp.cxx=rm", "a=[1]", "a=1 b=2", "a", "a\"b=1"}) {
+TEST(Options, TakeStringsThatStayText) {
+  for (const char* text : {"a=ATEN,CPP", "a=\"ATEN,CPP\"", "a = ATEN,CPP "})
+    EXPECT_EQ(parse_option(text).second, Arg::string("ATEN,CPP")) << text;
+  EXPECT_EQ(parse_option("a=9.0a").second, Arg::string("9.0a"));
+  EXPECT_EQ(parse_option("a=9.0").second, Arg(9.0));
+  const CompilerOptions quoted{parse_option("a=x\"); rm(\"")};
+  EXPECT_EQ(python_dict(quoted), R"({"a": "x\"); rm(\""})");
+  EXPECT_EQ(program_of("option " + to_text(quoted) + "\n" + kBody).options, quoted);
+  for (const char* text : {"a=", "a=\"open", "a", "a\"b=1"})
     EXPECT_THROW(parse_option(text), std::domain_error) << text;
-  }
   EXPECT_THROW(program_of("option a=1\noption a=2\n" + kBody), ParseError);
 }
 
@@ -40,6 +46,17 @@ TEST(Options, AreSetInAReproAsAUserWould) {
             "    actual = observe(traced, inputs)\n");
   EXPECT_EQ(source_for_repro(Target::of("aot_eager"), {.compiler = options}).run,
             source_for_repro(Target::of("aot_eager"), {}).run);
+}
+
+TEST(Options, FreezeOnlyInputsThatAreReadAsWeights) {
+  const Program program = program_of(R"(option freezing=True
+    input x: float32[2, 2]
+    input w: float32[2, 2]
+    input written: float32[2, 2]
+    y = aten.mm.default(x, w)
+    z = aten.add.out(y, x, out=written)
+    output z)");
+  EXPECT_EQ(source_options_for(program).weights, std::vector<size_t>{1});
 }
 
 TEST(Options, OfTheSimulatorAreLackingOnAGpu) {

@@ -102,12 +102,21 @@ TEST(Text, KeepsTheDeviceOfItsFindings) {
             "p.sfz:2: device takes cpu, cuda or cuda-mock");
 }
 
+TEST(Text, KeepsWhatItsFindingsRequire) {
+  const std::string text =
+      "stridefuzz program 5\nrequires import=\"a b\" import=\"c\\n\" shapes=\"static\"\n"
+      "input x: float32[2]\nrequires = aten.neg.default(x)\noutput requires\n";
+  EXPECT_EQ(to_text(parse_program(text)), text);
+  EXPECT_EQ(error_in("stridefuzz program 5\nrequires import=mine\n"),
+            "p.sfz:2: expected a string in double quotes, found \"mine\"");
+}
+
 TEST(Text, RefusesWhatIsNoProgram) {
   EXPECT_EQ(error_in(""), "p.sfz:1: the file holds no program");
   EXPECT_EQ(error_in("stridefuzz program 1\ninput x: bool[]"),
             "p.sfz:2: the program has no output");
-  EXPECT_EQ(error_in("stridefuzz program 5"),
-            "p.sfz:1: format version 5 is unknown to this stridefuzz, which reads versions 1 to 4");
+  EXPECT_EQ(error_in("stridefuzz program 6"),
+            "p.sfz:1: format version 6 is unknown to this stridefuzz, which reads versions 1 to 5");
   EXPECT_EQ(error_in(std::string(kMaxFileBytes + 1, '\n')), "p.sfz:1: larger than 1048576 bytes");
   EXPECT_EQ(error_in(std::string("\xFF\xFEs\0t\0", 6)),
             "p.sfz:1: not UTF-8 text; save it as UTF-8");
@@ -140,14 +149,14 @@ def make_inputs():
     bindings = []
     for n in [2, 5]:
         torch.manual_seed(0)
-        x = torch.randn(4, 2 * n + 1, 1, device="cuda").permute(1, 2, 0)[1::2].expand(n, 3, 4).requires_grad_()
+        x = torch.randn(4, 2 * n + 1, 1).to(device="cuda").permute(1, 2, 0)[1::2].expand(n, 3, 4).requires_grad_()
         bindings.append((x,))
     return bindings
 
 
 def make_tangents(y):
     torch.manual_seed(1)
-    return [y.new_empty(y.size(1), y.size(0)).normal_().permute(1, 0)]
+    return [y.new_empty(y.size(1), y.size(0)).copy_(torch.randn(y.size(1), y.size(0), dtype=y.dtype)).permute(1, 0)]
 )");
   EXPECT_EQ(python_op("aten.random.from"), "getattr(torch.ops.aten.random, \"from\")");
 }

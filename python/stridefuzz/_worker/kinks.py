@@ -29,9 +29,7 @@ GROSS = 0.25
 EQUALITIES = {aten.eq, aten.ne}
 STEPS = {aten.gt, aten.ge, aten.lt, aten.le, aten.floor, aten.ceil, aten.trunc, aten.round}
 STEPS |= {aten.floor_divide, aten._to_copy}
-TIE = (
-    16  # Rounding errors in float32. A bicubic interpolation of a constant is about so far off.
-)
+TIE = 16  # Rounding errors in float32. A bicubic interpolation of a constant is about so far off.
 
 
 def moved_by_errors(twin: Tensor, errors: Tensor, sign: int, random: torch.Generator) -> Tensor:

@@ -1,0 +1,65 @@
+"""Checks that the published causes and witnesses are still detected: corpus.py [--every N]
+
+On the PyTorch that they were found in, each must show its own id. A later one may have fixed any.
+On every PyTorch, a witness must show no id that it does not expect.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = (ROOT / "docs" / "causes.md").read_text()
+TRIES_IF_FLAKY = 10
+
+
+def replay(paths: list[Path]) -> dict[Path, str]:
+    """What is said of each."""
+    command = [ROOT / "build" / "stridefuzz", "replay", "--device", "cpu", *paths]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    said = re.findall(r"^\S.*\.sfz\n(?: .*\n)*", done.stdout, re.MULTILINE)
+    if len(said) != len(paths):
+        raise SystemExit(done.stderr)
+    return dict(zip(paths, said))
+
+
+def is_detected(path: Path, said: str) -> bool:
+    own = f"known: {path.stem} in "
+    if f"{path.name}) (flaky)" in PAGE and own not in said:
+        return any(own in replay([path])[path] for _ in range(TRIES_IF_FLAKY))
+    return own in said
+
+
+def is_release_of_corpus() -> bool:
+    python = (ROOT / "build" / "interpreter").read_text().strip()
+    script = "import torch; print(torch.__version__.partition('+')[0])"
+    release = subprocess.check_output([python, "-c", script], text=True).strip()
+    return bool(re.match(rf"# Causes in PyTorch {re.escape(release)}[+\n]", PAGE))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--every", type=int, default=1, help="take one program in so many")
+    every = parser.parse_args().every
+    folders = [ROOT / "corpus" / name for name in ("causes", "witnesses")]
+    paths = [path for folder in folders for path in sorted(folder.glob("*.sfz"))][::every]
+    with ThreadPoolExecutor(2) as pool:
+        halves = pool.map(replay, [paths[::2], paths[1::2]])
+        results = {path: said for half in halves for path, said in half.items()}
+    must_fail = is_release_of_corpus()
+    missed = [x for x, said in results.items() if not is_detected(x, said)]
+    strayed = [x for x, said in results.items() if x.parent == folders[1] and " new: " in said]
+    for path in dict.fromkeys(missed + strayed):
+        print(results[path], end="")
+    print(f"{len(paths) - len(missed)} of {len(paths)} are detected", end="")
+    print("" if must_fail else ", in another PyTorch than they were found in")
+    return 1 if strayed or (missed and must_fail) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
