@@ -21,7 +21,7 @@ class Settings:
     split: int = 0  # If set, even a short reduction is split into so many parts.
     candidate: int = 0  # Which of the autotuner's configurations runs, modulo their number.
     reverse: bool = False  # The last block runs first.
-    compile: bool = True  # Triton's compiler and ptxas get each kernel too, for their errors.
+    compile: bool = True  # Each kernel goes beyond the compiler's front end, for the errors.
 
 
 @contextlib.contextmanager

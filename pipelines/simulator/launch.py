@@ -17,7 +17,7 @@ from triton.runtime import interpreter
 
 from .arithmetic import Builder, as_triton, exact_arithmetic
 from .basics import KernelFault, Settings, SimulatorLimit, patched
-from .language import interpret
+from .language import IDENTITIES, interpret, run_front_end
 
 
 def configuration(kernel: Any, settings: Settings) -> Any:
@@ -31,10 +31,11 @@ def configuration(kernel: Any, settings: Settings) -> Any:
 
 
 def scalar_type(spelling: str) -> Any:
-    """For a signature's fp32, i64, u8 and so on."""
+    """Triton's own object for a signature's fp32, i64, u8 and so on."""
     if spelling in ("i1", "u1"):
         return tl.int1
-    return tl.dtype({"i": "int", "u": "uint"}.get(spelling[0], spelling[0]) + spelling[1:])
+    name = {"i": "int", "u": "uint"}.get(spelling[0], spelling[0]) + spelling[1:]
+    return next(x for x in vars(tl).values() if type(x) is tl.dtype and x.name == name)
 
 
 def parameter(value: Any, spelling: str) -> Any:
@@ -105,15 +106,21 @@ def launch(kernel: Any, arguments: Sequence[Any], settings: Settings, deadline: 
     # The blocks of a split scan wait for those before them.
     step = -1 if settings.reverse and kernel.heuristic_type != HeuristicType.SPLIT_SCAN else 1
     try:
+        constants = {x: {**meta["constants"], **config.kwargs}[x] for x in constexprs}
+        if not hasattr(kernel, "identities"):
+            signature = {**meta["signature"], **dict.fromkeys(constexprs, "constexpr")}
+            fixed = {x: y for x, y in meta["constants"].items() if x in passed}
+            kernel.identities = run_front_end(kernel.fn, signature, {**fixed, **constants})
+        IDENTITIES.clear()
+        IDENTITIES.update(kernel.identities)
         with interpreting(kernel, [x for x in arguments if isinstance(x, torch.Tensor)]):
             values = {x: parameter(given[x], meta["signature"].get(x, "constexpr")) for x in passed}
-            values.update({x: {**meta["constants"], **config.kwargs}[x] for x in constexprs})
             interpreter.interpreter_builder.set_grid_dim(*grid)
             for z, y, x in itertools.product(*(range(n)[::step] for n in reversed(grid))):
                 if time.process_time() > deadline:
                     raise SimulatorLimit("the tensors are too large to interpret")
                 interpreter.interpreter_builder.set_grid_idx(x, y, z)
-                interpret(kernel.fn, **values)
+                interpret(kernel.fn, **values, **constants)
     except (KernelFault, SimulatorLimit):
         raise
     except Exception as error:
