@@ -47,6 +47,8 @@ H100 = types.SimpleNamespace(
 )
 SECONDS_FOR_A_GRAPH = 10
 SPLITTABLE = ("sum", "prod", "max", "min", "any", "scan", "welford_reduce")
+# Inductor refuses to lower these for a GPU, as it never meets them there.
+DECOMPOSED_ON_GPU = (torch.ops.aten.bernoulli.p, torch.ops.aten.bernoulli_.float)
 
 
 def constant(value: Any) -> Any:
@@ -180,6 +182,8 @@ def move_to_gpu(module: Any, inputs: Sequence[Any], constants: List[Any]) -> Lis
         given.meta["val"] = constants[-1]
         node.replace_all_uses_with(given)
     for node in graph.nodes:
+        if node.target in DECOMPOSED_ON_GPU and not config.fallback_random:
+            raise SimulatorLimit(f"only for a GPU does AOT Autograd decompose {node.target}")
         if node.op == "get_attr":
             graph.erase_node(node)
             continue

@@ -74,6 +74,13 @@ def test_what_a_gpu_does_otherwise_than_the_cpu_is_no_finding(tmp_path):
     assert done.stdout.endswith("ok: 4\n") and "refuses" not in done.stdout, done.stdout
 
 
+def test_a_call_that_only_a_gpu_decomposes_is_refused(tmp_path):
+    source = "input x: float32[2, 2]\ny = aten.feature_dropout.default(x, 0.5, True)\noutput y"
+    write_program(tmp_path / "p.sfz", source)
+    done = stridefuzz("replay", tmp_path, "--pipeline", "triton", *ON_CPU)
+    assert "triton refuses: SimulatorLimit" in done.stdout and done.returncode != 1, done.stdout
+
+
 def test_a_backward_that_is_refused_fixes_no_finding(tmp_path):
     source = """
         input x: float32[2] positive requires_grad
