@@ -36,7 +36,9 @@ def run_front_end(jitted: Any, signature: Any, constants: Any) -> Dict[Place, Se
 
     target, context = GPUTarget("cuda", 90, 32), mlir.context()
     compiler = make_backend(target)
-    options = compiler.parse_options({"debug": True, "sanitize_overflow": False})
+    options = compiler.parse_options(
+        dict(debug=True, sanitize_overflow=False, enable_fp_fusion=True)
+    )
     mlir.load_dialects(context)
     compiler.load_dialects(context)
     make_ir = ASTSource(jitted, signature, constants).make_ir
@@ -127,8 +129,8 @@ class Rewriter(ast.NodeTransformer):
         elif isinstance(node, ast.While):
             loop = call_of(turns, deferred(node.test))
             return ast.For(ast.Name("__turn__", ast.Store()), loop, node.body, [])
-        elif isinstance(node, ast.For) and ast.unparse(node.iter.func) in ("range", "tl.range"):
-            node.iter.func = call_of(counted).func
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("range", "tl.range"):
+            node.func = call_of(counted).func
         elif isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.Is, ast.IsNot)):
             if ast.unparse(node.comparators[0]) != "None":
                 place: Any = (self.source, node.lineno, node.col_offset)
