@@ -116,7 +116,7 @@ case ${1:-} in
       echo "setup: without it, stridefuzz watch needs cloudpickle in the watched Python" >&2
     ;;
   test)
-    need git:git chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
+    need git:git clang:clang++ chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
       slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
     beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers \
       scikit-build-core playwright pyyaml onnxscript onnxruntime

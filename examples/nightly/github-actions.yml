@@ -24,8 +24,9 @@ jobs:
           path: nightly/campaign.db
           key: stridefuzz-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: stridefuzz-
+      # A fresh runner does not know the repros in the cache for this job's own.
       - name: Fuzz
-        run: stridefuzz run --config campaign.conf
+        run: stridefuzz run --config campaign.conf --trust-merged
       - name: Summarise
         if: always()
         run: stridefuzz report nightly && cat nightly/report.md >>"$GITHUB_STEP_SUMMARY"

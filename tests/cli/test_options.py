@@ -100,7 +100,8 @@ def test_aoti_keeps_a_modules_buffers_over_several_calls(tmp_path):
         import torch._inductor
 
         def forgetful(exported):
-            return lambda *inputs: copy.deepcopy(exported).module()(*inputs)
+            packaged = copy.deepcopy(exported)
+            return lambda *inputs: copy.deepcopy(packaged).module()(*inputs)
 
         torch._inductor.aoti_compile_and_package = lambda exported: exported
         torch._inductor.aoti_load_package = forgetful
@@ -142,7 +143,7 @@ def test_a_kernel_that_only_inductors_compiler_refuses_is_found_and_stays_found(
         """,
     )
     options = ("--import", bug, "--pipeline", "inductor", *STATIC)
-    calls = ("--ops", "aten.tanh.default", "--calls", 1, "--forward-only", "--programs", 1)
+    calls = ("--ops", "aten.tanh.default", "--calls", 1, "--forward-only", "--programs", 3)
     found = campaign(tmp_path / "out", *options, *calls)
     assert ids_in(found) == ["tanh-error-inductor-CppCompileError"]
     assert stridefuzz("replay", tmp_path / "out", *options).stdout.endswith("still fails: 1\n")
@@ -152,7 +153,8 @@ def test_a_pipeline_that_compared_nothing_is_named(tmp_path):
     case = write_case(
         tmp_path / "case.py",
         """
-        program = torch.compiler.disable(lambda x: x.sin())
+        left_to_eager = torch.compiler.disable(lambda x: x.sin())
+        program = lambda x: left_to_eager(x)
         make_inputs = lambda: [(torch.ones(2),)]
         """,
     )

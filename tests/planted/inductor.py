@@ -42,7 +42,7 @@ for name, code in {
     # It is wrong only in a second block.
     "cosh": "libdevice.cosh({x}) + tl.program_id(0)",
     "expm1": "libdevice.expm1({x}) + tl.load(in_ptr0 + 100000)",
-    # The interpreter takes this, and the compiler does not.
+    # Triton's compiler has no log1p for halves.
     "log1p": "libdevice.log1p(({x}).to(tl.float16)).to(tl.float32)",
     # And the other way round.
     "acosh": "tl.inline_asm_elementwise('mov.b32 $0, $1;', '=r,r', [libdevice.acosh({x})], "
