@@ -216,6 +216,12 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
   }
 }
 
+std::string departure_of(const ReplayEntry& entry, const Target& target, Workers& workers) {
+  return why_not_as_found(entry.prerequisites,
+                          entry.states_prerequisites ? target.pipeline : nullptr,
+                          workers.environment(target));
+}
+
 Replayed replay_program(Workers& workers, const ReplayEntry& entry,
                         const ReplaySettings& settings) {
   Program program = entry.program.value();
@@ -247,9 +253,8 @@ Replayed replay_program(Workers& workers, const ReplayEntry& entry,
     const bool has_other_options =
         target.pipeline->takes_options() && program.options != entry.program->options;
     seen.departures[target.pipeline->name] =
-        has_other_options
-            ? "it was found without " + to_text(settings.setup.options)
-            : why_not_as_found(entry.prerequisites, target.pipeline, workers.environment(target));
+        has_other_options ? "it was found without " + to_text(settings.setup.options)
+                          : departure_of(entry, target, workers);
     add_hits(seen, workers, program, target, verdict, settings.known);
     std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }
@@ -273,8 +278,7 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
             .notes = {"something else goes wrong in it; run it with python to see what"}};
   }
   if (!*fails) {
-    const std::string departure = why_not_as_found(
-        repro.prerequisites, Target::default_compiler().pipeline, workers.python().environment());
+    const std::string departure = departure_of(repro, Target::default_compiler(), workers);
     if (departure.empty()) return {Status::fixed};
     return {.status = Status::skipped, .is_untried = true, .notes = {"not tried: " + departure}};
   }

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kBeforePath = " \t\n\"'`=([,|";
+constexpr std::string_view kBeforePath = " \t\n\"'`=:([{<,|";
 constexpr std::string_view kAfterPath = " \t\n\"'`:)],|";
 
 bool is_folder(std::string_view path) {

@@ -23,6 +23,7 @@ ReplayEntry entry_for_program(const fs::path& file) {
   ReplayEntry entry{file, read_program(file)};
   entry.device = std::exchange(entry.program->device, "");
   entry.prerequisites = std::exchange(entry.program->prerequisites, {});
+  entry.states_prerequisites = !entry.prerequisites.empty();
   if (entry.device.empty() && !entry.program->expected.empty()) entry.device = "cpu";
   return entry;
 }
@@ -72,6 +73,7 @@ ReplayEntry entry_for_script(const fs::path& repro) {
   } catch (const std::domain_error& error) {
     throw ParseError(repro, heading - lines.begin() + 2, error.what());
   }
+  entry.states_prerequisites = !entry.prerequisites.empty();
   return entry;
 }
 

@@ -17,6 +17,8 @@ struct ReplayEntry {
   bool is_named = false;        // It was asked for by name, and not as one of a folder's.
   bool needs_consent = false;   // Its script lies in a folder, and may be somebody else's.
   Prerequisites prerequisites;
+  // They are all that it had. Those of an earlier release are only what its repro and record show.
+  bool states_prerequisites = false;
   std::string device;                // Where its finding was made. Empty if it states neither.
   std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
 };

@@ -53,8 +53,7 @@ std::string why_not_as_found(const Prerequisites& stored, const Pipeline* pipeli
       missing.insert(x);
   }
   if (!missing.empty()) return "it was found with " + words_of(missing);
-  // A program that states nothing may have been found with any variables.
-  if (stored.empty() || pipeline == nullptr || !may_run_inductor(*pipeline)) return "";
+  if (pipeline == nullptr || !may_run_inductor(*pipeline)) return "";
   Prerequisites further = of_inductor;
   std::erase_if(further, [&](const auto& x) { return stored.contains(x); });
   return further.empty() ? "" : "it was found without " + words_of(further);

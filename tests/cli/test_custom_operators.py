@@ -88,7 +88,7 @@ def test_an_example_is_mutated_and_keeps_its_lengths(tmp_path):
     (finding,) = summary["findings"]
     assert finding["id"] == "example.row_sums-value-reference"
     program = (tmp_path / finding["program"]).read_text()
-    assert program.startswith("stridefuzz program 4") and "values=[3, 20, 1, 7]" in program
+    assert 'requires import="strict_operator"' in program and "values=[3, 20, 1, 7]" in program
     # It finds stridefuzz, which its --import needs, though that is not installed.
     assert run_script(tmp_path / finding["repro"]).stderr.endswith("MISMATCH\n")
 

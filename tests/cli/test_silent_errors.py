@@ -96,6 +96,7 @@ def test_a_case_that_is_hard_to_judge_gives_its_finding(tmp_path, case, pipeline
     "beside",
     [
         "torch.while_loop(lambda y: y.sum() < 9, lambda y: (y * 2,), (torch.ones(2),))[0]",
+        "torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))",
         "x.to_sparse().to_dense()",
         "torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize()",
         "torch.nn.functional.dropout(x)",

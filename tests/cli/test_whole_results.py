@@ -83,11 +83,12 @@ def test_the_tolerance_follows_the_dtype_and_the_element(tmp_path, patched_pytho
 
 def test_ties_may_come_in_any_order_unless_the_sort_is_stable(tmp_path, patched_python):
     backwards = "(lambda y: (y[0], len(x) - 1 - y[1]))(aten.sort.stable(x.flip(0), stable=True))"
+    twice = "(lambda y: (y[0], y[1][:1].repeat(k)))(x.topk(k))"
     python = patched_python(
         rule(backwards, "sort")
         + f"rules[aten.sort.stable] = lambda x, **_: {backwards}\n"
         # The one names an element twice, and the other selects a smaller key.
-        + rule("(lambda y: (y[0], y[1][:1].repeat(k)))(x.topk(k))", "topk", "x, k")
+        + rule(f"[y.flip(0) for y in x.topk(k)] if rest else {twice}", "topk", "x, k, *rest")
         + rule("(x.kthvalue(k)[0], x.argmin())", "kthvalue", "x, k")
     )
     programs = {
@@ -96,6 +97,7 @@ def test_ties_may_come_in_any_order_unless_the_sort_is_stable(tmp_path, patched_
         "undone": "v, i = aten.sort.default(keys)\ng = aten.gather.default(x, 0, i)\n"
         "y = aten.scatter.src(x, 0, i, g)",
         "gathered": "v, i = aten.sort.default(keys)\ny = aten.gather.default(x, 0, i)",
+        "unsorted": "y, i = aten.topk.default(x, 5, 0, True, False)",
         "stable": "v, y = aten.sort.stable(keys, stable=True)",
         "twice": "v, y = aten.topk.default(keys, 2)",
         "other_key": "v, y = aten.kthvalue.default(keys, 39)",
@@ -107,7 +109,7 @@ def test_ties_may_come_in_any_order_unless_the_sort_is_stable(tmp_path, patched_
     lines = [x for x in said.splitlines() if x.endswith(".sfz")]
     assert {x[:-4].rpartition("/")[2]: x.split()[0] for x in lines} == {
         **dict.fromkeys(["open", "sliced", "undone"], "ok"),
-        "gathered": "skipped",
+        **dict.fromkeys(["gathered", "unsorted"], "skipped"),
         **dict.fromkeys(["stable", "twice", "other_key"], "regressed"),
     }
 

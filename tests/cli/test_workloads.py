@@ -172,7 +172,7 @@ def test_a_data_dependent_call_costs_only_itself(tmp_path):
             return [(torch.ones(3, 4),)]
     """
     summary = check(tmp_path, source, "fake")
-    assert whole_results(summary) == {"fake": ("compared", ["refused"])}
+    assert whole_results(summary) == {"fake": ("compared", ["refused", "not_importable"])}
     assert [(x["id"], x["source"]["line"]) for x in summary["findings"]] == [
         ("mine.dense-stride", 10)
     ]

@@ -36,7 +36,7 @@ TEST(Prerequisites, AreMetOnlyAsTheyWere) {
   EXPECT_EQ(why_not_with(&Surroundings::of_inductor,
                          {{"TORCHINDUCTOR_FREEZING", "1"}, {"TORCHINDUCTOR_CPP_WRAPPER", "1"}}),
             R"(it was found without TORCHINDUCTOR_CPP_WRAPPER="1")");
-  EXPECT_EQ(why_not_as_found({}, inductor, kFound), "");
+  EXPECT_EQ(why_not_as_found({}, nullptr, kFound), "");
 }
 
 TEST(Prerequisites, LeaveEitherModeOpenUnlessTheyNameOne) {

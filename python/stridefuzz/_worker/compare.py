@@ -147,7 +147,7 @@ class Comparison:
         """Indices are judged by the keys that they select. What else the order moves is noted."""
         ties = Ties()
         usual = self.run_under(ties)
-        if usual.error or not ties.selections:
+        if usual.error or not ties.has_open_order:
             return sites
 
         def put_in_eagers_order(run: Observation) -> None:

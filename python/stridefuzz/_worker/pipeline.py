@@ -13,6 +13,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from stridefuzz._worker.case import HARNESS, Case, Function, run_as_module
+from stridefuzz._worker.regions import PLAIN_OPERATORS
 
 MOST_COMPILES = 64  # Of one function. Each binding may need one.
 SETTINGS_OF_PROGRAMS = [
@@ -26,10 +27,17 @@ SETTINGS_OF_PROGRAMS = [
 class Interposer(TorchDispatchMode):
     """The base of our own dispatch modes."""
 
+    supports_higher_order_operators = True
+
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if isinstance(op, torch._ops.HigherOrderOperator):
+            if op.name() not in PLAIN_OPERATORS:
+                raise NotImplementedError(f"stridefuzz cannot look into {op.name()}")
+            with self:
+                return PLAIN_OPERATORS[op.name()](*args, **(kwargs or {}))
         # Under any mode, a kernel may be handed these storageless zeros, and crashes on them.
         if op is torch.ops.aten._efficientzerotensor.default:
             return torch.ops.aten.zeros.default(*args, **(kwargs or {}))

@@ -143,6 +143,7 @@ class Noisy(Interposer):
         self.sign, self.random, self.inner_epsilon = sign, random, inner_epsilon
         self.joins_ties, self.flushes_denormals = joins_ties, flushes_denormals
         self.shadows = Shadows(sign)
+        self.of_numbers = Arithmetic()  # Those that Python has got may go into any later call.
 
     def disturb(self, x: Tensor, epsilon: float, moves_zeros: bool) -> Tensor:
         narrow = torch.complex64 if x.is_complex() else torch.float32  # Much quicker to draw.
@@ -190,7 +191,10 @@ class Noisy(Interposer):
         for x, value in zip(real, values):
             if can_shadow(x) and can_shadow(value) and x.untyped_storage()._cdata not in unwritten:
                 self.shadows.store(x, value, is_exact, arithmetic)
-        return values[0] if isinstance(result, float) else result  # item() carries its noise on.
+        if not isinstance(result, float):
+            return result
+        self.of_numbers |= arithmetic
+        return values[0]  # item() carries its noise on.
 
     def arithmetic_of(self, call: Call, real: list[Any]) -> Arithmetic:
         """Any call that is not pointwise may add up all the elements of an operand."""
@@ -199,7 +203,7 @@ class Noisy(Interposer):
         epsilons = [epsilon_of(x.dtype) for x in tensors if x.dtype in FLOATS]
         may_sum = not is_specified and "pointwise" not in traits_of(call.op)
         terms = [x.numel() for x in call.tensors if may_sum]
-        own = Arithmetic(max(epsilons, default=0), max(terms, default=1))
+        own = Arithmetic(max(epsilons, default=0), max(terms, default=1)) | self.of_numbers
         return functools.reduce(operator.or_, map(self.shadows.arithmetic_of, call.tensors), own)
 
     def is_specified(self, call: Call, real: list[Any]) -> bool:

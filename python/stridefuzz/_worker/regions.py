@@ -1,4 +1,4 @@
-"""Control flow in plain Python, for eager's side of a program with regions.
+"""Control flow in plain Python, for eager's side of a program with regions, and for a case's.
 
 PyTorch's own cond, while_loop and scan call Dynamo even in eager. That is slow, shares Dynamo's
 bugs, and refuses the dispatch modes under which the references run.
@@ -21,7 +21,7 @@ class PlainControlFlow:
 
     def cond(self, flag: Tensor, if_true: Function, if_false: Function, operands: Any) -> Any:
         self.has_stood_in = True
-        return (if_true if flag else if_false)(*operands)
+        return plain_cond(flag, if_true, if_false, operands)
 
     def while_loop(self, goes_on: Function, body: Function, state: Any) -> Any:
         self.has_stood_in = True
@@ -39,3 +39,30 @@ class PlainControlFlow:
             carry, result = combine(carry, step)
             results.append(result)
         return carry, torch.stack(results)
+
+
+def plain_cond(flag: Any, if_true: Function, if_false: Function, operands: Any) -> Any:
+    return (if_true if flag else if_false)(*operands)
+
+
+def plain_while_loop(goes_on: Function, body: Function, state: Any, others: Any) -> Any:
+    while goes_on(*state, *others):
+        state = body(*state, *others)
+    return tuple(x.clone() if isinstance(x, Tensor) else x for x in state)
+
+
+def plain_scan(combine: Function, carry: Any, steps: Any, others: Any) -> Any:
+    rounds = []
+    for step in zip(*steps):
+        results = combine(*carry, *step, *others)
+        carry = results[: len(carry)]
+        rounds.append(results[len(carry) :])
+    return (*carry, *(None if ys[0] is None else torch.stack(ys) for ys in zip(*rounds)))
+
+
+# A case calls PyTorch's own, which reach a dispatch mode as these higher-order operators.
+PLAIN_OPERATORS: dict[str, Function] = {
+    "cond": plain_cond,
+    "while_loop": plain_while_loop,
+    "scan": plain_scan,
+}

@@ -36,7 +36,7 @@ class Arithmetic:
     """The worst that has gone into a tensor. Arithmetic in oracle/compare/observation.h."""
 
     epsilon: float = 0
-    terms: int = 1
+    terms: int = 0
 
     def __or__(self, other: Arithmetic) -> Arithmetic:
         return Arithmetic(max(self.epsilon, other.epsilon), max(self.terms, other.terms))

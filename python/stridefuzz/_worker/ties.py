@@ -1,4 +1,7 @@
-"""Which of several equal keys a sort or a selection names is left open, unless it is `stable`."""
+"""Which of several equal keys a sort or a selection names is left open, unless it is `stable`.
+
+So is the order of all that `topk` gives with `sorted=False`.
+"""
 
 from __future__ import annotations
 
@@ -59,6 +62,7 @@ class Ties(Interposer):
         super().__init__()
         self.moves, self.random = seed > 0, torch.Generator().manual_seed(seed)
         self.selections: dict[int, Selection] = {}
+        self.has_open_order = False
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if any(map(inner_tensors, as_list(args))):
@@ -78,9 +82,14 @@ class Ties(Interposer):
                 dim, -1
             )
             self.note(by_row, groups, following)
+        if not given.get("sorted", True):
+            self.has_open_order = True
+            for y in result if self.moves else ():
+                y.copy_(y.roll(1, dim))
         return result
 
     def note(self, by_row: Tensor, groups: Tensor, following: Tensor) -> None:
+        self.has_open_order = True
         if self.moves:
             moved = following.gather(1, by_row.cpu().reshape(len(groups), -1))
             by_row.copy_(moved.view(by_row.shape))

@@ -211,7 +211,7 @@ def supervise(device: str, *imports: str) -> None:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             try:
                 serve(device, imports, built_in, loaded)
-            except BaseException:  # Shutting down would print more, and hide this last line.
+            except Exception:  # Shutting down would print more, and hide this last line.
                 traceback.print_exc()
                 os._exit(1)
             os._exit(INPUT_CLOSED)
