@@ -17,7 +17,7 @@ from campaigns import exit_code, summary_in
 
 PASSING = ("ok", "refused")
 UNKNOWN = ("invalid", "-")
-GRAVE = ("value", "shape", "error")
+LAYOUTS = ("stride", "offset", "alias")  # The table's `ok` says nothing of those.
 Finding = Dict[str, Any]
 
 
@@ -68,7 +68,7 @@ def judge_hand_over(rows: list[Row]) -> None:
         for row in failing
         if row.findings and not any(short_name(f) in guilty.get(row.case, ()) for f in row.findings)
     ]
-    alarmed = [row for row in passing if any(f["kind"] in GRAVE for f in row.findings)]
+    alarmed = [row for row in passing if any(f["kind"] not in LAYOUTS for f in row.findings)]
     for label, some in (("missed", missed), ("misblamed", misblamed), ("alarm", alarmed)):
         for row in some:
             print(f"  {label}: {row.case} in {row.pipeline} ({row.verdict})", end="")

@@ -130,6 +130,20 @@ def test_ties_that_all_fall_one_way_are_no_finding(tmp_path):
     assert done.returncode in (0, 4), done.stdout
 
 
+def test_terms_may_cancel_inside_an_operator_that_is_given_out(tmp_path):
+    program = write_program(
+        tmp_path / "distances.sfz",
+        """
+        input x: float32[5, 6] order=[1, 0] positive
+        input same_rows: float32[4, 6] strides=[1, 5] shares=x positive
+        input result: float32[2]
+        y = aten._euclidean_dist.out(x, same_rows, out=result)
+        output y
+        """,
+    )
+    assert stridefuzz("replay", program, "--pipeline", "relayout").returncode == 0
+
+
 def test_native_is_not_held_to_what_eager_leaves_open(tmp_path):
     write_program(
         tmp_path / "overlap.sfz",

@@ -236,7 +236,8 @@ class Noisy(Interposer):
         values = moved_alike(
             values, calm, call.on(list(map(disturbed, twins, call.tensors, exact)))
         )
-        has_inside = call.is_wide and not call.written and call.op in decomposition_table
+        only_gives = not call.written or "has_out" in traits_of(call.op)
+        has_inside = call.is_wide and only_gives and call.op in decomposition_table
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
             values = self.with_inner_errors(call, twins, values, rounding)
         return values
