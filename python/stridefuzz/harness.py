@@ -145,7 +145,7 @@ def holds(x: Tensor, copy: Tensor) -> bool:
 
 
 def address_of(x: Tensor) -> int:
-    return x.untyped_storage()._cdata
+    return int(x.untyped_storage()._cdata)
 
 
 def has_memory(x: Any) -> bool:
