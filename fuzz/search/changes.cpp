@@ -115,7 +115,8 @@ Changes read_changes(const std::filesystem::path& diff) {
 
 Dependents dependents_of(const Changes& changes, PythonRunner& runner) {
   const Json reply = runner.reply_to(
-      {{"dependents", changes.python}, {"device", tensor_device(runner.environment().device)}});
+      "dependents",
+      {{"places", changes.python}, {"device", tensor_device(runner.environment().device)}});
   Dependents found{.patterns = reply.at("patterns"), .unmet = reply.at("unmet")};
   std::set<std::string> names = reply.at("ops");
   names.insert(changes.ops.begin(), changes.ops.end());

@@ -103,7 +103,7 @@ std::vector<std::string> loaded_ops(Workers& workers, const std::vector<std::str
   std::set<std::string> spaces;
   for (const std::string& name : names) spaces.insert(name.substr(0, name.find_first_of(".:")));
   std::vector<std::string> ops =
-      learn_schemas(workers.python().reply_to({{"schemas", spaces}}).dump());
+      learn_schemas(workers.python().reply_to("schemas", {{"namespaces", spaces}}).dump());
   for (const std::string& name : names) {
     if (std::ranges::any_of(ops, [&](const std::string& op) { return names_op(name, op); }))
       continue;
@@ -159,7 +159,7 @@ CustomOperators learn_custom_operators(Workers& workers, const std::vector<std::
   if (own.empty()) return {};
   CustomOperators custom{loaded_ops(workers, own)};
   add_custom_ops(custom.ops);
-  const Json registered = workers.python().reply_to({{"examples", nullptr}});
+  const Json registered = workers.python().reply_to("registered_examples");
   if (registered.contains("error")) throw UsageError(registered.at("error").get<std::string>());
   std::ranges::move(examples_of(registered.at("examples")), std::back_inserter(examples));
   for (const std::string& op : custom.ops) {

@@ -27,7 +27,8 @@ std::vector<Program> programs_at(const std::filesystem::path& path, PythonRunner
 // False for a case file.
 bool add_functions(Seeds& seeds, const std::filesystem::path& path, PythonRunner& runner) {
   read_bytes(path);
-  const Json reply = runner.reply_to({{"functions", std::filesystem::absolute(path).string()}});
+  const Json reply =
+      runner.reply_to("functions", {{"path", std::filesystem::absolute(path).string()}});
   if (reply.is_null()) return false;
   if (reply.contains("error"))
     throw UsageError(path.string() + ":" + reply.at("error").get<std::string>());
@@ -81,7 +82,8 @@ Seeds read_seeds(const std::vector<std::filesystem::path>& paths, const Setup& s
       std::ranges::remove_copy_if(excerpts, std::back_inserter(seeds.parents), has_custom_call);
     }
     if (is_python && !setup.imports.empty()) {
-      const Json calls = runner.reply_to({{"examples", std::filesystem::absolute(path).string()}});
+      const Json calls =
+          runner.reply_to("case_examples", {{"path", std::filesystem::absolute(path).string()}});
       std::ranges::move(examples_of(calls), std::back_inserter(seeds.examples));
     }
     if (seeds.parents.size() + seeds.examples.size() == before) {

@@ -28,6 +28,26 @@ Program canary_for(const Pipeline& pipeline) {
                   trains ? " requires_grad" : "", pipeline.canary_op, trains ? " tangent" : ""));
 }
 
+Json call_of(std::string_view handler, const Json& arguments) {
+  return {{"ask", handler}, {"with", arguments}};
+}
+
+std::chrono::milliseconds time_to_compile(const Limits& limits) {
+  return limits.timeout * Target::default_compiler().pipeline->timeout_factor;
+}
+
+// Gives an empty T if the worker has died.
+template <typename T>
+T reply_or_empty(const std::variant<Json, Death>& answer) {
+  const auto* reply = std::get_if<Json>(&answer);
+  return reply != nullptr ? reply->get<T>() : T{};
+}
+
+RegisteredPatterns patterns_in(const std::variant<Json, Death>& answer) {
+  if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
+  return std::get<Json>(answer);
+}
+
 // A compiler that cannot write its files has no bug.
 void refuse_full_disk(const Report& report) {
   for (const Run& run : report.runs) {
@@ -84,8 +104,13 @@ void PythonRunner::start_worker() {
   worker_ = std::make_unique<Worker>(command, variables, setup_.limits);
 }
 
-Json PythonRunner::reply_to(const Json& question) {
-  auto answer = inquire(question);
+std::variant<Json, Death> PythonRunner::inquire(std::string_view handler, const Json& arguments,
+                                                std::optional<std::chrono::milliseconds> timeout) {
+  return worker_->ask(call_of(handler, arguments), timeout);
+}
+
+Json PythonRunner::reply_to(std::string_view handler, const Json& arguments) {
+  auto answer = inquire(handler, arguments);
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the worker died: " + death->detail);
   }
@@ -147,14 +172,16 @@ std::string PythonRunner::objection(const char* question, const Target& target,
       source_of(target, {.inquiry = true,
                          .compiler = options,
                          .trusts_strings = is_users_choice || setup_.trusts_merged});
-  return reply_to({{"objection", question}, {"modules", modules}});
+  return reply_to("objection", {{"question", question}, {"modules", modules}});
 }
 
 Lacks PythonRunner::lacks() {
   environment();
-  Lacks lacks{.ops = reply_to({{"ops", op_names()}, {"attributes", attributes_used()}})};
+  Lacks lacks{
+      .ops = reply_to("missing_names", {{"ops", op_names()}, {"attributes", attributes_used()}})};
   const auto runs_inductor = [](const Target& x) { return x.pipeline->takes_options(); };
-  lacks.abilities = reply_to({{"abilities", std::ranges::any_of(setup_.targets, runs_inductor)}});
+  lacks.abilities = reply_to(
+      "lost_abilities", {{"runs_inductor", std::ranges::any_of(setup_.targets, runs_inductor)}});
   if (const std::string why = why_lacking(setup_.options); !why.empty())
     throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
@@ -255,11 +282,9 @@ Report PythonRunner::run_case(const Program& outline, const std::string& additio
 }
 
 std::vector<Divergence> PythonRunner::follow_case(size_t binding, const std::string& backend) {
-  const auto answer =
-      worker_->ask({{"follow", case_path_.string()}, {"binding", binding}, {"backend", backend}},
-                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
-  const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr ? reply->get<std::vector<Divergence>>() : std::vector<Divergence>();
+  return reply_or_empty<std::vector<Divergence>>(inquire(
+      "follow_case", {{"path", case_path_.string()}, {"binding", binding}, {"backend", backend}},
+      time_to_compile(setup_.limits)));
 }
 
 Report PythonRunner::run_case_steps(const Program& outline, const std::string& addition,
@@ -284,7 +309,8 @@ Report PythonRunner::ask(const Request& request) {
             {"backward", request.backward && pipeline.runs_backward && !is_frozen},
             {"is_to_be_rejected", request.is_to_be_rejected},
             {"name", pipeline.name},
-            {"joins_kernels", pipeline.builds_kernels &&
+            // A user's case is built as the user's own run would build it.
+            {"joins_kernels", pipeline.builds_kernels && case_path_.empty() &&
                                   (optimises == options.end() || optimises->second != Arg(true))},
             {"may_use_clang", may_use_clang_},
             {"watches_code", watches_code_},
@@ -307,11 +333,11 @@ Report PythonRunner::ask(const Request& request) {
                      {"folder", request.operands_folder}};
   }
   const auto timeout = setup_.limits.timeout * pipeline.timeout_factor;
-  Report report = worker_->run(json, timeout);
+  Report report = worker_->run(call_of("compare", json), timeout);
   if (report.death && report.death->side == Side::ours) {
     // The run in float64 needs more memory, and may meet a bug of its own.
     json["screen"]["runs_our_own"] = false;
-    report = worker_->run(std::move(json), timeout);
+    report = worker_->run(call_of("compare", json), timeout);
   }
   refuse_full_disk(report);
   for (Run& run : report.runs) run.skips_backward = request.backward && is_frozen;
@@ -323,7 +349,7 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
   environment();
   if (!case_path_.empty()) worker_->retire();
   case_path_ = std::filesystem::absolute(path);
-  const auto answer = worker_->ask({{"import", case_path_.string()}});
+  const auto answer = inquire("import_case", {{"path", case_path_.string()}});
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw UsageError(
         fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));
@@ -347,15 +373,14 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
   const std::filesystem::path log = scratch_.file("repro.log");
   // A new one holds no context until it runs a program.
   if (is_gpu_exclusive()) worker_->retire();
-  const Json request{
-      {"confirm",
-       {{"path", std::filesystem::absolute(repro).string()},
-        {"seconds", time.count()},
-        {"log", log.string()},
-        {"imports_compiler", prepares},
-        {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}}}};
+  const Json arguments{
+      {"path", std::filesystem::absolute(repro).string()},
+      {"seconds", time.count()},
+      {"log", log.string()},
+      {"imports_compiler", prepares},
+      {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}};
   for (int tries = 0; tries < 2; ++tries) {
-    const auto answer = worker_->ask(request, time + setup_.limits.timeout);
+    const auto answer = inquire("confirm", arguments, time + setup_.limits.timeout);
     repro_log_ = boost::replace_all_copy(take_end_of(log),
                                          std::filesystem::absolute(repro).string(), "repro.py");
     const auto* reply = std::get_if<Json>(&answer);
@@ -376,42 +401,31 @@ std::optional<size_t> PythonRunner::first_alike(const Program& program, const Sp
     sources.push_back(to_python(program, device(), with_it));
   }
   const auto ask_about = [&](const std::string& own, const std::vector<std::string>& others) {
-    return inquire({{"alike", own}, {"others", others}, {"file", case_path_.string()}});
+    return inquire("first_alike",
+                   {{"source", own}, {"others", others}, {"file", case_path_.string()}});
   };
   for (size_t i = 0; i < sources.size() && is_fatal; ++i) {
     if (std::holds_alternative<Death>(ask_about(sources[i], {}))) return i;
   }
   if (is_fatal) return std::nullopt;
-  const auto answer = ask_about(to_python(program, device()), sources);
-  const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr ? reply->get<std::optional<size_t>>() : std::nullopt;
+  return reply_or_empty<std::optional<size_t>>(ask_about(to_python(program, device()), sources));
 }
 
 const std::string& PythonRunner::collect_env() {
-  if (!collect_env_) {
-    const auto answer = inquire({{"collect_env", true}});
-    collect_env_ =
-        std::holds_alternative<Json>(answer) ? std::get<Json>(answer).get<std::string>() : "";
-  }
+  if (!collect_env_) collect_env_ = reply_or_empty<std::string>(inquire("collect_env"));
   return *collect_env_;
 }
 
 CodeReached PythonRunner::code_reached() {
   watches_code_ = true;
-  const auto answer = worker_->ask({{"reached", true}});
-  const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr ? reply->get<CodeReached>() : CodeReached{};
+  return reply_or_empty<CodeReached>(inquire("reached"));
 }
 
-CodeCensus PythonRunner::code_census() { return reply_to({{"census", true}}); }
+CodeCensus PythonRunner::code_census() { return reply_to("census"); }
 
 RegisteredPatterns PythonRunner::patterns() {
   worker_->retire();  // They are registered once in a process, and that has to be watched.
-  const auto answer =
-      worker_->ask({{"patterns", device()}},
-                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
-  if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
-  return std::get<Json>(answer);
+  return patterns_in(inquire("patterns", {{"device", device()}}, time_to_compile(setup_.limits)));
 }
 
 RegisteredPatterns PythonRunner::users_patterns() {
@@ -420,18 +434,13 @@ RegisteredPatterns PythonRunner::users_patterns() {
     if (target.pipeline->is_users && target.pipeline->is_compiler())
       backends.insert(target.pipeline->backend);
   }
-  const auto answer =
-      worker_->ask({{"users_patterns", {{"backends", backends}, {"device", device()}}}},
-                   setup_.limits.timeout * Target::default_compiler().pipeline->timeout_factor);
-  if (const auto* death = std::get_if<Death>(&answer)) return {.failure = death->detail};
-  return std::get<Json>(answer);
+  return patterns_in(inquire("users_patterns", {{"backends", backends}, {"device", device()}},
+                             time_to_compile(setup_.limits)));
 }
 
 std::optional<Rule> PythonRunner::rule_for(const std::string& op, const Target& target) {
-  const auto answer =
-      worker_->ask({{"locate", op}, {"modules", source_of(target, {.inquiry = true})}});
-  const auto* reply = std::get_if<Json>(&answer);
-  return reply != nullptr && reply->is_object() ? std::optional(reply->get<Rule>()) : std::nullopt;
+  return reply_or_empty<std::optional<Rule>>(
+      inquire("find_rule", {{"op", op}, {"modules", source_of(target, {.inquiry = true})}}));
 }
 
 }  // namespace stridefuzz

@@ -37,7 +37,7 @@ struct CaseFile {
   std::string prelude;  // Without its functions too.
   std::string harness;  // To be added to the source, where a repro needs it.
   std::vector<Recording> recordings;
-  std::vector<Recording> with_constructs;  // The same with its regions and the like, or none.
+  std::vector<Recording> with_constructs;  // Recordings that keep its regions, or none.
   CaseTraits traits;
 };
 
@@ -78,7 +78,7 @@ class PythonRunner final : public Runner {
   Lacks lacks();
   // Empty if this PyTorch has it.
   const std::string& why_lacking(const Target& target);
-  // The same for the first of the options that it lacks.
+  // Why this PyTorch lacks one of the options. Empty if it has them all.
   std::string why_lacking(const CompilerOptions& options);
 
   // Before a pipeline's first program, these throw EnvironmentError unless it shows the mismatch
@@ -102,7 +102,8 @@ class PythonRunner final : public Runner {
   // with no backend, that graph from eager.
   std::vector<Divergence> follow_case(size_t binding, const std::string& backend);
 
-  // The same step by step, under its first binding. Operands that matter are saved in `folder`.
+  // Runs the open case step by step, under its first binding. Operands that matter are saved in
+  // `folder`.
   Report run_case_steps(const Program& outline, const std::string& addition, const Target& target,
                         const std::filesystem::path& folder);
 
@@ -134,10 +135,12 @@ class PythonRunner final : public Runner {
   // Only those that the setup's imports and backends register.
   RegisteredPatterns users_patterns();
 
-  // For a request that compares nothing. python/stridefuzz/_worker/worker.py has them.
-  std::variant<Json, Death> inquire(const Json& question) { return worker_->ask(question); }
-  // The same, but it throws EnvironmentError if the worker dies.
-  Json reply_to(const Json& question);
+  // Calls a handler of python/stridefuzz/_worker/handlers.py with keyword arguments.
+  std::variant<Json, Death> inquire(std::string_view handler,
+                                    const Json& arguments = Json::object(),
+                                    std::optional<std::chrono::milliseconds> timeout = {});
+  // Calls a handler, and throws EnvironmentError if the worker dies.
+  Json reply_to(std::string_view handler, const Json& arguments = Json::object());
 
  private:
   struct Request;

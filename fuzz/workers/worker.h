@@ -21,7 +21,7 @@ class Worker {
   // `timeout` stands in for the usual one.
   std::variant<Json, Death> ask(Json request,
                                 std::optional<std::chrono::milliseconds> timeout = {});
-  // The same for a request that runs a program.
+  // Asks for a program to be run, and reads the reply as its runs.
   Report run(Json request, std::optional<std::chrono::milliseconds> timeout = {});
   // Has the next request answered by a new process.
   void retire();

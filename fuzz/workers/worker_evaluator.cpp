@@ -61,12 +61,11 @@ WorkerEvaluator::WorkerEvaluator(PythonRunner& runner)
 
 Json WorkerEvaluator::evaluate(const Program& program, const std::string& source,
                                const std::string& name, const std::vector<std::string>& operands) {
-  auto answer = runner_.inquire({{"evaluate",
-                                  {{"source", source},
-                                   {"bindings", program.bindings},
-                                   {"restarts", name.empty()},
-                                   {"name", name},
-                                   {"operands", operands}}}});
+  auto answer = runner_.inquire("evaluate", {{"source", source},
+                                             {"bindings", program.bindings},
+                                             {"restarts", name.empty()},
+                                             {"name", name},
+                                             {"operands", operands}});
   if (auto* reply = std::get_if<Json>(&answer)) return std::move(*reply);
   const Death& death = std::get<Death>(answer);
   Program so_far = program;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from stridefuzz._worker.case import Case, as_list
+from stridefuzz._worker.case import Case, as_list, load_file
 from stridefuzz._worker.distance import differ
 from stridefuzz._worker.observe import reseed
 from stridefuzz._worker.tensors import Snapshot
@@ -35,7 +35,8 @@ def are_alike(own: Any, again: Any, other: Any) -> bool:
     )
 
 
-def first_alike(source: str, others: list[str], given: dict[str, Any]) -> int | None:
+def first_alike(source: str, others: list[str], file: str) -> int | None:
+    given = load_file(file) if file else {}
     own, again = (outcome_of(source, given) for _ in range(2))
     alike = (i for i, x in enumerate(others) if are_alike(own, again, outcome_of(x, given)))
     return next(alike, None)
