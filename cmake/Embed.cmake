@@ -25,7 +25,7 @@ endforeach()
 # What a module of the worker prints about the PyTorch of the build.
 function(embed_printed header module name)
   execute_process(
-    COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.${module}
+    COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.operators.${module}
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
     OUTPUT_VARIABLE printed
     ERROR_VARIABLE warnings
@@ -35,7 +35,7 @@ function(embed_printed header module name)
   endif()
   file(CONFIGURE OUTPUT ${name} CONTENT "@printed@" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-               "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/${module}.py")
+               "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/operators/${module}.py")
   embed(${header} "${PROJECT_BINARY_DIR}/${name}")
 endfunction()
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-// ATen's schemas in the PyTorch of the build, which _worker/operator_schemas.py lists: those of
-// every public operator, and of every private one with a decomposition or a lowering.
+// ATen's schemas in the PyTorch of the build, which _worker/operators/operator_schemas.py lists:
+// those of every public operator, and of every private one with a decomposition or a lowering.
 namespace stridefuzz {
 
 struct Parameter {

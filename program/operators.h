@@ -9,8 +9,8 @@
 #include "program/regions.h"
 
 // What an operator does, as its schema and tags say. Nothing is read from its name.
-// python/stridefuzz/_worker/operator_facts.py works the facts out: at build time for PyTorch's own
-// operators, and in a worker for those that a user loads.
+// python/stridefuzz/_worker/operators/operator_facts.py works the facts out: at build time for
+// PyTorch's own operators, and in a worker for those that a user loads.
 namespace stridefuzz {
 
 enum class OpTrait : uint8_t {

@@ -20,7 +20,7 @@ std::string define_program(const Program& program, std::string_view device,
                            const Spellings& spellings = {});
 
 // For a program with regions, else nothing: recorded_program(), which does the same in eager, and
-// tells its first argument of each region. python/stridefuzz/_worker/regions.py says why.
+// tells its first argument of each region. python/stridefuzz/_worker/running/regions.py says why.
 std::string define_recorded_program(const Program& program, std::string_view device);
 
 std::string define_make_tangents(const Program& program, std::string_view device = "cpu");

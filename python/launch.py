@@ -18,6 +18,6 @@ if __name__ == "__main__":
     if sys.argv[2] == "cpu":
         # Some releases start a GPU as they import the compiler, and a process then cannot fork.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    from stridefuzz._worker.worker import supervise
+    from stridefuzz._worker.serving.worker import supervise
 
     supervise(*sys.argv[2:])

@@ -20,7 +20,8 @@ struct CustomOperators {
 // Whether only an --import could define it.
 bool names_custom_op(const std::string& name);
 
-// Each custom call among those that _worker/custom_operators.py has recorded, as a program.
+// Each custom call among those that _worker/operators/custom_operators.py has recorded, as a
+// program.
 std::vector<CompilerPattern> examples_of(const Json& recorded);
 
 // Tries calls until eager takes some, for each operator that has no example. That takes at most a

@@ -19,7 +19,7 @@ namespace {
 
 constexpr size_t kMostSourcesKept = 200;
 
-// python/stridefuzz/_worker/canary.py defines the operators.
+// python/stridefuzz/_worker/running/canary.py defines the operators.
 Program canary_for(const Pipeline& pipeline) {
   const bool trains = pipeline.checks != nullptr && pipeline.runs_backward;
   return parse_program(

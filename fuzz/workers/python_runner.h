@@ -41,7 +41,7 @@ struct CaseFile {
   CaseTraits traits;
 };
 
-// A way to change a case at one place. python/stridefuzz/_worker/edits.py has the ways.
+// A way to change a case at one place. python/stridefuzz/_worker/locating/edits.py has the ways.
 struct Edit {
   Origin origin;
   std::string way;
@@ -135,7 +135,7 @@ class PythonRunner final : public Runner {
   // Only those that the setup's imports and backends register.
   RegisteredPatterns users_patterns();
 
-  // Calls a handler of python/stridefuzz/_worker/handlers.py with keyword arguments.
+  // Calls a handler of python/stridefuzz/_worker/serving/handlers.py with keyword arguments.
   std::variant<Json, Death> inquire(std::string_view handler,
                                     const Json& arguments = Json::object(),
                                     std::optional<std::chrono::milliseconds> timeout = {});

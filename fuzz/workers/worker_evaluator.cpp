@@ -10,7 +10,7 @@
 namespace stridefuzz {
 namespace {
 
-// One tensor under one binding, as _worker/evaluator.py describes it.
+// One tensor under one binding, as _worker/operators/evaluator.py describes it.
 struct Evaluated {
   TensorFacts facts;
   Geometry base;

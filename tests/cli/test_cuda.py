@@ -197,7 +197,8 @@ def test_a_triton_that_does_not_work_is_no_bug_of_pytorchs(tmp_path):
 def test_each_snapshot_is_read_back_once():
     script = """if True:
         import torch
-        from stridefuzz._worker import distance, facts, gpu, tensors
+        from stridefuzz._worker.comparing import distance
+        from stridefuzz._worker.running import facts, gpu, tensors
         tensors.IS_MOCK = False
         x, y = (tensors.Snapshot.of(torch.ones(3, device="cuda")) for _ in range(2))
         distance.differ(x, y), distance.drift_between(x, y), facts.kind_of_data(x)
@@ -251,7 +252,7 @@ def test_cuda_graphs_run_and_a_wrapper_in_cpp_needs_the_toolkit(tmp_path):
 def test_the_reference_keeps_the_layout_of_an_attention_mask():
     script = """if True:
         import torch
-        from stridefuzz._worker.reference import Noisy
+        from stridefuzz._worker.reference.noisy import Noisy
         query = torch.ones(2, 4, 13, 16, device="cuda")
         # The kernel wants rows that are aligned, so PyTorch pads them, and expands the result.
         mask = torch.ones(2, 1, 13, 16, device="cuda")[..., :13].expand(2, 4, 13, 13)

@@ -46,7 +46,7 @@ def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path
 
 def test_the_plainest_attention_is_read_with_a_number_for_its_scale():
     source = """
-        from stridefuzz._worker.patterns import read_patterns
+        from stridefuzz._worker.aiming.patterns import read_patterns
         for x in read_patterns("cpu")["recorded"]:
             print(*x["recordings"][0]["statements"].splitlines())
     """

@@ -16,7 +16,7 @@ from typing import Any, Callable, Iterator
 import torch
 
 from stridefuzz._watch.selection import Selection
-from stridefuzz._worker.places import TORCH
+from stridefuzz._worker.locating.places import TORCH
 from stridefuzz.case_writer import Call
 from stridefuzz.compiled import context_of, is_compiled_module, uncompiled
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from stridefuzz._watch.capture import Capture, modes_in_force
-from stridefuzz._worker.places import is_users
+from stridefuzz._worker.locating.places import is_users
 from stridefuzz.case_writer import Call
 from stridefuzz.harness import is_local, random_states, walk
 

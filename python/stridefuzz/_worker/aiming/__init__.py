@@ -1,0 +1,1 @@
+"""What guides the search: the compiler's patterns, its changed code, and the code reached."""

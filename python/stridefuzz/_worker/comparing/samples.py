@@ -1,0 +1,86 @@
+"""The elements of a tensor that the oracle is sent. Values in oracle/compare/observation.h."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from stridefuzz._worker.reference.shadows import Arithmetic
+from stridefuzz._worker.running.facts import numbers
+from stridefuzz._worker.running.observe import Observation, Site
+from stridefuzz._worker.running.tensors import Snapshot
+
+MOST_ELEMENTS_SENT = 4096
+
+
+def as_json(values: Tensor) -> list[float | str]:
+    return [x if math.isfinite(x) else str(x) for x in values.tolist()]
+
+
+def as_place(site: Site) -> dict[str, Any]:
+    return {"role": site[0], "index": site[1]}
+
+
+def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
+    """Of a large tensor: the elements that are furthest off, and a sample of all."""
+    everywhere = torch.arange(eager.numel())
+    if eager.numel() <= MOST_ELEMENTS_SENT:
+        return everywhere
+    agrees = (traced == eager) | (traced.isnan() & eager.isnan())
+    distance = (traced - eager).abs().nan_to_num(math.inf, math.inf).where(~agrees, 0)
+    # An overflow that means nothing is not to crowd out a wrong number.
+    of_numbers = distance.where(eager.isfinite(), 0)
+    relative = of_numbers / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())
+    of_own_size = (of_numbers / eager.abs()).nan_to_num(0, 0).clamp(max=1)
+    few = MOST_ELEMENTS_SENT // 16
+    sample = everywhere[:: 2 * eager.numel() // MOST_ELEMENTS_SENT | 1]
+    worst = [distance.topk(few), relative.topk(few), of_own_size.topk(few // 4)]
+    return torch.cat([*(x.indices for x in worst), sample])
+
+
+def numbers_at(site: Site, run: Observation) -> Tensor | None:
+    snapshot = run.at(site)
+    return numbers(snapshot.values) if snapshot and snapshot.values is not None else None
+
+
+def largest_of(role: str, run: Observation) -> float:
+    all_values = (x.values for x in run.tensors[role] if x and x.values is not None)
+    floats = (x for x in all_values if x.numel() and x.is_floating_point())
+    return max((float(x.nan_to_num(0, 0, 0).abs().max()) for x in floats), default=0.0)
+
+
+class Sample:
+    """The telling elements of one tensor, in eager, in the pipeline, and in each reference."""
+
+    def __init__(self, site: Site, eager: Observation, traced: Observation) -> None:
+        ours, theirs = (cast(Tensor, numbers_at(site, run)) for run in (eager, traced))
+        left, right = (cast(Tensor, cast(Snapshot, run.at(site)).values) for run in (eager, traced))
+        if left.dtype == torch.int64:
+            # A double has too few digits to tell large integers apart.
+            is_lost = (left != right).flatten() & (ours == theirs)
+            theirs = theirs.where(~is_lost, theirs.nextafter(2 * theirs))
+        self.site, self.shape, self.places = site, ours.shape, telling_places(ours, theirs)
+        self.values = {"eager": as_json(ours[self.places]), "traced": as_json(theirs[self.places])}
+        self.references: list[list[float | str]] = []
+        self.arithmetic = Arithmetic()
+        self.largest_beside = 0.0
+
+    def add(self, reference: Observation) -> None:
+        x, snapshot = numbers_at(self.site, reference), reference.at(self.site)
+        fits = x is not None and x.shape == self.shape
+        self.references.append(as_json(x[self.places]) if x is not None and fits else [])
+        if snapshot:
+            self.arithmetic |= snapshot.metadata.get("arithmetic", Arithmetic())
+
+    def described(self) -> Any:
+        return as_place(self.site), {
+            **self.values,
+            "references": self.references,
+            "elements": self.shape.numel(),
+            "arithmetic": dataclasses.asdict(self.arithmetic),
+            "largest_beside": self.largest_beside,
+        }

@@ -1,0 +1,1 @@
+"""From a difference to a line of the user's code, or of PyTorch's."""

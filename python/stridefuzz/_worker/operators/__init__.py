@@ -1,0 +1,1 @@
+"""What the build and the generator are told of operators."""

@@ -1,0 +1,1 @@
+"""One run of a program under one pipeline, and what it shows."""

@@ -1,0 +1,1 @@
+"""The worker's process: its requests, its forks, and what it loads and says of itself."""

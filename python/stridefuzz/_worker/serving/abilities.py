@@ -1,0 +1,52 @@
+"""What stridefuzz does through PyTorch's private APIs, which any release may drop."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Callable
+
+import torch
+
+from stridefuzz._worker.importing import recording
+from stridefuzz._worker.locating import compiler_steps, rules
+
+
+def names_rules() -> bool:
+    return all(table for some in rules.tables().values() for table in some)
+
+
+def checks_guards() -> bool:
+    """As pipelines/graph.py does."""
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    inspect.signature(ShapeEnv.evaluate_guards_for_args).bind(None, [], [], ignore_static=False)
+    return callable(torch._guards.detect_fake_mode)
+
+
+def imports_cases() -> bool:
+    case = {"program": torch.neg, "make_inputs": lambda: [(torch.ones(1),)]}
+    return bool(recording.record(case, 0)["outputs_recorded"])
+
+
+def watches_inductor() -> bool:
+    with compiler_steps.steps_watched({}):
+        return compiler_steps.has_hooks()
+
+
+def holds(probe: Callable[[], bool]) -> bool:
+    try:
+        return probe()
+    except Exception:  # It is reported as lost.
+        return False
+
+
+def lost_abilities(runs_inductor: bool) -> list[str]:
+    """Each follows the word "cannot"."""
+    probes = {
+        "name every operator's rule": names_rules,
+        "check a symbolic graph's guards, so it traces each binding anew": checks_guards,
+        "import a case's calls, to blame and minimise them": imports_cases,
+    }
+    if runs_inductor:
+        probes["tell which of Inductor's passes is at fault"] = watches_inductor
+    return [ability for ability, probe in probes.items() if not holds(probe)]
