@@ -12,11 +12,18 @@ from stridefuzz._worker.comparing.distance import Threshold, differ, drift_betwe
 from stridefuzz._worker.comparing.races import RaceRecorder
 from stridefuzz._worker.comparing.samples import Sample, as_place, largest_of
 from stridefuzz._worker.comparing.ties import Ties
-from stridefuzz._worker.reference.noisy import plain_inputs, reference_runs
+from stridefuzz._worker.reference.noisy import reference_runs
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.facts import facts_by_role, selected
-from stridefuzz._worker.running.observe import Observation, Site, observe, random_state, reseed
-from stridefuzz._worker.running.pipeline import Interposer, Pipeline, eager_under, graphs_compiled
+from stridefuzz._worker.running.observe import (
+    Observation,
+    Site,
+    observe,
+    observe_under,
+    random_state,
+    reseed,
+)
+from stridefuzz._worker.running.pipeline import Pipeline, graphs_compiled
 from stridefuzz._worker.running.state import unrecorded_state, zeros_like
 from stridefuzz._worker.running.tensors import Snapshot
 from stridefuzz.harness import with_inner_tensors
@@ -93,11 +100,6 @@ class Comparison:
         reseed(inputs, seed)
         return observe(seen, pipeline, self.case, inputs)
 
-    def run_under(self, mode: Interposer) -> Observation:
-        inputs = plain_inputs(self.case, self.binding)
-        reseed(inputs)
-        return observe(Observation("ours"), eager_under(mode), self.case, inputs)
-
     def run_eager(self) -> Observation:
         eager = self.run(Observation("eager"), Pipeline())
         for before, after in zip(eager.tensors.get("value", []), eager.tensors.get("input", [])):
@@ -146,7 +148,7 @@ class Comparison:
     def beyond_ties(self, sites: list[Site]) -> list[Site]:
         """Indices are judged by the keys that they select. What else the order moves is noted."""
         ties = Ties()
-        usual = self.run_under(ties)
+        usual = observe_under(ties, self.case, self.binding)
         if usual.error or not ties.has_open_order:
             return sites
 
@@ -160,7 +162,7 @@ class Comparison:
         put_in_eagers_order(self.traced)
         sites = [x for x in sites if self.differs_at(x)]
         for seed in range(1, 1 + OTHER_ORDERS * bool(sites)):
-            other = self.run_under(Ties(seed))
+            other = observe_under(Ties(seed), self.case, self.binding)
             put_in_eagers_order(other)
             for site in [] if other.error else sites:
                 drift = drift_between(usual.at(site), other.at(site))
@@ -270,7 +272,7 @@ class Comparison:
         if not self.doubtful_sites or not self.screen.runs_our_own:
             return []
         recorder = RaceRecorder()
-        seen = self.run_under(recorder)
+        seen = observe_under(recorder, self.case, self.binding)
         return recorder.described(seen, self.case.parameters) if recorder.races else []
 
     def is_screened_out(self) -> bool:

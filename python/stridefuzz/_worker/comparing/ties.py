@@ -15,7 +15,6 @@ from stridefuzz._worker.operators.operator_facts import by_name
 from stridefuzz._worker.running.case import as_list
 from stridefuzz._worker.running.pipeline import Interposer
 from stridefuzz._worker.running.tensors import Snapshot, laid_out_like, whole_storage
-from stridefuzz.harness import inner_tensors
 
 aten = torch.ops.aten
 # Their last result holds indices along `dim`. Those of max and argmax are promised to be the first.
@@ -58,6 +57,8 @@ class Selection:
 class Ties(Interposer):
     """Lists the ties. With a seed, it also settles each in another way than eager does."""
 
+    sees_inside_wrappers = True
+
     def __init__(self, seed: int = 0) -> None:
         super().__init__()
         self.moves, self.random = seed > 0, torch.Generator().manual_seed(seed)
@@ -65,8 +66,6 @@ class Ties(Interposer):
         self.has_open_order = False
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if any(map(inner_tensors, as_list(args))):
-            return NotImplemented  # The wrapper goes first, and we get its calls on what it holds.
         given = by_name(op, args, kwargs)
         is_open = op.overloadpacket in SELECTIONS and not given.get("stable")
         has_dim = any(x.name == "dim" for x in op._schema.arguments)

@@ -42,15 +42,15 @@ from stridefuzz._worker.reference.unspecified import (
     without_denormals,
 )
 from stridefuzz._worker.running.case import Case, Function, as_list
-from stridefuzz._worker.running.observe import Observation, observe, random_state, reseed
-from stridefuzz._worker.running.pipeline import Interposer, eager_under
-from stridefuzz._worker.running.tensors import laid_out_like, whole_storage, without_subclass
-from stridefuzz.harness import inner_tensors
+from stridefuzz._worker.running.observe import Observation, observe_under, random_state
+from stridefuzz._worker.running.pipeline import Interposer
+from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
 
 # (seed, sign) of the noise. The first run has none. Each pattern runs with both signs, so that a
 # tie or a value on a threshold is sure to fall both ways.
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
+RUNS_IF_MANY = 3
 NEAR_ZERO = 1e-6
 
 
@@ -141,6 +141,8 @@ def moved_alike(results: list[Any], calm: list[Any], noisy: list[Any]) -> list[A
 
 
 class Noisy(Interposer):
+    sees_inside_wrappers = True
+
     def __init__(
         self,
         sign: int,
@@ -164,8 +166,6 @@ class Noisy(Interposer):
         return moved.add_(noise, alpha=NEAR_ZERO) if moves_zeros else moved
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if any(map(inner_tensors, as_list(args))):
-            return NotImplemented  # The wrapper goes first, and we get its calls on what it holds.
         if op.is_view or torch.Tag.inplace_view in op.tags or "uninitialised" in traits_of(op):
             return op(*args, **kwargs)
         call = Call(op, args, kwargs)
@@ -282,15 +282,9 @@ class Noisy(Interposer):
         return values
 
 
-def plain_inputs(case: Case, binding: int) -> Sequence[Any]:
-    """Our dispatch modes cannot see into a subclass, and a generated one changes no value."""
-
-    def plain(x: Any) -> Any:
-        inner = without_subclass(x)
-        return x if inner is x else inner.detach().requires_grad_(x.requires_grad)
-
-    inputs = case.inputs(binding)
-    return list(map(plain, inputs)) if case.is_generated else inputs
+def elements_of(case: Case, binding: int) -> int:
+    tensors = (*case.make_inputs()[binding], *case.parameters)
+    return sum(x.numel() for x in tensors if isinstance(x, Tensor))
 
 
 def reference_runs(
@@ -298,11 +292,8 @@ def reference_runs(
 ) -> Iterator[Observation]:
     """The exact run, and then the noisy ones, which cost several times as much."""
     for number, (seed, sign) in enumerate(NOISES):
-        inputs = plain_inputs(case, binding)
-        elements = sum(x.numel() for x in (*inputs, *case.parameters) if isinstance(x, Tensor))
-        if number > 2 and elements > MANY_ELEMENTS:
+        if number == RUNS_IF_MANY and elements_of(case, binding) > MANY_ELEMENTS:
             return
         random = torch.Generator().manual_seed(seed)
         mode = Noisy(sign, random, least_noise, seed == 1, may_flush and sign < 0)
-        reseed(inputs)
-        yield observe(Observation("ours", shadows=mode.shadows), eager_under(mode), case, inputs)
+        yield observe_under(mode, case, binding, mode.shadows)

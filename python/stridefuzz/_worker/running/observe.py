@@ -23,10 +23,10 @@ from stridefuzz._worker.running import gpu
 from stridefuzz._worker.running.canary import is_compiling
 from stridefuzz._worker.running.case import Case, Function, as_list
 from stridefuzz._worker.running.channel import PROGRESS
-from stridefuzz._worker.running.pipeline import Pipeline
+from stridefuzz._worker.running.pipeline import Interposer, Pipeline, eager_under
 from stridefuzz._worker.running.regions import PlainControlFlow
 from stridefuzz._worker.running.state import changed_state
-from stridefuzz._worker.running.tensors import Snapshot, contiguous_copy, is_fake
+from stridefuzz._worker.running.tensors import Snapshot, contiguous_copy, is_fake, without_subclass
 from stridefuzz.harness import random_states, structure_of, tensors_in, with_inner_tensors
 
 Site = Tuple[str, int]  # A role, and an index in it.
@@ -286,3 +286,18 @@ def observe(
     if gpu.limits_met() > limits_met:
         seen.error = {"type": gpu.BEYOND_MOCK, "message": f"in the run of {seen.side}"}
     return seen
+
+
+def observe_under(
+    mode: Interposer, case: Case, binding: int, shadows: Shadows | None = None
+) -> Observation:
+    """An eager run of our own: a reference, or one that looks for ties or races."""
+
+    def plain(x: Any) -> Any:
+        """Our dispatch modes cannot see into a subclass, and a generated one changes no value."""
+        inner = without_subclass(x) if case.is_generated else x
+        return x if inner is x else inner.detach().requires_grad_(x.requires_grad)
+
+    inputs = list(map(plain, case.inputs(binding)))
+    reseed(inputs)
+    return observe(Observation("ours", shadows=shadows), eager_under(mode), case, inputs)

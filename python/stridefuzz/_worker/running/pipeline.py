@@ -12,8 +12,9 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stridefuzz._worker.running.case import HARNESS, Case, Function, run_as_module
+from stridefuzz._worker.running.case import HARNESS, Case, Function, as_list, run_as_module
 from stridefuzz._worker.running.regions import PLAIN_OPERATORS
+from stridefuzz.harness import inner_tensors
 
 MOST_COMPILES = 64  # Of one function. Each binding may need one.
 SETTINGS_OF_PROGRAMS = [
@@ -28,6 +29,7 @@ class Interposer(TorchDispatchMode):
     """The base of our own dispatch modes."""
 
     supports_higher_order_operators = True
+    sees_inside_wrappers = False  # It gets a wrapper subclass's calls on the tensors that it holds.
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
@@ -41,6 +43,8 @@ class Interposer(TorchDispatchMode):
         # Under any mode, a kernel may be handed these storageless zeros, and crashes on them.
         if op is torch.ops.aten._efficientzerotensor.default:
             return torch.ops.aten.zeros.default(*args, **(kwargs or {}))
+        if self.sees_inside_wrappers and any(map(inner_tensors, as_list(args))):
+            return NotImplemented  # PyTorch then lets the wrapper go first.
         return self.call(op, args, kwargs or {})
 
 
