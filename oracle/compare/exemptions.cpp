@@ -139,19 +139,45 @@ bool follows_tie(const Difference& x) {
          x.run.drifts.at(*x.mismatch.site).is_of_tie;
 }
 
-// A functional operator such as `copy` keeps its operand's strides, and then writes through them.
+// Whether two elements have one address. Expanded dimensions do not count: PyTorch sees those, and
+// gives a dense copy.
+bool has_shared_element(Geometry geometry) {
+  for (size_t dim = 0; dim < geometry.sizes.size(); ++dim) {
+    if (geometry.strides[dim] == 0) geometry.sizes[dim] = 1;
+  }
+  if (geometry.numel() == 0 || !may_overlap(geometry)) return false;
+  std::set<int64_t> offsets{0};
+  for (size_t dim = 0; dim < geometry.sizes.size(); ++dim) {
+    for (const int64_t first : std::vector(offsets.begin(), offsets.end())) {
+      for (int64_t i = 1; i < geometry.sizes[dim]; ++i) {
+        if (!offsets.insert(first + i * geometry.strides[dim]).second) return true;
+      }
+    }
+  }
+  return false;
+}
+
+// A functional operator such as `copy` or `slice_scatter` clones its first operand with its
+// strides, and writes another operand through them. These are the clones that overlap themselves.
 Flow::Storages made_overlapping(const Difference& x) {
   const auto& values = x.run.eager.at(Role::value);
+  const Flow flow = flow_of(x);
   Flow::Storages storages;
   size_t index = x.program.inputs.size();
   for (const Call& call : x.program.calls) {
     const size_t first = std::exchange(index, index + call.results.size());
-    if (first >= values.size() || !values[first] || values[first]->alias != first) continue;
-    Geometry geometry = values[first]->geometry;
-    for (size_t dim = 0; dim < geometry.sizes.size(); ++dim) {
-      if (geometry.strides[dim] == 0) geometry.sizes[dim] = 1;
-    }
-    if (may_overlap(geometry) && !is_delimiter(call) && !is_custom(call)) storages.insert(first);
+    const std::vector<std::string> operands = call.operands();
+    if (operands.size() < 2 || is_delimiter(call) || is_custom(call) || first >= values.size() ||
+        !values[first] || values[first]->alias != first)
+      continue;
+    const Geometry& result = values[first]->geometry;
+    // The operand's own facts are stale if a call such as t_ has restrided it since.
+    const auto is_cloned = [&](const std::optional<TensorFacts>& y) {
+      return y && y->alias == flow.storage_of(operands[0]) && y->geometry.sizes == result.sizes &&
+             y->geometry.strides == result.strides;
+    };
+    if (std::ranges::any_of(values, is_cloned) && has_shared_element(result))
+      storages.insert(first);
   }
   return storages;
 }
@@ -278,7 +304,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docstrings of torch.func.functionalize and make_fx"},
       {nothing_compiled, values, "torch.compile left the whole program to eager",
        "torch.compiler.disable, and Dynamo's rules for skipping a frame"},
-      {frozen, layout, "with the option freezing there is no backward", "torch/_inductor/compile_fx.py"},
+      {frozen, values, "with the option freezing there is no backward", "torch/_inductor/compile_fx.py"},
 
       // On the mock GPU.
       {beyond_mock, values, "the mock GPU has no cuDNN, cuSOLVER or cuSPARSE, and no values to read back",

@@ -96,7 +96,7 @@ struct Exempted {
   std::string kind;     // Tells refusals and limitations apart: an error's type, or a phrase.
   std::string message;  // The whole error, or the difference.
   std::optional<Site> site;
-  bool is_partial = false;  // Other elements of the tensor were judged.
+  bool is_partial = false;  // Other elements of the tensor, or the whole forward, were judged.
 
   bool leaves_values() const { return info_of(why).leaves == ExemptionInfo::Leaves::values; }
 };

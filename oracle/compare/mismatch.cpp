@@ -276,7 +276,7 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
     found.exempted.push_back({Exemption::no_law, op, op});
   if (run.has_summed_gradient && target.pipeline->has_values)
     found.exempted.push_back({Exemption::summed_gradient});
-  if (run.skips_backward) found.exempted.push_back({Exemption::frozen});
+  if (run.skips_backward) found.exempted.push_back({.why = Exemption::frozen, .is_partial = true});
   sort_gravest_first(found.mismatches);
   return found;
 }

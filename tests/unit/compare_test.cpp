@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "oracle/compare/mismatch.h"
+#include "tests/unit/support.h"
 
 namespace stridefuzz {
 namespace {
@@ -247,6 +248,49 @@ TEST(Values, AnElementThatWasLuckyAmongManyPassesAndAWrongOneBesideItDoesNot) {
   EXPECT_FALSE(judge_values(values, "float32").wrong);
   values.traced[3000] = 1.01;
   EXPECT_EQ(judge_values(values, "float32").wrong.value_or(WrongElement{}).index, 3000U);
+}
+
+// The call is on `a`, which has the first strides, and `b`. Its result has the second strides, and
+// a wrong value.
+Comparison with_wrong_result(const std::string& call, const std::vector<int64_t>& of_operand,
+                             const std::vector<int64_t>& of_result) {
+  const auto facts = [](const std::vector<int64_t>& strides, size_t alias) {
+    return TensorFacts{
+        .geometry = {{2, 3}, {strides.begin(), strides.end()}}, .dtype = "float32", .alias = alias};
+  };
+  Run run;
+  run.eager[Role::value] = {facts(of_operand, 0), facts({3, 1}, 1), facts(of_result, 2)};
+  run.eager[Role::output] = run.traced[Role::output] = {facts(of_result, 2)};
+  run.values[{Role::output, 0}] = steady({1, 2}, {1, 5}, 1e-7);
+  return compare(
+      run, Target::in_engine(),
+      program_of("input a: float32[2, 3]\ninput b: float32[2, 3]\ny = " + call + "\noutput y"));
+}
+
+TEST(Race, CoversAWriteThroughAnOperandsOverlappingStrides) {
+  for (const char* call : {"aten.copy.default(a, b)", "aten.slice_scatter.default(a, b)"}) {
+    const Comparison found = with_wrong_result(call, {16, 16}, {16, 16});
+    EXPECT_TRUE(found.mismatches.empty()) << call;
+    EXPECT_EQ(found.exempted.at(0).why, Exemption::race) << call;
+  }
+}
+
+TEST(Race, CoversNoOtherOverlappingResult) {
+  // It writes nothing through the strides that it keeps.
+  EXPECT_EQ(with_wrong_result("aten._lazy_clone.default(a)", {16, 16}, {16, 16}).mismatches.size(),
+            1U);
+  // The strides are not those of the operand that it clones.
+  EXPECT_EQ(with_wrong_result("aten.add.Tensor(a, b)", {3, 1}, {16, 16}).mismatches.size(), 1U);
+  EXPECT_EQ(with_wrong_result("aten.copy.default(b, a)", {16, 16}, {16, 16}).mismatches.size(), 1U);
+  // The rows interleave, and share no element.
+  EXPECT_EQ(with_wrong_result("aten.copy.default(a, b)", {3, 2}, {3, 2}).mismatches.size(), 1U);
+}
+
+TEST(Frozen, ADroppedBackwardLeavesARunPartlyCompared) {
+  const Comparison found = compare({.skips_backward = true}, Target::default_compiler());
+  EXPECT_TRUE(found.mismatches.empty());
+  const Exempted& use = found.exempted.at(0);
+  EXPECT_TRUE(use.why == Exemption::frozen && use.leaves_values() && use.is_partial);
 }
 
 }  // namespace
