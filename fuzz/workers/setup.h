@@ -16,7 +16,7 @@ struct Limits {
 struct Setup {
   std::vector<Target> targets;
   std::string python;
-  std::string device = "auto";  // Or one of program/device.h.
+  std::string device = "auto";  // "auto", or one of program/device.h.
   Limits limits;
   std::vector<std::string> imports;  // Modules, files and libraries for the worker to load.
   std::string patch;                 // One more of those, which the base does not load.

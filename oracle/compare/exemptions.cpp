@@ -51,10 +51,15 @@ bool is_unpromised_layout(const Difference& x) {
   // Another runtime gives its results back as arrays, in the host's memory.
   const bool is_on_host = x.mismatch.kind == Kind::device && x.mismatch.traced == "cpu" &&
                           !x.target.pipeline->exporter.empty();
-  return (is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises_layouts;
+  // It is Inductor's lowering that gives results their strides, and a screen stops before it.
+  const bool is_unlowered = x.target.pipeline->only_screens &&
+                            (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
+  return is_unlowered ||
+         ((is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises_layouts);
 }
 
-// It is the tracer's fault if it brings such an operator into a backward that eager runs.
+// An operator with no derivative is the tracer's fault if the tracer brings it into a backward
+// that eager runs.
 bool lacks_derivative_in_eager_too(const Difference& x) {
   const std::optional<std::string>& op = x.mismatch.without_derivative;
   const auto calls_it = [&](const Call& call) { return call.op.starts_with(*op + "."); };
@@ -194,7 +199,7 @@ bool follows_race(const Difference& x) {
           comes_from(flow_of(x), *x.mismatch.site, made_overlapping(x)));
 }
 
-// Python's workers see to this themselves, by filling such memory in several ways.
+// Only for the engine: a Python worker fills uninitialised memory in several ways, so it drifts.
 bool reads_arbitrary_memory(const Difference& x) {
   const std::vector<Call>& calls = x.program.calls;
   if (x.mismatch.kind != Kind::value || !x.target.pipeline->is_in_engine() || calls.empty())
@@ -214,22 +219,22 @@ bool reads_arbitrary_memory(const Difference& x) {
   return false;
 }
 
-bool is_unstable(const Difference& x) { return x.mismatch.is_unstable; }
+bool has_no_one_value(const Difference& x) {
+  return is_not_repeated(x) || reads_arbitrary_memory(x);
+}
 
 bool lacks_reference(const Difference& x) { return x.mismatch.lacks_reference; }
 
-bool shows_on_one_data_set(const Difference& x) {
-  return x.mismatch.kind == Kind::value && x.run.values.at(*x.mismatch.site).agrees_on_other_data;
-}
-
-bool is_scratch(const Difference& x) {
-  return x.run.step && is_at(x, Role::output) &&
-         facts_of(x.run.step->op).scratch_results.contains(x.mismatch.site->index);
+bool is_unstable(const Difference& x) {
+  return x.mismatch.is_unstable ||
+         (x.mismatch.kind == Kind::value && x.run.values.at(*x.mismatch.site).agrees_on_other_data);
 }
 
 bool is_optional(const Difference& x) {
-  return x.mismatch.lacks_tensor &&
-         (x.run.step || (!is_at(x, Role::output) && !is_at(x, Role::state)));
+  const bool is_scratch = x.run.step && is_at(x, Role::output) &&
+                          facts_of(x.run.step->op).scratch_results.contains(x.mismatch.site->index);
+  return is_scratch || (x.mismatch.lacks_tensor &&
+                        (x.run.step || (!is_at(x, Role::output) && !is_at(x, Role::state))));
 }
 
 bool is_gradient_layout(const Difference& x) {
@@ -265,21 +270,13 @@ bool is_view_layout(const Difference& x) {
          (x.mismatch.kind == Kind::alias || same_stride_order(eager.geometry, traced.geometry));
 }
 
-bool is_unlowered_layout(const Difference& x) {
-  return x.target.pipeline->only_screens &&
-         (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
-}
-
-bool is_alias_of_written_input(const Difference& x) {
+bool is_alias_of_written(const Difference& x) {
   if (!is_output_layout(x) || !x.target.pipeline->is_functional) return false;
   const auto& inputs = x.run.eager.at(Role::input);
   const size_t alias = facts_in(x.run.eager, x).alias;
-  return alias < inputs.size() && inputs[alias]->written;
-}
-
-bool is_batch_norm_statistic(const Difference& x) {
-  if (!is_output_layout(x) || !x.target.pipeline->is_functional || x.program.calls.empty())
-    return false;
+  if (alias < inputs.size() && inputs[alias]->written) return true;
+  if (x.program.calls.empty()) return false;
+  // By its schema batch norm writes its statistics, also where it leaves them as they are.
   const Flow flow = flow_of(x);
   return std::ranges::any_of(x.program.calls, [&](const Call& call) {
     return may_write(call) && !writes_in_place(call) && !is_custom(call) &&
@@ -289,7 +286,7 @@ bool is_batch_norm_statistic(const Difference& x) {
 
 }  // namespace
 
-// docs/verdicts.md lists the same. Each has a test in which a bug beside it is still found.
+// docs/verdicts.md lists them too. Each has a test in which a bug beside it is still found.
 const std::vector<ExemptionInfo>& exemption_table() {
   using enum Exemption;
   using enum ExemptionInfo::Leaves;
@@ -325,26 +322,20 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "tools/autograd/derivatives.yaml: non_differentiable", follows_hidden_write},
 
       // Results of a single step.
-      {scratch_result, layout, "only the operator's own backward reads this result",
-       "native_functions.yaml: results named buffer and reserve", is_scratch},
-      {optional_result, layout, "a kernel may compute a result that nobody asked for, or leave it out",
-       "native_functions.yaml: output_mask", is_optional},
+      {optional_result, layout, "nobody asked for this result, or only the operator's own backward reads it",
+       "native_functions.yaml: output_mask, and results named buffer and reserve", is_optional},
 
       // Values.
       {tie, values, "the values depend on the order in which a sort or a selection takes equal keys",
        "the docs of torch.sort and torch.topk", follows_tie},
       {unrepeatable, values, "eager gives other values each time: they are random, uninitialised or stateful",
-       "the note on reproducibility, and the docs of torch.empty", is_not_repeated},
+       "the note on reproducibility, and the docs of torch.empty", has_no_one_value},
       {race, values, "a write reaches an element twice, or memory that the same call reads",
        "the docs of index_put_ and scatter_, and ATen/MemoryOverlap.h", follows_race},
-      {arbitrary_memory, values, "the values come from uninitialised memory",
-       "the docs of torch.empty", reads_arbitrary_memory},
-      {unstable, values, "rounding alone can change the value grossly, as at a tie or an overflow",
-       "the note on numerical accuracy", is_unstable},
       {no_reference, values, "the run in float64 failed, so a difference may be rounding or a bug", "",
        lacks_reference},
-      {one_data_set, values, "the difference is gone on other data, as when two roundings meet",
-       "the note on numerical accuracy", shows_on_one_data_set},
+      {unstable, values, "rounding alone can change the value grossly, as at a tie or an overflow, or only on this data",
+       "the note on numerical accuracy", is_unstable},
       {tolerated, layout, "the values are within the profile's tolerance", "its profile", is_tolerated},
       {no_finite_difference, layout, "finite differences cannot check this gradient",
        "the note on gradcheck's mechanics"},
@@ -352,19 +343,15 @@ const std::vector<ExemptionInfo>& exemption_table() {
        "the docs of Tensor.expand"},
 
       // Layouts.
-      {unpromised_layout, layout, "the target promises no strides and no aliasing", "its profile",
-       is_unpromised_layout},
+      {unpromised_layout, layout, "the target does not promise this layout, or stops before layouts are chosen",
+       "its profile, and torch/_inductor/graph.py: original_output_strides", is_unpromised_layout},
       {gradient_layout, layout, "a tracer may lay a gradient, or a model's state, out in another way",
        "torch/_functorch/_aot_autograd, which restrides tangents", is_gradient_layout},
       {no_law, layout, "the operator has no layout law for this call, so `native` took its strides from eager"},
       {view_layout, layout, "of a view of an intermediate, only the stride order is promised",
        "torch/_inductor/graph.py: require_stride_order", is_view_layout},
-      {written_alias, layout, "a functional program returns a copy of an input that it wrote to",
-       "the docstring of torch.func.functionalize", is_alias_of_written_input},
-      {batch_norm_statistic, layout, "by its schema batch norm writes its statistics, so they are copied",
-       "native_functions.yaml: _native_batch_norm_legit", is_batch_norm_statistic},
-      {unlowered_layout, layout, "it is Inductor's lowering that gives results their strides, and that is not run",
-       "torch/_inductor/graph.py: original_output_strides", is_unlowered_layout},
+      {written_alias, layout, "a functional program returns a copy of an input that it wrote to, or of batch norm's statistics",
+       "the docstring of torch.func.functionalize, and the schema of _native_batch_norm_legit", is_alias_of_written},
 
       // Differences that were seen, and that no finding comes of.
       {not_when_compiled, layout, "the graph differs in eager, but the whole of torch.compile agrees"},
@@ -386,6 +373,18 @@ const ExemptionInfo& info_of(Exemption exemption) {
   return *std::ranges::find(exemption_table(), exemption, &ExemptionInfo::exemption);
 }
 
+std::string current_reason(std::string stored) {
+  static const std::map<std::string, Exemption> kMerged{
+      {"arbitrary_memory", Exemption::unrepeatable},
+      {"one_data_set", Exemption::unstable},
+      {"scratch_result", Exemption::optional_result},
+      {"batch_norm_statistic", Exemption::written_alias},
+      {"unlowered_layout", Exemption::unpromised_layout}};
+  if (const auto merged = kMerged.find(stored); merged != kMerged.end())
+    stored = name_of(merged->second);
+  return stored;
+}
+
 std::optional<Exempted> exempted(const Difference& difference) {
   for (const ExemptionInfo& info : exemption_table()) {
     if (info.covers == nullptr || !info.covers(difference)) continue;
@@ -393,7 +392,8 @@ std::optional<Exempted> exempted(const Difference& difference) {
     if (const Refusal* refusal = refusal_of(difference)) {
       use.kind = refusal->phrase.empty() ? refusal->type : refusal->phrase;
     }
-    use.is_partial = info.exemption == Exemption::unstable && !difference.mismatch.is_all_unstable;
+    use.is_partial = info.exemption == Exemption::unstable && difference.mismatch.is_unstable &&
+                     !difference.mismatch.is_all_unstable;
     return use;
   }
   return std::nullopt;

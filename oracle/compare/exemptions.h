@@ -23,18 +23,13 @@ enum class Exemption : uint8_t {
   unrepeatable,
   tie,
   race,
-  arbitrary_memory,
   unstable,
   no_reference,
-  one_data_set,
   summed_gradient,
-  scratch_result,
   optional_result,
   gradient_layout,
   view_layout,
   written_alias,
-  batch_norm_statistic,
-  unlowered_layout,
   not_when_compiled,
   no_guilty_step,
   unseen_by_caller,
@@ -55,11 +50,10 @@ enum class Exemption : uint8_t {
 };
 STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
                 nothing_compiled, beyond_mock, mock_values, refused, premature_backward, write_back,
-                hidden_write, unrepeatable, race, arbitrary_memory, unstable, one_data_set,
-                summed_gradient, scratch_result, optional_result, gradient_layout, view_layout,
-                written_alias, batch_norm_statistic, unlowered_layout, not_when_compiled,
-                no_guilty_step, unseen_by_caller, imported_form, out_of_scope, known_cause,
-                unobserved, not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
+                hidden_write, unrepeatable, race, unstable, summed_gradient, optional_result,
+                gradient_layout, view_layout, written_alias, not_when_compiled, no_guilty_step,
+                unseen_by_caller, imported_form, out_of_scope, known_cause, unobserved,
+                not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
                 variant_rejected, no_finite_difference, in_base, no_law, tie, no_reference, frozen,
                 not_importable)
 
@@ -75,8 +69,8 @@ struct Difference {
 
 struct ExemptionInfo {
   enum class Leaves : uint8_t {
-    values,  // They are not judged.
-    layout,  // Or some other detail. The values still are judged.
+    values,  // Values are not judged.
+    layout,  // A layout or another detail is not judged, while the values are.
   };
 
   Exemption exemption;
@@ -89,6 +83,10 @@ struct ExemptionInfo {
 
 const std::vector<ExemptionInfo>& exemption_table();
 const ExemptionInfo& info_of(Exemption exemption);
+
+// The name under which a reason that any release has stored is counted today. Several stored names
+// may give the same one.
+std::string current_reason(std::string stored);
 
 // One use of an exemption.
 struct Exempted {

@@ -45,7 +45,8 @@ bool changes_saved_tensor(const Error& error) {
   return error.message.find("modified by an inplace operation") != std::string::npos;
 }
 
-// Nor this one. It returns the operator, as in "aten.heaviside".
+// The operator, as in "aten.heaviside", that the error says has no derivative. Autograd gives that
+// error no type of its own.
 std::optional<std::string> without_derivative(const Error& error) {
   static const std::regex kWordings(
       R"(derivative for aten::(\w+) is not|through (\w+\.\w+)\.\w+ but no autograd formula)");
@@ -61,7 +62,7 @@ Mismatch differing(Kind kind, const Shown& eager, const Shown& traced) {
 
 constexpr double kRootOfLargestFloat = 0x1p64;
 
-// Or one whose square is. The last value is nobody's operand.
+// An operand whose square is infinite counts too. The last value is nobody's operand.
 bool has_infinite_operand(const Run& run) {
   const auto& values = run.eager.at(Role::value);
   return !values.empty() && std::any_of(values.begin(), values.end() - 1, [](const auto& x) {

@@ -120,7 +120,7 @@ Comparison compare(const Run& run, const Target& target, const Program& program 
 inline std::vector<Mismatch> find_mismatches(const Run& run, const Target& target) {
   return compare(run, target).mismatches;
 }
-// The same for all runs, the gravest first. A death is one.
+// The mismatches of all runs, the gravest first. A death is one.
 std::vector<Mismatch> find_mismatches(const Report& report, const Target& target);
 
 Mismatch mismatch_of(const Death& death);

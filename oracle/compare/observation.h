@@ -94,7 +94,7 @@ struct Structures {
 
 // The type of the error with which a runner answers for a pipeline that its PyTorch lacks.
 inline constexpr const char* kLacking = "Lacking";
-// The same for a run that needed what the mock GPU does not have.
+// The type of the error for a run that needed what the mock GPU does not have.
 inline constexpr const char* kBeyondMock = "BeyondMock";
 
 // A place in Python source. A file of PyTorch's own is named from "torch/" on.
@@ -148,7 +148,7 @@ struct Step {
   Phase phase = Phase::forward;
   std::optional<size_t> call;     // The program's call, in the forward phase.
   std::optional<RuleTrace> rule;  // Looked up only where the pipeline's result is not eager's.
-  std::string operands_file;      // The same, and only if that was asked for.
+  std::string operands_file;      // Saved for a step that differs, if that was asked for.
 };
 
 // A write that reaches an element twice, or memory that the same call reads.

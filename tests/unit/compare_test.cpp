@@ -117,8 +117,8 @@ TEST(Values, CatchASmallElementThatIsLostBesideLargeOnes) {
   values.references = {values.eager, {0.9 + 1e-7, 0.8 + 1e-7, 0.7 - 1e-7, 1e-9 + 1e-15}};
   const WrongElement lost = find_wrong_element(values, "float32").value();
   EXPECT_EQ(lost.index, 3U);
-  EXPECT_GT(lost.relative_tolerance, 1e-6);  // Or the repro would mind the others' last bits.
-  // The same number is no more than a residue if rounding moves it so far.
+  EXPECT_GT(lost.relative_tolerance, 1e-6);  // The repro is not to mind the others' last bits.
+  // Such a number is no more than a residue if rounding moves it so far.
   values.references[1][3] = 3e-9;
   EXPECT_FALSE(find_wrong_element(values, "float32"));
 }
@@ -284,6 +284,26 @@ TEST(Race, CoversNoOtherOverlappingResult) {
   EXPECT_EQ(with_wrong_result("aten.copy.default(b, a)", {16, 16}, {16, 16}).mismatches.size(), 1U);
   // The rows interleave, and share no element.
   EXPECT_EQ(with_wrong_result("aten.copy.default(a, b)", {3, 2}, {3, 2}).mismatches.size(), 1U);
+}
+
+TEST(Exemptions, EachStoredReasonHasAMeaning) {
+  EXPECT_EQ(current_reason("arbitrary_memory"), "unrepeatable");
+  EXPECT_EQ(current_reason("one_data_set"), "unstable");
+  EXPECT_EQ(current_reason("scratch_result"), "optional_result");
+  EXPECT_EQ(current_reason("batch_norm_statistic"), "written_alias");
+  EXPECT_EQ(current_reason("unlowered_layout"), "unpromised_layout");
+  for (const ExemptionInfo& info : exemption_table())
+    EXPECT_EQ(current_reason(name_of(info.exemption)), name_of(info.exemption));
+}
+
+TEST(Exemptions, ADifferenceThatIsGoneOnOtherDataLeavesTheWholeTensorUnjudged) {
+  Run run;
+  run.eager[Role::value] = {};
+  run.eager[Role::output] = run.traced[Role::output] = {TensorFacts{{{2}, {1}}, "float32"}};
+  Values& values = run.values[{Role::output, 0}] = steady({1, 2}, {1, 5}, 1e-7);
+  values.agrees_on_other_data = true;
+  const Exempted use = compare(run, Target::in_engine()).exempted.at(0);
+  EXPECT_TRUE(use.why == Exemption::unstable && !use.is_partial);
 }
 
 TEST(Frozen, ADroppedBackwardLeavesARunPartlyCompared) {

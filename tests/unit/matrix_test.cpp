@@ -65,7 +65,7 @@ std::vector<Context> contexts() {
       {"gradient_layout", "input a: float32[2, 3] requires_grad\nb = aten.mul.Tensor(a, 2)\n"
                           "output b tangent order=[1, 0]", gradient_layout},
       {"view_of_intermediate", "a = aten.sin.default(x)\nb = aten.narrow.default(a, 1, 1, 2)\noutput b", view_layout},
-      {"scratch", "input a: float32[4]\nb, buffer = aten.log_sigmoid_forward.default(a)\noutput b", scratch_result, "decomp"},
+      {"scratch", "input a: float32[4]\nb, buffer = aten.log_sigmoid_forward.default(a)\noutput b", optional_result, "decomp"},
       {"unasked", "input a: float32[3, 4]\ninput k: float32[4]\n"
                   "n, m, r = aten.native_layer_norm.default(a, [4], k, k, 1e-05)\n"
                   "b, c, d = aten.native_layer_norm_backward.default(n, a, [4], m, r, k, k, [True, False, False])\n"
@@ -76,7 +76,7 @@ std::vector<Context> contexts() {
                      "var = aten.alias.default(given)\n"
                      "n, m, r = aten._native_batch_norm_legit.default(a, None, None, mean, var, False, 0.1, 1)\n"
                      "b = aten.alias.default(var)\noutput n\noutput b\noutput var",
-       batch_norm_statistic, "functionalize"},
+       written_alias, "functionalize"},
       {"special_values", "input a: float32[8] among=[float(\"nan\"), float(\"-inf\"), -0.0, 3e38, 1e-39]\n"
                          "b = aten.sigmoid.default(a)\noutput b"},
       {"overflow", "input a: float32[2] among=[2e38]\nb = aten.hardswish.default(a)\noutput b", unstable},
