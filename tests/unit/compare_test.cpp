@@ -297,7 +297,7 @@ TEST(Exemptions, EachStoredReasonHasAMeaning) {
 }
 
 TEST(Exemptions, ADifferenceThatIsGoneOnOtherDataLeavesTheWholeTensorUnjudged) {
-  Run run;
+  stridefuzz::Run run;
   run.eager[Role::value] = {};
   run.eager[Role::output] = run.traced[Role::output] = {TensorFacts{{{2}, {1}}, "float32"}};
   Values& values = run.values[{Role::output, 0}] = steady({1, 2}, {1, 5}, 1e-7);
