@@ -1,24 +1,18 @@
 """AOTInductor, as an exporter."""
 
-import importlib
-import os
-import shutil
 from typing import Any
 
 import holes as hole
 import torch
 
 if hole.inquiry:
+    from stridefuzz._worker.serving import environment
 
     def why_unavailable() -> str:
-        if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 6):
-            return "it needs PyTorch 2.6 or later"
+        why = environment.why_older_than(2, 6)
         if hole.on_gpu:
-            toolkit = importlib.import_module("torch.utils.cpp_extension").CUDA_HOME or "/nowhere"
-            if not os.path.exists(os.path.join(toolkit, "include", "cuda_runtime.h")):
-                return "on a GPU it needs the CUDA Toolkit"
-        compiler = os.environ.get("CXX", "g++")  # As Inductor chooses it.
-        return "" if shutil.which(compiler) else f"it needs the compiler {compiler}"
+            why = why or environment.why_no_cuda_toolkit()
+        return why or environment.why_no_compiler("it")
 
 
 def exporter(exported: Any) -> Any:

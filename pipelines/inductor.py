@@ -2,8 +2,6 @@
 
 import functools
 import importlib
-import os
-import shutil
 import typing
 from typing import Any
 
@@ -11,6 +9,8 @@ import holes as hole
 import torch
 
 if hole.inquiry:
+    from stridefuzz._worker.serving import environment
+
     if hole.simulated:
 
         def why_unavailable() -> str:
@@ -26,8 +26,7 @@ if hole.inquiry:
     else:
 
         def why_unavailable() -> str:
-            compiler = os.environ.get("CXX", "g++")  # As Inductor chooses it.
-            return "" if shutil.which(compiler) else f"Inductor needs the compiler {compiler}"
+            return environment.why_no_compiler("Inductor")
 
     def may_be_a_command(name: str, value: Any) -> bool:
         """A plain word is safe for an option that holds a word already, or one of a few."""
@@ -51,10 +50,8 @@ if hole.inquiry:
             if any(may_be_a_command(*x) for x in strings) or not all(map(str.isidentifier, of_aot)):
                 return "it may name a command or a file, so it is taken only from --option"
         if hole.on_gpu:
-            toolkit = importlib.import_module("torch.utils.cpp_extension").CUDA_HOME or "/nowhere"
-            has_headers = os.path.exists(os.path.join(toolkit, "include", "cuda_runtime.h"))
-            if hole.inductor_options.get("cpp_wrapper") and not has_headers:
-                return "on a GPU it needs the CUDA Toolkit"
+            if hole.inductor_options.get("cpp_wrapper"):
+                return environment.why_no_cuda_toolkit()
         return ""
 
     def rule_tables() -> Any:

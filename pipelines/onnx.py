@@ -8,12 +8,12 @@ import holes as hole
 import torch
 
 if hole.inquiry:
+    from stridefuzz._worker.serving import environment
 
     def why_unavailable() -> str:
-        if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 6):
-            return "it needs PyTorch 2.6 or later"
         missing = [x for x in ("onnxscript", "onnxruntime") if not importlib.util.find_spec(x)]
-        return f"it needs: pip install {' '.join(missing)}" if missing else ""
+        why = f"it needs: pip install {' '.join(missing)}" if missing else ""
+        return environment.why_older_than(2, 6) or why
 
 elif hole.in_worker:
     # Listing its operators anew for each program would be most of an export's time.

@@ -7,10 +7,10 @@ import holes as hole
 import torch
 
 if hole.inquiry:
+    from stridefuzz._worker.serving import environment
 
     def why_unavailable() -> str:
-        release = tuple(map(int, torch.__version__.split(".")[:2]))
-        return "" if release >= (2, 8) else "it needs PyTorch 2.8 or later"
+        return environment.why_older_than(2, 8)
 
 
 def after_passes(module: Any, inputs: Any, **options: Any) -> Any:

@@ -178,7 +178,7 @@ def check(
 def assert_consistent(
     fn_or_module: Callable[..., Any], *example_inputs: Any, **keywords: Any
 ) -> None:
-    """The same, but a finding raises InconsistencyError, which shows a repro."""
+    """Runs check(). A finding raises InconsistencyError, which shows a repro."""
     findings = check(fn_or_module, *example_inputs, **keywords)
     if findings:
         raise InconsistencyError(findings)

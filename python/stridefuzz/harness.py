@@ -12,7 +12,7 @@ import random
 import sys
 import types
 import warnings
-from typing import Any, Dict, Iterator, List, Set, Tuple
+from typing import Any, Container, Dict, Iterator, List, Set, Tuple
 
 import torch
 from torch import Tensor
@@ -87,7 +87,7 @@ def fields_of(x: Any) -> Dict[str, Any]:
 
 
 def tensors_in(value: Any) -> List[Tensor]:
-    """Also those in a cache, a dataclass or any other object. A Python number becomes one."""
+    """Looks into caches, dataclasses and any other object. A Python number becomes a tensor."""
     found = []
     for leaf in tree_flatten(value)[0]:
         if isinstance(leaf, Tensor):
@@ -198,7 +198,6 @@ class Harness:
         self.root = [*(x for x in names.values() if isinstance(x, stateful)), self.program]
         things = [x for _, x in walk(self.root)]
         self.modules = [x for x in things if isinstance(x, torch.nn.Module)]
-        self.has_optimizer = any(isinstance(x, torch.optim.Optimizer) for x in things)
         tensors = {id(x): x for x in things if isinstance(x, Tensor)}.values()
         self.parameters = [x for x in tensors if x.is_leaf and x.requires_grad]
         self.containers = [
@@ -211,6 +210,7 @@ class Harness:
         self.paths: Dict[Path, bool] = {}  # Of the tensors to compare, and whether eager sets them.
         self.constants: Dict[Path, Tensor] = {}  # Those of them that eager leaves as they are.
         self.earlier_calls = 0  # Before the one that is compared, with nothing put back between.
+        self.inputs_change_state = False  # make_inputs() writes to a weight or a buffer.
         self.is_ready = self.is_random = self.has_objects = self.has_wrapper = self.trains = False
 
     def learn(self) -> None:
@@ -218,7 +218,9 @@ class Harness:
         views = {address_of(view): view for _, view in self.memory.values()}
         self.copies = {key: (x, bytes_of(x).to("cpu", copy=True)) for key, x in views.items()}
         changed: Set[Path] = set()
-        for binding in range(len(self.make_inputs())):
+        bindings = range(len(self.make_inputs()))
+        self.inputs_change_state = not all(map(self.is_as_it_was, views.values()))
+        for binding in bindings:
             inputs = self.make_inputs()[binding]
             self.reset()
             gradients = [x.grad for x in inputs if isinstance(x, Tensor) and x.is_leaf]
@@ -263,7 +265,8 @@ class Harness:
         ]
         return {path: x for path, x in walk([self.root, parts]) if has_memory(x)}
 
-    def reset(self) -> None:
+    def reset(self, intact: Container[int] = ()) -> None:
+        """The storages in `intact` are known to be as they were, and are not compared again."""
         with _disable_current_modes():
             if not self.is_ready:
                 self.learn()
@@ -277,8 +280,9 @@ class Harness:
             for x, view in self.memory.values():
                 if address_of(x) != address_of(view):
                     x.data = view
-            for view, copy in self.copies.values():
-                if not holds(view, copy):  # Weights may lie in a file that is mapped read-only.
+            for address, (view, copy) in self.copies.items():
+                # Only what differs is written, since weights may be mapped read-only from a file.
+                if address not in intact and not holds(view, copy):
                     bytes_of(view)[: len(copy)].copy_(copy)
             for x, gradient in self.gradients:
                 x.grad = gradient

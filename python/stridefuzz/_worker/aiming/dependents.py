@@ -13,13 +13,9 @@ import torch
 from stridefuzz._worker.aiming import patterns
 from stridefuzz._worker.locating import rules
 from stridefuzz._worker.locating.compiler_steps import has_hooks, name_of_pattern, source_of_pattern
+from stridefuzz.harness import names_in
 
 MOST_STEPS = 4  # From a rule. Further on, everything reaches everything.
-
-
-def names_in(code: CodeType) -> set[str]:
-    inner = (names_in(x) for x in code.co_consts if isinstance(x, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def helpers_of(function: FunctionType) -> Iterator[Any]:
@@ -30,7 +26,7 @@ def helpers_of(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
         except ValueError:  # It is not set yet.
             continue
-    names = names_in(function.__code__)
+    names = set(names_in(function.__code__))
     for value in (function.__globals__.get(name) for name in names):
         yield from map(vars(value).get, names) if inspect.ismodule(value) else [value]
 
@@ -66,7 +62,7 @@ class Search:
 
 
 def rule_tables(with_inductor: bool) -> list[Any]:
-    tables = [table for some in rules.tables().values() for table in some]
+    tables = rules.all_tables()
     if with_inductor:
         tables.append(importlib.import_module("torch._inductor.lowering").lowerings)
         tables.append(importlib.import_module("torch._inductor.decomposition").decompositions)

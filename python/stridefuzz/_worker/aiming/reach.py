@@ -12,11 +12,12 @@ import os
 import sys
 from pathlib import Path
 from types import CodeType
-from typing import Any, Iterator
+from typing import Any
 
 import torch
 
 from stridefuzz._worker.locating.compiler_steps import has_hooks, name_of_pattern
+from stridefuzz._worker.locating.places import codes_in
 from stridefuzz._worker.running.case import Function
 
 HOME = Path(torch.__file__).parent
@@ -35,19 +36,12 @@ def is_function(code: CodeType) -> bool:
     return bool(code.co_flags & inspect.CO_OPTIMIZED)
 
 
-def functions_in(code: CodeType) -> Iterator[Any]:
-    if is_function(code):
-        yield code
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from functions_in(inner)
-
-
 def census() -> dict[str, dict[str, list[int]]]:
     """By file, the lines of each function."""
     files: dict[str, dict[str, list[int]]] = {}
     for path in (x for folder in FOLDERS if MONITORING for x in (HOME / folder).rglob("*.py")):
-        for code in functions_in(compile(path.read_bytes(), str(path), "exec", dont_inherit=True)):
+        module = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+        for code in filter(is_function, codes_in(module)):
             lines = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
             if lines:
                 files.setdefault(path_of(code), {}).setdefault(code.co_qualname, []).extend(lines)

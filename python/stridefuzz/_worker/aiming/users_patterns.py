@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
-import os
 import sys
 from typing import Any
 
@@ -17,7 +16,7 @@ from stridefuzz._worker.importing.importer import describe_error
 from stridefuzz._worker.importing.recording import record
 from stridefuzz._worker.locating.compiler_steps import code_of_pattern, name_of_pattern
 from stridefuzz._worker.locating.places import is_users
-from stridefuzz._worker.running.case import Function, read_source, run_as_module
+from stridefuzz._worker.running.case import Function, read_source, run_file
 from stridefuzz.harness import tensors_in
 
 SIZE = 4  # Equal sizes fit most operators.
@@ -49,9 +48,7 @@ def names_in(path: str) -> dict[str, Any]:
     for module in list(sys.modules.values()):
         if inspect.ismodule(module) and vars(module).get("__file__") == path:
             return vars(module)
-    sys.path.insert(0, os.path.dirname(path))
-    sys.dont_write_bytecode = True
-    return run_as_module("stridefuzz_patterns", read_source(path), path, {"__file__": path})
+    return run_file("stridefuzz_patterns", path)
 
 
 def functions_in(path: str) -> dict[str, Any] | None:

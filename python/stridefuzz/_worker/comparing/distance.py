@@ -34,6 +34,11 @@ class Threshold:
         return replace(self, negligible=negligible)
 
 
+def distances(x: Tensor, y: Tensor) -> Tensor:
+    """Two NaNs, or two equal infinities, are 0 apart."""
+    return (x - y).abs().where((x != y) & ~(x.isnan() & y.isnan()), 0)
+
+
 def in_pieces(*tensors: Tensor) -> Iterator[list[Tensor]]:
     """Their numbers, side by side. A model's gradient has too many to widen at once."""
     for pieces in zip(*(x.flatten().split(ELEMENTS_AT_ONCE) for x in tensors)):
@@ -69,7 +74,7 @@ def is_past(threshold: Threshold, eager: Tensor, traced: Tensor, *exact: Tensor)
     small_ones, furthest_small, furthest_other = 0, 0.0, 0.0
     for x, y, *others in in_pieces(eager, traced, *exact):
         size = x.nan_to_num(0, 0, 0).abs()
-        distance = (x - y).abs().where((x != y) & ~(x.isnan() & y.isnan()), 0)
+        distance = distances(x, y)
         error = (x - others[0]).nan_to_num(0, 0, 0).abs() if others else size.new_zeros(())
         gross = threshold.gross * size.clamp(min=usual)
         own = max(threshold.negligible, threshold.rounding) * size
@@ -97,7 +102,7 @@ def drift_between(first: Snapshot | None, again: Snapshot | None) -> dict[str, f
     if not differ(first, again):
         return None
     a, b = numbers(first.values), numbers(again.values)
-    distance = float((a - b).abs().where((a != b) & ~(a.isnan() & b.isnan()), 0).max())
+    distance = float(distances(a, b).max())
     largest = float(a.nan_to_num(0, 0, 0).abs().max())
     if not math.isfinite(distance) or distance >= largest:
         return total

@@ -9,6 +9,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from stridefuzz._worker.comparing.distance import distances
 from stridefuzz._worker.reference.shadows import Arithmetic
 from stridefuzz._worker.running.facts import numbers
 from stridefuzz._worker.running.observe import Observation, Site
@@ -30,8 +31,7 @@ def telling_places(eager: Tensor, traced: Tensor) -> Tensor:
     everywhere = torch.arange(eager.numel())
     if eager.numel() <= MOST_ELEMENTS_SENT:
         return everywhere
-    agrees = (traced == eager) | (traced.isnan() & eager.isnan())
-    distance = (traced - eager).abs().nan_to_num(math.inf, math.inf).where(~agrees, 0)
+    distance = distances(traced, eager).nan_to_num(math.inf, math.inf)
     # An overflow that means nothing is not to crowd out a wrong number.
     of_numbers = distance.where(eager.isfinite(), 0)
     relative = of_numbers / (eager.abs().nan_to_num() + eager.nan_to_num(0, 0, 0).abs().mean())

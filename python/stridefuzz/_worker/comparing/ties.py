@@ -1,6 +1,6 @@
 """Which of several equal keys a sort or a selection names is left open, unless it is `stable`.
 
-So is the order of all that `topk` gives with `sorted=False`.
+The order of all that `topk` gives with `sorted=False` is left open too.
 """
 
 from __future__ import annotations

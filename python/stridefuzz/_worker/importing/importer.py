@@ -21,7 +21,7 @@ CASE_FUNCTIONS = ("program", "make_inputs", "make_tangents")
 
 
 def source_without(source: str, functions: Sequence[str], variables: Sequence[str]) -> str:
-    """Also without its `if __name__ == "__main__"`."""
+    """The source without those definitions, and without its `if __name__ == "__main__"`."""
     lines = source.split("\n")
     for node in reversed(ast.parse(source).body):
         is_main = isinstance(node, ast.If) and "'__main__'" in ast.dump(node.test)

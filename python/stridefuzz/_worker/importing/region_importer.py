@@ -137,7 +137,7 @@ class RegionImporter:
 
     @contextlib.contextmanager
     def in_place_of_pytorchs(self, names: dict[str, Any]) -> Iterator[None]:
-        """Also where the case file, whose `names` these are, has imported one by its name."""
+        """Replaces PyTorch's functions in their modules, and among a case file's `names`."""
         with contextlib.ExitStack() as stack:
             for name, homes in HOMES.items():
                 for home in map(importlib.import_module, homes):

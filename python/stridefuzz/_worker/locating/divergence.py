@@ -15,7 +15,7 @@ from stridefuzz._worker.locating.origins import Origins
 from stridefuzz._worker.running.case import HARNESS, Function, as_list
 from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.pipeline import Interposer, insist_on_compiling
-from stridefuzz._worker.running.tensors import Snapshot, copy_with_storages
+from stridefuzz._worker.running.tensors import Snapshot, contiguous_copy, copy_with_storages
 from stridefuzz.harness import Harness, bytes_of, has_memory
 
 # A node has its frames only as the text of a traceback.
@@ -23,7 +23,7 @@ FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
 def digest_of(x: Tensor) -> bytes:
-    plain = x.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
+    plain = contiguous_copy(x.detach().resolve_conj().resolve_neg())
     return hashlib.sha1(bytes_of(plain).cpu().numpy()).digest()
 
 

@@ -13,6 +13,7 @@ from unittest import mock
 import torch
 
 from stridefuzz._worker.locating.origins import Origins
+from stridefuzz._worker.locating.places import codes_in
 from stridefuzz._worker.running.case import HARNESS, Function, read_source
 from stridefuzz._worker.running.pipeline import Pipeline
 
@@ -63,13 +64,6 @@ def change(function: ast.FunctionDef, line: int, way: str) -> tuple[int, str] | 
     wrapped = ast.parse(WRAPPINGS[way].format(ast.unparse(statement.value)), mode="eval").body
     statement.value = ast.increment_lineno(wrapped, statement.lineno - 1)
     return statement.lineno, ast.unparse(statement)
-
-
-def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from codes_in(constant)
 
 
 def edit_of_line(file: str, line: int, way: str) -> Edit | None:

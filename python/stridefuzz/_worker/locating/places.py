@@ -7,7 +7,7 @@ import os
 import sysconfig
 import traceback
 from types import CodeType
-from typing import Any
+from typing import Any, Iterator
 
 import torch
 
@@ -27,6 +27,13 @@ def is_users(file: str) -> bool:
     is_dependency = any(f"{os.sep}{name}{os.sep}" in file for name in ("sympy", "mpmath"))
     is_ours = os.path.realpath(file).startswith(OURS)
     return not (is_standard or is_dependency or is_ours or file.startswith((TORCH, "<")))
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
 
 
 def place(code: CodeType, line: int) -> dict[str, Any]:

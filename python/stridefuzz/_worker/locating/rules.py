@@ -24,7 +24,7 @@ class Call:
     code: CodeType
     module: dict[str, Any]
     callees: list[Call] = field(default_factory=list)
-    result: Any = None  # Or the class Exception, if it raised.
+    result: Any = None  # It is the class Exception if the call raised.
 
     def descendants(self) -> Iterator[Call]:
         """In the order in which they began."""
@@ -70,10 +70,14 @@ def tables() -> dict[str, list[dict[Any, Any]]]:
     return {"decomposition": [decomposition_table], "meta kernel": [meta_table, special]}
 
 
+def all_tables() -> list[dict[Any, Any]]:
+    return [table for some in tables().values() for table in some]
+
+
 @functools.lru_cache(maxsize=None)
 def operators_by_rule() -> dict[CodeType | None, set[str]]:
     operators: dict[CodeType | None, set[str]] = {}
-    for table in (table for some in tables().values() for table in some):
+    for table in all_tables():
         for op, rule in table.items():
             if hasattr(op, "overloadpacket"):
                 operators.setdefault(code_of(rule), set()).add(str(op.overloadpacket).rstrip("_"))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import os
 import shutil
 from typing import Iterator
+
+from stridefuzz._worker.running.pipeline import settings_restored
 
 # The worker's own. It is read before a user's file can point it at the user's cache.
 FOLDER = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
@@ -29,11 +30,8 @@ def graph_caches(as_for_user: bool) -> Iterator[None]:
     A user's case has them as its own run would. For any other program they would only cost time.
     """
     forget_graphs()
-    with contextlib.ExitStack() as stack:
-        stack.callback(forget_graphs)
-        for module, name in [] if as_for_user else SWITCHES:
-            config = importlib.import_module(module)
-            if hasattr(config, name):  # PyTorch 2.1 has neither.
-                stack.callback(setattr, config, name, getattr(config, name))
-                setattr(config, name, False)
-        yield
+    try:
+        with settings_restored([] if as_for_user else SWITCHES, to=False):
+            yield
+    finally:
+        forget_graphs()

@@ -9,7 +9,7 @@ import os
 import sys
 import tokenize
 import types
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Mapping, Sequence
 
 from torch import Tensor
@@ -65,12 +65,16 @@ def read_source(path: str) -> str:
         return file.read()
 
 
+def run_file(name: str, path: str) -> dict[str, Any]:
+    sys.path.insert(0, os.path.dirname(path))
+    sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
+    return run_as_module(name, read_source(path), path, {"__file__": path})
+
+
 @functools.lru_cache(maxsize=None)
 def load_file(path: str) -> dict[str, Any]:
     """Runs a case file. Only once, since it may register operators."""
-    sys.path.insert(0, os.path.dirname(path))
-    sys.dont_write_bytecode = True  # The user's folder is not ours to write to.
-    names = run_as_module("stridefuzz_file", read_source(path), path, {"__file__": path})
+    names = run_file("stridefuzz_file", path)
     names["stridefuzz_additions"] = ""
 
     def add(source: str) -> None:
@@ -119,6 +123,8 @@ class Case:
     harness: Harness | None = None  # For a case file as it is written.
     recorded_program: Function | None = None  # If it has regions.
     results_seen: Function | None = None  # What a watched command got under the first binding.
+    # The harness's storages that were found unchanged when the last run had ended.
+    intact: set[int] = field(default_factory=set)
 
     @property
     def is_generated(self) -> bool:
@@ -134,7 +140,8 @@ class Case:
         """Anew for each run, which may write to them, or to what the file has defined."""
         inputs = self.make_inputs()[binding]
         if self.harness:
-            self.harness.reset()
+            self.harness.reset(() if self.harness.inputs_change_state else self.intact)
+            self.intact.clear()
         return inputs
 
     @staticmethod

@@ -145,7 +145,7 @@ class CallRecorder(TorchFunctionMode, PlainControlFlow):
         self.note([*[None] * inner_values, *results], calls)
 
     def note(self, results: list[Any], calls: int) -> None:
-        gpu.synchronize()  # Or a later call would get the blame for this one's kernel.
+        gpu.synchronize()  # So that no later call gets the blame for this one's kernel.
         self.seen.record("value", results)
         self.values.extend(results)
         self.seen.call = None
@@ -261,13 +261,14 @@ def observe(
             seen.random_states = random_states()
             with _disable_current_modes():
                 seen.structure = structure_of(result)
-                state = changed_state(harness, inputs)
+                state = changed_state(harness, inputs, case.intact)
             seen.record("state", state)
             for x, is_set in zip(seen.tensors["state"], harness.paths.values()):
                 if x:
                     x.metadata["written"] = is_set
         if case.make_tangents and seen.eagers_structure in (None, seen.structure):
             seen.reach("backward")
+            case.intact.clear()  # A backward may write to weights too.
             values.extend(case.parameters)
             found = gradients(seen, pipeline, case.make_tangents, outputs, values)
             seen.record("gradient", found, are_final=bool(case.parameters))

@@ -17,6 +17,7 @@ from stridefuzz._worker.running.regions import PLAIN_OPERATORS
 from stridefuzz.harness import inner_tensors
 
 MOST_COMPILES = 64  # Of one function. Each binding may need one.
+# pipelines/compile.py sets these and the grad mode for good, as a user's script would.
 SETTINGS_OF_PROGRAMS = [
     ("torch._dynamo.config", "capture_scalar_outputs"),
     ("torch._dynamo.config", "capture_dynamic_output_shape_ops"),
@@ -89,13 +90,15 @@ def insist_on_compiling() -> None:
 
 
 @contextlib.contextmanager
-def settings_restored(is_compiler: bool) -> Iterator[None]:
-    """pipelines/compile.py sets these for good, as a user's script would."""
+def settings_restored(settings: Sequence[tuple[str, str]], *, to: Any = None) -> Iterator[None]:
+    """Each is a module and a name. It has the value `to` meanwhile, if that is given."""
     with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
-        for module, name in SETTINGS_OF_PROGRAMS if is_compiler else []:
+        for module, name in settings:
             config = importlib.import_module(module)
-            stack.callback(setattr, config, name, getattr(config, name))
+            if hasattr(config, name):  # PyTorch 2.1 has no caches of whole graphs.
+                stack.callback(setattr, config, name, getattr(config, name))
+                if to is not None:
+                    setattr(config, name, to)
         yield
 
 

@@ -6,6 +6,7 @@ bugs, and refuses the dispatch modes under which the references run.
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import torch
@@ -16,39 +17,20 @@ from stridefuzz._worker.running.case import Function
 MOST_ROUNDS = 1000  # Minimising easily makes a loop endless, which is no hang of PyTorch's.
 
 
-class PlainControlFlow:
-    has_stood_in = False
-
-    def cond(self, flag: Tensor, if_true: Function, if_false: Function, operands: Any) -> Any:
-        self.has_stood_in = True
-        return plain_cond(flag, if_true, if_false, operands)
-
-    def while_loop(self, goes_on: Function, body: Function, state: Any) -> Any:
-        self.has_stood_in = True
-        carried = state
-        for _ in range(MOST_ROUNDS):
-            if not goes_on(*carried):
-                return tuple(x.clone() for x in state) if carried is state else carried
-            carried = body(*carried)
-        raise RuntimeError(f"a program's loop may have {MOST_ROUNDS} rounds at most")
-
-    def scan(self, combine: Function, carry: Tensor, steps: Tensor) -> Any:
-        self.has_stood_in = True
-        results = []
-        for step in steps:
-            carry, result = combine(carry, step)
-            results.append(result)
-        return carry, torch.stack(results)
-
-
 def plain_cond(flag: Any, if_true: Function, if_false: Function, operands: Any) -> Any:
     return (if_true if flag else if_false)(*operands)
 
 
-def plain_while_loop(goes_on: Function, body: Function, state: Any, others: Any) -> Any:
-    while goes_on(*state, *others):
-        state = body(*state, *others)
-    return tuple(x.clone() if isinstance(x, Tensor) else x for x in state)
+def plain_while_loop(
+    goes_on: Function, body: Function, state: Any, others: Any, most_rounds: int = sys.maxsize
+) -> Any:
+    given = {id(x) for x in (*state, *others) if isinstance(x, Tensor)}
+    carried = state
+    for _ in range(most_rounds):
+        if not goes_on(*carried, *others):  # PyTorch's own never returns an operand itself.
+            return tuple(x.clone() if id(x) in given else x for x in carried)
+        carried = body(*carried, *others)
+    raise RuntimeError(f"a program's loop may have {most_rounds} rounds at most")
 
 
 def plain_scan(combine: Function, carry: Any, steps: Any, others: Any) -> Any:
@@ -66,3 +48,22 @@ PLAIN_OPERATORS: dict[str, Function] = {
     "while_loop": plain_while_loop,
     "scan": plain_scan,
 }
+
+
+class PlainControlFlow:
+    """What a program's regions call, with the signatures of PyTorch's public functions."""
+
+    has_stood_in = False
+
+    def cond(self, flag: Tensor, if_true: Function, if_false: Function, operands: Any) -> Any:
+        self.has_stood_in = True
+        return plain_cond(flag, if_true, if_false, operands)
+
+    def while_loop(self, goes_on: Function, body: Function, state: Any) -> Any:
+        self.has_stood_in = True
+        return plain_while_loop(goes_on, body, state, (), MOST_ROUNDS)
+
+    def scan(self, combine: Function, carry: Tensor, steps: Tensor) -> Any:
+        self.has_stood_in = True
+        carry, stacked = plain_scan(combine, [carry], [steps], ())
+        return carry, stacked

@@ -13,8 +13,11 @@ from stridefuzz._worker.running.tensors import Snapshot, laid_out_like
 from stridefuzz.harness import Harness, address_of
 
 
-def changed_state(harness: Harness, inputs: Sequence[Any]) -> list[Tensor | None]:
-    """None stands for a tensor that is as it was before the run, or for an absent gradient."""
+def changed_state(harness: Harness, inputs: Sequence[Any], intact: set[int]) -> list[Tensor | None]:
+    """None stands for a tensor that is as it was before the run, or for an absent gradient.
+
+    Each storage that is compared, and found unchanged, is added to `intact`.
+    """
 
     def if_changed(x: Tensor | None, before: Tensor | None) -> Tensor | None:
         if before is None:
@@ -23,7 +26,12 @@ def changed_state(harness: Harness, inputs: Sequence[Any]) -> list[Tensor | None
             return before.new_empty(0, 0)  # It is gone, which shows as other sizes.
         if address_of(x) != address_of(before) or x.shape != before.shape:
             return x
-        return None if (IS_MOCK and x.is_cuda) or harness.is_as_it_was(x) else x
+        if IS_MOCK and x.is_cuda:
+            return None
+        if address_of(x) not in intact and not harness.is_as_it_was(x):
+            return x
+        intact.add(address_of(x))
+        return None
 
     return list(map(if_changed, harness.state(inputs), map(harness.constants.get, harness.paths)))
 

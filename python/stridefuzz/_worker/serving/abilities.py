@@ -11,10 +11,6 @@ from stridefuzz._worker.importing import recording
 from stridefuzz._worker.locating import compiler_steps, rules
 
 
-def names_rules() -> bool:
-    return all(table for some in rules.tables().values() for table in some)
-
-
 def checks_guards() -> bool:
     """As pipelines/graph.py does."""
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -43,7 +39,7 @@ def holds(probe: Callable[[], bool]) -> bool:
 def lost_abilities(runs_inductor: bool) -> list[str]:
     """Each follows the word "cannot"."""
     probes = {
-        "name every operator's rule": names_rules,
+        "name every operator's rule": lambda: all(rules.all_tables()),
         "check a symbolic graph's guards, so it traces each binding anew": checks_guards,
         "import a case's calls, to blame and minimise them": imports_cases,
     }

@@ -17,6 +17,22 @@ from stridefuzz.operators import operator_named
 COMPILER = os.environ.get("CXX", "g++")  # As Inductor chooses it.
 
 
+def why_no_compiler(subject: str) -> str:
+    compiler = os.environ.get("CXX", COMPILER)  # An --import may have set it since.
+    return "" if shutil.which(compiler) else f"{subject} needs the compiler {compiler}"
+
+
+def why_no_cuda_toolkit() -> str:
+    toolkit = importlib.import_module("torch.utils.cpp_extension").CUDA_HOME or "/nowhere"
+    has_headers = os.path.exists(os.path.join(toolkit, "include", "cuda_runtime.h"))
+    return "" if has_headers else "on a GPU it needs the CUDA Toolkit"
+
+
+def why_older_than(major: int, minor: int) -> str:
+    is_older = tuple(map(int, torch.__version__.split(".")[:2])) < (major, minor)
+    return f"it needs PyTorch {major}.{minor} or later" if is_older else ""
+
+
 def compiler_version() -> str:
     if not shutil.which(COMPILER):
         return f"there is no {COMPILER}"

@@ -28,6 +28,7 @@ from stridefuzz._worker.running.case import Case, Function, load_file
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
 from stridefuzz._worker.running.pipeline import (
+    SETTINGS_OF_PROGRAMS,
     definitions,
     first_objection,
     load,
@@ -78,7 +79,9 @@ def compare(
     given = vars(canary) if is_canary else load_file(file) if file else {}
     case, limits = Case.from_source(source, given, backward), Screen(**screen)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(settings_restored(pipeline["is_compiler"]))
+        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+        if pipeline["is_compiler"]:
+            stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
         if not pipeline["exposes_nodes"]:
             stack.enter_context(graph_caches(as_for_user=not case.is_generated))
         loaded = load(case, **pipeline)

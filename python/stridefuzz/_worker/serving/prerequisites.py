@@ -27,7 +27,7 @@ def source_that_sets_variables() -> str:
 
 
 def name_of_import(given: str) -> str:
-    """The same wherever its file lies."""
+    """A name that does not depend on where its file lies."""
     path = Path(given).absolute()
     return path.stem if path.suffix in (".py", ".so") or path.is_dir() else given
 
