@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "eager/evaluator.h"
-#include "fuzz/search/guide.h"
-#include "fuzz/search/schedule.h"
+#include "fuzz/sources/guide.h"
+#include "fuzz/schedule/schedule.h"
 
 namespace stridefuzz {
 namespace {
@@ -20,15 +20,19 @@ constexpr uint64_t kSeed = 1;
 // In a default campaign, a program's checks take about this long.
 constexpr Seconds kCheck{0.3};
 
-struct Recording {
+std::vector<Target> targets() {
+  return {Target::of("fake"), Target::of("aot_eager"), Target::of("inductor")};
+}
+
+struct RecordedOrder {
   std::vector<Generated> candidates;
   Seconds took;
 };
 
 // By each order's first number. A seed's orders are the same with any number of jobs.
-std::map<uint64_t, Recording> record_orders(uint64_t programs) {
+std::map<uint64_t, RecordedOrder> record_orders(uint64_t programs) {
   const std::unique_ptr<Evaluator> evaluator = make_libtorch_evaluator();
-  std::map<uint64_t, Recording> recordings;
+  std::map<uint64_t, RecordedOrder> recordings;
   const auto generate = [&](const Order& order) {
     const Timer::time_point start = Timer::now();
     std::vector<Generated> all;
@@ -36,17 +40,19 @@ std::map<uint64_t, Recording> record_orders(uint64_t programs) {
     recordings[order.first] = {all, Timer::now() - start};
     return all;
   };
-  Guide guide(kSeed, /*is_guided=*/true, 0, std::chrono::seconds(2));
+  Guide guide(kSeed, 0, std::chrono::seconds(2));
+  guide.begin(stock_for(targets(), {}, kSeed), {});
   while (guide.next(generate, {}, programs)) {
   }
   return recordings;
 }
 
 void measure(int jobs, uint64_t programs) {
-  const std::map<uint64_t, Recording> recordings = record_orders(programs);
-  Guide guide(kSeed, /*is_guided=*/true, 0, std::chrono::seconds(2));
-  Schedule schedule({Target::of("fake"), Target::of("aot_eager"), Target::of("inductor")},
-                    /*is_guided=*/true, /*is_timed=*/false);
+  const std::map<uint64_t, RecordedOrder> recordings = record_orders(programs);
+  Guide guide(kSeed, 0, std::chrono::seconds(2));
+  guide.begin(stock_for(targets(), {}, kSeed), {});
+  Budget budget({});
+  Schedule schedule(targets(), /*is_guided=*/true, budget);
   std::atomic<double> busy = 0;
   std::atomic<double> alive = 0;
   const auto work_for = [&](Seconds time) {
@@ -61,7 +67,7 @@ void measure(int jobs, uint64_t programs) {
     const Timer::time_point start = Timer::now();
     while (const auto next = guide.next(generate, {}, programs)) {
       work_for(kCheck);
-      schedule.offer({next->generated.program.value()}, next->generated.features, {});
+      schedule.offer({next->generated.program.value(), next->source}, next->generated.features, {});
     }
     alive += Seconds(Timer::now() - start).count();
   };

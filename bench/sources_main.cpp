@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "fuzz/os/files.h"
-#include "fuzz/search/schedule.h"
+#include "fuzz/schedule/schedule.h"
 #include "program/python.h"
 #include "program/text.h"
 

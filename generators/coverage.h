@@ -38,12 +38,6 @@ class Coverage {
     return worth / (static_cast<double>(calls) + overhead_);
   }
 
-  // The same for what it does to memory alone.
-  double novelty_of_writes(Features features, size_t calls) const {
-    std::erase_if(features, [](Feature x) { return x.kind() != Feature::Kind::write; });
-    return novelty_of(features, calls);
-  }
-
   uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }
 
  private:

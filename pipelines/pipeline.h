@@ -56,82 +56,106 @@ struct Refusal {
 using Refusals = std::vector<Refusal>;
 
 struct Pipeline {
-  std::string name;
-  std::string subject;    // How a finding's title names it.
-  std::string complaint;  // For a title that says more than which kind of difference there is.
-  std::string stage;      // What is to blame where no operator's rule is.
-  std::string
-      rule_stage;  // What its rule for an operator is called, if one can be watched running.
+  // How findings speak of it.
+  struct Words {
+    std::string subject;     // In a title.
+    std::string complaint;   // For a title that says more than which kind of difference there is.
+    std::string stage;       // What is to blame where no operator's rule is.
+    std::string rule_stage;  // What its rule for an operator is called, if one can be watched.
+  };
 
-  // How it runs.
-  std::vector<std::string_view> sources;    // Its Python. One without any runs in the engine.
-  std::vector<std::string> keywords;        // Arguments for that.
-  std::vector<std::string_view> simulator;  // Python that stands in for a GPU, where there is none.
-  std::set<CompilerPart> parts;  // Of Inductor, those that it runs. With any, it takes options.
-  std::string backend;           // For torch.compile, if that is what runs it.
-  std::string exporter;          // Its name, if it is given exported programs.
-  std::string_view canary_op;    // Of canary.py. Without one, it is given canary.py's program.
-  Exposure exposure = Exposure::results;
-  // The most programs in one compile, with static sizes and with symbolic ones. 0: no such mode.
-  int static_batch = 0;
-  int dynamic_batch = 0;
-  Cost cost = Cost::cheap;
-  int timeout_factor = 1;
-  bool runs_backward = true;
-  bool has_values = true;     // If not, it only predicts layouts, and every tracer relies on that.
-  bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
-  bool builds_kernels = false;  // With a C++ compiler.
-  bool holds_buffers = false;   // It keeps a module's buffers from one call to the next.
-  bool is_users = false;        // It is no part of PyTorch.
-  bool is_default = true;
-  // For a check of custom operators, which runs whenever they are asked for: the calls that it is
-  // for.
-  bool (*checks)(const Call&) = nullptr;
-  bool is_asked_by_author = false;  // So it must not reject every call of an operator.
+  // What is run for it.
+  struct Code {
+    std::vector<std::string_view> sources;    // Its Python. One without any runs in the engine.
+    std::vector<std::string> keywords;        // Arguments for that Python.
+    std::vector<std::string_view> simulator;  // Python that stands in for a missing GPU.
+    std::set<CompilerPart> parts;  // Of Inductor, those that it runs. With any, it takes options.
+    std::string backend;           // For torch.compile, if that is what runs it.
+    std::string exporter;          // Its name, if it is given exported programs.
+    std::string_view canary_op;    // Of canary.py. Without one, it is given canary.py's program.
+    bool builds_kernels = false;   // With a C++ compiler.
+    bool builds_library = false;   // It builds the whole program with a C++ compiler.
+    bool is_users = false;         // It is no part of PyTorch.
+  };
 
-  // What it promises.
-  bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.
-  bool picks_layouts = false;    // So of a view of an intermediate, only the stride order holds.
-  bool is_functional = false;    // So an output does not alias an input that was written to.
-  bool changes_only_writes = false;
-  bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
-  bool promises_layouts = true;  // Or else only sizes, dtypes and values.
-  double tolerance = 0;          // On top of what rounding explains, relative and absolute.
-  Support support;
-  std::string_view profile;  // The text of the one that it comes with.
-  std::vector<Limitation> limitations;
-  Refusals refusals;
+  // What checking it takes.
+  struct Effort {
+    // The most programs in one compile, with static sizes and with symbolic ones. 0: no such mode.
+    int static_batch = 0;
+    int dynamic_batch = 0;
+    Cost cost = Cost::cheap;
+    int timeout_factor = 1;
+    bool is_default = true;
+  };
+
+  // What a difference in it tells.
+  struct Role {
+    Exposure exposure = Exposure::results;
+    bool has_values = true;     // If not, it only predicts layouts, on which every tracer relies.
+    bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
+    bool changes_only_writes = false;
+    bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
+    // For a check of custom operators, which runs whenever they are asked for: the calls that it is
+    // for.
+    bool (*checks)(const Call&) = nullptr;
+    bool is_asked_by_author = false;  // So it must not reject every call of an operator.
+  };
+
+  struct Promises {
+    bool runs_backward = true;
+    bool holds_buffers = false;    // It keeps a module's buffers from one call to the next.
+    bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.
+    bool picks_layouts = false;    // So of a view of an intermediate, only the stride order holds.
+    bool is_functional = false;    // So an output does not alias an input that was written to.
+    bool keeps_layouts = true;     // Or else only sizes, dtypes and values.
+    double tolerance = 0;          // On top of what rounding explains, relative and absolute.
+    Support support;
+    std::string_view profile;  // The text of the one that it comes with.
+    std::vector<Limitation> limitations;
+    Refusals refusals;
+  };
 
   // Other pipelines, by name.
-  // Those that it is built on, earliest first. What they get wrong is not its own bug.
-  std::vector<std::string_view> built_on;
-  std::vector<std::string_view>
-      overrides;  // Of those, the ones for which it has rules of its own too.
-  std::vector<std::string_view> earlier_backends;  // PyTorch's, that run a part of it, least first.
-  std::vector<std::string_view>
-      second_opinions;  // Those that can show that eager is the wrong one.
-  // It is a cheaper or simulated form of this one, which gets the blame for what both show.
-  std::string_view stands_for;
-  std::string witness_backend;  // The cheapest compiler that uses what it does, if any does.
+  struct Kin {
+    // Those that it is built on, earliest first. What they get wrong is not its own bug.
+    std::vector<std::string_view> built_on;
+    // Those among `built_on` for which it has rules of its own too.
+    std::vector<std::string_view> overrides;
+    // PyTorch's backends that run a part of it, the least first.
+    std::vector<std::string_view> earlier_backends;
+    // Those that can show that eager is the wrong one.
+    std::vector<std::string_view> second_opinions;
+    // It is a cheaper or simulated form of this one, which gets the blame for what both show.
+    std::string_view stands_for;
+    std::string witness_backend;  // The cheapest compiler that uses what it does, if any does.
+  };
 
-  bool is_in_engine() const { return sources.empty(); }
-  bool is_compiler() const { return !backend.empty(); }
+  std::string name;
+  Words words;
+  Code code;
+  Effort effort;
+  Role role;
+  Promises promises;
+  Kin kin;
+
+  bool is_in_engine() const { return code.sources.empty(); }
+  bool is_compiler() const { return !code.backend.empty(); }
   // What PyTorch gets wrong on the way to such a one is not its author's to mend.
-  bool is_extension() const { return is_users || !exporter.empty(); }
-  bool takes_options() const { return !parts.empty(); }
+  bool is_extension() const { return code.is_users || !code.exporter.empty(); }
+  bool takes_options() const { return !code.parts.empty(); }
   bool is_simulated_on(std::string_view device) const {
-    return !simulator.empty() && device == "cpu";
+    return !code.simulator.empty() && device == "cpu";
   }
   bool runs_triton_on(std::string_view device) const {
-    return parts.contains(CompilerPart::triton) || (builds_kernels && device != "cpu");
+    return code.parts.contains(CompilerPart::triton) || (code.builds_kernels && device != "cpu");
   }
   // Its results are to require a gradient exactly where eager's do.
-  bool keeps_autograd() const { return is_compiler() && runs_backward; }
-  bool exposes_nodes() const { return exposure == Exposure::steps || exposure == Exposure::nodes; }
+  bool keeps_autograd() const { return is_compiler() && promises.runs_backward; }
+  bool exposes_nodes() const { return role.exposure == Exposure::steps || role.exposure == Exposure::nodes; }
   // Whether what the other gets wrong shows in this one too.
   bool includes(const Pipeline& other) const {
-    return this == &other || stands_for == other.name ||
-           std::ranges::count(built_on, other.name) > 0;
+    return this == &other || kin.stands_for == other.name ||
+           std::ranges::count(kin.built_on, other.name) > 0;
   }
 };
 
@@ -151,15 +175,15 @@ struct Target {
   static Target of(std::string_view name, bool dynamic = false);
   static Target eager();
   static Target in_engine();
-  static Target layout_predictor(bool dynamic = false);  // See Pipeline::has_values.
-  static Target eager_checker();                         // See Pipeline::checks_eager.
+  static Target layout_predictor(bool dynamic = false);  // See Role::has_values.
+  static Target eager_checker();                         // See Role::checks_eager.
   static Target default_compiler(bool dynamic = false);
 
-  int batch() const { return dynamic ? pipeline->dynamic_batch : pipeline->static_batch; }
+  int batch() const { return dynamic ? pipeline->effort.dynamic_batch : pipeline->effort.static_batch; }
   bool exists() const { return batch() > 0; }
   bool is_eager() const { return *this == eager(); }
   std::string label() const {
-    return pipeline->name + (dynamic && pipeline->static_batch > 0 ? " (dynamic)" : "");
+    return pipeline->name + (dynamic && pipeline->effort.static_batch > 0 ? " (dynamic)" : "");
   }
   bool operator==(const Target&) const = default;
 };

@@ -12,7 +12,7 @@ namespace {
 // One function, so that its names meet none of a program's or a user's.
 std::string simulator_of(const Pipeline& pipeline) {
   std::string source = "def simulator():\n";
-  for (const std::string_view module : pipeline.simulator) {
+  for (const std::string_view module : pipeline.code.simulator) {
     std::istringstream lines{std::string(module)};
     for (std::string line; std::getline(lines, line);) {
       if (!line.empty() && !line.starts_with("from .")) source += "    " + line + "\n";
@@ -30,7 +30,7 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
   const CompilerOptions for_aot = owned_by({aot}, taken);
   const CompilerOptions for_backend =
       is_simulated ? owned_by({inductor, simulator}, taken) : owned_by({inductor}, taken);
-  std::vector<std::string> keywords = pipeline.keywords;
+  std::vector<std::string> keywords = pipeline.code.keywords;
   if (pipeline.is_compiler()) std::ranges::copy(options.keywords, std::back_inserter(keywords));
   if (is_simulated) keywords.emplace_back("backend=simulator()");
   if (!for_backend.empty()) keywords.push_back("options=" + python_dict(for_backend));
@@ -42,11 +42,11 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"captures", options.captures},
           {"keeps_eagers_random_numbers",
            options.is_seeded &&
-               (pipeline.takes_options() || (pipeline.is_users && options.is_case_file))},
+               (pipeline.takes_options() || (pipeline.code.is_users && options.is_case_file))},
           {"freezes", options.freezes && pipeline.takes_options()},
           {"has_weights", options.freezes && pipeline.takes_options() && !options.weights.empty()},
           {"weights", to_text(Arg(Ints(options.weights.begin(), options.weights.end())))},
-          {"keeps_state", options.keeps_state && pipeline.holds_buffers},
+          {"keeps_state", options.keeps_state && pipeline.promises.holds_buffers},
           {"trusts_strings", options.trusts_strings},
           {"dynamic", target.dynamic},
           {"one_binding", options.one_binding},
@@ -57,8 +57,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"inputs", options.inputs},
           {"operator", python_op(options.op)},
           {"keywords", boost::join(keywords, ", ")},
-          {"exporter_name", '"' + pipeline.exporter + '"'},
-          {"backend", '"' + target.pipeline->backend + '"'}};
+          {"exporter_name", '"' + pipeline.code.exporter + '"'},
+          {"backend", '"' + target.pipeline->code.backend + '"'}};
 }
 
 // The inputs that calls only read, and never as their first operand, as they read a layer's.
@@ -94,7 +94,7 @@ std::vector<std::string> source_for_worker(const Target& target, const SourceOpt
   std::vector<std::string> modules;
   if (!options.inquiry && target.pipeline->is_simulated_on(options.device))
     modules.push_back(simulator_of(*target.pipeline));
-  for (const std::string_view text : target.pipeline->sources) {
+  for (const std::string_view text : target.pipeline->code.sources) {
     const auto [imports, body] =
         fill_template(text, holes_for(target, options, /*in_worker=*/true));
     modules.push_back(boost::join(imports, "\n") + "\n" + body);
@@ -107,7 +107,7 @@ ReproSource source_for_repro(const Target& target, const SourceOptions& options)
   std::string& definitions = source.definitions.body;
   if (target.pipeline->is_simulated_on(options.device))
     definitions = simulator_of(*target.pipeline);
-  for (const std::string_view text : target.pipeline->sources) {
+  for (const std::string_view text : target.pipeline->code.sources) {
     auto [imports, body] = fill_template(text, holes_for(target, options, /*in_worker=*/false));
     source.definitions.imports.merge(imports);
     definitions += (definitions.empty() || body.empty() ? "" : "\n\n") + body;

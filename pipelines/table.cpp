@@ -44,49 +44,38 @@ constexpr Limitation kOutArgument{
 
 Pipeline compiler(const std::string& name, const std::string& backend) {
   return {.name = name,
-          .subject = "torch.compile with " + backend,
-          .stage = "backend",
-          .sources = {compile_py},
-          .keywords = {"backend=\"" + backend + "\""},
-          .backend = backend,
-          .static_batch = 16,
-          .dynamic_batch = 3,
-          .cost = Cost::expensive,
-          .timeout_factor = 9,
-          .is_users = true,
-          .picks_operators = true,
-          .picks_layouts = true,
-          .refusals = refusals::of_aot_autograd(),
-          .built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
-          .earlier_backends = {"backend:eager", "aot_eager"},
-          .witness_backend = name};
+       .words = {.subject = "torch.compile with " + backend, .stage = "backend"},
+       .code = {.sources = {compile_py}, .keywords = {"backend=\"" + backend + "\""}, .backend = backend, .is_users = true},
+       .effort = {.static_batch = 16, .dynamic_batch = 3, .cost = Cost::expensive, .timeout_factor = 9},
+       .promises = {.picks_operators = true, .picks_layouts = true, .refusals = refusals::of_aot_autograd()},
+       .kin = {.built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"}, .earlier_backends = {"backend:eager", "aot_eager"}, .witness_backend = name}};
 }
 
 Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
-  pipeline.sources = {inductor_py, compile_py};
-  pipeline.keywords = {};
-  pipeline.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
-  pipeline.builds_kernels = true;
-  pipeline.is_users = false;
-  pipeline.earlier_backends.emplace_back(kLikeInductor);
-  pipeline.witness_backend = kLikeInductor;
+  pipeline.code.sources = {inductor_py, compile_py};
+  pipeline.code.keywords = {};
+  pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
+  pipeline.code.builds_kernels = true;
+  pipeline.code.is_users = false;
+  pipeline.kin.earlier_backends.emplace_back(kLikeInductor);
+  pipeline.kin.witness_backend = kLikeInductor;
   return pipeline;
 }
 
 Pipeline passes() {
   Pipeline pipeline = inductor();
   pipeline.name = "passes";
-  pipeline.subject = "torch.compile with Inductor's graph passes alone";
-  pipeline.sources = {inductor_py, passes_py, compile_py};
-  pipeline.keywords = {"backend=passes_then_eager"};
-  pipeline.parts = {CompilerPart::graph_passes};
-  pipeline.static_batch = 4;
-  pipeline.dynamic_batch = 1;
-  pipeline.cost = Cost::moderate;
-  pipeline.builds_kernels = false;
-  pipeline.only_screens = true;
-  pipeline.stands_for = "inductor";
+  pipeline.words.subject = "torch.compile with Inductor's graph passes alone";
+  pipeline.code.sources = {inductor_py, passes_py, compile_py};
+  pipeline.code.keywords = {"backend=passes_then_eager"};
+  pipeline.code.parts = {CompilerPart::graph_passes};
+  pipeline.effort.static_batch = 4;
+  pipeline.effort.dynamic_batch = 1;
+  pipeline.effort.cost = Cost::moderate;
+  pipeline.code.builds_kernels = false;
+  pipeline.role.only_screens = true;
+  pipeline.kin.stands_for = "inductor";
   return pipeline;
 }
 
@@ -94,22 +83,22 @@ Pipeline triton() {
   using enum CompilerPart;
   Pipeline pipeline = inductor();
   pipeline.name = "triton";
-  pipeline.subject = "torch.compile with inductor for a GPU";
-  pipeline.sources = {inductor_py, compile_py};
-  pipeline.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
-  pipeline.parts = {graph_passes, lowering, triton, simulator};
+  pipeline.words.subject = "torch.compile with inductor for a GPU";
+  pipeline.code.sources = {inductor_py, compile_py};
+  pipeline.code.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
+  pipeline.code.parts = {graph_passes, lowering, triton, simulator};
   // Little of its cost is fixed, and a batch that fails is compiled again.
-  pipeline.static_batch = 2;
-  pipeline.dynamic_batch = 2;
-  pipeline.builds_kernels = false;
-  pipeline.refusals.push_back({"SimulatorLimit"});
-  pipeline.stands_for = "inductor";
+  pipeline.effort.static_batch = 2;
+  pipeline.effort.dynamic_batch = 2;
+  pipeline.code.builds_kernels = false;
+  pipeline.promises.refusals.push_back({"SimulatorLimit"});
+  pipeline.kin.stands_for = "inductor";
   return pipeline;
 }
 
 Pipeline users_backend(const std::string& backend) {
   Pipeline pipeline = compiler(std::string(kBackendPrefix) + backend, backend);
-  std::vector<std::string_view>& earlier = pipeline.earlier_backends;
+  std::vector<std::string_view>& earlier = pipeline.kin.earlier_backends;
   earlier.erase(std::ranges::find(earlier, pipeline.name), earlier.end());
   return pipeline;
 }
@@ -117,49 +106,37 @@ Pipeline users_backend(const std::string& backend) {
 // `source` defines exporter(), which is what stridefuzz.register_exporter takes.
 Pipeline exporter(const std::string& name, std::string_view source) {
   return {.name = name,
-          .subject = "the exporter " + name,
-          .stage = "exporter",
-          .sources = {source, exporter_py, graph_py},
-          .exporter = name,
-          .static_batch = 8,
-          .dynamic_batch = 2,
-          .cost = Cost::expensive,
-          .timeout_factor = 9,
-          .runs_backward = false,
-          .is_default = false,
-          .picks_operators = true,
-          .picks_layouts = true,
-          .is_functional = true,
-          .promises_layouts = false,
-          .limitations = {kWriteToSharedInputs},
-          .refusals = refusals::of_export(),
-          .built_on = {"fake", "export", "relayout"},
-          .earlier_backends = {"export"}};
+       .words = {.subject = "the exporter " + name, .stage = "exporter"},
+       .code = {.sources = {source, exporter_py, graph_py}, .exporter = name},
+       .effort = {.static_batch = 8, .dynamic_batch = 2, .cost = Cost::expensive, .timeout_factor = 9, .is_default = false},
+       .promises = {.runs_backward = false, .picks_operators = true, .picks_layouts = true, .is_functional = true, .keeps_layouts = false, .limitations = {kWriteToSharedInputs}, .refusals = refusals::of_export()},
+       .kin = {.built_on = {"fake", "export", "relayout"}, .earlier_backends = {"export"}}};
 }
 
 Pipeline users_exporter(const std::string& name) {
   Pipeline pipeline = exporter(name, registered_py);
   pipeline.name = std::string(kExporterPrefix) + name;
-  pipeline.is_users = true;
+  pipeline.code.is_users = true;
   return pipeline;
 }
 
 Pipeline aoti() {
   Pipeline pipeline = exporter("aoti", aoti_py);
-  pipeline.subject = "AOTInductor";
-  pipeline.static_batch = 16;
-  pipeline.dynamic_batch = 4;
-  pipeline.holds_buffers = true;
-  pipeline.promises_layouts = true;
-  pipeline.built_on.emplace_back("inductor");
+  pipeline.words.subject = "AOTInductor";
+  pipeline.effort.static_batch = 16;
+  pipeline.effort.dynamic_batch = 4;
+  pipeline.promises.holds_buffers = true;
+  pipeline.code.builds_library = true;
+  pipeline.promises.keeps_layouts = true;
+  pipeline.kin.built_on.emplace_back("inductor");
   return pipeline;
 }
 
 Pipeline onnx() {
   Pipeline pipeline = exporter("onnx", onnx_py);
-  pipeline.subject = "torch.onnx.export with ONNX Runtime";
-  pipeline.cost = Cost::moderate;
-  pipeline.profile = onnx_profile;
+  pipeline.words.subject = "torch.onnx.export with ONNX Runtime";
+  pipeline.effort.cost = Cost::moderate;
+  pipeline.promises.profile = onnx_profile;
   return pipeline;
 }
 
@@ -167,25 +144,19 @@ Pipeline onnx() {
 Pipeline operator_check(const std::string& name, std::string_view source,
                         const std::string& complaint, bool (*checks)(const Call&)) {
   return {.name = name,
-          .subject = "the check '" + name + "'",
-          .complaint = complaint,
-          .stage = "custom operator",
-          .sources = {source, custom_calls_py},
-          .canary_op = "faulty",
-          .static_batch = 1,
-          .runs_backward = false,
-          .checks_eager = true,
-          .is_default = false,
-          .checks = checks,
-          .promises_layouts = false};
+       .words = {.subject = "the check '" + name + "'", .complaint = complaint, .stage = "custom operator"},
+       .code = {.sources = {source, custom_calls_py}, .canary_op = "faulty"},
+       .effort = {.static_batch = 1, .is_default = false},
+       .role = {.checks_eager = true, .checks = checks},
+       .promises = {.runs_backward = false, .keeps_layouts = false}};
 }
 
 Pipeline declared() {
   Pipeline pipeline =
       operator_check("declared", declared_py,
                      "it writes to an operand or returns it, and does not declare that", is_custom);
-  pipeline.promises_layouts = true;
-  pipeline.built_on = {"fake"};
+  pipeline.promises.keeps_layouts = true;
+  pipeline.kin.built_on = {"fake"};
   return pipeline;
 }
 
@@ -193,7 +164,7 @@ Pipeline bounds() {
   Pipeline pipeline = operator_check("bounds", bounds_py,
                                      "it writes outside its operand, or takes no notice of strides",
                                      [](const Call& x) { return is_custom(x) && may_write(x); });
-  pipeline.canary_op = "overruns";
+  pipeline.code.canary_op = "overruns";
   return pipeline;
 }
 
@@ -201,8 +172,8 @@ Pipeline gradcheck() {
   Pipeline pipeline =
       operator_check("gradcheck", gradcheck_py, "its backward disagrees with finite differences",
                      [](const Call& x) { return is_custom(x) && !may_write(x); });
-  pipeline.canary_op = "misdifferentiated";
-  pipeline.runs_backward = true;
+  pipeline.code.canary_op = "misdifferentiated";
+  pipeline.promises.runs_backward = true;
   return pipeline;
 }
 
@@ -210,8 +181,8 @@ Pipeline reference() {
   Pipeline pipeline =
       operator_check("reference", reference_py, "it disagrees with its reference function",
                      [](const Call& x) { return has_trait(x.op, OpTrait::has_reference); });
-  pipeline.is_asked_by_author = true;
-  pipeline.built_on = {"relayout"};
+  pipeline.role.is_asked_by_author = true;
+  pipeline.kin.built_on = {"relayout"};
   return pipeline;
 }
 
@@ -250,59 +221,74 @@ Target first_that(const Test& test, bool dynamic = false) {
 }
 
 std::vector<Pipeline> built_in() {
-  // clang-format off
   return {
-      {.name = "fake", .subject = "FakeTensor", .stage = "fake tensor", .rule_stage = "meta kernel",
-       .sources = {fake_py}, .canary_op = "planted", .exposure = Exposure::nodes, .static_batch = 1, .dynamic_batch = 1,
-       .has_values = false, .refusals = refusals::of_fake_tensors(), .witness_backend = "aot_eager"},
+      {.name = "fake",
+       .words = {.subject = "FakeTensor", .stage = "fake tensor", .rule_stage = "meta kernel"},
+       .code = {.sources = {fake_py}, .canary_op = "planted"},
+       .effort = {.static_batch = 1, .dynamic_batch = 1},
+       .role = {.exposure = Exposure::nodes, .has_values = false},
+       .promises = {.refusals = refusals::of_fake_tensors()},
+       .kin = {.witness_backend = "aot_eager"}},
 
-      {.name = "decomp", .subject = "the decomposition", .stage = "decomposition",
-       .rule_stage = "decomposition", .sources = {decomp_py}, .canary_op = "planted", .exposure = Exposure::steps,
-       .static_batch = 1, .witness_backend = kLikeInductor},
+      {.name = "decomp",
+       .words = {.subject = "the decomposition", .stage = "decomposition", .rule_stage = "decomposition"},
+       .code = {.sources = {decomp_py}, .canary_op = "planted"},
+       .effort = {.static_batch = 1},
+       .role = {.exposure = Exposure::steps},
+       .kin = {.witness_backend = kLikeInductor}},
 
-      {.name = "relayout", .subject = "eager on contiguous operands", .stage = "eager kernel",
-       .sources = {relayout_py}, .canary_op = "misread", .exposure = Exposure::steps, .static_batch = 1,
-       .checks_eager = true},
+      {.name = "relayout",
+       .words = {.subject = "eager on contiguous operands", .stage = "eager kernel"},
+       .code = {.sources = {relayout_py}, .canary_op = "misread"},
+       .effort = {.static_batch = 1},
+       .role = {.exposure = Exposure::steps, .checks_eager = true}},
 
-      {.name = "native", .subject = "the native pipeline", .stage = "native",
-       .exposure = Exposure::checks, .static_batch = 1, .limitations = {kOutArgument}, .refusals = {{"Unsupported"}},
-       .second_opinions = {"relayout", "decomp", "aot_eager"}},
+      {.name = "native",
+       .words = {.subject = "the native pipeline", .stage = "native"},
+       .effort = {.static_batch = 1},
+       .role = {.exposure = Exposure::checks},
+       .promises = {.limitations = {kOutArgument}, .refusals = {{"Unsupported"}}},
+       .kin = {.second_opinions = {"relayout", "decomp", "aot_eager"}}},
 
-      {.name = "functionalize", .subject = "functionalization", .stage = "functionalization",
-       .sources = {functionalize_py}, .static_batch = 1, .is_functional = true,
-       .changes_only_writes = true, .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad},
-       .refusals = refusals::of_functionalization(), .built_on = {"relayout"}, .witness_backend = "aot_eager"},
+      {.name = "functionalize",
+       .words = {.subject = "functionalization", .stage = "functionalization"},
+       .code = {.sources = {functionalize_py}},
+       .effort = {.static_batch = 1},
+       .role = {.changes_only_writes = true},
+       .promises = {.is_functional = true, .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad}, .refusals = refusals::of_functionalization()},
+       .kin = {.built_on = {"relayout"}, .witness_backend = "aot_eager"}},
 
-      {.name = "make_fx", .subject = "make_fx", .stage = "proxy tracing",
-       .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")"},
-       .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
-       .limitations = {kNoGrad}, .refusals = refusals::of_fake_tensors(), .built_on = {"fake"},
-       .witness_backend = "aot_eager"},
+      {.name = "make_fx",
+       .words = {.subject = "make_fx", .stage = "proxy tracing"},
+       .code = {.sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")"}},
+       .effort = {.dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .promises = {.limitations = {kNoGrad}, .refusals = refusals::of_fake_tensors()},
+       .kin = {.built_on = {"fake"}, .witness_backend = "aot_eager"}},
 
-      {.name = "pre_dispatch", .subject = "make_fx with pre_dispatch", .stage = "proxy tracing",
-       .sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"},
-       .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
-       .refusals = refusals::of_fake_tensors(), .built_on = {"fake"}, .witness_backend = "aot_eager"},
+      {.name = "pre_dispatch",
+       .words = {.subject = "make_fx with pre_dispatch", .stage = "proxy tracing"},
+       .code = {.sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"}},
+       .effort = {.dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .promises = {.refusals = refusals::of_fake_tensors()},
+       .kin = {.built_on = {"fake"}, .witness_backend = "aot_eager"}},
 
-      {.name = "aot_eager", .subject = "torch.compile with aot_eager", .stage = "AOT Autograd",
-       .sources = {compile_py}, .keywords = {R"(backend="aot_eager")"}, .backend = "aot_eager",
-       .static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3,
-       .picks_operators = true, .refusals = refusals::of_aot_autograd(),
-       .built_on = {"fake", "functionalize", "relayout", "decomp"},
-       .earlier_backends = {"backend:eager"}, .witness_backend = "aot_eager"},
+      {.name = "aot_eager",
+       .words = {.subject = "torch.compile with aot_eager", .stage = "AOT Autograd"},
+       .code = {.sources = {compile_py}, .keywords = {R"(backend="aot_eager")"}, .backend = "aot_eager"},
+       .effort = {.static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .promises = {.picks_operators = true, .refusals = refusals::of_aot_autograd()},
+       .kin = {.built_on = {"fake", "functionalize", "relayout", "decomp"}, .earlier_backends = {"backend:eager"}, .witness_backend = "aot_eager"}},
 
-      {.name = "export", .subject = "torch.export, lowered to core ATen,", .stage = "export",
-       .sources = {export_py, graph_py}, .static_batch = 12, .dynamic_batch = 1,
-       .cost = Cost::moderate, .timeout_factor = 3, .runs_backward = false,
-       .picks_operators = true, .is_functional = true, .limitations = {kWriteToSharedInputs},
-       .refusals = refusals::of_export(),
-       .built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"},
-       .witness_backend = kLikeInductor},
+      {.name = "export",
+       .words = {.subject = "torch.export, lowered to core ATen,", .stage = "export"},
+       .code = {.sources = {export_py, graph_py}},
+       .effort = {.static_batch = 12, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .promises = {.runs_backward = false, .picks_operators = true, .is_functional = true, .limitations = {kWriteToSharedInputs}, .refusals = refusals::of_export()},
+       .kin = {.built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"}, .witness_backend = kLikeInductor}},
 
       passes(), inductor(), triton(), aoti(), onnx(),
     declared(), bounds(), gradcheck(), reference(),
   };
-  // clang-format on
 }
 
 }  // namespace
@@ -310,27 +296,26 @@ std::vector<Pipeline> built_in() {
 const std::vector<Pipeline>& pipelines() { return built_in_table(); }
 
 Profile profile_of(const Pipeline& pipeline) {
-  return {pipeline.support, pipeline.runs_backward, pipeline.dynamic_batch > 0,
-          pipeline.promises_layouts, pipeline.tolerance};
+  return {pipeline.promises.support, pipeline.promises.runs_backward, pipeline.effort.dynamic_batch > 0,
+          pipeline.promises.keeps_layouts, pipeline.promises.tolerance};
 }
 
 void apply_profile(const Pipeline& pipeline, const Profile& profile) {
   Pipeline& changed = *any_named(pipeline.name);
-  changed.support = profile.support;
-  changed.runs_backward = changed.runs_backward && profile.backward;
-  if (!profile.dynamic && changed.static_batch > 0) changed.dynamic_batch = 0;
-  changed.promises_layouts = profile.strides;
-  changed.tolerance = profile.tolerance;
-  std::ranges::copy(profile.unsupported, std::back_inserter(changed.refusals));
+  changed.promises.support = profile.support;
+  changed.promises.runs_backward = changed.promises.runs_backward && profile.backward;
+  if (!profile.dynamic && changed.effort.static_batch > 0) changed.effort.dynamic_batch = 0;
+  changed.promises.keeps_layouts = profile.strides;
+  changed.promises.tolerance = profile.tolerance;
+  std::ranges::copy(profile.unsupported, std::back_inserter(changed.promises.refusals));
 }
 
 Target Target::eager() {
   static const Pipeline kEager{.name = "eager",
-                               .subject = "eager mode",
-                               .stage = "eager kernel",
-                               .sources = {eager_py},
-                               .exposure = Exposure::steps,
-                               .static_batch = 1};
+       .words = {.subject = "eager mode", .stage = "eager kernel"},
+       .code = {.sources = {eager_py}},
+       .effort = {.static_batch = 1},
+       .role = {.exposure = Exposure::steps}};
   return {&kEager};
 }
 
@@ -341,7 +326,7 @@ const Pipeline* pipeline_named(std::string_view name) {
 
 const Pipeline* pipeline_for_backend(const std::string& backend) {
   const auto own = std::ranges::find(pipelines(), backend, &Pipeline::name);
-  const bool is_own = own != pipelines().end() && own->backend == backend;
+  const bool is_own = own != pipelines().end() && own->code.backend == backend;
   return is_own ? &*own : users_pipeline(std::string(kBackendPrefix) + backend);
 }
 
@@ -354,13 +339,13 @@ Target Target::of(std::string_view name, bool dynamic) {
 Target Target::in_engine() { return first_that(&Pipeline::is_in_engine); }
 
 Target Target::layout_predictor(bool dynamic) {
-  return first_that([](const Pipeline& x) { return !x.has_values; }, dynamic);
+  return first_that([](const Pipeline& x) { return !x.role.has_values; }, dynamic);
 }
 
-Target Target::eager_checker() { return first_that(&Pipeline::checks_eager); }
+Target Target::eager_checker() { return first_that([](const Pipeline& x) { return x.role.checks_eager; }); }
 
 Target Target::default_compiler(bool dynamic) {
-  return first_that([](const Pipeline& x) { return x.is_compiler() && x.keywords.empty(); },
+  return first_that([](const Pipeline& x) { return x.is_compiler() && x.code.keywords.empty(); },
                     dynamic);
 }
 
@@ -380,20 +365,20 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 bool takes_constructs_of(const Program& program, const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
   if (pipeline.is_in_engine()) return !has_later_constructs(program) && !has_custom_call(program);
-  if (pipeline.checks != nullptr && (std::ranges::none_of(program.calls, pipeline.checks) ||
-                                     (pipeline.runs_backward && !program.has_backward())))
+  if (pipeline.role.checks != nullptr && (std::ranges::none_of(program.calls, pipeline.role.checks) ||
+                                     (pipeline.promises.runs_backward && !program.has_backward())))
     return false;
   return pipeline.is_compiler() || target.is_eager() || !construct_for_compilers(program);
 }
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
   if (!takes_constructs_of(program, target)) {
-    if (target.pipeline->checks != nullptr) return "the program has nothing that it checks";
+    if (target.pipeline->role.checks != nullptr) return "the program has nothing that it checks";
     const char* other = has_custom_call(program) ? "custom operators" : "programs of version 3";
     return "it does not take " + std::string(construct_for_compilers(program).value_or(other));
   }
-  if (!target.pipeline->support.takes(program)) return "the program is outside its profile";
-  for (const auto& [applies_to, reason] : target.pipeline->limitations) {
+  if (!target.pipeline->promises.support.takes(program)) return "the program is outside its profile";
+  for (const auto& [applies_to, reason] : target.pipeline->promises.limitations) {
     if (applies_to(program)) return std::string(reason);
   }
   return std::nullopt;

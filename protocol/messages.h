@@ -63,7 +63,6 @@ STRIDEFUZZ_JSON(Arithmetic, epsilon, terms)
 STRIDEFUZZ_JSON(Values, eager, traced, references, elements, arithmetic, largest_beside,
                 agrees_on_other_data)
 STRIDEFUZZ_JSON(Structures, eager, traced, is_steady)
-STRIDEFUZZ_JSON(CompilerStep, kind, name)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,
                 has_summed_gradient, error, survived, eager, traced, values, structures, step,
                 compiler_steps, strays, unjudged, ops_without_law, edit)

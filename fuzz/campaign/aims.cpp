@@ -14,34 +14,37 @@ CustomOperators meet_custom_operators(Campaign& campaign, Workers& workers,
                                                   settings.policy, settings.seed, settings.time);
   for (const auto& [op, why] : custom.uncalled) {
     const std::string words = fmt::format("no valid call of {} was found: {}", op, why);
-    campaign.count_exempted({Exemption::invalid, op, why}, Target::eager(), {});
-    campaign.ledger().update([&](Summary& summary) { summary.inconclusive.push_back(words); });
+    campaign.counts().count_exempted({Exemption::invalid, op, why}, Target::eager(), {});
+    campaign.counts().leave_open(words);
   }
   for (const Program& program : custom.fatal) {
-    campaign.count(program);
-    campaign.triage(workers, campaign.judge(workers, program, Target::eager()));
+    campaign.counts().count(program);
+    campaign.triage().settle(workers, campaign.judge(workers, program, Target::eager()));
   }
   return custom;
 }
 
-Aims::Aims(const RunSettings& settings, Campaign& campaign, Guide& guide)
-    : settings_(settings), campaign_(campaign), guide_(guide) {
+Aims::Aims(const RunSettings& settings, Campaign& campaign)
+    : settings_(settings), campaign_(campaign) {
   if (!settings.changed.empty()) changes_ = read_changes(settings.changed);
   seeds_ = read_seeds(settings.corpus, settings.setup);
 }
 
-void Aims::take(Workers& workers) {
-  guide_.start_from(seeds_.parents);
+Stock Aims::stock(Workers& workers) {
   custom_ = meet_custom_operators(campaign_, workers, settings_, seeds_.examples);
-  guide_.mutate_examples(custom_.examples);
   const std::optional<Policy> policy = policy_for(workers);
-  if (!policy) return;
-  if (varies_programs()) guide_.take_turns(theme_turns(settings_.setup.targets, *policy));
+  if (!policy) return {};
+  Stock stock = stock_for(settings_.setup.targets, *policy, settings_.seed, settings_.guided);
+  stock.varies_programs = stock.varies_programs && settings_.byte_files.empty();
+  stock.parents = seeds_.parents;
+  stock.examples = custom_.examples;
   const bool has_one_aim = !policy->ops.empty() || changes_ || settings_.first_program;
-  if (varies_programs() && settings_.time && !has_one_aim &&
-      std::ranges::count(settings_.setup.targets, Target::eager_checker()) > 0)
-    guide_.hunt_wrong_values();
-  aim_at_patterns(workers, *policy);
+  // Those programs reach no other pipeline, which a run of so many programs would not expect.
+  stock.sweeps_kernels = stock.varies_programs && !has_one_aim &&
+                         (settings_.time || !settings_.sources.empty()) &&
+                         std::ranges::count(stock.targets, Target::eager_checker()) > 0;
+  aim_at_patterns(workers, *policy, stock);
+  return stock;
 }
 
 std::optional<Policy> Aims::policy_for(const Workers& workers) const {
@@ -56,11 +59,6 @@ bool Aims::runs_inductor(const Workers& workers) const {
   return std::ranges::any_of(settings_.setup.targets, [&](const Target& x) {
     return x.pipeline->takes_options() && !workers.lacks().targets.contains(x.label());
   });
-}
-
-bool Aims::varies_programs() const {
-  return settings_.guided && settings_.byte_files.empty() &&
-         settings_.policy.min_calls < settings_.policy.max_calls;
 }
 
 std::vector<CompilerPattern> Aims::inductors_patterns(Workers& workers) {
@@ -86,9 +84,8 @@ std::vector<CompilerPattern> Aims::users_patterns(Workers& workers, bool reads_r
   return patterns;
 }
 
-// Returns those of the patterns that the diff touches, or else all.
-std::vector<CompilerPattern> Aims::aim_at_changes(Workers& workers, const Policy& policy,
-                                                  std::vector<CompilerPattern> patterns) {
+// Keeps those of the patterns that the diff touches, or else all.
+void Aims::aim_at_changes(Workers& workers, const Policy& policy, Stock& stock) {
   Dependents touched = dependents_of(*changes_, workers.python());
   std::erase_if(touched.ops, [&](const std::string& op) {
     return !allows(policy, op_named(op)) ||
@@ -97,9 +94,8 @@ std::vector<CompilerPattern> Aims::aim_at_changes(Workers& workers, const Policy
   const auto is_untouched = [&](const CompilerPattern& x) {
     return !touched.patterns.contains(x.name);
   };
-  if (!std::ranges::all_of(patterns, is_untouched)) std::erase_if(patterns, is_untouched);
-  guide_.favour({touched.ops.begin(), touched.ops.end()},
-                touched.unmet.empty() && touched.patterns.empty());
+  if (!std::ranges::all_of(stock.patterns, is_untouched)) std::erase_if(stock.patterns, is_untouched);
+  stock.changed = shuffled<std::string>({touched.ops.begin(), touched.ops.end()}, settings_.seed);
   std::set<std::string> names = touched.patterns;
   for (const std::string& op : touched.ops) names.insert(short_name(op));
   campaign_.progress().say(
@@ -108,16 +104,18 @@ std::vector<CompilerPattern> Aims::aim_at_changes(Workers& workers, const Policy
   for (const auto& [file, function] : names.empty() ? std::set<CodePlace>() : touched.unmet)
     campaign_.progress().say(
         fmt::format("No one operator or pattern depends on {} {}", file, function));
-  return patterns;
 }
 
-void Aims::aim_at_patterns(Workers& workers, const Policy& policy) {
-  const bool aims = varies_programs() && settings_.named_ops.empty();
-  std::vector<CompilerPattern> patterns;
+void Aims::aim_at_patterns(Workers& workers, const Policy& policy, Stock& stock) {
+  const std::vector<std::string>& chosen = settings_.sources;
+  const auto spells_patterns = [](const std::string& x) { return source_named(x)->is(SourceTrait::exact); };
+  const bool aims = stock.varies_programs && settings_.named_ops.empty() &&
+                    (chosen.empty() || std::ranges::any_of(chosen, spells_patterns));
+  std::vector<CompilerPattern>& patterns = stock.patterns;
   if (runs_inductor(workers) && ((aims && !settings_.first_program) || settings_.reports_coverage))
     patterns = inductors_patterns(workers);
   if (!aims) patterns.clear();
-  if (changes_) patterns = aim_at_changes(workers, policy, patterns);
+  if (changes_) aim_at_changes(workers, policy, stock);
   if (const auto& first = settings_.first_program; first && !has_regions(*first))
     patterns.push_back({.name = "the finding", .program = *first, .is_example = true});
   const bool has_extension = aims && settings_.setup.has_extension();
@@ -129,9 +127,10 @@ void Aims::aim_at_patterns(Workers& workers, const Policy& policy) {
   // What a backend adds to PyTorch is mostly its fusions, while an exporter translates each
   // operator.
   const bool has_backend = std::ranges::any_of(settings_.setup.targets, [](const Target& x) {
-    return x.pipeline->is_users && x.pipeline->is_compiler();
+    return x.pipeline->code.is_users && x.pipeline->is_compiler();
   });
-  guide_.aim_at(patterns, /*favours_them=*/has_backend);
+  patterns = shuffled(patterns, settings_.seed);
+  if (has_backend) stock.fusions = std::exchange(patterns, {});
 }
 
 }  // namespace stridefuzz

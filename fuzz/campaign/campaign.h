@@ -3,85 +3,63 @@
 #include <atomic>
 #include <functional>
 
-#include "fuzz/campaign/backlog.h"
-#include "fuzz/campaign/ledger.h"
-#include "fuzz/campaign/settings.h"
-#include "fuzz/campaign/triage.h"
-#include "fuzz/os/process.h"
-#include "fuzz/report/display.h"
-#include "fuzz/search/code_coverage.h"
-#include "fuzz/workers/workers.h"
+#include "fuzz/bugs/skip_list.h"
+#include "fuzz/campaign/retests.h"
+#include "fuzz/schedule/code_coverage.h"
+#include "fuzz/triage/triage.h"
 
 namespace stridefuzz {
 
-// What `run`, `sweep` and `check` share: jobs with their workers, the counts, the findings and the
-// folder. They differ in where the programs come from.
+// What `run`, `sweep`, `check` and `watch` share: jobs with their workers, the ledger and triage.
+// They differ in where the programs come from.
 class Campaign {
  public:
   // Throws UsageError if the folder cannot be used.
-  // `on_finding` hears of each new one.
-  explicit Campaign(const RunSettings& settings,
-                    std::function<void(const Record&)> on_finding = {});
+  explicit Campaign(const RunSettings& settings);
 
   // Calls `work` in each job, then writes and prints the summary. Returns the exit code.
   int run(const std::function<void(Workers&)>& work);
 
   // Judges the program, and counts that for the target.
   Verdict judge(Workers& workers, const Program& program, const Target& target);
-  // `file` is the case that the program stands for, if any.
-  void tally(const Program& program, const Verdict& verdict, const Target& target,
-             const std::string& file = "");
-  void count_exempted(const Exempted& use, const Target& target, const Program& program,
-                      const std::string& file = "", uint64_t times = 1);
-  void count(const std::optional<Program>& program);
-  // Once some pipeline has compared it.
-  void count_valid(const Program& program);
 
-  struct Triaged {
-    std::set<std::string> ids;  // Of findings, old and new.
-    bool has_unconfirmed = false;
-
-    void add(Triaged other) {
-      ids.merge(other.ids);
-      has_unconfirmed = has_unconfirmed || other.has_unconfirmed;
-    }
-  };
-  // Takes the cause of each hit to a finding.
-  Triaged triage(Workers& workers, const Verdict& verdict);
-  // The same, but in a timed run some may have to wait for their turn.
-  void triage_in_turn(Workers& workers, const Verdict& verdict);
-  // A pipeline that hides its nodes shows one cause of a program at a time. This checks the rest
-  // again, without the calls of causes that have been settled.
-  Triaged look_behind(Workers& workers, const Hit& hit, const Target& target);
+  // A search hands its hits over, and goes on. `target` is the one that was asked.
+  void submit(Workers& workers, const Verdict& verdict, const Target& target, const Source* source);
+  // Does as much triage and as many retests as the budget allows now.
+  void serve(Workers& workers);
+  // Checks the hit's program again without the calls of known bugs, and settles what that shows.
+  Triaged settle_behind(Workers& workers, const Hit& hit, const Target& target);
 
   bool is_over() const { return Clock::now() >= deadline_; }
   Ledger& ledger() { return ledger_; }
+  Scoreboard& counts() { return ledger_.counts; }
+  Triage& triage() { return triage_; }
+  SkipList& skip_list() { return skip_list_; }
   CodeCoverage& code() { return code_; }
-  Progress& progress() { return progress_; }
+  Progress& progress() { return ledger_.progress; }
 
  private:
   void watch();
   int conclude();
   void run_job(const Setup& setup, const std::function<void(Workers&)>& work);
   void introduce(Workers& workers);
-  void retest_inherited(Workers& workers);
-  void announce(const Record& record);
+  bool serve_triage(Workers& workers, Urgency least);
   Verdict judge_beside_base(Workers& workers, const Program& program, const Target& target);
-  void leave_unminimised(const Verdict& verdict);
-  std::string triage_or_set_aside(Workers& workers, const Hit& hit);
+  Verdict judge_behind(Workers& workers, const Hit& hit, const Target& target);
 
   const RunSettings& settings_;
   const Clock::time_point start_ = Clock::now();
   const Clock::time_point deadline_;
-  const std::function<void(const Record&)> on_finding_;
+  // What is under way at the deadline gets a little longer.
+  const Clock::duration grace_;
   Ledger ledger_;
-  Backlog backlog_;
+  Triage triage_;
+  Retests retests_;
+  SkipList skip_list_;
   CodeCoverage code_;
-  Progress progress_;
   std::once_flag introduced_;
   Clock::time_point saved_ = start_;
   std::atomic<bool> was_stopped_ = false;
-  std::atomic<uint64_t> announced_ = 0;
 };
 
 }  // namespace stridefuzz

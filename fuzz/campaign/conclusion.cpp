@@ -5,8 +5,7 @@
 
 #include <iostream>
 
-#include "fuzz/search/custom_operators.h"
-#include "fuzz/store/aliases.h"
+#include "fuzz/sources/custom_operators.h"
 #include "generators/op_table.h"
 
 namespace stridefuzz {
@@ -117,6 +116,14 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
   }
   add_cases(reasons, summary);
   if (settings.verified) add_thin_evidence(reasons, summary, settings);
+  for (const auto& [key, entry] : summary.not_compared) {
+    if (key[1] == name_of(Exemption::no_reference) && settings.setup.base)
+      reasons.push_back(key[0] + " differs, and with no run in float64 that may be rounding or a bug");
+  }
+  if (summary.pending() > 0) {
+    reasons.push_back(settings.continues ? why_pending(summary.pending())
+                                         : "a hit still waits for triage; give it more --time");
+  }
   for (const auto& [id, entry] :
        settings.setup.base ? summary.unconfirmed : decltype(summary.unconfirmed)())
     reasons.push_back(fmt::format("{} may be new: {}", entry.program,
@@ -135,8 +142,8 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
 void warn_of_wide_entries(const KnownFindings& known, const std::set<std::string>& hit) {
   std::set<std::string> wide;
   for (const std::string& id : hit) {
-    const auto entry = known.find(id_among(id, known));
-    if (entry != known.end() && entry->second.conditions.empty()) wide.insert(entry->first);
+    const auto entry = known.find(id);
+    if (entry != known.end() && entry->second.conditions.empty() && entry->second.triggers.empty()) wide.insert(entry->first);
   }
   if (wide.empty()) return;
   std::cerr << fmt::format(
@@ -147,11 +154,9 @@ void warn_of_wide_entries(const KnownFindings& known, const std::set<std::string
 }
 
 void warn_of_unknown_ids(const KnownFindings& known, const std::set<std::string>& met) {
-  std::set<std::string> matched;
-  for (const std::string& id : met) matched.insert(id_among(id, known));
   for (const auto& [id, entry] : known) {
-    if (matched.contains(id) || entry.is_only_seen || !entry.patterns.empty() ||
-        !entry.conditions.empty() || may_be_of_generated_operator(id))
+    if (met.contains(id) || entry.is_only_seen || !entry.patterns.empty() ||
+        !entry.conditions.empty() || !entry.triggers.empty() || may_be_of_generated_operator(id))
       continue;
     std::cerr << fmt::format(
         "stridefuzz: warning: --known has the id {}, which matches no finding here\n", id);

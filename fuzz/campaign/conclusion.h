@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/campaign/settings.h"
+#include "fuzz/ledger/settings.h"
 #include "fuzz/report/summary.h"
 
 // What a command has to own up to when it ends.

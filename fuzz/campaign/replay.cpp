@@ -5,11 +5,9 @@
 
 #include <algorithm>
 
-#include "fuzz/campaign/guilty_pass.h"
 #include "fuzz/os/errors.h"
-#include "fuzz/store/aliases.h"
+#include "fuzz/triage/identify.h"
 #include "oracle/reduce/exclude.h"
-#include "oracle/reduce/minimise.h"
 #include "oracle/repro/prerequisites.h"
 #include "program/text.h"
 
@@ -22,61 +20,35 @@ bool expects(const Program& program, const std::string& id) {
   return std::ranges::count(program.expected, id, &Expectation::id) > 0;
 }
 
-// The cause's id, as the program states it if it does.
-std::string id_in(const Program& program, const Cause& cause) {
-  const auto is_stated = [&](const std::string& id) { return expects(program, id); };
-  // Only a program for a GPU is run on one, whatever its ids say.
-  const std::string earlier = stored_id(without_device(cause), is_stated);
-  return is_stated(earlier) ? earlier : stored_id(cause, is_stated);
-}
-
-// The id with the hit's operand condition, by which a cause goes beside another of its id.
-std::optional<std::string> variant_id(const Hit& minimised, Cause cause, const Program& stored) {
-  const std::optional<OperandCondition> condition = condition_needed_by(minimised);
-  if (condition) cause.variant = words_of(*condition);
-  return condition ? std::optional(id_in(stored, cause)) : std::nullopt;
-}
-
-// Without the pass, if that is how the --known file has it.
-Cause cause_among(const KnownFindings& known, Workers& workers, const Hit& minimised) {
-  Cause cause = cause_with_pass(workers, minimised);
-  const std::optional<std::string> earlier = first_released_id(cause);
-  if (earlier && is_among(*earlier, known) && !is_among(id_of(cause), known))
-    cause = as_first_released(cause);
-  return cause;
-}
-
 struct Settled {
-  std::string id;  // The one that a campaign would give the hit.
+  std::string id;  // The one that the program states, or else the one that a campaign would give.
   OptionalText op;
 };
 
-Settled settle(Workers& runner, Hit hit, const Program& stored, const KnownFindings& known) {
-  const auto conditions_of = [&](const std::string& id) {
-    const auto entry = known.find(id_among(id, known));
-    return entry == known.end() ? std::vector<OperandCondition>() : entry->second.conditions;
+// A stored program has been minimised already, so its hit is located as it is.
+std::optional<std::string> stated_id(Runner& runner, const Hit& hit, const Program& stored) {
+  const auto stated_for = [&](const Location& location) {
+    const std::vector<std::string> ids = Bugs::ids_of(hit, location);
+    const auto id = std::ranges::find_if(ids, [&](const auto& x) { return expects(stored, x); });
+    return id == ids.end() ? std::nullopt : std::optional(*id);
   };
-  // A stored finding has been minimised already.
-  hit.is_minimal = true;
-  Cause cause = settled_cause(hit);
-  if (!stored.expected.empty() && !expects(stored, id_in(stored, cause)))
-    cause = cause_with_pass(runner, hit);
-  const std::string id = id_in(stored, cause);
-  if (const auto variant = variant_id(hit, cause, stored); variant && expects(stored, *variant))
-    return {*variant, cause.op};
-  const bool is_beside = is_outside(hit, conditions_of(id));
-  if (expects(stored, id) || (is_settled_at_once(hit.cause) && !is_beside)) return {id, cause.op};
-  if (is_beside) hit.avoids = conditions_of(id);
-  const Hit smallest = minimise(runner, hit, [] { return true; });
-  if (const auto deeper =
-          is_settled_at_once(hit.cause) ? std::nullopt : deeper_cause(runner, smallest)) {
-    return settle(runner, *deeper, stored, known);
-  }
-  cause = cause_among(known, runner, smallest);
-  Settled settled{id_in(stored, cause), cause.op};
-  if (is_outside(smallest, conditions_of(settled.id)))
-    settled.id = variant_id(smallest, cause, stored).value_or(settled.id);
-  return settled;
+  if (stored.expected.empty()) return std::nullopt;
+  const std::optional<std::string> id = stated_for(locate_by_blame(hit));
+  return id ? id : stated_for(locate(runner, hit));
+}
+
+Settled settle(Workers& workers, const Hit& hit, const Program& stored, const KnownFindings& known) {
+  if (const auto id = stated_id(workers, hit, stored)) return {*id, settled_cause(hit).op};
+  KnownFindings all = known;
+  for (const Expectation& expected : stored.expected) all[expected.id] = {};
+  Bugs bugs(all);
+  // With nothing to tell it from, a bug that blaming has located needs no minimising.
+  const std::string plain_id = id_of(locate_by_blame(hit), hit.cause.kind);
+  if (is_settled_at_once(hit.cause) && !all.contains(plain_id) && !hit.target.pipeline->takes_options())
+    return {plain_id, hit.cause.op};
+  const Identified found =
+      identify(workers, bugs, hit, {.guesses = false, .is_hasty = false, .doubts_libtorch = false});
+  return {found.id, settled_cause(found.hit).op};
 }
 
 std::vector<Target> targets_for(const Program& program, const ReplaySettings& settings) {
@@ -97,10 +69,12 @@ std::vector<Target> targets_for(const Program& program, const ReplaySettings& se
 // What the pipelines show of one program.
 struct Results {
   std::map<std::string, std::string> by_id;
+  std::optional<Hit> expected_hit;
   std::set<std::string> compared_in;
   // A finding may be in just the backward or the binding that was not compared.
   std::vector<Target> ran_whole_in;
   std::vector<Target> lacking;
+  bool lacks_reference = false;  // A difference may be rounding or a bug.
   // By pipeline, how it ran otherwise than when the findings were made.
   std::map<std::string, std::string> departures;
 
@@ -121,10 +95,11 @@ struct Results {
 void add_hits(Results& seen, Workers& runner, const Program& stored, const Target& target,
               Verdict& verdict, const KnownFindings& known) {
   Exclusions accepted;
-  for (const Hit& hit : verdict.hits) {
+  for (Hit& hit : verdict.hits) {
+    hit.is_minimal = true;
     // A hit in an earlier pipeline explains a difference in the results of this one.
     const bool is_seen = hit.evidence || hit.direct_call || hit.target != target;
-    if (!is_seen && !expects(stored, id_in(stored, hit.cause))) {
+    if (!is_seen && !expects(stored, id_of(hit.cause))) {
       verdict.exempted.push_back({Exemption::unseen_by_caller, id_of(hit.cause)});
       continue;
     }
@@ -132,11 +107,12 @@ void add_hits(Results& seen, Workers& runner, const Program& stored, const Targe
         hit.evidence ? fmt::format(": eager {}, here {}", hit.evidence->eager, hit.evidence->traced)
                      : "";
     const auto [id, op] = settle(runner, hit, stored, known);
+    if (expects(stored, id) && !seen.expected_hit) seen.expected_hit = hit;
     const std::string device = runner.environment(hit.target).device;
     const bool is_simulated = hit.target.pipeline->is_simulated_on(device) || device == kMockDevice;
     seen.by_id.try_emplace(id,
                            hit.target.label() + (is_simulated ? " (simulated)" : "") + difference);
-    for (size_t i = 0; i < hit.program.calls.size() && (is_among(id, known) || expects(stored, id));
+    for (size_t i = 0; i < hit.program.calls.size() && (known.contains(id) || expects(stored, id));
          ++i) {
       if (hit.call ? hit.call == i : hit.program.calls[i].op == op) accepted.calls.insert(i);
     }
@@ -173,7 +149,7 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
     const auto expected = std::ranges::find(program.expected, id, &Expectation::id);
     const bool is_expected = expected != program.expected.end();
     result.ids.insert(id);
-    const bool is_accepted = is_among(id, known) || (is_expected && expected->is_accepted);
+    const bool is_accepted = known.contains(id) || (is_expected && expected->is_accepted);
     has_expected = has_expected || is_expected || (program.expected.empty() && is_accepted);
     result.is_failure = result.is_failure || !is_accepted;
     result.notes.push_back(fmt::format("{}{} in {}",
@@ -203,7 +179,7 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
       result.notes.push_back(fmt::format(
           "not tried: {}: {}", expected.id,
           ran->second.empty()
-              ? ran->first + " did not compare all of it with the --shapes that it may need"
+              ? ran->first + " did not compare all of it, in each mode of --shapes that it may need"
               : ran->second));
     }
   }
@@ -211,6 +187,8 @@ void conclude(Replayed& result, const Program& program, const Results& seen,
     result.status = has_expected               ? Status::still_fails
                     : program.expected.empty() ? Status::regressed
                                                : Status::fails_differently;
+  } else if (seen.lacks_reference) {
+    result.is_untried = true;
   } else if (is_all_tried) {
     result.status = program.expected.empty() ? Status::passes : Status::fixed;
   }
@@ -248,6 +226,8 @@ Replayed replay_program(Workers& workers, const ReplayEntry& entry,
                                 first_line(*verdict.reason))}};
     }
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
+    seen.lacks_reference |=
+        std::ranges::count(verdict.exempted, Exemption::no_reference, &Exempted::why) > 0;
     if (verdict.ran_whole()) seen.ran_whole_in.push_back(target);
     if (verdict.status == Verdict::Status::skipped) seen.lacking.push_back(target);
     const bool has_other_options =
@@ -259,6 +239,7 @@ Replayed replay_program(Workers& workers, const ReplayEntry& entry,
     std::ranges::copy(notes_on(verdict, target), std::back_inserter(result.notes));
   }
   result.compared_in = seen.compared_in;
+  result.hit = seen.expected_hit;
   conclude(result, program, seen, entry.prerequisites, settings.known);
   return result;
 }
@@ -267,6 +248,7 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
   if (repro.needs_consent && !workers.setup().trusts_merged) {
     return {
         .status = Status::skipped,
+        .is_untried = true,
         .notes = {
             "it is Python that was merged, or that you did not make here; --trust-merged runs it"}};
   }
@@ -275,6 +257,7 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
       workers.python().run_repro(repro.repro, Target::default_compiler(), /*generates_code=*/false);
   if (!fails) {
     return {.status = Status::skipped,
+            .is_untried = true,
             .notes = {"something else goes wrong in it; run it with python to see what"}};
   }
   if (!*fails) {
@@ -283,7 +266,7 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
     return {.status = Status::skipped, .is_untried = true, .notes = {"not tried: " + departure}};
   }
   return {
-      .status = Status::still_fails, .is_failure = !is_among(repro.id, known), .ids = {repro.id}};
+      .status = Status::still_fails, .is_failure = !known.contains(repro.id), .ids = {repro.id}};
 }
 
 }  // namespace
@@ -313,6 +296,15 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
   Replayed result = entry.program ? replay_program(workers, entry, settings)
                                   : replay_repro(workers, entry, settings.known);
+  // A fix may cure one trigger of a bug and leave another.
+  for (const ReplayEntry& trigger : entry.triggers) {
+    if (result.status != Status::fixed) break;
+    Replayed other = replay_program(workers, trigger, settings);
+    if (other.status != Status::still_fails) continue;
+    result = std::move(other);
+    result.hit.reset();
+    result.notes.push_back("its repro passes, but not " + trigger.path.filename().string());
+  }
   const std::string device = workers.environment(workers.setup().targets[0]).device;
   // A GPU can clear what was simulated, but the mock nothing that a GPU has shown.
   if (result.status == Status::fixed && device == kMockDevice && entry.device == "cuda") {

@@ -33,6 +33,7 @@ struct Replayed {
   std::vector<std::string> notes;
   std::set<std::string> ids;  // Of the findings that it shows.
   std::set<std::string> compared_in;
+  std::optional<Hit> hit;  // By which it shows a finding that it expects.
 };
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Replayed::Status,
@@ -52,19 +53,5 @@ std::string device_for(const ReplayEntry& entry, const std::string& chosen);
 Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& settings);
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings);
-
-struct Retested {
-  enum class Outcome : uint8_t { fails, passes, cannot_tell };
-
-  Outcome outcome = Outcome::cannot_tell;
-  std::string remark;
-};
-
-// Tries a stored finding again, from its files as the database has them. Its status changes only if
-// its program and its repro, in a fresh process, both say so.
-Retested retest(Workers& workers, const Record& record, const Files& files);
-
-// The cheapest first, and among the expensive ones those that have waited longest.
-void sort_for_retesting(std::vector<Record>& records);
 
 }  // namespace stridefuzz

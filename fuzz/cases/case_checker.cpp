@@ -42,7 +42,7 @@ CaseChecker::CaseChecker(Campaign& campaign, Workers& workers, CaseSettings sett
       written_(workers, file_, imported_, settings_.name, settings_.keywords) {
   for (const RecordedCall& call : file_.recordings[0].calls)
     listing_.calls.push_back({.op = call.op});
-  campaign_.count(imported_.programs.empty() ? Program{} : imported_.programs[0]);
+  campaign_.counts().count(imported_.programs.empty() ? Program{} : imported_.programs[0]);
 }
 
 bool CaseChecker::has_custom_call() const { return std::ranges::any_of(listing_.calls, is_custom); }
@@ -50,10 +50,10 @@ bool CaseChecker::has_custom_call() const { return std::ranges::any_of(listing_.
 void CaseChecker::check(const Target& target, std::optional<bool> varies) {
   const bool runs_as_written = written_.suits(target);
   Outcome written = runs_as_written ? run_as_written(target) : Outcome{{Verdict::Status::refused}};
-  Campaign::Triaged triaged;
+  Triaged triaged;
   // Where a compiler picks layouts, the one that it gives a model's result is no wrong prediction.
   const bool needs_harm =
-      settings_.is_watched || (file_.traits.is_model && target.pipeline->picks_layouts);
+      settings_.is_watched || (file_.traits.is_model && target.pipeline->promises.picks_layouts);
   if (needs_harm && runs_as_written && !written.shows_harm()) {
     if (written.finding)
       written.verdict.exempted.push_back(
@@ -77,8 +77,8 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
   rank_by_harm(triaged.ids, written);
   if (written.shows_harm() && written.finding->target.pipeline->is_compiler())
     look_for_workaround(triaged.ids, *written.finding);
-  if (varies.value_or(file_.traits.is_model || has_custom_call() || target.pipeline->is_users)) {
-    const Campaign::Triaged varied = check_variations(target);
+  if (varies.value_or(file_.traits.is_model || has_custom_call() || target.pipeline->code.is_users)) {
+    const Triaged varied = check_variations(target);
     rank_by_harm(varied.ids, {});
     triaged.add(varied);
   }
@@ -87,18 +87,18 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
 
 CaseChecker::Outcome CaseChecker::run_as_written(const Target& target) {
   Outcome written = written_.run(target);
-  if (!written.finding || !target.pipeline->only_screens) return written;
-  Outcome compiled = written_.run(Target::of(target.pipeline->stands_for, target.dynamic));
+  if (!written.finding || !target.pipeline->role.only_screens) return written;
+  Outcome compiled = written_.run(Target::of(target.pipeline->kin.stands_for, target.dynamic));
   if (!compiled.finding && compiled.verdict.is_compared())
     compiled.verdict.exempted.push_back(
         exempted(Exemption::not_when_compiled, written.finding->evidence));
   return compiled;
 }
 
-Campaign::Triaged CaseChecker::check_imported(const Target& target, Outcome& written,
+Triaged CaseChecker::check_imported(const Target& target, Outcome& written,
                                               bool trusts_import) {
   const bool exposes_nodes = target.pipeline->exposes_nodes();
-  Campaign::Triaged triaged;
+  Triaged triaged;
   const auto is_explained = [&] {
     return written.finding && explains(triaged.ids, *written.finding);
   };
@@ -128,9 +128,9 @@ std::vector<Program> CaseChecker::whole_programs(const Target& target, bool diff
 
 // Unless the import is trusted, a wrong layout may do no harm yet, but anything worse that the case
 // itself does not show comes from our rendering of it.
-Campaign::Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
+Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
                                            bool trusts_import) {
-  Campaign::Triaged triaged;
+  Triaged triaged;
   for (const Program& program : whole_programs(target, written.finding.has_value())) {
     Verdict verdict = judge(workers_, program, target);
     if (trusts_import && !written.verdict.is_compared()) written.verdict = verdict;
@@ -144,32 +144,34 @@ Campaign::Triaged CaseChecker::check_whole(const Target& target, Outcome& writte
     }
     triaged.add(triage(verdict, target));
     if (triaged.ids.empty() || target.pipeline->exposes_nodes()) continue;
-    const auto is_known = [&](const std::string& id) { return campaign_.ledger().is_known(id); };
+    const auto is_known = [&](const std::string& id) { return campaign_.ledger().bugs[id].is_known; };
     if (std::ranges::all_of(triaged.ids, is_known) && !verdict.hits.empty())
-      triaged.add(campaign_.look_behind(workers_, verdict.hits[0], target));
+      triaged.add(campaign_.settle_behind(workers_, verdict.hits[0], target));
+    // A known bug is not to hide one that only a tangent in another layout shows.
+    if (std::ranges::all_of(triaged.ids, is_known)) continue;
     // A wrong layout of a result is no reason for the harm that a later tangent shows.
     if (verdict.shows_harm || !written.shows_harm()) break;
   }
   return triaged;
 }
 
-Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
+Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
                                            bool trusts_import) {
   const bool needs_backward = !written.finding || written.finding->phase == Phase::backward ||
                               written.finding->cause.kind == Kind::error;
   const bool with_backward = imported_.outlines[0].has_backward() && needs_backward;
-  Campaign::Triaged triaged;
+  Triaged triaged;
   const auto [parts, left_out] = parts_of(file_.recordings[written.binding], with_backward);
   if (left_out > 0) {
     const Exempted use{Exemption::not_importable, "", std::to_string(left_out) + " calls"};
     // With no run as written, nothing else has compared these calls.
     if (trusts_import) written.verdict.exempted.push_back(use);
-    if (!trusts_import) campaign_.count_exempted(use, target, {}, settings_.label);
+    if (!trusts_import) campaign_.counts().count_exempted(use, target, {}, settings_.label);
   }
   for (const Program& cut : parts) {
     std::optional<Program> part = as_eager_takes_it(workers_, cut);
     if (!part) {
-      campaign_.count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,
+      campaign_.counts().count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,
                                cut, settings_.label);
       // With no run as written, nothing else has compared these calls.
       if (trusts_import)
@@ -189,7 +191,7 @@ Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& writte
       continue;
     }
     triaged.add(triage(verdict, target));
-    const auto is_new = [&](const std::string& id) { return !campaign_.ledger().is_known(id); };
+    const auto is_new = [&](const std::string& id) { return !campaign_.ledger().bugs[id].is_known; };
     if (seeks_one_cause && std::ranges::any_of(triaged.ids, is_new)) break;
   }
   return triaged;
@@ -197,13 +199,13 @@ Campaign::Triaged CaseChecker::check_parts(const Target& target, Outcome& writte
 
 // The case's owner is to hear of any wrong layout that other inputs would meet, and of any bug in
 // code of their own.
-Campaign::Triaged CaseChecker::check_variations(const Target& target) {
-  const bool has_own_code = has_custom_call() || target.pipeline->is_users;
+Triaged CaseChecker::check_variations(const Target& target) {
+  const bool has_own_code = has_custom_call() || target.pipeline->code.is_users;
   const Pipeline& pipeline = *target.pipeline;
   const bool is_quick =
-      pipeline.exposes_nodes() || (pipeline.is_compiler() && pipeline.cost != Cost::expensive);
-  const bool is_worth_it = !pipeline.has_values || pipeline.is_users || (has_own_code && is_quick);
-  Campaign::Triaged triaged;
+      pipeline.exposes_nodes() || (pipeline.is_compiler() && pipeline.effort.cost != Cost::expensive);
+  const bool is_worth_it = !pipeline.role.has_values || pipeline.code.is_users || (has_own_code && is_quick);
+  Triaged triaged;
   if (!is_worth_it || target.dynamic) return triaged;
   for (const Program& program : imported_.variations) {
     Verdict verdict = judge(workers_, program, target);
@@ -216,7 +218,7 @@ Campaign::Triaged CaseChecker::check_variations(const Target& target) {
   return triaged;
 }
 
-Campaign::Triaged CaseChecker::triage(Verdict verdict, const Target& target) {
+Triaged CaseChecker::triage(Verdict verdict, const Target& target) {
   const auto is_unobserved = [&](const Hit& hit) {
     return file_.traits.is_model && hit.is_at_inner_result;
   };
@@ -224,14 +226,14 @@ Campaign::Triaged CaseChecker::triage(Verdict verdict, const Target& target) {
     if (is_unobserved(hit)) inner_ops_.insert(hit.cause.op.value());
   }
   drop_hits(verdict, target, Exemption::unobserved, is_unobserved);
-  return campaign_.triage(workers_, verdict);
+  return campaign_.triage().settle(workers_, verdict);
 }
 
 void CaseChecker::drop_hits(Verdict& verdict, const Target& target, Exemption why,
                             const std::function<bool(const Hit&)>& is_dropped) {
   for (const Hit& hit : verdict.hits) {
     if (is_dropped(hit))
-      campaign_.count_exempted({why, "", id_of(hit.cause)}, target, hit.program, settings_.label);
+      campaign_.counts().count_exempted({why, "", id_of(hit.cause)}, target, hit.program, settings_.label);
   }
   std::erase_if(verdict.hits, is_dropped);
 }
@@ -241,24 +243,22 @@ bool CaseChecker::explains(const std::set<std::string>& ids, const Finding& as_w
   if (as_written.cause.kind != Kind::value || !as_written.target.pipeline->exposes_nodes())
     return !ids.empty();
   return std::ranges::any_of(
-      ids, [&](const std::string& id) { return campaign_.ledger().kind_of(id) == Kind::value; });
+      ids, [&](const std::string& id) { return campaign_.ledger().bugs[id].kind == Kind::value; });
 }
 
-Campaign::Triaged CaseChecker::report_as_written(Outcome& written) {
-  Campaign::Triaged triaged;
+Triaged CaseChecker::report_as_written(Outcome& written) {
+  Triaged triaged;
   const Finding& finding = written.finding.value();
   const auto report = [&](const Finding& found) {
-    const std::string id = stridefuzz::triage(workers_, campaign_.ledger(), found);
-    triaged.has_unconfirmed = !campaign_.ledger().is_reported(id);
-    if (!triaged.has_unconfirmed) triaged.ids.insert(id);
+    triaged.add(campaign_.triage().settle(workers_, found));
   };
   const auto operands =
-      std::filesystem::absolute(campaign_.ledger().folder() / "unconfirmed" / "operands");
+      std::filesystem::absolute(campaign_.ledger().folder.path() / "unconfirmed" / "operands");
   std::ranges::for_each(written_.steps_on_own_values(finding, inner_ops_, operands), report);
   std::filesystem::remove_all(operands);
   if (!triaged.ids.empty()) return triaged;
   // Every step has been judged, and only the backward of such an operator reads what is wrong.
-  if (finding.target.pipeline->exposure == Exposure::steps && finding.phase == Phase::backward &&
+  if (finding.target.pipeline->role.exposure == Exposure::steps && finding.phase == Phase::backward &&
       !inner_ops_.empty()) {
     written.verdict.exempted.push_back(exempted(Exemption::unobserved, finding.evidence));
     written.finding.reset();
@@ -272,9 +272,10 @@ Campaign::Triaged CaseChecker::report_as_written(Outcome& written) {
 // A witness shows what a wrong layout could do. A model's owner is told what it does do.
 void CaseChecker::rank_by_harm(const std::set<std::string>& ids, const Outcome& written) {
   for (const std::string& id : file_.traits.is_model ? ids : std::set<std::string>()) {
-    if (!is_metadata(campaign_.ledger().kind_of(id)) || harmful_.contains(id)) continue;
+    if (!is_metadata(campaign_.ledger().bugs[id].kind) || harmful_.contains(id)) continue;
     if (written.shows_harm()) harmful_.insert(id);
-    campaign_.ledger().amend(id, [&](Record::Details& what) {
+    campaign_.ledger().folder.amend(id, [&](Record& record) {
+      Record::Details& what = record.what;
       what.severity = written.shows_harm() ? written.finding->severity() : Severity::metadata;
       if (written.shows_harm()) what.reach = std::min(what.reach.value(), written.finding->reach());
     });
@@ -283,32 +284,33 @@ void CaseChecker::rank_by_harm(const std::set<std::string>& ids, const Outcome& 
 
 void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Finding& as_written) {
   for (const std::string& id : ids) {
-    const std::optional<Record::Details> what = campaign_.ledger().details_of(id);
-    if (!what || what->workaround || !worked_around_.insert(id).second) continue;
+    const std::optional<Record> record = campaign_.ledger().folder.record_of(id);
+    if (!record || record->what.workaround || !worked_around_.insert(id).second) continue;
+    const Record::Details* what = &record->what;
     const auto is_arranged = [](const NamedLayout& x) {
       return class_of(x.geometry) != LayoutClass::contiguous;
     };
-    const bool rests_on_layout = is_metadata(campaign_.ledger().kind_of(id)) || what->caveat ||
+    const bool rests_on_layout = is_metadata(campaign_.ledger().bugs[id].kind) || what->caveat ||
                                  std::ranges::any_of(what->inputs, is_arranged);
     const Pipeline& pipeline = *as_written.target.pipeline;
-    const bool is_inductors = pipeline.takes_options() && what->first_backend == pipeline.backend &&
+    const bool is_inductors = pipeline.takes_options() && what->first_backend == pipeline.code.backend &&
                               what->pipeline == pipeline.name;
     const OptionalText words =
         written_.workaround(as_written, what->source, rests_on_layout, is_inductors);
-    campaign_.ledger().amend(id, [&](Record::Details& details) { details.workaround = words; });
+    campaign_.ledger().folder.amend(id, [&](Record& x) { x.what.workaround = words; });
   }
 }
 
 void CaseChecker::record(const Target& target, const Verdict& overall,
-                         const Campaign::Triaged& triaged) {
+                         const Triaged& triaged) {
   CaseResult result{settings_.label,        target.label(), overall.status, triaged.ids, {},
                     triaged.has_unconfirmed};
   for (const Exempted& use : overall.exempted) {
     if (use.leaves_values()) result.not_compared.insert(use.why);
   }
-  campaign_.tally(listing_, overall, target, settings_.label);
-  campaign_.ledger().update([&](Summary& summary) { summary.cases.push_back(result); });
-  if (overall.is_compared() && !std::exchange(is_valid_, true)) campaign_.count_valid(listing_);
+  campaign_.counts().tally(listing_, overall, target, settings_.label);
+  campaign_.counts().update([&](Summary& summary) { summary.cases.push_back(result); });
+  if (overall.is_compared() && !std::exchange(is_valid_, true)) campaign_.counts().count_valid(listing_);
 }
 
 }  // namespace stridefuzz

@@ -36,18 +36,18 @@ class CaseChecker {
 
   Outcome run_as_written(const Target& target);
   std::vector<Program> whole_programs(const Target& target, bool differs) const;
-  Campaign::Triaged check_imported(const Target& target, Outcome& written, bool trusts_import);
-  Campaign::Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
-  Campaign::Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
-  Campaign::Triaged check_variations(const Target& target);
-  Campaign::Triaged report_as_written(Outcome& written);
-  Campaign::Triaged triage(Verdict verdict, const Target& target);
+  Triaged check_imported(const Target& target, Outcome& written, bool trusts_import);
+  Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
+  Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
+  Triaged check_variations(const Target& target);
+  Triaged report_as_written(Outcome& written);
+  Triaged triage(Verdict verdict, const Target& target);
   void drop_hits(Verdict& verdict, const Target& target, Exemption why,
                  const std::function<bool(const Hit&)>& is_dropped);
   bool explains(const std::set<std::string>& ids, const Finding& as_written);
   void rank_by_harm(const std::set<std::string>& ids, const Outcome& written);
   void look_for_workaround(const std::set<std::string>& ids, const Finding& as_written);
-  void record(const Target& target, const Verdict& overall, const Campaign::Triaged& triaged);
+  void record(const Target& target, const Verdict& overall, const Triaged& triaged);
   bool has_custom_call() const;
 
   Campaign& campaign_;

@@ -74,9 +74,9 @@ bool WrittenCase::suits(const Target& target) const {
   // The other tracers promise to take only functions of plain tensors.
   const CaseTraits& traits = file_.traits;
   const bool loses_state =
-      traits.changes_state && !(traits.changes_only_buffers && pipeline.holds_buffers);
+      traits.changes_state && !(traits.changes_only_buffers && pipeline.promises.holds_buffers);
   return !traits.has_wrapper &&
-         (pipeline.exposure == Exposure::steps || !(traits.has_objects || loses_state));
+         (pipeline.role.exposure == Exposure::steps || !(traits.has_objects || loses_state));
 }
 
 std::string WrittenCase::addition_for(const Program& outline) const {
@@ -86,7 +86,7 @@ std::string WrittenCase::addition_for(const Program& outline) const {
 
 Program WrittenCase::outline_for(Program outline, const Target& target) const {
   // Parameters stay real, and autograd takes no fake gradient for those.
-  if (!target.pipeline->has_values && file_.traits.is_model) drop_backward(outline);
+  if (!target.pipeline->role.has_values && file_.traits.is_model) drop_backward(outline);
   return outline;
 }
 
@@ -98,7 +98,12 @@ WrittenCase::Outcome WrittenCase::run(const Target& target) {
     const Report report = workers_.python().run_case(outline, addition_for(outline), target, use_);
     Outcome outcome{status_of(report, target)};
     Verdict& verdict = outcome.verdict;
-    if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) return outcome;
+    if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) {
+      if (!so_far || !so_far->finding) return outcome;
+      // What an earlier tangent has shown stands.
+      std::ranges::copy(verdict.exempted, std::back_inserter(so_far->verdict.exempted));
+      break;
+    }
     outcome.strays = std::ranges::any_of(report.runs, strays_in);
     if (so_far) {
       verdict.status = std::min(verdict.status, so_far->verdict.status);
@@ -149,14 +154,14 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
       .target = target,
       .phase = evidence.phase,
       .evidence = evidence,
-      .program = std::move(outline),
-      .case_source = file_.source + (use.has_harness ? file_.harness : "") +
-                     (addition.empty() ? "" : "\n\n" + addition),
-      .stage = target.pipeline->stage,
-      .case_use = use,
+      .stage = target.pipeline->words.stage,
       .origin = has_one_call ? file_.recordings[0].calls.at(0).origin : evidence.origin};
-  finding.form.is_public = true;                                      // It is the user's own code,
-  finding.form.compiles_by_default = target.pipeline->is_compiler();  // which gets no dynamic=True.
+  const std::string source = file_.source + (use.has_harness ? file_.harness : "") +
+                             (addition.empty() ? "" : "\n\n" + addition);
+  finding.subject = Subject(Case{source, std::move(outline), use});
+  // It is the user's own code, which gets no dynamic=True.
+  finding.form.is_public = true;
+  finding.form.compiles_by_default = target.pipeline->is_compiler();
   finding.title = title_of(finding, name_ + " as written");
   return finding;
 }
@@ -168,7 +173,7 @@ Finding WrittenCase::located(const Outcome& outcome) {
     finding.origin = last_reader_of(outcome.wrong_gradients, file_.recordings[outcome.binding]);
   if (!pipeline.is_compiler()) return finding;
   finding.first_backend = &pipeline;
-  for (const std::string_view name : pipeline.earlier_backends) {
+  for (const std::string_view name : pipeline.kin.earlier_backends) {
     const std::optional<Finding> earlier = run(Target::of(name, finding.target.dynamic)).finding;
     if (!earlier || earlier->cause.kind != finding.cause.kind) continue;
     finding.first_backend = earlier->target.pipeline;
@@ -178,8 +183,8 @@ Finding WrittenCase::located(const Outcome& outcome) {
   if (info_of(finding.cause.kind)->effect != KindInfo::Effect::wrong_result ||
       finding.phase == Phase::backward)
     return finding;
-  const bool is_dynamos = finding.first_backend->earlier_backends.empty();
-  const std::string backend = is_dynamos ? "" : finding.first_backend->backend;
+  const bool is_dynamos = finding.first_backend->kin.earlier_backends.empty();
+  const std::string backend = is_dynamos ? "" : finding.first_backend->code.backend;
   if (const auto leap = first_leap(workers_.python().follow_case(outcome.binding, backend))) {
     finding.origin = leap->origin;
     if (leap->op) {
@@ -195,7 +200,7 @@ std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
                                                       const std::filesystem::path& folder) {
   const Target& target = finding.target;
   std::vector<Finding> findings;
-  if (target.pipeline->exposure != Exposure::steps || is_fatal(finding.cause.kind)) return findings;
+  if (target.pipeline->role.exposure != Exposure::steps || is_fatal(finding.cause.kind)) return findings;
   const Program& outline = imported_.outlines[0];
   const Report steps =
       workers_.python().run_case_steps(outline, addition_for(outline), target, folder);

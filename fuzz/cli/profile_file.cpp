@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "fuzz/cli/arguments.h"
-#include "fuzz/search/custom_operators.h"
+#include "fuzz/sources/custom_operators.h"
 #include "generators/op_table.h"
 #include "generators/schemas.h"
 #include "program/operators.h"

@@ -23,7 +23,7 @@ std::string pipeline_names() {
 void apply_profiles(const Arguments& given, const std::vector<const Pipeline*>& chosen) {
   for (const Pipeline& pipeline : pipelines()) {
     Words lines;
-    boost::split(lines, pipeline.profile, boost::is_any_of("\n"));
+    boost::split(lines, pipeline.promises.profile, boost::is_any_of("\n"));
     apply_profile(pipeline, read_profile(profile_of(pipeline), lines, pipeline.name));
   }
   if (!given.has("profile")) return;
@@ -42,7 +42,7 @@ std::vector<Target> read_targets(const Arguments& given, const Words& usual_name
                                             : usual_names;
   std::vector<const Pipeline*> chosen;
   for (const Pipeline& pipeline : pipelines()) {
-    if (names.empty() ? pipeline.is_default : std::ranges::count(names, pipeline.name) > 0)
+    if (names.empty() ? pipeline.effort.is_default : std::ranges::count(names, pipeline.name) > 0)
       chosen.push_back(&pipeline);
   }
   for (const std::string& name : names) {

@@ -10,7 +10,8 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/os/gpus.h"
-#include "fuzz/search/custom_operators.h"
+#include "fuzz/sources/custom_operators.h"
+#include "fuzz/sources/sources.h"
 #include "generators/op_table.h"
 
 // Each command's options, and the settings that it makes of them.
@@ -32,6 +33,19 @@ Words read_ops(const Arguments& given) {
     ops.insert(ops.end(), matching.begin(), matching.end());
   }
   return ops;
+}
+
+Words read_sources(const Arguments& given, const Setup& setup) {
+  Words names = given.list("source");
+  for (const std::string& name : names) {
+    if (source_named(name) != nullptr) continue;
+    Words all;
+    std::ranges::transform(sources(), std::back_inserter(all), &Source::name);
+    throw UsageError(fmt::format("unknown source '{}'; there are {}", name, fmt::join(all, ", ")));
+  }
+  if (!names.empty() && (given.has("bytes") || setup.targets == std::vector{Target::in_engine()}))
+    throw UsageError("--source: programs from --bytes, or for native alone, come from no source");
+  return names;
 }
 
 int read_jobs(const Arguments& given, const Setup& setup) {
@@ -72,7 +86,7 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
       read_setup(given, are_all_custom && usual_pipelines.empty() ? kForCustomOps : usual_pipelines,
                  usual_shapes);
   for (const Pipeline& pipeline : pipelines()) {
-    if (custom == 0 || pipeline.checks == nullptr ||
+    if (custom == 0 || pipeline.role.checks == nullptr ||
         std::ranges::count(setup.targets, Target{&pipeline}) > 0)
       continue;
     setup.targets.push_back({&pipeline});
@@ -84,8 +98,8 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
 // The generator stays inside the profile of the first pipeline that has one.
 void keep_to_profile(Policy& policy, const Setup& setup) {
   const auto narrow = std::ranges::find_if(
-      setup.targets, [](const Target& x) { return x.pipeline->support != Support(); });
-  if (narrow != setup.targets.end()) policy.support = narrow->pipeline->support;
+      setup.targets, [](const Target& x) { return x.pipeline->promises.support != Support(); });
+  if (narrow != setup.targets.end()) policy.support = narrow->pipeline->promises.support;
   std::erase_if(policy.dtypes, [&](const auto& x) { return !policy.support.takes(x.first); });
   for (const DType dtype : policy.support.dtypes) {
     if (std::ranges::count(policy.dtypes, dtype, &std::pair<DType, int>::first) == 0)
@@ -93,7 +107,7 @@ void keep_to_profile(Policy& policy, const Setup& setup) {
   }
   if (!policy.support.views) policy.view_percent = 0;
   const auto is_forward_only = [](const Target& x) {
-    return x.pipeline->is_extension() && !x.pipeline->runs_backward;
+    return x.pipeline->is_extension() && !x.pipeline->promises.runs_backward;
   };
   if (std::ranges::all_of(setup.targets, is_forward_only)) policy.backward_percent = 0;
 }
@@ -127,6 +141,7 @@ RunSettings read_run(const Arguments& given, const std::string& command) {
   settings.seed = given.number("seed", 0, UINT64_MAX).value_or(std::random_device()());
   settings.jobs = read_jobs(given, settings.setup);
   settings.guided = !given.has("unguided");
+  settings.sources = read_sources(given, settings.setup);
   settings.reports_coverage = given.has("coverage");
   settings.max_findings = given.number("max-findings", 1, UINT64_MAX);
   settings.keep_programs = given.has("keep-programs");
@@ -180,10 +195,10 @@ int report_with(const Arguments& given) {
 int check_with(const Arguments& given) {
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
-    if (!pipeline.is_in_engine() && pipeline.is_default) usual_pipelines.push_back(pipeline.name);
+    if (!pipeline.is_in_engine() && pipeline.effort.is_default) usual_pipelines.push_back(pipeline.name);
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
-  run.continues = run.writes_reports = run.guesses_causes = false;
+  run.continues = run.writes_reports = false;
   run.has_cases = true;
   run.out = given.text("out");
   CheckSettings settings{run, read_paths(given, SIZE_MAX, "check needs a case file")};
@@ -211,7 +226,7 @@ int watch_with(const Arguments& given) {
   run =
       read_campaign(given, "watch", read_setup(given, {Target::default_compiler().pipeline->name}));
   if (run.setup.has_native()) throw UsageError("watch does not take the native pipeline");
-  run.continues = run.guesses_causes = false;
+  run.continues = false;
   run.has_cases = true;
   // A real model needs more of both than a generated program.
   if (!given.has("timeout")) run.setup.limits.timeout = kTimeoutForModels;
@@ -306,6 +321,7 @@ const std::vector<Subcommand>& subcommands() {
       {"seed", "N", "the same seed gives the same programs (default: a random one)"},
       kKnown, kTrust,
       {"ops", "A[,B...]", "use only these compute operators, such as roll or mine.*; views stay available"},
+      {"source", "A[,B...]", "take programs only from these sources, such as operators or chains"},
       {"calls", "N", "calls in each program (default: from 1 to 30)"},
       {"forward-only", nullptr, "generate no backward"},
       {"coverage", nullptr, "report how much of PyTorch's compiler was reached"},

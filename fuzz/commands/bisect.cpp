@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 #include <regex>
 
@@ -68,8 +67,7 @@ std::string change_at(const Release& release, const Release* before) {
 void note_in_issue(const ReplayEntry& entry, const std::string& release) {
   const std::filesystem::path issue = entry.repro.parent_path() / "issue.md";
   if (entry.repro.empty() || !std::filesystem::is_regular_file(issue)) return;
-  std::ifstream file(issue, std::ios::binary);
-  std::string text(std::istreambuf_iterator<char>(file), {});
+  std::string text = whole_file(issue);
   const size_t begin = text.rfind(std::string(kIssueFirstRelease) + "not known.");
   if (begin == std::string::npos) return;
   write_file(issue, text.replace(begin, text.find('.', begin) - begin,

@@ -47,11 +47,11 @@ int check(const CheckSettings& settings) {
       try {
         check_file(campaign, workers, path, settings);
         if (!is_cuda(device)) device = workers.environment(settings.run.setup.targets[0]).device;
-        campaign.ledger().update([&](Summary& summary) { summary.environment.device = device; });
+        campaign.counts().update([&](Summary& summary) { summary.environment.device = device; });
       } catch (const UsageError& error) {
         if (++bad_files == settings.files.size()) throw;
         campaign.progress().say(fmt::format("stridefuzz: {}", error.what()));
-        campaign.count_exempted({Exemption::invalid, path, error.what()}, Target::eager(), {},
+        campaign.counts().count_exempted({Exemption::invalid, path, error.what()}, Target::eager(), {},
                                 path);
       }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzz/campaign/replay.h"
-#include "fuzz/campaign/settings.h"
+#include "fuzz/ledger/settings.h"
 #include "fuzz/report/report.h"
 
 // Each command returns the exit code. It is in the file of its name, and `report` is with `merge`.

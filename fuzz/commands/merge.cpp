@@ -5,6 +5,7 @@
 #include "fuzz/campaign/conclusion.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/os/files.h"
 #include "fuzz/report/display.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/contents.h"
@@ -62,6 +63,12 @@ int merge(const MergeSettings& settings) {
   } else if (summary.valid == 0) {
     summary.inconclusive = {"no program was compared"};
   }
+  for (const auto& [id, job] : all.jobs) {
+    if (job.round < summary.round) continue;
+    summary.waiting[id] = job;
+    write_file(settings.out / pending_path(id), job.program);
+  }
+  if (summary.pending() > 0) summary.inconclusive.push_back(why_pending(summary.pending()));
   write_summary(settings.out, summary);
   write_known(settings.out, known, summary.findings);
   write_reports(all, {.folder = settings.out});

@@ -93,8 +93,8 @@ int replay(const ReplaySettings& settings) {
     ++counts[result.status];
     ids.insert(result.ids.begin(), result.ids.end());
     compared_in.insert(result.compared_in.begin(), result.compared_in.end());
-    if (entry.is_named && result.status == Status::skipped &&
-        (result.compared_in.empty() || result.is_untried))
+    if (result.status == Status::skipped &&
+        (result.is_untried || (entry.is_named && result.compared_in.empty())))
       inconclusive.push_back(entry.path.string() + " was skipped");
   }
   if (inconclusive.empty() && counts.size() == 1 && counts.contains(Status::skipped))

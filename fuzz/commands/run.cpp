@@ -3,13 +3,12 @@
 #include <atomic>
 
 #include "fuzz/campaign/aims.h"
-#include "fuzz/campaign/declines.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
-#include "fuzz/search/draw_options.h"
-#include "fuzz/search/schedule.h"
-#include "oracle/blame/judge.h"
+#include "fuzz/schedule/draw_options.h"
+#include "fuzz/schedule/schedule.h"
+#include "fuzz/sources/guide.h"
 #include "program/digest.h"
 #include "program/text.h"
 
@@ -26,22 +25,23 @@ class Fuzzer {
   explicit Fuzzer(const RunSettings& settings)
       : settings_(settings),
         is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
-        campaign_(settings, [this](const Record& record) { reward_for(record); }),
-        first_(settings.byte_files.empty()
-                   ? campaign_.ledger().inherited().programs_from(settings.seed)
-                   : 0),
-        guide_(settings.seed, settings.guided, first_,
-               settings.time ? kPatienceInTimedRun : settings.setup.limits.timeout),
-        schedule_(settings.setup.targets, settings.guided, settings.time.has_value()),
-        aims_(settings, campaign_, guide_) {}
+        campaign_(settings),
+        first_(settings.byte_files.empty() ? ledger_.folder.inherited().programs_from(settings.seed) : 0),
+        guide_(settings.seed, first_,
+               settings.time ? kPatienceInTimedRun : settings.setup.limits.timeout,
+               std::bind_front(&Budget::boost_of, &ledger_.budget)),
+        schedule_(settings.setup.targets, settings.guided, ledger_.budget),
+        aims_(settings, campaign_) {}
 
   int run() {
-    const Contents& inherited = campaign_.ledger().inherited();
+    const Contents& inherited = ledger_.folder.inherited();
     guide_.inherit(features_from(inherited.features), inherited.corpus);
     return campaign_.run([this](Workers& workers) {
       note_code(workers);
       std::call_once(has_aims_, [&] {
-        aims_.take(workers);
+        Stock stock = aims_.stock(workers);
+        if (const auto policy = aims_.policy_for(workers))
+          guide_.begin(std::move(stock), *policy, settings_.sources);
         if (settings_.first_program) check_first(workers, *settings_.first_program);
       });
       std::optional<Policy> policy = aims_.policy_for(workers);
@@ -50,8 +50,8 @@ class Fuzzer {
       policy->native_only = is_blind;
       // However short the time, something is checked.
       while ((is_blind ? check_next_batch(workers, *policy) : check_next(workers, *policy)) &&
-             !campaign_.is_over()) {
-      }
+             !campaign_.is_over())
+        campaign_.serve(workers);
       check_all(workers, schedule_.flush());
     });
   }
@@ -63,18 +63,16 @@ class Fuzzer {
 
   // In every pipeline, whatever its turn.
   void check_first(Workers& workers, const Program& program) {
-    campaign_.count(program);
+    counts_.count(program);
     bool is_compared = false;
     for (const Target& target : settings_.setup.targets) {
       if (!takes_constructs_of(program, target)) continue;
       const Verdict verdict = campaign_.judge(workers, program, target);
       is_compared = is_compared || verdict.is_compared();
-      campaign_.triage(workers, verdict);
+      campaign_.triage().settle(workers, verdict);
     }
-    if (is_compared) return campaign_.count_valid(program);
-    campaign_.ledger().update([](Summary& summary) {
-      summary.inconclusive.emplace_back("the finding's own program was not compared");
-    });
+    if (is_compared) return counts_.count_valid(program);
+    counts_.leave_open("the finding's own program was not compared");
   }
 
   // How much new code of the compiler the job has reached since it was last asked.
@@ -83,33 +81,26 @@ class Fuzzer {
     return is_of_use ? campaign_.code().add(workers.python().code_reached()) : 0;
   }
 
-  // A screen finds nothing in its own name.
-  void reward_for(const Record& record) {
-    for (const Target& target : settings_.setup.targets) {
-      const Pipeline& pipeline = *target.pipeline;
-      const bool screens_for_it =
-          pipeline.only_screens && record.what.pass && pipeline.stands_for == record.what.pipeline;
-      if ((pipeline.name == record.what.pipeline || screens_for_it) &&
-          target.dynamic == record.what.dynamic)
-        schedule_.reward(target, gain_from(record.what.severity));
-    }
-  }
-
   // These return false when there are no more programs.
   bool check_next(Workers& workers, const Policy& policy) {
+    const Clock::time_point start = Clock::now();
     const auto next =
         guide_.next([&](const Order& order) { return workers.generate(order); }, policy, limit());
+    if (!next) return false;
+    ledger_.budget.charge(&TimeSpent::generating, seconds_since(start));
+    ledger_.budget.charge(*next->source, seconds_since(start));
+    counts_.update([&](Summary& summary) { ++summary.sources[next->source->name].programs; });
     try {
-      if (next) check(workers, *next);
+      check(workers, *next);
     } catch (const InternalError& error) {
       // One program that we cannot observe is no reason to lose a night.
       campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
-      campaign_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
+      counts_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
                                *next->generated.program);
-      campaign_.ledger().set_aside("program-error-stridefuzz", &*next->generated.program,
+      ledger_.set_aside("program-error-stridefuzz", &*next->generated.program,
                                    error.what());
     }
-    return next.has_value();
+    return true;
   }
 
   bool check_next_batch(Workers& workers, const Policy& policy) {
@@ -125,15 +116,16 @@ class Fuzzer {
     }
     for (const Generated& generated : workers.generate(order)) {
       check(workers, {index++, generated});
+      campaign_.serve(workers);
     }
     return true;
   }
 
   void check(Workers& workers, const Guide::Next& next) {
-    const auto& [index, generated, theme] = next;
+    const auto& [index, generated, source] = next;
     if (!generated.program) {
-      campaign_.count(std::nullopt);
-      return campaign_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
+      counts_.count(std::nullopt);
+      return counts_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
                                       {});
     }
     const Program& program = *generated.program;
@@ -142,16 +134,17 @@ class Fuzzer {
                  to_text(program));
     }
     if (generated.native_verdict) {
-      campaign_.tally(program, *generated.native_verdict, Target::in_engine());
-      campaign_.ledger().reach(program, {});
-      campaign_.count(program);
-      if (generated.native_verdict->is_compared()) campaign_.count_valid(program);
+      counts_.tally(program, *generated.native_verdict, Target::in_engine());
+      ledger_.folder.reach(program, {});
+      counts_.count(program);
+      if (generated.native_verdict->is_compared()) counts_.count_valid(program);
       return;
     }
-    if (theme == Theme::kernels) return check_kernels(workers, program);
+    if (source != nullptr && source->is(SourceTrait::only_eager))
+      return check_kernels(workers, program, *source);
     const Clock::time_point start = Clock::now();
-    const Verdict all = judge_at_once(workers, program);
-    campaign_.count(program);
+    const Verdict all = judge_at_once(workers, program, source);
+    counts_.count(program);
     const auto counted = std::make_shared<std::once_flag>();
     // Eager has run it, and it waits for a compiler that may never have the time.
     const bool is_for_later =
@@ -160,39 +153,28 @@ class Fuzzer {
                              [&](const Target& x) { return takes_constructs_of(program, x); }) &&
         !schedule_.immediate().empty();
     if (all.is_compared() || is_for_later)
-      std::call_once(*counted, [&] { campaign_.count_valid(program); });
-    if (all.may_suit_others()) campaign_.ledger().cover(program, generated.features);
-    campaign_.triage(workers, all);
-    for (const Hit& hit : all.hits) campaign_.look_behind(workers, hit, hit.target);
-    if (!schedule_.immediate().empty()) charge(workers, schedule_.immediate()[0], start);
+      std::call_once(*counted, [&] { counts_.count_valid(program); });
+    if (all.may_suit_others()) ledger_.folder.cover(program, generated.features);
+    if (!schedule_.immediate().empty()) charge(workers, schedule_.immediate()[0], start, {source});
     if (all.may_suit_others() && !has_killed_eager(all)) {
-      check_all(workers, schedule_.offer({.program = program, .counted = counted, .theme = theme},
+      check_all(workers, schedule_.offer({.program = program, .source = source, .counted = counted},
                                          generated.features, all.hits));
     }
   }
 
-  // A hang costs the timeout, and each sweep would meet it again.
-  std::optional<Program> without_fatal_ops(const Program& program) {
-    const std::lock_guard lock(fatal_ops_mutex_);
-    return without_operators(program, fatal_ops_);
-  }
-
-  // No budget is charged, or the other pipelines would catch up on the few programs that they have.
-  void check_kernels(Workers& workers, const Program& whole) {
+  // No pipeline is charged, or the others would catch up on the few programs that they have.
+  void check_kernels(Workers& workers, const Program& whole, const Source& source) {
+    const Clock::time_point start = Clock::now();
     const Target target = Target::eager_checker();
-    campaign_.count(whole);
-    const std::optional<Program> rest = without_fatal_ops(whole);
-    if (const size_t left_out = whole.calls.size() - (rest ? rest->calls.size() : 0); left_out > 0)
-      campaign_.count_exempted({Exemption::known_cause}, target, whole, "", left_out);
-    if (!rest) return;
-    const Program& program = *rest;
-    const Verdict verdict = campaign_.judge(workers, fitted_to(target, program), target);
-    if (has_killed_eager(verdict) && verdict.hits.back().cause.op) {
-      const std::lock_guard lock(fatal_ops_mutex_);
-      fatal_ops_.insert(*verdict.hits.back().cause.op);
-    }
-    if (verdict.is_compared()) campaign_.count_valid(program);
-    campaign_.triage(workers, verdict);
+    counts_.count(whole);
+    const std::optional<Program> program = campaign_.skip_list().without_fatal_ops(whole, target);
+    if (!program) return;
+    const Verdict verdict = campaign_.judge(workers, fitted_to(target, *program), target);
+    if (has_killed_eager(verdict) && verdict.hits.back().cause.op)
+      campaign_.skip_list().add_fatal_op(*verdict.hits.back().cause.op);
+    if (verdict.is_compared()) counts_.count_valid(*program);
+    campaign_.submit(workers, verdict, target, &source);
+    ledger_.budget.charge(source, seconds_since(start));
   }
 
   // They depend on the program, and not on which job has it.
@@ -217,12 +199,17 @@ class Fuzzer {
   }
 
   // The hits of all. If no target gets it at once, eager alone says whether it runs.
-  Verdict judge_at_once(Workers& workers, const Program& program) {
+  Verdict judge_at_once(Workers& workers, const Program& program, const Source* source) {
     Verdict all{Verdict::Status::skipped};
     for (const Target& target : schedule_.immediate()) {
       if (!takes_constructs_of(program, target)) continue;
-      const Verdict verdict = campaign_.judge(
+      Verdict verdict = campaign_.judge(
           workers, fitted(target, program, options_for(workers, target, program)), target);
+      // A pipeline that is built on an earlier one shows that one's hits again.
+      std::erase_if(verdict.hits, [&](const Hit& x) {
+        return std::ranges::count(all.hits, x.cause, &Hit::cause) > 0;
+      });
+      campaign_.submit(workers, verdict, target, source);
       all.add(verdict);
       if (!all.is_compared() && verdict.status != Verdict::Status::skipped)
         all.status = verdict.status;
@@ -230,37 +217,10 @@ class Fuzzer {
     }
     if (all.status != Verdict::Status::skipped) return all;
     const Verdict verdict = campaign_.judge(workers, program, Target::eager());
+    campaign_.submit(workers, verdict, Target::eager(), source);
     all.add(verdict);
     if (!verdict.may_suit_others()) all.status = verdict.status;
     return all;
-  }
-
-  // What is reported already, and lies in a cheap pipeline that has not had the program.
-  void add_reported_below(Workers& workers, const Program& program, const Target& target,
-                          Exclusions& exclusions) {
-    for (const std::string_view name : target.pipeline->built_on) {
-      const Target below = Target::of(name);
-      if (below.pipeline->rule_stage.empty() ||
-          std::ranges::count(schedule_.immediate(), below) > 0)
-        continue;
-      for (const Hit& hit : judge(workers, program, below).hits) {
-        Ledger& ledger = campaign_.ledger();
-        if (ledger.is_reported(ledger.id_for(hit.cause)) || ledger.is_listed_apart(hit))
-          exclusions.add(hit, program);
-      }
-    }
-  }
-
-  // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
-  void add_known_causes(Workers& workers, const Program& program, const Target& target,
-                        Exclusions& exclusions) {
-    const Verdict eager = judge(workers, program, Target::eager());
-    if (eager.eager.empty()) return;
-    exclusions.calls.merge(campaign_.ledger()
-                               .exclusions_in(program, eager.eager[0], target,
-                                              schedule_.immediate(), /*lets_some_through=*/true)
-                               .calls);
-    add_reported_below(workers, program, target, exclusions);
   }
 
   // Those of which something is left.
@@ -281,16 +241,11 @@ class Fuzzer {
       Program program = fitted(target, offer.program, options);
       if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
         program.options.erase(kOptimisesKernels);
-      const size_t stale = offer.exclusions.calls.size() - offer.calls_to_blame;
-      if (target.batch() > 1 && offer.theme != Theme::pattern &&
-          !workers.lacks().targets.contains(target.label()))
-        add_known_causes(workers, program, target, offer.exclusions);
-      const size_t left_out =
-          offer.exclusions.calls.size() - stale + (offer.exclusions.backward ? 1 : 0);
-      if (left_out > 0)
-        campaign_.count_exempted({Exemption::known_cause}, target, program, "", left_out);
-      declines_.leave_out(workers, program, target, offer.exclusions);
-      if (auto rest = without(workers, program, offer.exclusions, target)) {
+      // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
+      const bool avoids_bugs = target.batch() > 1 && !workers.lacks().targets.contains(target.label()) &&
+                               (offer.source == nullptr || !offer.source->is(SourceTrait::exact));
+      if (auto rest = campaign_.skip_list().rest_of(workers, program, target, offer.exclusions,
+                                                    schedule_.immediate(), avoids_bugs)) {
         offer.program = *rest;
         offers.push_back(std::move(offer));
       }
@@ -303,8 +258,8 @@ class Fuzzer {
   bool is_worth_batching(Workers& workers, const Target& target) {
     constexpr std::chrono::milliseconds kLeastFixedCost{750};
     // An exporter declines so many programs that most batches would fail.
-    if (!target.pipeline->is_users)
-      return target.pipeline->exporter.empty() || target.pipeline->cost == Cost::expensive;
+    if (!target.pipeline->code.is_users)
+      return target.pipeline->code.exporter.empty() || target.pipeline->effort.cost == Cost::expensive;
     const std::lock_guard lock(batching_mutex_);
     const auto [entry, is_new] = is_worth_batching_.try_emplace(target.pipeline, true);
     for (int factor = 2; is_new && entry->second && factor < 4; ++factor) {
@@ -329,56 +284,73 @@ class Fuzzer {
       const bool is_batched = is_worth_batching(workers, target);
       const auto cleared = is_batched ? clear_together(workers, programs, target)
                                       : std::vector<std::optional<Verdict>>(programs.size());
+      bool has_compared = false;
+      std::vector<const Source*> sources;
       for (size_t i = 0; i < programs.size(); ++i) {
+        sources.push_back(offers[i].source);
         if (cleared[i]) {
-          campaign_.tally(programs[i], *cleared[i], target);
-          campaign_.ledger().reach(programs[i], {});
+          counts_.tally(programs[i], *cleared[i], target);
+          ledger_.folder.reach(programs[i], {});
           count_valid(offers[i]);
-          declines_.accept(workers, programs[i], target);
+          campaign_.skip_list().note_accepted(workers, programs[i], target);
+          has_compared = true;
         } else if (!campaign_.is_over() || !has_checked_.load()) {
-          check_alone(workers, offers[i], target, /*is_rerun=*/is_batched && programs.size() > 1);
+          has_compared |=
+              check_alone(workers, offers[i], target, /*is_rerun=*/is_batched && programs.size() > 1);
         }
         has_checked_ = true;
       }
-      charge(workers, target, start);
+      schedule_.note_turn(target, has_compared);
+      charge(workers, target, start, sources);
     }
   }
 
   void count_valid(const Offer& offer) {
-    std::call_once(*offer.counted, [&] { campaign_.count_valid(offer.program); });
+    std::call_once(*offer.counted, [&] { counts_.count_valid(offer.program); });
   }
 
-  void check_alone(Workers& workers, const Offer& offer, const Target& target, bool is_rerun) {
+  // Returns whether it was compared.
+  bool check_alone(Workers& workers, const Offer& offer, const Target& target, bool is_rerun) {
     const Clock::time_point start = Clock::now();
     Verdict verdict = campaign_.judge(workers, offer.program, target);
     if (verdict.is_compared()) count_valid(offer);
     if (is_rerun) verdict.time_to_blame = Clock::now() - start;
-    campaign_.triage_in_turn(workers, verdict);
-    if (!verdict.hits.empty()) {
-      campaign_.look_behind(workers, verdict.hits[0], target);
-    } else if (const auto rest = declines_.look_past(workers, offer.program, target, verdict)) {
-      check_alone(workers, {.program = *rest, .counted = offer.counted}, target,
-                  /*is_rerun=*/false);
-    }
+    campaign_.submit(workers, verdict, target, offer.source);
+    const std::optional<Program> rest =
+        verdict.hits.empty() && !campaign_.is_over()
+            ? campaign_.skip_list().past_refusal(workers, offer.program, target, verdict)
+            : std::nullopt;
+    return (rest && check_alone(workers, {*rest, offer.source, {}, offer.counted}, target,
+                                /*is_rerun=*/false)) ||
+           verdict.is_compared();
   }
 
-  void charge(Workers& workers, const Target& target, Clock::time_point start) {
-    schedule_.reward(target, gain_from_code(note_code(workers)));
-    schedule_.charge(target, std::chrono::duration<double>(Clock::now() - start).count());
+  // The sources of a batch's programs share its time, and the code that it has newly reached.
+  void charge(Workers& workers, const Target& target, Clock::time_point start,
+              const std::vector<const Source*>& sources) {
+    Budget& budget = ledger_.budget;
+    const double gain = gain_from_code(note_code(workers));
+    const double seconds = seconds_since(start);
+    budget.reward(target, gain);
+    budget.end_turn(target, seconds);
+    for (const Source* source : sources) {
+      if (source == nullptr) continue;
+      budget.reward(*source, gain / static_cast<double>(sources.size()));
+      budget.charge(*source, seconds / static_cast<double>(sources.size()));
+    }
   }
 
   const RunSettings& settings_;
   const bool is_native_only_;
   Campaign campaign_;
+  Ledger& ledger_ = campaign_.ledger();
+  Scoreboard& counts_ = campaign_.counts();
   const uint64_t first_;  // The number of this run's first program.
   Guide guide_;
   Schedule schedule_;
   Aims aims_;
-  Declines declines_{campaign_};
   std::mutex batching_mutex_;
   std::map<const Pipeline*, bool> is_worth_batching_;
-  std::mutex fatal_ops_mutex_;
-  std::set<std::string> fatal_ops_;
   std::once_flag has_aims_;
   std::atomic<uint64_t> next_index_ = first_;
   std::atomic<bool> has_checked_ = !schedule_.immediate().empty();

@@ -9,7 +9,7 @@
 #include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
 #include "fuzz/os/process.h"
-#include "fuzz/search/seeds.h"
+#include "fuzz/sources/seeds.h"
 #include "fuzz/store/store.h"
 
 namespace stridefuzz {

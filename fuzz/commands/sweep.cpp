@@ -2,7 +2,7 @@
 
 #include "fuzz/campaign/aims.h"
 #include "fuzz/commands/commands.h"
-#include "fuzz/search/schedule.h"
+#include "fuzz/schedule/schedule.h"
 #include "generators/examples.h"
 #include "generators/op_table.h"
 #include "program/validate.h"
@@ -93,16 +93,16 @@ class Sweeper {
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
-        if (target.pipeline->checks != nullptr && !takes_constructs_of(program, target)) continue;
+        if (target.pipeline->role.checks != nullptr && !takes_constructs_of(program, target)) continue;
         const Verdict verdict = campaign_.judge(workers, program, target);
         valid = valid || verdict.is_compared();
         if (verdict.is_compared() || verdict.status == Verdict::Status::refused)
           record(op, layout, target, program, verdict);
         all.add(verdict);
       }
-      campaign_.count(generated.program);
-      if (valid) campaign_.count_valid(*generated.program);
-      campaign_.triage(workers, all);
+      campaign_.counts().count(generated.program);
+      if (valid) campaign_.counts().count_valid(*generated.program);
+      campaign_.triage().settle(workers, all);
     }
   }
 
@@ -110,7 +110,7 @@ class Sweeper {
               const Verdict& verdict) {
     for (const Phase phase : {Phase::forward, Phase::backward}) {
       if (phase == Phase::backward && !program.has_backward()) continue;
-      campaign_.ledger().update([&](Summary& summary) {
+      campaign_.counts().update([&](Summary& summary) {
         Cell& cell = summary.matrix[{op, target.label(), phase}].at(layout);
         (verdict.status == Verdict::Status::refused ? cell.refused : cell.compared) = true;
         for (const Hit& hit : verdict.hits) {

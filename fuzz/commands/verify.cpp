@@ -3,13 +3,13 @@
 #include <iostream>
 #include <regex>
 
-#include "fuzz/campaign/triage.h"
+#include "fuzz/bugs/bugs.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
-#include "fuzz/search/changes.h"
+#include "fuzz/sources/changes.h"
+#include "fuzz/triage/confirm.h"
 #include "generators/op_table.h"
-#include "oracle/reduce/minimise.h"
 #include "program/operators.h"
 #include "program/regions.h"
 
@@ -42,8 +42,9 @@ std::optional<Hit> hit_in(Workers& base, const Program& program,
   for (const Target& target : targets) {
     for (Hit& hit : judge(base, program, target).hits) {
       hit.is_minimal = true;
-      if (std::ranges::count(program.expected, id_of(settled_cause(hit)), &Expectation::id) > 0)
-        return hit;
+      for (const std::string& id : Bugs::ids_of(hit, locate_by_blame(hit))) {
+        if (std::ranges::count(program.expected, id, &Expectation::id) > 0) return hit;
+      }
       if (!any && hit.evidence) any = hit;
     }
   }
@@ -91,8 +92,8 @@ std::vector<Target> targets_around(const std::vector<Target>& own, const Setup& 
   std::vector<Target> targets;
   for (const Target& target : given.targets) {
     const bool checks_eager_too =
-        target.pipeline->checks_eager && std::ranges::count(own, Target::eager()) > 0;
-    if (!target.pipeline->rule_stage.empty() || checks_eager_too) targets.push_back(target);
+        target.pipeline->role.checks_eager && std::ranges::count(own, Target::eager()) > 0;
+    if (!target.pipeline->words.rule_stage.empty() || checks_eager_too) targets.push_back(target);
   }
   for (const Target& target : own) {
     if (!target.is_eager() && std::ranges::count(targets, target) == 0) targets.push_back(target);
@@ -141,7 +142,7 @@ int verify(VerifySettings settings) {
     std::erase(tried, Target::in_engine());
     const std::optional<Hit> hit = hit_in(*workers.base(), program, tried);
     if (hit) run.verified = settled_cause(*hit);
-    if (std::optional<Finding> finding = hit ? make_finding(*hit) : std::nullopt) {
+    if (std::optional<Finding> finding = hit ? make_finding(*hit, locate_by_blame(*hit)) : std::nullopt) {
       finding->id = id = id.empty() ? finding->id : id;
       test = regression_test_for(*workers.base(), *finding);
     }
@@ -157,7 +158,7 @@ int verify(VerifySettings settings) {
       std::max<int>(kMostCalls, 2 * std::ssize(program.calls));
   run.max_findings = 1;
   const bool is_cheap =
-      std::ranges::all_of(own, [](const Target& x) { return x.pipeline->cost == Cost::cheap; });
+      std::ranges::all_of(own, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
   if (!run.time) run.time = is_cheap ? kTimeForRules : kTimeForCompilers;
   std::error_code absent;
   std::filesystem::remove(run.out / kTestFileName, absent);  // It would speak for another fix.

@@ -13,11 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void leave_open(Campaign& campaign, std::string why) {
-  campaign.ledger().update(
-      [&](Summary& summary) { summary.inconclusive.push_back(std::move(why)); });
-}
-
 // Returns whether a repro needs its data.
 bool check_capture(Campaign& campaign, Workers& workers, const Capture& capture) {
   if (!capture.failure.empty()) throw UsageError(capture.failure);
@@ -33,7 +28,7 @@ bool check_capture(Campaign& campaign, Workers& workers, const Capture& capture)
     if (target.dynamic == own.dynamic || !has_other_mode) checker.check(target, /*varies=*/false);
   }
   if (capture.left_out > 0) {
-    campaign.count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own, {},
+    campaign.counts().count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own, {},
                             capture.label, capture.left_out);
   }
   return checker.is_in_a_repro();
@@ -47,7 +42,7 @@ int watch(WatchSettings settings) {
   std::optional<WatchedCommand> command;
   if (!settings.command.empty()) {
     settings.captured =
-        make_temporary_folder(fs::absolute(campaign.ledger().folder() / "captures"));
+        make_temporary_folder(fs::absolute(campaign.ledger().folder.path() / "captures"));
     const auto [status, words] =
         run_in_foreground(settings.command, variables_for_capturing(settings.captured));
     command = {settings.command, status, words};
@@ -57,10 +52,10 @@ int watch(WatchSettings settings) {
   if (!captures.empty() && !settings.names_python) settings.run.setup.python = captures[0].python;
   // Each capture brings its own, which may be known only once its file has been loaded.
   if (!settings.run.setup.names_pipelines) settings.run.setup.targets = {Target::eager()};
-  campaign.ledger().update([&](Summary& summary) { summary.command = command; });
+  campaign.counts().update([&](Summary& summary) { summary.command = command; });
   if (command && command->status != 0)
-    leave_open(campaign, "the command failed, with " + command->ending);
-  if (captures.empty()) leave_open(campaign, "no compiled function and no module was called");
+    campaign.counts().leave_open("the command failed, with " + command->ending);
+  if (captures.empty()) campaign.counts().leave_open("no compiled function and no module was called");
 
   std::set<fs::path> needed;
   std::string device = "cpu";  // A GPU, if any call has used one.
@@ -69,12 +64,11 @@ int watch(WatchSettings settings) {
       try {
         if (check_capture(campaign, workers, capture)) needed.insert(capture.folder);
         if (!is_cuda(device)) device = workers.python().environment().device;
-        campaign.ledger().update([&](Summary& summary) { summary.environment.device = device; });
+        campaign.counts().update([&](Summary& summary) { summary.environment.device = device; });
       } catch (const UsageError& error) {
-        campaign.count_exempted({Exemption::not_captured, "", error.what()}, Target::eager(), {},
+        campaign.counts().count_exempted({Exemption::not_captured, "", error.what()}, Target::eager(), {},
                                 capture.label);
-        leave_open(campaign,
-                   fmt::format("{} cannot be run apart: {}", capture.label, error.what()));
+        campaign.counts().leave_open(fmt::format("{} cannot be run apart: {}", capture.label, error.what()));
       }
     }
   });

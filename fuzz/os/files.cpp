@@ -59,6 +59,11 @@ std::vector<uint8_t> read_bytes(const fs::path& path) {
                                std::strerror(bytes.size() > kMaxFileBytes ? EFBIG : errno)));
 }
 
+std::string whole_file(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
 fs::path make_temporary_folder(const fs::path& parent) {
   fs::create_directories(parent);
   std::string path = parent / "stridefuzz-XXXXXX";

@@ -15,8 +15,11 @@ void write_file(const std::filesystem::path& path, std::string_view text);
 // Throws UsageError for a file that cannot be read, or that is larger than a program file may be.
 std::vector<uint8_t> read_bytes(const std::filesystem::path& path);
 
-// The same for UTF-8 text, with or without a byte order mark. Each line is trimmed.
+// UTF-8 text, as read_bytes() reads it, with or without a byte order mark. Each line is trimmed.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
+
+// A file of any size. Empty if it cannot be read.
+std::string whole_file(const std::filesystem::path& path);
 
 // A new, empty one. Throws EnvironmentError.
 std::filesystem::path make_temporary_folder(

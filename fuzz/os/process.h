@@ -11,6 +11,10 @@
 namespace stridefuzz {
 
 using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 using Command = std::vector<std::string>;
 using Variables = std::map<std::string, std::string>;
 

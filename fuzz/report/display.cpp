@@ -33,6 +33,7 @@ std::string counts_of(const Summary& summary) {
     return x.status_in(summary.round) == FindingStatus::known;
   });
   if (fixed + known > 0) text += fmt::format(" ({} fixed, {} known)", fixed, known);
+  if (!summary.waiting.empty()) text += fmt::format(", {} waiting", counted(summary.pending(), "hit"));
   return text;
 }
 

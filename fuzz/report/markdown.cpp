@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "fuzz/report/report.h"
+#include "fuzz/report/summary.h"
 
 namespace stridefuzz {
 namespace {
@@ -60,12 +61,13 @@ std::string to_markdown(const Contents& all) {
   const Counts counts = all.counts_in(round);
   return fmt::format(
       "## stridefuzz: {} new, {} regressed, {} fixed, {} known\n\n"
-      "{}: {} programs, {} valid, in {:.0f} CPU seconds.{}{}\n{}{}{}",
+      "{}: {} programs, {} valid, in {:.0f} CPU seconds.{}{}{}\n{}{}{}",
       groups[FindingStatus::is_new].size(), groups[FindingStatus::regressed].size(),
       groups[FindingStatus::fixed].size(), groups[FindingStatus::known].size(),
       fmt::join(environments, ", "), counts.programs, counts.valid, counts.cpu_seconds,
       all.runs.back().is_finished ? "" : " The run has not finished.",
       counts.valid > 0 ? "" : " **Nothing was compared.**",
+      all.pending() == 0 ? "" : " **" + why_pending(all.pending()) + ".**",
       section("New", groups[FindingStatus::is_new]),
       section("Regressed", groups[FindingStatus::regressed]),
       section("Fixed", groups[FindingStatus::fixed]));

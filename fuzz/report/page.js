@@ -106,6 +106,7 @@ function findingBody(f) {
     ["eager", f.expected], [f.pipeline, f.actual], ["Fails when", f.condition],
     ["Who gets hurt", REACHES[f.reach]], ["At fault", f.eager_at_fault && "Eager"], ["Layout", f.law_note],
     ["Called at", origin(f.source)], ["Avoided if you", f.workaround],
+    ["Triggers", f.triggers.length > 1 ? f.triggers.map((x) => x.id).join(", ") : null],
     ["Stage", f.stage], ["Rule", place(f.rule)], ["Raised at", place(f.raised_at)],
     ["Gone without", f.pass],
     ["Options", Object.entries(f.options).map(([name, value]) => `${name}=${value}`).join(", ")],
@@ -338,7 +339,8 @@ function showRuns() {
   $("#checked").append(!latest.length ? "Nothing has run yet." :
     `Round ${facts.round}, ${date(latest[0])} UTC. ${[...checked].join(", ")}: ` +
     `${number(programs)} programs, ${number(valid)} valid, in ${duration(cpu_seconds)} of CPU time.` +
-    (latest.at(-1).finished ? "" : " The run has not finished."));
+    (latest.at(-1).finished ? "" : " The run has not finished.") +
+    (facts.pending ? ` Hits that still wait for triage: ${number(facts.pending)}.` : ""));
   fillTable($("#runs table"),
     ["Round", "Started (UTC)", "Command", "PyTorch", "Device", "Seed", "Programs", "CPU time"],
     [...facts.runs].reverse().map((run) => [

@@ -6,6 +6,7 @@
 #include "fuzz/os/relative_paths.h"
 #include "fuzz/report/junit.h"
 #include "fuzz/report/law_groups.h"
+#include "fuzz/report/summary.h"
 
 namespace stridefuzz {
 namespace {
@@ -20,6 +21,8 @@ std::string junit_of(const Contents& all) {
   std::vector<TestCase> tests{
       {"campaign", "ran", counts.valid > 0 ? Outcome::passed : Outcome::skipped,
        fmt::format("{} programs, {} valid", counts.programs, counts.valid), counts.cpu_seconds}};
+  if (all.pending() > 0)
+    tests.push_back({"triage", "pending", Outcome::skipped, why_pending(all.pending())});
   for (const Record& record : all.listed(round)) {
     const Record::Details& what = record.what;
     tests.push_back({record.id, name_of(record.status_in(round)),

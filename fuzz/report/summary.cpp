@@ -7,8 +7,8 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
-#include "fuzz/store/aliases.h"
 #include "fuzz/store/encoding.h"
+#include "fuzz/store/finding_files.h"
 
 namespace stridefuzz {
 namespace {
@@ -28,6 +28,14 @@ Json json_of(const Summary& summary) {
   }
   for (const auto& [id, entry] : summary.unconfirmed)
     json["unconfirmed"].emplace_back(entry)["id"] = id;
+  json["pending"] = summary.pending();
+  json["waiting"] = Json::array();
+  for (const auto& [id, job] : summary.waiting) {
+    json["waiting"].push_back({{"symptom", job.symptom},
+                               {"pipeline", job.pipeline},
+                               {"hits", job.hits},
+                               {"program", pending_path(id)}});
+  }
   json["lost_abilities"] = summary.lost_abilities;
   json["idle_pipelines"] = summary.idle_pipelines;
   json["inconclusive"] = summary.inconclusive;
@@ -43,6 +51,17 @@ size_t Summary::new_or_regressed() const {
                                [&](const Record& x) { return x.is_new_or_regressed_in(round); });
 }
 
+uint64_t Summary::pending() const {
+  uint64_t hits = 0;
+  for (const auto& [id, job] : waiting) hits += job.hits;
+  return hits;
+}
+
+std::string why_pending(uint64_t hits) {
+  return fmt::format("{} for triage; the next run in this folder goes on with that",
+                     hits == 1 ? "1 hit still waits" : fmt::format("{} hits still wait", hits));
+}
+
 int Summary::exit_code() const {
   return new_or_regressed() > 0 ? kExitFindings
          : inconclusive.empty() ? kExitNothingNew
@@ -50,8 +69,13 @@ int Summary::exit_code() const {
 }
 
 void annotate(Record& record, const KnownFindings& known) {
-  auto entry = known.find(id_among(record.id, known));
-  if (entry == known.end() && record.what.alias) entry = known.find(*record.what.alias);
+  auto entry = known.find(record.id);
+  // The file may have each of its triggers, as the findings of an earlier release.
+  const auto is_listed = [&](const Trigger& x) {
+    return known.contains(x.id) && known.at(x.id).triggers.empty();
+  };
+  if (entry == known.end() && std::ranges::all_of(record.what.triggers, is_listed))
+    entry = known.find(record.what.triggers.at(0).id);
   record.is_accepted = entry != known.end();
   record.link = record.is_accepted ? entry->second.link : "";
   record.note = record.is_accepted ? entry->second.note : "";

@@ -81,12 +81,17 @@ struct Summary : Counts {
   Matrix matrix;
   std::vector<Record> findings;  // In the order for reading, fixed ones included.
   std::map<std::string, Unconfirmed> unconfirmed;
+  StoredJobs waiting;
   std::vector<std::string> inconclusive;  // Why no finding would not mean that all is well.
 
   // The findings that are new or have regressed.
   size_t new_or_regressed() const;
+  uint64_t pending() const;
   int exit_code() const;
 };
+
+// A reason for Summary::inconclusive.
+std::string why_pending(uint64_t hits);
 
 // Gives the record what the --known file says of it.
 void annotate(Record& record, const KnownFindings& known);

@@ -24,6 +24,14 @@ void Counts::add(const Counts& other) {
            sum.skipped + tally.skipped,   sum.calls + tally.calls,
            sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs};
   }
+  for (const auto activity :
+       {&TimeSpent::generating, &TimeSpent::checking, &TimeSpent::triage, &TimeSpent::retests})
+    time_spent.*activity += other.time_spent.*activity;
+  for (const auto& [name, tally] : other.sources) {
+    SourceTally& sum = sources[name];
+    sum = {sum.programs + tally.programs, sum.cpu_seconds + tally.cpu_seconds,
+           sum.hits + tally.hits, sum.bugs + tally.bugs};
+  }
   if (other.code && (!code || other.code->size() > code->size())) code = other.code;
   missing_ops.insert(other.missing_ops.begin(), other.missing_ops.end());
   for (const auto& [id, met] : other.known) {
@@ -62,6 +70,12 @@ OperatorReach Contents::reach() const {
     }
   }
   return reach;
+}
+
+uint64_t Contents::pending() const {
+  uint64_t hits = 0;
+  for (const auto& [id, job] : jobs) hits += job.round >= last_round() ? job.hits : 0;
+  return hits;
 }
 
 std::vector<Record> Contents::listed(int64_t round) const {

@@ -22,9 +22,9 @@ struct PipelineTally {
   uint64_t refused = 0;
   uint64_t skipped = 0;
   uint64_t calls = 0;    // In those that were compared.
-  uint64_t outputs = 0;  // The tensors that it gave,
-  uint64_t unjudged_outputs =
-      0;  // and those whose values an exemption covered, in whole or in part.
+  uint64_t outputs = 0;  // The tensors that it gave.
+  // Those whose values an exemption covered, in whole or in part.
+  uint64_t unjudged_outputs = 0;
 };
 
 // The uses of one exemption in one pipeline.
@@ -37,6 +37,22 @@ struct NotCompared {
 // Of an exemption, by its name. Empty for one that this build lacks.
 std::string_view meaning_of(const std::string& reason);
 
+// What one source has cost and yielded.
+struct SourceTally {
+  uint64_t programs = 0;
+  double cpu_seconds = 0;  // Of generating and checking them.
+  uint64_t hits = 0;
+  uint64_t bugs = 0;
+};
+
+// In seconds.
+struct TimeSpent {
+  double generating = 0;
+  double checking = 0;
+  double triage = 0;
+  double retests = 0;
+};
+
 struct Totals {
   uint64_t programs = 0;
   uint64_t valid = 0;
@@ -45,12 +61,14 @@ struct Totals {
   double cpu_seconds = 0;
   double known_seconds = 0;
   std::map<std::string, PipelineTally> pipelines;
+  TimeSpent time_spent;
 };
 
 // The work of one run, or of several.
 struct Counts : Totals {
   uint64_t programs_digest = 0;
   std::set<std::string> missing_ops;
+  std::map<std::string, SourceTally> sources;
   std::map<std::string, MetAgain> known;
   // By pipeline, exemption and Exempted::kind.
   std::map<std::array<std::string, 3>, NotCompared> not_compared;
@@ -69,6 +87,20 @@ struct StoredRun {
   Environment environment;  // Its version, device and `versions`.
   Counts counts;
 };
+
+// A hit that waits for triage.
+struct StoredJob {
+  std::string symptom;
+  std::string pipeline;
+  bool dynamic = false;
+  std::string kind;
+  std::string program;  // Its text, which states its device and what else it was found with.
+  std::string source;
+  int64_t round = 0;   // The last in which a run had it in its queue.
+  uint64_t hits = 1;   // It also stands for like ones that the queue had no room for.
+  double seen_at = 0;  // In CPU seconds of its run.
+};
+using StoredJobs = std::map<std::string, StoredJob>;
 
 // How far a run had come.
 struct Sample {
@@ -97,6 +129,10 @@ struct Contents {
   Tallies tallies;
   std::vector<uint64_t> features;
   std::vector<std::string> corpus;  // Programs, the oldest first.
+  StoredJobs jobs;
+  // What is to be deleted, before the rest is added.
+  std::set<std::string> finished_jobs;
+  std::map<std::string, std::string> renamed;  // Findings, by their old ids. Their hits follow.
 
   int64_t last_round() const { return runs.empty() ? 0 : runs.back().round; }
   // A round that was cut short goes on, so that its findings are still new.
@@ -104,6 +140,8 @@ struct Contents {
   Counts counts_in(int64_t round) const;
   uint64_t programs_from(uint64_t seed) const;
   OperatorReach reach() const;
+  // The hits that the last round has left waiting.
+  uint64_t pending() const;
   // With their hits, in the order for reading.
   std::vector<Record> listed(int64_t round) const;
 };

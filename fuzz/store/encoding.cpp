@@ -19,6 +19,8 @@ void to_json(Json& to, const Counts& counts) {
   to["code"] = counts.code;
   to["known"] = Json::array();
   for (const auto& [id, met] : counts.known) to["known"].emplace_back(met)["id"] = id;
+  to["sources"] = Json::array();
+  for (const auto& [name, tally] : counts.sources) to["sources"].emplace_back(tally)["name"] = name;
   to["not_compared"] = Json::array();
   for (const auto& [key, entry] : counts.not_compared) {
     const auto& [pipeline, reason, kind] = key;
@@ -35,9 +37,14 @@ void from_json(const Json& from, Counts& counts) {
   from.at("operators").at("missing").get_to(counts.missing_ops);
   from.value("code", Json()).get_to(counts.code);
   for (const Json& met : from.at("known")) met.get_to(counts.known[met.at("id")]);
+  for (const Json& tally : from.value("sources", Json::array()))
+    tally.get_to(counts.sources[tally.at("name")]);
   for (const Json& entry : from.value("not_compared", Json::array())) {
     const std::string kind = entry.at("kind").get<OptionalText>().value_or("");
-    entry.get_to(counts.not_compared[{entry.at("pipeline"), entry.at("reason"), kind}]);
+    NotCompared& uses =
+        counts.not_compared[{entry.at("pipeline"), current_reason(entry.at("reason")), kind}];
+    const uint64_t under_other_name = uses.count;
+    entry.get_to(uses).count += under_other_name;
   }
 }
 

@@ -92,9 +92,20 @@ ReplayEntry entry_for_repro(const fs::path& repro) {
   return needs_script ? entry_for_script(repro) : entry;
 }
 
+std::vector<ReplayEntry> triggers_beside(const fs::path& repro) {
+  std::vector<ReplayEntry> triggers;
+  if (repro.stem() != "repro") return triggers;
+  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(fs::absolute(repro).parent_path()), {})) {
+    if (file.string().ends_with(kTriggerEnding)) triggers.push_back(entry_for_program(file));
+  }
+  return triggers;
+}
+
 ReplayEntry entry_for(const fs::path& file) {
-  if (file.extension() != ".py") return entry_for_program(file);
-  ReplayEntry entry = entry_for_repro(file);
+  const bool is_script = file.extension() == ".py";
+  ReplayEntry entry = is_script ? entry_for_repro(file) : entry_for_program(file);
+  entry.triggers = triggers_beside(file);
+  if (!is_script) return entry;
   // Release f0a9018 stated the device only here.
   if (const std::string device = device_of_repro(file); !device.empty()) entry.device = device;
   return entry;

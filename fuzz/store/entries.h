@@ -20,13 +20,14 @@ struct ReplayEntry {
   // They are all that it had. Those of an earlier release are only what its repro and record show.
   bool states_prerequisites = false;
   std::string device;                // Where its finding was made. Empty if it states neither.
+  std::vector<ReplayEntry> triggers;  // The finding's further programs.
   std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
 };
 
 // Those at the paths, and in the folders among them. Throws UsageError or ParseError.
 std::vector<ReplayEntry> read_entries(const std::vector<std::filesystem::path>& paths);
 
-// The same for a finding as a database holds it, whatever has become of its files.
+// A finding as a database holds it, whatever has become of its files.
 ReplayEntry stored_entry(const Record& record, const Files& files);
 
 }  // namespace stridefuzz

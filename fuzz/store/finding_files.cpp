@@ -5,13 +5,14 @@
 #include "program/text.h"
 
 namespace stridefuzz {
-namespace {
 
 std::string finding_path(const std::string& id, const std::string& name) {
   return "findings/" + id + "/" + name;
 }
 
-}  // namespace
+std::string pending_path(const std::string& job) {
+  return "pending/" + job + std::string(kProgramExtension);
+}
 
 std::string unconfirmed_path(const std::string& id, std::string_view extension) {
   return "unconfirmed/" + id + std::string(extension);
@@ -35,6 +36,11 @@ void write_files(const std::filesystem::path& folder, const std::string& id, con
   for (const char* name :
        {"repro.py", "repro.sfz", "repro_cuda.py", "program.sfz", "witness.py", "witness.sfz"}) {
     if (!files.contains(name)) std::filesystem::remove(folder / finding_path(id, name));
+  }
+  using Paths = std::vector<std::filesystem::path>;
+  for (const auto& file : Paths(std::filesystem::directory_iterator(folder / finding_path(id)), {})) {
+    if (file.string().ends_with(kTriggerEnding) && !files.contains(file.filename()))
+      std::filesystem::remove(file);
   }
   std::filesystem::remove(folder / unconfirmed_path(id, ".py"));
   std::filesystem::remove(folder / unconfirmed_path(id, kProgramExtension));

@@ -9,6 +9,12 @@ namespace stridefuzz {
 
 std::string unconfirmed_path(const std::string& id, std::string_view extension);
 
+std::string pending_path(const std::string& job);
+std::string finding_path(const std::string& id, const std::string& name = "");
+
+// A finding has a program with this ending for each further trigger that was kept.
+inline constexpr std::string_view kTriggerEnding = ".trigger.sfz";
+
 // Makes the record name those of its files that a report links to.
 void set_paths(Record& record, const Files& files);
 

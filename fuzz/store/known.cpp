@@ -8,7 +8,6 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
-#include "fuzz/store/aliases.h"
 #include "fuzz/store/store.h"
 #include "program/digest.h"
 
@@ -20,6 +19,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kKnownHeading = "stridefuzz known ";
 constexpr std::string_view kMatchPrefix = "match=";
 constexpr std::string_view kConditionPrefix = "when=";
+constexpr std::string_view kTriggerPrefix = "trigger=";
 constexpr const char* kGeneratedFileName = "known.generated.txt";
 
 bool is_id(const std::string& word) {
@@ -52,7 +52,12 @@ void read_entry(const std::string& line, KnownFindings& known) {
          (word.ends_with(',') || word.ends_with('=') || (words >> std::ws).peek() == ',') &&
          words >> more;)
       word += more;
-    if (word.starts_with(kMatchPrefix)) {
+    const std::optional<Trigger> trigger = word.starts_with(kTriggerPrefix)
+                                               ? parse_trigger(word.substr(kTriggerPrefix.size()))
+                                               : std::nullopt;
+    if (trigger) {
+      entry.triggers.push_back(*trigger);
+    } else if (word.starts_with(kMatchPrefix)) {
       entry.patterns.push_back(parse_pattern(word.substr(kMatchPrefix.size())));
     } else if (word.starts_with(kConditionPrefix) &&
                word.find_first_of(".,") != std::string::npos) {
@@ -111,6 +116,16 @@ bool is_ours(const fs::path& path, const KnownFindings& next,
 
 }  // namespace
 
+KnownFinding as_known(const Record& record) {
+  KnownFinding entry{.note = usual_note(record)};
+  std::ranges::transform(record.patterns, std::back_inserter(entry.patterns), parse_pattern);
+  std::ranges::transform(record.what.when, std::back_inserter(entry.conditions),
+                         parse_operand_condition);
+  std::ranges::copy_if(record.what.triggers, std::back_inserter(entry.triggers),
+                       &Trigger::is_located);
+  return entry;
+}
+
 KnownFindings read_known(fs::path path) {
   if (fs::is_directory(path)) path /= kKnownFileName;
   if (path.filename() == "summary.json") path.replace_filename(kKnownFileName);
@@ -128,20 +143,20 @@ KnownFindings read_known(fs::path path) {
 
 KnownFindings without_fixed(KnownFindings known, const std::map<std::string, Record>& records) {
   std::erase_if(known, [&](const auto& entry) {
-    const auto record = records.find(entry.first);
-    return entry.second.is_only_seen && record != records.end() && !record->second.is_open();
+    return entry.second.is_only_seen && std::ranges::any_of(records, [&](const auto& stored) {
+             const Record& record = stored.second;
+             return !record.is_open() &&
+                    (record.id == entry.first ||
+                     (entry.second.triggers.empty() &&
+                      std::ranges::count(record.what.triggers, entry.first, &Trigger::id) > 0));
+           });
   });
   return known;
 }
 
 void write_known(const fs::path& folder, KnownFindings known, const std::vector<Record>& findings) {
   for (const Record& record : findings) {
-    const std::string id = id_among(record.id, known);
-    if (!record.is_open() || known.contains(id)) continue;
-    KnownFinding& entry = known[id] = {.note = usual_note(record)};
-    std::ranges::transform(record.patterns, std::back_inserter(entry.patterns), parse_pattern);
-    std::ranges::transform(record.what.when, std::back_inserter(entry.conditions),
-                           parse_operand_condition);
+    if (record.is_open()) known.try_emplace(record.id, as_known(record));
   }
   const bool may_replace = is_ours(folder / kKnownFileName, known, findings);
   write_file(folder / (may_replace ? kKnownFileName : kGeneratedFileName),
@@ -164,6 +179,8 @@ std::string to_text(const KnownFindings& known) {
     for (const Pattern& pattern : entry.patterns) {
       line += fmt::format("  {}{}", kMatchPrefix, to_text(pattern));
     }
+    for (const Trigger& trigger : entry.triggers)
+      line += fmt::format("  {}{}", kTriggerPrefix, to_text(trigger));
     text += boost::trim_right_copy(line) + "\n";
   }
   return text;

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "fuzz/store/record.h"
-#include "oracle/reduce/pattern.h"
 
 namespace stridefuzz {
 
@@ -18,11 +17,14 @@ struct KnownFinding {
   std::string note;
   std::vector<Pattern> patterns;
   std::vector<OperandCondition> conditions;  // With none, any hit of that id is this finding.
+  std::vector<Trigger> triggers;             // An earlier release wrote none.
   bool is_only_seen = false;  // A campaign's folder lists it, so nobody has accepted its return.
 };
 
 // By id.
 using KnownFindings = std::map<std::string, KnownFinding>;
+
+KnownFinding as_known(const Record& record);
 
 // A campaign's folder, or its summary.json, stands for the file in it, without what has been
 // fixed there. Throws UsageError.

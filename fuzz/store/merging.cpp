@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "fuzz/store/aliases.h"
 #include "fuzz/store/finding_files.h"
 #include "fuzz/store/store.h"
 
@@ -25,12 +24,6 @@ struct Copy {
   }
 };
 
-void add_missing(std::vector<std::string>& words, const std::vector<std::string>& more) {
-  for (const std::string& word : more) {
-    if (std::ranges::count(words, word) == 0) words.push_back(word);
-  }
-}
-
 void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t round) {
   const Copy best = std::ranges::min(copies, {}, &Copy::rank);
   const Record& theirs = *best.record;
@@ -44,8 +37,9 @@ void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t 
   if (best.is_current() && theirs.is_open()) record.fails(round, theirs.failed_on);
   if (best.is_current() && !theirs.is_open()) record.passes(round, theirs.changed_on);
   if (is_new || (best.is_current() && theirs.is_open())) {
-    const std::vector<std::string> when = std::exchange(record.what, theirs.what).when;
-    add_missing(record.what.when, when);
+    const Record::Details before = std::exchange(record.what, theirs.what);
+    add_missing(record.what.when, before.when);
+    add_missing(record.what.triggers, before.triggers);
     record.what.merged = true;
     addition.files[record.id] = best.source->files.at(record.id);
   }
@@ -55,6 +49,13 @@ void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t 
     record.first_seen_s = std::min(record.first_seen_s, copy.record->first_seen_s);
     add_missing(record.patterns, copy.record->patterns);
     add_missing(record.what.when, copy.record->what.when);
+    add_missing(record.what.triggers, copy.record->what.triggers);
+    // The bug is fixed only when the other folders' triggers are gone too.
+    const std::string& trigger = copy.record->what.triggers.at(0).id;
+    const Files& files = copy.source->files.at(record.id);
+    if (addition.files.contains(record.id) && trigger != record.what.triggers[0].id &&
+        copy.record->is_open() && files.contains("program.sfz"))
+      addition.files[record.id][trigger + std::string(kTriggerEnding)] = files.at("program.sfz");
   }
 }
 
@@ -75,16 +76,22 @@ bool merge_runs(Contents& addition, const Contents& own, const Contents& source)
   return addition.runs.size() > before;
 }
 
-// Gives each finding the id under which another of the folders has its cause, if one does.
-// `earliest` are the ids that release f0a9018 has written.
-void use_stored_ids(Contents& source, const std::set<std::string>& stored,
-                    const std::set<std::string>& earliest) {
+// A finding of an earlier release and the bug that it is a trigger of are one. It goes by the id
+// that came first among `stored`, to which the source's other findings are added.
+void use_stored_ids(Contents& source, std::vector<Record>& stored) {
+  const auto has_trigger = [](const Record& bug, const Record& earlier) {
+    return !earlier.is_located() &&
+           std::ranges::count(bug.what.triggers, earlier.id, &Trigger::id) > 0;
+  };
+  const std::vector<Record> others = stored;
   for (auto [id, record] : std::exchange(source.records, {})) {
-    const std::string own_id = id;
-    record.id =
-        stored_id(id, [&](const std::string& x) { return x != own_id && stored.contains(x); });
-    if (record.what.alias && earliest.contains(*record.what.alias)) record.id = *record.what.alias;
-    if (record.id != id) {
+    const Record& own = record;
+    const auto same = std::ranges::find_if(
+        others, [&](const Record& x) { return has_trigger(x, own) || has_trigger(own, x); });
+    if (same == others.end() || std::ranges::count(others, id, &Record::id) > 0) {
+      stored.push_back(record);
+    } else {
+      record.id = same->id;
       set_paths(record, source.files.at(id));
       source.files.try_emplace(record.id, source.files.at(id));
       for (const auto& [key, count] : Tallies(source.tallies)) {
@@ -98,17 +105,8 @@ void use_stored_ids(Contents& source, const std::set<std::string>& stored,
 }  // namespace
 
 Contents merged(const Contents& own, std::vector<Contents> sources) {
-  std::set<std::string> stored;
-  std::set<std::string> earliest;
-  const auto note_ids = [&](const Contents& contents) {
-    for (const auto& [id, record] : contents.records) {
-      stored.insert(id);
-      if (!record.what.merged) earliest.insert(id);
-    }
-  };
-  note_ids(own);
-  std::ranges::for_each(sources, note_ids);
-  for (Contents& source : sources) use_stored_ids(source, stored, earliest);
+  std::vector<Record> stored = own.listed(own.last_round());
+  for (Contents& source : sources) use_stored_ids(source, stored);
 
   Contents addition{.records = own.records};
   std::map<std::string, std::vector<Copy>> copies;
@@ -116,6 +114,9 @@ Contents merged(const Contents& own, std::vector<Contents> sources) {
   for (const Contents& source : sources) {
     if (!merge_runs(addition, own, source)) continue;
     for (const auto& [id, record] : source.records) copies[id].push_back({&record, &source});
+    for (const auto& [id, job] : source.jobs) {
+      if (job.round >= source.last_round()) (addition.jobs[id] = job).round = own.last_round() + 1;
+    }
     std::ranges::copy(source.samples, std::back_inserter(addition.samples));
     std::ranges::copy(source.features, std::back_inserter(addition.features));
     for (const auto& [key, count] : source.tallies) {

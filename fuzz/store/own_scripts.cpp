@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
 #include "oracle/repro/repro.h"
 
@@ -21,11 +22,6 @@ fs::path mark_for(const std::string& script, const std::string& operands) {
       state.starts_with('/') ? state : from_environment("HOME", "") + "/.local/state";
   const auto digest = name_generator_sha1(name_generator_sha1({})(script))(operands);
   return home / "stridefuzz" / "own-scripts" / to_string(digest);
-}
-
-std::string whole_file(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 }  // namespace

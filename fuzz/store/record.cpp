@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "fuzz/store/aliases.h"
 
 namespace stridefuzz {
 namespace {
@@ -28,7 +27,7 @@ Record record_of(const Finding& finding, const std::string& device) {
       .phase = name_of(finding.phase),
       .kind = name_of(finding.cause.kind),
       .op = finding.cause.op,
-      .ops = finding.program.calls.size(),
+      .ops = finding.subject.outline().calls.size(),
       .expected = evidence.eager,
       .actual = evidence.traced,
       .message = unless_empty(evidence.message),
@@ -38,7 +37,7 @@ Record record_of(const Finding& finding, const std::string& device) {
       .rule = finding.rule,
       .raised_at = evidence.raised_at,
       .condition = unless_empty(finding.condition),
-      .first_backend = finding.first_backend ? finding.first_backend->backend : OptionalText(),
+      .first_backend = finding.first_backend ? finding.first_backend->code.backend : OptionalText(),
       .flaky = finding.flaky,
       .minimising = finding.minimising,
       .device = device};
@@ -53,13 +52,13 @@ Record record_of(const Finding& finding, const std::string& device) {
   what.source = finding.origin;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
-  what.alias = first_released_id(finding.cause);
-  for (const auto& [name, value] : finding.program.options) what.options[name] = json_of(value);
+  set_location(what, finding.location);
+  for (const auto& [name, value] : finding.subject.outline().options) what.options[name] = json_of(value);
   if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
-  if (finding.case_source.empty()) {
-    for (const Input& input : finding.program.inputs) {
+  if (!finding.subject.is_case()) {
+    for (const Input& input : finding.subject.outline().inputs) {
       what.inputs.push_back(
-          {input.name, geometry_of(input.sizes, input.layout, finding.program.bindings[0])});
+          {input.name, geometry_of(input.sizes, input.layout, finding.subject.outline().bindings[0])});
     }
   }
   if (evidence.eager_layout != evidence.traced_layout) {
@@ -67,6 +66,14 @@ Record record_of(const Finding& finding, const std::string& device) {
   }
   if (finding.is_own_witness() && !finding.witness) what.witness = what.repro;
   return {finding.id, what};
+}
+
+void set_location(Record::Details& what, const Location& location) {
+  if (location.component.empty()) return;
+  what.location = location;
+  if (location.file || !what.rule) return;
+  what.location->component = what.stage;
+  what.location->set_place(*what.rule);
 }
 
 FindingStatus Record::status_in(int64_t round) const {

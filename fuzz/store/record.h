@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/store/trigger.h"
 #include "oracle/witness/finding.h"
 
 namespace stridefuzz {
@@ -26,6 +27,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(FindingStatus, {{FindingStatus::is_new, "new"},
 using OptionalText = std::optional<std::string>;
 inline OptionalText unless_empty(const std::string& text) {
   return text.empty() ? OptionalText() : text;
+}
+
+template <typename Item>
+void add_missing(std::vector<Item>& items, const std::vector<Item>& more) {
+  for (const Item& item : more) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
+  }
 }
 
 // A finding as a folder stores it. A round is a run, with those before it that were killed, or
@@ -67,7 +75,6 @@ struct Record {
     bool simulated = false;
     Json options = Json::object();
     OptionalText pass;
-    OptionalText alias;  // Its id in release f0a9018, if that is another.
     std::optional<Origin> source;
     OptionalText workaround;
     std::optional<Reach> reach;  // Earlier releases did not record these.
@@ -75,6 +82,8 @@ struct Record {
     OptionalText law;
     OptionalText rule_law;
     OptionalText law_note;
+    std::optional<Location> location;
+    std::vector<Trigger> triggers;  // The first is the repro's.
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);
@@ -98,6 +107,7 @@ struct Record {
   std::string link;
   std::string note;
 
+  bool is_located() const { return what.triggers.at(0).is_located(); }
   bool is_open() const { return change != FindingStatus::fixed; }
   FindingStatus status_in(int64_t round) const;
   bool is_new_or_regressed_in(int64_t round) const {
@@ -110,6 +120,9 @@ struct Record {
 
 // Without the paths that set_paths() gives it.
 Record record_of(const Finding& finding, const std::string& device);
+
+// Gives the record the location, unless no code was found.
+void set_location(Record::Details& what, const Location& location);
 
 // Whether ordinary code was shown to go wrong, and on no caveat.
 bool hurts_ordinary_code(const Record::Details& what);

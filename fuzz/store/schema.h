@@ -70,6 +70,9 @@ CREATE TABLE tallies (
 CREATE TABLE features (bits INTEGER PRIMARY KEY);
 
 CREATE TABLE corpus (number INTEGER PRIMARY KEY, program TEXT NOT NULL);
+)sql",
+R"sql(
+CREATE TABLE jobs (id TEXT PRIMARY KEY, description TEXT NOT NULL);  -- JSON.
 )sql"};
 
 inline constexpr int kStoreVersion = kMigrations.size();

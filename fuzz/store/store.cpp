@@ -1,5 +1,6 @@
 #include "fuzz/store/store.h"
 
+#include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
@@ -99,6 +100,12 @@ Store::Store(const fs::path& folder, Access access) : state_(std::make_unique<St
     }
     if (access == Access::write) state_->lock = lock_folder(folder);
     if (!state_->database) open(SQLite::OPEN_CREATE);
+    // A folder that is only read stays one that the release which wrote it can open.
+    if (access == Access::read && version_of(*state_->database) < kStoreVersion) {
+      SQLite::Database copy(":memory:", SQLite::OPEN_READWRITE);
+      SQLite::Backup(copy, *state_->database).executeStep();
+      state_->database = std::move(copy);
+    }
     migrate(*state_->database);
     state_->origin = state_->database->execAndGet("SELECT id FROM origin").getString();
   });

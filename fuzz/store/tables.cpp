@@ -11,6 +11,13 @@
 namespace stridefuzz {
 namespace {
 
+// A folder may come from elsewhere, and this becomes a part of a path.
+std::string checked_file_name(std::string name) {
+  if (name.empty() || name == ".." || name.find('/') != std::string::npos)
+    throw UsageError(fmt::format("{} is damaged: '{}' is no file's name", kStoreFileName, name));
+  return name;
+}
+
 class Row {
  public:
   explicit Row(SQLite::Statement& query) : query_(query) {}
@@ -21,14 +28,7 @@ class Row {
   double real(const char* column) const { return query_.getColumn(column).getDouble(); }
   Json json(const char* column) const { return Json::parse(text(column)); }
 
-  // A folder may come from elsewhere, and this becomes a part of a path.
-  std::string file_name(const char* column) const {
-    std::string name = text(column);
-    if (name.empty() || name == ".." || name.find('/') != std::string::npos) {
-      throw UsageError(fmt::format("{} is damaged: '{}' is no file's name", kStoreFileName, name));
-    }
-    return name;
-  }
+  std::string file_name(const char* column) const { return checked_file_name(text(column)); }
 
  private:
   SQLite::Statement& query_;
@@ -63,7 +63,7 @@ StoredRun run_in(const Row& row) {
 }
 
 Record record_in(const Row& row) {
-  return {.id = row.file_name("id"),
+  Record record{.id = row.file_name("id"),
           .what = row.json("description"),
           .change = Json(row.text("change")),
           .changed_in = row.integer("changed_in"),
@@ -77,6 +77,10 @@ Record record_in(const Row& row) {
           .is_accepted = row.integer("is_accepted") != 0,
           .link = row.text("link"),
           .note = row.text("note")};
+  // A finding of an earlier release is one trigger, whose bug has yet to be located.
+  if (record.what.triggers.empty()) record.what.triggers = {{record.id, record.what.op}};
+  for (const Trigger& trigger : record.what.triggers) checked_file_name(trigger.id);
+  return record;
 }
 
 void write_run_rows(SQLite::Database& database, const Contents& addition) {
@@ -97,6 +101,25 @@ void write_run_rows(SQLite::Database& database, const Contents& addition) {
     add_sample(x.run, x.at, x.cpu_seconds, static_cast<int64_t>(x.cells),
                static_cast<int64_t>(x.pairs));
   }
+}
+
+void rename_findings(SQLite::Database& database, const Contents& addition) {
+  for (const auto& [old_id, id] : addition.renamed) {
+    statement(database,
+              "INSERT INTO tallies SELECT origin, ?, measure, count FROM tallies WHERE subject = ? "
+              "ON CONFLICT DO UPDATE SET count = count + excluded.count")(id, old_id);
+    for (const char* deletion :
+         {"DELETE FROM tallies WHERE subject = ?", "DELETE FROM files WHERE finding = ?",
+          "DELETE FROM findings WHERE id = ?"})
+      statement(database, deletion)(old_id);
+  }
+}
+
+void write_job_rows(SQLite::Database& database, const Contents& addition) {
+  const auto drop_job = statement(database, "DELETE FROM jobs WHERE id = ?");
+  for (const std::string& id : addition.finished_jobs) drop_job(id);
+  const auto add_job = statement(database, "REPLACE INTO jobs VALUES (?, ?)");
+  for (const auto& [id, job] : addition.jobs) add_job(id, dump(job));
 }
 
 void write_finding_rows(SQLite::Database& database, const Contents& addition) {
@@ -156,10 +179,14 @@ Contents read_tables(SQLite::Database& database) {
                [&](const Row& row) { all.features.push_back(row.count("bits")); });
   for_each_row(database, "SELECT program FROM corpus ORDER BY number",
                [&](const Row& row) { all.corpus.push_back(row.text("program")); });
+  for_each_row(database, "SELECT * FROM jobs",
+               [&](const Row& row) { all.jobs[row.file_name("id")] = row.json("description"); });
   return all;
 }
 
 void write_tables(SQLite::Database& database, const Contents& addition) {
+  rename_findings(database, addition);
+  write_job_rows(database, addition);
   write_run_rows(database, addition);
   write_finding_rows(database, addition);
   write_coverage_rows(database, addition);

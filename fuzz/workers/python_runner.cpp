@@ -21,11 +21,11 @@ constexpr size_t kMostSourcesKept = 200;
 
 // python/stridefuzz/_worker/running/canary.py defines the operators.
 Program canary_for(const Pipeline& pipeline) {
-  const bool trains = pipeline.checks != nullptr && pipeline.runs_backward;
+  const bool trains = pipeline.role.checks != nullptr && pipeline.promises.runs_backward;
   return parse_program(
       fmt::format("stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]{}\n"
                   "y = stridefuzz.{}.default(x)\noutput y{}\n",
-                  trains ? " requires_grad" : "", pipeline.canary_op, trains ? " tangent" : ""));
+                  trains ? " requires_grad" : "", pipeline.code.canary_op, trains ? " tangent" : ""));
 }
 
 Json call_of(std::string_view handler, const Json& arguments) {
@@ -33,7 +33,7 @@ Json call_of(std::string_view handler, const Json& arguments) {
 }
 
 std::chrono::milliseconds time_to_compile(const Limits& limits) {
-  return limits.timeout * Target::default_compiler().pipeline->timeout_factor;
+  return limits.timeout * Target::default_compiler().pipeline->effort.timeout_factor;
 }
 
 // Gives an empty T if the worker has died.
@@ -85,7 +85,7 @@ struct PythonRunner::Request {
   std::optional<Suspects> suspects;
   std::string operands_folder;
   bool is_canary = false;  // The program is that of canary.py.
-  std::optional<CompilerStep> left_out;
+  std::optional<std::vector<CompilerStep>> left_out;
   bool is_to_be_rejected = false;
   std::optional<Edit> edit;
 };
@@ -145,7 +145,7 @@ const std::string& PythonRunner::why_lacking(const Target& target) {
   if (const auto told = why_lacking_.find(target.label()); told != why_lacking_.end()) {
     return told->second;
   }
-  const bool is_idle = target.pipeline->checks_eager && environment().device == kMockDevice;
+  const bool is_idle = target.pipeline->role.checks_eager && environment().device == kMockDevice;
   return why_lacking_[target.label()] = is_idle ? "it compares values, and the mock GPU has none"
                                                 : objection("why_unavailable", target, {});
 }
@@ -187,12 +187,12 @@ Lacks PythonRunner::lacks() {
   for (const Target& target : setup_.targets) {
     const std::string& why = why_lacking(target);
     if (why.empty()) continue;
-    if (target.pipeline->is_users) {
+    if (target.pipeline->code.is_users) {
       const Pipeline& pipeline = *target.pipeline;
       const bool lacks_only_mode = target.dynamic && why_lacking(Target{&pipeline}).empty();
       if (!lacks_only_mode)
-        throw UsageError(fmt::format("unknown {} '{}'; {}", pipeline.stage,
-                                     pipeline.backend + pipeline.exporter, why));
+        throw UsageError(fmt::format("unknown {} '{}'; {}", pipeline.words.stage,
+                                     pipeline.code.backend + pipeline.code.exporter, why));
     }
     lacks.targets[target.label()] = why;
   }
@@ -203,7 +203,7 @@ void PythonRunner::run_canary(const Target& target) {
   if (target.is_eager() || is_arbiter(target) || !passed_canary_.insert(target.pipeline).second)
     return;
   const Request request =
-      !target.pipeline->canary_op.empty()
+      !target.pipeline->code.canary_op.empty()
           ? request_for(canary_for(*target.pipeline), target)
           : Request{.source = fmt::format("make_inputs = inputs_on('{}')", device()),
                     .target = target,
@@ -254,10 +254,10 @@ bool PythonRunner::is_rejected_by_cpu(const Program& program, const Target& /*ta
   return has_rejection(ask(request));
 }
 
-Report PythonRunner::run_without(const CompilerStep& step, const Program& program,
+Report PythonRunner::run_without(const std::vector<CompilerStep>& steps, const Program& program,
                                  const Target& target) {
   Request request = request_for(program, target);
-  request.left_out = step;
+  request.left_out = steps;
   return ask(request);
 }
 
@@ -306,11 +306,11 @@ Report PythonRunner::ask(const Request& request) {
   Json json{{"source", request.source},
             {"file", case_path_.string()},
             {"is_canary", request.is_canary},
-            {"backward", request.backward && pipeline.runs_backward && !is_frozen},
+            {"backward", request.backward && pipeline.promises.runs_backward && !is_frozen},
             {"is_to_be_rejected", request.is_to_be_rejected},
             {"name", pipeline.name},
             // A user's case is built as the user's own run would build it.
-            {"joins_kernels", pipeline.builds_kernels && case_path_.empty() &&
+            {"joins_kernels", pipeline.code.builds_kernels && case_path_.empty() &&
                                   (optimises == options.end() || optimises->second != Arg(true))},
             {"may_use_clang", may_use_clang_},
             {"watches_code", watches_code_},
@@ -320,9 +320,9 @@ Report PythonRunner::ask(const Request& request) {
             {"pipeline",
              {{"modules", source_of(target, request.options)},
               {"exposes_nodes", pipeline.exposes_nodes()},
-              {"has_values", pipeline.has_values},
+              {"has_values", pipeline.role.has_values},
               {"is_compiler", pipeline.is_compiler()},
-              {"shows_rules", !pipeline.rule_stage.empty()}}},
+              {"shows_rules", !pipeline.words.rule_stage.empty()}}},
             {"screen", screen_for(target, device())},
             // Eager is asked for what it shows, and a case is told whether it repeats.
             {"brief", !target.is_eager() && case_path_.empty()},
@@ -332,7 +332,7 @@ Report PythonRunner::ask(const Request& request) {
                      {"calls", request.suspects->calls},
                      {"folder", request.operands_folder}};
   }
-  const auto timeout = setup_.limits.timeout * pipeline.timeout_factor;
+  const auto timeout = setup_.limits.timeout * pipeline.effort.timeout_factor;
   Report report = worker_->run(call_of("compare", json), timeout);
   if (report.death && report.death->side == Side::ours) {
     // The run in float64 needs more memory, and may meet a bug of its own.
@@ -367,7 +367,7 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
                                             const Target& target, bool generates_code) {
   // The repro of a hang waits for the timeout itself.
   const auto time = std::chrono::ceil<std::chrono::seconds>(
-      setup_.limits.timeout * target.pipeline->timeout_factor + std::chrono::minutes(1));
+      setup_.limits.timeout * target.pipeline->effort.timeout_factor + std::chrono::minutes(1));
   // Importing the compiler may start CUDA, after which a process cannot fork.
   const bool prepares = target.pipeline->is_compiler() && worker_->greeting().at("device") == "cpu";
   const std::filesystem::path log = scratch_.file("repro.log");
@@ -378,7 +378,7 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
       {"seconds", time.count()},
       {"log", log.string()},
       {"imports_compiler", prepares},
-      {"probes_cpu", prepares && generates_code && target.pipeline->builds_kernels}};
+      {"probes_cpu", prepares && generates_code && target.pipeline->code.builds_kernels}};
   for (int tries = 0; tries < 2; ++tries) {
     const auto answer = inquire("confirm", arguments, time + setup_.limits.timeout);
     repro_log_ = boost::replace_all_copy(take_end_of(log),
@@ -431,8 +431,8 @@ RegisteredPatterns PythonRunner::patterns() {
 RegisteredPatterns PythonRunner::users_patterns() {
   std::set<std::string> backends;
   for (const Target& target : setup_.targets) {
-    if (target.pipeline->is_users && target.pipeline->is_compiler())
-      backends.insert(target.pipeline->backend);
+    if (target.pipeline->code.is_users && target.pipeline->is_compiler())
+      backends.insert(target.pipeline->code.backend);
   }
   return patterns_in(inquire("users_patterns", {{"backends", backends}, {"device", device()}},
                              time_to_compile(setup_.limits)));

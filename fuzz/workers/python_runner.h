@@ -88,8 +88,7 @@ class PythonRunner final : public Runner {
 
   bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
-  // Lists Inductor's steps in each run. It leaves out `step`, if that is one of them.
-  Report run_without(const CompilerStep& step, const Program& program, const Target& target);
+  Report run_without(const std::vector<CompilerStep>& steps, const Program& program, const Target& target) override;
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
   // Throws UsageError for an error in the file.

@@ -106,6 +106,10 @@ Report Workers::run_steps(const Program& program, const Target& target, const Su
   return runner_for(target).run_steps(program, target, suspects);
 }
 
+Report Workers::run_without(const std::vector<CompilerStep>& steps, const Program& program, const Target& target) {
+  return runner_for(target).run_without(steps, program, target);
+}
+
 std::vector<std::string> native_replay_options(const Setup& setup, const Environment& environment) {
   std::vector<std::string> options{"--pipeline", Target::in_engine().pipeline->name, "--device",
                                    environment.device};

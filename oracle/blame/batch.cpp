@@ -60,10 +60,11 @@ Verdicts clear_after_failure(Runner& runner, const std::vector<Program>& program
                              const Target& target) {
   const Target predictor = Target::layout_predictor();
   const Pipeline& pipeline = *target.pipeline;
-  const Target quick =
-      pipeline.is_compiler()      ? Target::of(predictor.pipeline->witness_backend, target.dynamic)
-      : pipeline.exporter.empty() ? predictor
-                                  : Target::of(pipeline.earlier_backends[0], target.dynamic);
+  const Target quick = pipeline.is_compiler()
+                           ? Target::of(predictor.pipeline->kin.witness_backend, target.dynamic)
+                       : pipeline.code.exporter.empty()
+                           ? predictor
+                           : Target::of(pipeline.kin.earlier_backends[0], target.dynamic);
   const auto seems_sound = [&](const Program& program) {
     return !has_failed(runner.run(program, quick));
   };
@@ -97,7 +98,7 @@ Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
     for (const Exempted& use : uses) {
       // An exemption for values is earned alone, so that no other program has a part in it.
       std::optional<Verdict>& owner = cleared[use.site ? owner_of(*use.site, programs) : 0];
-      if (use.leaves_values()) owner.reset();
+      if (use.site && use.leaves_values()) owner.reset();
       if (owner) owner->exempted.push_back(use);
     }
     // If one of them cannot run in float64, nobody has references.

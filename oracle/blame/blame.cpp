@@ -197,13 +197,13 @@ std::vector<Target> earlier_targets(const FailedRun& seen) {
   // The others are asked once minimising has made it short.
   if (is_long(seen.program)) return {Target::layout_predictor()};
   std::vector<Target> targets;
-  for (const std::string_view name : seen.target.pipeline->built_on) {
+  for (const std::string_view name : seen.target.pipeline->kin.built_on) {
     const Target earlier = Target::of(name);
     const Target dynamic{earlier.pipeline, true};
-    if ((earlier.pipeline->changes_only_writes && !writes) ||
-        (earlier.pipeline->checks_eager && !has_wrong_value))
+    if ((earlier.pipeline->role.changes_only_writes && !writes) ||
+        (earlier.pipeline->role.checks_eager && !has_wrong_value))
       continue;
-    if (!earlier.pipeline->has_values) {
+    if (!earlier.pipeline->role.has_values) {
       // Even with static sizes, tracers use the Python dispatcher, as only the dynamic mode does.
       targets.insert(targets.end(), {earlier, dynamic});
     } else {
@@ -216,8 +216,8 @@ std::vector<Target> earlier_targets(const FailedRun& seen) {
 // Every tracer rests on fake tensors, whose wrong layouts can do any harm. Of any other pipeline it
 // uses only parts, so there the bug must be of the same kind.
 bool may_explain(const Hit& hit, const FailedRun& seen) {
-  const bool traces = !seen.target.pipeline->checks_eager;
-  if (traces && !hit.target.pipeline->has_values && hit.cause.kind != Kind::error) return true;
+  const bool traces = !seen.target.pipeline->role.checks_eager;
+  if (traces && !hit.target.pipeline->role.has_values && hit.cause.kind != Kind::error) return true;
   return std::ranges::any_of(seen.mismatches, [&](const Mismatch& mismatch) {
     const bool is_after_layout =
         hit.cause.kind == Kind::stride && hit.cause.op && mismatch.kind == Kind::error;
@@ -230,7 +230,7 @@ bool may_explain(const Hit& hit, const FailedRun& seen) {
 }
 
 std::vector<Hit> blame_real_compiler(Runner& runner, const FailedRun& seen) {
-  const Target real = Target::of(seen.target.pipeline->stands_for, seen.target.dynamic);
+  const Target real = Target::of(seen.target.pipeline->kin.stands_for, seen.target.dynamic);
   Verdict verdict = judge(runner, seen.program, real);
   std::ranges::move(verdict.exempted, std::back_inserter(seen.exempted));
   if (verdict.hits.empty()) {
@@ -243,7 +243,7 @@ std::vector<Hit> blame_real_compiler(Runner& runner, const FailedRun& seen) {
 }
 
 std::vector<Hit> blame_results(Runner& runner, const FailedRun& seen) {
-  if (seen.target.pipeline->only_screens) return blame_real_compiler(runner, seen);
+  if (seen.target.pipeline->role.only_screens) return blame_real_compiler(runner, seen);
   std::vector<Hit> hits;
   for (const Target& earlier : earlier_targets(seen)) {
     for (Hit& hit : judge(runner, seen.program, earlier).hits) {
@@ -280,13 +280,13 @@ bool differs_only_past(size_t results, const std::vector<Mismatch>& mismatches) 
 
 std::vector<Hit> blame(Runner& runner, const FailedRun& failed) {
   const Mismatch& gravest = failed.mismatches.at(0);
-  if (gravest.kind == Kind::accepts && !failed.target.pipeline->only_screens) {
+  if (gravest.kind == Kind::accepts && !failed.target.pipeline->role.only_screens) {
     Hit hit = whole_program_hit(gravest, failed);
     hit.call = gravest.call;
     if (hit.call) hit.cause.op = failed.program.calls.at(*hit.call).op;
     return {hit};
   }
-  switch (failed.target.pipeline->exposure) {
+  switch (failed.target.pipeline->role.exposure) {
     case Exposure::steps: return or_unexplained(blame_steps(runner, failed), failed);
     case Exposure::nodes: return or_unexplained(blame_nodes(runner, failed), failed);
     case Exposure::results: return blame_results(runner, failed);

@@ -6,55 +6,64 @@ namespace stridefuzz {
 
 STRIDEFUZZ_ENUM(Mechanism, pointwise, write, resize, inplace_view, saved_tensor, unused_output)
 
-namespace {
-
-// A pass may have any name.
 std::string as_word(std::string name) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return name.erase(0, std::min(name.find_first_not_of('_'), name.size() - 1));
 }
 
-}  // namespace
-
-std::string id_of(const Cause& cause) {
-  std::string id = cause.op.value_or("program");
+std::string subject_of(const Cause& cause) {
+  std::string subject = cause.op.value_or("program");
   if (cause.op && !cause.names_overload) {
-    id.erase(id.rfind('.'));
-    if (has_trait(*cause.op, OpTrait::in_place) && id.ends_with('_') && !id.ends_with("__"))
-      id.pop_back();
+    subject.erase(subject.rfind('.'));
+    if (has_trait(*cause.op, OpTrait::in_place) && subject.ends_with('_') &&
+        !subject.ends_with("__"))
+      subject.pop_back();
   }
-  if (cause.shared) id = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
-  // A pattern spans several operators, and a lowering is its operator's own.
-  using StepKind = CompilerStep::Kind;
-  const StepKind step = cause.pass ? cause.pass->kind : StepKind::lowering;
-  if (step == StepKind::pattern) id = as_word(cause.pass->name);
-  if (id.starts_with("aten.")) id.erase(0, id.find('.') + 1);
-  if (id.ends_with(".default")) id.erase(id.rfind('.'));
-  const auto add_if = [&](bool holds, std::string_view word) {
-    if (holds) id += "-" + std::string(word);
-  };
-  // A rule that loses its operand's layout gives wrong strides, or else a wrong offset.
-  id += "-" + name_of(cause.kind == Kind::offset ? Kind::stride : cause.kind);
+  if (cause.shared) subject = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
+  if (subject.starts_with("aten.")) subject.erase(0, subject.find('.') + 1);
+  if (subject.ends_with(".default")) subject.erase(subject.rfind('.'));
+  return subject;
+}
+
+std::vector<std::string> scope_of(const Cause& cause) {
+  std::vector<std::string> scope;
   if (const auto* whole = std::get_if<WholePipeline>(&cause.context)) {
-    id += "-" + whole->pipeline->name;
-    add_if(whole->phase == Phase::backward, "backward");
-    add_if(!whole->case_name.empty(), whole->case_name);
+    scope.push_back(whole->pipeline->name);
+    if (whole->phase == Phase::backward) scope.push_back(name_of(whole->phase));
+    if (!whole->case_name.empty()) scope.push_back(whole->case_name);
   }
-  add_if(std::holds_alternative<AfterSizeOneStride>(cause.context), "size1");
+  if (std::holds_alternative<AfterSizeOneStride>(cause.context)) scope.emplace_back("size1");
+  // An error's wording changes between releases of PyTorch, so only its type is named.
   const std::string& type = cause.signature.error_type;
-  add_if(cause.kind == Kind::error && !type.empty() && type != "RuntimeError", type);
-  add_if(cause.in_meta_kernel, "meta");
-  for (const NeedInfo& x : need_table())
-    add_if(cause.needs.contains(x.need) && cause.names_needs, x.name);
-  if (step == StepKind::pass || step == StepKind::scheduler) id += "-" + as_word(cause.pass->name);
-  // An id is to be short, so it has the last part of each name.
-  for (const std::string& option : cause.options)
-    add_if(true, option.substr(option.rfind('.') + 1));
-  add_if(!cause.variant.empty(), cause.variant);
-  add_if(cause.on_cuda, "cuda");
+  if (cause.kind == Kind::error && !type.empty() && type != "RuntimeError") scope.push_back(type);
+  if (cause.in_meta_kernel) scope.emplace_back("meta");
+  return scope;
+}
+
+std::string joined_id(std::string subject, Kind kind, const std::vector<std::string>& scope) {
+  // A rule that loses its operand's layout gives wrong strides, or else a wrong offset.
+  std::string id = std::move(subject) + "-" + name_of(kind == Kind::offset ? Kind::stride : kind);
+  for (const std::string& word : scope) id += "-" + word;
   std::ranges::replace(id, ':', '.');  // Of backend:NAME. An id is a file's name, and one word.
   return id;
+}
+
+std::string id_of(const Cause& cause) {
+  using StepKind = CompilerStep::Kind;
+  const StepKind step = cause.pass ? cause.pass->kind : StepKind::lowering;
+  std::vector<std::string> scope = scope_of(cause);
+  for (const NeedInfo& x : need_table()) {
+    if (cause.needs.contains(x.need) && cause.names_needs) scope.emplace_back(x.name);
+  }
+  if (step == StepKind::pass || step == StepKind::scheduler)
+    scope.push_back(as_word(cause.pass->name));
+  std::ranges::transform(cause.options, std::back_inserter(scope), word_of_option);
+  if (!cause.variant.empty()) scope.push_back(cause.variant);
+  if (cause.on_cuda) scope.emplace_back(kCudaWord);
+  // A pattern spans several operators.
+  return joined_id(step == StepKind::pattern ? as_word(cause.pass->name) : subject_of(cause),
+                   cause.kind, scope);
 }
 
 bool is_settled_at_once(const Cause& cause) {
@@ -97,6 +106,15 @@ const std::vector<NeedInfo>& need_table() {
       {Need::write, "write"},
       {Need::backward, "backward"}};
   return kNeeds;
+}
+
+std::string name_of(Need need) {
+  return std::string(std::ranges::find(need_table(), need, &NeedInfo::need)->name);
+}
+
+bool is_of_data(Need need) {
+  using enum Need;
+  return std::set{special, complex, float64, half, integer, strided}.contains(need);
 }
 
 Needs circumstances_of(const Program& program) {

@@ -55,6 +55,10 @@ struct NeedInfo {
 // In the order in which an id lists them.
 const std::vector<NeedInfo>& need_table();
 
+std::string name_of(Need need);
+// Whether it is a matter of an input's values, dtype or layout.
+bool is_of_data(Need need);
+
 // Marks on calls, regions, and all of an input but its dtype, sizes and layout.
 Needs circumstances_of(const Program& program);
 
@@ -86,7 +90,7 @@ enum class Mechanism : uint8_t {
   unused_output
 };
 
-// What hits are grouped by, and what minimising keeps.
+// What a hit is blamed on, and what minimising keeps. Once it is settled, it describes a trigger.
 struct Cause {
   // The first operator that diverges given eager's operands. None where the pipeline hides its
   // nodes, until minimising has narrowed the program down.
@@ -96,12 +100,11 @@ struct Cause {
   Signature signature;
   // Set if the bug is in code that other operators use too: a mechanism, or a rule by its name.
   std::optional<std::variant<Mechanism, std::string>> shared;
-  // These tell two causes in one operator apart.
   bool in_meta_kernel = false;  // As opposed to a decomposition of the same name.
   Needs needs;
   std::set<std::string> options;     // Of PyTorch's, those that it needs.
   std::optional<CompilerStep> pass;  // Without it, the bug is gone.
-  std::string variant;  // What its operands are like, if a known cause has the id without that.
+  std::string variant;  // What its operands are like, if another trigger has the id without that.
   bool names_overload = true;  // A backend mostly treats an operator's overloads in one place.
   bool names_needs = true;     // A user's fake kernel is one function, whatever it is wrong for.
   bool on_cuda = false;        // Its rules and kernels are others than the CPU's.
@@ -110,10 +113,17 @@ struct Cause {
   bool operator==(const Cause&) const = default;
 };
 
-// "roll-stride". It leaves out an error's wording, which changes between releases. An id is stored
-// and compared whole, and never taken apart. One that changes needs an entry in
-// fuzz/store/aliases.h.
+// The name of a trigger, or of a symptom if the cause is not settled: "tanh-value-half". Users have
+// stored these, so what it gives for a cause never changes.
 std::string id_of(const Cause& cause);
+
+// The parts that the ids of triggers and of bugs are made of.
+std::string subject_of(const Cause& cause);
+std::vector<std::string> scope_of(const Cause& cause);
+std::string joined_id(std::string subject, Kind kind, const std::vector<std::string>& scope);
+std::string as_word(std::string name);
+inline std::string word_of_option(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+inline constexpr const char* kCudaWord = "cuda";
 
 // Whether a hit has its final id before anything is minimised.
 bool is_settled_at_once(const Cause& cause);

@@ -1,6 +1,9 @@
 #include "oracle/blame/judge.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <boost/crc.hpp>
 
 #include "oracle/compare/mismatch.h"
 
@@ -26,7 +29,7 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
   if (death.call) hit.cause.op = program.calls.at(*death.call).op;
   hit.cause.context = WholePipeline{hit.target.pipeline, hit.phase};
   // What eager showed died with the worker, and the minimiser needs it to cut calls out.
-  if (!hit.target.is_eager() && target.pipeline->exposure != Exposure::checks) {
+  if (!hit.target.is_eager() && target.pipeline->role.exposure != Exposure::checks) {
     hit.eager = judge(runner, program, Target::eager()).eager;
   }
   return {.hits = {hit}, .eager = hit.eager, .shows_harm = true};
@@ -74,6 +77,28 @@ void count_outputs(Verdict& verdict, const Run& run, const Comparison& compariso
 
 }  // namespace
 
+std::string wording_of(const Signature& signature) {
+  if (signature == Signature()) return "";
+  const std::string text =
+      signature.is_out_of_memory ? "memory" : signature.error_type + ":" + signature.error_words;
+  boost::crc_16_type wording;
+  wording.process_bytes(text.data(), text.size());
+  return fmt::format("{:04x}", wording.checksum());
+}
+
+std::vector<OperandCondition> conditions_met_by(const Hit& hit) {
+  std::vector<OperandCondition> conditions;
+  if (hit.cause.op && !hit.operands.empty()) {
+    conditions = {condition_met_by(*hit.cause.op, hit.operands)};
+  } else if (hit.binding < hit.eager.size()) {
+    conditions = conditions_met_in(hit.program, hit.eager[hit.binding]);
+    if (hit.call) conditions = {conditions.at(*hit.call)};
+  }
+  for (OperandCondition& condition : conditions)
+    condition.wording = wording_of(hit.cause.signature);
+  return conditions;
+}
+
 Verdict status_of(const Report& report, const Target& target, const Program& program) {
   using enum Verdict::Status;
   if (report.death && report.death->side == Side::ours) {
@@ -110,7 +135,7 @@ Verdict status_of(const Report& report, const Target& target, const Program& pro
 }
 
 void count_mock_values(Verdict& verdict, const Report& report, const Target& target) {
-  if (report.device != kMockDevice || !target.pipeline->has_values) return;
+  if (report.device != kMockDevice || !target.pipeline->role.has_values) return;
   verdict.exempted.push_back({Exemption::mock_values});
   verdict.unjudged_outputs = verdict.outputs;
 }

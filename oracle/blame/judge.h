@@ -35,10 +35,15 @@ struct Hit {
 
   std::optional<Cause> in_base;  // As a campaign's base has it, if that shows the same here.
   bool keeps_operators = false;  // Minimising is to try no plainer one in place of any.
-  std::vector<OperandCondition> avoids;  // Nor to stray into these, which are of known bugs.
+  std::vector<OperandCondition> avoids;  // Those of known bugs, for minimising to keep out of.
   bool is_minimal = false;    // Minimising has run out of reductions, and not out of time.
   MinimisingCost minimising;  // Since the program in which it was first seen.
 };
+
+// Of each call that may be to blame for the hit.
+std::vector<OperandCondition> conditions_met_by(const Hit& hit);
+// A digest of an error, which is empty for any other mismatch.
+std::string wording_of(const Signature& signature);
 
 struct Verdict {
   enum class Status : uint8_t {

@@ -44,7 +44,7 @@ std::optional<GuiltyRule> rule_of(const Step& step, const Target& target) {
   static const std::regex kAffixes("^_*(meta_)?|_helper$");
   if (!step.rule) return std::nullopt;
   const RuleTrace& trace = *step.rule;
-  GuiltyRule guilty{{trace.table.empty() ? target.pipeline->rule_stage : trace.table}};
+  GuiltyRule guilty{{trace.table.empty() ? target.pipeline->words.rule_stage : trace.table}};
   bool is_shared = false;
   if (trace.frame) {
     const Frame* helper = shared_helper(*trace.frame, *trace.frame, words_of(short_name(step.op)));
@@ -54,7 +54,7 @@ std::optional<GuiltyRule> rule_of(const Step& step, const Target& target) {
   }
   guilty.shared_as =
       is_shared ? std::regex_replace(guilty.place->function, kAffixes, "") : trace.functional_op;
-  const bool is_meta = guilty.stage == Target::layout_predictor().pipeline->rule_stage;
+  const bool is_meta = guilty.stage == Target::layout_predictor().pipeline->words.rule_stage;
   guilty.has_rival = is_meta && (is_shared || trace.has_decomposition);
   return guilty;
 }

@@ -22,7 +22,7 @@ const TensorFacts& facts_in(const FactsByRole& side, const Difference& x) {
 Flow flow_of(const Difference& x) { return {x.program, x.run.eager.at(Role::value)}; }
 
 const Refusal* refusal_of(const Difference& x) {
-  const Refusals& refusals = x.target.pipeline->refusals;
+  const Refusals& refusals = x.target.pipeline->promises.refusals;
   const auto found = std::ranges::find_if(refusals, [&](const Refusal& refusal) {
     const bool is_subclass = std::ranges::count(x.mismatch.error_bases, refusal.type) > 0;
     return (refusal.type == x.mismatch.signature.error_type ||
@@ -42,7 +42,7 @@ bool rejects_variant(const Difference& x) {
                               : x.mismatch.call && *x.mismatch.call < x.program.calls.size()
                                   ? is_custom(x.program.calls[*x.mismatch.call])
                                   : has_custom_call(x.program);
-  return x.mismatch.kind == Kind::error && x.target.pipeline->checks_eager && is_custom_call;
+  return x.mismatch.kind == Kind::error && x.target.pipeline->role.checks_eager && is_custom_call;
 }
 
 bool is_tolerated(const Difference& x) { return x.mismatch.is_tolerated; }
@@ -50,12 +50,12 @@ bool is_tolerated(const Difference& x) { return x.mismatch.is_tolerated; }
 bool is_unpromised_layout(const Difference& x) {
   // Another runtime gives its results back as arrays, in the host's memory.
   const bool is_on_host = x.mismatch.kind == Kind::device && x.mismatch.traced == "cpu" &&
-                          !x.target.pipeline->exporter.empty();
+                          !x.target.pipeline->code.exporter.empty();
   // It is Inductor's lowering that gives results their strides, and a screen stops before it.
-  const bool is_unlowered = x.target.pipeline->only_screens &&
+  const bool is_unlowered = x.target.pipeline->role.only_screens &&
                             (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
   return is_unlowered ||
-         ((is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises_layouts);
+         ((is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises.keeps_layouts);
 }
 
 // An operator with no derivative is the tracer's fault if the tracer brings it into a backward
@@ -89,7 +89,7 @@ bool detaches_only_behind(const Difference& x, const Flow::Storages& storages) {
 }
 
 bool is_owed_to_write_back(const Difference& x) {
-  return x.mismatch.changes_saved_tensor && x.target.pipeline->is_functional;
+  return x.mismatch.changes_saved_tensor && x.target.pipeline->promises.is_functional;
 }
 
 // All that went into a storage, or into a call that read it, before autograd missed a write to it.
@@ -260,7 +260,7 @@ bool same_stride_order(const Geometry& left, const Geometry& right) {
 }
 
 bool is_view_layout(const Difference& x) {
-  if (!is_output_layout(x) || !x.target.pipeline->picks_layouts) return false;
+  if (!is_output_layout(x) || !x.target.pipeline->promises.picks_layouts) return false;
   const TensorFacts& eager = facts_in(x.run.eager, x);
   const TensorFacts& traced = facts_in(x.run.traced, x);
   const bool views_intermediate =
@@ -271,7 +271,7 @@ bool is_view_layout(const Difference& x) {
 }
 
 bool is_alias_of_written(const Difference& x) {
-  if (!is_output_layout(x) || !x.target.pipeline->is_functional) return false;
+  if (!is_output_layout(x) || !x.target.pipeline->promises.is_functional) return false;
   const auto& inputs = x.run.eager.at(Role::input);
   const size_t alias = facts_in(x.run.eager, x).alias;
   if (alias < inputs.size() && inputs[alias]->written) return true;

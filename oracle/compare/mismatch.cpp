@@ -154,9 +154,9 @@ std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& ta
     found.push_back(differing(Kind::device, eager->device, traced->device));
   // An intermediate may well hold anything for a while, as one from empty() does.
   const bool matters =
-      target.pipeline->has_values && (site.role != Role::value || run.values.contains(site));
+      target.pipeline->role.has_values && (site.role != Role::value || run.values.contains(site));
   if (auto mismatch =
-          matters ? difference_in_values(run, site, eager->dtype, target.pipeline->tolerance)
+          matters ? difference_in_values(run, site, eager->dtype, target.pipeline->promises.tolerance)
                   : std::nullopt)
     found.push_back(*mismatch);
   if (target.pipeline->keeps_autograd() && eager->requires_grad != traced->requires_grad &&
@@ -229,7 +229,7 @@ Screen screen_for(const Target& target, std::string_view device) {
     return all;
   }();
   Screen screen = kScreen;
-  screen.least_noise = noise_for(target.pipeline->tolerance);
+  screen.least_noise = noise_for(target.pipeline->promises.tolerance);
   screen.may_flush_denormals = target.pipeline->runs_triton_on(device);
   if (target.pipeline->keeps_autograd()) screen.compared_fields.emplace_back("requires_grad");
   return screen;
@@ -275,7 +275,7 @@ Comparison compare(const Run& run, const Target& target, const Program& program)
     found.exempted.push_back({Exemption::no_finite_difference, why, why});
   for (const std::string& op : run.ops_without_law)
     found.exempted.push_back({Exemption::no_law, op, op});
-  if (run.has_summed_gradient && target.pipeline->has_values)
+  if (run.has_summed_gradient && target.pipeline->role.has_values)
     found.exempted.push_back({Exemption::summed_gradient});
   if (run.skips_backward) found.exempted.push_back({.why = Exemption::frozen, .is_partial = true});
   sort_gravest_first(found.mismatches);

@@ -176,14 +176,25 @@ struct Divergence {
 
 // Something that Inductor does to a program, and can be made to leave out.
 struct CompilerStep {
-  enum class Kind : uint8_t { pattern, pass, scheduler, lowering };
+  enum class Kind : uint8_t {
+    pattern,
+    pass,
+    scheduler,
+    decision,  // One of those by which the scheduler fuses.
+    lowering,
+    decomposition,
+    construct,  // Of the generated loops, such as a masked load. It cannot be left out.
+  };
 
   Kind kind = Kind::pattern;
   std::string name;
+  std::optional<Place> place;
+  std::optional<std::string> removed_op;  // Of a pass that has removed calls of only one.
 
-  bool operator==(const CompilerStep&) const = default;
+  bool operator==(const CompilerStep& other) const { return kind == other.kind && name == other.name; }
 };
-STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, lowering)
+STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, decision, lowering, decomposition, construct)
+STRIDEFUZZ_JSON(CompilerStep, kind, name, place, removed_op)
 
 // Eager beside the pipeline, under one binding or on one step.
 struct Run {
@@ -285,6 +296,11 @@ class Runner {
   // are none in a pipeline that is judged whole.
   virtual Report run_steps(const Program& /*program*/, const Target& /*target*/,
                            const Suspects& /*suspects*/) {
+    return {};
+  }
+  // Each run lists Inductor's steps, also those among `steps`, which it leaves out.
+  virtual Report run_without(const std::vector<CompilerStep>& /*steps*/, const Program& /*program*/,
+                             const Target& /*target*/) {
     return {};
   }
   // Whether the target runs on a GPU, and eager raises on the CPU. A GPU has no such error for an

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "oracle/reduce/pattern.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
 #include "program/text.h"
@@ -67,7 +66,7 @@ class Minimiser {
   // Then a candidate that passes once is not ruled out, or the id would list needs that are none.
   bool is_flaky() {
     if (is_settled_at_once(best_.cause) || is_fatal(best_.cause.kind) || is_long(best_.program) ||
-        best_.target.pipeline->cost != Cost::cheap)
+        best_.target.pipeline->effort.cost != Cost::cheap)
       return false;
     const auto passes = [&] {
       return std::ranges::count(judge(runner_, best_.program, best_.target).hits, best_.cause,
@@ -101,7 +100,7 @@ class Minimiser {
   void screen(std::span<const Program> candidates) {
     const Target target = best_.target;
     // An error does not say whose it is.
-    if (target.pipeline->cost != Cost::expensive || is_fatal(best_.cause.kind) ||
+    if (target.pipeline->effort.cost != Cost::expensive || is_fatal(best_.cause.kind) ||
         best_.cause.kind == Kind::error || best_.cause.kind == Kind::accepts ||
         std::ranges::any_of(candidates, is_long) || !may_go_on_())
       return;
@@ -193,6 +192,10 @@ class Minimiser {
 };
 
 }  // namespace
+
+CompilerOptions options_needed_by(const Hit& minimised) {
+  return minimised.target.pipeline->takes_options() ? minimised.program.options : CompilerOptions{};
+}
 
 Hit minimise(Runner& runner, Hit hit, const std::function<bool()>& may_go_on, Depth depth,
              const std::function<bool(const Hit&)>& is_wanted) {

@@ -31,12 +31,12 @@ std::string facts_about(const Finding& finding) {
   if (finding.origin) text += fmt::format("called at: {}\n", to_text(*finding.origin));
   if (finding.rule) text += fmt::format("rule: {}\n", text_of(*finding.rule));
   if (const auto pass = finding.pass()) text += fmt::format("gone without: {}\n", *pass);
-  if (!finding.program.options.empty())
-    text += fmt::format("needs the options: {}\n", to_text(finding.program.options));
+  if (!finding.subject.outline().options.empty())
+    text += fmt::format("needs the options: {}\n", to_text(finding.subject.outline().options));
   if (finding.laws) text += fmt::format("layout: {}\n", finding.laws->note);
   if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
   text += fmt::format("first torch.compile backend that fails: {}\n",
-                      finding.first_backend ? finding.first_backend->backend : "none found");
+                      finding.first_backend ? finding.first_backend->code.backend : "none found");
   if (finding.flaky) {
     text += fmt::format("flaky: it failed in {} of {} fresh processes\n", finding.flaky->failures,
                         finding.flaky->tries);
@@ -96,13 +96,13 @@ std::string write_issue(const Finding& finding, const Environment& environment,
         "**This is simulated: no GPU has run it.** Inductor lowered for an H100, and Triton's "
         "interpreter ran the kernels. Please confirm it on a GPU before you file it.\n\n";
   }
-  if (!finding.case_source.empty()) {
+  if (finding.subject.is_case()) {
     text +=
         "No smaller program on random data has shown this, so the repro runs on the original "
         "weights and inputs, which may be in files that it names.\n\n";
   }
   if (finding.witness && !finding.is_eagers_fault)
-    text += fmt::format("Under {}, it does harm on {}. ", shown.target.pipeline->subject,
+    text += fmt::format("Under {}, it does harm on {}. ", shown.target.pipeline->words.subject,
                         finding.witness->words);
   text += "This exits 1 while the bug is there:\n\n" +
           fenced(write_cuda_repro(shown, environment).value_or(write_repro(shown, environment)),

@@ -6,7 +6,7 @@ namespace stridefuzz {
 namespace {
 
 bool may_run_inductor(const Pipeline& pipeline) {
-  return pipeline.is_users || pipeline.includes(*Target::default_compiler().pipeline);
+  return pipeline.code.is_users || pipeline.includes(*Target::default_compiler().pipeline);
 }
 
 std::string words_of(const Prerequisites& some) {
@@ -19,14 +19,19 @@ Prerequisites::value_type shapes_of(const Target& target) {
   return {kShapesPrerequisite, target.dynamic ? "dynamic" : "static"};
 }
 
-Prerequisites prerequisites_of(const Finding& finding, const Environment& environment) {
-  const Pipeline& pipeline = *finding.target.pipeline;
+Prerequisites prerequisites_of(const Target& target, const Environment& environment) {
+  const Pipeline& pipeline = *target.pipeline;
   auto [all, of_inductor, of_cpp_kernels] = environment.surroundings;
-  if (Target{&pipeline, !finding.target.dynamic}.exists()) all.insert(shapes_of(finding.target));
-  if (finding.needs_prelude) all.emplace(kCasePrerequisite, "repro.py");
+  if (Target{&pipeline, !target.dynamic}.exists()) all.insert(shapes_of(target));
   if (may_run_inductor(pipeline)) all.merge(of_inductor);
-  const bool builds_cpp = pipeline.builds_kernels || pipeline.holds_buffers;
+  const bool builds_cpp = pipeline.code.builds_kernels || pipeline.code.builds_library;
   if (builds_cpp && environment.device == "cpu") all.merge(of_cpp_kernels);
+  return all;
+}
+
+Prerequisites prerequisites_of(const Finding& finding, const Environment& environment) {
+  Prerequisites all = prerequisites_of(finding.target, environment);
+  if (finding.needs_prelude) all.emplace(kCasePrerequisite, "repro.py");
   return all;
 }
 

@@ -11,6 +11,7 @@ inline constexpr const char* kImportPrerequisite = "import";
 // The bug shows only after what a case file does on being loaded, which only the repro holds.
 inline constexpr const char* kCasePrerequisite = "case";
 
+Prerequisites prerequisites_of(const Target& target, const Environment& environment);
 Prerequisites prerequisites_of(const Finding& finding, const Environment& environment);
 // Those that a repro cannot bring along into a process that has imported PyTorch.
 Prerequisites beyond_repro(Prerequisites prerequisites);

@@ -24,9 +24,9 @@ bool may_lack_gradient(const Mismatch& evidence) {
 // In a case as it is written, their gradients are numbered after those of its inputs.
 bool is_at_parameter(const Finding& finding) {
   const std::optional<Site>& site = finding.evidence.site;
-  return !finding.case_source.empty() && finding.phase == Phase::backward &&
-         (site ? site->index >= finding.program.inputs.size()
-               : std::ranges::none_of(finding.program.inputs, &Input::requires_grad));
+  return finding.subject.is_case() && finding.phase == Phase::backward &&
+         (site ? site->index >= finding.subject.outline().inputs.size()
+               : std::ranges::none_of(finding.subject.outline().inputs, &Input::requires_grad));
 }
 
 // The tensors whose gradients are asked for.
@@ -54,9 +54,9 @@ std::string observed_expression(const Finding& finding) {
   const Mismatch& evidence = finding.evidence;
   if (!evidence.site) return "\"runs\"";
   if (evidence.kind == Kind::structure) return "y";
-  const size_t inputs = finding.program.inputs.size();
+  const size_t inputs = finding.subject.outline().inputs.size();
   if (is_at_parameter(finding)) return fmt::format("grads[{}]", evidence.site->index - inputs);
-  std::string tensor = tensor_at(*evidence.site, finding.program);
+  std::string tensor = tensor_at(*evidence.site, finding.subject.outline());
   switch (evidence.kind) {
     case Kind::shape: return fmt::format("getattr({}, \"shape\", None)", tensor);
     case Kind::dtype: return tensor + ".dtype";
@@ -73,7 +73,7 @@ std::string observed_expression(const Finding& finding) {
                          tensor_at(evidence.other_alias < inputs
                                        ? Site{Role::input, evidence.other_alias}
                                        : Site{Role::output, evidence.other_alias - inputs},
-                                   finding.program));
+                                   finding.subject.outline()));
     default:
       // The next run starts by putting the state back.
       if (evidence.site->role == Role::state)
@@ -85,20 +85,20 @@ std::string observed_expression(const Finding& finding) {
 }
 
 Holes holes_of_observe(const Finding& finding) {
-  const Program& program = finding.program;
+  const Program& program = finding.subject.outline();
   const std::vector<std::string> leaves = leaves_of(program);
   const bool at_parameter = is_at_parameter(finding) && program.has_backward();
   const bool may_be_unused =
       leaves.size() > 1 || at_parameter || may_lack_gradient(finding.evidence);
-  return {{"is_case_file", !finding.case_source.empty()},
-          {"has_harness", finding.case_use.has_harness},
+  return {{"is_case_file", finding.subject.is_case()},
+          {"has_harness", finding.subject.use().has_harness},
           {"shows_structure", finding.evidence.kind == Kind::structure},
           {"one_output", program.outputs.size() == 1},
           {"uses_result", program.has_backward() || finding.evidence.site},
           {"backward", program.has_backward()},
           {"all_have_tangents",
            std::ranges::all_of(program.outputs, [](auto& y) { return y.tangent.has_value(); })},
-          {"seeds_tangents", !finding.case_source.empty() && program.has_backward()},
+          {"seeds_tangents", finding.subject.is_case() && program.has_backward()},
           {"sources", at_parameter ? "stridefuzz_harness.parameters"
                       : leaves.size() == program.inputs.size()
                           ? "inputs"
@@ -117,7 +117,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
     return fmt::format("\"{:<{}}\"", side.name + ":", width);
   };
   const auto timeout = std::chrono::ceil<std::chrono::seconds>(
-      environment.timeout * pipeline.timeout_factor + kImportTime);
+      environment.timeout * pipeline.effort.timeout_factor + kImportTime);
   return {{"raises", evidence.kind == Kind::error},
           {"accepts", evidence.kind == Kind::accepts},
           {"wrong_values", evidence.kind == Kind::value},
@@ -153,8 +153,8 @@ std::string import_lines(std::set<std::string> imports) {
 
 // Without its heading.
 std::string write_script(const Finding& finding, const Environment& environment, bool is_test) {
-  const Program& program = finding.program;
-  const bool is_case_file = !finding.case_source.empty();
+  const Program& program = finding.subject.outline();
+  const bool is_case_file = finding.subject.is_case();
   const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
   const bool needs_copies =
       !is_fatal(finding.evidence.kind) &&
@@ -165,13 +165,13 @@ std::string write_script(const Finding& finding, const Environment& environment,
   SourceOptions options = source_options_for(program);
   options.is_case_file = is_case_file;
   options.one_binding = options.one_binding || is_by_default;
-  options.is_seeded = options.is_seeded || finding.case_use.is_random;
+  options.is_seeded = options.is_seeded || finding.subject.use().is_random;
   if (is_case_file) {
-    options.freezes = finding.case_use.freezes;
+    options.freezes = finding.subject.use().freezes;
     options.weights.clear();
   }
-  options.keeps_state = finding.case_use.changes_only_buffers;
-  options.keywords = finding.case_use.keywords;
+  options.keeps_state = finding.subject.use().changes_only_buffers;
+  options.keywords = finding.subject.use().keywords;
   // A crash is known only by the program's call, which may reach the guilty step indirectly.
   options.op = finding.cause.is_in_rule() ? finding.cause.op.value_or("") : "";
   options.inputs = needs_copies ? "copies" : "inputs";
@@ -183,7 +183,7 @@ std::string write_script(const Finding& finding, const Environment& environment,
   holes["run_pipeline"] = run;
   holes["is_test"] = is_test;
   // The user's own source goes first, where a __future__ import must stand.
-  const std::string preface = (is_case_file                             ? finding.case_source
+  const std::string preface = (is_case_file                             ? finding.subject.as_case().source
                                : has_custom_op || finding.needs_prelude ? environment.prelude
                                                                         : "") +
                               environment.imports;
@@ -223,10 +223,10 @@ std::string write_regression_test(const Finding& finding, const Environment& env
 }
 
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment) {
-  if (!finding.target.pipeline->is_simulated_on(environment.device) || !finding.case_source.empty())
+  if (!finding.target.pipeline->is_simulated_on(environment.device) || finding.subject.is_case())
     return std::nullopt;
   environment.device = "cuda";
-  const CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.program.options);
+  const CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.subject.outline().options);
   return write_repro(finding, environment) +
          (needed.empty()
               ? ""

@@ -27,7 +27,7 @@ bool sides_with(const Values& pipeline, const Values& arbiter) {
 
 std::optional<Witness> wrong_values_in_eager(Runner& runner, const Finding& finding,
                                              const Target& arbiter, const char* words) {
-  const Report arbitration = runner.run(finding.program, arbiter);
+  const Report arbitration = runner.run(finding.subject.program(), arbiter);
   const auto is_value = [&](const Mismatch& x) {
     return x.kind == Kind::value && x.site == finding.evidence.site;
   };
@@ -36,10 +36,10 @@ std::optional<Witness> wrong_values_in_eager(Runner& runner, const Finding& find
     const std::vector<Mismatch> mismatches = find_mismatches(run, arbiter);
     const auto found = std::ranges::find_if(mismatches, is_value);
     if (found == mismatches.end() || !run.values.contains(*found->site)) continue;
-    const Report own = runner.run(finding.program, finding.target);
+    const Report own = runner.run(finding.subject.program(), finding.target);
     if (binding < own.runs.size() && own.runs[binding].values.contains(*found->site) &&
         sides_with(own.runs[binding].values.at(*found->site), run.values.at(*found->site)))
-      return Witness{finding.program, arbiter, *found, words};
+      return Witness{finding.subject.program(), arbiter, *found, words};
   }
   return std::nullopt;
 }
@@ -47,14 +47,14 @@ std::optional<Witness> wrong_values_in_eager(Runner& runner, const Finding& find
 // A compiler lays each tangent out like its output. If eager is wrong on those, and the pipeline
 // then agrees with it, the pipeline has only run eager's kernel.
 std::optional<Witness> wrong_on_compilers_tangents(Runner& runner, const Finding& finding) {
-  const std::vector<FactsByRole> eager = judge(runner, finding.program, Target::eager()).eager;
-  Program program = finding.program;
+  const std::vector<FactsByRole> eager = judge(runner, finding.subject.program(), Target::eager()).eager;
+  Program program = finding.subject.program();
   for (size_t i = 0; i < program.outputs.size() && !eager.empty(); ++i) {
     const auto& output = eager[0].at(Role::output).at(i);
     if (output && program.outputs[i].tangent)
       program.outputs[i].tangent = normalised({.order = approximate(output->geometry).order});
   }
-  if (program == finding.program) return std::nullopt;
+  if (program == finding.subject.program()) return std::nullopt;
   const Target arbiter = on_contiguous_tensors();
   for (const Mismatch& mismatch : find_mismatches(runner.run(program, arbiter), arbiter)) {
     if (mismatch.kind != Kind::value || mismatch.site != finding.evidence.site) continue;
@@ -69,9 +69,9 @@ std::optional<Witness> wrong_on_compilers_tangents(Runner& runner, const Finding
 // A compiler runs the backward of every output, and so meets errors that eager has only been
 // spared.
 std::optional<Witness> error_in_eager(Runner& runner, const Finding& finding) {
-  const std::vector<FactsByRole> eager = judge(runner, finding.program, Target::eager()).eager;
+  const std::vector<FactsByRole> eager = judge(runner, finding.subject.program(), Target::eager()).eager;
   if (eager.empty()) return std::nullopt;
-  Program all = finding.program;
+  Program all = finding.subject.program();
   Program dense = all;
   for (size_t i = 0; i < all.outputs.size(); ++i) {
     const auto& facts = eager[0].at(Role::output).at(i);
@@ -80,7 +80,7 @@ std::optional<Witness> error_in_eager(Runner& runner, const Finding& finding) {
     if (!all.outputs[i].tangent) all.outputs[i].tangent.emplace();
   }
   for (Input& input : dense.inputs) input.layout = Arrangement{};
-  if (all == finding.program || has_shared_inputs(all)) return std::nullopt;
+  if (all == finding.subject.program() || has_shared_inputs(all)) return std::nullopt;
   const std::optional<Error> error = judge(runner, all, Target::eager()).reason;
   if (!error || first_line(*error) != finding.evidence.traced ||
       !judge(runner, dense, Target::eager()).is_compared())
@@ -125,7 +125,8 @@ bool may_be_differenced(const Program& program) {
 }  // namespace
 
 std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
-  const Program& program = finding.program;
+  if (finding.subject.is_case()) return std::nullopt;
+  const Program& program = finding.subject.program();
   const Pipeline& pipeline = *finding.target.pipeline;
   // Copies would change what these programs mean, or which element gets which random number.
   const bool minds_memory =
@@ -133,7 +134,7 @@ std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
         return observes_layout(x.op) || x.marks.seeded ||
                (writes_in_place(x) && !has_out_argument(x));
       });
-  if (!finding.case_source.empty() || pipeline.is_in_engine() || pipeline.checks != nullptr ||
+  if (pipeline.is_in_engine() || pipeline.role.checks != nullptr ||
       minds_memory || finding.caveat)
     return std::nullopt;
   if (finding.cause.kind == Kind::error) return error_in_eager(runner, finding);

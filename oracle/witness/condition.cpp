@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "oracle/reduce/pattern.h"
+#include "oracle/locate/pattern.h"
 #include "program/operators.h"
 
 namespace stridefuzz {
@@ -62,7 +62,7 @@ void add_dtypes(Clauses& clauses, Runner& runner, const Hit& minimised) {
   }
   if (names.size() > 1) names.erase(name_of(DType::boolean));  // A mask.
   if (names != std::set{name_of(DType::float32)} ||
-      minimised.target.pipeline->cost == Cost::expensive || is_fatal(minimised.cause.kind)) {
+      minimised.target.pipeline->effort.cost == Cost::expensive || is_fatal(minimised.cause.kind)) {
     if (!names.empty()) clauses.push_back(fmt::format("{}", fmt::join(names, " with ")));
     return;
   }

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "oracle/reduce/minimise.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -23,7 +25,7 @@ std::optional<Origin> origin_of(const Hit& hit, const Cause& cause) {
 Reach reach_of(const Program& program, const Target& target, const ScriptForm& form) {
   const Pipeline& pipeline = *target.pipeline;
   if (!form.is_public || pipeline.is_in_engine()) return Reach::internal;
-  if (target.is_eager() || pipeline.checks_eager) return Reach::eager;
+  if (target.is_eager() || pipeline.role.checks_eager) return Reach::eager;
   if (pipeline.exposes_nodes()) return Reach::internal;
   if (!pipeline.takes_options()) return Reach::other_backend;
   const bool needs_setting =
@@ -58,13 +60,13 @@ Severity Finding::severity() const {
 
 Reach Finding::reach() const {
   const bool does_harm = !is_metadata(cause.kind) && cause.kind != Kind::accepts;
-  const Reach own = does_harm ? reach_of(program, target, form) : Reach::internal;
+  const Reach own = does_harm ? reach_of(subject.outline(), target, form) : Reach::internal;
   return witness ? std::min(own, reach_of(witness->program, witness->target, witness->form)) : own;
 }
 
 Finding Finding::as_witnessed() const {
   Finding shown{
-      cause, witness->target, witness->evidence.phase, witness->evidence, witness->program, id};
+      cause, witness->target, witness->evidence.phase, witness->evidence, Subject(witness->program), id};
   shown.needs_prelude = needs_prelude;
   shown.form = witness->form;
   if (is_arbiter(witness->target)) {
@@ -80,10 +82,10 @@ Finding Finding::as_witnessed() const {
 }
 
 std::string title_of(const Finding& finding, std::string_view culprit) {
-  const std::string& complaint = finding.target.pipeline->complaint;
+  const std::string& complaint = finding.target.pipeline->words.complaint;
   if (!complaint.empty() && !is_fatal(finding.evidence.kind))
     return fmt::format("{}: {}", culprit, complaint);
-  return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->subject,
+  return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->words.subject,
                      finding.evidence.signature.is_out_of_memory
                          ? "exhausts memory"
                          : info_of(finding.evidence.kind)->symptom,
@@ -94,15 +96,17 @@ std::string title_of(const Finding& finding, std::string_view culprit) {
                          : "");
 }
 
-std::optional<Finding> make_finding(const Hit& hit) {
+std::optional<Finding> make_finding(const Hit& hit, const Location& location) {
   if (!hit.evidence) return std::nullopt;
-  Finding finding{settled_cause(hit), hit.target, hit.phase, *hit.evidence, hit.program};
-  finding.program.options = options_needed_by(hit);
-  finding.id = id_of(finding.cause);
+  Program program = hit.program;
+  program.options = options_needed_by(hit);
+  Finding finding{settled_cause(hit, location.step), hit.target, hit.phase, *hit.evidence,
+                  Subject(std::move(program)), id_of(location, hit.cause.kind)};
+  finding.location = location;
   finding.minimising = hit.minimising;
   finding.title = title_of(finding, finding.cause.op.value_or("No one operator"));
   finding.caveat = is_caveat(hit);
-  finding.stage = hit.rule ? hit.rule->stage : hit.target.pipeline->stage;
+  finding.stage = hit.rule ? hit.rule->stage : hit.target.pipeline->words.stage;
   if (hit.rule) finding.rule = hit.rule->place;
   finding.origin = origin_of(hit, finding.cause);
   return finding;

@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "oracle/reduce/minimise.h"
+#include "oracle/locate/locate.h"
+#include "oracle/witness/subject.h"
 #include "program/python.h"
 
 namespace stridefuzz {
@@ -67,28 +68,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Severity, {{Severity::metadata, "metadata"},
 // The gravest has the least. What is silent is graver than what is loud.
 ptrdiff_t rank_of(Severity severity);
 
-// How a case is run as it is written.
-struct CaseUse {
-  bool is_random = false;
-  bool has_harness = false;           // Its source ends with python/stridefuzz/harness.py.
-  std::vector<std::string> keywords;  // Further ones for torch.compile.
-  bool changes_only_buffers = false;
-  // The user has asked for that. A watched call with the option `freezing` runs as it did.
-  bool freezes = false;
-};
-
 // A hit that is minimised and has its blame settled, with all that its report says.
 struct Finding {
   Cause cause;
   Target target;
   Phase phase = Phase::forward;
   Mismatch evidence;
-  Program program;
-  std::string id;     // Its cause's, or an earlier one under which the user has it.
+  Subject subject;
+  std::string id;     // Its bug's.
   std::string title;  // One sentence.
+  Location location;
   bool caveat = false;
-  // If only a case file as written shows it: that file's source. `program` is then its outline.
-  std::string case_source;
   bool needs_prelude = false;  // It shows only after what the case file does on being loaded.
 
   // The first stage that diverges, and the operator's rule there if that is in Python.
@@ -101,8 +91,6 @@ struct Finding {
   bool is_simulated = false;
   std::optional<FailureRate> flaky;
   MinimisingCost minimising;
-  std::string operands_file;  // To be copied beside the repro, which loads it.
-  CaseUse case_use;
   std::optional<Origin> origin;
   ScriptForm form;
   std::optional<LayoutLaws> laws;
@@ -128,6 +116,6 @@ std::string to_text(const Origin& origin);
 std::string title_of(const Finding& finding, std::string_view culprit);
 
 // Returns nothing if a caller of the program could not see the bug.
-std::optional<Finding> make_finding(const Hit& minimised);
+std::optional<Finding> make_finding(const Hit& minimised, const Location& location);
 
 }  // namespace stridefuzz

@@ -48,14 +48,14 @@ Program after_other_sizes(Program program) {
 
 std::optional<Witness> find_witness(Runner& runner, const Finding& finding, const Holds& holds) {
   const Target& origin = finding.target;
-  if (origin.pipeline->witness_backend.empty() || !finding.case_source.empty() ||
+  if (origin.pipeline->kin.witness_backend.empty() || finding.subject.is_case() ||
       is_fatal(finding.cause.kind) || finding.cause.kind == Kind::accepts ||
       finding.is_own_witness()) {
     return std::nullopt;
   }
-  Target target = Target::of(origin.pipeline->witness_backend, origin.dynamic);
+  Target target = Target::of(origin.pipeline->kin.witness_backend, origin.dynamic);
   if (!is_metadata(finding.cause.kind)) {
-    const Continuation same{finding.program, "the same program"};
+    const Continuation same{finding.subject.program(), "the same program"};
     if (auto witness = try_in(runner, same, target, holds)) return witness;
     // Inductor has its own copy of some rules, with the same mistakes.
     if (!is_silent(finding.cause.kind) || !finding.form.is_public || origin.pipeline->is_compiler())
@@ -67,15 +67,15 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
     return try_in(runner, same, Target::default_compiler(origin.dynamic), is_alike);
   }
 
-  std::vector<Continuation> continuations = continuations_of(finding.program, finding.evidence);
+  std::vector<Continuation> continuations = continuations_of(finding.subject.program(), finding.evidence);
   const std::vector<Mismatch> without_any =
-      find_mismatches(runner.run(finding.program, target), target);
+      find_mismatches(runner.run(finding.subject.program(), target), target);
   // What goes wrong without a continuation is another bug.
   if (!without_any.empty() && !is_metadata(without_any[0].kind)) return std::nullopt;
-  if (origin.pipeline->exposure == Exposure::steps && finding.phase == Phase::forward &&
+  if (origin.pipeline->role.exposure == Exposure::steps && finding.phase == Phase::forward &&
       without_any.empty()) {
     // The backend does not use the rule. With symbolic sizes, fake tensors may.
-    target = Target::of(Target::layout_predictor().pipeline->witness_backend, /*dynamic=*/true);
+    target = Target::of(Target::layout_predictor().pipeline->kin.witness_backend, /*dynamic=*/true);
     std::erase_if(continuations, [](const Continuation& c) { return !c.stops_tracing; });
   }
   for (const Continuation& continuation : continuations) {
@@ -90,41 +90,29 @@ std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding
   const Pipeline& pipeline = *shown.target.pipeline;
   const Kind kind = shown.evidence.kind;
   if (!pipeline.is_compiler() || finding.target.pipeline->is_extension() || is_metadata(kind) ||
-      is_fatal(kind) || kind == Kind::accepts || !finding.case_source.empty() ||
+      is_fatal(kind) || kind == Kind::accepts || finding.subject.is_case() ||
       !shown.form.is_public ||
-      (pipeline.takes_options() && (!shown.target.dynamic || !shown.program.options.empty())))
+      (pipeline.takes_options() && (!shown.target.dynamic || !shown.subject.program().options.empty())))
     return std::nullopt;
-  Witness witness{shown.program, shown.target, shown.evidence,
+  Witness witness{shown.subject.program(), shown.target, shown.evidence,
                   finding.witness ? finding.witness->words : "the same program",
                   finding.rests_on_caveat()};
   if (!pipeline.takes_options()) {
     witness.target = Target::default_compiler(shown.target.dynamic);
-    const std::optional<Mismatch> harm = harm_in(runner, shown.program, witness.target);
+    const std::optional<Mismatch> harm = harm_in(runner, shown.subject.program(), witness.target);
     // Inductor may have a bug of its own in the same program.
     if (!harm || harm->kind != kind || harm->phase != shown.evidence.phase) return std::nullopt;
     witness.evidence = *harm;
   }
   if (shown.target.dynamic) {
     Witness usual = witness;
-    usual.program = after_other_sizes(shown.program);
+    usual.program = after_other_sizes(shown.subject.program());
     usual.form.compiles_by_default = true;
     if (!validate(usual.program) && judge(runner, usual.program, Target::eager()).is_compared() &&
         holds(usual))
       return usual;
   }
   return !pipeline.takes_options() && holds(witness) ? std::optional(witness) : std::nullopt;
-}
-
-Target first_failing_backend(Runner& runner, const Program& program, const Target& target,
-                             Kind kind) {
-  for (const std::string_view name : target.pipeline->earlier_backends) {
-    const Target earlier = Target::of(name, target.dynamic);
-    if (std::ranges::count(find_mismatches(runner.run(program, earlier), earlier), kind,
-                           &Mismatch::kind) > 0) {
-      return earlier;
-    }
-  }
-  return target;
 }
 
 }  // namespace stridefuzz

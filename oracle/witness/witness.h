@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "oracle/compare/mismatch.h"
-#include "oracle/reduce/minimise.h"
 #include "oracle/witness/finding.h"
 
 namespace stridefuzz {
@@ -15,17 +14,13 @@ namespace stridefuzz {
 using Holds = std::function<bool(Witness&)>;
 std::optional<Witness> find_witness(Runner& runner, const Finding& finding, const Holds& holds);
 
-// The same harm under default torch.compile, if the finding or its witness needs more than that.
+// Tries a finding or its witness under default torch.compile, if it was shown with more than that.
 std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding,
                                           const Holds& holds);
 
 // A program on which eager disagrees with itself, and in the way in which the pipeline does with
 // it. It is yet to be confirmed.
 std::optional<Witness> arbitrate(Runner& runner, const Finding& finding);
-
-// The earliest of PyTorch's debugging backends that fails as the target does, or else the target.
-Target first_failing_backend(Runner& runner, const Program& program, const Target& target,
-                             Kind kind);
 
 // A program with a few more calls, which rely on what a pipeline gets wrong in it.
 struct Continuation {

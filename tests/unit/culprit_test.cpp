@@ -1,4 +1,4 @@
-#include "oracle/reduce/minimise.h"
+#include "oracle/locate/locate.h"
 
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/validate.h"

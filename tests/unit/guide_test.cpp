@@ -1,9 +1,10 @@
-#include "fuzz/search/guide.h"
+#include "fuzz/sources/guide.h"
 
 #include <future>
 #include <latch>
 #include <thread>
 
+#include "fuzz/os/errors.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -19,6 +20,20 @@ std::vector<Generated> in_libtorch(const Order& order) {
   return all;
 }
 
+Stock usual_stock() {
+  Stock stock = stock_for({Target::eager_checker(), Target::default_compiler()}, {}, 4);
+  stock.sweeps_kernels = true;
+  return stock;
+}
+
+// With stand-ins for the programs.
+std::map<std::string, int> turns_of(Guide& guide, int programs) {
+  std::map<std::string, int> turns;
+  const auto none = [](const Order&) { return std::vector<Generated>(1); };
+  for (int i = 0; i < programs; ++i) ++turns[guide.next(none, {}, UINT64_MAX).value().source->name];
+  return turns;
+}
+
 template <typename Work>
 void in_jobs(int count, const Work& work) {
   std::vector<std::jthread> jobs(count);
@@ -27,7 +42,8 @@ void in_jobs(int count, const Work& work) {
 
 std::vector<Program> chosen_by(int jobs) {
   std::vector<Program> programs(150);
-  Guide guide(4, /*is_guided=*/true, 0, kEndlessPatience);
+  Guide guide(4, 0, kEndlessPatience);
+  guide.begin(usual_stock(), {});
   in_jobs(jobs, [&] {
     while (const auto next = guide.next(in_libtorch, {}, programs.size()))
       programs[next->number] = next->generated.program.value();
@@ -37,30 +53,37 @@ std::vector<Program> chosen_by(int jobs) {
 
 TEST(Guide, ChoosesTheSameProgramsWithAnyNumberOfJobs) { EXPECT_EQ(chosen_by(64), chosen_by(1)); }
 
-TEST(Guide, BeginsAHuntWithEveryKernelInTurn) {
-  Guide guide(4, /*is_guided=*/true, 0, kEndlessPatience);
-  guide.hunt_wrong_values();
+TEST(Guide, TakesEveryKernelInTurnIfThatSourceIsChosen) {
+  Guide guide(4, 0, kEndlessPatience);
+  guide.begin(usual_stock(), {}, {"kernels"});
   std::set<std::string> ordered;
   const auto note_order = [&](const Order& order) {
-    if (order.policy.calls_each_op)
-      ordered.insert(order.policy.ops.begin(), order.policy.ops.end());
+    ordered.insert(order.policy.ops.begin(), order.policy.ops.end());
     return std::vector<Generated>(1);
   };
   for (int i = 0; i < 100; ++i) guide.next(note_order, {}, UINT64_MAX);
   for (const char* op : {"aten.tril.out", "aten.native_batch_norm.default", "aten.cumsum.default"})
     EXPECT_TRUE(ordered.contains(op)) << op;
   EXPECT_FALSE(ordered.contains("aten.sin.default") || ordered.contains("aten.bernoulli.default"));
+}
 
-  std::map<Theme, int> later;
-  for (int i = 0; i < 1000; ++i) ++later[guide.next(note_order, {}, UINT64_MAX).value().theme];
-  EXPECT_LT(later[Theme::kernels], 250);
-  EXPECT_GT(later[Theme::numerics], 100);
+TEST(Guide, RefusesASourceThatHasNothingToWorkWith) {
+  EXPECT_THROW(Guide(4, 0, kEndlessPatience).begin(usual_stock(), {}, {"changes"}), UsageError);
+}
+
+TEST(Guide, GivesEachSourceTurnsByItsWeightAndItsBoost) {
+  Guide plain(4, 0, kEndlessPatience);
+  plain.begin(usual_stock(), {}, {"operators", "rejected"});
+  EXPECT_EQ(turns_of(plain, 180), (std::map<std::string, int>{{"operators", 170}, {"rejected", 10}}));
+  Guide boosted(4, 0, kEndlessPatience, [](const Source& x) { return x.name == "rejected" ? 17 : 1; });
+  boosted.begin(usual_stock(), {}, {"operators", "rejected"});
+  EXPECT_EQ(turns_of(boosted, 180)["rejected"], 90);
 }
 
 TEST(Guide, LetsJobsGenerateSideBySide) {
   constexpr int kJobs = 64;
-  Guide guide(4, /*is_guided=*/true, 0, kEndlessPatience);
-  guide.take_turns({Theme::arguments});
+  Guide guide(4, 0, kEndlessPatience);
+  guide.begin(usual_stock(), {});
   std::mutex mutex;
   std::condition_variable changed;
   int generating = 0;
@@ -79,7 +102,8 @@ TEST(Guide, LetsJobsGenerateSideBySide) {
 }
 
 TEST(Guide, GoesOnWithoutAJobThatHangsOrFails) {
-  Guide guide(4, /*is_guided=*/true, 0, std::chrono::milliseconds(20));
+  Guide guide(4, 0, std::chrono::milliseconds(20));
+  guide.begin(usual_stock(), {});
   std::latch has_hung(1);
   std::latch wakes(1);
   auto hung = std::async(std::launch::async, [&] {

@@ -5,6 +5,7 @@
 #include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "oracle/blame/judge.h"
+#include "oracle/locate/locate.h"
 #include "oracle/reduce/minimise.h"
 #include "tests/unit/support.h"
 

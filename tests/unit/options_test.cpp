@@ -1,5 +1,5 @@
-#include "fuzz/search/draw_options.h"
-#include "oracle/reduce/pattern.h"
+#include "fuzz/schedule/draw_options.h"
+#include "oracle/locate/pattern.h"
 #include "pipelines/source.h"
 #include "tests/unit/support.h"
 

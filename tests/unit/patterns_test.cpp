@@ -1,7 +1,7 @@
 #include "generators/patterns.h"
 
-#include "fuzz/search/code_coverage.h"
-#include "fuzz/store/aliases.h"
+#include "fuzz/schedule/code_coverage.h"
+#include "oracle/blame/cause.h"
 #include "program/validate.h"
 #include "tests/unit/support.h"
 
@@ -88,19 +88,16 @@ TEST(CodeCoverage, CountsWhatIsNewOnceAndNamesWhatWasNeverReached) {
   EXPECT_EQ(report.patterns_not_applied, std::set<std::string>{"other"});
 }
 
-TEST(Ids, ComeFromThePassAndStillMatchThoseWithoutIt) {
+TEST(Triggers, KeepTheNamesThatEarlierReleasesTookForIds) {
   using enum CompilerStep::Kind;
   Cause cause{"aten.flip.default", Kind::value, WholePipeline{Target::of("inductor").pipeline}};
-  const std::string earlier = "flip-value-inductor";
   for (const auto& [step, id] : std::vector<std::pair<CompilerStep, std::string>>{
            {{pattern, "_two/flips"}, "two_flips-value-inductor"},
            {{pass, "reinplace"}, "flip-value-inductor-reinplace"},
            {{scheduler, "fusion"}, "flip-value-inductor-fusion"},
-           {{lowering, "prims.rev.default"}, earlier}}) {
+           {{lowering, "prims.rev.default"}, "flip-value-inductor"}}) {
     cause.pass = step;
-    EXPECT_EQ(stored_id(cause, [](const std::string&) { return false; }), id);
-    EXPECT_EQ(stored_id(cause, [](const std::string&) { return true; }), id);
-    EXPECT_EQ(stored_id(cause, [&](const std::string& x) { return x == earlier; }), earlier);
+    EXPECT_EQ(id_of(cause), id);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "fuzz/search/schedule.h"
+#include "fuzz/schedule/schedule.h"
 
 #include "tests/unit/support.h"
 
@@ -15,7 +15,8 @@ constexpr size_t kPeriod = 6;  // Of aot_eager, beside fake.
 // The operators that aot_eager is given, beside fake, when it is offered each in turn.
 std::vector<std::string> given_of(const std::vector<std::string>& ops,
                                   const std::string& wrong_in_fake = "") {
-  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*is_guided=*/true, false);
+  Budget budget({});
+  Schedule schedule({Target::of("fake"), Target::of("aot_eager")}, /*is_guided=*/true, budget);
   std::vector<std::string> given;
   for (const std::string& op : ops) {
     const std::vector<Hit> hits(op == wrong_in_fake ? 1 : 0,
@@ -37,49 +38,41 @@ TEST(Schedule, GivesAnExpensivePipelineWhatIsNewToItAndSaysWhatIsWrongEarlier) {
   EXPECT_EQ(given_of(ops, "sin"), (std::vector<std::string>{"neg", "without sin"}));
 }
 
-TEST(Schedule, GivesACompilerTurnsForWrites) {
-  std::vector<std::string> ops(5 * kPeriod, "zero_");
-  const std::array fresh{"sum", "mean", "prod", "max", "min"};
-  for (size_t turn = 0; turn < fresh.size(); ++turn) ops[turn * kPeriod] = fresh.at(turn);
-  const std::vector<std::string> given = given_of(ops);
-  ASSERT_EQ(given.size(), 5U);
-  EXPECT_EQ(given[2], "zero_");
-  EXPECT_EQ(given[4], "mean");  // It has waited longest of those that are new.
-}
-
-TEST(Schedule, GivesACompilerEveryThemeAndNoOtherPipelineARegion) {
+TEST(Schedule, GivesACompilerEverySourceByItsWeightAndNoOtherPipelineARegion) {
   const Program with_region = program_of(
       "input x: float32[2]\np, = higher_order.checkpoint.begin(x)\n"
       "y, = higher_order.checkpoint.end(p)\noutput y");
   const std::vector<Target> targets{Target::of("fake"), Target::of("aot_eager"),
                                     Target::of("export")};
-  const std::vector<Theme> turns = theme_turns(targets);
-  Schedule schedule(targets, /*is_guided=*/true, false);
-  std::map<std::string, std::set<Theme>> given;
+  Budget budget({});
+  Schedule schedule(targets, /*is_guided=*/true, budget);
+  const std::array names{"views", "idioms", "regions", "rejected"};
+  std::map<std::string, std::map<std::string, int>> given;
   for (size_t i = 0; i < 1000; ++i) {
-    const Theme theme = i % 2 == 0 ? Theme::plain : turns[i / 2 % turns.size()];
-    const Offer offer{.program = theme == Theme::regions ? with_region : calling("neg"),
-                      .theme = theme};
+    const Source* source = source_named(names.at(i % names.size()));
+    const Offer offer{source->name == "regions" ? with_region : calling("neg"), source};
     for (const Assignment& due : schedule.offer(offer, {}, {})) {
-      for (const Offer& taken : due.offers) given[due.target.label()].insert(taken.theme);
+      for (const Offer& taken : due.offers) ++given[due.target.label()][taken.source->name];
     }
   }
-  for (const Theme theme : turns) EXPECT_TRUE(given["aot_eager"].contains(theme));
-  EXPECT_FALSE(given["export"].empty() || given["export"].contains(Theme::regions));
+  for (const char* name : names)
+    EXPECT_NEAR(given["aot_eager"][name], source_named(name)->weights.traced * 166 / 34, 2) << name;
+  EXPECT_FALSE(given["export"].empty() || given["export"].contains("regions"));
 }
 
 // The seconds that each target gets, if each turn of one of them gives a finding.
-std::map<std::string, double> seconds_if(const std::string& finder, Severity severity,
-                                         int programs = 3000) {
+std::map<std::string, double> seconds_if(const std::string& finder, Severity severity) {
   const Target cheapest = Target::of("fake");
-  Schedule schedule({cheapest, Target::of("inductor"), Target::of("triton")}, false, true);
+  Budget budget({.seconds = 1e6});
+  Schedule schedule({cheapest, Target::of("inductor"), Target::of("triton")}, false, budget);
   std::map<std::string, double> seconds;
-  for (int i = 0; i < programs; ++i) {
-    schedule.charge(cheapest, 0.05);
+  for (int i = 0; i < 3000; ++i) {
+    budget.end_turn(cheapest, 0.05);
     seconds[cheapest.label()] += 0.05;
     for (const Assignment& due : schedule.offer({calling("neg")}, {}, {})) {
-      if (due.target.label() == finder) schedule.reward(due.target, gain_from(severity));
-      schedule.charge(due.target, 10);
+      if (due.target.label() == finder) budget.reward(due.target, gain_from(severity));
+      budget.end_turn(due.target, 10);
+      schedule.note_turn(due.target, /*has_compared=*/true);
       seconds[due.target.label()] += 10;
     }
   }
@@ -97,15 +90,64 @@ TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
   EXPECT_GT(grave["inductor"], 0.9 * even["inductor"]);
 }
 
-TEST(Schedule, GivesInductorItsFirstProgramsWithinSeconds) {
-  EXPECT_GT(seconds_if("", Severity::metadata, 200)["inductor"], 0);
+TEST(Schedule, GivesEachPipelineShortTurnsUntilItHasComparedSomething) {
+  Budget budget({.seconds = 1e6});
+  const Target inductor = Target::of("inductor");
+  Schedule schedule({Target::of("fake"), Target::of("export"), inductor}, true, budget);
+  const auto next = [&] {
+    const std::vector<Assignment> due = schedule.offer({calling("neg")}, {}, {});
+    return due.empty() ? "" : due[0].target.label();
+  };
+  EXPECT_EQ(next(), "export");
+  EXPECT_EQ(next(), "inductor");
+  EXPECT_EQ(next(), "");
+  schedule.note_turn(inductor, /*has_compared=*/false);
+  EXPECT_EQ(next(), "inductor");
+  schedule.note_turn(inductor, /*has_compared=*/true);
+  EXPECT_EQ(next(), "");
+}
+
+TEST(Budget, LeavesTheSearchSevenTenthsHoweverMuchWaits) {
+  for (const Urgency urgency : {Urgency::grave, Urgency::retest, Urgency::lesser}) {
+    double now = 0;
+    Budget budget({.seconds = 600, .elapsed = [&] { return now; }});
+    while (now < 600) {
+      const bool is_aside = budget.allows(urgency) || budget.allows(Urgency::lesser);
+      if (is_aside) budget.charge(urgency == Urgency::retest ? &TimeSpent::retests : &TimeSpent::triage, 5);
+      now += is_aside ? 5 : 1;
+    }
+    Counts counts;
+    counts.cpu_seconds = now;
+    budget.share_out(counts);
+    EXPECT_GE(counts.time_spent.checking, 0.7 * now);
+    EXPECT_GE(counts.time_spent.triage + counts.time_spent.retests, 0.25 * now);
+  }
+}
+
+TEST(Budget, KeepsTimeForAGraveHitWhenLesserOnesHaveHadTheirShare) {
+  Budget budget({.seconds = 600, .elapsed = [] { return 300; }});
+  budget.charge(&TimeSpent::triage, 100);
+  EXPECT_FALSE(budget.allows(Urgency::lesser));
+  EXPECT_TRUE(budget.allows(Urgency::grave));
+}
+
+TEST(Budget, FollowsWhatASourceYieldsOnlyInATimedRun) {
+  const Source& fruitful = *source_named("chains");
+  const Source& barren = *source_named("calls");
+  for (const bool is_timed : {false, true}) {
+    Budget budget({is_timed ? std::optional(600.0) : std::nullopt});
+    for (const Source* source : {&fruitful, &barren}) budget.charge(*source, 100);
+    budget.reward(fruitful, gain_from(Severity::wrong_values));
+    EXPECT_EQ(budget.boost_of(fruitful) > 1.5 * budget.boost_of(barren), is_timed);
+  }
 }
 
 TEST(Schedule, GivesInductorBatchesForInferenceAndForTrainingInTurn) {
   const std::array programs{
       calling("neg"),
       program_of("input x: float32[2] requires_grad\ny = aten.neg.default(x)\noutput y tangent")};
-  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true, false);
+  Budget budget({});
+  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true, budget);
   std::vector<std::set<bool>> kinds;
   for (size_t i = 0; kinds.size() < 2; ++i) {
     for (const Assignment& due : schedule.offer({programs.at(i % 2)}, {}, {})) {

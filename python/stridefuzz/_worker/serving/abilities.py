@@ -25,7 +25,7 @@ def imports_cases() -> bool:
 
 
 def watches_inductor() -> bool:
-    with compiler_steps.steps_watched({}):
+    with compiler_steps.steps_watched([]):
         return compiler_steps.has_hooks()
 
 

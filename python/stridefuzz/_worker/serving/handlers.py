@@ -105,7 +105,7 @@ def compare_with_hooks(
     runs_inductor: bool,
     joins_kernels: bool,
     may_use_clang: bool,
-    left_out: dict[str, str] | None,
+    left_out: list[dict[str, Any]] | None,
     **comparison: Any,
 ) -> list[dict[str, Any]]:
     if watches_code:

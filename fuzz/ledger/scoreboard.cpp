@@ -1,0 +1,79 @@
+#include "fuzz/ledger/scoreboard.h"
+
+#include "program/digest.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+
+void Scoreboard::update(const std::function<void(Summary&)>& change) {
+  const std::lock_guard lock(mutex_);
+  change(summary_);
+}
+
+Summary Scoreboard::summary() {
+  const std::lock_guard lock(mutex_);
+  return summary_;
+}
+
+void Scoreboard::tally(const Program& program, const Verdict& verdict, const Target& target,
+                     const std::string& file) {
+  std::set<std::pair<Exemption, std::string>> counted;
+  for (const Exempted& use : verdict.exempted) {
+    if (counted.emplace(use.why, use.kind).second) count_exempted(use, target, program, file);
+  }
+  if (target.is_eager()) return;
+  update([&](Summary& summary) {
+    summary.unrepeatable += verdict.status == Verdict::Status::unrepeatable ? 1 : 0;
+    PipelineTally& tally = summary.pipelines[target.label()];
+    tally.refused += verdict.status == Verdict::Status::refused ? 1 : 0;
+    tally.skipped += verdict.status == Verdict::Status::skipped ? 1 : 0;
+    tally.outputs += verdict.outputs;
+    tally.unjudged_outputs += verdict.unjudged_outputs;
+    const Pipeline& pipeline = *target.pipeline;
+    const bool is_rejected = counted.contains({Exemption::variant_rejected, ""});
+    for (const Call& call : program.calls) {
+      if (pipeline.role.is_asked_by_author && pipeline.role.checks(call) &&
+          (is_rejected || verdict.is_compared()))
+        summary.authors_checks[{pipeline.name, call.op}] |= !is_rejected;
+    }
+    if (!verdict.is_compared()) return;
+    ++tally.compared;
+    tally.calls += program.calls.size();
+    for (const Call& call : program.calls) summary.exercised_ops.insert(call.op);
+  });
+}
+
+void Scoreboard::count(const std::optional<Program>& program) {
+  const uint64_t digest = digest_of(program ? to_text(*program) : "");
+  update([&](Summary& summary) {
+    ++summary.programs;
+    summary.programs_digest += digest;
+  });
+}
+
+void Scoreboard::count_valid(const Program& program) {
+  update([&](Summary& summary) {
+    ++summary.valid;
+    summary.nodes += program.calls.size();
+  });
+}
+
+void Scoreboard::count_exempted(const Exempted& use, const Target& target, const Program& program,
+                                const std::string& file, uint64_t times) {
+  const std::lock_guard lock(mutex_);
+  NotCompared& entry = summary_.not_compared[{target.label(), name_of(use.why), use.kind}];
+  if (entry.count == 0) entry = {0, file.empty() ? to_text(program) : file, use.message};
+  entry.count += times;
+}
+
+bool Scoreboard::has_exempted(const Exempted& use, const Target& target) {
+  const std::lock_guard lock(mutex_);
+  return summary_.not_compared.contains({target.label(), name_of(use.why), use.kind});
+}
+
+void Scoreboard::leave_open(std::string why) {
+  const std::lock_guard lock(mutex_);
+  summary_.inconclusive.push_back(std::move(why));
+}
+
+}  // namespace stridefuzz

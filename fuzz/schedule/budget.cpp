@@ -1,0 +1,136 @@
+#include "fuzz/schedule/budget.h"
+
+#include <cmath>
+
+namespace stridefuzz {
+namespace {
+
+// Searching is to keep 70%, and a step of triage that has begun may run over.
+constexpr double kShareBesideSearch = 0.27;
+constexpr double kShareOfFirstRetests = 0.18;
+
+constexpr double kHalfLifeSeconds = 60;
+// One that finds nothing keeps a fifth of the greatest weight, since it may yet.
+constexpr double kLeastBoost = 0.25;
+constexpr double kWorthOfDynamic = 0.12;
+constexpr double kCodeInUnitOfGain = 500;
+
+// By the silently wrong results in ordinary code that a second there gives.
+double importance_of(const Pipeline& pipeline) {
+  if (pipeline.role.only_screens) return 1.8;
+  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 7 : 2.5;
+  if (pipeline.is_compiler()) return 2;
+  return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 0.55 : 0.3;
+}
+
+}  // namespace
+
+double gain_from(Severity severity) {
+  switch (severity) {
+    case Severity::crash:
+    case Severity::wrong_values: return 2;
+    case Severity::error: return 0.5;
+    default: return 0.1;
+  }
+}
+
+double gain_from_code(size_t newly_reached) {
+  // A first compile reaches thousands of lines, which says nothing about the next.
+  return std::min(1.0, static_cast<double>(newly_reached) / kCodeInUnitOfGain);
+}
+
+// What is grave may draw on the whole run's share at once. The rest keeps pace with the clock, so
+// that some is always left for a grave hit that comes late.
+bool Budget::allows(Urgency urgency) const {
+  if (!is_timed() || (!terms_.limits_triage && urgency != Urgency::retest)) return true;
+  const std::lock_guard lock(mutex_);
+  const double whole = *terms_.seconds;
+  const double due = urgency == Urgency::lesser ? std::min(terms_.elapsed(), whole) : whole;
+  return spent_.triage + spent_.retests < kShareBesideSearch * due &&
+         (urgency != Urgency::retest || spent_.retests < kShareOfFirstRetests * whole);
+}
+
+void Budget::charge(double TimeSpent::*activity, double seconds) {
+  const std::lock_guard lock(mutex_);
+  spent_.*activity += seconds;
+}
+
+void Budget::share_out(Counts& counts) const {
+  const std::lock_guard lock(mutex_);
+  const double charged = spent_.generating + spent_.triage + spent_.retests;
+  const double elapsed = std::max(terms_.elapsed(), charged);
+  const double scale = elapsed > 0 ? counts.cpu_seconds / elapsed : 0;
+  counts.time_spent = {spent_.generating * scale, (elapsed - charged) * scale,
+                       spent_.triage * scale, spent_.retests * scale};
+  for (const auto& [name, account] : of_sources_)
+    counts.sources[name].cpu_seconds = account.seconds * scale;
+}
+
+double Budget::Account::boost() const {
+  const double yield = recent_gain / recent_seconds * kFairSeconds;
+  return kLeastBoost + yield / (1 + yield);
+}
+
+void Budget::Account::spend(double time) {
+  const double kept = std::exp2(-time / kHalfLifeSeconds);
+  recent_gain *= kept;
+  recent_seconds = recent_seconds * kept + time;
+  seconds += time;
+}
+
+void Budget::charge(const Source& source, double seconds) {
+  const std::lock_guard lock(mutex_);
+  of_sources_[source.name].spend(seconds);
+}
+
+void Budget::reward(const Source& source, double gain) {
+  const std::lock_guard lock(mutex_);
+  of_sources_[source.name].recent_gain += gain;
+}
+
+double Budget::boost_of(const Source& source) const {
+  const std::lock_guard lock(mutex_);
+  const auto account = of_sources_.find(source.name);
+  // Without a time limit, the seed alone decides.
+  return (is_timed() && account != of_sources_.end() ? account->second : Account()).boost();
+}
+
+Budget::Account& Budget::account_of(const Target& target) {
+  const auto own = of_targets_.find(target.label());
+  return own == of_targets_.end() ? of_cheapest_ : own->second;
+}
+
+void Budget::open_account(const Target& target, bool is_cheapest) {
+  const std::lock_guard lock(mutex_);
+  Account& account = is_cheapest ? of_cheapest_ : of_targets_[target.label()];
+  account.importance += importance_of(*target.pipeline) * (target.dynamic ? kWorthOfDynamic : 1);
+  if (is_cheapest) return;
+  const Cost cost = target.pipeline->effort.cost;
+  account.usual_turn = cost == Cost::expensive ? 4 : cost == Cost::moderate ? 0.5 : 0.05;
+  account.clock = account.usual_turn / account.weight();
+}
+
+bool Budget::is_due(const Target& target) const {
+  const std::lock_guard lock(mutex_);
+  return of_targets_.at(target.label()).clock <= of_cheapest_.clock;
+}
+
+void Budget::begin_turn(const Target& target) {
+  const std::lock_guard lock(mutex_);
+  Account& account = account_of(target);
+  account.clock += account.usual_turn / account.weight();
+}
+
+void Budget::end_turn(const Target& target, double seconds) {
+  const std::lock_guard lock(mutex_);
+  Account& account = account_of(target);
+  account.clock += (seconds - account.usual_turn) / account.weight();
+  account.spend(seconds);
+}
+
+void Budget::reward(const Target& target, double gain) {
+  const std::lock_guard lock(mutex_);
+  account_of(target).recent_gain += gain;
+}
+
+}  // namespace stridefuzz

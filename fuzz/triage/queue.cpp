@@ -1,0 +1,107 @@
+#include "fuzz/triage/queue.h"
+
+namespace stridefuzz {
+namespace {
+
+// Of one symptom. Where it names an operator, most of its hits are of one bug.
+constexpr ptrdiff_t kMostWithOperator = 6;
+constexpr ptrdiff_t kMostWithout = 200;
+
+bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
+
+// Errors and wrong layouts are many, and both end as an error for the user, so there the cheapest
+// go first.
+auto rank_of(const TriageJob& job) {
+  const KindInfo* kind = kind_named(job.stored.kind);
+  const bool is_lesser = job.urgency() == Urgency::lesser;
+  return std::tuple(is_lesser, kind->kind == Kind::accepts, !is_silent(kind->kind) && !is_lesser,
+                    pipeline_named(job.stored.pipeline)->effort.cost, is_metadata(kind->kind));
+}
+
+}  // namespace
+
+const KindInfo* kind_named(std::string_view name) {
+  const auto found = std::ranges::find(kind_table(), name, &KindInfo::name);
+  return found == kind_table().end() ? nullptr : &*found;
+}
+
+Urgency TriageJob::urgency() const {
+  const Kind kind = kind_named(stored.kind)->kind;
+  return is_silent(kind) || is_fatal(kind) ? Urgency::grave : Urgency::lesser;
+}
+
+std::list<TriageQueue::Place>::iterator TriageQueue::place_of(const std::string& id) {
+  return std::ranges::find_if(places_, [&](const Place& x) { return x.job.id == id; });
+}
+
+void TriageQueue::add(TriageJob job, const Store& store) {
+  const std::lock_guard lock(mutex_);
+  const auto is_alike = [&](const Place& x) { return x.job.stored.symptom == job.stored.symptom; };
+  auto same = place_of(job.id);
+  if (same == places_.end() && job.hit &&
+      std::ranges::count_if(places_, is_alike) >=
+          (names_operator(job) ? kMostWithOperator : kMostWithout))
+    same = std::prev(std::find_if(places_.rbegin(), places_.rend(), is_alike).base());
+  if (same == places_.end()) {
+    const auto later = std::ranges::upper_bound(places_, rank_of(job), {},
+                                                [](const Place& x) { return rank_of(x.job); });
+    same = places_.insert(later, {std::move(job)});
+  } else {
+    same->job.stored.hits += job.stored.hits;
+  }
+  store(same->job.id, same->job.stored);
+}
+
+std::optional<TriageJob> TriageQueue::take(Urgency least) {
+  const std::lock_guard lock(mutex_);
+  // A hit that names its operator is likely to be recognised once the one before it is done.
+  std::set<std::string> in_progress;
+  for (const Place& place : places_) {
+    if (place.is_taken && names_operator(place.job)) in_progress.insert(place.job.stored.symptom);
+  }
+  const auto next = std::ranges::find_if(places_, [&](const Place& x) {
+    return !x.is_taken && !in_progress.contains(x.job.stored.symptom);
+  });
+  if (next == places_.end() || next->job.urgency() > least) return std::nullopt;
+  next->is_taken = true;
+  return next->job;
+}
+
+uint64_t TriageQueue::finish(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto place = place_of(id);
+  const uint64_t hits = place->job.stored.hits;
+  places_.erase(place);
+  return hits;
+}
+
+void TriageQueue::put_back(TriageJob job) {
+  const std::lock_guard lock(mutex_);
+  Place& place = *place_of(job.id);
+  job.stored.hits = place.job.stored.hits;
+  place = {std::move(job)};
+}
+
+bool TriageQueue::has_job(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  return place_of(id) != places_.end();
+}
+
+bool TriageQueue::has_symptom(const std::string& symptom) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(places_,
+                             [&](const Place& x) { return x.job.stored.symptom == symptom; });
+}
+
+std::vector<TriageJob> TriageQueue::remove_if(const std::function<bool(const TriageJob&)>& test) {
+  const std::lock_guard lock(mutex_);
+  std::vector<TriageJob> removed;
+  std::erase_if(places_, [&](const Place& x) {
+    if (x.is_taken || !test(x.job)) return false;
+    removed.push_back(x.job);
+    return true;
+  });
+  return removed;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "fuzz/schedule/budget.h"
+
+namespace stridefuzz {
+
+// Null for the kind of a later release.
+const KindInfo* kind_named(std::string_view name);
+
+// A hit on its way to a bug.
+struct TriageJob {
+  std::string id;
+  StoredJob stored;
+  std::optional<Hit> hit;  // None for a job of an earlier run, whose program has to be run again.
+
+  Urgency urgency() const;
+};
+
+// The hits that wait for triage, the gravest first.
+class TriageQueue {
+ public:
+  // A full line gives one that waits another hit instead. `store` hears of the job that has changed
+  // before anybody can take it.
+  using Store = std::function<void(const std::string& id, const StoredJob&)>;
+  void add(TriageJob job, const Store& store);
+  // The next of at least this urgency, which stays in the queue until it is finished or put back.
+  std::optional<TriageJob> take(Urgency least);
+  // Returns its hits, which may have grown since it was taken.
+  uint64_t finish(const std::string& id);
+  void put_back(TriageJob job);
+  bool has_job(const std::string& id);
+  bool has_symptom(const std::string& symptom) const;
+  // Takes those that wait and pass the test out of the queue.
+  std::vector<TriageJob> remove_if(const std::function<bool(const TriageJob&)>& test);
+
+ private:
+  struct Place {
+    TriageJob job;
+    bool is_taken = false;
+  };
+
+  std::list<Place>::iterator place_of(const std::string& id);
+
+  mutable std::mutex mutex_;
+  std::list<Place> places_;
+};
+
+}  // namespace stridefuzz

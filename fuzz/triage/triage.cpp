@@ -1,0 +1,351 @@
+#include "fuzz/triage/triage.h"
+
+#include <fmt/format.h>
+
+#include <boost/scope_exit.hpp>
+
+#include "fuzz/os/machine.h"
+#include "fuzz/triage/base.h"
+#include "fuzz/triage/confirm.h"
+#include "oracle/repro/prerequisites.h"
+#include "program/digest.h"
+#include "program/operators.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+namespace {
+
+// While it is minimised, a hit is not to drift to a program on which the base fails too. A wrong
+// result is also not to drift from ordinary code to a call that only torch.ops can make.
+std::function<bool(const Hit&)> constraint_on(Workers& workers, const Hit& hit, Depth depth) {
+  const bool is_new = workers.base() != nullptr && !hit.in_base && !base_shows(workers, hit);
+  const bool is_public = depth == Depth::full && is_silent(hit.cause.kind) && hit.evidence &&
+                         !is_long(hit.program) && !hit.target.pipeline->is_in_engine() &&
+                         has_public_form(workers, hit);
+  return [&workers, is_new, is_public](const Hit& other) {
+    return (!is_new || !base_shows(workers, other)) &&
+           (!is_public || has_public_form(workers, other));
+  };
+}
+
+// With all that a later run needs to tell whether it can show the same.
+std::string text_of(const Hit& hit, const Environment& environment,
+                    const std::vector<Expectation>& expected = {}) {
+  Program program = hit.program;
+  if (is_cuda(environment.device)) program.device = environment.device;
+  program.prerequisites = prerequisites_of(hit.target, environment);
+  program.expected = expected;
+  return to_text(program);
+}
+
+TriageJob job_for(const Hit& hit) {
+  return {.stored = {.symptom = id_of(hit.cause),
+                     .pipeline = hit.target.pipeline->name,
+                     .dynamic = hit.target.dynamic,
+                     .kind = name_of(hit.cause.kind),
+                     .seen_at = cpu_seconds()},
+          .hit = hit};
+}
+
+// Empty if the run can take the job up.
+std::string why_not_now(Workers& workers, const StoredJob& job) try {
+  const Pipeline* pipeline = pipeline_named(job.pipeline);
+  if (pipeline == nullptr || kind_named(job.kind) == nullptr) return "a later stridefuzz saw it";
+  const Target target{pipeline, job.dynamic};
+  if (std::ranges::none_of(workers.setup().targets, [&](const Target& x) {
+        return x.pipeline->includes(*pipeline) || (target.is_eager() && !x.pipeline->is_in_engine());
+      }))
+    return job.pipeline + " was not chosen";
+  const Program program = parse_program(job.program, kStoreFileName);
+  const Environment environment = workers.environment(target);
+  const std::string device = program.device.empty() ? "cpu" : program.device;
+  if (device != environment.device) return "it needs " + device;
+  return why_not_as_found(program.prerequisites, pipeline, environment);
+} catch (const ParseError& error) {
+  return error.what();
+}
+
+}  // namespace
+
+bool Triage::is_pytorchs_own(const Hit& hit) const {
+  const RunSettings& settings = ledger_.settings;
+  const Pipeline& guilty = *hit.target.pipeline;
+  const auto answers_for_it = [&](const Target& asked) {
+    const Pipeline& pipeline = *asked.pipeline;
+    return pipeline.is_extension() ? &pipeline == &guilty
+                                   : pipeline.includes(guilty) || hit.target.is_eager();
+  };
+  const bool has_users_rule =
+      hit.rule && hit.rule->place && !hit.rule->place->file.starts_with("torch/");
+  const bool may_be_custom =
+      hit.cause.op ? is_custom({.op = *hit.cause.op}) : has_custom_call(hit.program);
+  // The owner of a case is to hear of whatever makes it go wrong.
+  return !settings.has_cases && settings.setup.has_extension() && !has_users_rule &&
+         !may_be_custom && std::ranges::none_of(settings.setup.targets, answers_for_it);
+}
+
+bool Triage::is_listed_apart(const Hit& hit) {
+  return ledger_.counts.has_exempted({Exemption::pytorchs_own, id_of(hit.cause)}, hit.target);
+}
+
+bool Triage::is_passed_over(const Hit& hit, const Cause& cause, bool is_settled) {
+  const RunSettings& settings = ledger_.settings;
+  std::optional<Exempted> use;
+  if (hit.in_base && !may_be_verified(settings, cause, is_settled)) {
+    use = {Exemption::in_base, id_of(cause)};
+  } else if (!is_settled && is_pytorchs_own(hit)) {
+    use = {Exemption::pytorchs_own, id_of(hit.cause)};
+    if (hit.evidence)
+      use->message = fmt::format("eager {}, here {}", hit.evidence->eager, hit.evidence->traced);
+  }
+  if (use) ledger_.counts.count_exempted(*use, hit.target, hit.program);
+  return use.has_value();
+}
+
+// The id is empty for a hit that is none of the run's business.
+std::optional<std::string> Triage::told_at_once(const Hit& hit) {
+  const RunSettings& settings = ledger_.settings;
+  // With --ops, a general operator that autograd merely uses, such as add, was not asked about.
+  if (settings.keeps_to_named_ops && hit.phase == Phase::backward && hit.direct_call &&
+      std::ranges::count(settings.policy.ops, hit.cause.op) == 0) {
+    ledger_.counts.count_exempted({Exemption::out_of_scope, "", id_of(hit.cause)}, hit.target,
+                                  hit.program);
+    return "";
+  }
+  if (is_passed_over(hit, hit.in_base.value_or(hit.cause), /*is_settled=*/false)) return "";
+  return recognised(ledger_.bugs, hit, !settings.has_cases);
+}
+
+std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
+                                           const std::function<bool()>& may_go_on) {
+  const bool has_cases = ledger_.settings.has_cases;
+  const Hit& hit = job.hit.value();
+  if (auto id = has_cases ? std::nullopt : recognised_by_step(workers, ledger_.bugs, hit)) return id;
+  Identified found;
+  {
+    // Clang is quicker, but would hide an error of Inductor's own compiler.
+    const bool may_use_clang = hit.target.pipeline->code.builds_kernels && hit.cause.kind != Kind::error;
+    if (may_use_clang) workers.python().allow_clang(true);
+    BOOST_SCOPE_EXIT_ALL(&) {
+      if (may_use_clang) workers.python().allow_clang(false);
+    };
+    found = identify(workers, ledger_.bugs, hit,
+                     {.guesses = !has_cases,
+                      .keeps_own_operators = has_cases,
+                      .doubts_libtorch = workers.setup().faults.empty(),
+                      .may_go_on = may_go_on,
+                      .is_passed_over = std::bind_front(&Triage::is_passed_over, this),
+                      .constraint = std::bind_front(constraint_on, std::ref(workers))});
+  }
+  using enum Identified::Outcome;
+  if (found.outcome == passed_over) return "";
+  if (found.outcome == interrupted) {
+    if (found.hit.target.pipeline == hit.target.pipeline) job.hit = found.hit;
+    return std::nullopt;
+  }
+  if (found.outcome == old_bug) {
+    if (found.trigger && found.hit.evidence) {
+      const Expectation shows{found.id, found.hit.target.pipeline->name, /*is_accepted=*/false};
+      ledger_.folder.keep_trigger(found.id, found.trigger->id,
+                                  text_of(found.hit, workers.environment(found.hit.target), {shows}));
+    }
+  } else if (std::optional<Finding> finding = make_finding(found.hit, found.location)) {
+    finding->id = found.id;
+    confirm(workers, *finding, &found.hit, job.stored);
+  } else {
+    ledger_.bugs.settle(found.id, /*is_confirmed=*/false);
+    ledger_.set_aside(found.id, &found.hit.program, "it does not show in the program's results");
+  }
+  return found.id;
+}
+
+// `minimised` is null for a case as it is written.
+void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised, const StoredJob& job) {
+  bool is_confirmed = false;
+  BOOST_SCOPE_EXIT_ALL(&) {
+    if (!is_confirmed) ledger_.bugs.settle(finding.id, /*is_confirmed=*/false);
+  };
+  if (!confirm_failure(workers, finding, ledger_.folder.path())) {
+    const Program* program = minimised != nullptr ? &finding.subject.program() : nullptr;
+    return ledger_.set_aside(finding.id, program, "its repro did not fail in a fresh process");
+  }
+  is_confirmed = true;
+  Files files = witness_and_write(workers, finding, minimised, ledger_.folder.path());
+  const Environment environment = workers.environment(finding.target);
+  Record record = record_of(finding, environment.device);
+  record.first_seen_s = job.seen_at;
+  ledger_.bugs.settle(finding.id, is_confirmed, finding.operand_condition);
+  record.what.triggers = ledger_.bugs[finding.id].triggers;
+  ledger_.counts.update([&](Summary& summary) {
+    ledger_.folder.add_finding(record, std::move(files), summary.environment.torch_version);
+    summary.unconfirmed.erase(record.id);
+    if (!job.source.empty()) ++summary.sources[job.source].bugs;
+  });
+  ledger_.save();
+  announce(record, job);
+  // A kernel that mistakes the layout of its out= tensor may have written beyond it.
+  if (finding.target.pipeline->role.checks_eager) workers.python().forget();
+}
+
+void Triage::announce(const Record& record, const StoredJob& job) {
+  ledger_.progress.say(fmt::format("found {}: {}", record.id, record.what.title));
+  const double gain = gain_from(record.what.severity);
+  if (const Source* source = source_named(job.source)) ledger_.budget.reward(*source, gain);
+  for (const Target& target : ledger_.settings.setup.targets) {
+    const Pipeline& pipeline = *target.pipeline;
+    // A screen finds nothing in its own name.
+    const bool screens_for_it =
+        pipeline.role.only_screens && record.what.pass && pipeline.kin.stands_for == record.what.pipeline;
+    if ((pipeline.name == record.what.pipeline || screens_for_it) &&
+        target.dynamic == record.what.dynamic)
+      ledger_.budget.reward(target, gain);
+  }
+  if (++announced_ == ledger_.settings.max_findings) request_stop();
+}
+
+void Triage::count_time_on(const std::string& id, std::chrono::duration<double> time) {
+  if (ledger_.bugs[id].is_known)
+    ledger_.counts.update([&](Summary& summary) { summary.known_seconds += time.count(); });
+}
+
+Triaged Triage::settle(Workers& workers, const Verdict& verdict) {
+  std::set<std::string> seen;
+  Triaged triaged;
+  for (const Hit& hit : verdict.hits) {
+    if (!seen.insert(id_of(hit.cause)).second) continue;
+    const Clock::time_point start = Clock::now();
+    std::optional<std::string> id = told_at_once(hit);
+    try {
+      if (!id) {
+        TriageJob job = job_for(hit);
+        id = work_on(workers, job, [] { return true; });
+      }
+    } catch (const Stopped&) {
+      ledger_.set_aside(id_of(hit.cause), &hit.program, "the run was stopped before it was confirmed");
+      throw;
+    }
+    const std::chrono::duration<double> took = Clock::now() - start;
+    ledger_.budget.charge(&TimeSpent::triage, took.count());
+    count_time_on(id.value(), took + verdict.time_to_blame / verdict.hits.size());
+    if (ledger_.bugs[*id].state == Bug::State::reported) {
+      triaged.ids.insert(*id);
+    } else if (hit.evidence && !id->empty()) {
+      triaged.has_unconfirmed = true;
+    }
+  }
+  return triaged;
+}
+
+Triaged Triage::settle(Workers& workers, Finding finding) {
+  finding.cause.on_cuda = is_cuda(workers.environment(finding.target).device);
+  finding.location = locate_by_blame(finding.cause, finding.target, Rule{finding.stage, finding.rule});
+  const Bugs::Bucket bucket = ledger_.bugs.bucket_case(finding.cause, finding.target, finding.location);
+  finding.id = bucket.id;
+  if (bucket.is_new) confirm(workers, finding, nullptr, {.seen_at = cpu_seconds()});
+  if (ledger_.bugs[bucket.id].state == Bug::State::reported) return {{bucket.id}};
+  return {.has_unconfirmed = true};
+}
+
+bool Triage::submit(Workers& workers, const Verdict& verdict, const Source* source) {
+  std::set<std::string> seen;
+  bool first_waits = false;
+  for (const Hit& hit : verdict.hits) {
+    if (!seen.insert(id_of(hit.cause)).second) continue;
+    if (source != nullptr)
+      ledger_.counts.update([&](Summary& summary) { ++summary.sources[source->name].hits; });
+    if (const std::optional<std::string> id = told_at_once(hit)) {
+      count_time_on(*id, verdict.time_to_blame / verdict.hits.size());
+      continue;
+    }
+    first_waits = first_waits || &hit == verdict.hits.data();
+    TriageJob job = job_for(hit);
+    StoredJob& stored = job.stored;
+    stored.program = text_of(hit, workers.environment(hit.target));
+    stored.source = source != nullptr ? source->name : "";
+    job.id = fmt::format("{}-{:08x}", stored.symptom,
+                         static_cast<uint32_t>(digest_of(hit.target.label() + stored.program)));
+    const bool is_first = !queue_.has_symptom(stored.symptom);
+    const std::string line = fmt::format("seen {} in {}", stored.symptom, hit.target.label());
+    queue_.add(std::move(job), std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
+    if (is_first) ledger_.progress.say(line);
+  }
+  return first_waits;
+}
+
+void Triage::inherit(Workers& workers) {
+  for (const auto& [id, job] : ledger_.folder.inherited().jobs) {
+    if (const std::string why = why_not_now(workers, job); !why.empty()) {
+      ledger_.progress.say(fmt::format("{} stays in pending/: {}", id, why));
+      continue;
+    }
+    queue_.add({id, job}, std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
+  }
+}
+
+// The hits that the program shows now take the job's place.
+void Triage::resume(Workers& workers, const TriageJob& job) {
+  Program program = parse_program(job.stored.program, kStoreFileName);
+  program.device.clear();
+  program.prerequisites.clear();
+  const Target target = Target::of(job.stored.pipeline, job.stored.dynamic);
+  Verdict verdict = judge(workers, program, target);
+  compare_with_base(workers, verdict, program, target);
+  queue_.finish(job.id);
+  submit(workers, verdict, source_named(job.stored.source));
+  if (!queue_.has_job(job.id)) ledger_.folder.drop_job(job.id);
+  if (verdict.hits.empty()) {
+    ledger_.set_aside(job.stored.symptom, &program,
+                      verdict.is_compared() ? "an earlier run saw it, and it does not show now"
+                                            : "an earlier run saw it, and it cannot be compared now");
+  }
+}
+
+std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
+  Budget& budget = ledger_.budget;
+  std::optional<TriageJob> job =
+      Clock::now() < end_ && budget.allows(least) ? queue_.take(least) : std::nullopt;
+  if (!job) return std::nullopt;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point charged = start;
+  const auto charge = [&] {
+    const Clock::time_point now = Clock::now();
+    budget.charge(&TimeSpent::triage, std::chrono::duration<double>(now - charged).count());
+    charged = now;
+  };
+  BOOST_SCOPE_EXIT_ALL(&) { charge(); };
+  if (!job->hit) {
+    resume(workers, *job);
+    return Served{};
+  }
+  // Until a run has a finding, its exit code hangs on the job.
+  const auto may_go_on = [&] {
+    charge();
+    return Clock::now() < end_ && (announced_ == 0 || budget.allows(Urgency::grave));
+  };
+  const Hit seen = *job->hit;
+  std::optional<std::string> id = recognised(ledger_.bugs, seen, /*guesses=*/true);
+  if (!id) id = work_on(workers, *job, may_go_on);
+  if (!id) {
+    job->stored.dynamic = job->hit->target.dynamic;
+    job->stored.program = text_of(*job->hit, workers.environment(seen.target));
+    ledger_.folder.store_job(job->id, job->stored);
+    queue_.put_back(*job);
+    return Served{};
+  }
+  if (const uint64_t hits = queue_.finish(job->id); !id->empty())
+    ledger_.bugs.count_hits(*id, hits - 1);
+  ledger_.folder.drop_job(job->id);
+  count_time_on(*id, Clock::now() - start);
+  return Served{seen, source_named(job->stored.source)};
+}
+
+void Triage::sweep() {
+  for (const TriageJob& job : queue_.remove_if([&](const TriageJob& x) {
+         const auto id = x.hit ? recognised(ledger_.bugs, *x.hit, /*guesses=*/true) : std::nullopt;
+         if (id) ledger_.bugs.count_hits(*id, x.stored.hits - 1);
+         return id.has_value();
+       }))
+    ledger_.folder.drop_job(job.id);
+}
+
+}  // namespace stridefuzz
