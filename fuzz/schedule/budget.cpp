@@ -7,7 +7,8 @@ namespace {
 
 // Searching is to keep 70%, and a step of triage that has begun may run over.
 constexpr double kShareBesideSearch = 0.27;
-constexpr double kShareOfFirstRetests = 0.18;
+constexpr double kShareOfLesser = 0.2;
+constexpr double kSecondsToStart = 60;
 
 constexpr double kHalfLifeSeconds = 60;
 // One that finds nothing keeps a fifth of the greatest weight, since it may yet.
@@ -39,15 +40,24 @@ double gain_from_code(size_t newly_reached) {
   return std::min(1.0, static_cast<double>(newly_reached) / kCodeInUnitOfGain);
 }
 
-// What is grave may draw on the whole run's share at once. The rest keeps pace with the clock, so
-// that some is always left for a grave hit that comes late.
+// What is grave may draw on the whole run's share at once. The rest keeps behind the clock, so that
+// some is left for a grave hit that comes later, and catches up only towards the end.
 bool Budget::allows(Urgency urgency) const {
   if (!is_timed() || (!terms_.limits_triage && urgency != Urgency::retest)) return true;
   const std::lock_guard lock(mutex_);
   const double whole = *terms_.seconds;
-  const double due = urgency == Urgency::lesser ? std::min(terms_.elapsed(), whole) : whole;
-  return spent_.triage + spent_.retests < kShareBesideSearch * due &&
-         (urgency != Urgency::retest || spent_.retests < kShareOfFirstRetests * whole);
+  const double elapsed = std::min(terms_.elapsed(), whole);
+  const double spent = spent_.triage + spent_.retests;
+  if (starting_ > 0 && spent > 0 && elapsed < std::min(kSecondsToStart, whole / 2)) return false;
+  if (urgency == Urgency::lesser)
+    return spent < std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
+  return spent < kShareBesideSearch * whole &&
+         (urgency == Urgency::grave || spent_.retests < kShareOfLesser * whole);
+}
+
+void Budget::set_starting(size_t pipelines) {
+  const std::lock_guard lock(mutex_);
+  starting_ = pipelines;
 }
 
 void Budget::charge(double TimeSpent::*activity, double seconds) {

@@ -28,6 +28,8 @@ class Budget {
 
   bool is_timed() const { return terms_.seconds.has_value(); }
   bool allows(Urgency urgency) const;
+  // While pipelines have yet to compare anything, the search goes first.
+  void set_starting(size_t pipelines);
   // Checking is not charged: it is all the time that is left.
   void charge(double TimeSpent::*activity, double seconds);
   // Gives the counts their shares of the CPU time.
@@ -69,6 +71,7 @@ class Budget {
   const Terms terms_;
   mutable std::mutex mutex_;
   TimeSpent spent_;
+  size_t starting_ = 0;
   std::map<std::string, Account> of_sources_;
   std::map<std::string, Account> of_targets_;
   Account of_cheapest_;

@@ -53,9 +53,10 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& b
     if (period == 1 && target.batch() == 1) {
       immediate_.push_back(target);
     } else {
-      queues_.push_back({target, period, budget.is_timed() && is_first_mode ? kFirstTurns : 0});
+      queues_.push_back({target, period, budget.is_timed() && is_first_mode && period > 1 ? kFirstTurns : 0});
     }
   }
+  count_starting();
 }
 
 bool Schedule::is_due(const Queue& queue) const {
@@ -78,7 +79,7 @@ std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& feat
     ++queue.offered;
     // A first turn is mostly spent on starting the pipeline, so a job takes one at a time, and
     // only for a program that is short and sound so far.
-    if (queue.first_turns > 0 && !queue.is_in_first_turn && due.empty() && queue.period > 1 && hits.empty() &&
+    if (queue.first_turns > 0 && !queue.is_in_first_turn && due.empty() && hits.empty() &&
         offer.program.calls.size() <= kCallsInFirstTurn) {
       --queue.first_turns;
       queue.is_in_first_turn = true;
@@ -102,6 +103,12 @@ void Schedule::note_turn(const Target& target, bool has_compared) {
     queue.is_in_first_turn = false;
     if (has_compared) queue.first_turns = 0;
   }
+  count_starting();
+}
+
+void Schedule::count_starting() {
+  budget_.set_starting(std::ranges::count_if(
+      queues_, [](const Queue& x) { return x.first_turns > 0 || x.is_in_first_turn; }));
 }
 
 std::vector<Assignment> Schedule::flush() {

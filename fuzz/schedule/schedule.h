@@ -61,6 +61,7 @@ class Schedule {
     bool is_training_turn = true;
   };
 
+  void count_starting();
   bool is_due(const Queue& queue) const;
   double stride_of(const Source* source, const Queue& queue) const;
   Assignment take_from(Queue& queue);

@@ -131,6 +131,16 @@ TEST(Budget, KeepsTimeForAGraveHitWhenLesserOnesHaveHadTheirShare) {
   EXPECT_TRUE(budget.allows(Urgency::grave));
 }
 
+TEST(Budget, LetsEveryPipelineStartBeforeASecondJobOfTriage) {
+  Budget budget({.seconds = 600, .elapsed = [] { return 10; }});
+  budget.set_starting(1);
+  EXPECT_TRUE(budget.allows(Urgency::grave));
+  budget.charge(&TimeSpent::triage, 1);
+  EXPECT_FALSE(budget.allows(Urgency::grave));
+  budget.set_starting(0);
+  EXPECT_TRUE(budget.allows(Urgency::grave));
+}
+
 TEST(Budget, FollowsWhatASourceYieldsOnlyInATimedRun) {
   const Source& fruitful = *source_named("chains");
   const Source& barren = *source_named("calls");
