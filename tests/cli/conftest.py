@@ -1,11 +1,18 @@
+import compileall
 import json
-import shlex
+import os
+import socket
 import subprocess
+import sys
+import tempfile
 import textwrap
+import threading
 import time
 from pathlib import Path
 
 import pytest
+
+import warm_python
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build" / "stridefuzz"
@@ -94,7 +101,8 @@ def write_program(path, statements):
     return path
 
 
-def run_script(path, python=PYTHON):
+def run_script(path, python=None):
+    python = python or os.environ.get("STRIDEFUZZ_PYTHON", PYTHON)
     return subprocess.run([python, path], capture_output=True, text=True, timeout=300)
 
 
@@ -122,12 +130,42 @@ def patch_python(folder, patch):
         "from torch._decomp import decomposition_table as rules\naten = torch.ops.aten\n"
     )
     (folder / "sitecustomize.py").write_text(preamble + textwrap.dedent(patch))
-    script = folder / "python"
-    script.write_text(
-        f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(folder))} exec {shlex.quote(PYTHON)} "$@"\n'
+    return warm_python.write_stand_in(folder / "python", PYTHON, patch=folder)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="import PyTorch anew for each command")
+
+
+def pytest_configure(config):
+    """Makes warm_python.py the default interpreter, also for xdist's processes."""
+    if config.getoption("cold", False) or hasattr(config, "workerinput"):
+        return
+    # With PYTHONDONTWRITEBYTECODE, each worker would compile its own source.
+    compileall.compile_dir(ROOT / "python", quiet=2)
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    listener.bind(f"{folder.name}/socket")
+    listener.listen()
+    threading.Thread(target=warm_python.keep_templates, args=[listener], daemon=True).start()
+    stand_in = warm_python.write_stand_in(Path(folder.name, "python"), PYTHON)
+    os.environ.update(
+        {warm_python.ADDRESS: listener.getsockname(), "STRIDEFUZZ_PYTHON": str(stand_in)}
     )
-    script.chmod(0o755)
-    return script
+
+
+@pytest.fixture
+def cold_start(monkeypatch):
+    """Each interpreter starts as a user's does, and imports PyTorch itself."""
+    for name in (warm_python.ADDRESS, "STRIDEFUZZ_PYTHON"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def tests_python(tmp_path_factory):
+    """It has the build's PyTorch, and timm, transformers, torchvision and ONNX besides."""
+    return warm_python.write_stand_in(tmp_path_factory.mktemp("tests") / "python", sys.executable)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,7 +1,5 @@
 """A user's backend or exporter: its profile, its patterns, and what is not its fault."""
 
-import sys
-
 import pytest
 
 from conftest import (
@@ -133,7 +131,7 @@ def test_a_cause_of_pytorchs_own_is_listed_apart_unless_it_was_asked_for(tmp_pat
     assert FOUND in ids_in(asked)
 
 
-def test_onnx_finds_a_wrong_translation_and_names_what_the_runtime_lacks(tmp_path):
+def test_onnx_finds_a_wrong_translation_and_names_what_the_runtime_lacks(tmp_path, tests_python):
     planted = write_case(
         tmp_path / "planted.py",
         """
@@ -142,7 +140,7 @@ def test_onnx_finds_a_wrong_translation_and_names_what_the_runtime_lacks(tmp_pat
         """,
     )
     (tmp_path / "profile").write_text("dtypes = float32, float64\nviews = false\n")
-    options = ("--python", sys.executable, "--import", planted, "--profile", tmp_path / "profile")
+    options = ("--python", tests_python, "--import", planted, "--profile", tmp_path / "profile")
     ops = ("--ops", "sinh.default,linalg_matrix_exp.default", "--calls", 1, "--programs", 8)
     summary = campaign(tmp_path / "out", "--pipeline", "onnx", *STATIC, *options, *ops)
     assert ids_in(summary) == ["sinh-value-onnx"]

@@ -8,6 +8,7 @@ from conftest import PYTHON, WRONG_FAKE_TANH, campaign, rule, run_script, stride
 QUIET = ("--pipeline", "decomp", "--ops", "neg")
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_a_campaign_hands_back_repros_of_real_bugs(tmp_path):
     out = tmp_path / "nuit d'été"
     pipelines = "fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export"

@@ -165,6 +165,7 @@ def test_a_crash_is_confirmed_in_a_case_that_starts_cuda_as_it_loads(tmp_path):
     assert ids_in(summary) == ["add.Tensor-crash-fake-case-cuda"]
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_beside_a_gpu_the_cpu_is_left_to_itself(tmp_path):
     case = write_case(
         tmp_path / "case.py",
@@ -228,6 +229,7 @@ def test_a_default_campaign_finds_wrong_layouts(tmp_path):
     assert "beyond_mock" in reasons_in(summary) and "internal_error" not in reasons_in(summary)
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_an_import_may_start_cuda_and_its_error_is_shown(tmp_path):
     starts = '    weight = torch.ones(2, device="cuda")\n'
     bug = plant(tmp_path / "bug.py", starts + WRONG_FAKE_TANH)

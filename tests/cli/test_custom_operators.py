@@ -1,7 +1,6 @@
 """`run` and `sweep` on operators that only the user's Python has."""
 
 import subprocess
-import sys
 
 import pytest
 
@@ -93,8 +92,8 @@ def test_an_example_is_mutated_and_keeps_its_lengths(tmp_path):
     assert run_script(tmp_path / finding["repro"]).stderr.endswith("MISMATCH\n")
 
 
-def test_a_case_file_gives_examples_for_a_compiled_library(tmp_path):
-    vision = ("--python", sys.executable, "--import", "torchvision")
+def test_a_case_file_gives_examples_for_a_compiled_library(tmp_path, tests_python):
+    vision = ("--python", tests_python, "--import", "torchvision")
     ops = ("--ops", "torchvision.deform_conv2d,torchvision.roi_pool")
     seeds = ("--corpus", EXTENSIONS / "tv_ops.py", "--keep-programs")
     done = stridefuzz("run", *vision, *ops, *seeds, *QUICK, "--programs", 2, "--out", tmp_path)

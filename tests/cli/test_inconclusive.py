@@ -60,6 +60,7 @@ def test_a_difference_that_no_repro_confirms(tmp_path):
 
 
 @pytest.mark.parametrize("variable", ["TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE"])
+@pytest.mark.usefixtures("cold_start")
 def test_the_environment_does_not_switch_the_compiler_off(tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, "1")
     case = write_case(tmp_path / "case.py", WRONG_IF_COMPILED)

@@ -1,8 +1,5 @@
 """The examples, and models of our own with a bug planted through --import."""
 
-import subprocess
-import sys
-
 import pytest
 
 from conftest import ROOT, campaign, run_script, stridefuzz, summary_of, write_case
@@ -29,9 +26,7 @@ RULES = """
 
 
 def check(tmp_path, case, *options):
-    # This interpreter has timm and transformers, and the build's PyTorch.
-    common = ("--python", sys.executable, "--device", "cpu")
-    return summary_of("check", tmp_path / "out", case, *common, *options)
+    return summary_of("check", tmp_path / "out", case, "--device", "cpu", *options)
 
 
 def grave(summary):
@@ -39,8 +34,9 @@ def grave(summary):
 
 
 @pytest.mark.parametrize(("name", "calls"), [("resnet18", 60), ("nest_block", 10), ("gpt2", 60)])
-def test_a_real_model_is_imported_whole(tmp_path, name, calls):
-    summary = check(tmp_path, EXAMPLES / f"{name}.py", "--pipeline", "fake", "--shapes", "static")
+def test_a_real_model_is_imported_whole(tmp_path, tests_python, name, calls):
+    options = ("--python", tests_python, "--pipeline", "fake", "--shapes", "static")
+    summary = check(tmp_path, EXAMPLES / f"{name}.py", *options)
     assert summary["nodes"] >= calls
     assert [case["status"] for case in summary["cases"]] == ["compared"]
     assert grave(summary) == {}
@@ -83,8 +79,7 @@ def test_from_one_contiguous_example_it_catches_what_opcheck_does_not(tmp_path):
         "example.writes_in_secret-value-aot_eager",
         "example.wrong_backward-value-aot_eager-backward",
     }
-    opcheck = subprocess.run([sys.executable, example], capture_output=True, text=True)
-    assert opcheck.stdout.count("passes") == 3
+    assert run_script(example).stdout.count("passes") == 3
 
 
 def test_a_custom_backend_is_fuzzed_and_its_repro_loads_it(tmp_path):

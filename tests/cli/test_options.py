@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+import pytest
+
 from conftest import (
     BINARY,
     campaign,
@@ -162,6 +164,7 @@ def test_a_pipeline_that_compared_nothing_is_named(tmp_path):
     assert "\nCompared nothing: aot_eager\n" in done.stdout
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_scratch_folders_are_locked_as_nfs_allows(tmp_path):
     (tmp_path / "nfs.c").write_text("""
         #include <errno.h>

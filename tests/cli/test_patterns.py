@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from textwrap import dedent
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from conftest import PLANTED, PYTHON, ROOT, campaign, ids_in, stridefuzz
@@ -14,6 +15,7 @@ IN_PASSES = ("--pipeline", "passes", "--shapes", "static", "--forward-only", "--
 FOUND = "three_in_a_row-value-inductor"
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path):
     out = tmp_path
     summary = campaign(out, *IN_PASSES, "--programs", 6, *WITH_BUG)

@@ -1,10 +1,13 @@
 """What differs between releases of PyTorch, and what may go in the next."""
 
+import pytest
+
 from conftest import campaign, ids_in, run_script, stridefuzz, write_case
 
 DOCTOR = ("doctor", "--device", "cpu", "--pipeline", "passes", "--shapes", "static")
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_no_ability_is_lost_in_the_newest_release():
     assert "Abilities lost          none" in stridefuzz(*DOCTOR).stdout
 
@@ -23,6 +26,7 @@ def test_each_lost_ability_is_named(tmp_path):
     assert [ability.split()[0] for ability in lost] == ["check", "import"]
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_the_fake_tensors_in_cpp_are_fuzzed(tmp_path, monkeypatch):
     monkeypatch.setenv("CPP_FAKETENSOR", "1")
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "aten.roll.default")

@@ -58,6 +58,7 @@ def test_no_kill_loses_a_finding_that_was_printed(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.usefixtures("cold_start")
 def test_a_signal_leaves_no_process_even_if_a_worker_hangs(tmp_path, patched_python, number):
     flag = tmp_path / "hanging"
     hang = rule(f"(open({str(flag)!r}, 'w').close(), os.system('sleep 600'))")
@@ -117,6 +118,7 @@ def test_a_worker_that_is_killed_from_outside_gives_no_finding(tmp_path, patched
     assert [x for x in summary["findings"] if x["kind"] == "crash"] == []
 
 
+@pytest.mark.usefixtures("cold_start")
 def test_jobs_are_spread_over_the_gpus_and_clear_up_their_files(
     tmp_path, patched_python, monkeypatch
 ):
