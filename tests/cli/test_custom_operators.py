@@ -61,7 +61,7 @@ def test_each_check_finds_its_fault_and_passes_operators_that_are_right(tmp_path
 
 
 def test_an_operator_that_eager_always_rejects_is_named_and_the_exit_is_4(tmp_path):
-    options = ("--ops", "bad.never", *QUICK, "--time", "15s", "--jobs", 1, "--out", tmp_path)
+    options = ("--ops", "bad.never", *QUICK, "--programs", 2, "--jobs", 1, "--out", tmp_path)
     done = stridefuzz("run", *GOOD_AND_BAD, *options)
     assert done.returncode == 4
     assert "no valid call of bad.never.default was found: eager mostly says Value" in done.stdout

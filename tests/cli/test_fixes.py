@@ -85,7 +85,7 @@ def test_a_fix_for_only_one_rank_is_rejected(tmp_path):
 
 
 def test_a_whole_fix_is_accepted_with_a_test_that_needs_it(tmp_path):
-    done, summary = verify(tmp_path, FIXES / "roll_right.py", "--time", "20s")
+    done, summary = verify(tmp_path, FIXES / "roll_right.py", "--time", "12s")
     assert done.returncode == 0 and summary["programs"] > 10, done.stdout
     test = tmp_path / "out" / "test_regression.py"
     assert test.read_text() in done.stdout and "x.roll(1, 0)" in done.stdout

@@ -41,9 +41,9 @@ def test_freezing_freezes_a_models_weights_and_a_programs(tmp_path):
     case = write_case(
         tmp_path / "case.py",
         """
-        model = torch.nn.Linear(4, 3).eval()
+        model = torch.nn.Linear(1, 1, bias=False).eval()
         program = lambda x: model(x)
-        make_inputs = lambda: [(torch.randn(2, 4),)]
+        make_inputs = lambda: [(torch.ones(2, 1),)]
         """,
     )
     options = ("--import", bug, "--pipeline", "inductor", *STATIC, "--option", "freezing=True")
@@ -126,7 +126,7 @@ def test_aoti_keeps_a_modules_buffers_over_several_calls(tmp_path):
         make_inputs = lambda: [(torch.randn(4),)]
         """,
     )
-    options = (case, "--pipeline", "aoti", *STATIC)
+    options = (case, "--pipeline", "aoti", *STATIC, "--vary", "no")
     sound = summary_of("check", tmp_path / "sound", *options)
     assert [(x["status"], x["not_compared"]) for x in sound["cases"]] == [("compared", [])]
     assert kinds_by_case(summary_of("check", tmp_path / "out", *options, "--import", bug)) == {

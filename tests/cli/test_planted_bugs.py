@@ -97,7 +97,7 @@ def test_exhausting_memory_is_a_finding(tmp_path, patched_python):
 
 def test_a_hang_is_a_finding(tmp_path, patched_python):
     python = patched_python(rule("time.sleep(1000)"))
-    options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1, "--timeout", "3s")
+    options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1, "--timeout", "2s")
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
     assert (finding["kind"], finding["op"]) == ("hang", "aten.tanh.default")
 

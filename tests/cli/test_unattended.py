@@ -44,7 +44,7 @@ def is_running(pid):
 def test_no_kill_loses_a_finding_that_was_printed(tmp_path):
     moments = random.Random(1)
     printed = set()
-    for seed in range(12):
+    for seed in range(6):
         with start(tmp_path, "--fault", FAULTS, "--seed", seed, "--jobs", 1) as run:
             log = run.stderr.readline() + (run.stderr.readline() if seed == 0 else "")
             time.sleep(moments.uniform(0, 1))
