@@ -5,8 +5,10 @@ Importing takes most of the time of a short command, and the tests start hundred
 template process for each interpreter and environment. The template forks, and its child runs the
 script. A worker's template has also imported the compiler; that of any other script, only `torch`.
 
-The child is no descendant of the stand-in, so stridefuzz does not count its CPU time. A test of
-processes, or of the order of imports, takes the fixture `cold_start`. With `pytest --cold`, all do.
+Two things differ from a real start. The child is no descendant of the stand-in, so stridefuzz does
+not count its CPU time. And Inductor has copied its decompositions before a patch can replace one.
+A test of processes, or of the order of imports, takes the fixture `cold_start`. With
+`pytest --cold`, all do.
 """
 
 import contextlib
