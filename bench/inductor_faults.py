@@ -43,12 +43,15 @@ def main(folder: str, minutes: str = "30") -> None:
         for replay in range(REPLAYS)
     ]
     print("| Fault | CPU seconds | Findings |\n|---|---|---|")
+    counts = []
     for name, code in zip(fault_names(), CODES):
         own = [
             by_program[x] for x in programs if {i for i in range(REPLAYS) if x in failed[i]} == code
         ]
         first = min((round(x["first_seen_s"]) for x in own), default="missed")
         print(f"| `{name}` | {first} | {', '.join(x['id'] for x in own)} |")
+        counts += [len(own)] if own else []
+    print(f"\n{len(counts)} faults were found, under {sum(counts)} ids")
 
 
 if __name__ == "__main__":

@@ -161,6 +161,10 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
     summaries = {x: json.loads((x / "summary.json").read_text()) for x in campaigns}
     (release,) = {summary["torch"] for summary in summaries.values()}
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
+    for finding in findings:
+        # The page and the notes may have the bug under the id of one of its triggers.
+        names = [finding["id"], *(x["id"] for x in finding["triggers"])]
+        finding["id"] = next((x for x in names if (CAUSES / f"{x}.sfz").exists()), finding["id"])
     findings.sort(key=lambda x: (silent_cause_of(x) is not None, is_ordinary(x), -x["ops"]))
     minutes = sum(summary["cpu_seconds"] for summary in summaries.values()) / 60
     return release, minutes, {x["id"]: x for x in findings}

@@ -14,7 +14,9 @@ NOTES = tomllib.loads(Path(__file__).with_name("cause_notes.toml").read_text())
 
 
 def cause_of(finding: dict[str, Any]) -> str:
-    return str(NOTES.get(finding["id"], {}).get("same_as", finding["id"]))
+    names = [finding["id"], *(x["id"] for x in finding.get("triggers", []))]
+    name = next((x for x in names if x in NOTES), finding["id"])
+    return str(NOTES.get(name, {}).get("same_as", name))
 
 
 def why_rejected(finding: dict[str, Any]) -> str | None:

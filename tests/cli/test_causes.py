@@ -37,11 +37,11 @@ def test_each_cause_in_an_operator_is_a_finding_and_the_most_ordinary_comes_firs
     wrong_in_two_ways = rule("x.tanh() + (x.dtype == torch.float64 or not x.is_contiguous())")
     python = patched_python(WRONG_FAKE_TANH + "    " + wrong_in_two_ways)
     options = ("--python", python, "--pipeline", "fake,decomp", "--programs", 250)
-    assert ids(campaign(tmp_path, *options, *TANH)) == [
-        "tanh-stride-meta",  # No backend uses the decomposition.
-        "tanh-value-double",
-        "tanh-value-strided",
-    ]
+    summary = campaign(tmp_path, *options, *TANH)
+    # No backend uses the decomposition.
+    assert ids(summary)[:2] == ["tanh-stride-meta", "tanh-value"]
+    needs = [x["triggers"][0]["needs"] for x in summary["findings"] if "tanh-value" in x["id"]]
+    assert sorted(needs) == [["double"], ["strided"]]
 
 
 def test_a_flaky_finding_is_labelled_with_its_rate(tmp_path, patched_python):

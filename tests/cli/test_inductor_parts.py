@@ -143,7 +143,10 @@ def test_a_simulator_that_a_release_breaks_is_skipped(tmp_path, patched_python):
 
 def test_a_wrong_pattern_is_named_beside_what_only_passes_shows(tmp_path):
     options = ("--pipeline", "passes", *WITH_BUGS)
-    harmless = {"not_when_compiled": "x.tan()", "unlowered_layout": "torch.ones(5, 3) * x.mT.exp()"}
+    harmless = {
+        "not_when_compiled": "x.tan()",
+        "unpromised_layout": "torch.ones(5, 3) * x.mT.exp()",
+    }
     for reason, expression in harmless.items():
         summary = check(tmp_path / reason, expression, *options)
         assert not summary["findings"] and reasons_in(summary) == {reason}
@@ -158,7 +161,7 @@ def test_a_repro_keeps_only_the_option_that_it_needs_and_a_shared_bug_is_real(tm
     (finding,) = check(tmp_path, "x.atan()", "--pipeline", "triton", *options, *WITH_BUGS)[
         "findings"
     ]
-    assert finding["id"] == "atan-value-inductor-aggressive_fusion"
+    assert finding["id"] == "atan-value-inductor"
     assert finding["options"] == {"aggressive_fusion": True} and not finding["simulated"]
     repro = (tmp_path / "out" / finding["repro"]).read_text()
     assert 'torch.compile(program, options={"aggressive_fusion": True})' in repro

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import stridefuzz as api
-from conftest import ROOT, native, stridefuzz, summary_of, with_status
+from conftest import ROOT, ids_in, native, stridefuzz, summary_of, with_status
 
 RELEASED = ROOT / "tests" / "released" / "f0a9018"
 LATER = RELEASED.with_name("670e9e0")
@@ -27,6 +27,15 @@ def fields(value, path=""):
     if isinstance(value, list):
         return {x for item in value for x in fields(item, f"{path}[]")}
     return {(path, type(value))}
+
+
+def trigger_ids(summary, *statuses):
+    findings = [x for x in summary["findings"] + summary["fixed"] if x["status"] in statuses]
+    return {trigger["id"] for x in findings for trigger in x["triggers"]}
+
+
+def contents_of(campaign):
+    return {x.read_bytes() for x in (campaign / "findings").rglob("*") if x.is_file()}
 
 
 @pytest.fixture
@@ -46,6 +55,8 @@ def test_the_database_gives_every_field_of_the_summary_back(tmp_path, release):
     folder = shutil.copytree(release / "campaign", tmp_path / "campaign")
     summary = json.loads((folder / "summary.json").read_text())
     merged = summary_of("merge", tmp_path / "merged", folder)
+    for finding in summary["findings"]:
+        finding.pop("alias", None)
     assert fields(summary) <= fields(merged)
     for ours, theirs in zip(merged["findings"], summary["findings"], strict=True):
         names = theirs.keys() - {"merged"}
@@ -64,8 +75,9 @@ def test_the_campaign_file_goes_on_in_its_folder(folder):
     assert done.returncode in (1, 4), done.stderr  # One program cannot call all of its `ops`.
     summary = json.loads((folder / "summary.json").read_text())
     assert (summary["round"], summary["seed"]) == (2, 11)
-    assert with_status(summary, "known", "fixed") == IDS
-    assert with_status(summary, "known") >= ESCAPES
+    assert trigger_ids(summary, "known", "fixed") >= IDS
+    assert trigger_ids(summary, "known") >= ESCAPES
+    assert not with_status(summary, "new", "regressed")
     assert all(x["tested"] for x in summary["findings"] + summary["fixed"]), summary
 
 
@@ -76,7 +88,15 @@ def test_a_campaign_with_findings_of_inductor_goes_on(tmp_path):
     assert done.returncode in (0, 4), done.stdout + done.stderr
     summary = json.loads((home / "campaign" / "summary.json").read_text())
     still_there = ("known",) if summary["torch"] == before["torch"] else ("known", "fixed")
-    assert with_status(summary, *still_there) == with_status(before, "new")
+    assert trigger_ids(summary, *still_there) >= with_status(before, "new")
+    if summary["torch"] == before["torch"]:
+        assert ids_in(summary) == ["_softmax.out-value-strided", "any-dtype-inductor"]
+        folders = (home / "campaign" / "findings").iterdir()
+        assert sorted(x.name for x in folders) == ids_in(summary)
+        assert contents_of(LATER / "campaign") <= contents_of(home / "campaign")
+        assert sum(x["hits"] for x in summary["findings"]) >= sum(
+            x["hits"] for x in before["findings"]
+        )
     assert all(x["tested"] for x in summary["findings"] + summary["fixed"]), summary
 
 

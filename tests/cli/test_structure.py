@@ -7,10 +7,10 @@ from conftest import ROOT, stridefuzz
 # Each may include only those before it.
 FOLDERS = """
     cuda_mock program laws kernels generators pipelines eager tracer
-    oracle/compare oracle/blame oracle/reduce oracle/witness oracle/repro oracle/import
-    protocol engine fuzz/libfuzzer
-    fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/search fuzz/campaign fuzz/cases
-    fuzz/commands fuzz/cli
+    oracle/compare oracle/blame oracle/reduce oracle/locate oracle/witness
+    oracle/repro oracle/import protocol engine fuzz/libfuzzer
+    fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/sources fuzz/schedule fuzz/bugs
+    fuzz/ledger fuzz/triage fuzz/campaign fuzz/cases fuzz/commands fuzz/cli
 """
 
 
@@ -41,7 +41,7 @@ def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
     ]
     texts += [(path, path.read_text()) for path in (ROOT / "python").rglob("*.py")]
     # The one compares the words of operators such as native_batch_norm, and the other has a verb.
-    plain_words = {"rules.cpp": "native", "retest.cpp": "passes"}
+    plain_words = {"rules.cpp": "native", "retests.cpp": "passes"}
     for path, text in texts:
         for name in set(names) - {plain_words.get(path.name)}:
             assert f'"{name}"' not in text, f"{path} names {name}"

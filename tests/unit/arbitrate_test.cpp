@@ -17,7 +17,7 @@ bool asks_an_arbiter_about(const std::string& call) {
       "stridefuzz program 3\ninput x: float32[3, 3] order=[1, 0]\ny = " + call + "\noutput y\n");
   arbitrate(
       runner,
-      {.cause = {.kind = Kind::value}, .target = Target::of("aot_eager"), .program = program});
+      {.cause = {.kind = Kind::value}, .target = Target::of("aot_eager"), .subject = Subject(program)});
   return runner.runs > 0;
 }
 

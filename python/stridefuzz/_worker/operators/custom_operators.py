@@ -82,7 +82,7 @@ def chosen_values(x: Snapshot) -> list[float]:
 
 
 class ExampleRecorder(TorchDispatchMode):
-    """Makes an Example of fuzz/search/custom_operators.cpp of each call of a custom operator."""
+    """Makes an Example of fuzz/sources/custom_operators.cpp of each call of a custom operator."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,0 +1,86 @@
+"""One id for one bug, the stored queue of hits, and the sources."""
+
+import json
+import subprocess
+
+from conftest import BINARY, campaign, ids_in, rule, stridefuzz, write_case
+
+ONE_CALL = ("--shapes", "static", "--forward-only", "--calls", 1)
+TANH = ("--pipeline", "decomp", "--ops", "aten.tanh.default", *ONE_CALL)
+FLIPS_ONE_DIMENSION = """
+    from torch._inductor.lowering import lowerings
+    usual = lowerings[torch.ops.prims.rev.default]
+    lowerings[torch.ops.prims.rev.default] = lambda x, dims: usual(x, dims[:1])
+"""
+
+
+def test_a_lowering_has_one_id_and_a_known_file_covers_its_other_operators(tmp_path):
+    fault = ("--import", write_case(tmp_path / "fault.py", FLIPS_ONE_DIMENSION))
+    options = (*fault, "--pipeline", "inductor", *ONE_CALL, "--programs", 16)
+    (finding,) = campaign(tmp_path / "flip", *options, "--ops", "aten.flip.default")["findings"]
+    assert finding["id"] == "rev-value-inductor"
+    assert finding["location"]["component"] == "lowering"
+    assert [x["op"] for x in finding["triggers"]] == ["aten.flip.default"]
+    known = ("--known", tmp_path / "flip")
+    summary = campaign(tmp_path / "rot90", *options, "--ops", "aten.rot90.default", *known)
+    assert [x["id"] for x in summary["known"]] == ["rev-value-inductor"]
+    assert not summary["findings"]
+
+
+def test_a_bug_is_not_fixed_while_one_of_its_triggers_fails(tmp_path, patched_python):
+    def python_wrong_for(*ops):
+        source = "def hyperbolic(x):\n    return x.exp() + 9\n"
+        lines = "".join(f"rules[aten.{op}.default] = hyperbolic\n" for op in ops)
+        # The function goes by its own name only while several operators share it.
+        lines += "rules[aten.acosh.default] = hyperbolic\n"
+        return ("--python", patched_python(source + lines, "-".join(ops)))
+
+    out = tmp_path / "out"
+    options = ("--pipeline", "decomp", "--ops", "aten.sinh.default,aten.cosh.default", *ONE_CALL)
+    summary = campaign(out, *options, "--programs", 12, *python_wrong_for("sinh", "cosh"))
+    (finding,) = summary["findings"]
+    first, other = (x["op"].split(".")[1] for x in finding["triggers"])
+    assert {first, other} == {"sinh", "cosh"}
+    done = stridefuzz("replay", out, "--device", "cpu", *python_wrong_for(other))
+    assert done.returncode == 1 and "its repro passes, but not" in done.stdout, done.stdout
+    assert stridefuzz("replay", out, "--device", "cpu").stdout.endswith("fixed: 1\n")
+
+
+def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
+    brake = tmp_path / "brake"
+    # It is slow from its first wrong result on, so that triage cannot end.
+    python = patched_python(
+        f"def wrong(x):\n    if os.path.exists({str(brake)!r}):\n"
+        "        wrong.calls = getattr(wrong, 'calls', 0) + 1\n"
+        "        time.sleep(5 * (wrong.calls > 8))\n    return x.tanh() + 1\n" + rule("wrong(x)")
+    )
+    brake.touch()
+    out = tmp_path / "out"
+    command = [BINARY, "run", "--out", out, "--device", "cpu", "--jobs", 1, "--python", python]
+    command = list(map(str, [*command, *TANH, "--seed", 1]))
+    with subprocess.Popen([*command, "--time", "1h"], stderr=subprocess.PIPE, text=True) as run:
+        assert any(line.startswith("seen tanh-value") for line in run.stderr)
+        run.kill()
+
+    done = subprocess.run([*command, "--time", "12s"], capture_output=True, text=True)
+    summary = json.loads((out / "summary.json").read_text())
+    assert done.returncode == 4 and "for triage" in done.stdout, done.stdout + done.stderr
+    assert summary["pending"] >= 1 and (out / summary["waiting"][0]["program"]).exists()
+    assert stridefuzz("merge", out, "--out", tmp_path / "merged").returncode == 4
+
+    brake.unlink()
+    # This run makes no tanh of its own.
+    options = ("--python", python, "--pipeline", "decomp", "--ops", "neg", "--programs", 1)
+    summary = campaign(out, *options)
+    assert ids_in(summary) == ["tanh-value"]
+    assert summary["pending"] == 0 and not (out / "pending").exists()
+
+
+def test_sources_are_chosen_and_counted(tmp_path):
+    options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
+    summary = campaign(tmp_path, *options, "--source", "calls,chains")
+    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"calls": 7, "chains": 3}
+    assert abs(sum(summary["time_spent"].values()) - summary["cpu_seconds"]) < 0.01
+    for source, words in {"nothing": "there are operators, ", "regions": "makes nothing"}.items():
+        done = stridefuzz("run", *options, "--source", source, "--out", tmp_path)
+        assert done.returncode == 2 and words in done.stderr, done.stderr
