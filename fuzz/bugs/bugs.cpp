@@ -13,7 +13,7 @@ using Respects = std::set<std::string>;
 Respects respects_of(const Trigger& trigger) {
   Respects respects = trigger.options;
   for (Need need : trigger.needs) {
-    const bool is_dtype = is_of_data(need) && need != Need::special && need != Need::strided;
+    const bool is_dtype = need == Need::integer || need == Need::complex;
     if (need == Need::float64 || (is_dtype && trigger.kind == name_of(Kind::dtype)))
       need = Need::half;
     respects.insert(name_of(need));
@@ -58,12 +58,14 @@ struct Bugs::Sighting {
         condition(is_minimised ? condition_needed_by(seen) : std::nullopt) {
     Cause cause = settled_cause(hit, location.step);
     trigger = trigger_of(cause, hit.target);
+    std::erase_if(trigger.needs, [&](Need x) { return hit.needless.contains(x); });
     if (!is_minimised) return;
     std::vector<std::string> needs;
     for (const Need need : trigger.needs) {
       if (location.step || is_of_data(need)) needs.push_back(name_of(need));
     }
-    if (location.step) std::ranges::transform(cause.options, std::back_inserter(needs), word_of_option);
+    if (location.step)
+      std::ranges::transform(cause.options, std::back_inserter(needs), word_of_option);
     if (!needs.empty()) variants.push_back(id + "-" + boost::join(needs, "-"));
     if (location.is_broad && cause.op) variants.push_back(id + "-" + subject_of(cause));
     if (!condition) return;
@@ -151,8 +153,8 @@ bool Bugs::covers(const std::string& id, const Sighting& seen) const {
 std::string Bugs::free_id(const Sighting& seen) const {
   const auto is_free = [&](const std::string& id) {
     const auto found = bugs_.find(id);
-    return found == bugs_.end() ||
-           (!found->second.takes_hits() && !(seen.is_being_joined && found->second.state == State::fixed));
+    return found == bugs_.end() || (!found->second.takes_hits() &&
+                                    !(seen.is_being_joined && found->second.state == State::fixed));
   };
   if (is_free(seen.id)) return seen.id;
   const auto variant = std::ranges::find_if(seen.variants, is_free);
@@ -163,9 +165,9 @@ std::string Bugs::free_id(const Sighting& seen) const {
 }
 
 Bugs::Bucket Bugs::add_to(const std::string& id, const Sighting& seen) {
-  Bug& bug = bugs_.at(id);
+  Bug& bug = bugs_[id];
   bug.kind = seen.hit.cause.kind;
-  bug.hits += seen.is_being_joined ? 0 : 1;
+  ++bug.hits;
   if (bug.triggers.empty()) return {id};
   if (seen.condition && !bug.conditions.empty() && is_outside(seen.hit, bug.conditions))
     bug.conditions.push_back(*seen.condition);
@@ -174,8 +176,8 @@ Bugs::Bucket Bugs::add_to(const std::string& id, const Sighting& seen) {
     if (!trigger.op || std::ranges::count(bug.triggers, trigger.op, &Trigger::op) > 0) return {id};
     // What else its program holds is not known to be needed.
     const Ingredients ingredients = ingredients_of(seen.hit.direct_call.value_or(seen.hit.program));
-    const auto met = std::ranges::find_if(bug.triggers,
-                                          [&](const Trigger& x) { return is_met_in(x, ingredients); });
+    const auto met = std::ranges::find_if(
+        bug.triggers, [&](const Trigger& x) { return is_met_in(x, ingredients); });
     if (met == bug.triggers.end()) return {id};
     Cause cause = settled_cause(seen.hit, seen.location.step);
     cause.needs = met->needs;
@@ -187,22 +189,22 @@ Bugs::Bucket Bugs::add_to(const std::string& id, const Sighting& seen) {
   return {id, false, trigger};
 }
 
-std::optional<std::string> Bugs::recognise(const Hit& hit) {
+std::optional<Bugs::Bucket> Bugs::recognise(const Hit& hit) {
   const std::string symptom = symptom_of(hit);
   const Ingredients ingredients = ingredients_of(hit.direct_call.value_or(hit.program));
   const auto matches = [&](const Pattern& x) {
     return x.symptom == symptom && ingredients.includes(x.essentials);
   };
-  const std::lock_guard lock(mutex_);
-  for (auto& [id, bug] : bugs_) {
-    if (!bug.takes_hits() || std::ranges::none_of(bug.patterns, matches) ||
-        is_outside(hit, bug.conditions))
-      continue;
-    bug.kind = hit.cause.kind;
-    ++bug.hits;
-    return id;
-  }
-  return std::nullopt;
+  std::unique_lock lock(mutex_);
+  const auto found = std::ranges::find_if(bugs_, [&](const auto& entry) {
+    const Bug& bug = entry.second;
+    return bug.takes_hits() && std::ranges::any_of(bug.patterns, matches) &&
+           !is_outside(hit, bug.conditions);
+  });
+  if (found == bugs_.end()) return std::nullopt;
+  const std::string id = found->first;
+  lock.unlock();
+  return count_hit(id, hit, /*shows_operator=*/hit.cause.op.has_value());
 }
 
 std::optional<Bugs::Bucket> Bugs::bucket_roughly(const Hit& hit, const Location& location) {
@@ -230,14 +232,20 @@ Bugs::Bucket Bugs::bucket(const Hit& minimised, const Location& location) {
 Bugs::Bucket Bugs::bucket_case(const Cause& cause, const Target& target, const Location& location) {
   const std::string own = id_of(location, cause.kind);
   const std::lock_guard lock(mutex_);
-  for (const std::string& id : {own, id_of(cause)}) {
+  const Trigger trigger = trigger_of(cause, target);
+  for (const std::string& id : {own, trigger.id}) {
     const auto found = bugs_.find(id);
     if (found == bugs_.end() || !found->second.takes_hits()) continue;
-    found->second.kind = cause.kind;
-    ++found->second.hits;
+    Bug& bug = found->second;
+    if (bug.is_of_this_run) add_missing(bug.triggers, {trigger});
+    if (id != trigger.id && !bug.is_wide && std::ranges::count(bug.triggers, trigger) == 0)
+      continue;
+    bug.kind = cause.kind;
+    ++bug.hits;
     return {id};
   }
-  return claim(own, trigger_of(cause, target), cause.kind);
+  return claim(bugs_.contains(own) && bugs_[own].takes_hits() ? trigger.id : own, trigger,
+               cause.kind);
 }
 
 Bugs::Bucket Bugs::claim(const std::string& id, const Trigger& trigger, Kind kind) {
@@ -263,7 +271,9 @@ std::string Bugs::join(const Record& earlier, const Hit& minimised, const Locati
   const auto same = std::ranges::find_if(ids, [&](const std::string& id) {
     return id != earlier.id && covers(id, seen) && !bugs_.at(id).triggers.empty();
   });
-  const std::string id = same != ids.end() ? *same : seen.id == earlier.id ? seen.id : free_id(seen);
+  const std::string id = same != ids.end()       ? *same
+                         : seen.id == earlier.id ? seen.id
+                                                 : free_id(seen);
   Bug& bug = bugs_[id];
   if (bug.state == State::unconfirmed) bug.state = State::reported;
   if (!own.is_known) bug.hits += own.hits;
@@ -293,18 +303,18 @@ std::vector<std::pair<CompilerStep, std::string>> Bugs::suspect_steps(const Hit&
   return steps;
 }
 
-void Bugs::count_hit(const std::string& id, const Hit& hit,
-                     const std::optional<CompilerStep>& step) {
-  if (!step) return count_hits(id, 1);
+Bugs::Bucket Bugs::count_hit(const std::string& id, const Hit& hit, bool shows_operator,
+                             const std::optional<CompilerStep>& step) {
   const Location location{.step = step};
-  const Sighting seen(hit, location, /*is_fully_minimised=*/false);
+  Sighting seen(hit, location, /*is_fully_minimised=*/false);
+  if (!shows_operator) seen.trigger.op.reset();
   const std::lock_guard lock(mutex_);
-  add_to(id, seen);
+  return add_to(id, seen);
 }
 
 void Bugs::count_hits(const std::string& id, uint64_t hits) {
   const std::lock_guard lock(mutex_);
-  bugs_.at(id).hits += hits;
+  bugs_[id].hits += hits;
 }
 
 void Bugs::learn(const std::string& id, const Pattern& pattern) {

@@ -21,7 +21,9 @@ struct Bug : KnownFinding {
   bool is_wide = false;
 
   // One that gives no repro from one program may from another, but it is not tried for ever.
-  bool takes_hits() const { return state == State::claimed || state == State::reported || attempts == 4; }
+  bool takes_hits() const {
+    return state == State::claimed || state == State::reported || attempts == 4;
+  }
 };
 
 // Decides which bug a hit is. It runs nothing, and all jobs share it.
@@ -36,32 +38,34 @@ class Bugs {
   // of its trigger, which an earlier release took for ids.
   static std::vector<std::string> ids_of(const Hit& minimised, const Location& location);
 
-  // Each of these counts the hit if it returns an id. They ask ever more of the hit.
-
-  // By its symptom, and what its program holds.
-  std::optional<std::string> recognise(const Hit& hit);
-  // By its location, if its program has all that one of that bug's triggers needs.
   struct Bucket {
     std::string id;
-    bool is_new = false;  // The caller is to confirm it, and then to call settle().
+    bool is_new = false;             // The caller is to confirm it, and then to call settle().
     std::optional<Trigger> trigger;  // The hit's, if the bug did not have it.
   };
+  // Each of these counts the hit for the bug that it returns.
+
+  // Goes by the hit's symptom, and by what its program holds.
+  std::optional<Bucket> recognise(const Hit& hit);
+  // Goes by the hit's location, if its program has all that one of that bug's triggers needs.
   std::optional<Bucket> bucket_roughly(const Hit& hit, const Location& location);
   // A fully minimised hit whose needs are at odds with a bug's triggers is another bug.
   Bucket bucket(const Hit& minimised, const Location& location);
   // A case as it is written has no triggers to tell apart. `cause` is settled.
   Bucket bucket_case(const Cause& cause, const Target& target, const Location& location);
+  // For a bug that the caller has told. If the hit shows its operator, that becomes a trigger.
+  Bucket count_hit(const std::string& id, const Hit& hit, bool shows_operator,
+                   const std::optional<CompilerStep>& step = {});
 
   // The steps of Inductor's that the bugs which may be in the hit's program are gone without.
   std::vector<std::pair<CompilerStep, std::string>> suspect_steps(const Hit& hit) const;
-  // With `step`, the hit's program shows which operator it is, and that becomes a trigger.
-  void count_hit(const std::string& id, const Hit& hit, const std::optional<CompilerStep>& step);
   void count_hits(const std::string& id, uint64_t hits);
   void learn(const std::string& id, const Pattern& pattern);
   // `condition` is what confirming has told of the operands.
   void settle(const std::string& id, bool is_confirmed,
               const std::optional<OperandCondition>& condition = {});
-  // A stored finding of an earlier release has been located. Returns the id that it has from now on.
+  // A stored finding of an earlier release has been located. Returns the id that it has from now
+  // on.
   std::string join(const Record& earlier, const Hit& minimised, const Location& location);
 
   // Those of any bug that minimising the hit could stray into, by lowering its rank.

@@ -37,17 +37,19 @@ std::optional<std::string> stated_id(Runner& runner, const Hit& hit, const Progr
   return id ? id : stated_for(locate(runner, hit));
 }
 
-Settled settle(Workers& workers, const Hit& hit, const Program& stored, const KnownFindings& known) {
+Settled settle(Workers& workers, const Hit& hit, const Program& stored,
+               const KnownFindings& known) {
   if (const auto id = stated_id(workers, hit, stored)) return {*id, settled_cause(hit).op};
   KnownFindings all = known;
   for (const Expectation& expected : stored.expected) all[expected.id] = {};
   Bugs bugs(all);
   // With nothing to tell it from, a bug that blaming has located needs no minimising.
   const std::string plain_id = id_of(locate_by_blame(hit), hit.cause.kind);
-  if (is_settled_at_once(hit.cause) && !all.contains(plain_id) && !hit.target.pipeline->takes_options())
+  if (is_settled_at_once(hit.cause) && !all.contains(plain_id) &&
+      !hit.target.pipeline->takes_options())
     return {plain_id, hit.cause.op};
-  const Identified found =
-      identify(workers, bugs, hit, {.guesses = false, .is_hasty = false, .doubts_libtorch = false});
+  const Identified found = identify(
+      workers, bugs, hit, {.guesses = false, .haste = Haste::none, .doubts_libtorch = false});
   return {found.id, settled_cause(found.hit).op};
 }
 

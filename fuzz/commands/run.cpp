@@ -26,10 +26,12 @@ class Fuzzer {
       : settings_(settings),
         is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
         campaign_(settings),
-        first_(settings.byte_files.empty() ? ledger_.folder.inherited().programs_from(settings.seed) : 0),
+        first_(settings.byte_files.empty() ? ledger_.folder.inherited().programs_from(settings.seed)
+                                           : 0),
         guide_(settings.seed, first_,
                settings.time ? kPatienceInTimedRun : settings.setup.limits.timeout,
-               std::bind_front(&Budget::boost_of, &ledger_.budget)),
+               settings.programs ? Guide::Boost()
+                                 : std::bind_front(&Budget::boost_of, &ledger_.budget)),
         schedule_(settings.setup.targets, settings.guided, ledger_.budget),
         aims_(settings, campaign_) {}
 
@@ -96,9 +98,8 @@ class Fuzzer {
       // One program that we cannot observe is no reason to lose a night.
       campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
       counts_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
-                               *next->generated.program);
-      ledger_.set_aside("program-error-stridefuzz", &*next->generated.program,
-                                   error.what());
+                             *next->generated.program);
+      ledger_.set_aside("program-error-stridefuzz", &*next->generated.program, error.what());
     }
     return true;
   }
@@ -125,8 +126,7 @@ class Fuzzer {
     const auto& [index, generated, source] = next;
     if (!generated.program) {
       counts_.count(std::nullopt);
-      return counts_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(),
-                                      {});
+      return counts_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(), {});
     }
     const Program& program = *generated.program;
     if (settings_.keep_programs) {
@@ -242,7 +242,8 @@ class Fuzzer {
       if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
         program.options.erase(kOptimisesKernels);
       // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
-      const bool avoids_bugs = target.batch() > 1 && !workers.lacks().targets.contains(target.label()) &&
+      const bool avoids_bugs = target.batch() > 1 &&
+                               !workers.lacks().targets.contains(target.label()) &&
                                (offer.source == nullptr || !offer.source->is(SourceTrait::exact));
       if (auto rest = campaign_.skip_list().rest_of(workers, program, target, offer.exclusions,
                                                     schedule_.immediate(), avoids_bugs)) {
@@ -259,7 +260,8 @@ class Fuzzer {
     constexpr std::chrono::milliseconds kLeastFixedCost{750};
     // An exporter declines so many programs that most batches would fail.
     if (!target.pipeline->code.is_users)
-      return target.pipeline->code.exporter.empty() || target.pipeline->effort.cost == Cost::expensive;
+      return target.pipeline->code.exporter.empty() ||
+             target.pipeline->effort.cost == Cost::expensive;
     const std::lock_guard lock(batching_mutex_);
     const auto [entry, is_new] = is_worth_batching_.try_emplace(target.pipeline, true);
     for (int factor = 2; is_new && entry->second && factor < 4; ++factor) {
@@ -295,8 +297,8 @@ class Fuzzer {
           campaign_.skip_list().note_accepted(workers, programs[i], target);
           has_compared = true;
         } else if (!campaign_.is_over() || !has_checked_.load()) {
-          has_compared |=
-              check_alone(workers, offers[i], target, /*is_rerun=*/is_batched && programs.size() > 1);
+          has_compared |= check_alone(workers, offers[i], target,
+                                      /*is_rerun=*/is_batched && programs.size() > 1);
         }
         has_checked_ = true;
       }

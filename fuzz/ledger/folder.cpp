@@ -63,6 +63,25 @@ void CampaignFolder::add_finding(Record found, Files files, const std::string& t
   sampled_at_ = 0;
 }
 
+void CampaignFolder::complete(Record found, const Files& files) {
+  const std::lock_guard lock(mutex_);
+  Record::Details& what = records_.at(found.id).what;
+  set_paths(found, files);
+  found.what.triggers = what.triggers;
+  found.what.when = what.when;
+  what = found.what;
+  changed_.insert(found.id);
+  remember_own_scripts(files);
+  Files& stored = files_.at(found.id);
+  // Saving writes the files that are missing.
+  for (const auto& [name, text] : files) {
+    const std::filesystem::path file = path() / finding_path(found.id, name);
+    if (whole_file(file) == std::exchange(stored[name], text)) std::filesystem::remove(file);
+  }
+  unsaved_.files[found.id] = stored;
+  std::filesystem::remove(path() / unconfirmed_path(found.id, ".py"));
+}
+
 void CampaignFolder::keep_trigger(const std::string& id, const std::string& trigger,
                                   std::string program) {
   const std::lock_guard lock(mutex_);
@@ -115,7 +134,8 @@ void CampaignFolder::rename(const std::string& old_id, const std::string& id,
   unsaved_.files.erase(old_id);
   unsaved_.files[id] = files_[id];
   own_tallies_.erase({old_id, kHits});
-  stored_tallies_[{store_.origin(), id, kHits}] += stored_tallies_[{store_.origin(), old_id, kHits}];
+  stored_tallies_[{store_.origin(), id, kHits}] +=
+      stored_tallies_[{store_.origin(), old_id, kHits}];
   // The user may have edited them, or have put others beside them.
   std::error_code absent;
   const std::filesystem::path from = path() / finding_path(old_id);
@@ -168,7 +188,8 @@ void CampaignFolder::reach(const Program& program, const std::vector<FactsByRole
   for (const Call& call : program.calls) {
     for (const std::string& operand : call.operands()) {
       if (const auto layout = layouts.find(operand); layout != layouts.end())
-        ++own_tallies_[{call.op, std::string(kLayoutClassNames.at(static_cast<size_t>(layout->second)))}];
+        ++own_tallies_[{call.op,
+                        std::string(kLayoutClassNames.at(static_cast<size_t>(layout->second)))}];
     }
   }
 }
@@ -184,14 +205,16 @@ KnownFindings CampaignFolder::take_over(const Bugs& bugs, Summary& summary) {
   KnownFindings known = known_;
   bugs.for_each([&](const std::string& id, const Bug& bug) {
     if (bug.hits > 0) own_tallies_[{id, kHits}] = bug.hits;
-    if (bug.is_known && bug.hits > 0) summary.known[id] = {unless_empty(bug.link), bug.note, bug.hits};
+    if (bug.is_known && bug.hits > 0)
+      summary.known[id] = {unless_empty(bug.link), bug.note, bug.hits};
     // With a match=, an entry would cover less than the user's does.
     if (bug.is_known && !bug.is_wide) known[id] = static_cast<const KnownFinding&>(bug);
     const auto found = records_.find(id);
     if (found == records_.end() || bug.state != Bug::State::reported) return;
     Record& record = found->second;
     const auto sizes = [&] {
-      return std::array{record.patterns.size(), record.what.when.size(), record.what.triggers.size()};
+      return std::array{record.patterns.size(), record.what.when.size(),
+                        record.what.triggers.size()};
     };
     const auto before = sizes();
     for (const Pattern& x : bug.patterns) add_missing(record.patterns, {to_text(x)});

@@ -27,6 +27,8 @@ class CampaignFolder {
   int64_t round() const { return run_.round; }
 
   void add_finding(Record found, Files files, const std::string& torch);
+  // Gives a finding what a witness has added. A file that the user has edited stays.
+  void complete(Record found, const Files& files);
   // Keeps the program of a further trigger beside the finding's own, for a few triggers.
   void keep_trigger(const std::string& id, const std::string& trigger, std::string program);
   // Changes a finding that this run tells of. Does nothing for any other id.

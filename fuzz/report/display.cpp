@@ -33,7 +33,7 @@ std::string counts_of(const Summary& summary) {
     return x.status_in(summary.round) == FindingStatus::known;
   });
   if (fixed + known > 0) text += fmt::format(" ({} fixed, {} known)", fixed, known);
-  if (!summary.waiting.empty()) text += fmt::format(", {} waiting", counted(summary.pending(), "hit"));
+  if (summary.pending() > 0) text += fmt::format(", {} waiting", counted(summary.pending(), "hit"));
   return text;
 }
 
@@ -235,6 +235,12 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
     std::cout << fmt::format("Compared nothing: {}\n", fmt::join(summary.idle_pipelines, ", "));
   if (summary.command) std::cout << "The command ended with " << summary.command->ending << '\n';
   for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
+  if (const auto unranked = std::ranges::count_if(
+          summary.waiting, [](const auto& x) { return !x.second.finding.empty(); });
+      unranked > 0) {
+    std::cout << fmt::format("Harm has yet to be looked for in {}; the next run does that\n",
+                             counted(unranked, "finding"));
+  }
   if (!summary.known.empty()) {
     std::cout << counted(summary.known.size(), "known finding") << " met again\n";
   }

@@ -34,6 +34,7 @@ Json json_of(const Summary& summary) {
     json["waiting"].push_back({{"symptom", job.symptom},
                                {"pipeline", job.pipeline},
                                {"hits", job.hits},
+                               {"finding", unless_empty(job.finding)},
                                {"program", pending_path(id)}});
   }
   json["lost_abilities"] = summary.lost_abilities;
@@ -53,7 +54,7 @@ size_t Summary::new_or_regressed() const {
 
 uint64_t Summary::pending() const {
   uint64_t hits = 0;
-  for (const auto& [id, job] : waiting) hits += job.hits;
+  for (const auto& [id, job] : waiting) hits += job.finding.empty() ? job.hits : 0;
   return hits;
 }
 

@@ -8,6 +8,7 @@ namespace {
 // Searching is to keep 70%, and a step of triage that has begun may run over.
 constexpr double kShareBesideSearch = 0.27;
 constexpr double kShareOfLesser = 0.2;
+constexpr double kSecondsOfCostlyJob = 10;
 constexpr double kSecondsToStart = 60;
 
 constexpr double kHalfLifeSeconds = 60;
@@ -49,8 +50,9 @@ bool Budget::allows(Urgency urgency) const {
   const double elapsed = std::min(terms_.elapsed(), whole);
   const double spent = spent_.triage + spent_.retests;
   if (starting_ > 0 && spent > 0 && elapsed < std::min(kSecondsToStart, whole / 2)) return false;
-  if (urgency == Urgency::lesser)
-    return spent < std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
+  if (urgency >= Urgency::lesser)
+    return spent + (urgency == Urgency::costly ? kSecondsOfCostlyJob : 0) <
+           std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
   return spent < kShareBesideSearch * whole &&
          (urgency == Urgency::grave || spent_.retests < kShareOfLesser * whole);
 }

@@ -9,7 +9,7 @@
 namespace stridefuzz {
 
 // Work that takes time from the search, in the order in which it goes.
-enum class Urgency : uint8_t { grave, retest, lesser };
+enum class Urgency : uint8_t { grave, retest, lesser, costly };
 
 // What a new bug, or so much newly reached code, adds to a claim on time.
 double gain_from(Severity severity);
@@ -27,6 +27,7 @@ class Budget {
   explicit Budget(Terms terms) : terms_(std::move(terms)) {}
 
   bool is_timed() const { return terms_.seconds.has_value(); }
+  bool limits_triage() const { return is_timed() && terms_.limits_triage; }
   bool allows(Urgency urgency) const;
   // While pipelines have yet to compare anything, the search goes first.
   void set_starting(size_t pipelines);

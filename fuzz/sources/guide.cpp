@@ -22,17 +22,15 @@ void Guide::begin(Stock stock, const Policy& policy, const std::vector<std::stri
   for (const Source& source : sources()) {
     const bool is_chosen = std::ranges::count(chosen, source.name) > 0;
     if (is_chosen && !source.applies(stock_)) {
-      throw UsageError(fmt::format(
-          "--source {}: it makes nothing for these pipelines and options", source.name));
+      throw UsageError(fmt::format("--source {}: it makes nothing for these pipelines and options",
+                                   source.name));
     }
     if (!is_chosen && (!chosen.empty() || !source.applies(stock_))) continue;
-    claims_.push_back({&source});
-    total += source.weights.generated;
+    total += claims_.emplace_back(Claim{&source, source.weight_with(stock_)}).weight;
   }
   // Each goes on from about where the earlier runs with this seed have left it.
   for (Claim& claim : claims_) {
-    claim.turns =
-        static_cast<uint64_t>(static_cast<double>(count_) * claim.source->weights.generated / total);
+    claim.turns = static_cast<uint64_t>(static_cast<double>(count_) * claim.weight / total);
   }
   // An earlier run may have had other operators to choose from.
   std::erase_if(corpus_, [&](const Program& program) {
@@ -48,7 +46,7 @@ void Guide::begin(Stock stock, const Policy& policy, const std::vector<std::stri
 Guide::Claim& Guide::next_claim() {
   double total = 0;
   for (Claim& claim : claims_) {
-    const double weight = claim.source->weights.generated * (boost_ ? boost_(*claim.source) : 1);
+    const double weight = claim.weight * (boost_ ? boost_(*claim.source) : 1);
     claim.credit += weight;
     total += weight;
   }

@@ -40,6 +40,7 @@ class Guide {
  private:
   struct Claim {
     const Source* source = nullptr;
+    double weight = 0;
     uint64_t turns = 0;
     double credit = 0;
   };

@@ -226,8 +226,9 @@ bool is_open(const Stock& x) { return has_aims(x) || x.examples.empty(); }
 bool varies_named_ops(const Stock& x) { return x.varies_programs && is_open(x); }
 bool varies_any_op(const Stock& x) { return x.varies_programs && !x.has_named_ops; }
 bool compares_values(const Stock& x) {
-  return varies_named_ops(x) &&
-         std::ranges::any_of(x.targets, [](const Target& y) { return y.pipeline->role.has_values; });
+  return varies_named_ops(x) && std::ranges::any_of(x.targets, [](const Target& y) {
+           return y.pipeline->role.has_values;
+         });
 }
 bool has_compiler(const Stock& x) {
   return varies_any_op(x) &&
@@ -278,7 +279,7 @@ std::span<const Source> sources() {
       {"random",    { 1,  2,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
       {"inputs",    { 1,  2,  2,  0}, has_compiler, of_inputs},
       {"rejected",  { 1,  2,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
-      {"patterns",  {17,  3, 10, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact}},
+      {"patterns",  {17,  3, 10, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {99, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  {40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
@@ -293,10 +294,18 @@ const Source* source_named(std::string_view name) {
   return found == sources().end() ? nullptr : &*found;
 }
 
+double Source::weight_with(const Stock& stock) const {
+  constexpr double kWorthWithoutCheapPipeline = 2.5;
+  const bool has_cheap_pipeline = std::ranges::any_of(
+      stock.targets, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
+  return weights.generated *
+         (is(SourceTrait::for_compilers) && !has_cheap_pipeline ? kWorthWithoutCheapPipeline : 1);
+}
+
 double Source::weight_in(const Target& compiler) const {
   constexpr double kWorthOfSymbols = 10;
   const Pipeline& pipeline = *compiler.pipeline;
-  const double weight = pipeline.role.only_screens      ? weights.screened
+  const double weight = pipeline.role.only_screens ? weights.screened
                         : pipeline.takes_options() ? weights.lowered
                                                    : weights.traced;
   return weight * (compiler.dynamic && is(SourceTrait::symbolic) ? kWorthOfSymbols : 1);

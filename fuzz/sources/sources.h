@@ -33,6 +33,7 @@ enum class SourceTrait : uint8_t {
   only_eager,      // They are only for the pipeline that checks eager's own kernels.
   joins_corpus,    // One that reaches something new is kept, to be mutated.
   mutates_corpus,  // Its candidates are mutants of those.
+  for_compilers,   // A cheap pipeline has little use for them.
   symbolic,        // They compute with sizes, which only symbolic ones can get wrong.
 };
 
@@ -44,6 +45,7 @@ struct Source {
   std::set<SourceTrait> traits;
 
   bool is(SourceTrait trait) const { return traits.contains(trait); }
+  double weight_with(const Stock& stock) const;
   double weight_in(const Target& compiler) const;
 };
 

@@ -74,7 +74,8 @@ OperatorReach Contents::reach() const {
 
 uint64_t Contents::pending() const {
   uint64_t hits = 0;
-  for (const auto& [id, job] : jobs) hits += job.round >= last_round() ? job.hits : 0;
+  for (const auto& [id, job] : jobs)
+    hits += job.round >= last_round() && job.finding.empty() ? job.hits : 0;
   return hits;
 }
 

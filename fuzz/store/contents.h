@@ -88,7 +88,7 @@ struct StoredRun {
   Counts counts;
 };
 
-// A hit that waits for triage.
+// A hit that waits for triage, or a finding that waits for its witness.
 struct StoredJob {
   std::string symptom;
   std::string pipeline;
@@ -96,10 +96,12 @@ struct StoredJob {
   std::string kind;
   std::string program;  // Its text, which states its device and what else it was found with.
   std::string source;
-  int64_t round = 0;   // The last in which a run had it in its queue.
-  uint64_t hits = 1;   // It also stands for like ones that the queue had no room for.
-  double seen_at = 0;  // In CPU seconds of its run.
+  int64_t round = 0;    // The last in which a run had it in its queue.
+  uint64_t hits = 1;    // It also stands for like ones that the queue had no room for.
+  std::string finding;  // Its id, once only the witness is left to do.
+  double seen_at = 0;   // In CPU seconds of its run.
 };
+
 using StoredJobs = std::map<std::string, StoredJob>;
 
 // How far a run had come.

@@ -14,16 +14,18 @@ STRIDEFUZZ_JSON(CodeReport::File, lines, reached, branches, never_called)
 STRIDEFUZZ_JSON(CodeReport, files, patterns_applied, patterns_not_applied, kernel_shapes)
 STRIDEFUZZ_JSON(SourceTally, programs, cpu_seconds, hits, bugs)
 STRIDEFUZZ_JSON(TimeSpent, generating, checking, triage, retests)
-STRIDEFUZZ_JSON(Totals, programs, valid, nodes, unrepeatable, cpu_seconds, known_seconds, pipelines, time_spent)
+STRIDEFUZZ_JSON(Totals, programs, valid, nodes, unrepeatable, cpu_seconds, known_seconds, pipelines,
+                time_spent)
 
 void to_json(Json& to, const NamedLayout& layout);
 void from_json(const Json& from, NamedLayout& layout);
 STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops, expected, actual,
                 repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
-                cuda_repro, simulated, options, pass, source, workaround, reach,
-                eager_at_fault, law, rule_law, law_note, location, triggers)
-STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, round, hits, seen_at)
+                cuda_repro, simulated, options, pass, source, workaround, reach, eager_at_fault,
+                law, rule_law, law_note, location, triggers)
+STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, round, hits, finding,
+                seen_at)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

@@ -116,8 +116,9 @@ Effort effort_for(const Finding& finding) {
   // A kernel that reads uninitialised memory is often right by luck.
   if (finding.target.pipeline->effort.cost == Cost::expensive)
     return {1, is_silent(finding.cause.kind) ? 4 : 1, 5};
-  return {finding.target.pipeline->effort.cost != Cost::cheap || is_fatal(finding.cause.kind) ? 3 : 10, 5,
-          10};
+  return {
+      finding.target.pipeline->effort.cost != Cost::cheap || is_fatal(finding.cause.kind) ? 3 : 10,
+      5, 10};
 }
 
 bool fails_steadily(Workers& workers, const Finding& finding, int runs) {
@@ -172,9 +173,9 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
   if (std::optional<Witness> usual = by_default_compile(workers, finding, holds))
     finding.witness = usual;
   if (finding.target.pipeline->is_compiler() && !finding.subject.is_case()) {
-    finding.first_backend =
-        first_failing_backend(workers, finding.subject.program(), finding.target, finding.cause.kind)
-            .pipeline;
+    finding.first_backend = first_failing_backend(workers, finding.subject.program(),
+                                                  finding.target, finding.cause.kind)
+                                .pipeline;
   }
   narrow_stage(workers, finding);
   if (const auto& witness = finding.witness; witness && finding.first_backend == nullptr) {
@@ -202,6 +203,12 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
 }
 
 }  // namespace
+
+std::shared_ptr<void> allowing_clang(Workers& workers, bool allows) {
+  if (!allows) return nullptr;
+  workers.python().allow_clang(true);
+  return {nullptr, [&workers](void* /*nothing*/) { workers.python().allow_clang(false); }};
+}
 
 bool has_public_form(Workers& workers, const Hit& hit) {
   const Program& program = hit.program;
@@ -244,8 +251,8 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
   return true;
 }
 
-Files witness_and_write(Workers& workers, Finding& finding, const Hit* minimised,
-                        const std::filesystem::path& folder) {
+Files describe(Workers& workers, Finding& finding, const Hit* minimised,
+               const std::filesystem::path& folder, bool seeks_harm) {
   const Environment environment = workers.environment(finding.target);
   IssueContext context;
   if (Workers* base = workers.base();
@@ -260,8 +267,13 @@ Files witness_and_write(Workers& workers, Finding& finding, const Hit* minimised
       finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)
                                                 : operand_condition_of(workers, *minimised);
     }
-    look_for_harm(workers, finding, folder);
-    finding.laws = infer_laws(workers, finding);
+    if (seeks_harm) {
+      // Each witness is confirmed in a fresh process, with Inductor's own compiler.
+      const auto quickly = allowing_clang(
+          workers, !finding.target.pipeline->is_in_engine() && is_metadata(finding.cause.kind));
+      look_for_harm(workers, finding, folder);
+      finding.laws = infer_laws(workers, finding);
+    }
     context.collect_env =
         finding.target.pipeline->is_in_engine() ? "" : workers.python().collect_env();
   } catch (const Stopped&) {

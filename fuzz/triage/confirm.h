@@ -7,6 +7,10 @@
 // go to `folder`.
 namespace stridefuzz {
 
+// While the result lives, Clang builds Inductor's kernels if `allows`. That is quicker, but would
+// hide an error of Inductor's own compiler.
+std::shared_ptr<void> allowing_clang(Workers& workers, bool allows);
+
 // Whether the blamed call, or else every call, can be written in the public API.
 bool has_public_form(Workers& workers, const Hit& hit);
 
@@ -14,10 +18,10 @@ bool has_public_form(Workers& workers, const Hit& hit);
 // repro gets the most ordinary form in which it does.
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder);
 
-// Fills in when it fails, who is wrong and its witness, and returns its repro, programs and bug
-// report. `minimised` is null for a case as it is written.
-Files witness_and_write(Workers& workers, Finding& finding, const Hit* minimised,
-                        const std::filesystem::path& folder);
+// Fills in when it fails and, if it `seeks_harm`, who is wrong, its witness and its laws. Returns
+// its repro, programs and bug report. `minimised` is null for a case as it is written.
+Files describe(Workers& workers, Finding& finding, const Hit* minimised,
+               const std::filesystem::path& folder, bool seeks_harm);
 
 std::string regression_test_for(Workers& workers, Finding finding);
 

@@ -15,6 +15,8 @@ constexpr std::chrono::seconds kTimeForBlame{90};
 constexpr std::chrono::seconds kTimeForPolish{20};
 // A pattern fixes its calls and their ranks, so nearly every further try fails.
 constexpr std::chrono::seconds kTimeForPolishOfPattern{6};
+// In a search, once a step of Inductor's has given the bug its id.
+constexpr std::chrono::seconds kTimeIfPressed{10};
 
 class Identifier {
  public:
@@ -31,18 +33,27 @@ class Identifier {
 
  private:
   Identified steps() {
-    if (std::optional<Identified> early = narrow()) return *early;
-    Location location = locate(runner_, hit_);
+    // Cutting a pattern's calls down takes dozens of compiles, and tells nothing more.
+    const bool is_pressed = options_.haste == Haste::pressed && !hit_.in_base;
+    const std::optional<Location> of_pattern =
+        is_pressed ? locate_in_pattern(runner_, hit_) : std::nullopt;
+    const Hit seen = hit_;
+    if (std::optional<Identified> early = of_pattern ? std::nullopt : narrow()) return *early;
+    Location location = of_pattern ? *of_pattern : locate(runner_, hit_);
     if (options_.guesses || is_settled_at_once(hit_.cause)) {
-      if (const auto bucket = bugs_.bucket_roughly(hit_, location)) return ended_in(*bucket, location);
+      if (const auto bucket = bugs_.bucket_roughly(hit_, location))
+        return ended_in(*bucket, location);
     }
     hit_.avoids = bugs_.conditions_below(hit_);
     const bool is_pattern = location.step && location.step->kind == CompilerStep::Kind::pattern;
-    if (!shrink(Depth::full, is_pattern ? kTimeForPolishOfPattern : kTimeForPolish))
-      return {Outcome::interrupted, "", hit_};
+    const auto time = is_pattern && !of_pattern     ? kTimeForPolishOfPattern
+                      : is_pressed && location.step ? kTimeIfPressed
+                                                    : kTimeForPolish;
+    if (!shrink(Depth::full, time)) return {Outcome::interrupted, "", hit_};
     hit_ = with_natural_values(runner_, hit_, constraint(Depth::full));
     // With plainer operands, something may have turned out to be needless.
     if (!location.step) location = locate_by_blame(hit_);
+    if (of_pattern) patterns_.push_back(pattern_of(seen, hit_));
     if (!is_settled_at_once(hit_.cause)) patterns_.push_back(pattern_of(hit_, hit_));
     return ended_in(bugs_.bucket(hit_, location), location);
   }
@@ -51,7 +62,8 @@ class Identifier {
   std::optional<Identified> narrow() {
     while (!is_settled_at_once(hit_.cause)) {
       const Hit seen = hit_;
-      if (!shrink(Depth::structure, kTimeForBlame)) return Identified{Outcome::interrupted, "", hit_};
+      if (!shrink(Depth::structure, kTimeForBlame))
+        return Identified{Outcome::interrupted, "", hit_};
       const Cause cause = settled_cause(hit_);
       if (!seen.cause.op && is_passed_over(seen, cause, /*is_settled=*/true))
         return Identified{Outcome::passed_over, id_of(cause), hit_};
@@ -72,15 +84,16 @@ class Identifier {
       hit_ = std::move(*deeper);
       if (is_passed_over(hit_, hit_.cause, /*is_settled=*/false))
         return Identified{Outcome::passed_over, id_of(hit_.cause), hit_};
-      if (const auto id = recognised(bugs_, hit_, options_.guesses))
-        return Identified{Outcome::old_bug, *id, hit_};
+      if (const auto bucket = recognised(bugs_, hit_, options_.guesses))
+        return ended_in(*bucket, {});
     }
     return std::nullopt;
   }
 
   // False if it was interrupted.
   bool shrink(Depth depth, Clock::duration time) {
-    const Clock::time_point enough = options_.is_hasty ? Clock::now() + time : Clock::time_point::max();
+    const Clock::time_point enough =
+        options_.haste != Haste::none ? Clock::now() + time : Clock::time_point::max();
     bool is_interrupted = false;
     const auto may_go_on = [&] {
       is_interrupted = is_interrupted || !options_.may_go_on();
@@ -113,14 +126,13 @@ class Identifier {
 
 }  // namespace
 
-std::optional<std::string> recognised(Bugs& bugs, const Hit& hit, bool guesses) {
-  if (std::optional<std::string> id = guesses ? bugs.recognise(hit) : std::nullopt) return id;
+std::optional<Bugs::Bucket> recognised(Bugs& bugs, const Hit& hit, bool guesses) {
+  if (auto bucket = guesses ? bugs.recognise(hit) : std::nullopt) return bucket;
   if (!is_settled_at_once(hit.cause)) return std::nullopt;
-  const auto bucket = bugs.bucket_roughly(hit, locate_by_blame(hit));
-  return bucket ? std::optional(bucket->id) : std::nullopt;
+  return bugs.bucket_roughly(hit, locate_by_blame(hit));
 }
 
-std::optional<std::string> recognised_by_step(Runner& runner, Bugs& bugs, const Hit& hit) {
+std::optional<Bugs::Bucket> recognised_by_step(Runner& runner, Bugs& bugs, const Hit& hit) {
   const auto suspects = bugs.suspect_steps(hit);
   std::vector<CompilerStep> steps;
   for (const auto& suspect : suspects) add_missing(steps, {suspect.first});
@@ -131,8 +143,7 @@ std::optional<std::string> recognised_by_step(Runner& runner, Bugs& bugs, const 
   const bool shows_operator = std::ranges::count_if(hit.program.calls, [](const Call& x) {
                                 return !has_trait(x.op, OpTrait::view);
                               }) <= 1;
-  bugs.count_hit(id, hit, shows_operator ? std::optional(steps[0]) : std::nullopt);
-  return id;
+  return bugs.count_hit(id, hit, shows_operator, steps[0]);
 }
 
 Identified identify(Runner& runner, Bugs& bugs, Hit hit, const IdentifyOptions& options) {

@@ -7,11 +7,13 @@
 // command takes its hits through them.
 namespace stridefuzz {
 
+// How soon minimising ends, after which the hit goes on as it is.
+enum class Haste : uint8_t { none, usual, pressed };
+
 struct IdentifyOptions {
   // A hit may be taken for a bug on what its program holds, before it has been minimised.
   bool guesses = true;
-  // Minimising has a time limit, after which the hit goes on as it is.
-  bool is_hasty = true;
+  Haste haste = Haste::usual;
   // The blamed operator is to be one that the program calls, since its owner is to hear of it.
   bool keeps_own_operators = false;
   bool doubts_libtorch = true;  // No fault of the native pipeline has been switched on.
@@ -34,10 +36,10 @@ struct Identified {
 };
 
 // Tells a hit's bug with no run, where that can be done. The hit is then counted.
-std::optional<std::string> recognised(Bugs& bugs, const Hit& hit, bool guesses);
+std::optional<Bugs::Bucket> recognised(Bugs& bugs, const Hit& hit, bool guesses);
 
 // Tells it with one compile, which leaves the guilty steps of Inductor's known bugs out.
-std::optional<std::string> recognised_by_step(Runner& runner, Bugs& bugs, const Hit& hit);
+std::optional<Bugs::Bucket> recognised_by_step(Runner& runner, Bugs& bugs, const Hit& hit);
 
 // Only a new bug, or a trigger that may be one, is minimised in full.
 Identified identify(Runner& runner, Bugs& bugs, Hit hit, const IdentifyOptions& options);

@@ -123,6 +123,7 @@ Hit with_natural_values(Runner& runner, Hit minimised,
         continue;
       hit.is_minimal = minimised.is_minimal;
       hit.minimising = minimised.minimising;
+      hit.needless = minimised.needless;
       minimised = std::move(hit);
       untidied = changed;
       break;

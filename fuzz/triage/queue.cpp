@@ -1,5 +1,8 @@
 #include "fuzz/triage/queue.h"
 
+#include "oracle/repro/prerequisites.h"
+#include "program/text.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -10,15 +13,24 @@ constexpr ptrdiff_t kMostWithout = 200;
 bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
 
 // Errors and wrong layouts are many, and both end as an error for the user, so there the cheapest
-// go first.
+// go first. A witness only ranks a bug, so it waits until those are told.
 auto rank_of(const TriageJob& job) {
-  const KindInfo* kind = kind_named(job.stored.kind);
-  const bool is_lesser = job.urgency() == Urgency::lesser;
-  return std::tuple(is_lesser, kind->kind == Kind::accepts, !is_silent(kind->kind) && !is_lesser,
-                    pipeline_named(job.stored.pipeline)->effort.cost, is_metadata(kind->kind));
+  const Kind kind = kind_named(job.stored.kind)->kind;
+  return std::tuple(job.urgency(), kind == Kind::accepts, is_fatal(kind),
+                    !job.stored.finding.empty(), pipeline_named(job.stored.pipeline)->effort.cost,
+                    is_metadata(kind));
 }
 
 }  // namespace
+
+std::string text_of(const Hit& hit, const Environment& environment,
+                    const std::vector<Expectation>& expected) {
+  Program program = hit.program;
+  if (is_cuda(environment.device)) program.device = environment.device;
+  program.prerequisites = prerequisites_of(hit.target, environment);
+  program.expected = expected;
+  return to_text(program);
+}
 
 const KindInfo* kind_named(std::string_view name) {
   const auto found = std::ranges::find(kind_table(), name, &KindInfo::name);
@@ -27,7 +39,9 @@ const KindInfo* kind_named(std::string_view name) {
 
 Urgency TriageJob::urgency() const {
   const Kind kind = kind_named(stored.kind)->kind;
-  return is_silent(kind) || is_fatal(kind) ? Urgency::grave : Urgency::lesser;
+  if (is_silent(kind) || is_fatal(kind)) return Urgency::grave;
+  const bool is_expensive = pipeline_named(stored.pipeline)->effort.cost == Cost::expensive;
+  return is_expensive || kind == Kind::accepts ? Urgency::costly : Urgency::lesser;
 }
 
 std::list<TriageQueue::Place>::iterator TriageQueue::place_of(const std::string& id) {
@@ -85,6 +99,14 @@ void TriageQueue::put_back(TriageJob job) {
 bool TriageQueue::has_job(const std::string& id) {
   const std::lock_guard lock(mutex_);
   return place_of(id) != places_.end();
+}
+
+bool TriageQueue::has_other_hit(const std::string& symptom) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(places_, [&](const Place& x) {
+    return !x.is_taken && x.job.stored.finding.empty() && x.job.stored.symptom != symptom &&
+           x.job.urgency() < Urgency::costly;
+  });
 }
 
 bool TriageQueue::has_symptom(const std::string& symptom) const {

@@ -7,6 +7,10 @@
 
 namespace stridefuzz {
 
+// The hit's program, with all that a later run needs to tell whether it can show the same.
+std::string text_of(const Hit& hit, const Environment& environment,
+                    const std::vector<Expectation>& expected = {});
+
 // Null for the kind of a later release.
 const KindInfo* kind_named(std::string_view name);
 
@@ -32,6 +36,8 @@ class TriageQueue {
   uint64_t finish(const std::string& id);
   void put_back(TriageJob job);
   bool has_job(const std::string& id);
+  // Whether a hit of another symptom waits, which would go before a witness.
+  bool has_other_hit(const std::string& symptom) const;
   bool has_symptom(const std::string& symptom) const;
   // Takes those that wait and pass the test out of the queue.
   std::vector<TriageJob> remove_if(const std::function<bool(const TriageJob&)>& test);

@@ -28,16 +28,6 @@ std::function<bool(const Hit&)> constraint_on(Workers& workers, const Hit& hit, 
   };
 }
 
-// With all that a later run needs to tell whether it can show the same.
-std::string text_of(const Hit& hit, const Environment& environment,
-                    const std::vector<Expectation>& expected = {}) {
-  Program program = hit.program;
-  if (is_cuda(environment.device)) program.device = environment.device;
-  program.prerequisites = prerequisites_of(hit.target, environment);
-  program.expected = expected;
-  return to_text(program);
-}
-
 TriageJob job_for(const Hit& hit) {
   return {.stored = {.symptom = id_of(hit.cause),
                      .pipeline = hit.target.pipeline->name,
@@ -53,7 +43,8 @@ std::string why_not_now(Workers& workers, const StoredJob& job) try {
   if (pipeline == nullptr || kind_named(job.kind) == nullptr) return "a later stridefuzz saw it";
   const Target target{pipeline, job.dynamic};
   if (std::ranges::none_of(workers.setup().targets, [&](const Target& x) {
-        return x.pipeline->includes(*pipeline) || (target.is_eager() && !x.pipeline->is_in_engine());
+        return x.pipeline->includes(*pipeline) ||
+               (target.is_eager() && !x.pipeline->is_in_engine());
       }))
     return job.pipeline + " was not chosen";
   const Program program = parse_program(job.program, kStoreFileName);
@@ -102,8 +93,19 @@ bool Triage::is_passed_over(const Hit& hit, const Cause& cause, bool is_settled)
   return use.has_value();
 }
 
+std::optional<std::string> Triage::noted(Workers& workers, const Hit& hit,
+                                         const std::optional<Bugs::Bucket>& bucket) {
+  if (!bucket) return std::nullopt;
+  if (bucket->trigger && hit.evidence) {
+    const Expectation shows{bucket->id, hit.target.pipeline->name, /*is_accepted=*/false};
+    ledger_.folder.keep_trigger(bucket->id, bucket->trigger->id,
+                                text_of(hit, workers.environment(hit.target), {shows}));
+  }
+  return bucket->id;
+}
+
 // The id is empty for a hit that is none of the run's business.
-std::optional<std::string> Triage::told_at_once(const Hit& hit) {
+std::optional<std::string> Triage::told_at_once(Workers& workers, const Hit& hit) {
   const RunSettings& settings = ledger_.settings;
   // With --ops, a general operator that autograd merely uses, such as add, was not asked about.
   if (settings.keeps_to_named_ops && hit.phase == Phase::backward && hit.direct_call &&
@@ -113,24 +115,22 @@ std::optional<std::string> Triage::told_at_once(const Hit& hit) {
     return "";
   }
   if (is_passed_over(hit, hit.in_base.value_or(hit.cause), /*is_settled=*/false)) return "";
-  return recognised(ledger_.bugs, hit, !settings.has_cases);
+  return noted(workers, hit, recognised(ledger_.bugs, hit, !settings.has_cases));
 }
 
 std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
                                            const std::function<bool()>& may_go_on) {
   const bool has_cases = ledger_.settings.has_cases;
   const Hit& hit = job.hit.value();
-  if (auto id = has_cases ? std::nullopt : recognised_by_step(workers, ledger_.bugs, hit)) return id;
+  if (const auto bucket = has_cases ? std::nullopt : recognised_by_step(workers, ledger_.bugs, hit))
+    return noted(workers, hit, bucket);
   Identified found;
   {
-    // Clang is quicker, but would hide an error of Inductor's own compiler.
-    const bool may_use_clang = hit.target.pipeline->code.builds_kernels && hit.cause.kind != Kind::error;
-    if (may_use_clang) workers.python().allow_clang(true);
-    BOOST_SCOPE_EXIT_ALL(&) {
-      if (may_use_clang) workers.python().allow_clang(false);
-    };
+    const auto quickly = allowing_clang(
+        workers, hit.target.pipeline->code.builds_kernels && hit.cause.kind != Kind::error);
     found = identify(workers, ledger_.bugs, hit,
                      {.guesses = !has_cases,
+                      .haste = ledger_.budget.limits_triage() ? Haste::pressed : Haste::usual,
                       .keeps_own_operators = has_cases,
                       .doubts_libtorch = workers.setup().faults.empty(),
                       .may_go_on = may_go_on,
@@ -143,13 +143,9 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
     if (found.hit.target.pipeline == hit.target.pipeline) job.hit = found.hit;
     return std::nullopt;
   }
-  if (found.outcome == old_bug) {
-    if (found.trigger && found.hit.evidence) {
-      const Expectation shows{found.id, found.hit.target.pipeline->name, /*is_accepted=*/false};
-      ledger_.folder.keep_trigger(found.id, found.trigger->id,
-                                  text_of(found.hit, workers.environment(found.hit.target), {shows}));
-    }
-  } else if (std::optional<Finding> finding = make_finding(found.hit, found.location)) {
+  if (found.outcome == old_bug)
+    return noted(workers, found.hit, {{found.id, false, found.trigger}});
+  if (std::optional<Finding> finding = make_finding(found.hit, found.location)) {
     finding->id = found.id;
     confirm(workers, *finding, &found.hit, job.stored);
   } else {
@@ -157,50 +153,6 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
     ledger_.set_aside(found.id, &found.hit.program, "it does not show in the program's results");
   }
   return found.id;
-}
-
-// `minimised` is null for a case as it is written.
-void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised, const StoredJob& job) {
-  bool is_confirmed = false;
-  BOOST_SCOPE_EXIT_ALL(&) {
-    if (!is_confirmed) ledger_.bugs.settle(finding.id, /*is_confirmed=*/false);
-  };
-  if (!confirm_failure(workers, finding, ledger_.folder.path())) {
-    const Program* program = minimised != nullptr ? &finding.subject.program() : nullptr;
-    return ledger_.set_aside(finding.id, program, "its repro did not fail in a fresh process");
-  }
-  is_confirmed = true;
-  Files files = witness_and_write(workers, finding, minimised, ledger_.folder.path());
-  const Environment environment = workers.environment(finding.target);
-  Record record = record_of(finding, environment.device);
-  record.first_seen_s = job.seen_at;
-  ledger_.bugs.settle(finding.id, is_confirmed, finding.operand_condition);
-  record.what.triggers = ledger_.bugs[finding.id].triggers;
-  ledger_.counts.update([&](Summary& summary) {
-    ledger_.folder.add_finding(record, std::move(files), summary.environment.torch_version);
-    summary.unconfirmed.erase(record.id);
-    if (!job.source.empty()) ++summary.sources[job.source].bugs;
-  });
-  ledger_.save();
-  announce(record, job);
-  // A kernel that mistakes the layout of its out= tensor may have written beyond it.
-  if (finding.target.pipeline->role.checks_eager) workers.python().forget();
-}
-
-void Triage::announce(const Record& record, const StoredJob& job) {
-  ledger_.progress.say(fmt::format("found {}: {}", record.id, record.what.title));
-  const double gain = gain_from(record.what.severity);
-  if (const Source* source = source_named(job.source)) ledger_.budget.reward(*source, gain);
-  for (const Target& target : ledger_.settings.setup.targets) {
-    const Pipeline& pipeline = *target.pipeline;
-    // A screen finds nothing in its own name.
-    const bool screens_for_it =
-        pipeline.role.only_screens && record.what.pass && pipeline.kin.stands_for == record.what.pipeline;
-    if ((pipeline.name == record.what.pipeline || screens_for_it) &&
-        target.dynamic == record.what.dynamic)
-      ledger_.budget.reward(target, gain);
-  }
-  if (++announced_ == ledger_.settings.max_findings) request_stop();
 }
 
 void Triage::count_time_on(const std::string& id, std::chrono::duration<double> time) {
@@ -214,14 +166,15 @@ Triaged Triage::settle(Workers& workers, const Verdict& verdict) {
   for (const Hit& hit : verdict.hits) {
     if (!seen.insert(id_of(hit.cause)).second) continue;
     const Clock::time_point start = Clock::now();
-    std::optional<std::string> id = told_at_once(hit);
+    std::optional<std::string> id = told_at_once(workers, hit);
     try {
       if (!id) {
         TriageJob job = job_for(hit);
         id = work_on(workers, job, [] { return true; });
       }
     } catch (const Stopped&) {
-      ledger_.set_aside(id_of(hit.cause), &hit.program, "the run was stopped before it was confirmed");
+      ledger_.set_aside(id_of(hit.cause), &hit.program,
+                        "the run was stopped before it was confirmed");
       throw;
     }
     const std::chrono::duration<double> took = Clock::now() - start;
@@ -238,8 +191,10 @@ Triaged Triage::settle(Workers& workers, const Verdict& verdict) {
 
 Triaged Triage::settle(Workers& workers, Finding finding) {
   finding.cause.on_cuda = is_cuda(workers.environment(finding.target).device);
-  finding.location = locate_by_blame(finding.cause, finding.target, Rule{finding.stage, finding.rule});
-  const Bugs::Bucket bucket = ledger_.bugs.bucket_case(finding.cause, finding.target, finding.location);
+  finding.location =
+      locate_by_blame(finding.cause, finding.target, Rule{finding.stage, finding.rule});
+  const Bugs::Bucket bucket =
+      ledger_.bugs.bucket_case(finding.cause, finding.target, finding.location);
   finding.id = bucket.id;
   if (bucket.is_new) confirm(workers, finding, nullptr, {.seen_at = cpu_seconds()});
   if (ledger_.bugs[bucket.id].state == Bug::State::reported) return {{bucket.id}};
@@ -253,7 +208,7 @@ bool Triage::submit(Workers& workers, const Verdict& verdict, const Source* sour
     if (!seen.insert(id_of(hit.cause)).second) continue;
     if (source != nullptr)
       ledger_.counts.update([&](Summary& summary) { ++summary.sources[source->name].hits; });
-    if (const std::optional<std::string> id = told_at_once(hit)) {
+    if (const std::optional<std::string> id = told_at_once(workers, hit)) {
       count_time_on(*id, verdict.time_to_blame / verdict.hits.size());
       continue;
     }
@@ -282,7 +237,7 @@ void Triage::inherit(Workers& workers) {
   }
 }
 
-// The hits that the program shows now take the job's place.
+// Runs the job's program again. Unless only its witness is left, the hits take the job's place.
 void Triage::resume(Workers& workers, const TriageJob& job) {
   Program program = parse_program(job.stored.program, kStoreFileName);
   program.device.clear();
@@ -290,20 +245,29 @@ void Triage::resume(Workers& workers, const TriageJob& job) {
   const Target target = Target::of(job.stored.pipeline, job.stored.dynamic);
   Verdict verdict = judge(workers, program, target);
   compare_with_base(workers, verdict, program, target);
+  if (!job.stored.finding.empty()) {
+    add_witness(workers, job.stored.finding, verdict.hits);
+    queue_.finish(job.id);
+    return ledger_.folder.drop_job(job.id);
+  }
   queue_.finish(job.id);
   submit(workers, verdict, source_named(job.stored.source));
   if (!queue_.has_job(job.id)) ledger_.folder.drop_job(job.id);
   if (verdict.hits.empty()) {
     ledger_.set_aside(job.stored.symptom, &program,
-                      verdict.is_compared() ? "an earlier run saw it, and it does not show now"
-                                            : "an earlier run saw it, and it cannot be compared now");
+                      verdict.is_compared()
+                          ? "an earlier run saw it, and it does not show now"
+                          : "an earlier run saw it, and it cannot be compared now");
   }
 }
 
 std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   Budget& budget = ledger_.budget;
-  std::optional<TriageJob> job =
-      Clock::now() < end_ && budget.allows(least) ? queue_.take(least) : std::nullopt;
+  if (Clock::now() >= end_ || !budget.allows(least)) return std::nullopt;
+  // Until a run has a finding, its exit code hangs on each job.
+  if (least == Urgency::lesser && (announced_ == 0 || budget.allows(Urgency::costly)))
+    least = Urgency::costly;
+  std::optional<TriageJob> job = queue_.take(least);
   if (!job) return std::nullopt;
   const Clock::time_point start = Clock::now();
   Clock::time_point charged = start;
@@ -317,13 +281,13 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     resume(workers, *job);
     return Served{};
   }
-  // Until a run has a finding, its exit code hangs on the job.
   const auto may_go_on = [&] {
     charge();
     return Clock::now() < end_ && (announced_ == 0 || budget.allows(Urgency::grave));
   };
   const Hit seen = *job->hit;
-  std::optional<std::string> id = recognised(ledger_.bugs, seen, /*guesses=*/true);
+  std::optional<std::string> id =
+      noted(workers, seen, recognised(ledger_.bugs, seen, /*guesses=*/true));
   if (!id) id = work_on(workers, *job, may_go_on);
   if (!id) {
     job->stored.dynamic = job->hit->target.dynamic;
@@ -340,12 +304,13 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
 }
 
 void Triage::sweep() {
-  for (const TriageJob& job : queue_.remove_if([&](const TriageJob& x) {
-         const auto id = x.hit ? recognised(ledger_.bugs, *x.hit, /*guesses=*/true) : std::nullopt;
-         if (id) ledger_.bugs.count_hits(*id, x.stored.hits - 1);
-         return id.has_value();
-       }))
-    ledger_.folder.drop_job(job.id);
+  const auto is_counted = [&](const TriageJob& job) {
+    const auto bucket =
+        job.hit ? recognised(ledger_.bugs, *job.hit, /*guesses=*/true) : std::nullopt;
+    if (bucket) ledger_.bugs.count_hits(bucket->id, job.stored.hits - 1);
+    return bucket.has_value();
+  };
+  for (const TriageJob& job : queue_.remove_if(is_counted)) ledger_.folder.drop_job(job.id);
 }
 
 }  // namespace stridefuzz

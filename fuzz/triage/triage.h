@@ -51,12 +51,16 @@ class Triage {
  private:
   bool is_passed_over(const Hit& hit, const Cause& cause, bool is_settled);
   bool is_pytorchs_own(const Hit& hit) const;
-  std::optional<std::string> told_at_once(const Hit& hit);
+  std::optional<std::string> told_at_once(Workers& workers, const Hit& hit);
+  // Keeps the hit's program if it is a further trigger of its bug. Returns the bug's id.
+  std::optional<std::string> noted(Workers& workers, const Hit& hit,
+                                   const std::optional<Bugs::Bucket>& bucket);
   // Nothing if it was interrupted. `job.hit` is then as far as it has come.
   std::optional<std::string> work_on(Workers& workers, TriageJob& job,
                                      const std::function<bool()>& may_go_on);
   void resume(Workers& workers, const TriageJob& job);
   void confirm(Workers& workers, Finding finding, const Hit* minimised, const StoredJob& job);
+  void add_witness(Workers& workers, const std::string& id, std::vector<Hit> hits);
   void announce(const Record& record, const StoredJob& job);
   void count_time_on(const std::string& id, std::chrono::duration<double> time);
 

@@ -20,7 +20,8 @@ std::string subject_of(const Cause& cause) {
         !subject.ends_with("__"))
       subject.pop_back();
   }
-  if (cause.shared) subject = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
+  if (cause.shared)
+    subject = std::visit([](const auto& code) { return Json(code); }, *cause.shared);
   if (subject.starts_with("aten.")) subject.erase(0, subject.find('.') + 1);
   if (subject.ends_with(".default")) subject.erase(subject.rfind('.'));
   return subject;
@@ -114,7 +115,7 @@ std::string name_of(Need need) {
 
 bool is_of_data(Need need) {
   using enum Need;
-  return std::set{special, complex, float64, half, integer, strided}.contains(need);
+  return std::set{special, complex, float64, half, integer, strided, data}.contains(need);
 }
 
 Needs circumstances_of(const Program& program) {
@@ -152,6 +153,15 @@ std::optional<Need> dtype_class_of(const Input& input) {
   return is_floating(input.dtype) || is_float8(input.dtype) ? Need::half
          : is_complex(input.dtype)                          ? Need::complex
                                                             : Need::integer;
+}
+
+Needs needs_met_by(const Program& program) {
+  Needs met = circumstances_of(program);
+  if (has_strided_operand(program)) met.insert(Need::strided);
+  for (const Input& input : program.inputs) {
+    if (const std::optional<Need> dtype = dtype_class_of(input)) met.insert(*dtype);
+  }
+  return met;
 }
 
 bool has_strided_operand(const Program& program) {

@@ -67,6 +67,9 @@ std::optional<Need> dtype_class_of(const Input& input);
 
 bool has_strided_operand(const Program& program);
 
+// The circumstances, the classes of dtype, and whether an operand is not contiguous.
+Needs needs_met_by(const Program& program);
+
 // Where a bug is, if it is not in its operator's own rule.
 struct WholePipeline {
   const Pipeline* pipeline = nullptr;
@@ -122,7 +125,9 @@ std::string subject_of(const Cause& cause);
 std::vector<std::string> scope_of(const Cause& cause);
 std::string joined_id(std::string subject, Kind kind, const std::vector<std::string>& scope);
 std::string as_word(std::string name);
-inline std::string word_of_option(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+inline std::string word_of_option(const std::string& name) {
+  return name.substr(name.rfind('.') + 1);
+}
 inline constexpr const char* kCudaWord = "cuda";
 
 // Whether a hit has its final id before anything is minimised.

@@ -34,7 +34,9 @@ struct Hit {
   bool is_at_inner_result = false;
 
   std::optional<Cause> in_base;  // As a campaign's base has it, if that shows the same here.
-  bool keeps_operators = false;  // Minimising is to try no plainer one in place of any.
+  // The bug has shown without these, in a program that was no good for a repro.
+  Needs needless;
+  bool keeps_operators = false;          // Minimising is to try no plainer one in place of any.
   std::vector<OperandCondition> avoids;  // Those of known bugs, for minimising to keep out of.
   bool is_minimal = false;    // Minimising has run out of reductions, and not out of time.
   MinimisingCost minimising;  // Since the program in which it was first seen.

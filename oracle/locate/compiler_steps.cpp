@@ -41,7 +41,8 @@ CompilerSteps of_kinds(CompilerSteps steps, const std::set<StepKind>& kinds) {
 
 std::optional<CompilerStep> first_that_cures(Runner& runner, const Hit& hit,
                                              const CompilerSteps& steps) {
-  for (const CompilerStep& step : std::span(steps).first(std::min(steps.size(), kMostTriedSingly))) {
+  for (const CompilerStep& step :
+       std::span(steps).first(std::min(steps.size(), kMostTriedSingly))) {
     if (compile_without(runner, hit, {step}).is_cured) return step;
   }
   return std::nullopt;
@@ -50,8 +51,8 @@ std::optional<CompilerStep> first_that_cures(Runner& runner, const Hit& hit,
 // "rev" for prims.rev.default, and "index_put" for aten.index_put_.default. Inductor treats the
 // overloads of an operator in one place.
 std::string stem_of(const std::string& op) {
-  return subject_of({.op = op.starts_with("prims.") ? op.substr(op.find('.') + 1) : op,
-                     .names_overload = false});
+  return subject_of(
+      {.op = op.starts_with("prims.") ? op.substr(op.find('.') + 1) : op, .names_overload = false});
 }
 
 // The code that a simulated GPU shares with the CPU is one location, whichever shows the bug.
@@ -111,16 +112,16 @@ Location in_code_generator(const Hit& hit, const CompilerStep& lowering, const C
   Cause plainest{.kind = hit.cause.kind, .signature = hit.cause.signature};
   plainest.context = WholePipeline{hit.target.pipeline};
   const CompilerSteps constructs = of_kinds(with.steps, {StepKind::construct});
-  const auto own = std::ranges::find_if(constructs, [&](const CompilerStep& x) {
-    return std::ranges::count(without.steps, x) == 0;
-  });
+  const auto own = std::ranges::find_if(
+      constructs, [&](const CompilerStep& x) { return std::ranges::count(without.steps, x) == 0; });
   const std::string subject = own != constructs.end() ? own->name : stem_of(lowering.name);
-  return {.component = "code generator",
-          .file = is_triton ? "torch/_inductor/codegen/triton.py" : "torch/_inductor/codegen/cpp.py",
-          .function = subject,
-          .subject = subject,
-          .scope = scope_of(plainest),
-          .step = lowering};
+  return {
+      .component = "code generator",
+      .file = is_triton ? "torch/_inductor/codegen/triton.py" : "torch/_inductor/codegen/cpp.py",
+      .function = subject,
+      .subject = subject,
+      .scope = scope_of(plainest),
+      .step = lowering};
 }
 
 // Leaving a rule out also hides a bug in those that it leads to, so those come first in `rules`,
@@ -166,6 +167,16 @@ std::optional<Location> locate_in_inductor(Runner& runner, const Hit& minimised)
   if (!may_be_in_rule) return std::nullopt;
   return in_rules(runner, minimised, whole,
                   of_kinds(whole.steps, {StepKind::lowering, StepKind::decomposition}));
+}
+
+std::optional<Location> locate_in_pattern(Runner& runner, const Hit& hit) {
+  const Kind kind = hit.cause.kind;
+  if (!hit.target.pipeline->takes_options() || is_fatal(kind) || hit.cause.op) return std::nullopt;
+  const Compile whole = compile_without(runner, hit, {});
+  const auto step = first_that_cures(
+      runner, hit, whole.shows_hit ? of_kinds(whole.steps, {StepKind::pattern}) : CompilerSteps());
+  if (!step) return std::nullopt;
+  return on_device_of(hit, in_graph_or_scheduler(runner, hit, *step, whole.steps));
 }
 
 std::vector<CompilerStep> curing_steps(Runner& runner, const Hit& hit,

@@ -33,15 +33,15 @@ std::string id_of(const Location& location, Kind kind) {
 
 Location locate_by_blame(const Cause& cause, const Target& target,
                          const std::optional<Rule>& rule) {
-  Location location = locate_in_rule(cause, target, rule).value_or(locate_by_culprit(cause, target));
+  Location location =
+      locate_in_rule(cause, target, rule).value_or(locate_by_culprit(cause, target));
   // A region, a mark or an option brings code of its own, while other data only triggers the same.
   for (const NeedInfo& x : need_table()) {
     if (cause.needs.contains(x.need) && cause.names_needs && !is_of_data(x.need))
       location.scope.emplace_back(x.name);
   }
   // The operator's decomposition goes by the plain id.
-  if (target == Target::eager_checker() && cause.is_in_rule() && !is_settled_at_once(cause) &&
-      !cause.needs.contains(Need::data))
+  if (target == Target::eager_checker() && cause.is_in_rule() && !is_settled_at_once(cause))
     location.scope.emplace_back(name_of(Need::strided));
   for (const std::string& option : cause.options) location.scope.push_back(word_of_option(option));
   if (cause.on_cuda) location.scope.emplace_back(kCudaWord);
@@ -53,10 +53,8 @@ Location locate_by_blame(const Hit& minimised) {
 }
 
 Location locate(Runner& runner, const Hit& minimised) {
-  std::optional<Location> location = locate_in_inductor(runner, minimised);
-  if (!location) return locate_by_blame(minimised);
-  if (minimised.cause.on_cuda) location->scope.emplace_back(kCudaWord);
-  return *location;
+  const std::optional<Location> location = locate_in_inductor(runner, minimised);
+  return location ? on_device_of(minimised, *location) : locate_by_blame(minimised);
 }
 
 }  // namespace stridefuzz

@@ -35,6 +35,9 @@ std::string id_of(const Location& location, Kind kind);
 // The hit's program is to have no needless call. In Inductor this takes a few compiles.
 Location locate(Runner& runner, const Hit& minimised);
 
+// Needs no minimising, and takes one compile if no pattern of Inductor's has matched.
+std::optional<Location> locate_in_pattern(Runner& runner, const Hit& hit);
+
 // As far as blaming has told already, which takes no run. `cause` is settled.
 Location locate_by_blame(const Cause& cause, const Target& target, const std::optional<Rule>& rule);
 Location locate_by_blame(const Hit& minimised);

@@ -59,13 +59,9 @@ bool is_outside(const Hit& hit, const std::vector<OperandCondition>& conditions)
 }
 
 Ingredients ingredients_of(const Program& program) {
-  Ingredients found{.needs = circumstances_of(program), .options = names_of(program.options)};
-  if (has_strided_operand(program)) found.needs.insert(Need::strided);
+  Ingredients found{.needs = needs_met_by(program), .options = names_of(program.options)};
   if (program.has_backward()) found.needs.insert(Need::backward);
   if (program.bindings.size() > 1) found.needs.insert(Need::again);
-  for (const Input& input : program.inputs) {
-    if (const std::optional<Need> dtype = dtype_class_of(input)) found.needs.insert(*dtype);
-  }
   for (const Call& call : program.calls) {
     found.ops.insert(call.op);
     if (writes_in_place(call)) found.needs.insert(Need::write);
@@ -116,7 +112,8 @@ Pattern parse_pattern(const std::string& text) {
   boost::split(parts, text, boost::is_any_of("/"));
   if (parts.size() != 3)
     throw std::domain_error(fmt::format("'{}' is not PIPELINE/SYMPTOM/INGREDIENTS", text));
-  Pattern pattern{parts[0], parts[0].ends_with(kDynamicMark), parts[1], parse_ingredients(parts[2])};
+  Pattern pattern{parts[0], parts[0].ends_with(kDynamicMark), parts[1],
+                  parse_ingredients(parts[2])};
   if (pattern.dynamic) boost::erase_last(pattern.pipeline, kDynamicMark);
   return pattern;
 }

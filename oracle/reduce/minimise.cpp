@@ -159,7 +159,10 @@ class Minimiser {
              (is_unexplained && other.cause.kind == best_.cause.kind && other.evidence);
     });
     if (hit == verdict.hits.end()) return false;
-    if (best_.evidence && (!hit->evidence || hit->evidence->distance < least_distance_)) {
+    if (best_.evidence && !hit->evidence) return false;
+    if (best_.evidence && hit->evidence->distance < least_distance_) {
+      std::ranges::set_difference(needs_met_by(best_.program), needs_met_by(program),
+                                  std::inserter(best_.needless, best_.needless.end()));
       return false;
     }
     if (misused_operands(program, verdict.eager) > misused_operands(best_.program, best_.eager)) {
@@ -173,6 +176,7 @@ class Minimiser {
     if (is_wanted_ && !is_wanted_(*hit)) return false;
     hit->in_base = best_.in_base;
     hit->avoids = best_.avoids;
+    hit->needless = best_.needless;
     hit->keeps_operators = best_.keeps_operators;
     hit->is_minimal = true;
     hit->minimising = best_.minimising;

@@ -35,7 +35,8 @@ def test_a_wrong_dtype_counts_as_harm_where_a_backend_uses_the_rule(tmp_path, pa
     assert run_script(tmp_path / finding["witness"], python).returncode == 1
 
 
-def test_a_timed_run_begins_with_a_sweep_of_eagers_kernels(tmp_path):
+def test_a_timed_run_gives_eagers_kernels_programs_of_their_own(tmp_path):
     summary = campaign(tmp_path, "--pipeline", "fake,relayout", "--time", "5m", "--programs", 40)
     compared = {name: summary["pipelines"][name]["compared"] for name in ("fake", "relayout")}
-    assert compared["relayout"] > 10 * compared["fake"] > 0
+    (kernels,) = (x["programs"] for x in summary["sources"] if x["name"] == "kernels")
+    assert compared["relayout"] >= kernels >= 5 and 0 < compared["fake"] <= 40 - kernels

@@ -64,7 +64,7 @@ def test_a_bug_that_needs_the_models_values_has_them_in_a_file(tmp_path):
     imports = ("--import", write_case(tmp_path / "bug.py", bug))
     case = write_case(tmp_path / "deep.py", DEEP)
     (finding,) = grave(check(tmp_path, case, *imports, "--pipeline", "decomp")).values()
-    assert (finding["id"], finding["ops"]) == ("mul.Tensor-value-data", 1)
+    assert (finding["id"], finding["ops"]) == ("mul.Tensor-value", 1)
     repro = tmp_path / "out" / finding["repro"]
     assert repro.with_name("operands.pt").stat().st_size < 10_000
     assert run_script(repro).stderr.endswith("MISMATCH\n")

@@ -141,7 +141,9 @@ def test_a_kernel_that_only_inductors_compiler_refuses_is_found_and_stays_found(
         from torch._inductor.codegen.cpp import CppOverrides, CppVecOverrides
 
         for home in (CppOverrides, CppVecOverrides):
-            home.tanh = staticmethod(lambda x, real=home.tanh: f"(__builtin_assume(1), {real(x)})")
+            def tanh(x, real=home.tanh):
+                return f"(__builtin_assume(1), {real(x)})"
+            home.tanh = staticmethod(tanh)
         """,
     )
     options = ("--import", bug, "--pipeline", "inductor", *STATIC)

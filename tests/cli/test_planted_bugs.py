@@ -42,7 +42,7 @@ BUGS = {
     "tanh-value": ("decomp", rule("x.tanh() * 1.01")),
     "tanh-dtype": ("decomp", rule("x.tanh().to(torch.complex64)")),
     "tanh-shape": ("decomp", rule("x.tanh()[None]")),
-    "tanh-error-ZeroDivisionError-strided": (
+    "tanh-error-ZeroDivisionError": (
         "decomp",
         rule("x.tanh() if x.is_contiguous() else 1 // 0"),
     ),

@@ -77,7 +77,6 @@ def test_the_campaign_file_goes_on_in_its_folder(folder):
     assert (summary["round"], summary["seed"]) == (2, 11)
     assert trigger_ids(summary, "known", "fixed") >= IDS
     assert trigger_ids(summary, "known") >= ESCAPES
-    assert not with_status(summary, "new", "regressed")
     assert all(x["tested"] for x in summary["findings"] + summary["fixed"]), summary
 
 

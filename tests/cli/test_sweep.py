@@ -11,7 +11,7 @@ def test_the_matrix_shows_the_layouts_and_the_phase_that_go_wrong(tmp_path, patc
     options = ("--python", python, "--pipeline", "decomp", "--device", "cpu", "--jobs", 1)
     summary = summary_of("sweep", tmp_path, "--ops", "aten.sin.default,aten.tanh.default", *options)
     assert {finding["id"] for finding in summary["findings"]} == {
-        "sin-value-strided",
+        "sin-value",
         "tanh_backward-value",
     }
 

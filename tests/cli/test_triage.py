@@ -2,20 +2,21 @@
 
 import json
 import subprocess
+import textwrap
 
-from conftest import BINARY, campaign, ids_in, rule, stridefuzz, write_case
+from conftest import BINARY, WRONG_FAKE_TANH, campaign, ids_in, rule, stridefuzz, write_case
 
 ONE_CALL = ("--shapes", "static", "--forward-only", "--calls", 1)
 TANH = ("--pipeline", "decomp", "--ops", "aten.tanh.default", *ONE_CALL)
-FLIPS_ONE_DIMENSION = """
+FLIPS_NOTHING = """
     from torch._inductor.lowering import lowerings
     usual = lowerings[torch.ops.prims.rev.default]
-    lowerings[torch.ops.prims.rev.default] = lambda x, dims: usual(x, dims[:1])
+    lowerings[torch.ops.prims.rev.default] = lambda x, dims: usual(x, [])
 """
 
 
 def test_a_lowering_has_one_id_and_a_known_file_covers_its_other_operators(tmp_path):
-    fault = ("--import", write_case(tmp_path / "fault.py", FLIPS_ONE_DIMENSION))
+    fault = ("--import", write_case(tmp_path / "fault.py", FLIPS_NOTHING))
     options = (*fault, "--pipeline", "inductor", *ONE_CALL, "--programs", 16)
     (finding,) = campaign(tmp_path / "flip", *options, "--ops", "aten.flip.default")["findings"]
     assert finding["id"] == "rev-value-inductor"
@@ -52,7 +53,7 @@ def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
     python = patched_python(
         f"def wrong(x):\n    if os.path.exists({str(brake)!r}):\n"
         "        wrong.calls = getattr(wrong, 'calls', 0) + 1\n"
-        "        time.sleep(5 * (wrong.calls > 8))\n    return x.tanh() + 1\n" + rule("wrong(x)")
+        "        time.sleep(wrong.calls > 8)\n    return x.tanh() + 1\n" + rule("wrong(x)")
     )
     brake.touch()
     out = tmp_path / "out"
@@ -62,7 +63,7 @@ def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
         assert any(line.startswith("seen tanh-value") for line in run.stderr)
         run.kill()
 
-    done = subprocess.run([*command, "--time", "12s"], capture_output=True, text=True)
+    done = subprocess.run([*command, "--time", "8s"], capture_output=True, text=True)
     summary = json.loads((out / "summary.json").read_text())
     assert done.returncode == 4 and "for triage" in done.stdout, done.stdout + done.stderr
     assert summary["pending"] >= 1 and (out / summary["waiting"][0]["program"]).exists()
@@ -74,6 +75,30 @@ def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
     summary = campaign(out, *options)
     assert ids_in(summary) == ["tanh-value"]
     assert summary["pending"] == 0 and not (out / "pending").exists()
+
+
+def test_a_finding_that_waits_for_its_witness_gets_it_in_the_next_run(tmp_path, patched_python):
+    ops = ("tanh", "sinh", "cosh", "atan")
+    python = patched_python(
+        "".join(textwrap.dedent(WRONG_FAKE_TANH).replace("tanh", op) for op in ops)
+    )
+    options = ("--python", python, "--pipeline", "fake", "--shapes", "static", "--forward-only")
+    calls = ("--ops", ",".join(f"aten.{op}.default" for op in ops), "--calls", 8)
+    command = [BINARY, "run", "--out", tmp_path, "--device", "cpu", "--jobs", 1, "--seed", 1]
+    command = list(map(str, [*command, *options, *calls, "--time", "1h"]))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        first = next(line for line in run.stderr if line.startswith("found "))
+        run.kill()
+    name = first.split()[1].rstrip(":")
+    before = json.loads((tmp_path / "summary.json").read_text())
+    assert name in [x["finding"] for x in before["waiting"]]
+    issue = tmp_path / "findings" / name / "issue.md"
+    issue.write_text("in my own words")
+
+    summary = campaign(tmp_path, *options, "--ops", "neg", "--programs", 1)
+    (finding,) = (x for x in summary["findings"] if x["id"] == name)
+    assert finding["severity"] == "error" and (tmp_path / finding["witness"]).exists()
+    assert issue.read_text() == "in my own words" and not summary["waiting"]
 
 
 def test_sources_are_chosen_and_counted(tmp_path):

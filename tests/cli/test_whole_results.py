@@ -76,7 +76,7 @@ def test_the_tolerance_follows_the_dtype_and_the_element(tmp_path, patched_pytho
     options = ("--pipeline", "decomp", "--python", python, *STATIC)
     summary = summary_of("check", tmp_path / "out", *cases, *options)
     assert kinds_by_case(summary) == {**{name: {"value"} for name in sources}, "widened": set()}
-    (slight,) = (x for x in summary["findings"] if x["id"] == "cos-value-double")
+    (slight,) = (x for x in summary["findings"] if x["id"] == "cos-value")
     assert slight["severity"] == "precision" and slight["expected"] != slight["actual"]
     assert "within the default tolerances" in (tmp_path / "out" / slight["issue"]).read_text()
 

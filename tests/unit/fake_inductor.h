@@ -15,6 +15,7 @@ class FakeInductor : public Runner {
     CompilerStep step;
     std::function<bool(const Program&)> is_triggered = [](const Program&) { return true; };
     bool is_only_in_cpp = false;
+    double error = 4;
   };
 
   std::vector<Fault> faults;
@@ -26,7 +27,8 @@ class FakeInductor : public Runner {
 
   Report run_without(const std::vector<CompilerStep>& left_out, const Program& program,
                      const Target& target) override {
-    const Input& first = program.inputs.at(0);
+    if (program.inputs.empty()) return {{Run{.invalid = Error{"RuntimeError"}}}};
+    const Input& first = program.inputs[0];
     Run run;
     const auto add = [&](Role role, size_t count, size_t first_alias) {
       for (size_t i = 0; i < count; ++i) {
@@ -44,10 +46,12 @@ class FakeInductor : public Runner {
     ++compiles;
     run.compiler_steps = steps_of(program, left_out);
     for (const Fault& fault : faults) {
-      if (std::ranges::count(run.compiler_steps, fault.step) > 0 &&
-          std::ranges::count(left_out, fault.step) == 0 && fault.is_triggered(program) &&
-          (!fault.is_only_in_cpp || target.pipeline->code.builds_kernels))
-        run.values[{Role::output, 0}] = {{1}, {5}, {{1}, {1}}};
+      // Which output it spoils is not followed.
+      for (size_t output = 0; output < program.outputs.size(); ++output)
+        if (std::ranges::count(run.compiler_steps, fault.step) > 0 &&
+            std::ranges::count(left_out, fault.step) == 0 && fault.is_triggered(program) &&
+            (!fault.is_only_in_cpp || target.pipeline->code.builds_kernels))
+          run.values[{Role::output, output}] = {{1}, {1 + fault.error}, {{1}, {1}}};
     }
     return {{run}};
   }
@@ -61,6 +65,8 @@ class FakeInductor : public Runner {
     using enum CompilerStep::Kind;
     std::vector<CompilerStep> steps;
     if (program.calls.size() > 1) steps = {{scheduler, "fusion"}, {decision, "vertical_fusion"}};
+    if (std::ranges::count(program.calls, "aten.tan.default", &Call::op) > 1)
+      steps.push_back({pattern, "two_tangents"});
     std::vector<CompilerStep> later;
     for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
       const std::string name = short_name(call->op);

@@ -40,18 +40,22 @@ void in_jobs(int count, const Work& work) {
   for (std::jthread& job : jobs) job = std::jthread(work);
 }
 
-std::vector<Program> chosen_by(int jobs) {
-  std::vector<Program> programs(150);
+std::vector<std::string> chosen_by(int jobs) {
+  std::vector<std::string> programs(150);
   Guide guide(4, 0, kEndlessPatience);
   guide.begin(usual_stock(), {});
   in_jobs(jobs, [&] {
     while (const auto next = guide.next(in_libtorch, {}, programs.size()))
-      programs[next->number] = next->generated.program.value();
+      programs[next->number] = next->source->name + "\n" + to_text(next->generated.program.value());
   });
   return programs;
 }
 
-TEST(Guide, ChoosesTheSameProgramsWithAnyNumberOfJobs) { EXPECT_EQ(chosen_by(64), chosen_by(1)); }
+TEST(Guide, ChoosesTheSameProgramsWithAnyNumberOfJobs) {
+  const std::vector<std::string> alone = chosen_by(1);
+  const std::vector<std::string> together = chosen_by(64);
+  for (size_t i = 0; i < alone.size(); ++i) ASSERT_EQ(together[i], alone[i]) << i;
+}
 
 TEST(Guide, TakesEveryKernelInTurnIfThatSourceIsChosen) {
   Guide guide(4, 0, kEndlessPatience);
@@ -74,8 +78,10 @@ TEST(Guide, RefusesASourceThatHasNothingToWorkWith) {
 TEST(Guide, GivesEachSourceTurnsByItsWeightAndItsBoost) {
   Guide plain(4, 0, kEndlessPatience);
   plain.begin(usual_stock(), {}, {"operators", "rejected"});
-  EXPECT_EQ(turns_of(plain, 180), (std::map<std::string, int>{{"operators", 170}, {"rejected", 10}}));
-  Guide boosted(4, 0, kEndlessPatience, [](const Source& x) { return x.name == "rejected" ? 17 : 1; });
+  EXPECT_EQ(turns_of(plain, 180),
+            (std::map<std::string, int>{{"operators", 170}, {"rejected", 10}}));
+  Guide boosted(4, 0, kEndlessPatience,
+                [](const Source& x) { return x.name == "rejected" ? 17 : 1; });
   boosted.begin(usual_stock(), {}, {"operators", "rejected"});
   EXPECT_EQ(turns_of(boosted, 180)["rejected"], 90);
 }

@@ -26,8 +26,8 @@ class Identifying : public testing::Test {
   // As a search does it. A new bug is taken to be confirmed.
   std::string id_for(Bugs& bugs, const Hit& hit) {
     pytorch_.compiles = 0;
-    if (const auto id = recognised(bugs, hit, /*guesses=*/true)) return *id;
-    if (const auto id = recognised_by_step(pytorch_, bugs, hit)) return *id;
+    if (const auto bucket = recognised(bugs, hit, /*guesses=*/true)) return bucket->id;
+    if (const auto bucket = recognised_by_step(pytorch_, bugs, hit)) return bucket->id;
     last_ = identify(pytorch_, bugs, hit, {});
     if (last_.outcome == Identified::Outcome::new_bug) bugs.settle(last_.id, true);
     return last_.id;
@@ -85,6 +85,16 @@ TEST_F(Identifying, TakesOneCompileForAnotherTriggerOfAKnownBug) {
   EXPECT_EQ(pytorch_.compiles, 0);
 }
 
+TEST_F(Identifying, LocatesAPatternBeforeItMinimisesAnything) {
+  pytorch_.faults = {{{CompilerStep::Kind::pattern, "two_tangents"}}};
+  Bugs bugs(KnownFindings{{"two_tangents-value-inductor", {}}});
+  const Hit hit = hit_in({"neg", "tan", "sin", "tan"});
+  pytorch_.compiles = 0;
+  EXPECT_EQ(identify(pytorch_, bugs, hit, {.haste = Haste::pressed}).id,
+            "two_tangents-value-inductor");
+  EXPECT_EQ(pytorch_.compiles, 2);
+}
+
 TEST_F(Identifying, LetsNoKnownBugHideAnotherInTheSameProgram) {
   pytorch_.faults = {{exp_}};
   id_for(bugs_, hit_in({"sinh"}));
@@ -110,6 +120,14 @@ TEST_F(Identifying, LetsNoPlainBugHideBehindOneThatNeedsARareDtype) {
     EXPECT_NE(id_for(later, hit_in({op})), first);
     EXPECT_EQ(last_.outcome, Identified::Outcome::new_bug);
   }
+}
+
+TEST_F(Identifying, TakesNoDtypeForANeedIfItOnlyMakesTheErrorLarger) {
+  pytorch_.faults = {{.step = exp_, .error = 0.005},
+                     {exp_, [](const Program& x) { return has_dtype(x, DType::float64); }}};
+  EXPECT_EQ(id_for(bugs_, hit_in({"exp"}, "float64")), "exp-value-inductor");
+  EXPECT_TRUE(has_dtype(last_.hit.program, DType::float64));
+  EXPECT_EQ(id_for(bugs_, hit_in({"exp"})), "exp-value-inductor");
 }
 
 TEST_F(Identifying, LetsAnIdOfAnEarlierReleaseCoverItsOwnTriggerAlone) {
@@ -146,7 +164,8 @@ TEST_F(Identifying, HandsAnInterruptedHitBackAsFarAsItHasCome) {
   pytorch_.faults = {{exp_}};
   const Hit hit = hit_in({"neg", "sin", "cos", "exp", "tan", "abs"});
   int checks = 0;
-  const Identified part = identify(pytorch_, bugs_, hit, {.may_go_on = [&] { return ++checks < 6; }});
+  const Identified part =
+      identify(pytorch_, bugs_, hit, {.may_go_on = [&] { return ++checks < 12; }});
   ASSERT_EQ(part.outcome, Identified::Outcome::interrupted);
   EXPECT_LT(part.hit.program.calls.size(), hit.program.calls.size());
   EXPECT_EQ(id_for(bugs_, part.hit), "exp-value-inductor");
@@ -155,12 +174,13 @@ TEST_F(Identifying, HandsAnInterruptedHitBackAsFarAsItHasCome) {
 class Queue : public testing::Test {
  protected:
   void add(const std::string& id, Kind kind, const std::string& pipeline, bool has_op = false) {
-    TriageJob job{id, {.symptom = name_of(kind), .pipeline = pipeline, .kind = name_of(kind)}, Hit()};
+    TriageJob job{
+        id, {.symptom = name_of(kind), .pipeline = pipeline, .kind = name_of(kind)}, Hit()};
     if (has_op) job.hit->cause.op = "aten.neg.default";
     queue_.add(job, [&](const std::string& own, const StoredJob& x) { stored_[own] = x; });
   }
 
-  std::string take(Urgency least = Urgency::lesser) {
+  std::string take(Urgency least = Urgency::costly) {
     return queue_.take(least).value_or(TriageJob()).id;
   }
 
@@ -178,7 +198,9 @@ TEST_F(Queue, GivesTheGravestFirstAndThenTheCheapest) {
   std::string order = take(Urgency::grave);
   order += take(Urgency::grave);
   EXPECT_EQ(take(Urgency::grave), "");
-  for (int i = 0; i < 5; ++i) order += take();
+  order += take(Urgency::lesser);
+  EXPECT_EQ(take(Urgency::lesser), "");
+  for (int i = 0; i < 4; ++i) order += take();
   EXPECT_EQ(order, "abcdef");
 }
 

@@ -1,6 +1,6 @@
 """Runs Inductor's command for a C++ file with Clang, which takes a third of the time.
 
-It may accept what Inductor's own compiler refuses, so it serves only to minimise a wrong result.
+It may accept what Inductor's own compiler refuses, so it serves only in triage.
 """
 
 from __future__ import annotations
