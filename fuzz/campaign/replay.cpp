@@ -33,8 +33,13 @@ std::optional<std::string> stated_id(Runner& runner, const Hit& hit, const Progr
     return id == ids.end() ? std::nullopt : std::optional(*id);
   };
   if (stored.expected.empty()) return std::nullopt;
-  const std::optional<std::string> id = stated_for(locate_by_blame(hit));
-  return id ? id : stated_for(locate(runner, hit));
+  if (auto id = stated_for(locate_by_blame(hit))) return id;
+  // A program's id is for that program alone, so it may leave the device out, and name in full what
+  // the bug's id shortens.
+  Cause in_full = settled_cause(hit);
+  in_full.names_overload = in_full.names_needs = true;
+  in_full.on_cuda = false;
+  return expects(stored, id_of(in_full)) ? id_of(in_full) : stated_for(locate(runner, hit));
 }
 
 Settled settle(Workers& workers, const Hit& hit, const Program& stored,

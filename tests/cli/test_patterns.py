@@ -38,10 +38,11 @@ def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path
     # Release f0a9018 named the operator, and what it has stored still matches.
     (finding,) = (x for x in summary["findings"] if x["id"] == FOUND)
     program = (out / finding["program"]).read_text()
+    earlier = finding["op"].removeprefix("aten.").removesuffix(".default") + "-value-inductor"
     programs = out / "programs"
     programs.mkdir()
     (programs / "today.sfz").write_text(program)
-    (programs / "earlier.sfz").write_text(program.replace(FOUND, finding["alias"]))
+    (programs / "earlier.sfz").write_text(program.replace(FOUND, earlier))
     done = stridefuzz("replay", programs, "--device", "cpu", "--shapes", "static", *WITH_BUG)
     assert done.stdout.endswith("still fails: 2\n"), done.stdout
 
