@@ -3,7 +3,6 @@
 #   CMAKE_FLAGS  options for CMake, when build/ is first configured
 #   ARGS=...     options for `make fuzz`
 #   SECONDS=N    how long `make libfuzzer` runs each target
-#   LIBFUZZER_BUILD_TYPE=None   leave those targets unoptimised, which builds them much sooner
 
 export PYTHON
 ARGS ?= --time 60s
@@ -57,7 +56,7 @@ lint: build
 libfuzzer: build
 	@scripts/setup.sh libfuzzer
 	cmake -S . -B build-libfuzzer -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DSTRIDEFUZZ_LIBFUZZER=ON \
-	  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DCMAKE_BUILD_TYPE=$(LIBFUZZER_BUILD_TYPE) \
+	  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
 	  -DSTRIDEFUZZ_CUDA=OFF -DSTRIDEFUZZ_TESTS=OFF -DSTRIDEFUZZ_PYTHON="$$(cat build/interpreter)"
 	cmake --build build-libfuzzer --parallel "$$(nproc)" --target fuzz-native fuzz-parser
 	scripts/libfuzzer.sh $(SECONDS)

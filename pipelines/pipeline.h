@@ -98,16 +98,16 @@ struct Pipeline {
     // For a check of custom operators, which runs whenever they are asked for: the calls that it is
     // for.
     bool (*checks)(const Call&) = nullptr;
-    bool is_asked_by_author = false;  // So it must not reject every call of an operator.
+    bool is_asked_by_author = false;  // Such a check must not reject every call of an operator.
   };
 
   struct Promises {
     bool runs_backward = true;
     bool holds_buffers = false;    // It keeps a module's buffers from one call to the next.
-    bool picks_operators = false;  // So nothing may rely on the layout of an intermediate.
-    bool picks_layouts = false;    // So of a view of an intermediate, only the stride order holds.
-    bool is_functional = false;    // So an output does not alias an input that was written to.
-    bool keeps_layouts = true;     // Or else only sizes, dtypes and values.
+    bool picks_operators = false;  // Nothing may then rely on the layout of an intermediate.
+    bool picks_layouts = false;    // A view of an intermediate keeps only its stride order.
+    bool is_functional = false;    // An output does not alias an input that was written to.
+    bool keeps_layouts = true;     // If not, it keeps only sizes, dtypes and values.
     double tolerance = 0;          // On top of what rounding explains, relative and absolute.
     Support support;
     std::string_view profile;  // The text of the one that it comes with.

@@ -102,8 +102,8 @@ struct Order {
   uint64_t count = 1;
   std::vector<Program> parents;             // The first programs are mutants of these.
   std::vector<std::vector<uint8_t>> bytes;  // For each program, in place of the seed.
-  std::optional<CompilerPattern> pattern;   // The rest spell this,
-  NearMiss near_miss = NearMiss::none;      // or nearly.
+  std::optional<CompilerPattern> pattern;   // The other programs spell this.
+  NearMiss near_miss = NearMiss::none;      // How far they stray from it.
   bool with_features = false;
   bool screens = false;        // It is also to run each program natively.
   bool keeps_journal = false;  // It is to tell of each step before it takes it.

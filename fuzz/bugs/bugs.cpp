@@ -8,6 +8,9 @@ namespace {
 using State = Bug::State;
 using Respects = std::set<std::string>;
 
+// A bug that no words tell from others at its location gets a number.
+constexpr int kFirstRareNumber = 10;
+
 // In what respects a trigger is not the plainest. One bug often shows in both half and double, and
 // a wrong dtype in all but one.
 Respects respects_of(const Trigger& trigger) {
@@ -68,10 +71,13 @@ struct Bugs::Sighting {
       std::ranges::transform(cause.options, std::back_inserter(needs), word_of_option);
     if (!needs.empty()) variants.push_back(id + "-" + boost::join(needs, "-"));
     if (location.is_broad && cause.op) variants.push_back(id + "-" + subject_of(cause));
-    if (!condition) return;
-    variants.push_back(id + "-" + words_of(*condition));
-    cause.variant = words_of(*condition);
-    narrow_trigger_id = id_of(cause);
+    if (condition) {
+      variants.push_back(id + "-" + words_of(*condition));
+      cause.variant = words_of(*condition);
+      narrow_trigger_id = id_of(cause);
+    }
+    for (int number = 2; number < kFirstRareNumber; ++number)
+      variants.push_back(id + "-" + std::to_string(number));
   }
 
   std::vector<std::string> ids() const {
@@ -159,7 +165,7 @@ std::string Bugs::free_id(const Sighting& seen) const {
   if (is_free(seen.id)) return seen.id;
   const auto variant = std::ranges::find_if(seen.variants, is_free);
   if (variant != seen.variants.end()) return *variant;
-  for (int number = 2;; ++number) {
+  for (int number = kFirstRareNumber;; ++number) {
     if (std::string id = seen.id + "-" + std::to_string(number); is_free(id)) return id;
   }
 }

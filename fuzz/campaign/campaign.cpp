@@ -110,7 +110,11 @@ bool Campaign::serve_triage(Workers& workers, Urgency least) {
   // Where the guilty call was known at once, the rest of the program has been checked already.
   if (served && served->hit && !served->hit->call) {
     const Target& target = served->hit->target;
-    submit(workers, judge_behind(workers, *served->hit, target), target, served->source);
+    try {
+      submit(workers, judge_behind(workers, *served->hit, target), target, served->source);
+    } catch (const InternalError& error) {
+      ledger_.survive(error, served->hit->program);
+    }
   }
   return served.has_value();
 }
@@ -186,7 +190,7 @@ Verdict Campaign::judge(Workers& workers, const Program& program, const Target& 
   return verdict;
 }
 
-// Each round has fewer calls, so looking behind ends.
+// The rest has fewer calls than the hit's program, so checking one rest after another ends.
 Verdict Campaign::judge_behind(Workers& workers, const Hit& hit, const Target& target) {
   const std::optional<Program> rest =
       is_over() ? std::nullopt : skip_list_.behind(workers, hit, target);

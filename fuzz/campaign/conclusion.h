@@ -10,7 +10,7 @@ namespace stridefuzz {
 std::vector<std::string> why_inconclusive(const Summary& summary, const RunSettings& settings,
                                           bool was_stopped);
 
-// The same for the pipelines that were asked for by name.
+// A reason for each pipeline that was asked for by name, and compared nothing.
 std::vector<std::string> pipelines_left_out(const Setup& setup,
                                             const std::set<std::string>& compared_in);
 

@@ -8,7 +8,7 @@ namespace stridefuzz {
 struct CaseSettings {
   std::filesystem::path path;
   std::string label;  // What the summary calls it.
-  std::string name;   // The same as a part of an id.
+  std::string name;   // What an id calls it.
   CompilerOptions options;
   std::vector<std::string> keywords;  // Further ones for torch.compile.
   // It is a call that a command has made. Only harm that shows in it counts.

@@ -95,11 +95,7 @@ class Fuzzer {
     try {
       check(workers, *next);
     } catch (const InternalError& error) {
-      // One program that we cannot observe is no reason to lose a night.
-      campaign_.progress().say(fmt::format("internal error, please report it: {}", error.what()));
-      counts_.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(),
-                             *next->generated.program);
-      ledger_.set_aside("program-error-stridefuzz", &*next->generated.program, error.what());
+      ledger_.survive(error, *next->generated.program);
     }
     return true;
   }

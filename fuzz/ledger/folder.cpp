@@ -11,7 +11,7 @@
 namespace stridefuzz {
 namespace {
 
-// So the samples of a run are few, however long it is.
+// Samples get ever rarer, which keeps them few however long a run is.
 constexpr double kGrowthBetweenSamples = 1.05;
 constexpr ptrdiff_t kMostTriggerPrograms = 8;
 
@@ -141,8 +141,13 @@ void CampaignFolder::rename(const std::string& old_id, const std::string& id,
   const std::filesystem::path from = path() / finding_path(old_id);
   std::filesystem::create_directories(path() / finding_path(id));
   for (const std::filesystem::path& file :
-       std::vector<std::filesystem::path>(std::filesystem::directory_iterator(from, absent), {}))
-    std::filesystem::rename(file, path() / finding_path(id, name_of(file.filename())));
+       std::vector<std::filesystem::path>(std::filesystem::directory_iterator(from, absent), {})) {
+    // One that is there already was moved by a run that was killed before it could save.
+    const std::filesystem::path moved = path() / finding_path(id, name_of(file.filename()));
+    if (!std::filesystem::exists(moved)) std::filesystem::rename(file, moved);
+    if (old_files.contains(file.filename()) && whole_file(file) == old_files.at(file.filename()))
+      std::filesystem::remove(file);
+  }
   std::filesystem::remove(from, absent);
 }
 

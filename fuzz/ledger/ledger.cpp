@@ -47,4 +47,10 @@ void Ledger::set_aside(const std::string& id, const Program* program, std::strin
   });
 }
 
+void Ledger::survive(const InternalError& error, const Program& program) {
+  progress.say(std::string("internal error, please report it: ") + error.what());
+  counts.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(), program);
+  set_aside("program-error-stridefuzz", &program, error.what());
+}
+
 }  // namespace stridefuzz

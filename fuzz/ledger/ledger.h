@@ -2,6 +2,7 @@
 
 #include "fuzz/ledger/folder.h"
 #include "fuzz/ledger/scoreboard.h"
+#include "fuzz/os/errors.h"
 #include "fuzz/report/display.h"
 #include "fuzz/schedule/budget.h"
 
@@ -16,6 +17,8 @@ struct Ledger {
   void save(bool is_finished = false);
   // Keeps a difference that no finding comes of. `program` is null for a case, whose draft stays.
   void set_aside(const std::string& id, const Program* program, std::string reason);
+  // One program that we cannot observe is no reason to lose a night.
+  void survive(const InternalError& error, const Program& program);
 
   const RunSettings& settings;
   CampaignFolder folder;

@@ -12,7 +12,7 @@ namespace stridefuzz {
 // Where they cannot be kept, it says so on standard error, and the scripts will need consent.
 void remember_own_scripts(const Files& files);
 
-// Whether the script is one of those, with the same saved operands beside it.
+// Whether this user's stridefuzz has written the script, and the saved operands in its folder.
 bool is_own_script(const std::filesystem::path& script);
 
 }  // namespace stridefuzz

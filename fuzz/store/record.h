@@ -94,10 +94,10 @@ struct Record {
   std::string id;
   Details what;
   FindingStatus change = FindingStatus::is_new;  // The last one, which is never `known`.
-  int64_t changed_in = 0;                        // Its round,
-  std::string changed_on;                        // and its PyTorch.
-  int64_t tested_in = 0;                         // The last round in which it failed or passed,
-  std::string failed_on;                         // and the last PyTorch in which it failed.
+  int64_t changed_in = 0;                        // The round of that change.
+  std::string changed_on;                        // The PyTorch of that change.
+  int64_t tested_in = 0;                         // The last round in which it failed or passed.
+  std::string failed_on;                         // The last PyTorch in which it failed.
   std::string remark;                            // Why the last retest could not tell.
   double found_at = 0;                           // Unix time.
   double first_seen_s = 0;

@@ -54,8 +54,11 @@ class Identifier {
     // With plainer operands, something may have turned out to be needless.
     if (!location.step) location = locate_by_blame(hit_);
     if (of_pattern) patterns_.push_back(pattern_of(seen, hit_));
-    if (!is_settled_at_once(hit_.cause)) patterns_.push_back(pattern_of(hit_, hit_));
-    return ended_in(bugs_.bucket(hit_, location), location);
+    const Bugs::Bucket bucket = bugs_.bucket(hit_, location);
+    // Where blaming alone gives the id, a later hit needs no pattern to be recognised.
+    if (!is_settled_at_once(hit_.cause) || bucket.id != id_of(locate_by_blame(hit_), hit_.cause.kind))
+      patterns_.push_back(pattern_of(hit_, hit_));
+    return ended_in(bucket, location);
   }
 
   // Cuts the calls down until the blame is settled, and follows it to wherever that leads.

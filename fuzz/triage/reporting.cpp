@@ -20,7 +20,6 @@ void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised,
     const Program* program = minimised != nullptr ? &finding.subject.program() : nullptr;
     return ledger_.set_aside(finding.id, program, "its repro did not fail in a fresh process");
   }
-  is_confirmed = true;
   // A wrong layout is a finding without a witness, which takes most of its time.
   const bool puts_off = minimised != nullptr && is_metadata(finding.cause.kind) &&
                         !finding.location.step && !finding.target.pipeline->is_in_engine() &&
@@ -30,6 +29,7 @@ void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised,
   const Environment environment = workers.environment(finding.target);
   Record record = record_of(finding, environment.device);
   record.first_seen_s = job.seen_at;
+  is_confirmed = true;
   ledger_.bugs.settle(finding.id, is_confirmed, finding.operand_condition);
   record.what.triggers = ledger_.bugs[finding.id].triggers;
   ledger_.counts.update([&](Summary& summary) {

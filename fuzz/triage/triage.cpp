@@ -261,6 +261,24 @@ void Triage::resume(Workers& workers, const TriageJob& job) {
   }
 }
 
+Triage::Served Triage::advance(Workers& workers, TriageJob job, const std::function<bool()>& may_go_on) {
+  const Clock::time_point start = Clock::now();
+  const Hit seen = job.hit.value();
+  std::optional<std::string> id = noted(workers, seen, recognised(ledger_.bugs, seen, /*guesses=*/true));
+  if (!id) id = work_on(workers, job, may_go_on);
+  if (!id) {
+    job.stored.dynamic = job.hit->target.dynamic;
+    job.stored.program = text_of(*job.hit, workers.environment(seen.target));
+    ledger_.folder.store_job(job.id, job.stored);
+    queue_.put_back(job);
+    return {};
+  }
+  if (const uint64_t hits = queue_.finish(job.id); !id->empty()) ledger_.bugs.count_hits(*id, hits - 1);
+  ledger_.folder.drop_job(job.id);
+  count_time_on(*id, Clock::now() - start);
+  return {seen, source_named(job.stored.source)};
+}
+
 std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   Budget& budget = ledger_.budget;
   if (Clock::now() >= end_ || !budget.allows(least)) return std::nullopt;
@@ -269,38 +287,28 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     least = Urgency::costly;
   std::optional<TriageJob> job = queue_.take(least);
   if (!job) return std::nullopt;
-  const Clock::time_point start = Clock::now();
-  Clock::time_point charged = start;
+  Clock::time_point charged = Clock::now();
   const auto charge = [&] {
     const Clock::time_point now = Clock::now();
     budget.charge(&TimeSpent::triage, std::chrono::duration<double>(now - charged).count());
     charged = now;
   };
   BOOST_SCOPE_EXIT_ALL(&) { charge(); };
-  if (!job->hit) {
-    resume(workers, *job);
-    return Served{};
-  }
   const auto may_go_on = [&] {
     charge();
     return Clock::now() < end_ && (announced_ == 0 || budget.allows(Urgency::grave));
   };
-  const Hit seen = *job->hit;
-  std::optional<std::string> id =
-      noted(workers, seen, recognised(ledger_.bugs, seen, /*guesses=*/true));
-  if (!id) id = work_on(workers, *job, may_go_on);
-  if (!id) {
-    job->stored.dynamic = job->hit->target.dynamic;
-    job->stored.program = text_of(*job->hit, workers.environment(seen.target));
-    ledger_.folder.store_job(job->id, job->stored);
-    queue_.put_back(*job);
-    return Served{};
+  try {
+    if (job->hit) return {advance(workers, *job, may_go_on)};
+    resume(workers, *job);
+  } catch (const InternalError& error) {
+    // If it stayed in the queue, it would meet every later run.
+    ledger_.survive(error, parse_program(job->stored.program));
+    ledger_.counts.leave_open(fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
+    if (queue_.has_job(job->id)) queue_.finish(job->id);
+    ledger_.folder.drop_job(job->id);
   }
-  if (const uint64_t hits = queue_.finish(job->id); !id->empty())
-    ledger_.bugs.count_hits(*id, hits - 1);
-  ledger_.folder.drop_job(job->id);
-  count_time_on(*id, Clock::now() - start);
-  return Served{seen, source_named(job->stored.source)};
+  return Served{};
 }
 
 void Triage::sweep() {

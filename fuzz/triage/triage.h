@@ -58,6 +58,7 @@ class Triage {
   // Nothing if it was interrupted. `job.hit` is then as far as it has come.
   std::optional<std::string> work_on(Workers& workers, TriageJob& job,
                                      const std::function<bool()>& may_go_on);
+  Served advance(Workers& workers, TriageJob job, const std::function<bool()>& may_go_on);
   void resume(Workers& workers, const TriageJob& job);
   void confirm(Workers& workers, Finding finding, const Hit* minimised, const StoredJob& job);
   void add_witness(Workers& workers, const std::string& id, std::vector<Hit> hits);

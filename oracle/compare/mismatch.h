@@ -75,23 +75,23 @@ struct Mismatch {
   std::string message;  // An error's whole one.
   Signature signature;
   bool lacks_tensor = false;     // One side gives None.
-  bool is_unstable = false;      // For Kind::value: rounding may explain it,
-  bool is_all_unstable = false;  // and so it may any value of any element.
+  bool is_unstable = false;      // For Kind::value: rounding may explain it.
+  bool is_all_unstable = false;  // Rounding may explain any value of any element.
   bool lacks_reference = false;  // For Kind::value: nothing tells whether rounding explains it.
   bool is_slight = false;        // For Kind::value: see WrongElement.
   bool is_tolerated = false;     // For Kind::value: the target's profile may explain it.
   bool is_nan = false;           // For Kind::value: the pipeline's is.
   std::vector<std::string> error_bases;
-  // The error is autograd's for a write to a tensor that it saved,
+  // The error is autograd's for a write to a tensor that it saved.
   bool changes_saved_tensor = false;
-  std::vector<size_t> detached_outputs;           // or for these outputs, which need no gradient,
-  std::optional<std::string> without_derivative;  // or for this operator.
+  std::vector<size_t> detached_outputs;           // Autograd raises since these need no gradient.
+  std::optional<std::string> without_derivative;  // Autograd raises since this has none.
   std::optional<size_t> call;     // The call that raised or died, where that is known.
   size_t other_alias = 0;         // For Kind::alias: the tensor that only one side shares with.
-  double distance = 0;            // For Kind::value: how far apart they are,
-  double tolerance = 0;           // how far apart they may be, which is 0 for integers,
-  double relative_tolerance = 0;  // and by what part of each element on top;
-  std::optional<double> exact;    // and what float64 gives.
+  double distance = 0;            // For Kind::value: how far apart they are.
+  double tolerance = 0;           // How far apart they may be, which is 0 for integers.
+  double relative_tolerance = 0;  // The part of each element that is allowed on top.
+  std::optional<double> exact;    // What float64 gives.
   std::optional<Place> raised_at;
   Geometry eager_layout;  // Of the tensor at the site.
   Geometry traced_layout;

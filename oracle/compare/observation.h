@@ -161,8 +161,8 @@ struct Race {
 
 // How far a tensor moves from one eager run to the next.
 struct Drift {
-  double distance = 0;  // Of the element that moves most,
-  double share = 1;  // and that as a part of the largest element. 1 stands for any greater change.
+  double distance = 0;  // Of the element that moves most.
+  double share = 1;  // The distance as a part of the largest element, up to 1.
   bool is_of_tie = false;  // It moves when a sort or a selection takes equal keys in another order.
 };
 

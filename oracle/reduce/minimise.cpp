@@ -192,7 +192,7 @@ class Minimiser {
   double least_distance_ = 0;
   int tries_ = 1;
   bool is_structure_minimal_ = false;
-  bool needs_gpu_ = false;  // So the CPU's errors say nothing about a candidate.
+  bool needs_gpu_ = false;  // If it does, the CPU's errors say nothing about a candidate.
 };
 
 }  // namespace

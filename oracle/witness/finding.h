@@ -12,7 +12,7 @@ namespace stridefuzz {
 struct ScriptForm {
   Spellings public_calls;
   bool is_public = false;               // No call of ATen's is left without one.
-  bool has_default_tolerances = false;  // And a float64 baseline.
+  bool has_default_tolerances = false;  // It then also has a float64 baseline.
   bool compiles_by_default = false;     // torch.compile gets no `dynamic`.
   std::string log;                      // What it has printed in a fresh process.
 };
