@@ -261,10 +261,12 @@ void Triage::resume(Workers& workers, const TriageJob& job) {
   }
 }
 
-Triage::Served Triage::advance(Workers& workers, TriageJob job, const std::function<bool()>& may_go_on) {
+Triage::Served Triage::advance(Workers& workers, TriageJob job,
+                               const std::function<bool()>& may_go_on) {
   const Clock::time_point start = Clock::now();
   const Hit seen = job.hit.value();
-  std::optional<std::string> id = noted(workers, seen, recognised(ledger_.bugs, seen, /*guesses=*/true));
+  std::optional<std::string> id =
+      noted(workers, seen, recognised(ledger_.bugs, seen, /*guesses=*/true));
   if (!id) id = work_on(workers, job, may_go_on);
   if (!id) {
     job.stored.dynamic = job.hit->target.dynamic;
@@ -273,7 +275,8 @@ Triage::Served Triage::advance(Workers& workers, TriageJob job, const std::funct
     queue_.put_back(job);
     return {};
   }
-  if (const uint64_t hits = queue_.finish(job.id); !id->empty()) ledger_.bugs.count_hits(*id, hits - 1);
+  if (const uint64_t hits = queue_.finish(job.id); !id->empty())
+    ledger_.bugs.count_hits(*id, hits - 1);
   ledger_.folder.drop_job(job.id);
   count_time_on(*id, Clock::now() - start);
   return {seen, source_named(job.stored.source)};
@@ -302,9 +305,12 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     if (job->hit) return {advance(workers, *job, may_go_on)};
     resume(workers, *job);
   } catch (const InternalError& error) {
-    // If it stayed in the queue, it would meet every later run.
+    // A wrong kernel may have written over the worker's memory.
+    if (!pipeline_named(job->stored.pipeline)->is_in_engine()) workers.python().forget();
+    // If the job stayed in the queue, it would meet every later run.
     ledger_.survive(error, parse_program(job->stored.program));
-    ledger_.counts.leave_open(fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
+    ledger_.counts.leave_open(
+        fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
     if (queue_.has_job(job->id)) queue_.finish(job->id);
     ledger_.folder.drop_job(job->id);
   }

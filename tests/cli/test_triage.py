@@ -101,6 +101,19 @@ def test_a_finding_that_waits_for_its_witness_gets_it_in_the_next_run(tmp_path, 
     assert issue.read_text() == "in my own words" and not summary["waiting"]
 
 
+def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_path):
+    fault = """
+        from torch._decomp import decomposition_table as rules
+        from stridefuzz._worker.serving import handlers
+        rules[torch.ops.aten.tanh.default] = lambda x: x.tanh() + 1
+        handlers.first_alike = lambda *_, **__: 1 // 0
+    """
+    imports = ("--import", write_case(tmp_path / "fault.py", fault))
+    summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 3, inconclusive=True)
+    assert summary["programs"] == 3 and summary["pending"] == 0
+    assert "internal error" in summary["inconclusive"][0]
+
+
 def test_sources_are_chosen_and_counted(tmp_path):
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
     summary = campaign(tmp_path, *options, "--source", "calls,chains")
