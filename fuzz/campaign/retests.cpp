@@ -20,7 +20,6 @@ struct Retested {
   std::optional<Hit> hit;  // By which its program shows it.
 };
 
-
 // The chance that we accept of a flaky finding passing every time.
 constexpr double kLuck = 0.01;
 
@@ -46,7 +45,8 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
     return {shows_it ? Retested::Outcome::fails : Retested::Outcome::passes, "", replayed.hit};
   }
   const std::optional<bool> repro_fails = workers.python().run_repro(entry.repro, target);
-  if (repro_fails == shows_it) return {shows_it ? Retested::Outcome::fails : Retested::Outcome::passes};
+  if (repro_fails == shows_it)
+    return {shows_it ? Retested::Outcome::fails : Retested::Outcome::passes};
   return untold(
       fmt::format("its repro {}, and its program {}",
                   !repro_fails   ? "cannot tell"
@@ -98,8 +98,8 @@ Retests::Retests(Ledger& ledger) : ledger_(ledger) {
   // The cheapest first, and among the expensive ones those that have waited longest.
   std::ranges::stable_sort(waiting_, {}, [](const Record& x) {
     const std::optional<Target> target = x.what.target();
-    const bool is_expensive =
-        (target && target->pipeline->effort.cost == Cost::expensive) || x.what.severity == Severity::crash;
+    const bool is_expensive = (target && target->pipeline->effort.cost == Cost::expensive) ||
+                              x.what.severity == Severity::crash;
     return std::pair(is_expensive, x.tested_in);
   });
 }
@@ -112,10 +112,7 @@ bool Retests::retest_next(Workers& workers) {
   lock.unlock();
 
   const Clock::time_point start = Clock::now();
-  BOOST_SCOPE_EXIT_ALL(&) {
-    ledger_.budget.charge(&TimeSpent::retests,
-                          seconds_since(start));
-  };
+  BOOST_SCOPE_EXIT_ALL(&) { ledger_.budget.charge(Urgency::retest, seconds_since(start)); };
   const Retested result = retest(workers, stored, ledger_.folder.inherited().files.at(stored.id));
   const std::string torch = ledger_.counts.summary().environment.torch_version;
   const int64_t round = ledger_.folder.round();

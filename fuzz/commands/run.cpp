@@ -89,7 +89,7 @@ class Fuzzer {
     const auto next =
         guide_.next([&](const Order& order) { return workers.generate(order); }, policy, limit());
     if (!next) return false;
-    ledger_.budget.charge(&TimeSpent::generating, seconds_since(start));
+    ledger_.budget.charge_generating(seconds_since(start));
     ledger_.budget.charge(*next->source, seconds_since(start));
     counts_.update([&](Summary& summary) { ++summary.sources[next->source->name].programs; });
     try {

@@ -6,8 +6,10 @@ namespace stridefuzz {
 namespace {
 
 // Searching is to keep 70%, and a step of triage that has begun may run over.
-constexpr double kShareBesideSearch = 0.27;
+constexpr double kShareBesideSearch = 0.28;
+constexpr double kShareOfGrave = 0.25;
 constexpr double kShareOfLesser = 0.2;
+constexpr double kReserveOfLesser = 0.06;
 constexpr double kSecondsOfCostlyJob = 10;
 constexpr double kSecondsToStart = 60;
 
@@ -50,11 +52,22 @@ bool Budget::allows(Urgency urgency) const {
   const double elapsed = std::min(terms_.elapsed(), whole);
   const double spent = spent_.triage + spent_.retests;
   if (starting_ > 0 && spent > 0 && elapsed < std::min(kSecondsToStart, whole / 2)) return false;
-  if (urgency >= Urgency::lesser)
-    return spent + (urgency == Urgency::costly ? kSecondsOfCostlyJob : 0) <
-           std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
-  return spent < kShareBesideSearch * whole &&
-         (urgency == Urgency::grave || spent_.retests < kShareOfLesser * whole);
+  if (urgency == Urgency::grave) return spent < kShareOfGrave * whole;
+  if (urgency == Urgency::retest)
+    return spent < kShareOfGrave * whole && spent_.retests < kShareOfLesser * whole;
+  // Most lesser jobs take a fraction of a second, so a steady stream of grave ones is not to starve
+  // them.
+  if (urgency == Urgency::lesser && on_lesser_ < kReserveOfLesser * elapsed &&
+      spent < kShareBesideSearch * whole)
+    return true;
+  return spent + (urgency == Urgency::costly ? kSecondsOfCostlyJob : 0) <
+         std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
+}
+
+void Budget::charge(Urgency urgency, double seconds) {
+  const std::lock_guard lock(mutex_);
+  (urgency == Urgency::retest ? spent_.retests : spent_.triage) += seconds;
+  on_lesser_ += urgency == Urgency::lesser ? seconds : 0;
 }
 
 void Budget::set_starting(size_t pipelines) {
@@ -62,9 +75,9 @@ void Budget::set_starting(size_t pipelines) {
   starting_ = pipelines;
 }
 
-void Budget::charge(double TimeSpent::*activity, double seconds) {
+void Budget::charge_generating(double seconds) {
   const std::lock_guard lock(mutex_);
-  spent_.*activity += seconds;
+  spent_.generating += seconds;
 }
 
 void Budget::share_out(Counts& counts) const {

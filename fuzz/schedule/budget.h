@@ -32,7 +32,8 @@ class Budget {
   // While pipelines have yet to compare anything, the search goes first.
   void set_starting(size_t pipelines);
   // Checking is not charged: it is all the time that is left.
-  void charge(double TimeSpent::*activity, double seconds);
+  void charge_generating(double seconds);
+  void charge(Urgency urgency, double seconds);
   // Gives the counts their shares of the CPU time.
   void share_out(Counts& counts) const;
 
@@ -72,6 +73,7 @@ class Budget {
   const Terms terms_;
   mutable std::mutex mutex_;
   TimeSpent spent_;
+  double on_lesser_ = 0;
   size_t starting_ = 0;
   std::map<std::string, Account> of_sources_;
   std::map<std::string, Account> of_targets_;

@@ -178,7 +178,7 @@ Triaged Triage::settle(Workers& workers, const Verdict& verdict) {
       throw;
     }
     const std::chrono::duration<double> took = Clock::now() - start;
-    ledger_.budget.charge(&TimeSpent::triage, took.count());
+    ledger_.budget.charge(Urgency::grave, took.count());
     count_time_on(id.value(), took + verdict.time_to_blame / verdict.hits.size());
     if (ledger_.bugs[*id].state == Bug::State::reported) {
       triaged.ids.insert(*id);
@@ -293,7 +293,7 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   Clock::time_point charged = Clock::now();
   const auto charge = [&] {
     const Clock::time_point now = Clock::now();
-    budget.charge(&TimeSpent::triage, std::chrono::duration<double>(now - charged).count());
+    budget.charge(job->urgency(), std::chrono::duration<double>(now - charged).count());
     charged = now;
   };
   BOOST_SCOPE_EXIT_ALL(&) { charge(); };

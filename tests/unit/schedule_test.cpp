@@ -113,7 +113,7 @@ TEST(Budget, LeavesTheSearchSevenTenthsHoweverMuchWaits) {
     Budget budget({.seconds = 600, .elapsed = [&] { return now; }});
     while (now < 600) {
       const bool is_aside = budget.allows(urgency) || budget.allows(Urgency::lesser);
-      if (is_aside) budget.charge(urgency == Urgency::retest ? &TimeSpent::retests : &TimeSpent::triage, 5);
+      if (is_aside) budget.charge(budget.allows(urgency) ? urgency : Urgency::lesser, 5);
       now += is_aside ? 5 : 1;
     }
     Counts counts;
@@ -126,16 +126,23 @@ TEST(Budget, LeavesTheSearchSevenTenthsHoweverMuchWaits) {
 
 TEST(Budget, KeepsTimeForAGraveHitWhenLesserOnesHaveHadTheirShare) {
   Budget budget({.seconds = 600, .elapsed = [] { return 300; }});
-  budget.charge(&TimeSpent::triage, 100);
+  budget.charge(Urgency::lesser, 100);
   EXPECT_FALSE(budget.allows(Urgency::lesser));
   EXPECT_TRUE(budget.allows(Urgency::grave));
+}
+
+TEST(Budget, KeepsTimeForLesserHitsWhenGraveOnesHaveHadTheirShare) {
+  Budget budget({.seconds = 600, .elapsed = [] { return 300; }});
+  budget.charge(Urgency::grave, 151);
+  EXPECT_FALSE(budget.allows(Urgency::grave) || budget.allows(Urgency::costly));
+  EXPECT_TRUE(budget.allows(Urgency::lesser));
 }
 
 TEST(Budget, LetsEveryPipelineStartBeforeASecondJobOfTriage) {
   Budget budget({.seconds = 600, .elapsed = [] { return 10; }});
   budget.set_starting(1);
   EXPECT_TRUE(budget.allows(Urgency::grave));
-  budget.charge(&TimeSpent::triage, 1);
+  budget.charge(Urgency::grave, 1);
   EXPECT_FALSE(budget.allows(Urgency::grave));
   budget.set_starting(0);
   EXPECT_TRUE(budget.allows(Urgency::grave));
