@@ -277,9 +277,7 @@ std::string Bugs::join(const Record& earlier, const Hit& minimised, const Locati
   const auto same = std::ranges::find_if(ids, [&](const std::string& id) {
     return id != earlier.id && covers(id, seen) && !bugs_.at(id).triggers.empty();
   });
-  const std::string id = same != ids.end()       ? *same
-                         : seen.id == earlier.id ? seen.id
-                                                 : free_id(seen);
+  std::string id = same != ids.end() ? *same : seen.id == earlier.id ? seen.id : free_id(seen);
   Bug& bug = bugs_[id];
   if (bug.state == State::unconfirmed) bug.state = State::reported;
   if (!own.is_known) bug.hits += own.hits;
