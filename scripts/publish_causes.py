@@ -197,7 +197,8 @@ def page_of(release: str, minutes: float, entries: dict[str, Entry]) -> str:
         "",
         f"Campaigns on the CPU found these {len(entries)} causes in {minutes:.0f} CPU minutes,"
         " and `make causes` adds to them.",
-        "[Findings](findings.md) explains the ids, the ranks and the laws. Each id links to its",
+        "[Findings](findings.md) explains the ids, the ranks and the laws. Each id, which may be"
+        " that of one trigger, links to its",
         "program, which `stridefuzz replay` runs.",
         "",
         f"## {SILENT}",

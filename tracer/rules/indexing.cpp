@@ -130,8 +130,10 @@ void add_indexing_rules(RuleTable& table) {
   table.add({"scatter.src", "scatter.value"}, [](Rewriter& r) { return scatter(r, std::nullopt); });
   table.add({"scatter_add"}, [](Rewriter& r) { return scatter(r, kAdds); });
   table.add({"index_put"}, index_put);
-  table.add({"index_add"},
-            [](Rewriter& r) { return put_slices(r, r["source"] * r["alpha"], kAdds); });
+  table.add({"index_add"}, [](Rewriter& r) {
+    return truncates(r["self"], r["alpha"]) ? Terms{}
+                                            : put_slices(r, r["source"] * r["alpha"], kAdds);
+  });
   table.add({"index_copy"}, [](Rewriter& r) { return put_slices(r, r["source"], std::nullopt); });
   table.add({"index_fill.int_Scalar"},
             [](Rewriter& r) { return put_slices(r, r["value"], std::nullopt); });

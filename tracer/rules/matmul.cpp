@@ -26,6 +26,7 @@ Terms add_matmul(Rewriter& r) {
   // With beta 0 the addend is not read, so a NaN in it must not show.
   const bool ignores_addend = r["beta"].arg.real == 0.0 && r["beta"].arg.integer.is(0);
   if (ignores_addend || !is_small(left, r.at(2).sizes().back())) return {};
+  if (truncates(left, r["alpha"]) || truncates(left, r["beta"])) return {};
   Syms sizes = left.sizes();
   sizes.back() = r.at(2).sizes().back();
   return {r["self"] * r["beta"] + reshape(product(left, r.at(2)), sizes) * r["alpha"]};

@@ -150,6 +150,7 @@ void add_pointwise_rules(RuleTable& table) {
   table.add({"masked_fill.Scalar", "masked_fill.Tensor"},
             [](Rewriter& r) -> Terms { return {where(r["mask"], r["value"], r["self"])}; });
   table.add({"addcmul"}, [](Rewriter& r) -> Terms {
+    if (truncates(r["self"], r["value"])) return {};
     return {r["self"] + r["tensor1"] * r["value"] * r["tensor2"]};
   });
   table.add({"addcdiv"}, [](Rewriter& r) -> Terms {

@@ -33,6 +33,11 @@ struct Term {
   int64_t rank() const { return meta().rank(); }
 };
 
+// Eager casts a factor such as alpha to an integer tensor's dtype first. Such a call is left to it.
+inline bool truncates(const Term& tensor, const Term& factor) {
+  return !is_differentiable(tensor.meta().dtype) && factor.arg.kind == Argument::Kind::real;
+}
+
 using Terms = std::vector<Term>;
 using Dims = uint32_t;  // A bit for each dimension.
 
