@@ -26,7 +26,7 @@ def published() -> dict[str, list[str]]:
 
 def ids_of(names: list[str]) -> dict[str, str]:
     """By program, the id that it gets in its own pipeline."""
-    ids = {}
+    ids: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder:
         by_pipeline: dict[str, list[Path]] = {}
         for name in names:
@@ -36,7 +36,7 @@ def ids_of(names: list[str]) -> dict[str, str]:
             by_pipeline.setdefault(re.findall(r"expect \S+ in (\S+)", text)[0], []).append(path)
         for pipeline, paths in by_pipeline.items():
             command = [BINARY, "replay", "--device", "cpu", "--pipeline", pipeline, *paths]
-            said = subprocess.run(command, capture_output=True, text=True).stdout
+            said = subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout
             ids.update(re.findall(r"([^/\n]+)\.sfz\n(?: .*\n)*? +new: (\S+) in ", said))
     return ids
 
