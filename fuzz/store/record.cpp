@@ -71,7 +71,8 @@ Record record_of(const Finding& finding, const std::string& device) {
 void set_location(Record::Details& what, const Location& location) {
   if (location.component.empty()) return;
   what.location = location;
-  if (location.file || !what.rule) return;
+  // The operator's rule may only lead to the step that is guilty.
+  if (location.file || location.step || !what.rule) return;
   what.location->component = what.stage;
   what.location->set_place(*what.rule);
 }
