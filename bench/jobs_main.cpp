@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "eager/evaluator.h"
-#include "fuzz/sources/guide.h"
 #include "fuzz/schedule/schedule.h"
+#include "fuzz/sources/guide.h"
 
 namespace stridefuzz {
 namespace {

@@ -7,11 +7,11 @@ namespace {
 
 Pipeline arbiter(const char* name, const char* subject, std::string_view source) {
   return {.name = name,
-       .words = {.subject = subject, .stage = "eager kernel"},
-       .code = {.sources = {source}},
-       .effort = {.static_batch = 1},
-       .role = {.checks_eager = true},
-       .promises = {.keeps_layouts = false}};
+          .words = {.subject = subject, .stage = "eager kernel"},
+          .code = {.sources = {source}},
+          .effort = {.static_batch = 1},
+          .role = {.checks_eager = true},
+          .promises = {.keeps_layouts = false}};
 }
 
 }  // namespace

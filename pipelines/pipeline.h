@@ -151,7 +151,9 @@ struct Pipeline {
   }
   // Its results are to require a gradient exactly where eager's do.
   bool keeps_autograd() const { return is_compiler() && promises.runs_backward; }
-  bool exposes_nodes() const { return role.exposure == Exposure::steps || role.exposure == Exposure::nodes; }
+  bool exposes_nodes() const {
+    return role.exposure == Exposure::steps || role.exposure == Exposure::nodes;
+  }
   // Whether what the other gets wrong shows in this one too.
   bool includes(const Pipeline& other) const {
     return this == &other || kin.stands_for == other.name ||
@@ -179,7 +181,9 @@ struct Target {
   static Target eager_checker();                         // See Role::checks_eager.
   static Target default_compiler(bool dynamic = false);
 
-  int batch() const { return dynamic ? pipeline->effort.dynamic_batch : pipeline->effort.static_batch; }
+  int batch() const {
+    return dynamic ? pipeline->effort.dynamic_batch : pipeline->effort.static_batch;
+  }
   bool exists() const { return batch() > 0; }
   bool is_eager() const { return *this == eager(); }
   std::string label() const {

@@ -44,11 +44,21 @@ constexpr Limitation kOutArgument{
 
 Pipeline compiler(const std::string& name, const std::string& backend) {
   return {.name = name,
-       .words = {.subject = "torch.compile with " + backend, .stage = "backend"},
-       .code = {.sources = {compile_py}, .keywords = {"backend=\"" + backend + "\""}, .backend = backend, .is_users = true},
-       .effort = {.static_batch = 16, .dynamic_batch = 3, .cost = Cost::expensive, .timeout_factor = 9},
-       .promises = {.picks_operators = true, .picks_layouts = true, .refusals = refusals::of_aot_autograd()},
-       .kin = {.built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"}, .earlier_backends = {"backend:eager", "aot_eager"}, .witness_backend = name}};
+          .words = {.subject = "torch.compile with " + backend, .stage = "backend"},
+          .code = {.sources = {compile_py},
+                   .keywords = {"backend=\"" + backend + "\""},
+                   .backend = backend,
+                   .is_users = true},
+          .effort = {.static_batch = 16,
+                     .dynamic_batch = 3,
+                     .cost = Cost::expensive,
+                     .timeout_factor = 9},
+          .promises = {.picks_operators = true,
+                       .picks_layouts = true,
+                       .refusals = refusals::of_aot_autograd()},
+          .kin = {.built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
+                  .earlier_backends = {"backend:eager", "aot_eager"},
+                  .witness_backend = name}};
 }
 
 Pipeline inductor() {
@@ -106,11 +116,21 @@ Pipeline users_backend(const std::string& backend) {
 // `source` defines exporter(), which is what stridefuzz.register_exporter takes.
 Pipeline exporter(const std::string& name, std::string_view source) {
   return {.name = name,
-       .words = {.subject = "the exporter " + name, .stage = "exporter"},
-       .code = {.sources = {source, exporter_py, graph_py}, .exporter = name},
-       .effort = {.static_batch = 8, .dynamic_batch = 2, .cost = Cost::expensive, .timeout_factor = 9, .is_default = false},
-       .promises = {.runs_backward = false, .picks_operators = true, .picks_layouts = true, .is_functional = true, .keeps_layouts = false, .limitations = {kWriteToSharedInputs}, .refusals = refusals::of_export()},
-       .kin = {.built_on = {"fake", "export", "relayout"}, .earlier_backends = {"export"}}};
+          .words = {.subject = "the exporter " + name, .stage = "exporter"},
+          .code = {.sources = {source, exporter_py, graph_py}, .exporter = name},
+          .effort = {.static_batch = 8,
+                     .dynamic_batch = 2,
+                     .cost = Cost::expensive,
+                     .timeout_factor = 9,
+                     .is_default = false},
+          .promises = {.runs_backward = false,
+                       .picks_operators = true,
+                       .picks_layouts = true,
+                       .is_functional = true,
+                       .keeps_layouts = false,
+                       .limitations = {kWriteToSharedInputs},
+                       .refusals = refusals::of_export()},
+          .kin = {.built_on = {"fake", "export", "relayout"}, .earlier_backends = {"export"}}};
 }
 
 Pipeline users_exporter(const std::string& name) {
@@ -144,11 +164,13 @@ Pipeline onnx() {
 Pipeline operator_check(const std::string& name, std::string_view source,
                         const std::string& complaint, bool (*checks)(const Call&)) {
   return {.name = name,
-       .words = {.subject = "the check '" + name + "'", .complaint = complaint, .stage = "custom operator"},
-       .code = {.sources = {source, custom_calls_py}, .canary_op = "faulty"},
-       .effort = {.static_batch = 1, .is_default = false},
-       .role = {.checks_eager = true, .checks = checks},
-       .promises = {.runs_backward = false, .keeps_layouts = false}};
+          .words = {.subject = "the check '" + name + "'",
+                    .complaint = complaint,
+                    .stage = "custom operator"},
+          .code = {.sources = {source, custom_calls_py}, .canary_op = "faulty"},
+          .effort = {.static_batch = 1, .is_default = false},
+          .role = {.checks_eager = true, .checks = checks},
+          .promises = {.runs_backward = false, .keeps_layouts = false}};
 }
 
 Pipeline declared() {
@@ -231,7 +253,9 @@ std::vector<Pipeline> built_in() {
        .kin = {.witness_backend = "aot_eager"}},
 
       {.name = "decomp",
-       .words = {.subject = "the decomposition", .stage = "decomposition", .rule_stage = "decomposition"},
+       .words = {.subject = "the decomposition",
+                 .stage = "decomposition",
+                 .rule_stage = "decomposition"},
        .code = {.sources = {decomp_py}, .canary_op = "planted"},
        .effort = {.static_batch = 1},
        .role = {.exposure = Exposure::steps},
@@ -255,7 +279,9 @@ std::vector<Pipeline> built_in() {
        .code = {.sources = {functionalize_py}},
        .effort = {.static_batch = 1},
        .role = {.changes_only_writes = true},
-       .promises = {.is_functional = true, .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad}, .refusals = refusals::of_functionalization()},
+       .promises = {.is_functional = true,
+                    .limitations = {kWriteToSharedInputs, kWriteUnderNoGrad},
+                    .refusals = refusals::of_functionalization()},
        .kin = {.built_on = {"relayout"}, .witness_backend = "aot_eager"}},
 
       {.name = "make_fx",
@@ -267,27 +293,47 @@ std::vector<Pipeline> built_in() {
 
       {.name = "pre_dispatch",
        .words = {.subject = "make_fx with pre_dispatch", .stage = "proxy tracing"},
-       .code = {.sources = {make_fx_py, graph_py}, .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"}},
+       .code = {.sources = {make_fx_py, graph_py},
+                .keywords = {R"(tracing_mode="symbolic")", "pre_dispatch=True"}},
        .effort = {.dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
        .promises = {.refusals = refusals::of_fake_tensors()},
        .kin = {.built_on = {"fake"}, .witness_backend = "aot_eager"}},
 
       {.name = "aot_eager",
        .words = {.subject = "torch.compile with aot_eager", .stage = "AOT Autograd"},
-       .code = {.sources = {compile_py}, .keywords = {R"(backend="aot_eager")"}, .backend = "aot_eager"},
-       .effort = {.static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .code = {.sources = {compile_py},
+                .keywords = {R"(backend="aot_eager")"},
+                .backend = "aot_eager"},
+       .effort =
+           {.static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
        .promises = {.picks_operators = true, .refusals = refusals::of_aot_autograd()},
-       .kin = {.built_on = {"fake", "functionalize", "relayout", "decomp"}, .earlier_backends = {"backend:eager"}, .witness_backend = "aot_eager"}},
+       .kin = {.built_on = {"fake", "functionalize", "relayout", "decomp"},
+               .earlier_backends = {"backend:eager"},
+               .witness_backend = "aot_eager"}},
 
       {.name = "export",
        .words = {.subject = "torch.export, lowered to core ATen,", .stage = "export"},
        .code = {.sources = {export_py, graph_py}},
-       .effort = {.static_batch = 12, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
-       .promises = {.runs_backward = false, .picks_operators = true, .is_functional = true, .limitations = {kWriteToSharedInputs}, .refusals = refusals::of_export()},
-       .kin = {.built_on = {"fake", "decomp", "functionalize", "aot_eager"}, .overrides = {"decomp"}, .witness_backend = kLikeInductor}},
+       .effort =
+           {.static_batch = 12, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .promises = {.runs_backward = false,
+                    .picks_operators = true,
+                    .is_functional = true,
+                    .limitations = {kWriteToSharedInputs},
+                    .refusals = refusals::of_export()},
+       .kin = {.built_on = {"fake", "decomp", "functionalize", "aot_eager"},
+               .overrides = {"decomp"},
+               .witness_backend = kLikeInductor}},
 
-      passes(), inductor(), triton(), aoti(), onnx(),
-    declared(), bounds(), gradcheck(), reference(),
+      passes(),
+      inductor(),
+      triton(),
+      aoti(),
+      onnx(),
+      declared(),
+      bounds(),
+      gradcheck(),
+      reference(),
   };
 }
 
@@ -296,8 +342,9 @@ std::vector<Pipeline> built_in() {
 const std::vector<Pipeline>& pipelines() { return built_in_table(); }
 
 Profile profile_of(const Pipeline& pipeline) {
-  return {pipeline.promises.support, pipeline.promises.runs_backward, pipeline.effort.dynamic_batch > 0,
-          pipeline.promises.keeps_layouts, pipeline.promises.tolerance};
+  return {pipeline.promises.support, pipeline.promises.runs_backward,
+          pipeline.effort.dynamic_batch > 0, pipeline.promises.keeps_layouts,
+          pipeline.promises.tolerance};
 }
 
 void apply_profile(const Pipeline& pipeline, const Profile& profile) {
@@ -312,10 +359,10 @@ void apply_profile(const Pipeline& pipeline, const Profile& profile) {
 
 Target Target::eager() {
   static const Pipeline kEager{.name = "eager",
-       .words = {.subject = "eager mode", .stage = "eager kernel"},
-       .code = {.sources = {eager_py}},
-       .effort = {.static_batch = 1},
-       .role = {.exposure = Exposure::steps}};
+                               .words = {.subject = "eager mode", .stage = "eager kernel"},
+                               .code = {.sources = {eager_py}},
+                               .effort = {.static_batch = 1},
+                               .role = {.exposure = Exposure::steps}};
   return {&kEager};
 }
 
@@ -342,7 +389,9 @@ Target Target::layout_predictor(bool dynamic) {
   return first_that([](const Pipeline& x) { return !x.role.has_values; }, dynamic);
 }
 
-Target Target::eager_checker() { return first_that([](const Pipeline& x) { return x.role.checks_eager; }); }
+Target Target::eager_checker() {
+  return first_that([](const Pipeline& x) { return x.role.checks_eager; });
+}
 
 Target Target::default_compiler(bool dynamic) {
   return first_that([](const Pipeline& x) { return x.is_compiler() && x.code.keywords.empty(); },
@@ -365,8 +414,9 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 bool takes_constructs_of(const Program& program, const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
   if (pipeline.is_in_engine()) return !has_later_constructs(program) && !has_custom_call(program);
-  if (pipeline.role.checks != nullptr && (std::ranges::none_of(program.calls, pipeline.role.checks) ||
-                                     (pipeline.promises.runs_backward && !program.has_backward())))
+  if (pipeline.role.checks != nullptr &&
+      (std::ranges::none_of(program.calls, pipeline.role.checks) ||
+       (pipeline.promises.runs_backward && !program.has_backward())))
     return false;
   return pipeline.is_compiler() || target.is_eager() || !construct_for_compilers(program);
 }
@@ -377,7 +427,8 @@ std::optional<std::string> outside_promise(const Program& program, const Target&
     const char* other = has_custom_call(program) ? "custom operators" : "programs of version 3";
     return "it does not take " + std::string(construct_for_compilers(program).value_or(other));
   }
-  if (!target.pipeline->promises.support.takes(program)) return "the program is outside its profile";
+  if (!target.pipeline->promises.support.takes(program))
+    return "the program is outside its profile";
   for (const auto& [applies_to, reason] : target.pipeline->promises.limitations) {
     if (applies_to(program)) return std::string(reason);
   }

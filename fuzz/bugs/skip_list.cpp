@@ -55,9 +55,10 @@ SkipList::CallsByEntry SkipList::triggering_calls(const Program& program, const 
         // Minimising may have put a plainer operator in place of the one that a condition names.
         const bool has_guilty_op = std::ranges::any_of(
             bug.conditions, [&](const auto& x) { return ingredients.ops.contains(x.op); });
-        if (has_guilty_op              ? std::ranges::any_of(bug.conditions, is_met)
-            : !essentials.ops.empty() ? essentials.ops.contains(call.op)
-                                      : essentials.needs.contains(Need::write) && writes_in_place(call))
+        if (has_guilty_op ? std::ranges::any_of(bug.conditions, is_met)
+            : !essentials.ops.empty()
+                ? essentials.ops.contains(call.op)
+                : essentials.needs.contains(Need::write) && writes_in_place(call))
           triggering[id].insert(index);
       }
     }
@@ -70,7 +71,8 @@ void SkipList::add_reported_below(Runner& runner, const Program& program, const 
                                   Exclusions& exclusions) const {
   for (const std::string_view name : target.pipeline->kin.built_on) {
     const Target below = Target::of(name);
-    if (below.pipeline->words.rule_stage.empty() || std::ranges::count(screened, below) > 0) continue;
+    if (below.pipeline->words.rule_stage.empty() || std::ranges::count(screened, below) > 0)
+      continue;
     for (const Hit& hit : judge(runner, program, below).hits) {
       if (bugs_[id_of(hit.cause)].state == Bug::State::reported || is_listed_(hit))
         exclusions.add(hit, program);
@@ -87,9 +89,9 @@ std::optional<Program> SkipList::rest_of(Runner& runner, const Program& program,
                                          const Target& target, Exclusions exclusions,
                                          const std::vector<Target>& screened, bool avoids_bugs) {
   const bool may_decline = target.pipeline->is_extension();
-  const std::vector<FactsByRole> eager =
-      avoids_bugs || may_decline ? judge(runner, program, Target::eager()).eager
-                                 : std::vector<FactsByRole>();
+  const std::vector<FactsByRole> eager = avoids_bugs || may_decline
+                                             ? judge(runner, program, Target::eager()).eager
+                                             : std::vector<FactsByRole>();
   if (avoids_bugs && !eager.empty()) {
     add_reported_below(runner, program, target, screened, exclusions);
     const std::lock_guard lock(mutex_);

@@ -94,7 +94,8 @@ void Aims::aim_at_changes(Workers& workers, const Policy& policy, Stock& stock) 
   const auto is_untouched = [&](const CompilerPattern& x) {
     return !touched.patterns.contains(x.name);
   };
-  if (!std::ranges::all_of(stock.patterns, is_untouched)) std::erase_if(stock.patterns, is_untouched);
+  if (!std::ranges::all_of(stock.patterns, is_untouched))
+    std::erase_if(stock.patterns, is_untouched);
   stock.changed = shuffled<std::string>({touched.ops.begin(), touched.ops.end()}, settings_.seed);
   std::set<std::string> names = touched.patterns;
   for (const std::string& op : touched.ops) names.insert(short_name(op));
@@ -108,7 +109,9 @@ void Aims::aim_at_changes(Workers& workers, const Policy& policy, Stock& stock) 
 
 void Aims::aim_at_patterns(Workers& workers, const Policy& policy, Stock& stock) {
   const std::vector<std::string>& chosen = settings_.sources;
-  const auto spells_patterns = [](const std::string& x) { return source_named(x)->is(SourceTrait::exact); };
+  const auto spells_patterns = [](const std::string& x) {
+    return source_named(x)->is(SourceTrait::exact);
+  };
   const bool aims = stock.varies_programs && settings_.named_ops.empty() &&
                     (chosen.empty() || std::ranges::any_of(chosen, spells_patterns));
   std::vector<CompilerPattern>& patterns = stock.patterns;

@@ -23,17 +23,13 @@ Campaign::Campaign(const RunSettings& settings)
     : settings_(settings),
       deadline_(settings.time ? start_ + *settings.time : Clock::time_point::max()),
       grace_(settings.time.value_or(std::chrono::milliseconds()) / 20),
-      ledger_(settings,
-              [this] {
-                return seconds_since(start_) * settings_.jobs;
-              }),
+      ledger_(settings, [this] { return seconds_since(start_) * settings_.jobs; }),
       triage_(ledger_, deadline_ + grace_ / 2),
       retests_(ledger_),
       skip_list_(
           ledger_.bugs,
-          [this](const Exempted& use, const Target& target, const Program& program, uint64_t calls) {
-            counts().count_exempted(use, target, program, "", calls);
-          },
+          [this](const Exempted& use, const Target& target, const Program& program,
+                 uint64_t calls) { counts().count_exempted(use, target, program, "", calls); },
           std::bind_front(&Triage::is_listed_apart, &triage_)) {}
 
 int Campaign::run(const std::function<void(Workers&)>& work) {
@@ -153,8 +149,8 @@ void Campaign::introduce(Workers& workers) {
   const bool follows_cases =
       settings_.has_cases && is_cuda(environment.device) && !is_cuda(settings_.setup.device);
   progress().say(fmt::format("Checking PyTorch {} on {} with seed {}", environment.torch_version,
-                            follows_cases ? "each case's device" : environment.device,
-                            settings_.seed));
+                             follows_cases ? "each case's device" : environment.device,
+                             settings_.seed));
   if (environment.device == kMockDevice)
     progress().say("The mock GPU computes nothing, so values are not compared");
   for (const std::string& ability : workers.lacks().abilities)
@@ -166,8 +162,8 @@ void Campaign::introduce(Workers& workers) {
   }
   if (Workers* base = workers.base()) {
     progress().say(fmt::format("Reporting only what the base, PyTorch {} in {}, does not show",
-                              base->environment(Target::eager()).torch_version,
-                              base->setup().python));
+                               base->environment(Target::eager()).torch_version,
+                               base->setup().python));
   }
   for (const auto& [label, why] : workers.lacks().targets) {
     progress().say(fmt::format("Skipping {}: {}", label, why));

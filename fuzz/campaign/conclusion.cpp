@@ -118,7 +118,8 @@ std::vector<std::string> why_inconclusive(const Summary& summary, const RunSetti
   if (settings.verified) add_thin_evidence(reasons, summary, settings);
   for (const auto& [key, entry] : summary.not_compared) {
     if (key[1] == name_of(Exemption::no_reference) && settings.setup.base)
-      reasons.push_back(key[0] + " differs, and with no run in float64 that may be rounding or a bug");
+      reasons.push_back(key[0] +
+                        " differs, and with no run in float64 that may be rounding or a bug");
   }
   if (summary.pending() > 0) {
     reasons.push_back(settings.continues ? why_pending(summary.pending())
@@ -143,7 +144,8 @@ void warn_of_wide_entries(const KnownFindings& known, const std::set<std::string
   std::set<std::string> wide;
   for (const std::string& id : hit) {
     const auto entry = known.find(id);
-    if (entry != known.end() && entry->second.conditions.empty() && entry->second.triggers.empty()) wide.insert(entry->first);
+    if (entry != known.end() && entry->second.conditions.empty() && entry->second.triggers.empty())
+      wide.insert(entry->first);
   }
   if (wide.empty()) return;
   std::cerr << fmt::format(

@@ -77,7 +77,8 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
   rank_by_harm(triaged.ids, written);
   if (written.shows_harm() && written.finding->target.pipeline->is_compiler())
     look_for_workaround(triaged.ids, *written.finding);
-  if (varies.value_or(file_.traits.is_model || has_custom_call() || target.pipeline->code.is_users)) {
+  if (varies.value_or(file_.traits.is_model || has_custom_call() ||
+                      target.pipeline->code.is_users)) {
     const Triaged varied = check_variations(target);
     rank_by_harm(varied.ids, {});
     triaged.add(varied);
@@ -95,8 +96,7 @@ CaseChecker::Outcome CaseChecker::run_as_written(const Target& target) {
   return compiled;
 }
 
-Triaged CaseChecker::check_imported(const Target& target, Outcome& written,
-                                              bool trusts_import) {
+Triaged CaseChecker::check_imported(const Target& target, Outcome& written, bool trusts_import) {
   const bool exposes_nodes = target.pipeline->exposes_nodes();
   Triaged triaged;
   const auto is_explained = [&] {
@@ -128,8 +128,7 @@ std::vector<Program> CaseChecker::whole_programs(const Target& target, bool diff
 
 // Unless the import is trusted, a wrong layout may do no harm yet, but anything worse that the case
 // itself does not show comes from our rendering of it.
-Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
-                                           bool trusts_import) {
+Triaged CaseChecker::check_whole(const Target& target, Outcome& written, bool trusts_import) {
   Triaged triaged;
   for (const Program& program : whole_programs(target, written.finding.has_value())) {
     Verdict verdict = judge(workers_, program, target);
@@ -144,7 +143,9 @@ Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
     }
     triaged.add(triage(verdict, target));
     if (triaged.ids.empty() || target.pipeline->exposes_nodes()) continue;
-    const auto is_known = [&](const std::string& id) { return campaign_.ledger().bugs[id].is_known; };
+    const auto is_known = [&](const std::string& id) {
+      return campaign_.ledger().bugs[id].is_known;
+    };
     if (std::ranges::all_of(triaged.ids, is_known) && !verdict.hits.empty())
       triaged.add(campaign_.settle_behind(workers_, verdict.hits[0], target));
     // A known bug is not to hide one that only a tangent in another layout shows.
@@ -155,8 +156,7 @@ Triaged CaseChecker::check_whole(const Target& target, Outcome& written,
   return triaged;
 }
 
-Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
-                                           bool trusts_import) {
+Triaged CaseChecker::check_parts(const Target& target, Outcome& written, bool trusts_import) {
   const bool needs_backward = !written.finding || written.finding->phase == Phase::backward ||
                               written.finding->cause.kind == Kind::error;
   const bool with_backward = imported_.outlines[0].has_backward() && needs_backward;
@@ -171,8 +171,9 @@ Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
   for (const Program& cut : parts) {
     std::optional<Program> part = as_eager_takes_it(workers_, cut);
     if (!part) {
-      campaign_.counts().count_exempted({Exemption::imported_form, "", "eager rejects a part of it"}, target,
-                               cut, settings_.label);
+      campaign_.counts().count_exempted(
+          {Exemption::imported_form, "", "eager rejects a part of it"}, target, cut,
+          settings_.label);
       // With no run as written, nothing else has compared these calls.
       if (trusts_import)
         written.verdict.exempted.push_back({Exemption::invalid, "", "eager rejects a part of it"});
@@ -191,7 +192,9 @@ Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
       continue;
     }
     triaged.add(triage(verdict, target));
-    const auto is_new = [&](const std::string& id) { return !campaign_.ledger().bugs[id].is_known; };
+    const auto is_new = [&](const std::string& id) {
+      return !campaign_.ledger().bugs[id].is_known;
+    };
     if (seeks_one_cause && std::ranges::any_of(triaged.ids, is_new)) break;
   }
   return triaged;
@@ -202,9 +205,10 @@ Triaged CaseChecker::check_parts(const Target& target, Outcome& written,
 Triaged CaseChecker::check_variations(const Target& target) {
   const bool has_own_code = has_custom_call() || target.pipeline->code.is_users;
   const Pipeline& pipeline = *target.pipeline;
-  const bool is_quick =
-      pipeline.exposes_nodes() || (pipeline.is_compiler() && pipeline.effort.cost != Cost::expensive);
-  const bool is_worth_it = !pipeline.role.has_values || pipeline.code.is_users || (has_own_code && is_quick);
+  const bool is_quick = pipeline.exposes_nodes() ||
+                        (pipeline.is_compiler() && pipeline.effort.cost != Cost::expensive);
+  const bool is_worth_it =
+      !pipeline.role.has_values || pipeline.code.is_users || (has_own_code && is_quick);
   Triaged triaged;
   if (!is_worth_it || target.dynamic) return triaged;
   for (const Program& program : imported_.variations) {
@@ -233,7 +237,8 @@ void CaseChecker::drop_hits(Verdict& verdict, const Target& target, Exemption wh
                             const std::function<bool(const Hit&)>& is_dropped) {
   for (const Hit& hit : verdict.hits) {
     if (is_dropped(hit))
-      campaign_.counts().count_exempted({why, "", id_of(hit.cause)}, target, hit.program, settings_.label);
+      campaign_.counts().count_exempted({why, "", id_of(hit.cause)}, target, hit.program,
+                                        settings_.label);
   }
   std::erase_if(verdict.hits, is_dropped);
 }
@@ -258,8 +263,8 @@ Triaged CaseChecker::report_as_written(Outcome& written) {
   std::filesystem::remove_all(operands);
   if (!triaged.ids.empty()) return triaged;
   // Every step has been judged, and only the backward of such an operator reads what is wrong.
-  if (finding.target.pipeline->role.exposure == Exposure::steps && finding.phase == Phase::backward &&
-      !inner_ops_.empty()) {
+  if (finding.target.pipeline->role.exposure == Exposure::steps &&
+      finding.phase == Phase::backward && !inner_ops_.empty()) {
     written.verdict.exempted.push_back(exempted(Exemption::unobserved, finding.evidence));
     written.finding.reset();
     return triaged;
@@ -293,7 +298,8 @@ void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Fi
     const bool rests_on_layout = is_metadata(campaign_.ledger().bugs[id].kind) || what->caveat ||
                                  std::ranges::any_of(what->inputs, is_arranged);
     const Pipeline& pipeline = *as_written.target.pipeline;
-    const bool is_inductors = pipeline.takes_options() && what->first_backend == pipeline.code.backend &&
+    const bool is_inductors = pipeline.takes_options() &&
+                              what->first_backend == pipeline.code.backend &&
                               what->pipeline == pipeline.name;
     const OptionalText words =
         written_.workaround(as_written, what->source, rests_on_layout, is_inductors);
@@ -301,8 +307,7 @@ void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Fi
   }
 }
 
-void CaseChecker::record(const Target& target, const Verdict& overall,
-                         const Triaged& triaged) {
+void CaseChecker::record(const Target& target, const Verdict& overall, const Triaged& triaged) {
   CaseResult result{settings_.label,        target.label(), overall.status, triaged.ids, {},
                     triaged.has_unconfirmed};
   for (const Exempted& use : overall.exempted) {
@@ -310,7 +315,8 @@ void CaseChecker::record(const Target& target, const Verdict& overall,
   }
   campaign_.counts().tally(listing_, overall, target, settings_.label);
   campaign_.counts().update([&](Summary& summary) { summary.cases.push_back(result); });
-  if (overall.is_compared() && !std::exchange(is_valid_, true)) campaign_.counts().count_valid(listing_);
+  if (overall.is_compared() && !std::exchange(is_valid_, true))
+    campaign_.counts().count_valid(listing_);
 }
 
 }  // namespace stridefuzz

@@ -200,7 +200,8 @@ std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
                                                       const std::filesystem::path& folder) {
   const Target& target = finding.target;
   std::vector<Finding> findings;
-  if (target.pipeline->role.exposure != Exposure::steps || is_fatal(finding.cause.kind)) return findings;
+  if (target.pipeline->role.exposure != Exposure::steps || is_fatal(finding.cause.kind))
+    return findings;
   const Program& outline = imported_.outlines[0];
   const Report steps =
       workers_.python().run_case_steps(outline, addition_for(outline), target, folder);

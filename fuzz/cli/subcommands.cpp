@@ -195,7 +195,8 @@ int report_with(const Arguments& given) {
 int check_with(const Arguments& given) {
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
-    if (!pipeline.is_in_engine() && pipeline.effort.is_default) usual_pipelines.push_back(pipeline.name);
+    if (!pipeline.is_in_engine() && pipeline.effort.is_default)
+      usual_pipelines.push_back(pipeline.name);
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));
   run.continues = run.writes_reports = false;

@@ -51,8 +51,8 @@ int check(const CheckSettings& settings) {
       } catch (const UsageError& error) {
         if (++bad_files == settings.files.size()) throw;
         campaign.progress().say(fmt::format("stridefuzz: {}", error.what()));
-        campaign.counts().count_exempted({Exemption::invalid, path, error.what()}, Target::eager(), {},
-                                path);
+        campaign.counts().count_exempted({Exemption::invalid, path, error.what()}, Target::eager(),
+                                         {}, path);
       }
     }
   });

@@ -93,7 +93,8 @@ class Sweeper {
       bool valid = false;
       for (const Target& target : settings_.run.setup.targets) {
         const Program program = fitted_to(target, *generated.program);
-        if (target.pipeline->role.checks != nullptr && !takes_constructs_of(program, target)) continue;
+        if (target.pipeline->role.checks != nullptr && !takes_constructs_of(program, target))
+          continue;
         const Verdict verdict = campaign_.judge(workers, program, target);
         valid = valid || verdict.is_compared();
         if (verdict.is_compared() || verdict.status == Verdict::Status::refused)

@@ -142,7 +142,8 @@ int verify(VerifySettings settings) {
     std::erase(tried, Target::in_engine());
     const std::optional<Hit> hit = hit_in(*workers.base(), program, tried);
     if (hit) run.verified = settled_cause(*hit);
-    if (std::optional<Finding> finding = hit ? make_finding(*hit, locate_by_blame(*hit)) : std::nullopt) {
+    if (std::optional<Finding> finding =
+            hit ? make_finding(*hit, locate_by_blame(*hit)) : std::nullopt) {
       finding->id = id = id.empty() ? finding->id : id;
       test = regression_test_for(*workers.base(), *finding);
     }
@@ -157,8 +158,8 @@ int verify(VerifySettings settings) {
   run.policy.max_calls = run.policy.usual_max_calls =
       std::max<int>(kMostCalls, 2 * std::ssize(program.calls));
   run.max_findings = 1;
-  const bool is_cheap =
-      std::ranges::all_of(own, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
+  const bool is_cheap = std::ranges::all_of(
+      own, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
   if (!run.time) run.time = is_cheap ? kTimeForRules : kTimeForCompilers;
   std::error_code absent;
   std::filesystem::remove(run.out / kTestFileName, absent);  // It would speak for another fix.

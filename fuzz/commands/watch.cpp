@@ -28,8 +28,8 @@ bool check_capture(Campaign& campaign, Workers& workers, const Capture& capture)
     if (target.dynamic == own.dynamic || !has_other_mode) checker.check(target, /*varies=*/false);
   }
   if (capture.left_out > 0) {
-    campaign.counts().count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own, {},
-                            capture.label, capture.left_out);
+    campaign.counts().count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own,
+                                     {}, capture.label, capture.left_out);
   }
   return checker.is_in_a_repro();
 }
@@ -55,7 +55,8 @@ int watch(WatchSettings settings) {
   campaign.counts().update([&](Summary& summary) { summary.command = command; });
   if (command && command->status != 0)
     campaign.counts().leave_open("the command failed, with " + command->ending);
-  if (captures.empty()) campaign.counts().leave_open("no compiled function and no module was called");
+  if (captures.empty())
+    campaign.counts().leave_open("no compiled function and no module was called");
 
   std::set<fs::path> needed;
   std::string device = "cpu";  // A GPU, if any call has used one.
@@ -66,9 +67,10 @@ int watch(WatchSettings settings) {
         if (!is_cuda(device)) device = workers.python().environment().device;
         campaign.counts().update([&](Summary& summary) { summary.environment.device = device; });
       } catch (const UsageError& error) {
-        campaign.counts().count_exempted({Exemption::not_captured, "", error.what()}, Target::eager(), {},
-                                capture.label);
-        campaign.counts().leave_open(fmt::format("{} cannot be run apart: {}", capture.label, error.what()));
+        campaign.counts().count_exempted({Exemption::not_captured, "", error.what()},
+                                         Target::eager(), {}, capture.label);
+        campaign.counts().leave_open(
+            fmt::format("{} cannot be run apart: {}", capture.label, error.what()));
       }
     }
   });

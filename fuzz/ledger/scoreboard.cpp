@@ -16,7 +16,7 @@ Summary Scoreboard::summary() {
 }
 
 void Scoreboard::tally(const Program& program, const Verdict& verdict, const Target& target,
-                     const std::string& file) {
+                       const std::string& file) {
   std::set<std::pair<Exemption, std::string>> counted;
   for (const Exempted& use : verdict.exempted) {
     if (counted.emplace(use.why, use.kind).second) count_exempted(use, target, program, file);

@@ -98,7 +98,7 @@ std::string to_html(const Contents& all, const std::string& name) {
                             {"round", all.last_round()},
                             {"counts", all.counts_in(all.last_round())},
                             {"pending", all.pending()},
-{"runs", runs_of(all)},
+                            {"runs", runs_of(all)},
                             {"findings", findings_of(all)},
                             {"groups", groups_of(all)},
                             {"layouts", kLayoutClassNames},

@@ -53,7 +53,8 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& b
     if (period == 1 && target.batch() == 1) {
       immediate_.push_back(target);
     } else {
-      queues_.push_back({target, period, budget.is_timed() && is_first_mode && period > 1 ? kFirstTurns : 0});
+      queues_.push_back(
+          {target, period, budget.is_timed() && is_first_mode && period > 1 ? kFirstTurns : 0});
     }
   }
   count_starting();

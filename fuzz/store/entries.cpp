@@ -95,7 +95,8 @@ ReplayEntry entry_for_repro(const fs::path& repro) {
 std::vector<ReplayEntry> triggers_beside(const fs::path& repro) {
   std::vector<ReplayEntry> triggers;
   if (repro.stem() != "repro") return triggers;
-  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(fs::absolute(repro).parent_path()), {})) {
+  for (const fs::path& file :
+       std::set<fs::path>(fs::directory_iterator(fs::absolute(repro).parent_path()), {})) {
     if (file.string().ends_with(kTriggerEnding)) triggers.push_back(entry_for_program(file));
   }
   return triggers;

@@ -19,9 +19,9 @@ struct ReplayEntry {
   Prerequisites prerequisites;
   // They are all that it had. Those of an earlier release are only what its repro and record show.
   bool states_prerequisites = false;
-  std::string device;                // Where its finding was made. Empty if it states neither.
+  std::string device;                 // Where its finding was made. Empty if it states neither.
   std::vector<ReplayEntry> triggers;  // The finding's further programs.
-  std::shared_ptr<const void> copy;  // Keeps files that were taken from a database.
+  std::shared_ptr<const void> copy;   // Keeps files that were taken from a database.
 };
 
 // Those at the paths, and in the folders among them. Throws UsageError or ParseError.

@@ -38,7 +38,8 @@ void write_files(const std::filesystem::path& folder, const std::string& id, con
     if (!files.contains(name)) std::filesystem::remove(folder / finding_path(id, name));
   }
   using Paths = std::vector<std::filesystem::path>;
-  for (const auto& file : Paths(std::filesystem::directory_iterator(folder / finding_path(id)), {})) {
+  for (const auto& file :
+       Paths(std::filesystem::directory_iterator(folder / finding_path(id)), {})) {
     if (file.string().ends_with(kTriggerEnding) && !files.contains(file.filename()))
       std::filesystem::remove(file);
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace stridefuzz {
 namespace {
 
@@ -53,12 +52,13 @@ Record record_of(const Finding& finding, const std::string& device) {
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
   set_location(what, finding.location);
-  for (const auto& [name, value] : finding.subject.outline().options) what.options[name] = json_of(value);
+  for (const auto& [name, value] : finding.subject.outline().options)
+    what.options[name] = json_of(value);
   if (finding.operand_condition) what.when = {to_text(*finding.operand_condition)};
   if (!finding.subject.is_case()) {
     for (const Input& input : finding.subject.outline().inputs) {
-      what.inputs.push_back(
-          {input.name, geometry_of(input.sizes, input.layout, finding.subject.outline().bindings[0])});
+      what.inputs.push_back({input.name, geometry_of(input.sizes, input.layout,
+                                                     finding.subject.outline().bindings[0])});
     }
   }
   if (evidence.eager_layout != evidence.traced_layout) {

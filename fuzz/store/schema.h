@@ -71,7 +71,7 @@ CREATE TABLE features (bits INTEGER PRIMARY KEY);
 
 CREATE TABLE corpus (number INTEGER PRIMARY KEY, program TEXT NOT NULL);
 )sql",
-R"sql(
+                                        R"sql(
 CREATE TABLE jobs (id TEXT PRIMARY KEY, description TEXT NOT NULL);  -- JSON.
 )sql"};
 

@@ -64,19 +64,19 @@ StoredRun run_in(const Row& row) {
 
 Record record_in(const Row& row) {
   Record record{.id = row.file_name("id"),
-          .what = row.json("description"),
-          .change = Json(row.text("change")),
-          .changed_in = row.integer("changed_in"),
-          .changed_on = row.text("changed_on"),
-          .tested_in = row.integer("tested_in"),
-          .failed_on = row.text("failed_on"),
-          .remark = row.text("remark"),
-          .found_at = row.real("found_at"),
-          .first_seen_s = row.real("first_seen_s"),
-          .patterns = row.json("patterns"),
-          .is_accepted = row.integer("is_accepted") != 0,
-          .link = row.text("link"),
-          .note = row.text("note")};
+                .what = row.json("description"),
+                .change = Json(row.text("change")),
+                .changed_in = row.integer("changed_in"),
+                .changed_on = row.text("changed_on"),
+                .tested_in = row.integer("tested_in"),
+                .failed_on = row.text("failed_on"),
+                .remark = row.text("remark"),
+                .found_at = row.real("found_at"),
+                .first_seen_s = row.real("first_seen_s"),
+                .patterns = row.json("patterns"),
+                .is_accepted = row.integer("is_accepted") != 0,
+                .link = row.text("link"),
+                .note = row.text("note")};
   // A finding of an earlier release is one trigger, whose bug has yet to be located.
   if (record.what.triggers.empty()) record.what.triggers = {{record.id, record.what.op}};
   for (const Trigger& trigger : record.what.triggers) checked_file_name(trigger.id);

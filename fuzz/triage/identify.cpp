@@ -56,7 +56,8 @@ class Identifier {
     if (of_pattern) patterns_.push_back(pattern_of(seen, hit_));
     const Bugs::Bucket bucket = bugs_.bucket(hit_, location);
     // Where blaming alone gives the id, a later hit needs no pattern to be recognised.
-    if (!is_settled_at_once(hit_.cause) || bucket.id != id_of(locate_by_blame(hit_), hit_.cause.kind))
+    if (!is_settled_at_once(hit_.cause) ||
+        bucket.id != id_of(locate_by_blame(hit_), hit_.cause.kind))
       patterns_.push_back(pattern_of(hit_, hit_));
     return ended_in(bucket, location);
   }

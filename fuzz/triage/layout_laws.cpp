@@ -37,7 +37,7 @@ std::optional<ProbedCall> probed_call_of(const Finding& finding) {
     const std::vector<std::string> names = is_result ? call.results : call.operands();
     if (const auto found = std::ranges::find(names, name); found != names.end()) {
       return ProbedCall{call.op, is_result ? Phase::forward : Phase::backward,
-                     static_cast<size_t>(found - names.begin())};
+                        static_cast<size_t>(found - names.begin())};
     }
   }
   return std::nullopt;
@@ -156,8 +156,8 @@ void add_probes(Probes& probes, Workers& workers, const std::vector<Program>& pr
 }  // namespace
 
 std::optional<LayoutLaws> infer_laws(Workers& workers, const Finding& finding) {
-  if (finding.cause.kind != Kind::stride || finding.subject.is_case() ||
-      !finding.evidence.site || finding.target.pipeline->is_in_engine())
+  if (finding.cause.kind != Kind::stride || finding.subject.is_case() || !finding.evidence.site ||
+      finding.target.pipeline->is_in_engine())
     return std::nullopt;
   LayoutLaws found{.note = "none of the usual laws fits eager's layouts"};
   const std::optional<ProbedCall> probed = probed_call_of(finding);

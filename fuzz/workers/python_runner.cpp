@@ -22,10 +22,10 @@ constexpr size_t kMostSourcesKept = 200;
 // python/stridefuzz/_worker/running/canary.py defines the operators.
 Program canary_for(const Pipeline& pipeline) {
   const bool trains = pipeline.role.checks != nullptr && pipeline.promises.runs_backward;
-  return parse_program(
-      fmt::format("stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]{}\n"
-                  "y = stridefuzz.{}.default(x)\noutput y{}\n",
-                  trains ? " requires_grad" : "", pipeline.code.canary_op, trains ? " tangent" : ""));
+  return parse_program(fmt::format(
+      "stridefuzz program 1\ninput x: float32[2, 3] order=[1, 0]{}\n"
+      "y = stridefuzz.{}.default(x)\noutput y{}\n",
+      trains ? " requires_grad" : "", pipeline.code.canary_op, trains ? " tangent" : ""));
 }
 
 Json call_of(std::string_view handler, const Json& arguments) {

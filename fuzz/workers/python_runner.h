@@ -88,7 +88,8 @@ class PythonRunner final : public Runner {
 
   bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
-  Report run_without(const std::vector<CompilerStep>& steps, const Program& program, const Target& target) override;
+  Report run_without(const std::vector<CompilerStep>& steps, const Program& program,
+                     const Target& target) override;
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
   // Throws UsageError for an error in the file.

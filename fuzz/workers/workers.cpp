@@ -106,7 +106,8 @@ Report Workers::run_steps(const Program& program, const Target& target, const Su
   return runner_for(target).run_steps(program, target, suspects);
 }
 
-Report Workers::run_without(const std::vector<CompilerStep>& steps, const Program& program, const Target& target) {
+Report Workers::run_without(const std::vector<CompilerStep>& steps, const Program& program,
+                            const Target& target) {
   return runner_for(target).run_without(steps, program, target);
 }
 

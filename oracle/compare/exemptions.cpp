@@ -54,8 +54,8 @@ bool is_unpromised_layout(const Difference& x) {
   // It is Inductor's lowering that gives results their strides, and a screen stops before it.
   const bool is_unlowered = x.target.pipeline->role.only_screens &&
                             (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
-  return is_unlowered ||
-         ((is_metadata(x.mismatch.kind) || is_on_host) && !x.target.pipeline->promises.keeps_layouts);
+  return is_unlowered || ((is_metadata(x.mismatch.kind) || is_on_host) &&
+                          !x.target.pipeline->promises.keeps_layouts);
 }
 
 // An operator with no derivative is the tracer's fault if the tracer brings it into a backward

@@ -155,9 +155,9 @@ std::vector<Mismatch> differences_at(const Run& run, Site site, const Target& ta
   // An intermediate may well hold anything for a while, as one from empty() does.
   const bool matters =
       target.pipeline->role.has_values && (site.role != Role::value || run.values.contains(site));
-  if (auto mismatch =
-          matters ? difference_in_values(run, site, eager->dtype, target.pipeline->promises.tolerance)
-                  : std::nullopt)
+  if (auto mismatch = matters ? difference_in_values(run, site, eager->dtype,
+                                                     target.pipeline->promises.tolerance)
+                              : std::nullopt)
     found.push_back(*mismatch);
   if (target.pipeline->keeps_autograd() && eager->requires_grad != traced->requires_grad &&
       (site.role == Role::output || site.role == Role::input)) {

@@ -161,8 +161,8 @@ struct Race {
 
 // How far a tensor moves from one eager run to the next.
 struct Drift {
-  double distance = 0;  // Of the element that moves most.
-  double share = 1;  // The distance as a part of the largest element, up to 1.
+  double distance = 0;     // Of the element that moves most.
+  double share = 1;        // The distance as a part of the largest element, up to 1.
   bool is_of_tie = false;  // It moves when a sort or a selection takes equal keys in another order.
 };
 
@@ -191,9 +191,12 @@ struct CompilerStep {
   std::optional<Place> place;
   std::optional<std::string> removed_op;  // Of a pass that has removed calls of only one.
 
-  bool operator==(const CompilerStep& other) const { return kind == other.kind && name == other.name; }
+  bool operator==(const CompilerStep& other) const {
+    return kind == other.kind && name == other.name;
+  }
 };
-STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, decision, lowering, decomposition, construct)
+STRIDEFUZZ_ENUM(CompilerStep::Kind, pattern, pass, scheduler, decision, lowering, decomposition,
+                construct)
 STRIDEFUZZ_JSON(CompilerStep, kind, name, place, removed_op)
 
 // Eager beside the pipeline, under one binding or on one step.

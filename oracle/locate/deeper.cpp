@@ -127,8 +127,9 @@ std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
   if (!pipeline.kin.stands_for.empty()) {
     Program program = hit.program;
     program.options = of_pytorch(program.options);
-    auto shared = first_hit(runner, program, Target::of(pipeline.kin.stands_for, hit.target.dynamic),
-                            [&](const Hit& other) { return other.cause.kind == hit.cause.kind; });
+    auto shared =
+        first_hit(runner, program, Target::of(pipeline.kin.stands_for, hit.target.dynamic),
+                  [&](const Hit& other) { return other.cause.kind == hit.cause.kind; });
     if (shared) return shared;
   }
   if (hit.cause.kind == Kind::value && hit.phase == Phase::backward) {
@@ -138,9 +139,9 @@ std::optional<Hit> deeper_cause(Runner& runner, const Hit& hit) {
     if (auto unused = fault_in_unused_backward(runner, hit)) return unused;
   }
   // One that picks its own layouts must get values right in any.
-  const bool may_follow_layout =
-      hit.cause.kind == Kind::error ||
-      (!pipeline.promises.picks_layouts && (hit.cause.kind == Kind::value || hit.cause.kind == Kind::alias));
+  const bool may_follow_layout = hit.cause.kind == Kind::error ||
+                                 (!pipeline.promises.picks_layouts &&
+                                  (hit.cause.kind == Kind::value || hit.cause.kind == Kind::alias));
   return may_follow_layout ? earlier_layout(runner, hit) : std::nullopt;
 }
 

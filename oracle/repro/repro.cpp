@@ -183,7 +183,7 @@ std::string write_script(const Finding& finding, const Environment& environment,
   holes["run_pipeline"] = run;
   holes["is_test"] = is_test;
   // The user's own source goes first, where a __future__ import must stand.
-  const std::string preface = (is_case_file                             ? finding.subject.as_case().source
+  const std::string preface = (is_case_file ? finding.subject.as_case().source
                                : has_custom_op || finding.needs_prelude ? environment.prelude
                                                                         : "") +
                               environment.imports;
@@ -226,7 +226,8 @@ std::optional<std::string> write_cuda_repro(const Finding& finding, Environment 
   if (!finding.target.pipeline->is_simulated_on(environment.device) || finding.subject.is_case())
     return std::nullopt;
   environment.device = "cuda";
-  const CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.subject.outline().options);
+  const CompilerOptions needed =
+      owned_by({OptionOwner::simulator}, finding.subject.outline().options);
   return write_repro(finding, environment) +
          (needed.empty()
               ? ""

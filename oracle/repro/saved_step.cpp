@@ -43,9 +43,10 @@ Finding finding_on_saved_operands(const Run& step_run, const Mismatch& evidence,
       embedded::saved_step_py, {{"parameters", fmt::format("[{}]", fmt::join(parameters, ", "))},
                                 {"call", fmt::format("{}({})", python_op(step.op), step.arguments)},
                                 {"operands_file", fmt::format("\"{}\"", kOperandsFileName)}});
-  finding.subject = Subject(Case{.source = fmt::format("{}\n\n\n{}", fmt::join(imports, "\n"), body),
-                                 .outline = std::move(outline),
-                                 .operands_file = step.operands_file});
+  finding.subject =
+      Subject(Case{.source = fmt::format("{}\n\n\n{}", fmt::join(imports, "\n"), body),
+                   .outline = std::move(outline),
+                   .operands_file = step.operands_file});
   finding.title = title_of(finding, step.op);
   return finding;
 }

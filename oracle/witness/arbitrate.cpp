@@ -47,7 +47,8 @@ std::optional<Witness> wrong_values_in_eager(Runner& runner, const Finding& find
 // A compiler lays each tangent out like its output. If eager is wrong on those, and the pipeline
 // then agrees with it, the pipeline has only run eager's kernel.
 std::optional<Witness> wrong_on_compilers_tangents(Runner& runner, const Finding& finding) {
-  const std::vector<FactsByRole> eager = judge(runner, finding.subject.program(), Target::eager()).eager;
+  const std::vector<FactsByRole> eager =
+      judge(runner, finding.subject.program(), Target::eager()).eager;
   Program program = finding.subject.program();
   for (size_t i = 0; i < program.outputs.size() && !eager.empty(); ++i) {
     const auto& output = eager[0].at(Role::output).at(i);
@@ -69,7 +70,8 @@ std::optional<Witness> wrong_on_compilers_tangents(Runner& runner, const Finding
 // A compiler runs the backward of every output, and so meets errors that eager has only been
 // spared.
 std::optional<Witness> error_in_eager(Runner& runner, const Finding& finding) {
-  const std::vector<FactsByRole> eager = judge(runner, finding.subject.program(), Target::eager()).eager;
+  const std::vector<FactsByRole> eager =
+      judge(runner, finding.subject.program(), Target::eager()).eager;
   if (eager.empty()) return std::nullopt;
   Program all = finding.subject.program();
   Program dense = all;
@@ -134,8 +136,7 @@ std::optional<Witness> arbitrate(Runner& runner, const Finding& finding) {
         return observes_layout(x.op) || x.marks.seeded ||
                (writes_in_place(x) && !has_out_argument(x));
       });
-  if (pipeline.is_in_engine() || pipeline.role.checks != nullptr ||
-      minds_memory || finding.caveat)
+  if (pipeline.is_in_engine() || pipeline.role.checks != nullptr || minds_memory || finding.caveat)
     return std::nullopt;
   if (finding.cause.kind == Kind::error) return error_in_eager(runner, finding);
   if (finding.cause.kind != Kind::value) return std::nullopt;

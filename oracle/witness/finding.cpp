@@ -66,7 +66,8 @@ Reach Finding::reach() const {
 
 Finding Finding::as_witnessed() const {
   Finding shown{
-      cause, witness->target, witness->evidence.phase, witness->evidence, Subject(witness->program), id};
+      cause, witness->target, witness->evidence.phase, witness->evidence, Subject(witness->program),
+      id};
   shown.needs_prelude = needs_prelude;
   shown.form = witness->form;
   if (is_arbiter(witness->target)) {
@@ -100,8 +101,12 @@ std::optional<Finding> make_finding(const Hit& hit, const Location& location) {
   if (!hit.evidence) return std::nullopt;
   Program program = hit.program;
   program.options = options_needed_by(hit);
-  Finding finding{settled_cause(hit, location.step), hit.target, hit.phase, *hit.evidence,
-                  Subject(std::move(program)), id_of(location, hit.cause.kind)};
+  Finding finding{settled_cause(hit, location.step),
+                  hit.target,
+                  hit.phase,
+                  *hit.evidence,
+                  Subject(std::move(program)),
+                  id_of(location, hit.cause.kind)};
   finding.location = location;
   finding.minimising = hit.minimising;
   finding.title = title_of(finding, finding.cause.op.value_or("No one operator"));

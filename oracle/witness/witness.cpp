@@ -67,7 +67,8 @@ std::optional<Witness> find_witness(Runner& runner, const Finding& finding, cons
     return try_in(runner, same, Target::default_compiler(origin.dynamic), is_alike);
   }
 
-  std::vector<Continuation> continuations = continuations_of(finding.subject.program(), finding.evidence);
+  std::vector<Continuation> continuations =
+      continuations_of(finding.subject.program(), finding.evidence);
   const std::vector<Mismatch> without_any =
       find_mismatches(runner.run(finding.subject.program(), target), target);
   // What goes wrong without a continuation is another bug.
@@ -92,7 +93,8 @@ std::optional<Witness> by_default_compile(Runner& runner, const Finding& finding
   if (!pipeline.is_compiler() || finding.target.pipeline->is_extension() || is_metadata(kind) ||
       is_fatal(kind) || kind == Kind::accepts || finding.subject.is_case() ||
       !shown.form.is_public ||
-      (pipeline.takes_options() && (!shown.target.dynamic || !shown.subject.program().options.empty())))
+      (pipeline.takes_options() &&
+       (!shown.target.dynamic || !shown.subject.program().options.empty())))
     return std::nullopt;
   Witness witness{shown.subject.program(), shown.target, shown.evidence,
                   finding.witness ? finding.witness->words : "the same program",

@@ -15,9 +15,9 @@ bool asks_an_arbiter_about(const std::string& call) {
   } runner;
   const Program program = parse_program(
       "stridefuzz program 3\ninput x: float32[3, 3] order=[1, 0]\ny = " + call + "\noutput y\n");
-  arbitrate(
-      runner,
-      {.cause = {.kind = Kind::value}, .target = Target::of("aot_eager"), .subject = Subject(program)});
+  arbitrate(runner, {.cause = {.kind = Kind::value},
+                     .target = Target::of("aot_eager"),
+                     .subject = Subject(program)});
   return runner.runs > 0;
 }
 

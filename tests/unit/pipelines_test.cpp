@@ -7,11 +7,13 @@ namespace {
 
 TEST(Pipelines, NameOnlyPipelinesThatExist) {
   for (const Pipeline& x : pipelines()) {
-    for (const auto& names : {x.kin.built_on, x.kin.overrides, x.kin.earlier_backends, x.kin.second_opinions}) {
+    for (const auto& names :
+         {x.kin.built_on, x.kin.overrides, x.kin.earlier_backends, x.kin.second_opinions}) {
       for (const std::string_view name : names) EXPECT_TRUE(pipeline_named(name)) << name;
     }
     EXPECT_TRUE(x.kin.stands_for.empty() || pipeline_named(x.kin.stands_for));
-    EXPECT_TRUE(x.kin.witness_backend.empty() || Target::of(x.kin.witness_backend).pipeline->is_compiler());
+    EXPECT_TRUE(x.kin.witness_backend.empty() ||
+                Target::of(x.kin.witness_backend).pipeline->is_compiler());
   }
   EXPECT_THROW(Target::of("make_fy"), std::logic_error);
 }

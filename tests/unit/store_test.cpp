@@ -29,7 +29,8 @@ class Stored : public testing::Test {
 };
 
 TEST_F(Stored, JobsOutliveTheirRunUntilTheyAreFinished) {
-  Store(home_, Store::Access::write).commit({.jobs = {{"a", {.program = "text", .hits = 3}}, {"b", {}}}});
+  Store(home_, Store::Access::write)
+      .commit({.jobs = {{"a", {.program = "text", .hits = 3}}, {"b", {}}}});
   Store(home_, Store::Access::write).commit({.finished_jobs = {"b"}});
   const Contents all = Store(home_, Store::Access::read).load();
   EXPECT_EQ(all.jobs.at("a").program, "text");
