@@ -316,11 +316,6 @@ Bugs::Bucket Bugs::count_hit(const std::string& id, const Hit& hit, bool shows_o
   return add_to(id, seen);
 }
 
-void Bugs::count_hits(const std::string& id, uint64_t hits) {
-  const std::lock_guard lock(mutex_);
-  bugs_[id].hits += hits;
-}
-
 void Bugs::learn(const std::string& id, const Pattern& pattern) {
   const std::lock_guard lock(mutex_);
   add_missing(bugs_[id].patterns, {pattern});

@@ -59,7 +59,6 @@ class Bugs {
 
   // The steps of Inductor's that the bugs which may be in the hit's program are gone without.
   std::vector<std::pair<CompilerStep, std::string>> suspect_steps(const Hit& hit) const;
-  void count_hits(const std::string& id, uint64_t hits);
   void learn(const std::string& id, const Pattern& pattern);
   // `condition` is what confirming has told of the operands.
   void settle(const std::string& id, bool is_confirmed,

@@ -303,14 +303,20 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
   Replayed result = entry.program ? replay_program(workers, entry, settings)
                                   : replay_repro(workers, entry, settings.known);
+  const bool is_repro_fixed = result.status == Status::fixed;
   // A fix may cure one trigger of a bug and leave another.
   for (const ReplayEntry& trigger : entry.triggers) {
-    if (result.status != Status::fixed) break;
+    if (!is_repro_fixed || result.status == Status::still_fails) break;
     Replayed other = replay_program(workers, trigger, settings);
-    if (other.status != Status::still_fails) continue;
+    const std::string name = trigger.path.filename();
+    const bool is_untried = other.status == Status::skipped || other.status == Status::invalid;
+    if (other.status == Status::fixed || (is_untried && result.status != Status::fixed)) continue;
     result = std::move(other);
     result.hit.reset();
-    result.notes.push_back("its repro passes, but not " + trigger.path.filename().string());
+    result.notes.push_back(is_untried ? fmt::format("its repro passes, but {} was not tried", name)
+                                      : "its repro passes, but not " + name);
+    if (is_untried) result.status = Status::skipped;
+    result.is_untried = is_untried;
   }
   const std::string device = workers.environment(workers.setup().targets[0]).device;
   // A GPU can clear what was simulated, but the mock nothing that a GPU has shown.

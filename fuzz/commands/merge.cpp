@@ -63,11 +63,10 @@ int merge(const MergeSettings& settings) {
   } else if (summary.valid == 0) {
     summary.inconclusive = {"no program was compared"};
   }
-  for (const auto& [id, job] : all.jobs) {
-    if (job.round < summary.round) continue;
-    summary.waiting[id] = job;
-    write_file(settings.out / pending_path(id), job.program);
-  }
+  summary.waiting = all.jobs;
+  for (const std::string& id : addition.finished_jobs)
+    std::filesystem::remove(settings.out / pending_path(id));
+  for (const auto& [id, job] : all.jobs) write_file(settings.out / pending_path(id), job.program);
   if (summary.pending() > 0) summary.inconclusive.push_back(why_pending(summary.pending()));
   write_summary(settings.out, summary);
   write_known(settings.out, known, summary.findings);

@@ -13,7 +13,6 @@ namespace {
 
 // Samples get ever rarer, which keeps them few however long a run is.
 constexpr double kGrowthBetweenSamples = 1.05;
-constexpr ptrdiff_t kMostTriggerPrograms = 8;
 
 bool holds_campaign(const Store& store) {
   return std::ranges::count(store.load().runs, RunSettings().command, &StoredRun::command) > 0;
@@ -87,8 +86,6 @@ void CampaignFolder::keep_trigger(const std::string& id, const std::string& trig
   const std::lock_guard lock(mutex_);
   if (!records_.contains(id)) return;
   Files& files = files_.at(id);
-  const auto is_of_trigger = [](const auto& x) { return x.first.ends_with(kTriggerEnding); };
-  if (std::ranges::count_if(files, is_of_trigger) >= kMostTriggerPrograms) return;
   files[trigger + std::string(kTriggerEnding)] = std::move(program);
   unsaved_.files[id] = files;
 }
@@ -153,22 +150,16 @@ void CampaignFolder::rename(const std::string& old_id, const std::string& id,
 
 void CampaignFolder::store_job(const std::string& id, StoredJob job) {
   const std::lock_guard lock(mutex_);
-  job.round = round();
   unsaved_.finished_jobs.erase(id);
-  const bool has_new_program = !waiting_.contains(id) || waiting_[id].program != job.program;
-  waiting_[id] = job;
-  if (settings_.continues) unsaved_.jobs[id] = job;
-  // One more hit of a job can wait for the next save.
-  if (!has_new_program) return;
-  if (settings_.continues) store_.commit({.jobs = {{id, job}}});
   write_file(path() / pending_path(id), job.program);
+  if (settings_.continues) store_.commit({.jobs = {{id, job}}});
+  waiting_[id] = std::move(job);
   has_news_ = true;
 }
 
 void CampaignFolder::drop_job(const std::string& id) {
   const std::lock_guard lock(mutex_);
   waiting_.erase(id);
-  unsaved_.jobs.erase(id);
   unsaved_.finished_jobs.insert(id);
   std::error_code absent;
   std::filesystem::remove(path() / pending_path(id), absent);

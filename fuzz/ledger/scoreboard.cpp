@@ -73,7 +73,8 @@ bool Scoreboard::has_exempted(const Exempted& use, const Target& target) {
 
 void Scoreboard::leave_open(std::string why) {
   const std::lock_guard lock(mutex_);
-  summary_.inconclusive.push_back(std::move(why));
+  if (std::ranges::count(summary_.inconclusive, why) == 0)
+    summary_.inconclusive.push_back(std::move(why));
 }
 
 }  // namespace stridefuzz

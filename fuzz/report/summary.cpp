@@ -33,7 +33,6 @@ Json json_of(const Summary& summary) {
   for (const auto& [id, job] : summary.waiting) {
     json["waiting"].push_back({{"symptom", job.symptom},
                                {"pipeline", job.pipeline},
-                               {"hits", job.hits},
                                {"finding", unless_empty(job.finding)},
                                {"program", pending_path(id)}});
   }
@@ -50,12 +49,6 @@ Json json_of(const Summary& summary) {
 size_t Summary::new_or_regressed() const {
   return std::ranges::count_if(findings,
                                [&](const Record& x) { return x.is_new_or_regressed_in(round); });
-}
-
-uint64_t Summary::pending() const {
-  uint64_t hits = 0;
-  for (const auto& [id, job] : waiting) hits += job.finding.empty() ? job.hits : 0;
-  return hits;
 }
 
 std::string why_pending(uint64_t hits) {

@@ -86,7 +86,7 @@ struct Summary : Counts {
 
   // The findings that are new or have regressed.
   size_t new_or_regressed() const;
-  uint64_t pending() const;
+  uint64_t pending() const { return pending_in(waiting); }
   int exit_code() const;
 };
 

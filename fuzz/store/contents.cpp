@@ -72,11 +72,8 @@ OperatorReach Contents::reach() const {
   return reach;
 }
 
-uint64_t Contents::pending() const {
-  uint64_t hits = 0;
-  for (const auto& [id, job] : jobs)
-    hits += job.round >= last_round() && job.finding.empty() ? job.hits : 0;
-  return hits;
+uint64_t pending_in(const StoredJobs& jobs) {
+  return std::ranges::count_if(jobs, [](const auto& x) { return x.second.finding.empty(); });
 }
 
 std::vector<Record> Contents::listed(int64_t round) const {

@@ -96,13 +96,15 @@ struct StoredJob {
   std::string kind;
   std::string program;  // Its text, which states its device and what else it was found with.
   std::string source;
-  int64_t round = 0;    // The last in which a run had it in its queue.
-  uint64_t hits = 1;    // It also stands for like ones that the queue had no room for.
+  std::string origin;   // Of the folder from which it was merged, until a run here takes it up.
   std::string finding;  // Its id, once only the witness is left to do.
   double seen_at = 0;   // In CPU seconds of its run.
 };
 
 using StoredJobs = std::map<std::string, StoredJob>;
+
+// Those that are not yet findings.
+uint64_t pending_in(const StoredJobs& jobs);
 
 // How far a run had come.
 struct Sample {
@@ -135,6 +137,7 @@ struct Contents {
   // What is to be deleted, before the rest is added.
   std::set<std::string> finished_jobs;
   std::map<std::string, std::string> renamed;  // Findings, by their old ids. Their hits follow.
+  std::string origin;                          // Of the store that it was loaded from.
 
   int64_t last_round() const { return runs.empty() ? 0 : runs.back().round; }
   // A round that was cut short goes on, so that its findings are still new.
@@ -142,8 +145,7 @@ struct Contents {
   Counts counts_in(int64_t round) const;
   uint64_t programs_from(uint64_t seed) const;
   OperatorReach reach() const;
-  // The hits that the last round has left waiting.
-  uint64_t pending() const;
+  uint64_t pending() const { return pending_in(jobs); }
   // With their hits, in the order for reading.
   std::vector<Record> listed(int64_t round) const;
 };

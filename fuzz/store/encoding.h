@@ -24,7 +24,7 @@ STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
                 cuda_repro, simulated, options, pass, source, workaround, reach, eager_at_fault,
                 law, rule_law, law_note, location, triggers)
-STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, round, hits, finding,
+STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, origin, finding,
                 seen_at)
 
 void to_json(Json& to, const Counts& counts);

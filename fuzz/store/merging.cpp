@@ -24,7 +24,19 @@ struct Copy {
   }
 };
 
-void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t round) {
+// A bug is fixed only when the triggers that each folder has met are gone.
+void add_trigger_programs(Files& files, const std::string& own_trigger, const Copy& copy) {
+  if (!copy.record->is_open()) return;
+  const std::string& trigger = copy.record->what.triggers.at(0).id;
+  for (const auto& [name, text] : copy.source->files.at(copy.record->id)) {
+    if (name.ends_with(kTriggerEnding)) files.try_emplace(name, text);
+    if (name == "program.sfz" && trigger != own_trigger)
+      files.try_emplace(trigger + std::string(kTriggerEnding), text);
+  }
+}
+
+void merge_finding(Contents& addition, const Contents& own, const std::vector<Copy>& copies) {
+  const int64_t round = own.last_round() + 1;
   const Copy best = std::ranges::min(copies, {}, &Copy::rank);
   const Record& theirs = *best.record;
   const auto [place, is_new] = addition.records.try_emplace(theirs.id, theirs);
@@ -50,13 +62,12 @@ void merge_finding(Contents& addition, const std::vector<Copy>& copies, int64_t 
     add_missing(record.patterns, copy.record->patterns);
     add_missing(record.what.when, copy.record->what.when);
     add_missing(record.what.triggers, copy.record->what.triggers);
-    // The bug is fixed only when the other folders' triggers are gone too.
-    const std::string& trigger = copy.record->what.triggers.at(0).id;
-    const Files& files = copy.source->files.at(record.id);
-    if (addition.files.contains(record.id) && trigger != record.what.triggers[0].id &&
-        copy.record->is_open() && files.contains("program.sfz"))
-      addition.files[record.id][trigger + std::string(kTriggerEnding)] = files.at("program.sfz");
   }
+  if (!addition.files.contains(record.id)) return;
+  Files& files = addition.files[record.id];
+  for (const Copy& copy : copies) add_trigger_programs(files, record.what.triggers[0].id, copy);
+  if (!is_new)
+    add_trigger_programs(files, record.what.triggers[0].id, {&own.records.at(record.id), &own});
 }
 
 // Adds the runs that are new, or have come further. Returns whether there are any.
@@ -114,9 +125,11 @@ Contents merged(const Contents& own, std::vector<Contents> sources) {
   for (const Contents& source : sources) {
     if (!merge_runs(addition, own, source)) continue;
     for (const auto& [id, record] : source.records) copies[id].push_back({&record, &source});
-    for (const auto& [id, job] : source.jobs) {
-      if (job.round >= source.last_round()) (addition.jobs[id] = job).round = own.last_round() + 1;
+    // A job waits until the folder that it came from, or a run in this one, has finished it.
+    for (const auto& [id, job] : own.jobs) {
+      if (job.origin == source.origin) addition.finished_jobs.insert(id);
     }
+    for (const auto& [id, job] : source.jobs) (addition.jobs[id] = job).origin = source.origin;
     std::ranges::copy(source.samples, std::back_inserter(addition.samples));
     std::ranges::copy(source.features, std::back_inserter(addition.features));
     for (const auto& [key, count] : source.tallies) {
@@ -128,7 +141,7 @@ Contents merged(const Contents& own, std::vector<Contents> sources) {
                  std::back_inserter(addition.corpus),
                  [&](const std::string& program) { return programs.insert(program).second; });
   }
-  for (const auto& entry : copies) merge_finding(addition, entry.second, own.last_round() + 1);
+  for (const auto& entry : copies) merge_finding(addition, own, entry.second);
   return addition;
 }
 

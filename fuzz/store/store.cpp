@@ -119,6 +119,7 @@ Contents Store::load() const {
   return naming_failures(state_->file, [&] {
     const SQLite::Transaction one_view(*state_->database);
     Contents all = read_tables(*state_->database);
+    all.origin = origin();
     const bool has_foreign_run = std::ranges::any_of(
         all.runs, [&](const StoredRun& run) { return !run.id.starts_with(origin()); });
     for (auto& [id, record] : all.records)

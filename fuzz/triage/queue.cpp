@@ -6,10 +6,6 @@
 namespace stridefuzz {
 namespace {
 
-// Of one symptom. Where it names an operator, most of its hits are of one bug.
-constexpr ptrdiff_t kMostWithOperator = 6;
-constexpr ptrdiff_t kMostWithout = 200;
-
 bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
 
 // Errors and wrong layouts are many, and both end as an error for the user, so there the cheapest
@@ -48,22 +44,16 @@ std::list<TriageQueue::Place>::iterator TriageQueue::place_of(const std::string&
   return std::ranges::find_if(places_, [&](const Place& x) { return x.job.id == id; });
 }
 
-void TriageQueue::add(TriageJob job, const Store& store) {
+bool TriageQueue::add(TriageJob job, const Store& store) {
   const std::lock_guard lock(mutex_);
+  if (place_of(job.id) != places_.end()) return true;
   const auto is_alike = [&](const Place& x) { return x.job.stored.symptom == job.stored.symptom; };
-  auto same = place_of(job.id);
-  if (same == places_.end() && job.hit &&
-      std::ranges::count_if(places_, is_alike) >=
-          (names_operator(job) ? kMostWithOperator : kMostWithout))
-    same = std::prev(std::find_if(places_.rbegin(), places_.rend(), is_alike).base());
-  if (same == places_.end()) {
-    const auto later = std::ranges::upper_bound(places_, rank_of(job), {},
-                                                [](const Place& x) { return rank_of(x.job); });
-    same = places_.insert(later, {std::move(job)});
-  } else {
-    same->job.stored.hits += job.stored.hits;
-  }
-  store(same->job.id, same->job.stored);
+  if (job.hit && std::ranges::count_if(places_, is_alike) >= kMostOfOneSymptom) return false;
+  store(job.id, job.stored);
+  const auto later = std::ranges::upper_bound(places_, rank_of(job), {},
+                                              [](const Place& x) { return rank_of(x.job); });
+  places_.insert(later, {std::move(job)});
+  return true;
 }
 
 std::optional<TriageJob> TriageQueue::take(Urgency least) {
@@ -81,19 +71,15 @@ std::optional<TriageJob> TriageQueue::take(Urgency least) {
   return next->job;
 }
 
-uint64_t TriageQueue::finish(const std::string& id) {
+void TriageQueue::finish(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  const auto place = place_of(id);
-  const uint64_t hits = place->job.stored.hits;
-  places_.erase(place);
-  return hits;
+  std::erase_if(places_, [&](const Place& x) { return x.job.id == id; });
 }
 
 void TriageQueue::put_back(TriageJob job) {
   const std::lock_guard lock(mutex_);
-  Place& place = *place_of(job.id);
-  job.stored.hits = place.job.stored.hits;
-  place = {std::move(job)};
+  const auto place = place_of(job.id);
+  *place = {std::move(job)};
 }
 
 bool TriageQueue::has_job(const std::string& id) {

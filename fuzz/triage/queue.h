@@ -26,14 +26,14 @@ struct TriageJob {
 // The hits that wait for triage, the gravest first.
 class TriageQueue {
  public:
-  // A full line gives one that waits another hit instead. `store` hears of the job that has changed
-  // before anybody can take it.
+  static constexpr ptrdiff_t kMostOfOneSymptom = 200;
+
+  // False if there is no room for it. `store` hears of the job before anybody can take it.
   using Store = std::function<void(const std::string& id, const StoredJob&)>;
-  void add(TriageJob job, const Store& store);
+  bool add(TriageJob job, const Store& store);
   // The next of at least this urgency, which stays in the queue until it is finished or put back.
   std::optional<TriageJob> take(Urgency least);
-  // Returns its hits, which may have grown since it was taken.
-  uint64_t finish(const std::string& id);
+  void finish(const std::string& id);
   void put_back(TriageJob job);
   bool has_job(const std::string& id);
   // Whether a hit of another symptom waits, which would go before a witness.

@@ -45,7 +45,7 @@ void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised,
     later.stored.program = text_of(*minimised, environment);
     later.stored.symptom = later.id;
     later.stored.finding = finding.id;
-    queue_.add(std::move(later), std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
+    enqueue(std::move(later));
   }
   ledger_.save();
   announce(record, job);
@@ -64,7 +64,7 @@ void Triage::add_witness(Workers& workers, const std::string& id, std::vector<Hi
         name_of(hit.cause.kind) != stored->what.kind)
       continue;
     finding->id = id;
-    if (!confirm_failure(workers, *finding, ledger_.folder.path())) return;
+    if (!confirm_failure(workers, *finding, ledger_.folder.path())) break;
     const Files files =
         describe(workers, *finding, &hit, ledger_.folder.path(), /*seeks_harm=*/true);
     // A search that was cut short is not to pass for one that found nothing.
@@ -72,6 +72,7 @@ void Triage::add_witness(Workers& workers, const std::string& id, std::vector<Hi
     ledger_.folder.complete(record_of(*finding, stored->what.device), files);
     return ledger_.save();
   }
+  ledger_.progress.say(fmt::format("{} gets no witness, since it does not show in this run", id));
 }
 
 void Triage::announce(const Record& record, const StoredJob& job) {

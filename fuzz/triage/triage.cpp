@@ -5,6 +5,7 @@
 #include <boost/scope_exit.hpp>
 
 #include "fuzz/os/machine.h"
+#include "fuzz/store/finding_files.h"
 #include "fuzz/triage/base.h"
 #include "fuzz/triage/confirm.h"
 #include "oracle/repro/prerequisites.h"
@@ -220,20 +221,40 @@ bool Triage::submit(Workers& workers, const Verdict& verdict, const Source* sour
     job.id = fmt::format("{}-{:08x}", stored.symptom,
                          static_cast<uint32_t>(digest_of(hit.target.label() + stored.program)));
     const bool is_first = !queue_.has_symptom(stored.symptom);
-    const std::string line = fmt::format("seen {} in {}", stored.symptom, hit.target.label());
-    queue_.add(std::move(job), std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
-    if (is_first) ledger_.progress.say(line);
+    const std::string symptom = stored.symptom;
+    if (!enqueue(std::move(job))) {
+      ledger_.counts.leave_open(
+          fmt::format("the queue was full, so some hits of {} were not looked into", symptom));
+    }
+    if (is_first) ledger_.progress.say(fmt::format("seen {} in {}", symptom, hit.target.label()));
   }
   return first_waits;
 }
 
+bool Triage::enqueue(TriageJob job) {
+  return queue_.add(std::move(job), std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
+}
+
+void Triage::finish(const std::string& job) {
+  queue_.finish(job);
+  ledger_.folder.drop_job(job);
+}
+
 void Triage::inherit(Workers& workers) {
-  for (const auto& [id, job] : ledger_.folder.inherited().jobs) {
-    if (const std::string why = why_not_now(workers, job); !why.empty()) {
-      ledger_.progress.say(fmt::format("{} stays in pending/: {}", id, why));
-      continue;
+  for (auto [id, job] : ledger_.folder.inherited().jobs) {
+    const std::string why = why_not_now(workers, job);
+    if (why.empty()) {
+      job.origin.clear();
+      enqueue({id, job});
+    } else if (!std::filesystem::exists(ledger_.folder.path() / pending_path(id))) {
+      ledger_.progress.say(fmt::format("{} was deleted, and is dropped", pending_path(id)));
+      ledger_.folder.drop_job(id);
+    } else {
+      ledger_.folder.store_job(id, job);
+      if (!job.finding.empty()) continue;
+      ledger_.counts.leave_open(
+          "this run cannot take up a hit in pending/; delete its file to drop it: " + why);
     }
-    queue_.add({id, job}, std::bind_front(&CampaignFolder::store_job, &ledger_.folder));
   }
 }
 
@@ -247,17 +268,19 @@ void Triage::resume(Workers& workers, const TriageJob& job) {
   compare_with_base(workers, verdict, program, target);
   if (!job.stored.finding.empty()) {
     add_witness(workers, job.stored.finding, verdict.hits);
-    queue_.finish(job.id);
-    return ledger_.folder.drop_job(job.id);
+    return finish(job.id);
   }
   queue_.finish(job.id);
   submit(workers, verdict, source_named(job.stored.source));
   if (!queue_.has_job(job.id)) ledger_.folder.drop_job(job.id);
-  if (verdict.hits.empty()) {
-    ledger_.set_aside(job.stored.symptom, &program,
-                      verdict.is_compared()
-                          ? "an earlier run saw it, and it does not show now"
-                          : "an earlier run saw it, and it cannot be compared now");
+  if (!verdict.hits.empty()) return;
+  const std::string& symptom = job.stored.symptom;
+  ledger_.set_aside(symptom, &program,
+                    verdict.ran_whole() ? "an earlier run saw it, and it does not show now"
+                                        : "an earlier run saw it, and it cannot be compared now");
+  if (!verdict.ran_whole()) {
+    ledger_.counts.leave_open(
+        fmt::format("an earlier run's hit of {} cannot be compared now", symptom));
   }
 }
 
@@ -275,9 +298,7 @@ Triage::Served Triage::advance(Workers& workers, TriageJob job,
     queue_.put_back(job);
     return {};
   }
-  if (const uint64_t hits = queue_.finish(job.id); !id->empty())
-    ledger_.bugs.count_hits(*id, hits - 1);
-  ledger_.folder.drop_job(job.id);
+  finish(job.id);
   count_time_on(*id, Clock::now() - start);
   return {seen, source_named(job.stored.source)};
 }
@@ -311,18 +332,14 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     ledger_.survive(error, parse_program(job->stored.program));
     ledger_.counts.leave_open(
         fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
-    if (queue_.has_job(job->id)) queue_.finish(job->id);
-    ledger_.folder.drop_job(job->id);
+    finish(job->id);
   }
   return Served{};
 }
 
 void Triage::sweep() {
   const auto is_counted = [&](const TriageJob& job) {
-    const auto bucket =
-        job.hit ? recognised(ledger_.bugs, *job.hit, /*guesses=*/true) : std::nullopt;
-    if (bucket) ledger_.bugs.count_hits(bucket->id, job.stored.hits - 1);
-    return bucket.has_value();
+    return job.hit && recognised(ledger_.bugs, *job.hit, /*guesses=*/true);
   };
   for (const TriageJob& job : queue_.remove_if(is_counted)) ledger_.folder.drop_job(job.id);
 }

@@ -33,7 +33,7 @@ class Triage {
   // Counts the hits that need no run to be told, and queues the rest. Returns whether the first
   // hit has to wait.
   bool submit(Workers& workers, const Verdict& verdict, const Source* source);
-  // Queues the jobs of earlier runs that this one can take up.
+  // Queues the jobs of earlier runs that this one can take up. The others go on waiting.
   void inherit(Workers& workers);
 
   struct Served {
@@ -59,6 +59,8 @@ class Triage {
   std::optional<std::string> work_on(Workers& workers, TriageJob& job,
                                      const std::function<bool()>& may_go_on);
   Served advance(Workers& workers, TriageJob job, const std::function<bool()>& may_go_on);
+  bool enqueue(TriageJob job);
+  void finish(const std::string& job);
   void resume(Workers& workers, const TriageJob& job);
   void confirm(Workers& workers, Finding finding, const Hit* minimised, const StoredJob& job);
   void add_witness(Workers& workers, const std::string& id, std::vector<Hit> hits);

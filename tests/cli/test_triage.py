@@ -1,6 +1,7 @@
 """One id for one bug, the stored queue of hits, and the sources."""
 
 import json
+import shutil
 import subprocess
 import textwrap
 
@@ -45,6 +46,10 @@ def test_a_bug_is_not_fixed_while_one_of_its_triggers_fails(tmp_path, patched_py
     done = stridefuzz("replay", out, "--device", "cpu", *python_wrong_for(other))
     assert done.returncode == 1 and "its repro passes, but not" in done.stdout, done.stdout
     assert stridefuzz("replay", out, "--device", "cpu").stdout.endswith("fixed: 1\n")
+    (trigger,) = (out / "findings" / finding["id"]).glob("*.trigger.sfz")
+    trigger.write_text(trigger.read_text().replace(f"aten.{other}.", "aten.bitwise_not."))
+    done = stridefuzz("replay", out / "findings" / finding["id"], "--device", "cpu")
+    assert done.returncode == 4 and "was not tried" in done.stdout, done.stdout
 
 
 def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
@@ -68,6 +73,12 @@ def test_a_hit_that_waits_gives_4_and_outlives_a_kill(tmp_path, patched_python):
     assert done.returncode == 4 and "for triage" in done.stdout, done.stdout + done.stderr
     assert summary["pending"] >= 1 and (out / summary["waiting"][0]["program"]).exists()
     assert stridefuzz("merge", out, "--out", tmp_path / "merged").returncode == 4
+
+    elsewhere = ("--pipeline", "fake", "--ops", "neg", "--programs", 1)
+    summary = campaign(tmp_path / "merged", *elsewhere, inconclusive=True)
+    assert summary["pending"] >= 1 and "decomp was not chosen" in str(summary["inconclusive"])
+    shutil.rmtree(tmp_path / "merged" / "pending")
+    assert campaign(tmp_path / "merged", *elsewhere)["pending"] == 0
 
     brake.unlink()
     # This run makes no tanh of its own.

@@ -16,7 +16,7 @@ class Stored : public testing::Test {
   static Contents one_run(const std::string& id) {
     StoredRun run{.id = id, .round = 1, .command = "run", .is_finished = true};
     run.counts.cpu_seconds = 1;
-    return {.runs = {run}};
+    return {.runs = {run}, .origin = id};
   }
 
   static void add_finding(Contents& all, const std::string& id, std::vector<Trigger> triggers) {
@@ -29,23 +29,25 @@ class Stored : public testing::Test {
 };
 
 TEST_F(Stored, JobsOutliveTheirRunUntilTheyAreFinished) {
-  Store(home_, Store::Access::write)
-      .commit({.jobs = {{"a", {.program = "text", .hits = 3}}, {"b", {}}}});
+  Store(home_, Store::Access::write).commit({.jobs = {{"a", {.program = "text"}}, {"b", {}}}});
   Store(home_, Store::Access::write).commit({.finished_jobs = {"b"}});
   const Contents all = Store(home_, Store::Access::read).load();
   EXPECT_EQ(all.jobs.at("a").program, "text");
-  EXPECT_EQ(all.pending(), 3U);
+  EXPECT_EQ(all.pending(), 1U);
 }
 
-TEST_F(Stored, JobsAreMergedAndCountForTheRoundThatBroughtThem) {
-  Contents shard = one_run("first");
-  shard.jobs["a"] = {.round = 1};
+TEST_F(Stored, AMergedJobWaitsUntilItsOwnFolderHasFinishedIt) {
+  Contents shard = one_run("shard");
+  shard.jobs = {{"a", {}}, {"b", {}}};
   Store store(home_, Store::Access::write);
   store.commit(merged(store.load(), {shard}));
-  EXPECT_EQ(store.load().pending(), 1U);
-  store.commit(merged(store.load(), {one_run("second")}));
-  EXPECT_EQ(store.load().pending(), 0U);
+  store.commit(merged(store.load(), {one_run("other")}));
+  EXPECT_EQ(store.load().pending(), 2U);
+  shard.runs = one_run("shard's second night").runs;
+  shard.jobs.erase("a");
+  store.commit(merged(store.load(), {shard}));
   EXPECT_EQ(store.load().jobs.size(), 1U);
+  EXPECT_TRUE(store.load().jobs.contains("b"));
 }
 
 TEST_F(Stored, AnEarlierFindingAndItsBugAreMergedIntoOne) {
@@ -62,8 +64,14 @@ TEST_F(Stored, AMergeKeepsTheProgramOfEachFoldersTrigger) {
   add_finding(one, "exp-value-inductor", {{"sinh-value-inductor", {}, "inductor"}});
   Contents other = one_run("other");
   add_finding(other, "exp-value-inductor", {{"cosh-value-inductor", {}, "inductor"}});
-  const Contents all = merged({}, {one, other});
-  EXPECT_EQ(all.records.at("exp-value-inductor").what.triggers.size(), 2U);
+  other.files["exp-value-inductor"]["tanh.trigger.sfz"] = "";
+  Contents own = one_run("own");
+  add_finding(own, "exp-value-inductor", {{"expm1-value-inductor", {}, "inductor"}});
+  own.files["exp-value-inductor"]["erf.trigger.sfz"] = "";
+  const Contents all = merged(own, {one, other});
+  EXPECT_EQ(all.records.at("exp-value-inductor").what.triggers.size(), 3U);
+  for (const std::string name : {"tanh", "erf", "expm1-value-inductor"})
+    EXPECT_TRUE(all.files.at("exp-value-inductor").contains(name + ".trigger.sfz")) << name;
   EXPECT_EQ(all.files.at("exp-value-inductor").at("cosh-value-inductor.trigger.sfz"),
             "cosh-value-inductor");
 }

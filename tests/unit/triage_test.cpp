@@ -173,11 +173,11 @@ TEST_F(Identifying, HandsAnInterruptedHitBackAsFarAsItHasCome) {
 
 class Queue : public testing::Test {
  protected:
-  void add(const std::string& id, Kind kind, const std::string& pipeline, bool has_op = false) {
+  bool add(const std::string& id, Kind kind, const std::string& pipeline, bool has_op = false) {
     TriageJob job{
         id, {.symptom = name_of(kind), .pipeline = pipeline, .kind = name_of(kind)}, Hit()};
     if (has_op) job.hit->cause.op = "aten.neg.default";
-    queue_.add(job, [&](const std::string& own, const StoredJob& x) { stored_[own] = x; });
+    return queue_.add(job, [&](const std::string& own, const StoredJob& x) { stored_[own] = x; });
   }
 
   std::string take(Urgency least = Urgency::costly) {
@@ -204,12 +204,12 @@ TEST_F(Queue, GivesTheGravestFirstAndThenTheCheapest) {
   EXPECT_EQ(order, "abcdef");
 }
 
-TEST_F(Queue, IsBoundedAndCountsEveryHit) {
-  for (int i = 0; i < 1000; ++i) add(std::to_string(i), Kind::value, "inductor");
-  uint64_t hits = 0;
-  for (const auto& [id, job] : stored_) hits += job.hits;
-  EXPECT_EQ(hits, 1000U);
-  EXPECT_LT(stored_.size(), 500U);
+TEST_F(Queue, StoresEachHitThatItTakesAndRefusesThosePastItsLimit) {
+  ptrdiff_t taken = 0;
+  for (int i = 0; i < 1000; ++i) taken += add(std::to_string(i), Kind::value, "inductor", true);
+  EXPECT_EQ(taken, TriageQueue::kMostOfOneSymptom);
+  EXPECT_EQ(std::ssize(stored_), taken);
+  EXPECT_TRUE(add("another symptom", Kind::stride, "inductor"));
 }
 
 TEST_F(Queue, LetsOneJobAtATimeWorkOnAnOperatorsSymptom) {
@@ -218,7 +218,7 @@ TEST_F(Queue, LetsOneJobAtATimeWorkOnAnOperatorsSymptom) {
   EXPECT_EQ(take(), "");
   queue_.put_back(first);
   EXPECT_EQ(take(), "a");
-  EXPECT_EQ(queue_.finish("a"), 1U);
+  queue_.finish("a");
   EXPECT_EQ(take(), "b");
 }
 
