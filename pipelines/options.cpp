@@ -103,8 +103,10 @@ const std::vector<OptionSet>& option_sets() {
 }
 
 const std::vector<CompilerOptions>& cautious_options() {
-  static const std::vector<CompilerOptions> kOptions{
-      {{"pattern_matcher", false}}, {{"layout_optimization", false}}, {{"max_fusion_size", 1}}};
+  static const std::vector<CompilerOptions> kOptions{{{"pattern_matcher", false}},
+                                                     {{"layout_optimization", false}},
+                                                     {{"max_fusion_size", 1}},
+                                                     {{"use_post_grad_passes", false}}};
   return kOptions;
 }
 

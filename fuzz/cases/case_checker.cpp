@@ -1,5 +1,7 @@
 #include "fuzz/cases/case_checker.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -42,12 +44,13 @@ CaseChecker::CaseChecker(Campaign& campaign, Workers& workers, CaseSettings sett
       written_(workers, file_, imported_, settings_.name, settings_.keywords) {
   for (const RecordedCall& call : file_.recordings[0].calls)
     listing_.calls.push_back({.op = call.op});
-  campaign_.counts().count(imported_.programs.empty() ? Program{} : imported_.programs[0]);
+  if (settings_.is_counted)
+    campaign_.counts().count(imported_.programs.empty() ? Program{} : imported_.programs[0]);
 }
 
 bool CaseChecker::has_custom_call() const { return std::ranges::any_of(listing_.calls, is_custom); }
 
-void CaseChecker::check(const Target& target, std::optional<bool> varies) {
+std::set<std::string> CaseChecker::check(const Target& target, std::optional<bool> varies) {
   const bool runs_as_written = written_.suits(target);
   Outcome written = runs_as_written ? run_as_written(target) : Outcome{{Verdict::Status::refused}};
   Triaged triaged;
@@ -69,6 +72,8 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
     if (written.finding && !explains(triaged.ids, *written.finding))
       triaged.add(report_as_written(written));
   }
+  if (runs_as_written && !written.shows_harm() && written.verdict.is_compared())
+    triaged.add(check_locally(target));
   is_in_a_repro_ = is_in_a_repro_ || (has_custom_call() && !triaged.ids.empty());
   if (!runs_as_written && written.verdict.exempted.empty() && !written.verdict.is_compared()) {
     written.verdict.exempted.push_back(
@@ -83,7 +88,8 @@ void CaseChecker::check(const Target& target, std::optional<bool> varies) {
     rank_by_harm(varied.ids, {});
     triaged.add(varied);
   }
-  record(target, written.verdict, triaged);
+  if (settings_.is_counted) record(target, written.verdict, triaged);
+  return triaged.ids;
 }
 
 CaseChecker::Outcome CaseChecker::run_as_written(const Target& target) {
@@ -200,6 +206,33 @@ Triaged CaseChecker::check_parts(const Target& target, Outcome& written, bool tr
   return triaged;
 }
 
+// At the ends of a model, the rounding of all its layers hides a small error in one.
+Triaged CaseChecker::check_locally(const Target& target) {
+  const bool is_deep = file_.traits.is_model || is_long(listing_) || settings_.is_watched;
+  if (!is_deep || !written_.can_be_measured(target)) return {};
+  const LocalTally tally = written_.measure(target);
+  if (settings_.is_counted) {
+    campaign_.counts().count_local(tally, fmt::format("{} in {}", settings_.label, target.label()),
+                                   settings_.call_site, 1);
+    for (Exempted use : tally.exempted()) {
+      // The comparison at the ends has judged all that this leaves out.
+      use.message = fmt::format("{}: {}", name_of(use.why), use.message);
+      use.why = Exemption::unchecked;
+      campaign_.counts().count_exempted(use, target, {}, settings_.label);
+    }
+  }
+  Triaged triaged;
+  for (const LocalMismatch& mismatch : tally.mismatches()) {
+    if (mismatch.measure.level >= Level::ends) continue;
+    const Finding finding = written_.finding_for(mismatch, target, settings_.call_site);
+    const Triaged own = campaign_.triage().settle(workers_, finding);
+    look_for_workaround(own.ids, finding);
+    triaged.add(own);
+    is_in_a_repro_ = true;
+  }
+  return triaged;
+}
+
 // The case's owner is to hear of any wrong layout that other inputs would meet, and of any bug in
 // code of their own.
 Triaged CaseChecker::check_variations(const Target& target) {
@@ -308,13 +341,8 @@ void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Fi
 }
 
 void CaseChecker::record(const Target& target, const Verdict& overall, const Triaged& triaged) {
-  CaseResult result{settings_.label,        target.label(), overall.status, triaged.ids, {},
-                    triaged.has_unconfirmed};
-  for (const Exempted& use : overall.exempted) {
-    if (use.leaves_values()) result.not_compared.insert(use.why);
-  }
-  campaign_.counts().tally(listing_, overall, target, settings_.label);
-  campaign_.counts().update([&](Summary& summary) { summary.cases.push_back(result); });
+  campaign_.counts().count_case(listing_, overall, target, settings_.label, triaged.ids,
+                                triaged.has_unconfirmed);
   if (overall.is_compared() && !std::exchange(is_valid_, true))
     campaign_.counts().count_valid(listing_);
 }

@@ -14,6 +14,8 @@ struct CaseSettings {
   // It is a call that a command has made. Only harm that shows in it counts.
   bool is_watched = false;
   bool expects_same_results = false;  // It is run as that command ran it.
+  bool is_counted = true;  // If not, it has been checked otherwise, and only its findings matter.
+  std::optional<Origin> call_site;
 };
 
 // As a part of an id, and as a part of a comment.
@@ -27,7 +29,8 @@ class CaseChecker {
 
   size_t bindings() const { return file_.recordings.size(); }
   // Without `varies`, models and custom operators are also tried on other layouts and sizes.
-  void check(const Target& target, std::optional<bool> varies);
+  // Returns the ids of the findings.
+  std::set<std::string> check(const Target& target, std::optional<bool> varies);
   // Whether a repro or a draft of one loads the file's own data.
   bool is_in_a_repro() const { return is_in_a_repro_; }
 
@@ -39,6 +42,7 @@ class CaseChecker {
   Triaged check_imported(const Target& target, Outcome& written, bool trusts_import);
   Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
   Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
+  Triaged check_locally(const Target& target);
   Triaged check_variations(const Target& target);
   Triaged report_as_written(Outcome& written);
   Triaged triage(Verdict verdict, const Target& target);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fuzz/cases/local_findings.h"
 #include "fuzz/store/record.h"
 #include "oracle/repro/repro.h"
 #include "program/python.h"
@@ -11,7 +12,7 @@
 namespace stridefuzz {
 namespace {
 
-// Each try is a compile of the whole case. None starts after this.
+// Each try is a compile of the whole case. After this, only the last one starts.
 constexpr std::chrono::minutes kTimeForWorkaround{2};
 
 // Rounding grows from layer to layer, and a fault is a leap beyond that.
@@ -166,6 +167,38 @@ Finding WrittenCase::finding_for(const Mismatch& evidence, Program outline,
   return finding;
 }
 
+bool WrittenCase::can_be_measured(const Target& target) const {
+  const Pipeline& pipeline = *target.pipeline;
+  const std::string device = workers_.environment(target).device;
+  // A profile allows its backend more error than rounding, and Dynamo alone changes no graph.
+  return pipeline.is_compiler() && !pipeline.kin.earlier_backends.empty() &&
+         !pipeline.role.only_screens && !pipeline.is_simulated_on(device) &&
+         device != kMockDevice && pipeline.promises.tolerance == 0;
+}
+
+LocalTally WrittenCase::measure(const Target& target, const CompilerOptions& options,
+                                const std::optional<Edit>& edit) {
+  Program outline = imported_.outlines.at(0);
+  outline.options = overridden(outline.options, options);
+  LocalTally tally;
+  for (const GraphCheck& check : workers_.python().measure_case(outline, target, use_, edit))
+    tally.add(check);
+  return tally;
+}
+
+Finding WrittenCase::finding_for(const LocalMismatch& mismatch, const Target& target,
+                                 const std::optional<Origin>& call_site) const {
+  Finding finding = finding_of(mismatch, target, name_, call_site);
+  Program outline = imported_.outlines.at(0);
+  drop_backward(outline);
+  if (!target.pipeline->takes_options()) outline.options.clear();
+  CaseUse use = use_;
+  use.has_harness = true;
+  finding.subject = Subject(Case{file_.source + file_.harness, std::move(outline), use});
+  finding.first_backend = target.pipeline;
+  return finding;
+}
+
 Finding WrittenCase::located(const Outcome& outcome) {
   Finding finding = outcome.finding.value();
   const Pipeline& pipeline = *finding.target.pipeline;
@@ -214,8 +247,10 @@ std::vector<Finding> WrittenCase::steps_on_own_values(const Finding& finding,
   return findings;
 }
 
-std::optional<std::string> WrittenCase::passes(const Target& target, const CompilerOptions& options,
+std::optional<std::string> WrittenCase::passes(const Finding& finding,
+                                               const CompilerOptions& options,
                                                const std::optional<Edit>& edit) {
+  const Target& target = finding.target;
   std::string words;
   for (Program outline : imported_.outlines) {
     outline.options = overridden(outline.options, options);
@@ -229,6 +264,11 @@ std::optional<std::string> WrittenCase::passes(const Target& target, const Compi
         std::ranges::any_of(find_mismatches(report, target), is_harm))
       return std::nullopt;
     words = report.runs[0].edit;
+  }
+  if (finding.local) {
+    const LocalTally tally = measure(target, options, edit);
+    if (!tally.has_compared() || !tally.gaps().empty() || !tally.mismatches().empty())
+      return std::nullopt;
   }
   return words;
 }
@@ -247,8 +287,8 @@ std::optional<std::string> WrittenCase::workaround(const Finding& finding,
   if (origin) tries.push_back({{}, Edit{*origin, "disable"}});
   const Clock::time_point deadline = Clock::now() + kTimeForWorkaround;
   for (const auto& [options, edit] : tries) {
-    if (Clock::now() > deadline) break;
-    if (const auto words = passes(finding.target, options, edit))
+    if (Clock::now() > deadline && &options != &tries.back().first) continue;
+    if (const auto words = passes(finding, options, edit))
       return edit ? *words : fmt::format("give torch.compile options={}", python_dict(options));
   }
   return std::nullopt;

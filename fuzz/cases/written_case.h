@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzz/workers/workers.h"
+#include "oracle/compare/local_tally.h"
 #include "oracle/import/import.h"
 
 namespace stridefuzz {
@@ -25,6 +26,14 @@ class WrittenCase {
   bool suits(const Target& target) const;
   Outcome run(const Target& target);
 
+  // Whether the target's graphs and kernels run here for real, each on inputs that can be read.
+  bool can_be_measured(const Target& target) const;
+  // Judges each of those on its own inputs.
+  LocalTally measure(const Target& target, const CompilerOptions& options = {},
+                     const std::optional<Edit>& edit = {});
+  Finding finding_for(const LocalMismatch& mismatch, const Target& target,
+                      const std::optional<Origin>& call_site) const;
+
   // The outcome's finding, with the first backend and the first line at which it diverges.
   Finding located(const Outcome& outcome);
   // Where random data does not show the bug, a step on the case's own operands may. Those are
@@ -42,7 +51,7 @@ class WrittenCase {
   Finding finding_for(const Mismatch& evidence, Program outline, const Target& target) const;
   // The edit's words, which are empty without one. Nothing unless all was compared, and no harm
   // seen.
-  std::optional<std::string> passes(const Target& target, const CompilerOptions& options,
+  std::optional<std::string> passes(const Finding& finding, const CompilerOptions& options,
                                     const std::optional<Edit>& edit);
 
   Workers& workers_;

@@ -220,7 +220,7 @@ int check_with(const Arguments& given) {
 }
 
 int watch_with(const Arguments& given) {
-  if (given.paths().empty() == !given.has("captured"))
+  if (given.paths().empty() == !given.has("hosted"))
     throw UsageError("watch needs a command, as in: stridefuzz watch -- python train.py");
   WatchSettings settings;
   RunSettings& run = settings.run;
@@ -235,7 +235,8 @@ int watch_with(const Arguments& given) {
     run.setup.limits.memory_mb = (sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 20;
   run.out = given.text("out").empty() ? make_temporary_folder().string() : given.text("out");
   settings.command = given.paths();
-  settings.captured = given.text("captured");
+  settings.share = static_cast<double>(given.number("share", 0, 100).value_or(10)) / 100;
+  settings.package_target = Target::of("aoti", /*dynamic=*/false);
   settings.names_python = given.has("python");
   return watch(settings);
 }
@@ -392,15 +393,16 @@ of a difference from eager. A case file is code, and is run.
 
       {"watch", "run a command, and check what it compiles", R"( [OPTIONS] -- COMMAND...
 
-Runs a command as it is, and then compares what it gave to torch.compile with eager, on its own inputs
-and with its own backend. Of a command that compiles nothing, the outermost module calls are checked.
+Runs a command as it is, and compares its compiled calls with eager as they are made, kernel by kernel,
+all through the run. Of a command that compiles nothing, the outermost module calls are checked.
 The report goes to standard error. Here --timeout is 3m by default, and --memory is the machine's.
 
   stridefuzz watch --out found -- python train.py
   stridefuzz watch --pipeline aot_eager -- pytest tests/test_model.py
 )", setup_options("the command's own, or else inductor", "the command's own") + Options{
           {"out", "DIR", "the folder for the report and the repros (default: a temporary one)"},
-          {"captured", "DIR", "run no command, and check the calls that stridefuzz.watch() has saved here"},
+          {"share", "PERCENT", "the part of the command's time that checks may take, beyond those of new graphs (default: 10)"},
+          {"hosted", nullptr, "run no command, and serve stridefuzz.watch() in the process that has started this"},
           kKnown}, watch_with, true},
 
       {"sweep", "try every operator on every class of layout", R"( [OPTIONS] --out DIR

@@ -38,8 +38,9 @@ struct CheckSettings {
 
 struct WatchSettings {
   RunSettings run;
-  Command command;                 // If there is none,
-  std::filesystem::path captured;  // the calls have been saved here.
+  Command command;   // None if a Python process has started us to watch itself.
+  double share = 0;  // Of the command's time, which checks may take.
+  Target package_target;
   bool names_python = false;
 };
 

@@ -51,6 +51,27 @@ void Scoreboard::count(const std::optional<Program>& program) {
   });
 }
 
+void Scoreboard::count_case(const Program& listing, const Verdict& verdict, const Target& target,
+                            const std::string& label, const std::set<std::string>& findings,
+                            bool has_unconfirmed) {
+  CaseResult result{label, target.label(), verdict.status, findings, {}, has_unconfirmed};
+  for (const Exempted& use : verdict.exempted) {
+    if (use.leaves_values()) result.not_compared.insert(use.why);
+  }
+  tally(listing, verdict, target, label);
+  update([&](Summary& summary) { summary.cases.push_back(result); });
+}
+
+void Scoreboard::count_local(const LocalTally& tally, const std::string& label,
+                             const std::optional<Origin>& call_site, uint64_t calls) {
+  if (!tally.has_compared()) return;
+  update([&](Summary& summary) {
+    CheckedFunction& function = summary.checked.emplace_back(tally.summary(label, call_site));
+    function.steps = std::max(function.steps, calls);
+    std::ranges::copy(tally.kernels(label, call_site), std::back_inserter(summary.kernels));
+  });
+}
+
 void Scoreboard::count_valid(const Program& program) {
   update([&](Summary& summary) {
     ++summary.valid;

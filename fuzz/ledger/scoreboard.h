@@ -15,6 +15,12 @@ class Scoreboard {
 
   void count(const std::optional<Program>& program);
   // Once some pipeline has compared it.
+  // Tallies the verdict, and lists it under the case.
+  void count_case(const Program& listing, const Verdict& verdict, const Target& target,
+                  const std::string& label, const std::set<std::string>& findings,
+                  bool has_unconfirmed);
+  void count_local(const LocalTally& tally, const std::string& label,
+                   const std::optional<Origin>& call_site, uint64_t calls);
   void count_valid(const Program& program);
   // `file` is the case that the program stands for, if any.
   void tally(const Program& program, const Verdict& verdict, const Target& target,

@@ -72,6 +72,28 @@ void print_cases(const std::vector<CaseResult>& results) {
   print_table(rows);
 }
 
+void print_checked(const CheckedFunction& x) {
+  std::cout << fmt::format("\n{}\n  checked {} of {}", x.name, x.checked_steps,
+                           counted(x.steps, "step"));
+  if (x.kernels > 0)
+    std::cout << fmt::format(", {} of {}", x.checked_kernels, counted(x.kernels, "kernel"));
+  std::cout << '\n';
+  if (x.eager_error && x.compiled_error) {
+    std::cout << fmt::format(
+        "  from float64, eager's results are {} off, and the compiled ones {}\n",
+        as_percent(*x.eager_error), as_percent(*x.compiled_error));
+  }
+  if (x.largest && x.largest->error > 0) {
+    std::cout << fmt::format(
+        "  the largest difference, of {:.2g} rounding errors, arises in {}{}\n", x.largest->error,
+        x.largest->name, x.largest->source ? ", at " + to_text(*x.largest->source) : "");
+  }
+  if (x.smallest_caught) {
+    std::cout << fmt::format("  an error of {} would have been caught in nine results of ten\n",
+                             as_percent(*x.smallest_caught));
+  }
+}
+
 // A row for each reason. Of a case, the error is shown too, since its owner can act on it.
 void print_not_compared(const Summary& summary) {
   std::map<std::string, uint64_t> counts;
@@ -216,6 +238,7 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
                     const std::filesystem::path& within) {
   const std::filesystem::path folder = within.empty() ? out : out / within;
   print_cases(summary.cases);
+  std::ranges::for_each(summary.checked, print_checked);
   if (summary.code) print_code(*summary.code);
   print_not_compared(summary);
   print_kinds(summary, Exemption::declined, "Declined, by operator:");
@@ -228,6 +251,8 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
       continue;
     std::cout << '\n' << record.id << '\n';
     if (record.what.source) std::cout << "  called at " << to_text(*record.what.source) << '\n';
+    if (record.what.kernel) std::cout << "  in the kernel " << *record.what.kernel << '\n';
+    if (record.what.step) std::cout << "  first seen in step " << *record.what.step << '\n';
     if (record.what.workaround) std::cout << "  avoided if you " << *record.what.workaround << '\n';
   }
   std::cout << fmt::format("\n{} in {:.0f} CPU seconds\n", counts_of(summary), summary.cpu_seconds);

@@ -105,7 +105,8 @@ function findingBody(f) {
     ["History", history(f)], ["Retest", f.remark], ["Note", f.note], ["Link", f.link && link(f.link)],
     ["eager", f.expected], [f.pipeline, f.actual], ["Fails when", f.condition],
     ["Who gets hurt", REACHES[f.reach]], ["At fault", f.eager_at_fault && "Eager"], ["Layout", f.law_note],
-    ["Called at", origin(f.source)], ["Avoided if you", f.workaround],
+    ["Called at", origin(f.source)], ["In the kernel", f.kernel], ["First seen in step", f.step],
+    ["Avoided if you", f.workaround],
     ["Triggers", f.triggers.length > 1 ? f.triggers.map((x) => x.id).join(", ") : null],
     ["Stage", f.stage], ["Rule", place(f.rule)], ["Raised at", place(f.raised_at)],
     ["Gone without", f.pass],
@@ -284,6 +285,58 @@ function chart(series) {
       }))));
 }
 
+// ---- Error by layer
+
+const percent = (share) => `${+(100 * share).toPrecision(2)}%`;
+
+// A dot for each kernel, in the order in which they run, on a scale of powers of ten.
+function kernelChart(kernels, phase) {
+  const [left, right, top, bottom] = [56, 1080, 10, 170];
+  const LEAST = -3;
+  const power = (kernel) => Math.min(9, Math.max(LEAST, Math.log10(kernel.error || 10 ** LEAST)));
+  const most = Math.ceil(Math.max(1, ...kernels.map(power)));
+  const x = (i) => left + (right - left) * (i + 0.5) / kernels.length;
+  const y = (exponent) => bottom - (bottom - top) * (exponent - LEAST) / (most - LEAST);
+  const layerOf = (kernel) => kernel.source?.module?.match(/^.*?\d+\b/)?.[0];
+  const layers = kernels.map((kernel, i) => [layerOf(kernel), i])
+    .filter(([name], i, all) => name && all.findIndex(([other]) => other === name) === i);
+  const everyNth = Math.ceil(layers.length / 8);
+  return html("figure", {},
+    html("figcaption", {}, `The ${phase}: each kernel's own error, in rounding errors`),
+    svg("svg", {viewBox: "0 0 1100 200", role: "img", "aria-label": `Errors in the ${phase}`},
+      ...range(most - LEAST + 1).map((i) => i + LEAST).flatMap((exponent) => [
+        svg("line", {x1: left, x2: right, y1: y(exponent), y2: y(exponent)}),
+        svg("text", {x: left - 6, y: y(exponent) + 4, "text-anchor": "end"},
+            exponent === LEAST ? "0" : exponent > 3 ? `1e${exponent}` : +(10 ** exponent).toPrecision(1))]),
+      ...layers.filter((_, i) => i % everyNth === 0).map(([name, i]) =>
+        svg("text", {x: x(i), y: bottom + 20}, name.split(".").slice(-2).join("."))),
+      ...kernels.map((kernel, i) => svg("circle", {
+        class: kernel.verdict, cx: x(i), cy: y(power(kernel)), r: kernel.verdict === "wrong" ? 6 : 3,
+      }, svg("title", {}, [kernel.name, origin(kernel.source), kernel.verdict.replace("_", " "),
+                           `${+kernel.error.toPrecision(2)} rounding errors`].filter(Boolean).join("\n"))))));
+}
+
+function showKernels() {
+  const {checked, kernels} = facts.counts;
+  $("#kernels").hidden = !checked.length;
+  for (const x of checked) {
+    const own = kernels.filter((kernel) => kernel.function === x.name);
+    const words = [
+      `Checked ${number(x.checked_steps)} of ${number(x.steps)} steps` +
+        (x.kernels ? `, ${number(x.checked_kernels)} of ${number(x.kernels)} kernels.` : "."),
+      x.eager_error !== null && `From float64, eager's results are ${percent(x.eager_error)} off, ` +
+        `and the compiled ones ${percent(x.compiled_error)}.`,
+      x.smallest_caught && `An error of ${percent(x.smallest_caught)} would have been caught in nine results of ten.`,
+      own.length && "Red is wrong, and hollow was not compared.",
+    ];
+    $("#kernels").append(html("h3", {}, x.name), html("p", {}, words.filter(Boolean).join(" ")));
+    for (const phase of ["forward", "backward"]) {
+      const some = own.filter((kernel) => kernel.phase === phase);
+      if (some.length) $("#kernels").append(kernelChart(some, phase));
+    }
+  }
+}
+
 // ---- Operators and layouts
 
 // The classes of the inputs that are still awkward after minimising.
@@ -352,6 +405,7 @@ function showRuns() {
 showRuns();
 showFindings();
 showMetAgain();
+showKernels();
 showCode();
 showNotCompared();
 $("#charts").append(

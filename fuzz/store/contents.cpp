@@ -33,6 +33,8 @@ void Counts::add(const Counts& other) {
            sum.hits + tally.hits, sum.bugs + tally.bugs};
   }
   if (other.code && (!code || other.code->size() > code->size())) code = other.code;
+  checked.insert(checked.end(), other.checked.begin(), other.checked.end());
+  kernels.insert(kernels.end(), other.kernels.begin(), other.kernels.end());
   missing_ops.insert(other.missing_ops.begin(), other.missing_ops.end());
   for (const auto& [id, met] : other.known) {
     known[id] = {met.link, met.note, known[id].hits + met.hits};

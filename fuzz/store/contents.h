@@ -5,6 +5,7 @@
 
 #include "fuzz/store/code_report.h"
 #include "fuzz/store/record.h"
+#include "oracle/compare/local_tally.h"
 #include "oracle/repro/repro.h"
 
 namespace stridefuzz {
@@ -73,6 +74,8 @@ struct Counts : Totals {
   // By pipeline, exemption and Exempted::kind.
   std::map<std::array<std::string, 3>, NotCompared> not_compared;
   std::optional<CodeReport> code;  // With --coverage. Of several runs, that which reached most.
+  std::vector<CheckedFunction> checked;
+  std::vector<KernelResult> kernels;
 
   void add(const Counts& other);
 };

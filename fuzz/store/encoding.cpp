@@ -17,6 +17,8 @@ void to_json(Json& to, const Counts& counts) {
   to["programs_digest"] = fmt::format("{:016x}", counts.programs_digest);
   to["operators"]["missing"] = counts.missing_ops;
   to["code"] = counts.code;
+  to["checked"] = counts.checked;
+  to["kernels"] = counts.kernels;
   to["known"] = Json::array();
   for (const auto& [id, met] : counts.known) to["known"].emplace_back(met)["id"] = id;
   to["sources"] = Json::array();
@@ -36,6 +38,8 @@ void from_json(const Json& from, Counts& counts) {
   counts.programs_digest = std::stoull(from.at("programs_digest").get<std::string>(), nullptr, 16);
   from.at("operators").at("missing").get_to(counts.missing_ops);
   from.value("code", Json()).get_to(counts.code);
+  from.value("checked", Json::array()).get_to(counts.checked);
+  from.value("kernels", Json::array()).get_to(counts.kernels);
   for (const Json& met : from.at("known")) met.get_to(counts.known[met.at("id")]);
   for (const Json& tally : from.value("sources", Json::array()))
     tally.get_to(counts.sources[tally.at("name")]);

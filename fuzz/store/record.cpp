@@ -49,6 +49,8 @@ Record record_of(const Finding& finding, const std::string& device) {
     what.law_note = finding.laws->note;
   }
   what.source = finding.origin;
+  if (finding.local) what.kernel = finding.local->kernel();
+  if (finding.is_only_seen) what.step = finding.local->step;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();
   set_location(what, finding.location);
@@ -64,7 +66,8 @@ Record record_of(const Finding& finding, const std::string& device) {
   if (evidence.eager_layout != evidence.traced_layout) {
     what.results = {{"eager", evidence.eager_layout}, {what.pipeline, evidence.traced_layout}};
   }
-  if (finding.is_own_witness() && !finding.witness) what.witness = what.repro;
+  if (finding.is_own_witness() && !finding.witness && !finding.is_only_seen)
+    what.witness = what.repro;
   return {finding.id, what};
 }
 

@@ -84,6 +84,8 @@ struct Record {
     OptionalText law_note;
     std::optional<Location> location;
     std::vector<Trigger> triggers;  // The first is the repro's.
+    OptionalText kernel;
+    std::optional<uint64_t> step;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);

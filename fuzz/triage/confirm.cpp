@@ -197,7 +197,7 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
     if (!is_arbiter(witness->target))
       files["witness.sfz"] = program_text(finding.as_witnessed(), environment);
   }
-  if (!finding.target.pipeline->is_in_engine())
+  if (!finding.target.pipeline->is_in_engine() && !finding.is_only_seen)
     files["issue.md"] = with_relative_paths(write_issue(finding, environment, context));
   return files;
 }
@@ -222,6 +222,7 @@ bool has_public_form(Workers& workers, const Hit& hit) {
 }
 
 bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::path& folder) {
+  if (finding.is_only_seen) return true;
   const std::string device = workers.environment(finding.target).device;
   if ((finding.target.pipeline->is_simulated_on(device) || device == kMockDevice) &&
       !std::exchange(finding.is_simulated, true))
@@ -255,6 +256,7 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
                const std::filesystem::path& folder, bool seeks_harm) {
   const Environment environment = workers.environment(finding.target);
   IssueContext context;
+  if (finding.is_only_seen) return files_of(finding, workers.setup(), environment, context);
   if (Workers* base = workers.base();
       base != nullptr && minimised != nullptr && !minimised->in_base) {
     const std::string release = base->environment(Target::eager()).torch_version;
@@ -267,7 +269,7 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
       finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)
                                                 : operand_condition_of(workers, *minimised);
     }
-    if (seeks_harm) {
+    if (seeks_harm && !finding.local) {
       // Each witness is confirmed in a fresh process, with Inductor's own compiler.
       const auto quickly = allowing_clang(
           workers, !finding.target.pipeline->is_in_engine() && is_metadata(finding.cause.kind));

@@ -138,7 +138,8 @@ Environment PythonRunner::environment() {
           case_.prelude,
           greeting.at("imports"),
           greeting.at("versions"),
-          greeting.at("surroundings")};
+          greeting.at("surroundings"),
+          own_folder() / "python"};
 }
 
 const std::string& PythonRunner::why_lacking(const Target& target) {
@@ -266,17 +267,37 @@ Report PythonRunner::run_steps(const Program& program, const Target& target,
   return ask({to_python(program, device()), target, suspects.backward, {}, suspects});
 }
 
+static SourceOptions options_for_case(const Program& outline, const CaseUse& use) {
+  return {.one_binding = outline.bindings.size() == 1,
+          .is_case_file = true,
+          .compiler = outline.options,
+          .is_seeded = use.is_random,
+          .freezes = use.freezes,
+          .keeps_state = use.changes_only_buffers,
+          .keywords = use.keywords};
+}
+
+std::vector<GraphCheck> PythonRunner::measure_case(const Program& outline, const Target& target,
+                                                   const CaseUse& use,
+                                                   const std::optional<Edit>& edit) {
+  const auto answer = inquire("measure_case",
+                              {{"path", case_path_.string()},
+                               {"modules", source_of(target, options_for_case(outline, use))},
+                               {"screen", LocalScreen()},
+                               {"edit", edit}},
+                              time_to_compile(setup_.limits));
+  const auto* death = std::get_if<Death>(&answer);
+  if (death == nullptr) return std::get<Json>(answer);
+  return {{.graph = "all",
+           .measures = {{.exemption = Exemption::unchecked,
+                         .why_not = "the worker died: " + death->detail}}}};
+}
+
 Report PythonRunner::run_case(const Program& outline, const std::string& addition,
                               const Target& target, const CaseUse& use,
                               const std::optional<Edit>& edit) {
   Request request{addition, target, outline.has_backward()};
-  request.options = {.one_binding = outline.bindings.size() == 1,
-                     .is_case_file = true,
-                     .compiler = outline.options,
-                     .is_seeded = use.is_random,
-                     .freezes = use.freezes,
-                     .keeps_state = use.changes_only_buffers,
-                     .keywords = use.keywords};
+  request.options = options_for_case(outline, use);
   request.edit = edit;
   return ask(request);
 }

@@ -7,6 +7,7 @@
 #include "fuzz/os/scratch.h"
 #include "fuzz/workers/code_reached.h"
 #include "fuzz/workers/worker.h"
+#include "oracle/compare/local_error.h"
 #include "oracle/repro/repro.h"
 #include "pipelines/source.h"
 
@@ -98,6 +99,9 @@ class PythonRunner final : public Runner {
   // There are no runs if the edit cannot be made.
   Report run_case(const Program& outline, const std::string& addition, const Target& target,
                   const CaseUse& use, const std::optional<Edit>& edit = {});
+  // Measures each graph and kernel of the open case on its own inputs.
+  std::vector<GraphCheck> measure_case(const Program& outline, const Target& target,
+                                       const CaseUse& use, const std::optional<Edit>& edit);
   // In the order in which they run, the nodes at which the backend departs from Dynamo's graph, or
   // with no backend, that graph from eager.
   std::vector<Divergence> follow_case(size_t binding, const std::string& backend);

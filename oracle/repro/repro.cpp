@@ -90,7 +90,15 @@ Holes holes_of_observe(const Finding& finding) {
   const bool at_parameter = is_at_parameter(finding) && program.has_backward();
   const bool may_be_unused =
       leaves.size() > 1 || at_parameter || may_lack_gradient(finding.evidence);
-  return {{"is_case_file", finding.subject.is_case()},
+  const LocalMismatch local = finding.local.value_or(LocalMismatch());
+  const bool is_by_bias = local.verdict.is_by_bias;
+  return {{"is_local", finding.local.has_value()},
+          {"place", fmt::format("({}, {}, {})", dump(local.phase), dump(local.measure.level),
+                                dump(local.measure.name))},
+          {"metric", is_by_bias ? R"("bias")" : R"("error")"},
+          {"its_noise", is_by_bias ? R"("bias_noise")" : R"("noise")"},
+          {"most", fmt::format("{:.2g}", local.verdict.tolerance)},
+          {"is_case_file", finding.subject.is_case()},
           {"has_harness", finding.subject.use().has_harness},
           {"shows_structure", finding.evidence.kind == Kind::structure},
           {"one_output", program.outputs.size() == 1},
@@ -136,6 +144,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"label", label(pipeline)},
           {"verdict", fmt::format("\"{}\"", kReproVerdict)},
           {"cannot_tell", std::to_string(kReproCannotTell)},
+          {"own_package", dump(environment.own_package)},
           {"memory_mb", std::to_string(environment.memory_limit_mb)},
           {"timeout", std::to_string(timeout.count())}};
 }
@@ -203,6 +212,16 @@ std::string write_script(const Finding& finding, const Environment& environment,
                      import_lines(script.imports), definitions, pipeline.body, script.body);
 }
 
+// Running a user's whole command again is for the user to decide.
+std::string write_notice(const Finding& finding) {
+  return fmt::format(
+      "import sys\n\nprint({})\nsys.exit({})\n",
+      dump(fmt::format("This showed in step {} of a watched command, and in no saved call. To see "
+                       "whether it is still there, run that command under stridefuzz watch again.",
+                       finding.local.value().step)),
+      kReproCannotTell);
+}
+
 }  // namespace
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
@@ -214,7 +233,8 @@ std::string write_repro(const Finding& finding, const Environment& environment) 
                          : environment.device,
                      kReproMark, kReproFormatVersion, kReproIdMark, finding.id,
                      requirements.empty() ? "" : "# " + requirements + "\n",
-                     write_script(finding, environment, /*is_test=*/false));
+                     finding.is_only_seen ? write_notice(finding)
+                                          : write_script(finding, environment, /*is_test=*/false));
 }
 
 std::string write_regression_test(const Finding& finding, const Environment& environment) {

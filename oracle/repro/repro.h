@@ -42,6 +42,7 @@ struct Environment {
   std::string imports;                // The source that does what --import does.
   std::vector<std::string> versions;  // Lines for a bug report.
   Surroundings surroundings;
+  std::string own_package;  // The folder from which Python can import stridefuzz.
 };
 
 // A script that imports only torch and the standard library, and is also a case file.

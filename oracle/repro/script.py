@@ -12,33 +12,49 @@ import holes as hole
 import torch
 
 
-def observe(fn: Any, inputs: Any) -> Any:
-    if hole.has_harness:
+if hole.is_local:
+
+    def observe(fn: Any, inputs: Any) -> Any:
+        """At the model's ends rounding hides the error, so stridefuzz measures the step itself."""
+        sys.path.append(hole.own_package)
+        stridefuzz = importlib.import_module("stridefuzz")
         hole.stridefuzz_harness.reset()
-        if hole.shows_structure:
-            y: Any = hole.stridefuzz_harness.structure(fn, inputs)
-        elif hole.one_output:
-            y = hole.stridefuzz_harness.call(fn, inputs)[0]
+        checks = stridefuzz.local_errors(lambda: hole.stridefuzz_harness.call(fn, inputs))
+        measures = [(check["phase"], x) for check in checks for x in check["measures"]]
+        if not measures or any(x["exemption"] and not x["name"] for _, x in measures):
+            raise RuntimeError("not all of it could be measured")
+        own = [x for phase, x in measures if (phase, x["level"], x["name"]) == hole.place]
+        return max([0, *(x[hole.metric] for x in own if x[hole.metric] > 4 * x[hole.its_noise])])
+
+else:
+
+    def observe(fn: Any, inputs: Any) -> Any:
+        if hole.has_harness:
+            hole.stridefuzz_harness.reset()
+            if hole.shows_structure:
+                y: Any = hole.stridefuzz_harness.structure(fn, inputs)
+            elif hole.one_output:
+                y = hole.stridefuzz_harness.call(fn, inputs)[0]
+            else:
+                y = hole.stridefuzz_harness.call(fn, inputs)
+        elif hole.is_case_file and hole.one_output:
+            y = next(y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None)
+        elif hole.is_case_file:
+            y = [y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None]
+        elif hole.uses_result:
+            y = fn(*inputs)
         else:
-            y = hole.stridefuzz_harness.call(fn, inputs)
-    elif hole.is_case_file and hole.one_output:
-        y = next(y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None)
-    elif hole.is_case_file:
-        y = [y for y in torch.utils._pytree.tree_flatten(fn(*inputs))[0] if y is not None]
-    elif hole.uses_result:
-        y = fn(*inputs)
-    else:
-        fn(*inputs)
-    if hole.seeds_tangents:
-        torch.manual_seed(0)
-    if hole.backward and hole.all_have_tangents:
-        grads = torch.autograd.grad(y, hole.sources, hole.tangents, **hole.grad_options)
-    elif hole.backward:
-        roots, tangents = zip(*[p for p in zip(y, hole.make_tangents(*y)) if p[1] is not None])
-        grads = torch.autograd.grad(roots, hole.sources, tangents, **hole.grad_options)
-    if hole.on_gpu and hole.raises:
-        torch.cuda.synchronize()  # a kernel's error comes late
-    return hole.observed
+            fn(*inputs)
+        if hole.seeds_tangents:
+            torch.manual_seed(0)
+        if hole.backward and hole.all_have_tangents:
+            grads = torch.autograd.grad(y, hole.sources, hole.tangents, **hole.grad_options)
+        elif hole.backward:
+            roots, tangents = zip(*[p for p in zip(y, hole.make_tangents(*y)) if p[1] is not None])
+            grads = torch.autograd.grad(roots, hole.sources, tangents, **hole.grad_options)
+        if hole.on_gpu and hole.raises:
+            torch.cuda.synchronize()  # a kernel's error comes late
+        return hole.observed
 
 
 if hole.has_baseline:
@@ -105,6 +121,18 @@ if hole.is_test:
 
     if __name__ == "__main__":
         tests.run_tests() if has_own else tests.main()
+
+elif hole.is_local:
+    if __name__ == "__main__":
+        try:
+            for hole.variables in hole.bindings:
+                hole.run_pipeline()
+                print(hole.label, "off by", hole.actual)
+                if hole.actual > hole.most:
+                    sys.exit(hole.verdict)
+        except Exception:
+            traceback.print_exc()
+            sys.exit(hole.cannot_tell)
 
 elif hole.ends_process:
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "oracle/compare/local_error.h"
 #include "oracle/locate/locate.h"
 #include "oracle/witness/subject.h"
 #include "program/python.h"
@@ -95,6 +96,8 @@ struct Finding {
   ScriptForm form;
   std::optional<LayoutLaws> laws;
   bool is_eagers_fault = false;
+  std::optional<LocalMismatch> local;  // It shows only if each step is judged on its own inputs.
+  bool is_only_seen = false;           // It has shown in a watched command, and has no repro.
 
   bool is_own_witness() const {
     return target.pipeline->is_compiler() && (is_silent(cause.kind) || cause.kind == Kind::error);

@@ -3,7 +3,15 @@
 Only these names are public. The other modules run inside the PyTorch that is being checked.
 """
 
-from stridefuzz.api import Finding, InconsistencyError, Source, assert_consistent, check, watch
+from stridefuzz.api import (
+    Finding,
+    InconsistencyError,
+    Source,
+    assert_consistent,
+    check,
+    local_errors,
+    watch,
+)
 from stridefuzz.command import StridefuzzError
 from stridefuzz.registry import register_exporter, register_operator
 
@@ -14,6 +22,7 @@ __all__ = [
     "StridefuzzError",
     "assert_consistent",
     "check",
+    "local_errors",
     "register_exporter",
     "register_operator",
     "watch",

@@ -53,10 +53,14 @@ class Finding:
     workaround: str | None = None
     reach: str | None = None
     law: str | None = None
+    kernel: str | None = None
+    step: int | None = None
 
     def __str__(self) -> str:
         details = {
             "called at": self.source,
+            "in the kernel": self.kernel,
+            "first seen in step": self.step,
             "avoided if you": self.workaround,
             "eager": self.expected,
             self.pipeline: self.actual,
@@ -102,7 +106,7 @@ def write_case(subject: Callable[..., Any], examples: Sequence[Any], folder: Pat
     if any(call.form() != calls[0].form() for call in calls):
         raise command.StridefuzzError("all examples must have the same arguments and keywords")
     writer = CaseWriter(folder)
-    writer.write(subject, calls[0], call_site(), plain_prelude())
+    writer.write(subject, calls[0], call_site(), plain_prelude(writer.data))
     for call in calls:
         writer.add(call.inputs())
     return writer.path
@@ -184,6 +188,13 @@ def assert_consistent(
         raise InconsistencyError(findings)
 
 
+def local_errors(call: Callable[[], Any]) -> list[dict[str, Any]]:
+    """Measures each graph and kernel that `call` compiles and runs, and then its backward."""
+    from stridefuzz._local import measure, whole_call
+
+    return whole_call.local_errors(call, measure.Screen())
+
+
 @contextlib.contextmanager
 def watch(
     *,
@@ -194,36 +205,29 @@ def watch(
     options: Mapping[str, Any] | None = None,
     timeout: float | str | None = None,
     memory: int | None = None,
+    share: int | None = None,
 ) -> Iterator[list[Finding]]:
-    """Checks, as the block ends, what was compiled in it, or else its outermost module calls.
+    """Checks the compiled calls in the block, or else its outermost module calls.
 
-    It raises InconsistencyError if there are findings, which the list that it gives then holds too.
+    As the block ends, findings raise InconsistencyError, and are put in the list that this gives.
     An error in the block goes on its way after the check, whose findings are then printed.
     """
-    from stridefuzz._watch.interception import Interception
+    from stridefuzz._watch.hosting import Host
 
     folder = folder_for(out)
-    captures = new_captures_in(folder)
-    words = options_for(pipelines, imports, options, known=known, timeout=timeout, memory=memory)
+    words = options_for(
+        pipelines, imports, options, known=known, timeout=timeout, memory=memory, share=share
+    )
     findings: list[Finding] = []
-    interception = Interception(captures)
-    interception.start(finds_earlier=True)
+    host = Host("--out", folder, *words)
     try:
         yield findings
     except BaseException:
-        interception.stop()
-        done = command.run("watch", "--captured", captures, "--out", folder, *words)
+        done = host.finish()
         print(done.stderr, file=sys.stderr)
         with contextlib.suppress(command.StridefuzzError):
             findings += findings_of(done, folder)
         raise
-    interception.stop()
-    done = command.run("watch", "--captured", captures, "--out", folder, *words)
-    findings += findings_of(done, folder)
+    findings += findings_of(host.finish(), folder)
     if findings:
         raise InconsistencyError(findings)
-
-
-def new_captures_in(folder: Path) -> str:
-    (folder / "captures").mkdir(parents=True, exist_ok=True)
-    return tempfile.mkdtemp(prefix="stridefuzz-", dir=folder / "captures")

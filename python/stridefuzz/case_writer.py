@@ -12,10 +12,7 @@ import torch
 
 CASE = """# It loads the weights and inputs of a real call, from the folder that it names.
 {prelude}
-from pathlib import Path
-
 stridefuzz_call_site = {call_site!a}
-data = Path({data!a})
 subject, held = torch.load(str(data / "subject.pt"), weights_only=False, mmap=True)
 
 
@@ -27,10 +24,15 @@ def make_inputs():
     return [torch.load(path, weights_only=False) for path in sorted(data.glob("inputs-*.pt"))]
 """
 PRELUDE = """import sys
+from pathlib import Path
 
 import torch
 
 sys.path.extend({search_path!a})
+# The folder that holds both this file and the data may have been moved.
+data = Path({data!a})
+for home in Path(globals().get("__file__", data)).resolve().parents:
+    data = next(filter(Path.is_dir, [home.joinpath(*data.parts[-4:]), data]), data)
 """
 # These are state, which is saved once and with the function, since it may refer to them too.
 HELD = (torch.nn.Module, torch.optim.Optimizer, torch.nn.Parameter)
@@ -52,8 +54,8 @@ class Call:
         return tuple((name, isinstance(x, HELD) and id(x)) for name, x in self.items())
 
 
-def plain_prelude() -> str:
-    return PRELUDE.format(search_path=list(map(os.path.abspath, sys.path)))
+def plain_prelude(data: Path) -> str:
+    return PRELUDE.format(search_path=list(map(os.path.abspath, sys.path)), data=str(data))
 
 
 class CaseWriter:
@@ -86,7 +88,6 @@ class CaseWriter:
         source = CASE.format(
             prelude=prelude,
             call_site=call_site,
-            data=str(self.data),
             parameters=", ".join(parameters),
             arguments=", ".join(arguments),
         )

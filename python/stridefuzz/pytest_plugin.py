@@ -34,27 +34,29 @@ def options_in(config: pytest.Config) -> list[str]:
 
 
 class Watcher:
-    """Under xdist each worker saves its calls, and the controller checks them all."""
+    """Under xdist, the workers report to the supervisor that the controller has started."""
 
     def __init__(self, config: pytest.Config) -> None:
+        from stridefuzz._watch.hosting import Host
         from stridefuzz._watch.interception import Interception
 
-        given = getattr(config, "workerinput", None)
-        self.is_worker = given is not None
-        self.captures = given["stridefuzz"] if given else tempfile.mkdtemp(prefix="stridefuzz-")
-        self.interception = Interception(self.captures)
-        self.interception.start(finds_earlier=True)
+        given: Any = getattr(config, "workerinput", None)
+        self.host = None if given else Host(*options_in(config))
+        self.interception = (
+            self.host.interception if self.host else Interception(given["stridefuzz"])
+        )
+        if given:
+            self.interception.start(finds_earlier=True)
         self.report = ""
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["stridefuzz"] = self.captures
+        node.workerinput["stridefuzz"] = self.interception.home
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self.interception.stop()
-        if self.is_worker:
-            return
-        done = command.run("watch", "--captured", self.captures, *options_in(session.config))
+        if not self.host:
+            return self.interception.stop()
+        done = self.host.finish()
         self.report = done.stderr
         if done.returncode != 0 and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -10,7 +10,7 @@ FOLDERS = """
     oracle/compare oracle/blame oracle/reduce oracle/locate oracle/witness
     oracle/repro oracle/import protocol engine fuzz/libfuzzer
     fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/sources fuzz/schedule fuzz/bugs
-    fuzz/ledger fuzz/triage fuzz/campaign fuzz/cases fuzz/commands fuzz/cli
+    fuzz/ledger fuzz/triage fuzz/campaign fuzz/cases fuzz/watch fuzz/commands fuzz/cli
 """
 
 

@@ -1,1 +1,1 @@
-"""What runs inside a watched process: it saves calls, and checks nothing."""
+"""What runs inside a watched process: which calls are checked, and which are saved."""

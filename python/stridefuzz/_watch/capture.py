@@ -1,4 +1,4 @@
-"""Calls of one function or module, saved as a case. Capture in fuzz/cases/captures.h."""
+"""Calls of one function or module, saved as a case. Capture in fuzz/watch/captures.h."""
 
 from __future__ import annotations
 
@@ -13,14 +13,16 @@ from typing import Any, Iterator
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
+from stridefuzz._local.ambience import ATTENTIONS
+from stridefuzz._local.trial import MOST_SPARE_BYTES, copies_of, span_of
 from stridefuzz._watch.settings import Settings
 from stridefuzz.case_writer import Call, CaseWriter
 from stridefuzz.harness import has_memory, tensors_in
 
 FIRST_CALLS = 2
 MOST_CALLS = 16
-MOST_SPARE_BYTES = 1 << 24
 PRELUDE = """
 
 stridefuzz_prelude = {!a}  # All that a minimised repro needs.
@@ -44,6 +46,14 @@ def modes_in_force() -> tuple[str, ...]:
         for device in ("cpu", "cuda")
         if torch.is_autocast_enabled(device)
     ]
+    attentions = (
+        torch.nn.attention._cur_sdpa_kernel_backends()
+        if "torch.nn.attention" in sys.modules
+        else []
+    )
+    if attentions and len(attentions) < len(ATTENTIONS):
+        kinds = ", ".join(f"torch.nn.attention.SDPBackend.{x.name}" for x in attentions)
+        modes.append(f'__import__("torch.nn.attention").nn.attention.sdpa_kernel([{kinds}])')
     if torch.is_inference_mode_enabled():
         return (*modes, "torch.inference_mode()")
     return tuple(modes) if torch.is_grad_enabled() else (*modes, "torch.no_grad()")
@@ -53,34 +63,45 @@ def without_spare_memory(x: Any) -> Any:
     """A batch may be a slice of a whole data set."""
     if type(x) is not Tensor or not has_memory(x) or not x.numel():
         return x
-    span = 1 + sum((size - 1) * stride for size, stride in zip(x.shape, x.stride()))
-    if x.untyped_storage().nbytes() - span * x.element_size() < MOST_SPARE_BYTES:
+    start, end = span_of(x)
+    if x.untyped_storage().nbytes() - (end - start) < MOST_SPARE_BYTES:
         return x
-    own = x.detach().as_strided([span], [1]).clone().as_strided(x.shape, x.stride())
-    return own.requires_grad_(x.requires_grad)
+    return copies_of([x], set())[0].requires_grad_(x.requires_grad)
+
+
+def description_of(subject: Any, context: Any, call_site: tuple[str, int]) -> dict[str, Any]:
+    """WatchedFunction in fuzz/watch/captures.h. With no context, it was not compiled."""
+    about = {
+        "name": getattr(subject, "__name__", None) or type(subject).__name__,
+        "call_site": {"file": call_site[0], "line": call_site[1]},
+        "python": sys.executable,
+        "backend": "unknown" if context else "",
+    }
+    with contextlib.suppress(AttributeError):  # It has not come through torch.compile.
+        about.update(Settings(context).described)
+    return about
 
 
 class Capture:
     def __init__(
-        self, home: str, subject: Any, context: Any, call: Call, call_site: tuple[str, int]
+        self, home: str, subject: Any, context: Any, call: Call, about: dict[str, Any], purpose: str
     ) -> None:
+        """Raises OSError only if the supervisor has gone, and its folder with it."""
         self.folder = Path(tempfile.mkdtemp(prefix="", dir=home))
         self.shapes: set[Any] = set()
         self.about: dict[str, Any] = {
-            "name": getattr(subject, "__name__", None) or type(subject).__name__,
-            "call_site": "{}:{}".format(*call_site),
-            "python": sys.executable,
-            "backend": "unknown" if context else "",
+            "function": about,
+            "purpose": purpose,
             "left_out": 0,
             "time": time.time(),
         }
+        call_site = about["call_site"]["file"], about["call_site"]["line"]
         self.describe(failure="the process ended while it was being saved")
         with self.failure_noted():
             settings = Settings(context)
-            self.about.update(settings.described)
             modes = "".join(f"    stack.enter_context({mode})\n" for mode in modes_in_force())
             self.writer = CaseWriter(self.folder)
-            prelude = settings.write(self.folder)
+            prelude = settings.write(self.writer.data)
             addition = PRELUDE.format(prelude) + (modes and CONTEXT.format(modes))
             self.writer.write(subject, call, call_site, prelude, addition)
             self.writer.add(list(map(without_spare_memory, call.inputs())))
@@ -95,7 +116,7 @@ class Capture:
     def failure_noted(self) -> Iterator[None]:
         """The command goes on as if nothing had happened."""
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _disable_current_modes():
                 warnings.simplefilter("ignore")
                 yield
         except Exception as error:

@@ -15,14 +15,16 @@ from typing import Any, Callable, Iterator
 
 import torch
 
+from stridefuzz._local.ambience import is_checking
+from stridefuzz._local.graph import Graph, observe_compiles
+from stridefuzz._local.patching import wraps
+from stridefuzz._watch import packages
+from stridefuzz._watch.live import Live
 from stridefuzz._watch.selection import Selection
-from stridefuzz._worker.locating.places import TORCH
+from stridefuzz._watch.supervisor import Supervisor
 from stridefuzz.case_writer import Call
 from stridefuzz.compiled import context_of, is_compiled_module, uncompiled
 
-# Of PyTorch's own callers of torch.compile, these act for a user. Others, such as torch.cond's,
-# compile a part of one operator.
-FOR_USERS = (torch.__file__, torch.nn.modules.module.__file__)
 DETOUR = """
 def outer({cells}):
     def detour(*args, stridefuzz_watcher, **kwargs):
@@ -53,7 +55,17 @@ def divert(function: Any, make_watcher: Callable[[Any], Any], undo: contextlib.E
             alive.__code__ = code
 
 
+def subject_of(compiled: Any) -> Any:
+    subject = uncompiled(compiled)
+    owner = getattr(subject, "__self__", None)
+    is_module = isinstance(owner, torch.nn.Module)
+    calls = (owner.__call__, owner._call_impl, owner._wrapped_call_impl) if is_module else ()  # type: ignore[union-attr]
+    return owner if subject in calls else subject
+
+
 class Interception:
+    current: Interception | None = None
+
     def __init__(self, home: str) -> None:
         self.home = home
         self.begun: collections.Counter[Any] = collections.Counter()
@@ -64,43 +76,37 @@ class Interception:
         self.has_compiled = False
 
     def start(self, finds_earlier: bool = False) -> None:
-        compile, call_module = torch.compile, self.call_module
-        selections: Any = weakref.WeakKeyDictionary()
+        self.live = Live(Supervisor(self.home), self.begun)
+        if self.live.supervisor.is_gone:
+            return
+        observe_dynamo()
+        self.undo.callback(self.live.stop)
+        self.undo.callback(setattr, Interception, "current", Interception.current)
+        self.undo.callback(setattr, Graph, "observer", Graph.observer)
+        Interception.current = self
+        Graph.observer = None if self.live.supervisor.wants_saved_calls else self.live.run_graph
+        self.watch_modules()
+        for function in filter(context_of, gc.get_objects() if finds_earlier else []):
+            self.watch(function, is_earlier=True)
 
-        @functools.wraps(compile)
-        def watched_compile(model: Any = None, **keywords: Any) -> Any:
-            caller = sys._getframe(1).f_code.co_filename
-            # Dynamo is to get the module's own __call__.
-            with self.modules_unwatched():
-                compiled = compile(model, **keywords)
-            if model is not None and (caller in FOR_USERS or not caller.startswith(TORCH)):
-                self.watch(compiled)
-            return compiled
+    def watch_modules(self) -> None:
+        call_module = self.call_module
+        selections: Any = weakref.WeakKeyDictionary()
 
         def watched_call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
             if torch.compiler.is_compiling() or self.is_inside():
                 return call_module(module, *args, **kwargs)
-            if (
-                is_compiled_module(module)
-                or module._compiled_call_impl
-                or context_of(vars(module).get("forward"))
-            ):
+            is_compiled = is_compiled_module(module) or module._compiled_call_impl
+            if is_compiled or context_of(vars(module).get("forward")):
                 return call_module(module, *args, **kwargs)
             if module not in selections:
                 selections[module] = Selection(self.home, self.begun, repr(module), None)
-            return self.run(
-                selections[module],
-                functools.partial(call_module, module),
-                module,
-                Call(args, kwargs),
-                True,
-            )
+            with self.inside("module"):
+                real = functools.partial(call_module, module)
+                return selections[module].run(real, module, Call(args, kwargs))
 
-        self.undo.callback(setattr, torch, "compile", compile)
         self.undo_for_modules.callback(setattr, torch.nn.Module, "__call__", call_module)
-        torch.compile, torch.nn.Module.__call__ = watched_compile, watched_call  # type: ignore[method-assign]
-        for function in filter(context_of, gc.get_objects() if finds_earlier else []):
-            self.watch(function)
+        torch.nn.Module.__call__ = watched_call  # type: ignore[method-assign]
 
     @contextlib.contextmanager
     def modules_unwatched(self) -> Iterator[None]:
@@ -117,43 +123,33 @@ class Interception:
     def is_inside(self) -> bool:
         return bool(vars(self.thread).get("module") or vars(self.thread).get("compiled"))
 
-    def run(
-        self, selection: Selection, function: Any, subject: Any, call: Call, is_module: bool
-    ) -> Any:
-        place = "module" if is_module else "compiled"
+    @contextlib.contextmanager
+    def inside(self, place: str) -> Iterator[None]:
         setattr(self.thread, place, True)
         try:
-            return selection.run(function, subject, call)
+            yield
         finally:
             setattr(self.thread, place, False)
 
-    def watch(self, compiled: Any) -> None:
-        is_module = is_compiled_module(compiled)
-        function = vars(compiled).get("_forward", compiled.forward) if is_module else compiled
-        context = context_of(function)
-        if not context or "stridefuzz_watcher" in function.__code__.co_varnames:
+    def watch(self, compiled: Any, is_earlier: bool = False) -> None:
+        context = context_of(compiled)
+        if not context or context.export or "stridefuzz_watcher" in compiled.__code__.co_varnames:
             return
-        subject = uncompiled(function)
-        owner = getattr(subject, "__self__", None)
-        if isinstance(owner, torch.nn.Module) and subject in (
-            owner.__call__,
-            owner._call_impl,
-            owner._wrapped_call_impl,
-        ):
-            subject = owner
-        likeness = (type(getattr(subject, "__self__", subject)), getattr(subject, "__code__", None))
-        selection = Selection(self.home, self.begun, likeness, context)
+        subject = subject_of(compiled)
+        function = self.live.function_for(subject, context, is_earlier)
 
         def make_watcher(real: Any) -> Any:
             def watcher(args: Any, kwargs: Any) -> Any:
-                if getattr(self.thread, "compiled", False):
+                is_nested = getattr(self.thread, "compiled", False) or is_checking()
+                if is_nested or torch.compiler.is_compiling():
                     return real(*args, **kwargs)
                 self.note_compiling()
-                return self.run(selection, real, subject, Call(args, kwargs), False)
+                with self.inside("compiled"):
+                    return self.live.run_function(function, real, Call(args, kwargs))
 
             return watcher
 
-        divert(function, make_watcher, self.undo)
+        divert(compiled, make_watcher, self.undo)
 
     def note_compiling(self) -> None:
         """From now on Dynamo meets nothing of ours, and modules are not checked."""
@@ -162,3 +158,40 @@ class Interception:
             self.undo_for_modules.close()
             with contextlib.suppress(OSError):
                 Path(self.home, "compiles").touch()
+
+
+def on_compile(usual: Callable[..., Any], context: Any, subject: Any) -> Any:
+    """Every way of compiling a function or a module comes through here."""
+    compiled = usual(context, subject)
+    in_operator = getattr(sys.modules.get("torch._higher_order_ops.utils"), "_in_hop_compile", bool)
+    # PyTorch compiles the parts of torch.cond and its like even in eager.
+    if Interception.current and not in_operator():
+        Interception.current.watch(compiled)
+    return compiled
+
+
+def on_compiled_module(usual: Callable[..., None], module: Any) -> None:
+    """Dynamo is to get the module's own __call__."""
+    current = Interception.current
+    is_watching = current and not current.has_compiled
+    with current.modules_unwatched() if current and is_watching else contextlib.nullcontext():
+        usual(module)
+
+
+def on_package(handler: Callable[..., Any], usual: Any, *args: Any, **keywords: Any) -> Any:
+    current = Interception.current
+    if not current or not Graph.observer or is_checking():
+        return usual(*args, **keywords)
+    current.note_compiling()
+    return handler(current.live, usual, *args, **keywords)
+
+
+@functools.lru_cache(maxsize=None)
+def observe_dynamo() -> None:
+    observe_compiles()
+    wraps("torch._dynamo.eval_frame", "_TorchDynamoContext.__call__")(on_compile)
+    wraps("torch._dynamo.eval_frame", "OptimizedModule._initialize")(on_compiled_module)
+    wraps("torch._inductor", "aoti_compile_and_package")(
+        functools.partial(on_package, packages.build)
+    )
+    wraps("torch._inductor", "aoti_load_package")(functools.partial(on_package, packages.load))

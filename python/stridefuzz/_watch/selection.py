@@ -1,4 +1,4 @@
-"""Which calls are saved: the first few of each graph, and each with a new shape or layout."""
+"""Which calls are saved, where none can be checked in this process: the first, and new shapes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
-from stridefuzz._watch.capture import Capture, modes_in_force
+from stridefuzz._local.checker import is_traced
+from stridefuzz._watch.capture import Capture, description_of, modes_in_force
 from stridefuzz._worker.locating.places import is_users
 from stridefuzz.case_writer import Call
 from stridefuzz.harness import is_local, random_states, walk
@@ -23,6 +24,11 @@ MOST_ALIKE = 2  # The layers of a model may each be compiled, and share one grap
 def graphs_compiled() -> int:
     utils = sys.modules.get("torch._dynamo.utils")
     return int(utils.counters["stats"].get("unique_graphs", 0)) if utils else 0
+
+
+def is_in_backward() -> bool:
+    """Checkpointing then makes a call again, and may end it with an exception of its own."""
+    return bool(torch._C._current_graph_task_id() != -1)
 
 
 def call_site() -> tuple[str, int]:
@@ -56,24 +62,29 @@ class Selection:
         self.captures: dict[Any, Capture] = {}
         self.last: Capture | None = None
         self.cases = 0
+        self.purpose = "check"  # Of Capture in fuzz/watch/captures.h.
 
     def begin(self, key: Any, subject: Any, call: Call, shapes: Any) -> Capture | None:
         self.cases += 1
         if self.last and self.cases > MOST_CASES:
             self.last.leave_out()
             return None
-        self.last = self.captures[key] = Capture(
-            self.home, subject, self.context, call, call_site()
-        )
+        about = description_of(subject, self.context, call_site())
+        try:
+            self.last = self.captures[key] = Capture(
+                self.home, subject, self.context, call, about, self.purpose
+            )
+        except OSError:  # The supervisor has gone.
+            return None
         self.last.shapes.add(shapes)
         return self.last
 
     def run(self, function: Callable[..., Any], subject: Any, call: Call) -> Any:
         tensors = [x for _, x in walk(call.inputs()) if isinstance(x, Tensor)]
-        is_transformed = _get_current_dispatch_mode() or torch._C._are_functorch_transforms_active()
-        if not self.context and (
-            is_transformed or not tensors or torch.utils.data.get_worker_info()
-        ):
+        is_incidental = (
+            _get_current_dispatch_mode() or not tensors or torch.utils.data.get_worker_info()
+        )
+        if is_traced(tensors) or is_in_backward() or (is_incidental and not self.context):
             return function(*call.args, **call.kwargs)
         kind, shapes = kind_of(call, tensors, subject), tuple(map(shape_of, tensors))
         key, alike = (kind, call.form()), (self.likeness, kind, shapes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import re
@@ -25,7 +26,7 @@ for name in {modules!a}:
         importlib.import_module(name)
 """
 STEPS = """
-for step in torch.load({file!a}, weights_only=False):
+for step in torch.load(data / {file!a}, weights_only=False):
     step()
 """
 backends_by_name: dict[str, Any] = {}
@@ -80,7 +81,7 @@ class Settings:
     def __init__(self, context: Any) -> None:
         """With no context, the function was not compiled."""
         self.steps: list[Callable[[], Any]] = []
-        self.described: dict[str, Any] = {}  # Of Capture in fuzz/cases/captures.h.
+        self.described: dict[str, Any] = {}  # Of WatchedFunction in fuzz/watch/captures.h.
         if context:
             self.read_backend(context)
         for config in filter(sys.modules.__contains__, CONFIGS):
@@ -92,6 +93,14 @@ class Settings:
             ]
         if torch.get_default_dtype() != torch.float32:
             self.steps.append(functools.partial(torch.set_default_dtype, torch.get_default_dtype()))
+        with contextlib.suppress(RuntimeError):  # The script has set it for each backend apart.
+            if (precision := torch.get_float32_matmul_precision()) != "highest":
+                self.steps.append(functools.partial(torch.set_float32_matmul_precision, precision))
+        if torch.are_deterministic_algorithms_enabled():
+            warns = torch.is_deterministic_algorithms_warn_only_enabled()
+            self.steps.append(
+                functools.partial(torch.use_deterministic_algorithms, True, warn_only=warns)
+            )
         for x in list(torch._library.custom_ops.OPDEFS.values()):
             if is_running(x._init_fn.__module__):
                 parts = (x._init_fn, x._abstract_fn, x._backward_fn, x._setup_context_fn)
@@ -142,7 +151,7 @@ class Settings:
         )
         return name
 
-    def write(self, folder: Path) -> str:
+    def write(self, data: Path) -> str:
         """Returns the source."""
         import cloudpickle
 
@@ -152,8 +161,8 @@ class Settings:
         for name in filter(is_running, modules):
             cloudpickle.register_pickle_by_value(sys.modules[name])
         finished = [name for name in modules if not is_running(name)]
-        source = plain_prelude() + (IMPORTS.format(modules=finished) if finished else "")
+        source = plain_prelude(data) + (IMPORTS.format(modules=finished) if finished else "")
         if not self.steps:
             return source
-        save(self.steps, str(folder / "settings.pt"))
-        return source + STEPS.format(file=str(folder / "settings.pt"))
+        save(self.steps, str(data / "settings.pt"))
+        return source + STEPS.format(file="settings.pt")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any
 
 import torch
@@ -24,7 +25,8 @@ from stridefuzz._worker.operators import custom_operators
 from stridefuzz._worker.operators.evaluator import Evaluator
 from stridefuzz._worker.running import canary
 from stridefuzz._worker.running.caches import graph_caches
-from stridefuzz._worker.running.case import Case, Function, load_file
+from stridefuzz._worker.running.case import HARNESS, Case, Function, load_file
+from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
 from stridefuzz._worker.running.pipeline import (
@@ -129,6 +131,38 @@ def follow_case(path: str, binding: int, backend: str) -> list[dict[str, Any]]:
     return []
 
 
+def measure_case(
+    path: str, modules: list[str], screen: dict[str, float], edit: dict[str, Any] | None
+) -> list[dict[str, Any]]:
+    """Each is a GraphCheck of oracle/compare/local_error.h."""
+    given, checks = load_file(path), []
+    case = Case.from_source("", given, backward=False)
+    with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+        stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
+        stack.enter_context(graph_caches(as_for_user=False))
+        try:
+            # An old PyTorch lacks some of what these import.
+            from stridefuzz._local import measure, whole_call
+
+            def observe(program: Function, inputs: Any) -> None:
+                call = functools.partial(given[HARNESS].call, program, inputs)
+                checks.extend(whole_call.local_errors(call, measure.Screen(**screen)))
+                PROGRESS.note()
+
+            pipeline = load(case, modules, exposes_nodes=False)
+            change = edit and edit_for(given, **edit)
+            for binding in range(len(case.make_inputs())):
+                own = change.under(pipeline) if change else pipeline
+                own.run(observe, case.program, case.inputs(binding))
+        except Exception as error:
+            why = f"{type(error).__name__}: {error}".partition("\n")[0]
+            checks.append(
+                {"graph": "all", "measures": [{"exemption": "unchecked", "why_not": why}]}
+            )
+    return checks
+
+
 def missing_names(ops: list[str], attributes: list[str]) -> list[str]:
     return [x for x in ops if not has_operator(x)] + [x for x in attributes if not has_attribute(x)]
 
@@ -139,6 +173,7 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         # Running programs.
         "compare": compare_with_hooks,
         "evaluate": Evaluator().run,
+        "measure_case": measure_case,
         "confirm": fork_server.run,
         "first_alike": first_alike,
         # Finding the guilty code.

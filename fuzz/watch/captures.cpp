@@ -1,4 +1,4 @@
-#include "fuzz/cases/captures.h"
+#include "fuzz/watch/captures.h"
 
 #include <algorithm>
 #include <fstream>
@@ -9,10 +9,11 @@
 
 namespace stridefuzz {
 
-STRIDEFUZZ_JSON(Capture, name, call_site, python, backend, dynamic, fullgraph, options, failure,
-                left_out, time)
+STRIDEFUZZ_JSON(Capture, function, purpose, failure, left_out, time)
 
-Target Capture::target(size_t bindings) const {
+std::string WatchedFunction::label() const { return name + " at " + to_text(call_site); }
+
+Target WatchedFunction::target(size_t bindings) const {
   const Pipeline* pipeline =
       backend.empty() ? Target::default_compiler().pipeline : pipeline_for_backend(backend);
   if (pipeline == nullptr) throw UsageError("no pipeline can have the backend " + backend);
@@ -20,15 +21,15 @@ Target Capture::target(size_t bindings) const {
 }
 
 CaseSettings Capture::settings() const {
-  CaseSettings settings{folder / "case.py", label, plain_name(name)};
-  for (const std::string& option : options) settings.options.insert(parse_option(option));
-  if (dynamic == true) settings.keywords.emplace_back("dynamic=True");
-  if (fullgraph) settings.keywords.emplace_back("fullgraph=True");
+  CaseSettings settings{folder / "case.py", label, plain_name(function.name)};
+  for (const std::string& option : function.options) settings.options.insert(parse_option(option));
+  if (function.dynamic == true) settings.keywords.emplace_back("dynamic=True");
+  if (function.fullgraph) settings.keywords.emplace_back("fullgraph=True");
   settings.is_watched = true;
+  settings.is_counted = purpose != Purpose::minimise;
+  settings.call_site = function.call_site;
   return settings;
 }
-
-void Capture::remove_data() const { std::filesystem::remove_all(folder / "data"); }
 
 std::vector<Capture> read_captures(const std::filesystem::path& folder) {
   std::vector<Capture> captures;
@@ -39,22 +40,18 @@ std::vector<Capture> read_captures(const std::filesystem::path& folder) {
     captures.back().folder = std::filesystem::absolute(entry.path());
   }
   const bool compiles = std::filesystem::exists(folder / "compiles");
-  std::erase_if(captures, [&](const Capture& capture) {
-    const bool is_needless = compiles && capture.backend.empty();
-    if (is_needless) std::filesystem::remove_all(capture.folder);
-    return is_needless;
-  });
+  std::erase_if(captures, [&](const Capture& x) { return compiles && x.function.backend.empty(); });
   std::ranges::sort(captures, {}, &Capture::time);
   std::map<std::string, int> counts;
   for (Capture& capture : captures) {
-    capture.label = capture.name + " at " + capture.call_site;
+    capture.label = capture.function.label();
     if (const int count = ++counts[capture.label]; count > 1)
       capture.label += " (" + std::to_string(count) + ")";
   }
   return captures;
 }
 
-Variables variables_for_capturing(const std::filesystem::path& folder) {
+Variables variables_for_watching(const std::filesystem::path& folder) {
   const std::string path = from_environment("PYTHONPATH", "");
   const std::string startup = own_folder() / "python" / "startup";
   return {{"STRIDEFUZZ_WATCH", folder}, {"PYTHONPATH", startup + (path.empty() ? "" : ":" + path)}};

@@ -1,0 +1,145 @@
+"""One of Dynamo's graphs, as it was traced and as the backend has compiled it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import itertools
+import threading
+import weakref
+from typing import Any, Callable, Iterator, Sequence
+
+import torch
+from torch.fx import GraphModule
+
+from stridefuzz._local.ambience import is_checking
+from stridefuzz._local.measure import NotChecked, spelled
+from stridefuzz._local.patching import wraps
+from stridefuzz._local.plans import PLANS, observe_inductor
+
+Function = Callable[..., Any]
+THREAD = threading.local()
+NUMBERS = itertools.count()
+
+
+class LacksPlan(NotChecked):
+    """Inductor has taken the graph from its cache, so its compile was not seen."""
+
+
+def copy_of(module: GraphModule) -> GraphModule:
+    """A backend may change the graph that it is given. Weights and constants are shared."""
+    own = GraphModule(module, copy.deepcopy(module.graph))
+    own.meta = dict(module.meta)
+    for name, child in list(own.named_children()):
+        if isinstance(child, GraphModule):
+            setattr(own, name, copy_of(child))
+    for node, original in zip(own.graph.nodes, module.graph.nodes):
+        if hasattr(original, "_dynamo_source"):
+            node._dynamo_source = original._dynamo_source
+    for name in ("compile_subgraph_reason", "_param_name_to_source", "_source_to_user_stacks"):
+        if hasattr(module, name):
+            setattr(own, name, getattr(module, name))
+    return own
+
+
+def name_of_input(node: torch.fx.Node) -> str:
+    source = getattr(node.meta.get("grapharg"), "source", None)
+    path = getattr(source, "name", node.name)
+    path = path() if callable(path) else path
+    return spelled(path) or spelled(f"[]{path}") or path.strip("L[']")
+
+
+class Graph:
+    # It gets the graph and its inputs, and makes the real call. While there is none, none is kept.
+    observer: Callable[[Graph, Sequence[Any]], Any] | None = None
+    runs_plainly = False  # No backend is used, as under backend="eager".
+
+    def __init__(self, plain: GraphModule, compiled: Function, backend: Function | None) -> None:
+        self.number = next(NUMBERS)
+        self.plain, self.compiled, self.backend = plain, compiled, backend
+        self.names = list(map(name_of_input, plain.graph.find_nodes(op="placeholder")))
+        for node in plain.graph.nodes:
+            argument = node.meta.pop("grapharg", None)  # It holds a real input.
+            if argument:
+                node._dynamo_source = argument.source  # A backend may ask for it.
+        self.held: dict[str, torch.Tensor] = {**dict(plain.named_parameters()), **dict(plain.named_buffers())}
+        self.observed = compiled  # The same code, from a compile that was seen.
+        self.writes_weights = False
+        self.notes: Any = weakref.WeakKeyDictionary()  # By observer.
+        self.compile_context = torch._guards.CompileContext.try_get()
+
+    def call(self, *inputs: Any) -> Any:
+        if Graph.runs_plainly:
+            return self.plain(*inputs)
+        if not Graph.observer or is_checking():
+            return self.compiled(*inputs)
+        return Graph.observer(self, inputs)
+
+    def compile_again(self) -> None:
+        """The script goes on with the cached code, and the kernels of this compile are measured."""
+        if self.observed is not self.compiled or not self.backend:
+            raise LacksPlan("the compile of its kernels could not be followed")
+        module = copy_of(self.plain)
+        examples = [x.meta["example_value"] for x in module.graph.find_nodes(op="placeholder")]
+        mode = torch._guards.detect_fake_mode(examples) or torch._subclasses.FakeTensorMode()
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(without_graph_caches())
+            stack.enter_context(torch._dynamo.utils.get_metrics_context())
+            stack.enter_context(torch._guards.compile_context(self.compile_context))
+            stack.enter_context(torch._guards.tracing(torch._guards.TracingContext(mode)))
+            if mode.shape_env:
+                stack.enter_context(mode.shape_env.suppress_guards())
+            self.observed = self.backend(module, examples)
+
+
+@contextlib.contextmanager
+def without_graph_caches() -> Iterator[None]:
+    with torch._inductor.config.patch(fx_graph_cache=False, fx_graph_remote_cache=False):
+        with torch._functorch.config.patch(
+            enable_autograd_cache=False, enable_remote_autograd_cache=False
+        ):
+            yield
+
+
+@contextlib.contextmanager
+def in_place_of_inductor(stand_in: Callable[[Any, Any, list[Any]], Any]) -> Iterator[None]:
+    """It gets each call of one of Inductor's graphs: the graph, its plan and the inputs."""
+    THREAD.stand_in = stand_in
+    try:
+        yield
+    finally:
+        THREAD.stand_in = None
+
+
+def call_inductors(usual: Function, compiled: Any, inputs: list[Any]) -> Any:
+    stand_in = getattr(THREAD, "stand_in", None)
+    if not stand_in:
+        return usual(compiled, inputs)
+    if compiled not in PLANS:
+        raise LacksPlan("the compile of its kernels could not be followed")
+    return stand_in(compiled, PLANS[compiled], inputs)
+
+
+def call_backend(usual: Function, output: Any, module: GraphModule, examples: Any) -> Any:
+    from torch._higher_order_ops import utils
+
+    # PyTorch compiles the parts of torch.cond and its like even in eager.
+    is_operators_own = getattr(utils, "_in_hop_compile", bool)()
+    if Graph.runs_plainly:
+        return module.forward
+    if not Graph.observer or is_checking() or output.export or is_operators_own:
+        return usual(output, module, examples)
+    plain = copy_of(module)
+    compiled = usual(output, module, examples)
+    # A package saves what the backend has returned, so nothing may stand in its place.
+    is_packaged = getattr(output, "package", None)
+    return compiled if is_packaged else Graph(plain, compiled, output.compiler_fn).call
+
+
+@functools.lru_cache(maxsize=None)
+def observe_compiles() -> None:
+    """For the rest of the process, but it costs little while there is no observer."""
+    wraps("torch._dynamo.output_graph", "OutputGraph.call_user_compiler")(call_backend)
+    wraps("torch._inductor.output_code", "CompiledFxGraph.__call__")(call_inductors)
+    observe_inductor()

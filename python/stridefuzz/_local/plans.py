@@ -1,0 +1,204 @@
+"""Notes, while Inductor compiles, which nodes of its graph each kernel leaves in memory.
+
+The code that Inductor runs and caches stays as it is. Only a copy of its wrapper gets probes.
+"""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import functools
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+import torch
+from torch.fx import Node
+from torch.utils.weak import WeakIdKeyDictionary
+
+from stridefuzz._local.patching import wraps
+
+MARK = "# stridefuzz_probe("
+PLANS: Any = WeakIdKeyDictionary()  # By CompiledFxGraph.
+
+
+@dataclass
+class Buffer:
+    node: Node
+    variable: str
+    geometry: tuple[list[Any], list[Any], Any]  # Sizes, strides and offset, which may be symbolic.
+    kernel: int
+
+
+@dataclass
+class Kernel:
+    name: str
+    is_generated: bool
+    nodes: set[Node] = field(default_factory=set)
+
+
+@dataclass
+class Plan:
+    graph: torch.fx.GraphModule  # After all passes.
+    kernels: list[Kernel] = field(default_factory=list)
+    probes: list[list[Buffer]] = field(default_factory=list)
+    overwritten: set[int] = field(default_factory=set)  # The inputs that kernels may write over.
+    source: str = ""  # With a mark for each probe.
+    module: Any = None
+
+    @functools.cached_property
+    def probed_code(self) -> Any:
+        """Without the lines that build the kernels, which the copy shares with the real wrapper."""
+        tree = ast.parse(self.source.replace(MARK, MARK[2:]))
+        last = max((i for i, x in enumerate(tree.body) if isinstance(x, ast.Delete)), default=-1)
+        definitions = [
+            x for x in tree.body[: last + 1] if isinstance(x, (ast.FunctionDef, ast.ClassDef))
+        ]
+        tree.body = [*definitions, *tree.body[last + 1 :]]
+        return compile(tree, "<probed wrapper>", "exec")
+
+    def probed_call(self, probe: Callable[[int, dict[str, Any]], None]) -> Any:
+        if not self.source:  # The wrapper is in C++.
+            return self.module.call
+        names = {**vars(self.module), "stridefuzz_probe": probe}
+        exec(self.probed_code, names)
+        return names["call"]
+
+
+class Planner:
+    """For one GraphLowering."""
+
+    def __init__(self, lowering: Any) -> None:
+        self.plan = Plan(lowering.module)
+        # A box turns into a buffer in place, should it be realised later.
+        self.boxes: dict[Node, tuple[Any, set[str]]] = {}
+        self.kernel_of: dict[str, int | None] = {}
+        self.taken: set[str] = set()
+
+    def note_kernel(self, lowering: Any, names: list[str]) -> bool:
+        """Returns whether these buffers have taken a line of the wrapper to fill."""
+        from torch._inductor import ir
+
+        kernels, own, has_line = self.plan.kernels, None, False
+        for name in names:
+            buffer = lowering.get_buffer(name)
+            if isinstance(buffer, ir.MultiOutput):
+                self.kernel_of[name] = self.kernel_of.get(buffer.inputs[0].get_name())
+                has_line = True
+                continue
+            if isinstance(buffer, (ir.ComputedBuffer, ir.ExternKernel, ir.TemplateBuffer)):
+                if own is None:
+                    own, has_line = len(kernels), True
+                    kernels.append(kernel_for(buffer, lowering.wrapper_code.lines))
+                kernels[own].nodes.update(buffer.origins)
+            self.kernel_of[name] = own
+        return has_line
+
+    def finished_buffers(self) -> list[Buffer]:
+        from torch._inductor import ir
+
+        found = []
+        for node, (box, writers) in list(self.boxes.items()):
+            inner = (
+                box.data.data if isinstance(box, ir.ReinterpretView) else getattr(box, "data", None)
+            )
+            if (
+                not isinstance(inner, ir.Buffer)
+                or not {inner.name, *writers} <= self.kernel_of.keys()
+            ):
+                continue
+            del self.boxes[node]
+            name, layout = (
+                inner.get_name(),
+                box.layout if isinstance(box, ir.ReinterpretView) else inner.layout,
+            )
+            kernel = max(
+                (self.kernel_of[x] for x in {name, *writers}), key=lambda x: -1 if x is None else x
+            )
+            is_plain = isinstance(layout, (ir.FixedLayout, ir.NonOwningLayout))
+            # Later nodes on the same buffer are only views of it.
+            if is_plain and kernel is not None and name not in self.taken:
+                self.taken.add(name)
+                found.append(
+                    Buffer(node, name, (layout.size, layout.stride, layout.offset), kernel)
+                )
+        return found
+
+
+def kernel_for(buffer: Any, lines: list[Any]) -> Kernel:
+    from torch._inductor import ir
+    from torch._inductor.codegen.wrapper import KernelCallLine
+
+    if isinstance(buffer, ir.ExternKernel):
+        return Kernel(buffer.python_kernel_name or type(buffer).__name__, is_generated=False)
+    names = (x.kernel_name for x in reversed(lines) if isinstance(x, KernelCallLine))
+    return Kernel(next(names, buffer.get_name()), is_generated=True)
+
+
+def planner_of(lowering: Any) -> Planner | None:
+    is_whole = type(lowering) is torch._inductor.graph.GraphLowering and not lowering.aot_mode
+    if not is_whole or lowering.is_const_graph:
+        return None
+    if "stridefuzz_planner" not in vars(lowering):
+        lowering.stridefuzz_planner = Planner(lowering)
+    return lowering.stridefuzz_planner  # type: ignore[no-any-return]
+
+
+def has_python_wrapper(lowering: Any) -> bool:
+    return not lowering.cpp_wrapper and not getattr(lowering, "fx_wrapper", False)
+
+
+def run_node(usual: Any, lowering: Any, node: Node) -> Any:
+    first, result = len(lowering.buffers), usual(lowering, node)
+    planner = planner_of(lowering)
+    if planner and node.op == "call_function" and isinstance(result, torch._inductor.ir.TensorBox):
+        writers = {x.get_name() for x in lowering.buffers[first:] if x.get_mutation_names()}
+        planner.boxes[node] = result.data, writers
+    return result
+
+
+def free_buffers(usual: Any, scheduler: Any) -> None:
+    """The scheduler calls this after each kernel, while the kernel's operands are still there."""
+    lowering = torch._inductor.virtualized.V.graph
+    planner = planner_of(lowering)
+    if planner:
+        current = scheduler.current_node.get_buffer_names() if scheduler.current_node else []
+        done = dict.fromkeys([*scheduler.available_buffer_names, *current])
+        new = [x for x in done if x not in planner.kernel_of and x in lowering.name_to_buffer]
+        if planner.note_kernel(lowering, new) and has_python_wrapper(lowering):
+            if buffers := planner.finished_buffers():
+                lowering.wrapper_code.writeline(f"{MARK}{len(planner.plan.probes)}, locals())")
+                planner.plan.probes.append(buffers)
+    usual(scheduler)
+
+
+def load_module(usual: Any, lowering: Any, code: Any) -> Any:
+    planner = planner_of(lowering)
+    if planner and has_python_wrapper(lowering):
+        planner.plan.source = code.value
+        lines = code.value.split("\n")
+        marks = [i + 1 for i, x in enumerate(lines) if x.lstrip().startswith(MARK)]
+        code.value = "\n".join(x for x in lines if not x.lstrip().startswith(MARK))
+        code.line_map = [(i - bisect.bisect_left(marks, i), x) for i, x in code.line_map]
+    module = usual(lowering, code)
+    if planner:
+        # A kernel that takes over its operand's memory may never store its own result there.
+        unstored = {*lowering.removed_buffers, *lowering.inplaced_to_remove}
+        for probe in planner.plan.probes:
+            probe[:] = [x for x in probe if x.variable not in unstored]
+        planner.plan.module = module
+        planner.plan.overwritten = {*lowering.mutated_input_idxs, *(lowering.bw_donated_idxs or ())}
+    return module
+
+
+def keep_plan(usual: Any, compiled: Any, call: Any, lowering: Any, *args: Any, **keys: Any) -> None:
+    usual(compiled, call, lowering, *args, **keys)
+    planner = vars(lowering).pop("stridefuzz_planner", None)
+    if planner and planner.plan.module:
+        PLANS[compiled] = planner.plan
+
+
+def observe_inductor() -> None:
+    wraps("torch._inductor.graph", "GraphLowering.run_node")(run_node)
+    wraps("torch._inductor.scheduler", "Scheduler.free_buffers")(free_buffers)
+    wraps("torch._inductor.graph", "GraphLowering._compile_to_module_lines")(load_module)
+    wraps("torch._inductor.output_code", "CompiledFxGraph.__init__")(keep_plan)
