@@ -1,11 +1,7 @@
-"""Backends that are aot_eager but for one operator.
-
-In `planted`, max pooling takes the minimum. In `planted_gelu` and so on, a result is 5% larger.
-"""
+"""A backend that is aot_eager, but that its max pooling takes the minimum."""
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import torch
@@ -29,19 +25,3 @@ def swap_pooling(graph: torch.fx.GraphModule, inputs: Any) -> Any:
 
 
 torch._dynamo.register_backend(aot_autograd(fw_compiler=swap_pooling), name="planted")
-
-
-def enlarge(op: Any, graph: torch.fx.GraphModule, inputs: Any) -> Any:
-    def enlarged(*args: Any, **kwargs: Any) -> Any:
-        return op(*args, **kwargs) * 1.05
-
-    for node in graph.graph.nodes:
-        if node.target is op:
-            node.target = enlarged
-    graph.recompile()
-    return make_boxed_func(graph)
-
-
-for name in ("gelu", "silu", "tanh"):
-    compiler = functools.partial(enlarge, getattr(torch.ops.aten, name).default)
-    torch._dynamo.register_backend(aot_autograd(fw_compiler=compiler), name=f"planted_{name}")

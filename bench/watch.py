@@ -1,84 +1,96 @@
-"""How `watch` does on public models: healthy under Inductor, and with a bug in one operator.
+"""How `watch` does on healthy public models, on small planted errors, and what it costs.
 
-    python3 bench/watch.py DIR [healthy|planted|minifier] [MODEL...]
+    python3 bench/watch.py DIR [healthy|planted|cost] [MODEL...]
 
-The weights of ResNet-18, BERT, GPT-2 and Whisper are downloaded from Hugging Face.
+The weights of ResNet-18, BERT and GPT-2 are downloaded from Hugging Face. `trainer` needs peft.
 """
 
 from __future__ import annotations
 
-import linecache
+import itertools
 import re
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from campaigns import BINARY, summary_in
-from models import BENCH, PYTHON, cost_of, minify
+from models import BENCH, PYTHON, cost_of
 
-WORKLOAD = (PYTHON, BENCH / "workloads.py")
-# For each model: the backend, the operator, the first module that calls it, and a word in its line.
-PLANTED = {
-    "resnet": ("planted", "max_pool2d", "maxpool", "maxpool"),
-    "vit": ("planted_gelu", "gelu", "blocks.0.mlp.act", "act"),
-    "convnext": ("planted_gelu", "gelu", "stages.0.blocks.0.mlp.act", "gelu"),
-    "bert": ("planted_tanh", "tanh", "pooler.activation", "activation"),
-    "gpt2": ("planted_tanh", "tanh", "transformer.h.0.mlp.act", "tanh"),
-    "llama": ("planted_silu", "silu", "model.layers.0.mlp.act_fn", "silu"),
-    "whisper": ("planted_gelu", "gelu", "model.encoder", "gelu"),
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
+PRECISIONS = {
+    "float32": "resnet bert gpt2 efficientnet t5 deberta mixtral flex fsdp2",
+    "bfloat16": "llama gemma convnext mixer whisper roberta",
+    "autocast": "vit nfnet swin qwen neox bart trainer ddp",
+}
+PRECISION_OF = {name: x for x, names in PRECISIONS.items() for name in names.split()}
+TRIES, STEPS = 5, 200
+
+
+def workload(name: str, steps: int) -> tuple[object, ...]:
+    launcher = (*TORCHRUN, "--nproc-per-node=2") if name in ("ddp", "fsdp2") else ()
+    return (PYTHON, *launcher, BENCH / "workloads.py", name, PRECISION_OF[name], steps)
+
+
+def run(folder: Path, *command: object, is_watched: bool = True) -> tuple[float, float]:
+    """Seconds, and the megabytes of the largest process. It has a compile cache of its own."""
+    folder.mkdir(parents=True)
+    watch = (BINARY, "watch", "--out", folder, "--") if is_watched else ()
+    start = time.monotonic()
+    cache = str(folder / "cache")
+    _, megabytes = cost_of(*watch, *command, folder=folder, TORCHINDUCTOR_CACHE_DIR=cache)
+    return time.monotonic() - start, megabytes
+
+
+def healthy(out: Path, name: str) -> str:
+    run(out / name, *workload(name, 3))
+    summary = summary_in(out / name)
+    gaps = {why for case in summary["cases"] for why in case["not_compared"]}
+    checked, kernels = (
+        sum(x[key] for x in summary["checked"]) for key in ("checked_kernels", "kernels")
+    )
+    smallest = max((x["smallest_caught"] or 0 for x in summary["checked"]), default=0)
+    return (
+        f"{name}: findings {[x['id'] for x in summary['findings']]}; {checked} of {kernels} kernels;"
+        f" catches {smallest:.2%}; not compared {sorted(gaps) + summary['inconclusive']}"
+    )
+
+
+def planted(out: Path, name: str) -> str:
+    run(out / name, PYTHON, BENCH / "planted_steps.py", *name.split("_"), TRIES)
+    summary = summary_in(out / name)
+    lines = dict(re.findall(rf"^({name}_\d+) (\d+)$", (out / name / "log").read_text(), re.M))
+    sources = {x["id"]: x["source"]["line"] for x in summary["findings"]}
+    found = {x["file"].split()[0]: [sources[y] for y in x["findings"]] for x in summary["cases"]}
+    right = sum(found[key] == [int(line)] for key, line in lines.items())
+    return f"{name}: of {len(lines)}, {sum(map(bool, found.values()))} found, {right} on the right line alone"
+
+
+def cost(out: Path, name: str) -> str:
+    folders = out / f"{name}-alone", out / f"{name}-watched"
+    seconds, megabytes = run(folders[0], *workload(name, STEPS), is_watched=False)
+    watched, watched_megabytes = run(folders[1], *workload(name, STEPS))
+    losses = [re.findall("^loss .*", (x / "log").read_text(), re.M) for x in folders]
+    steps = [x["checked_steps"] for x in summary_in(folders[1])["checked"]]
+    return (
+        f"{name}: {seconds:.0f} s and {megabytes:.0f} MB alone; {watched / seconds:.2f} times the time,"
+        f" {watched_megabytes / megabytes:.2f} times the memory; checked {steps} steps;"
+        f" the same loss: {losses[0] == losses[1]}"
+    )
+
+
+PLANTS = (("kernel", "pass", "backend"), ("float32", "bfloat16"), ("forward", "backward"))
+MEASURES = {
+    healthy: list(PRECISION_OF),
+    planted: list(map("_".join, itertools.product(*PLANTS))),
+    cost: ["resnet", "bert", "llama", "trainer"],
 }
 
-
-def cost(folder: Path, *command: object) -> tuple[float, float]:
-    """With a compile cache of its own."""
-    folder.mkdir(parents=True)
-    return cost_of(*command, folder=folder, TORCHINDUCTOR_CACHE_DIR=str(folder / "cache"))
-
-
-def watched(folder: Path, *arguments: str) -> tuple[float, float]:
-    return cost(folder, BINARY, "watch", "--out", folder, "--", *WORKLOAD, *arguments)
-
-
-def healthy(out: Path, name: str) -> None:
-    for mode in ("infer", "train", *(["generate"] if name == "gpt2" else [])):
-        folder = out / f"{name}-{mode}"
-        eager, _ = cost(folder / "eager", *WORKLOAD, name, mode, "none")
-        own, own_mb = cost(folder / "own", *WORKLOAD, name, mode)
-        seconds, megabytes = watched(folder / "watch", name, mode)
-        summary = summary_in(folder / "watch")
-        gaps = {why for case in summary["cases"] for why in case["not_compared"]}
-        print(
-            f"{name} {mode}: {seconds:.0f} CPU seconds, {seconds / (own + eager):.1f} times;",
-            f"{megabytes:.0f} MB, {megabytes / own_mb:.1f} times;",
-            f"findings {[x['id'] for x in summary['findings']]};",
-            f"not compared {sorted(gaps) + summary['inconclusive']}",
-            flush=True,
-        )
-
-
-def planted(out: Path, name: str) -> None:
-    backend, op, module, word = PLANTED[name]
-    seconds, _ = watched(out / f"{name}-planted", name, "infer", backend)
-    findings = summary_in(out / f"{name}-planted")["findings"]
-    print(f"{name}: {len(findings)} findings in {seconds:.0f} CPU seconds", flush=True)
-    for finding in findings:
-        source = finding["source"] or {"file": "", "line": 0, "module": None}
-        line = linecache.getline(source["file"], source["line"])
-        verdicts = {
-            "operator": op in re.split(r"\.", finding["op"] or ""),
-            "module": source["module"] == module,
-            "line": word in line,
-        }
-        print(f"  {finding['id']} in {finding['ops']} calls: {verdicts}", flush=True)
-
-
-def minifier(out: Path, name: str) -> None:
-    folder = out / f"{name}-minifier"
-    folder.mkdir(parents=True)
-    minify(folder, *WORKLOAD[1:], name, "infer", PLANTED[name][0])
-
-
 if __name__ == "__main__":
-    measures = {x.__name__: x for x in (healthy, planted, minifier)}
-    for measure in sys.argv[2:3] or measures:
-        for model in sys.argv[3:] or (["gpt2"] if measure == "minifier" else PLANTED):
-            measures[measure](Path(sys.argv[1]).absolute(), model)
+    home = Path(sys.argv[1]).absolute()
+    for measure, names in MEASURES.items():
+        if sys.argv[2:3] in ([], [measure.__name__]):
+            for line in ThreadPoolExecutor(2).map(
+                measure, itertools.repeat(home), sys.argv[3:] or names
+            ):
+                print(line, flush=True)

@@ -102,12 +102,12 @@ const std::vector<OptionSet>& option_sets() {
   return kSets;
 }
 
-const std::vector<CompilerOptions>& cautious_options() {
-  static const std::vector<CompilerOptions> kOptions{{{"pattern_matcher", false}},
-                                                     {{"layout_optimization", false}},
-                                                     {{"max_fusion_size", 1}},
-                                                     {{"use_post_grad_passes", false}}};
-  return kOptions;
+std::vector<CompilerOptions> options_without_a_pass() {
+  return {{{"pattern_matcher", false}}, {{"use_post_grad_passes", false}}};
+}
+
+std::vector<CompilerOptions> options_for_plainer_kernels() {
+  return {{{"layout_optimization", false}}, {{"max_fusion_size", 1}}};
 }
 
 std::string python_dict(const CompilerOptions& options) {

@@ -50,7 +50,8 @@ struct OptionSet {
 const std::vector<OptionSet>& option_sets();
 
 // Each switches off a part of Inductor, and so may avoid a bug in it.
-const std::vector<CompilerOptions>& cautious_options();
+std::vector<CompilerOptions> options_without_a_pass();
+std::vector<CompilerOptions> options_for_plainer_kernels();
 
 // As torch.compile takes them in `options=`, or as `torch._functorch.config.patch` does.
 std::string python_dict(const CompilerOptions& options);

@@ -251,6 +251,12 @@ std::optional<std::string> WrittenCase::passes(const Finding& finding,
                                                const CompilerOptions& options,
                                                const std::optional<Edit>& edit) {
   const Target& target = finding.target;
+  if (finding.local) {
+    const LocalTally tally = measure(target, options, edit);
+    if (!tally.has_compared() || !tally.gaps().empty() || !tally.mismatches().empty())
+      return std::nullopt;
+    if (!edit) return "";
+  }
   std::string words;
   for (Program outline : imported_.outlines) {
     outline.options = overridden(outline.options, options);
@@ -264,11 +270,7 @@ std::optional<std::string> WrittenCase::passes(const Finding& finding,
         std::ranges::any_of(find_mismatches(report, target), is_harm))
       return std::nullopt;
     words = report.runs[0].edit;
-  }
-  if (finding.local) {
-    const LocalTally tally = measure(target, options, edit);
-    if (!tally.has_compared() || !tally.gaps().empty() || !tally.mismatches().empty())
-      return std::nullopt;
+    if (finding.local) break;
   }
   return words;
 }
@@ -281,9 +283,12 @@ std::optional<std::string> WrittenCase::workaround(const Finding& finding,
     for (const char* way : {"reshape", "contiguous", "clone"})
       tries.push_back({{}, Edit{*origin, way}});
   }
-  for (const CompilerOptions& options :
-       is_inductors ? cautious_options() : std::vector<CompilerOptions>())
-    tries.push_back({options, {}});
+  const auto add_options = [&](const std::vector<CompilerOptions>& some) {
+    for (const CompilerOptions& options : some) tries.push_back({options, {}});
+  };
+  const Level level = finding.local ? finding.local->measure.level : Level::ends;
+  if (is_inductors && level != Level::kernel) add_options(options_without_a_pass());
+  if (is_inductors && level != Level::graph) add_options(options_for_plainer_kernels());
   if (origin) tries.push_back({{}, Edit{*origin, "disable"}});
   const Clock::time_point deadline = Clock::now() + kTimeForWorkaround;
   for (const auto& [options, edit] : tries) {

@@ -14,13 +14,14 @@ struct WatchedFunction {
   bool fullgraph = false;
   std::vector<std::string> options;  // Each is NAME=VALUE.
   bool is_package = false;           // AOTInductor has built it.
+  bool is_on_gpu = false;
 
   // The same in each process of a command.
   std::string label() const;
   Target target(size_t bindings = 1) const;
 };
 STRIDEFUZZ_JSON(WatchedFunction, name, call_site, python, backend, dynamic, fullgraph, options,
-                is_package)
+                is_package, is_on_gpu)
 
 // Calls of one function that python/stridefuzz/_watch/capture.py has saved as a case file.
 struct Capture {

@@ -77,10 +77,10 @@ void WatchConclusions::conclude(const LiveChecks::Function& function, const Capt
   Triaged triaged;
   try {
     if (capture != nullptr && !stop_requested()) triaged.ids = check_saved(*capture);
-  } catch (const UsageError& error) {
-    campaign_.progress().say(fmt::format("{} cannot be minimised: {}", label, error.what()));
-  } catch (const Stopped&) {
+  } catch (const std::exception& error) {
     // What was seen in the command stands.
+    campaign_.progress().say(fmt::format("{} cannot be minimised: {}", label,
+                                         stop_requested() ? "it was stopped" : error.what()));
   }
   const std::set<std::string> minimised = triaged.ids;
   for (const LocalMismatch& mismatch : function.tally.mismatches()) {
@@ -106,7 +106,11 @@ void WatchConclusions::conclude(const LiveChecks::Function& function, const Capt
   // Where Dynamo has left all of it to eager, there is nothing that could differ.
   if (!function.tally.has_graph()) verdict.exempted.push_back({Exemption::nothing_compiled});
   counts.count(std::nullopt);
-  if (verdict.is_compared()) counts.count_valid({});
+  counts.update([&](Summary& summary) {
+    summary.valid += verdict.is_compared() ? 1 : 0;
+    summary.nodes += function.tally.nodes();
+    if (about.is_on_gpu) summary.environment.device = "cuda";
+  });
   counts.count_case({}, verdict, target, label, triaged.ids, triaged.has_unconfirmed);
   counts.count_local(function.tally, label, about.call_site, function.calls);
   for (const std::string& why : function.tally.gaps())

@@ -77,9 +77,9 @@ LocalVerdict judge_measure(const Measure& x, Phase phase) {
 
 std::string as_percent(double share) {
   constexpr double kAbsurd = 1e6;
-  return share > kAbsurd ? "all of its size"
-         : share >= 1    ? fmt::format("{:.0f}%", 100 * share)
-                         : fmt::format("{:.2g}%", std::min(100 * share, 99.0));
+  if (share > kAbsurd) return "all of its size";
+  const int decimals = share > 0 ? 1 - static_cast<int>(std::floor(std::log10(100 * share))) : 0;
+  return fmt::format("{:.{}f}%", 100 * share, std::max(decimals, 0));
 }
 
 std::string LocalMismatch::words() const {

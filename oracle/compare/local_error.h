@@ -47,8 +47,10 @@ struct GraphCheck {
   uint64_t step = 1;  // The number of the function's call.
   std::vector<Measure> measures;
   std::vector<std::string> kernels;
+  uint64_t nodes = 0;  // The calls in Dynamo's graph.
+  std::string caller;  // Each process, and each block that is compiled alone, counts its own steps.
 };
-STRIDEFUZZ_JSON(GraphCheck, graph, phase, step, measures, kernels)
+STRIDEFUZZ_JSON(GraphCheck, graph, phase, step, measures, kernels, nodes, caller)
 
 // Nothing within this is wrong, so only the rest needs a good measure of its noise.
 struct LocalScreen {
@@ -88,7 +90,7 @@ struct LocalMismatch {
   std::optional<Origin> origin(const std::optional<Origin>& call_site) const;
 };
 
-// "0.5%"
+// "0.50%"
 std::string as_percent(double share);
 
 }  // namespace stridefuzz

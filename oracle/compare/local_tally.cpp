@@ -63,6 +63,7 @@ bool LocalTally::is_news(const LocalMismatch& mismatch, const GraphCheck& check)
 
 LocalTally::News LocalTally::add(const GraphCheck& check) {
   Part& part = parts_[{check.graph, check.phase}];
+  if (part.results.empty() && check.phase == Phase::forward) nodes_ += check.nodes;
   for (size_t i = part.kernels.size(); i < check.kernels.size(); ++i)
     part.kernels.push_back({.name = check.kernels[i], .phase = check.phase});
   std::vector<LocalMismatch> wrong;
@@ -80,7 +81,7 @@ LocalTally::News LocalTally::add(const GraphCheck& check) {
     }
     part.results[key].reset();
     part.results.erase({measure.level, ""});
-    if (!check.graph.empty()) steps_.insert(check.step);
+    if (!check.graph.empty()) steps_.emplace(check.caller, check.step);
     if (verdict.smallest > 0 && !measure.is_eagers_call) part.smallest[key] = verdict.smallest;
     if (verdict.is == Is::wrong) {
       wrong.push_back({measure, verdict, check.phase, check.step});

@@ -45,6 +45,7 @@ class LocalTally {
   std::set<std::string> gaps() const;
   bool has_compared() const { return !steps_.empty(); }
   bool has_graph() const;
+  uint64_t nodes() const { return nodes_; }
   std::vector<KernelResult> kernels(const std::string& function,
                                     const std::optional<Origin>& call_site) const;
   CheckedFunction summary(const std::string& function,
@@ -66,7 +67,8 @@ class LocalTally {
 
   std::map<std::pair<std::string, Phase>, Part> parts_;
   std::vector<LocalMismatch> mismatches_;
-  std::set<uint64_t> steps_;
+  std::set<std::pair<std::string, uint64_t>> steps_;
+  uint64_t nodes_ = 0;
   std::optional<double> eager_error_;
   std::optional<double> compiled_error_;
 };

@@ -1,6 +1,8 @@
 """`watch` on scripts, with bugs that the scripts plant themselves."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +76,8 @@ def test_a_training_script_runs_as_it_would_and_its_backend_is_blamed_by_line(tm
     for text in (done.stderr, (tmp_path / "out" / "report.md").read_text().replace("\\", "")):
         assert f"my train.py:{TANH_LINE}, in module 0" in text
     assert run_script(tmp_path / "out" / finding["repro"]).stderr.endswith("MISMATCH\n")
+    assert finding["step"] == 1 and "stridefuzz: step 1, forward" in done.stderr
+    assert not (tmp_path / "out" / "captures").exists()
 
 
 def test_each_process_of_torchrun_is_compared_in_full(tmp_path):
@@ -93,10 +97,9 @@ def test_each_process_of_torchrun_is_compared_in_full(tmp_path):
     )
     done, summary = watch(tmp_path, PYTHON, *torchrun, script_of(tmp_path, rest), "aot_eager")
     assert done.returncode == 0, done.stderr
-    assert not list((tmp_path / "out").rglob("subject.pt"))
-    assert [(x["pipeline"], x["status"], x["not_compared"]) for x in summary["cases"]] == [
-        ("aot_eager (dynamic)", "compared", [])
-    ] * 2
+    assert not (tmp_path / "out" / "captures").exists()
+    (case,), (checked,) = summary["cases"], summary["checked"]
+    assert (case["status"], case["not_compared"], checked["steps"]) == ("compared", [], 12)
 
 
 def test_a_graph_that_comes_late_is_checked_although_the_command_fails(tmp_path):
@@ -113,8 +116,9 @@ def test_a_graph_that_comes_late_is_checked_although_the_command_fails(tmp_path)
         sys.exit(7)
     """
     script_of(tmp_path, rest, "late.py")
-    done, summary = watch(tmp_path, PYTHON, "-m", "late")
-    assert [bool(x["findings"]) for x in summary["cases"]] == [False, True]
+    done, summary = watch(tmp_path, PYTHON, "-m", "late", options=("--share", 0))
+    assert [x["step"] for x in summary["findings"]] == [8]
+    assert [(x["checked_steps"], x["steps"]) for x in summary["checked"]] == [(2, 9)]
     assert summary["command"]["status"] == 7 and "exit code 7" in done.stderr
 
 
@@ -156,33 +160,171 @@ def test_inductor_gets_the_commands_options_and_settings(tmp_path):
     assert (finding["op"], finding["options"]) == ("aten.tanh.default", {"split_reductions": False})
 
 
-def test_what_cannot_be_run_apart_is_not_called_ok(tmp_path):
+def test_what_cannot_be_minimised_stands_with_its_line(tmp_path):
     rest = """
-        import threading
+        import copy, threading
 
-        # No other process gets this patch.
-        patch = lambda graph, *_, **__: lambda x: [x * 9]
-        torch._dynamo.lookup_backend("eager").__code__ = patch.__code__
-        torch.compile(lambda x: x + 1, backend="eager")(torch.ones(2))
-        model.lock = threading.Lock()
-        torch.compile(model, backend="aot_eager")(torch.ones(2, 4))
-        print("done")
+        compiled = copy.deepcopy(torch.compile(model, backend=wrong))
+        compiled._orig_mod.lock = threading.Lock()
+        compiled(torch.ones(2, 4))
     """
     done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
-    assert (done.returncode, done.stdout) == (4, "done\n")
-    assert [x["has_unconfirmed"] for x in summary["cases"]] == [True]
-    assert "not_captured" in reasons_in(summary) and "lock" in done.stderr
+    (finding,) = summary["findings"]
+    assert (finding["op"], finding["source"]["line"]) == ("aten.tanh.default", TANH_LINE)
+    assert "cannot be minimised" in done.stderr and "lock" in done.stderr
+    assert stridefuzz("replay", tmp_path / "out").returncode == 4
 
 
-def test_a_layout_that_nothing_reads_is_a_note(tmp_path):
+def test_a_graph_that_cannot_be_run_twice_is_not_called_ok(tmp_path):
+    rest = """
+        @torch.compile(backend="aot_eager")
+        def noisy(x):
+            torch.ops.aten._print("once")
+            return x + 1
+
+        noisy(torch.ones(2))
+        torch.compile(model, backend="aot_eager")(torch.ones(2, 4))
+    """
+    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert (done.returncode, done.stdout) == (4, "once\n")
+    assert "side effect" in summary["inconclusive"][-1]
+
+
+def test_a_model_that_is_too_large_for_a_check_keeps_training(tmp_path):
+    rest = """
+        from stridefuzz._local import room
+
+        room.available_bytes, room.BYTES_BETWEEN_LOOKS = lambda: 0, 0
+        torch.compile(model, backend="aot_eager")(torch.ones(2, 4)).sum().backward()
+        print("trained")
+    """
+    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert (done.returncode, done.stdout) == (4, "trained\n")
+    assert "too large for the memory that is left" in done.stderr
+
+
+def test_hooks_files_random_numbers_and_state_are_as_they_would_have_been(tmp_path):
+    rest = """
+        import random
+        from torch.utils.checkpoint import checkpoint
+
+        log, seen = open(sys.argv[1], "w"), []
+        model.append(nn.BatchNorm1d(4))
+        model[1].weight.register_hook(lambda x: seen.append("gradient"))
+
+        def hook(module, inputs, y):
+            print("forward", len(seen), random.random(), file=log, flush=True)
+            seen.append(y.sum().item())
+
+        model[0].register_forward_hook(hook)
+        compiled = torch.compile(model, backend="aot_eager")
+        optimizer = torch.optim.Adam(model.parameters())
+        update = torch.compile(optimizer.step, backend="aot_eager")
+        random.seed(0)
+        for step in range(4):
+            x = torch.randn(3, 4).share_memory_()
+            loss = checkpoint(compiled, x, use_reentrant=False).exp().sum()
+            loss.backward(retain_graph=True)
+            loss.backward()
+            update()
+        print(seen, torch.rand(1), model.state_dict(), optimizer.state_dict())
+        print([x._version for x in model.state_dict().values()], model[1].bias.grad)
+        batch = {0: torch.export.Dim("batch")}
+        torch.export.export(nn.Sequential(compiled).eval(), (x,), dynamic_shapes=[batch])
+    """
+    script = script_of(tmp_path, rest)
+    plain = subprocess.run([PYTHON, script, tmp_path / "plain"], capture_output=True, text=True)
+    done, summary = watch(tmp_path, PYTHON, script, "watched")
+    assert (plain.returncode, done.returncode, done.stdout) == (0, 0, plain.stdout), done.stderr
+    assert (tmp_path / "watched").read_text() == (tmp_path / "plain").read_text()
+    assert [x["checked_steps"] > 1 for x in summary["checked"]] == [True, True]
+
+
+def test_a_gradient_that_starts_at_zero_and_a_late_nan_are_checked_with_no_time_to_spare(tmp_path):
+    rest = """
+        from torch._dynamo.backends.common import aot_autograd
+
+        def spoil(graph, inputs):
+            for node in graph.graph.nodes:
+                if node.target is torch.ops.aten.tanh_backward.default:
+                    node.target = lambda gradient, y: 1.02 * gradient * (1 - y * y)
+                if node.target is torch.ops.aten.abs.default:
+                    node.target = lambda x: x.square().sqrt()
+            graph.recompile()
+            return graph
+
+        model.append(nn.Linear(4, 4)).lock = __import__("threading").Lock()
+        nn.init.zeros_(model[1].weight)
+        compiled = torch.compile(model, backend=aot_autograd(fw_compiler=spoil))
+        size = torch.compile(lambda x: x.abs(), backend=aot_autograd(fw_compiler=spoil))
+        for step in range(9):
+            compiled(torch.ones(3, 4)).sum().backward()
+            model[1].weight.data += 1
+            size(torch.full([2], 1e30 if step == 6 else 1.0))
+    """
+    _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest), options=("--share", 0))
+    assert {(x["op"], x["phase"], x["step"]) for x in summary["findings"]} == {
+        ("aten.tanh_backward.default", "backward", 2),
+        ("aten.abs.default", "forward", 7),
+    }
+
+
+def test_a_stale_guard_is_dynamos_fault(tmp_path):
+    rest = """
+        settings = {"scale": 2}
+
+        @torch.compiler.assume_constant_result
+        def scale():
+            return settings["scale"]
+
+        step = torch.compile(lambda x: x * scale(), backend="eager")
+        step(torch.ones(2))
+        settings["scale"] = 3
+        step(torch.ones(2))
+    """
+    _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert [(x["stage"], x["step"]) for x in summary["findings"]] == [("Dynamo", 2)]
+
+
+def test_nothing_of_a_model_outlives_a_kill(tmp_path):
+    rest = """
+        import pathlib, time
+        torch.compile(model, backend=wrong)(torch.ones(2, 4))
+        pathlib.Path("waits").touch()
+        time.sleep(600)
+    """
+    command = [BINARY, "watch", "--out", tmp_path / "out", "--", PYTHON, script_of(tmp_path, rest)]
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, cwd=tmp_path, **options) as watching:
+        assert any(f"train.py:{TANH_LINE}, in module 0" in line for line in watching.stderr)
+        wait_until((tmp_path / "waits").exists)
+        assert list(tmp_path.rglob("subject.pt"))
+        os.killpg(watching.pid, signal.SIGKILL)
+    wait_until(lambda: not (tmp_path / "out" / "captures").exists(), seconds=20)
+
+
+def test_a_repro_that_needs_the_real_values_replays_in_a_moved_folder(tmp_path):
+    rest = """
+        def step(x):
+            return x + (x > 100) * torch.compiler.is_compiling()
+
+        torch.compile(step, backend="eager")(torch.full([2], 200.0))
+    """
+    _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert len(summary["findings"]) == 1
+    moved = shutil.move(tmp_path / "out", tmp_path / "elsewhere")
+    assert stridefuzz("replay", moved).stdout.endswith("still fails: 1\n")
+
+
+def test_a_layout_that_nothing_reads_is_no_finding(tmp_path):
     rest = """
         def turned(graph, inputs):
             return lambda *xs: [y.t().contiguous().t() for y in graph(*xs)]
 
         torch.compile(torch.nn.ReLU(), backend=turned)(torch.ones(2, 3))
     """
-    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
-    assert done.returncode == 0 and "unobserved" in reasons_in(summary)
+    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert done.returncode == 0
 
 
 def test_a_wrong_stride_in_the_imported_calls_is_counted_too(tmp_path):

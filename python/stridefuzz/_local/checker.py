@@ -98,6 +98,7 @@ class CheckedCall:
             with unnoticed():
                 check.run(*ends())
             found = findings_of(check.measures, check.kernels)
+            found["nodes"] = sum(x.op.startswith("call") for x in self.graph.plain.graph.nodes)
         except Exception as error:
             found = refusal(error)
         self.listener.hears(phase, found, time.monotonic() - start - self.on_scripts_behalf)

@@ -40,7 +40,7 @@ def with_own_limits(op: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, di
     """These take a limit of their operand's dtype for a number that is left out."""
     packet = op.overloadpacket
     is_norm = packet is getattr(torch.ops.aten, "_fused_rms_norm", None)
-    if not is_norm and packet is not torch.ops.aten.nan_to_num or args[0].dtype not in FLOATS:
+    if (not is_norm and packet is not torch.ops.aten.nan_to_num) or args[0].dtype not in FLOATS:
         return args, kwargs
     limits = torch.finfo(
         torch.promote_types(args[0].dtype, torch.float32) if is_norm else args[0].dtype
@@ -155,7 +155,11 @@ class Exact(LooksInside):
         values = call.as_exactly_as_it_can(twins)
         if not call.is_wide:
             self.rounded.add(str(call.op))
-        if self.moves_constants and call.op is torch.ops.aten.full.default and real[0].dtype in FLOATS:
+        if (
+            self.moves_constants
+            and call.op is torch.ops.aten.full.default
+            and real[0].dtype in FLOATS
+        ):
             moved = values[0] * (1 + torch.finfo(real[0].dtype).eps / 2)
             return [values[0].where(values[0].real.frac() == 0, moved)]
         return values

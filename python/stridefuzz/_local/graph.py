@@ -53,6 +53,7 @@ def name_of_input(node: torch.fx.Node) -> str:
 class Graph:
     # It gets the graph and its inputs, and makes the real call. While there is none, none is kept.
     observer: Callable[[Graph, Sequence[Any]], Any] | None = None
+    unseen = 0  # How many graphs could not be given one of these.
     runs_plainly = False  # No backend is used, as under backend="eager".
 
     def __init__(self, plain: GraphModule, compiled: Function, backend: Function | None) -> None:
@@ -63,7 +64,10 @@ class Graph:
             argument = node.meta.pop("grapharg", None)  # It holds a real input.
             if argument:
                 node._dynamo_source = argument.source  # A backend may ask for it.
-        self.held: dict[str, torch.Tensor] = {**dict(plain.named_parameters()), **dict(plain.named_buffers())}
+        self.held: dict[str, torch.Tensor] = {
+            **dict(plain.named_parameters()),
+            **dict(plain.named_buffers()),
+        }
         self.observed = compiled  # The same code, from a compile that was seen.
         self.writes_weights = False
         self.notes: Any = weakref.WeakKeyDictionary()  # By observer.
@@ -130,11 +134,18 @@ def call_backend(usual: Function, output: Any, module: GraphModule, examples: An
         return module.forward
     if not Graph.observer or is_checking() or output.export or is_operators_own:
         return usual(output, module, examples)
-    plain = copy_of(module)
+    try:
+        plain = copy_of(module)
+    except Exception:
+        Graph.unseen += 1
+        return usual(output, module, examples)
     compiled = usual(output, module, examples)
     # A package saves what the backend has returned, so nothing may stand in its place.
     is_packaged = getattr(output, "package", None)
-    return compiled if is_packaged else Graph(plain, compiled, output.compiler_fn).call
+    if is_packaged:
+        Graph.unseen += 1
+        return compiled
+    return Graph(plain, compiled, output.compiler_fn).call
 
 
 @functools.lru_cache(maxsize=None)

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 
 from stridefuzz._local.ambience import Ambience, has_drawn_since
+from stridefuzz._local.cuts import Flow, as_traced, refuse_lowering
 from stridefuzz._local.exact import Exact
 from stridefuzz._local.graph import Graph, LacksPlan, in_place_of_inductor, without_graph_caches
 from stridefuzz._local.guarded import Guarded
-from stridefuzz._local.cuts import Flow, as_traced, refuse_lowering
 from stridefuzz._local.kernels import KernelCheck
 from stridefuzz._local.measure import Measure, Screen, is_inexact, share, why_not
 from stridefuzz._local.plans import Plan

@@ -238,7 +238,9 @@ class KernelCheck:
         if not self.screen.suspects(measure):
             return
         # If this kernel has had the right operand, then a suspect's buffer did not hold its result.
-        earlier = [x for x in self.cut_for(node, self.known) if x in self.suspects and x in self.known]
+        earlier = [
+            x for x in self.cut_for(node, self.known) if x in self.suspects and x in self.known
+        ]
         if earlier:
             right = {x: self.suspects[x][1] for x in earlier}
             other = Yardstick(evaluated({**self.known, **right}, True), value.dtype)
@@ -247,9 +249,15 @@ class KernelCheck:
                 measure.error, measure.bias = error, bias
                 self.known.update(right)
                 for x in earlier:
-                    self.suspects.pop(x)[0].leave("unchecked", "its result is not where it was sought")
+                    self.suspects.pop(x)[0].leave(
+                        "unchecked", "its result is not where it was sought"
+                    )
                 return
-        if self.readers[node] and node not in self.flow.returned and len(self.suspects) < MOST_SUSPECTS:
+        if (
+            self.readers[node]
+            and node not in self.flow.returned
+            and len(self.suspects) < MOST_SUSPECTS
+        ):
             self.suspects[node] = measure, evaluated(self.known, True).to(value.dtype)
 
 

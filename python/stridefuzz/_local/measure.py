@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import os
 import re
 from dataclasses import dataclass, field
 from typing import Any, Iterable
@@ -28,8 +27,6 @@ def why_not(error: BaseException) -> str:
         return str(error)
     if isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError)):
         return "it is too large for the memory that is left"
-    if os.environ.get("STRIDEFUZZ_TRACEBACKS"):
-        __import__("traceback").print_exception(error)
     return f"{type(error).__name__}: {error}".partition("\n")[0]
 
 

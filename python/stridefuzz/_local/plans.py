@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import ast
 import bisect
+import contextlib
 import functools
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
 from torch.fx import Node
 from torch.utils.weak import WeakIdKeyDictionary
 
+from stridefuzz._local.measure import NotChecked, why_not
 from stridefuzz._local.patching import wraps
 
 MARK = "# stridefuzz_probe("
@@ -44,6 +46,7 @@ class Plan:
     overwritten: set[int] = field(default_factory=set)  # The inputs that kernels may write over.
     source: str = ""  # With a mark for each probe.
     module: Any = None
+    failure: str = ""
 
     @functools.cached_property
     def probed_code(self) -> Any:
@@ -57,6 +60,8 @@ class Plan:
         return compile(tree, "<probed wrapper>", "exec")
 
     def probed_call(self, probe: Callable[[int, dict[str, Any]], None]) -> Any:
+        if self.failure:
+            raise NotChecked(f"its compile could not be followed: {self.failure}")
         if not self.source:  # The wrapper is in C++.
             return self.module.call
         names = {**vars(self.module), "stridefuzz_probe": probe}
@@ -73,6 +78,16 @@ class Planner:
         self.boxes: dict[Node, tuple[Any, set[str]]] = {}
         self.kernel_of: dict[str, int | None] = {}
         self.taken: set[str] = set()
+
+    def note_progress(self, lowering: Any, scheduler: Any) -> None:
+        current = scheduler.current_node.get_buffer_names() if scheduler.current_node else []
+        done = dict.fromkeys([*scheduler.available_buffer_names, *current])
+        new = [x for x in done if x not in self.kernel_of and x in lowering.name_to_buffer]
+        if not self.note_kernel(lowering, new) or not has_python_wrapper(lowering):
+            return
+        if buffers := self.finished_buffers():
+            lowering.wrapper_code.writeline(f"{MARK}{len(self.plan.probes)}, locals())")
+            self.plan.probes.append(buffers)
 
     def note_kernel(self, lowering: Any, names: list[str]) -> bool:
         """Returns whether these buffers have taken a line of the wrapper to fill."""
@@ -134,9 +149,18 @@ def kernel_for(buffer: Any, lines: list[Any]) -> Kernel:
     return Kernel(next(names, buffer.get_name()), is_generated=True)
 
 
+@contextlib.contextmanager
+def planning(lowering: Any) -> Iterator[None]:
+    """The script's compile goes on whatever fails here. Its kernels are then not checked."""
+    try:
+        yield
+    except Exception as error:
+        lowering.stridefuzz_planner.plan.failure = why_not(error)
+
+
 def planner_of(lowering: Any) -> Planner | None:
-    is_whole = type(lowering) is torch._inductor.graph.GraphLowering and not lowering.aot_mode
-    if not is_whole or lowering.is_const_graph:
+    is_part = type(lowering) is not torch._inductor.graph.GraphLowering or lowering.is_const_graph
+    if is_part or lowering.aot_mode:
         return None
     if "stridefuzz_planner" not in vars(lowering):
         lowering.stridefuzz_planner = Planner(lowering)
@@ -151,43 +175,39 @@ def run_node(usual: Any, lowering: Any, node: Node) -> Any:
     first, result = len(lowering.buffers), usual(lowering, node)
     planner = planner_of(lowering)
     if planner and node.op == "call_function" and isinstance(result, torch._inductor.ir.TensorBox):
-        writers = {x.get_name() for x in lowering.buffers[first:] if x.get_mutation_names()}
-        planner.boxes[node] = result.data, writers
+        with planning(lowering):
+            writers = {x.get_name() for x in lowering.buffers[first:] if x.get_mutation_names()}
+            planner.boxes[node] = result.data, writers
     return result
 
 
 def free_buffers(usual: Any, scheduler: Any) -> None:
     """The scheduler calls this after each kernel, while the kernel's operands are still there."""
     lowering = torch._inductor.virtualized.V.graph
-    planner = planner_of(lowering)
-    if planner:
-        current = scheduler.current_node.get_buffer_names() if scheduler.current_node else []
-        done = dict.fromkeys([*scheduler.available_buffer_names, *current])
-        new = [x for x in done if x not in planner.kernel_of and x in lowering.name_to_buffer]
-        if planner.note_kernel(lowering, new) and has_python_wrapper(lowering):
-            if buffers := planner.finished_buffers():
-                lowering.wrapper_code.writeline(f"{MARK}{len(planner.plan.probes)}, locals())")
-                planner.plan.probes.append(buffers)
+    if planner := planner_of(lowering):
+        with planning(lowering):
+            planner.note_progress(lowering, scheduler)
     usual(scheduler)
 
 
 def load_module(usual: Any, lowering: Any, code: Any) -> Any:
     planner = planner_of(lowering)
-    if planner and has_python_wrapper(lowering):
-        planner.plan.source = code.value
-        lines = code.value.split("\n")
-        marks = [i + 1 for i, x in enumerate(lines) if x.lstrip().startswith(MARK)]
-        code.value = "\n".join(x for x in lines if not x.lstrip().startswith(MARK))
-        code.line_map = [(i - bisect.bisect_left(marks, i), x) for i, x in code.line_map]
-    module = usual(lowering, code)
-    if planner:
+    if not planner:
+        return usual(lowering, code)
+    plan = planner.plan
+    with planning(lowering):
+        if has_python_wrapper(lowering):
+            plan.source, lines = code.value, code.value.split("\n")
+            marks = [i + 1 for i, x in enumerate(lines) if x.lstrip().startswith(MARK)]
+            code.value = "\n".join(x for x in lines if not x.lstrip().startswith(MARK))
+            code.line_map = [(i - bisect.bisect_left(marks, i), x) for i, x in code.line_map]
         # A kernel that takes over its operand's memory may never store its own result there.
         unstored = {*lowering.removed_buffers, *lowering.inplaced_to_remove}
-        for probe in planner.plan.probes:
+        for probe in plan.probes:
             probe[:] = [x for x in probe if x.variable not in unstored]
-        planner.plan.module = module
-        planner.plan.overwritten = {*lowering.mutated_input_idxs, *(lowering.bw_donated_idxs or ())}
-    return module
+        plan.overwritten = {*lowering.mutated_input_idxs, *(lowering.bw_donated_idxs or ())}
+    plan.module = usual(lowering, code)
+    return plan.module
 
 
 def keep_plan(usual: Any, compiled: Any, call: Any, lowering: Any, *args: Any, **keys: Any) -> None:

@@ -75,6 +75,7 @@ def description_of(subject: Any, context: Any, call_site: tuple[str, int]) -> di
         "name": getattr(subject, "__name__", None) or type(subject).__name__,
         "call_site": {"file": call_site[0], "line": call_site[1]},
         "python": sys.executable,
+        "is_on_gpu": torch.cuda.is_initialized(),
         "backend": "unknown" if context else "",
     }
     with contextlib.suppress(AttributeError):  # It has not come through torch.compile.

@@ -32,8 +32,8 @@ from stridefuzz._watch.selection import (
     is_in_backward,
 )
 from stridefuzz._watch.supervisor import Supervisor
+from stridefuzz._worker.reference.shadows import FLOATS, can_shadow
 from stridefuzz.case_writer import Call
-from stridefuzz.harness import has_memory
 
 FOR_PYTHON = 0.2  # Of the time for checks. Its faults mostly come with a new graph.
 
@@ -60,7 +60,6 @@ class Step:
     call: Call | None  # None if it cannot be saved.
     number: int
     ambience: Ambience | None = None
-    graphs: int = 0
 
 
 @dataclass
@@ -71,10 +70,13 @@ class GraphNotes:
 
 
 def is_finite(outputs: Any) -> bool:
-    floats = [x for x in plain_parts(outputs) if has_memory(x) and x.dtype.itemsize > 1]
+    plain = [x for x in plain_parts(outputs) if can_shadow(x) and x.is_floating_point()]
     with _disable_current_modes(), torch.no_grad():
-        sums = [x.sum(dtype=torch.float32) for x in floats if x.is_floating_point()]
-        return all(x.isfinite() for x in sums)
+        return all(x.sum(dtype=torch.float32).isfinite() for x in plain if x.dtype in FLOATS)
+
+
+def is_capturing() -> bool:
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 class GraphListener:
@@ -146,6 +148,7 @@ class Live:
         calls = self.calls.pop(about["number"], 0)
         key = "" if graph is None else f"{os.getpid()}-{graph:06}"
         check = {**found, "graph": key, "phase": phase, "step": step.number}
+        check["caller"] = f"{os.getpid()}-{about['number']}"
         reply = self.supervisor.ask({"function": about, "calls": calls, "check": check})
         if reply.get("wants_saved_call"):
             self.save(step, "minimise")
@@ -185,7 +188,7 @@ class Live:
         if function.is_saved or (is_plain and not can_fork()):
             function.selection.purpose = "check" if function.is_saved else "python"
             run = functools.partial(function.selection.run, real, function.subject, call)
-        graphs, self.thread.step = graphs_compiled(), step
+        graphs, unseen, self.thread.step = graphs_compiled(), Graph.unseen, step
         try:
             result = run()
         except Exception:
@@ -195,8 +198,8 @@ class Live:
         finally:
             self.thread.step = None
         has_new_graph = graphs_compiled() > graphs
-        if is_plain and has_new_graph and not step.graphs:
-            self.save(step, "check")  # Its graph is one that nothing may stand in for.
+        if Graph.unseen > unseen:
+            self.save(step, "check")
         if is_plain and has_new_graph and not is_due and can_fork():
             self.check_python(step, run)
         return result
@@ -232,6 +235,8 @@ class Live:
         if self.supervisor.is_gone:
             return graph.compiled(*inputs)
         step = getattr(self.thread, "step", None)
+        if is_capturing():  # No kernel runs, and nothing may wait for one.
+            return graph.compiled(*inputs)
         if is_traced(inputs):
             if torch._C._are_functorch_transforms_active() and not torch.compiler.is_compiling():
                 why = NotChecked("it ran only under a transform of torch.func")
@@ -241,7 +246,6 @@ class Live:
                     )
             return graph.compiled(*inputs)
         step = step or self.step_of(self.stray, None)
-        step.graphs += 1
         listener = GraphListener(self, graph, step)
         checked = CheckedCall(graph, self.supervisor.screen, listener)
         outputs = checked.run(inputs)

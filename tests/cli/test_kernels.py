@@ -1,0 +1,153 @@
+"""Each of Inductor's kernels, judged on its own inputs, under `watch` and in `check`."""
+
+import json
+import shutil
+import subprocess
+import textwrap
+
+from playwright.sync_api import expect, sync_playwright
+
+from conftest import PYTHON, run_script, stridefuzz, summary_of, write_case
+
+MODEL = """
+    from torch import nn
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.up, self.down = nn.LayerNorm(16), nn.Linear(16, 64), nn.Linear(64, 16)
+
+        def forward(self, x):
+            h = self.up(self.norm(x))
+            h = nn.functional.softplus(h)
+            return x + self.down(h)
+
+    torch.manual_seed(0)
+    model = nn.Sequential(Block(), nn.Dropout(0.1)).bfloat16()
+"""
+GUILTY_LINE = 12
+# Only the generated C++ is wrong, and by less than one rounding error.
+SLIGHT_FAULT = """
+    from torch._inductor.codegen import cpp
+
+    for overrides in (cpp.CppOverrides, cpp.CppVecOverrides):
+        def slightly_more(x, usual=overrides.log1p):
+            return f"({usual(x)}) * decltype({x})(1.005)"
+
+        overrides.log1p = staticmethod(slightly_more)
+"""
+TRAINING = """
+    model.lock = __import__("threading").Lock()
+    compiled = torch.compile(model, dynamic=True)
+    for rows in (24, 40):
+        compiled(torch.randn(rows, 16).bfloat16()).float().square().sum().backward()
+    print(model[0].up.weight.grad.float().norm().item())
+"""
+# Writes, views of what is written to, unstored buffers, data-dependent sizes and folded constants.
+AWKWARD = """
+    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+    torch.manual_seed(0)
+
+    @torch.compile
+    def step(cache, total, places, x):
+        cache[:, places] = x[:, :2] * 2
+        total += x.sum((0, 1))
+        y = torch.zeros_like(x)
+        y[1:3] += x[:2]
+        rows = y[x.sum((1, 2)) > 0].bfloat16()
+        rows = rows.masked_fill(rows > 1, 0.3) * torch.full((), 0.1, dtype=torch.bfloat16)
+        return torch.cat([cache.sum(1), y.as_strided((4, 5), (1, 3)).relu()]).softmax(-1), rows.sum(0)
+
+    x = torch.randn(4, 6, 5, requires_grad=True)
+    results = step(torch.randn(4, 6, 5), torch.ones(5), torch.tensor([1, 3]), x)
+    sum(y.square().sum() for y in results).backward()
+"""
+PACKAGE = """
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+    x = torch.randn(8, 16)
+    exported = torch.export.export(model.eval().float(), (x,))
+    print(aoti_load_package(aoti_compile_and_package(exported))(x).shape)
+"""
+
+
+def source_of(*parts):
+    return "".join(map(textwrap.dedent, parts))
+
+
+def watch(script, out):
+    done = stridefuzz("watch", "--out", out, "--", PYTHON, script)
+    return done, json.loads((out / "summary.json").read_text())
+
+
+def test_half_a_percent_in_one_kernel_is_put_on_its_line_with_a_cold_or_a_warm_cache(
+    tmp_path, monkeypatch
+):
+    script = write_case(tmp_path / "train.py", source_of(MODEL, SLIGHT_FAULT, TRAINING))
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    runs = [watch(script, tmp_path / name) for name in ("cold", "warm")]
+    plain = subprocess.run([PYTHON, script], capture_output=True, text=True)
+    for done, summary in runs:
+        assert (done.returncode, done.stdout) == (1, plain.stdout), done.stderr
+        (finding,), (checked,) = summary["findings"], summary["checked"]
+        assert (finding["source"]["line"], finding["source"]["module"]) == (GUILTY_LINE, "0")
+        assert [x["name"] for x in summary["kernels"] if x["verdict"] == "wrong"] == [
+            finding["kernel"]
+        ]
+        assert {x["phase"] for x in summary["kernels"]} == {"forward", "backward"}
+        assert (
+            checked["checked_steps"] == 2 and checked["checked_kernels"] >= checked["kernels"] - 2
+        )
+    assert (
+        runs[0][1]["checked"][0]["checked_kernels"] == runs[1][1]["checked"][0]["checked_kernels"]
+    )
+    assert not any(
+        b"stridefuzz_probe" in x.read_bytes()
+        for x in (tmp_path / "cache").rglob("*")
+        if x.is_file()
+    )
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "cold" / "report.html").as_uri())
+        expect(page.locator("#kernels circle")).to_have_count(len(summary["kernels"]))
+        expect(page.locator("#kernels circle.wrong title")).to_contain_text(
+            f"train.py:{GUILTY_LINE}"
+        )
+        expect(page.locator("#kernels p")).to_contain_text("Checked 2 of 2 steps")
+
+
+def test_awkward_healthy_code_is_all_rounding(tmp_path):
+    done, summary = watch(write_case(tmp_path / "step.py", AWKWARD), tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    assert [x["not_compared"] for x in summary["cases"]] == [[]]
+    assert "an error of" in done.stderr and summary["checked"][0]["checked_kernels"] >= 3
+
+
+def test_check_finds_what_a_models_ends_hide_and_its_repro_passes_without_the_fault(
+    tmp_path, monkeypatch
+):
+    case = """
+        def program(x):
+            with torch.no_grad():
+                return model[0](x)
+
+        def make_inputs():
+            return [(torch.linspace(-2, 2, 384).view(24, 16).sin().bfloat16(),)]
+    """
+    file = write_case(tmp_path / "case.py", source_of(MODEL, SLIGHT_FAULT, case))
+    summary = summary_of("check", tmp_path / "out", file, "--pipeline", "inductor", "--vary", "no")
+    (finding,) = summary["findings"]
+    assert finding["source"]["line"] == GUILTY_LINE and finding["kernel"]
+    assert "torch.compiler.disable" in finding["workaround"]
+    repro = tmp_path / "out" / finding["repro"]
+    repro.write_text(repro.read_text().replace("(1.005)", "(1)"))
+    monkeypatch.setenv("TORCHINDUCTOR_FX_GRAPH_CACHE", "0")
+    assert run_script(repro).returncode == 0
+
+
+def test_a_package_that_the_script_builds_is_compared(tmp_path):
+    script = write_case(tmp_path / "build.py", source_of(MODEL, SLIGHT_FAULT, PACKAGE))
+    done, summary = watch(script, tmp_path / "out")
+    assert done.stdout == "torch.Size([8, 16])\n"
+    assert [(x["pipeline"], x["kind"]) for x in summary["findings"]] == [("aoti", "value")]
