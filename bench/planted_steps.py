@@ -109,9 +109,9 @@ class Plant:
             value = ops.mul(loops.make_loader()(index), ops.constant(IN_KERNEL, torch.float32))
             return ops.store(name, indexer(index), value)
 
-        with mock.patch.object(Scheduler, "__init__", choose):
-            with mock.patch.object(ir.Pointwise, "store_output", spoilt):
-                yield
+        spoiling = mock.patch.object(ir.Pointwise, "store_output", spoilt)
+        with mock.patch.object(Scheduler, "__init__", choose), spoiling:
+            yield
 
 
 def main(where: str, dtype: str, phase: str, tries: str) -> None:

@@ -51,8 +51,8 @@ def healthy(out: Path, name: str) -> str:
     )
     smallest = max((x["smallest_caught"] or 0 for x in summary["checked"]), default=0)
     return (
-        f"{name}: findings {[x['id'] for x in summary['findings']]}; {checked} of {kernels} kernels;"
-        f" catches {smallest:.2%}; not compared {sorted(gaps) + summary['inconclusive']}"
+        f"{name}: findings {[x['id'] for x in summary['findings']]}; {checked} of {kernels}"
+        f" kernels; catches {smallest:.2%}; not compared {sorted(gaps) + summary['inconclusive']}"
     )
 
 
@@ -63,7 +63,8 @@ def planted(out: Path, name: str) -> str:
     sources = {x["id"]: x["source"]["line"] for x in summary["findings"]}
     found = {x["file"].split()[0]: [sources[y] for y in x["findings"]] for x in summary["cases"]}
     right = sum(found[key] == [int(line)] for key, line in lines.items())
-    return f"{name}: of {len(lines)}, {sum(map(bool, found.values()))} found, {right} on the right line alone"
+    count = sum(map(bool, found.values()))
+    return f"{name}: of {len(lines)}, {count} found, {right} on the right line alone"
 
 
 def cost(out: Path, name: str) -> str:
@@ -73,9 +74,9 @@ def cost(out: Path, name: str) -> str:
     losses = [re.findall("^loss .*", (x / "log").read_text(), re.M) for x in folders]
     steps = [x["checked_steps"] for x in summary_in(folders[1])["checked"]]
     return (
-        f"{name}: {seconds:.0f} s and {megabytes:.0f} MB alone; {watched / seconds:.2f} times the time,"
-        f" {watched_megabytes / megabytes:.2f} times the memory; checked {steps} steps;"
-        f" the same loss: {losses[0] == losses[1]}"
+        f"{name}: {seconds:.0f} s and {megabytes:.0f} MB alone; {watched / seconds:.2f} times"
+        f" the time, {watched_megabytes / megabytes:.2f} times the memory;"
+        f" checked {steps} steps; the same loss: {losses[0] == losses[1]}"
     )
 
 

@@ -138,9 +138,8 @@ def with_trainer(steps: int) -> None:
             label_names=["labels"],
             **settings,
         )
-        print(
-            f"loss {transformers.Trainer(model, arguments, train_dataset=rows).train().training_loss:.7g}"
-        )
+        trainer = transformers.Trainer(model, arguments, train_dataset=rows)
+        print(f"loss {trainer.train().training_loss:.7g}")
 
 
 def distributed(way: str, precision: str, steps: int) -> None:

@@ -56,7 +56,8 @@ AWKWARD = """
         y[1:3] += x[:2]
         rows = y[x.sum((1, 2)) > 0].bfloat16()
         rows = rows.masked_fill(rows > 1, 0.3) * torch.full((), 0.1, dtype=torch.bfloat16)
-        return torch.cat([cache.sum(1), y.as_strided((4, 5), (1, 3)).relu()]).softmax(-1), rows.sum(0)
+        both = torch.cat([cache.sum(1), y.as_strided((4, 5), (1, 3)).relu()])
+        return both.softmax(-1), rows.sum(0)
 
     x = torch.randn(4, 6, 5, requires_grad=True)
     results = step(torch.randn(4, 6, 5), torch.ones(5), torch.tensor([1, 3]), x)

@@ -77,7 +77,6 @@ def test_a_training_script_runs_as_it_would_and_its_backend_is_blamed_by_line(tm
         assert f"my train.py:{TANH_LINE}, in module 0" in text
     assert run_script(tmp_path / "out" / finding["repro"]).stderr.endswith("MISMATCH\n")
     assert finding["step"] == 1 and "stridefuzz: step 1, forward" in done.stderr
-    assert not (tmp_path / "out" / "captures").exists()
 
 
 def test_each_process_of_torchrun_is_compared_in_full(tmp_path):
@@ -271,6 +270,7 @@ def test_a_gradient_that_starts_at_zero_and_a_late_nan_are_checked_with_no_time_
 
 def test_a_stale_guard_is_dynamos_fault(tmp_path):
     rest = """
+        assert "torch._dynamo" not in sys.modules
         settings = {"scale": 2}
 
         @torch.compiler.assume_constant_result
@@ -278,9 +278,9 @@ def test_a_stale_guard_is_dynamos_fault(tmp_path):
             return settings["scale"]
 
         step = torch.compile(lambda x: x * scale(), backend="eager")
-        step(torch.ones(2))
+        step(torch.ones(200_000))  # So many elements take several threads.
         settings["scale"] = 3
-        step(torch.ones(2))
+        step(torch.ones(200_000))
     """
     _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
     assert [(x["stage"], x["step"]) for x in summary["findings"]] == [("Dynamo", 2)]

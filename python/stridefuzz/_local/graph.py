@@ -75,7 +75,7 @@ class Graph:
 
     def call(self, *inputs: Any) -> Any:
         if Graph.runs_plainly:
-            return self.plain(*inputs)
+            return self.plain.forward(*inputs)
         if not Graph.observer or is_checking():
             return self.compiled(*inputs)
         return Graph.observer(self, inputs)
@@ -99,11 +99,10 @@ class Graph:
 
 @contextlib.contextmanager
 def without_graph_caches() -> Iterator[None]:
-    with torch._inductor.config.patch(fx_graph_cache=False, fx_graph_remote_cache=False):
-        with torch._functorch.config.patch(
-            enable_autograd_cache=False, enable_remote_autograd_cache=False
-        ):
-            yield
+    inductors = {"fx_graph_cache": False, "fx_graph_remote_cache": False}
+    autograds = {"enable_autograd_cache": False, "enable_remote_autograd_cache": False}
+    with torch._inductor.config.patch(inductors), torch._functorch.config.patch(autograds):
+        yield
 
 
 @contextlib.contextmanager

@@ -97,7 +97,7 @@ class GraphCheck:
                 yield
             drew.append(has_drawn_since(self.trial.ambience.states))
 
-        return self.trial.run(self.graph.plain, guarded), drew[0]
+        return self.trial.run(self.graph.plain.forward, guarded), drew[0]
 
     def run(self, eager: dict[str, Sketch], draws: bool, real: dict[str, Sketch]) -> None:
         reference = None
@@ -131,9 +131,9 @@ class GraphCheck:
 
         def run() -> dict[str, Sketch]:
             is_own = self.graph.observed is not self.graph.compiled
-            with without_graph_caches() if is_own else contextlib.nullcontext():
-                with in_place_of_inductor(probed):
-                    return self.trial.run(self.graph.observed)
+            caches = without_graph_caches() if is_own else contextlib.nullcontext()
+            with caches, in_place_of_inductor(probed):
+                return self.trial.run(self.graph.observed)
 
         try:
             return run()
@@ -165,7 +165,7 @@ class GraphCheck:
 
             return list(NodeByNode(plan.graph, trace, finish).boxed_run(inputs))
 
-        function = self.graph.observed if is_compiled else self.graph.plain
+        function = self.graph.observed if is_compiled else self.graph.plain.forward
         if trace and not is_compiled:
             function = NodeByNode(self.graph.plain, trace).run
         with in_place_of_inductor(after_passes):
@@ -229,7 +229,7 @@ class GraphCheck:
     def add_noise(self, suspects: dict[str, Measure], scales: dict[str, float]) -> None:
         try:
             spreads = noisy_spreads(
-                lambda mode, read: self.trial.run(self.graph.plain, lambda _: mode, read)
+                lambda mode, read: self.trial.run(self.graph.plain.forward, lambda _: mode, read)
             )
         except Exception as error:
             for measure in suspects.values():

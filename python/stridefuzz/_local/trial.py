@@ -57,7 +57,8 @@ def alias_of(x: Tensor) -> Tensor:
         raise NotChecked("the memory of one of its inputs has been freed")
     with torch._C.DisableTorchFunctionSubclass():
         alias = laid_out_like(x, x, x.dtype)
-    return alias if isinstance(x, torch.nn.Parameter) else alias.as_subclass(type(x))
+    is_plain = type(x) is Tensor or isinstance(x, torch.nn.Parameter)
+    return alias if is_plain else Tensor._make_subclass(type(x), alias)
 
 
 def copies_of(inputs: Sequence[Any], shared: set[int]) -> list[Any]:
@@ -113,7 +114,7 @@ class Tap(torch.autograd.Function):
 
 @contextlib.contextmanager
 def lent_to(held: list[Tensor], values: list[Tensor]) -> Iterator[None]:
-    """Compiled code knows these very tensors, so they get other memory for a while, and no hooks."""
+    """Compiled code knows these very tensors, so for a while they get other memory and no hooks."""
     with contextlib.ExitStack() as stack:
         for x, value in zip(held, values):
             if x._backward_hooks:

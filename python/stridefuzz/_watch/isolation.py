@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import os
 import pickle
@@ -23,6 +24,7 @@ EFFECTS = {"os.remove", "os.rename", "os.rmdir", "os.link", "os.symlink", "os.tr
 EFFECTS |= {"os.system", "os.exec", "os.fork", "os.posix_spawn", "os.kill", "os.killpg"}
 EFFECTS |= {"subprocess.Popen", "socket.connect", "socket.sendto", "socket.bind", "sqlite3.connect"}
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+SOFT_PAUSE = 1
 SECONDS_ASLEEP = 5  # It then waits for a thread that only its parent has.
 
 
@@ -60,7 +62,6 @@ def cut_off(pipe: int) -> None:
     for name in torch._C._dispatch_get_all_op_names():
         if name.startswith("c10d::"):
             library.impl(name[len("c10d::") :], refuse("talks to other processes"), "CPU")
-    torch.set_num_threads(1)  # The threads of OpenMP's pool are its parent's.
     gc.freeze()  # The finalisers of the parent's garbage are the parent's to run.
     sys.addaudithook(audit)
 
@@ -75,7 +76,7 @@ def read_reply(pipe: int, pid: int, seconds: float) -> bytes:
     waiting.register(pipe)
     while not waiting.poll(1000 * SECONDS_ASLEEP):
         if time.monotonic() > deadline:
-            raise NotChecked("it takes longer than --timeout on one thread")
+            raise NotChecked("it takes longer than --timeout")
         before, ticks = ticks, ticks_of(pid)
         if ticks == before:
             raise NotChecked("it waits for another thread or process")
@@ -88,6 +89,9 @@ def in_child(work: Callable[[], Any], seconds: float) -> Any:
     ours, theirs = os.pipe()
     random = sys.modules["random"]
     state = random.getstate()
+    # A child would wait for ever for the threads of OpenMP's pool. With fewer of its own, it would
+    # fail Dynamo's guards. The pool is made again when it is next needed.
+    getattr(ctypes.CDLL(None), "omp_pause_resource_all", int)(SOFT_PAUSE)
     if (pid := os.fork()) == 0:
         try:
             random.setstate(state)  # Python seeds a child anew.

@@ -35,7 +35,7 @@ from stridefuzz._watch.supervisor import Supervisor
 from stridefuzz._worker.reference.shadows import FLOATS, can_shadow
 from stridefuzz.case_writer import Call
 
-FOR_PYTHON = 0.2  # Of the time for checks. Its faults mostly come with a new graph.
+FOR_PYTHON = 0.3  # Of the time for checks. Its faults mostly come with a new graph.
 
 
 @dataclass
@@ -229,7 +229,12 @@ class Live:
             }
         for phase, measures in found.items():
             self.tell(step, None, phase, findings_of(measures))
-        self.python_schedule.charge(step.function.standing, time.monotonic() - start, True)
+        standing = step.function.standing
+        # The first call has no guards to pass.
+        needs_more = standing.is_owed and standing.tries == 0 and supervisor.share > 0
+        if standing.is_owed:  # Its first check also takes the time of tracing.
+            self.python_schedule.spent_in_round = 0
+        self.python_schedule.charge(standing, time.monotonic() - start, not needs_more)
 
     def run_graph(self, graph: Graph, inputs: Sequence[Any]) -> Any:
         if self.supervisor.is_gone:

@@ -12,15 +12,15 @@ from stridefuzz._worker.comparing.distance import Threshold, differ, drift_betwe
 from stridefuzz._worker.comparing.races import RaceRecorder
 from stridefuzz._worker.comparing.samples import Sample, as_place, largest_of
 from stridefuzz._worker.comparing.ties import Ties
-from stridefuzz._worker.reference.noisy import reference_runs
+from stridefuzz._worker.reference.runs import reference_runs
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.facts import facts_by_role, selected
+from stridefuzz._worker.running.gpu import random_state
 from stridefuzz._worker.running.observe import (
     Observation,
     Site,
     observe,
     observe_under,
-    random_state,
     reseed,
 )
 from stridefuzz._worker.running.pipeline import Pipeline, graphs_compiled

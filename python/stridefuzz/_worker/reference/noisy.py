@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor
@@ -41,8 +41,8 @@ from stridefuzz._worker.reference.unspecified import (
     with_undefined_casts_moved,
     without_denormals,
 )
-from stridefuzz._worker.running.case import Case, Function, as_list
-from stridefuzz._worker.running.observe import Observation, observe_under, random_state
+from stridefuzz._worker.running.case import Function, as_list
+from stridefuzz._worker.running.gpu import random_state
 from stridefuzz._worker.running.pipeline import Interposer
 from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
 
@@ -50,7 +50,6 @@ from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
 # tie or a value on a threshold is sure to fall both ways.
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
-RUNS_IF_MANY = 3
 NEAR_ZERO = 1e-6
 
 
@@ -280,20 +279,3 @@ class Noisy(Interposer):
             if len(calm) == len(values):
                 return moved_alike(values, calm, [inner.shadows.wide(x) for x in calm])
         return values
-
-
-def elements_of(case: Case, binding: int) -> int:
-    tensors = (*case.make_inputs()[binding], *case.parameters)
-    return sum(x.numel() for x in tensors if isinstance(x, Tensor))
-
-
-def reference_runs(
-    case: Case, binding: int, least_noise: float, may_flush: bool
-) -> Iterator[Observation]:
-    """The exact run, and then the noisy ones, which cost several times as much."""
-    for number, (seed, sign) in enumerate(NOISES):
-        if number == RUNS_IF_MANY and elements_of(case, binding) > MANY_ELEMENTS:
-            return
-        random = torch.Generator().manual_seed(seed)
-        mode = Noisy(sign, random, least_noise, seed == 1, may_flush and sign < 0)
-        yield observe_under(mode, case, binding, mode.shadows)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
+from typing import Any, Sequence
 
 import torch
+from torch import Tensor
 
 DEAD_CONTEXT = 97  # An exit code that no library is likely to use.
 BEYOND_MOCK = "BeyondMock"  # kBeyondMock in oracle/compare/observation.h.
@@ -58,3 +60,14 @@ def synchronize() -> None:
             torch.cuda.synchronize()
         except RuntimeError:
             os._exit(DEAD_CONTEXT)
+
+
+def has_cuda_tensor(values: Sequence[Any]) -> bool:
+    return any(isinstance(x, Tensor) and x.is_cuda for x in values)
+
+
+def random_state(tensors: Sequence[Any]) -> list[list[int]]:
+    states = [torch.get_rng_state()]
+    if has_cuda_tensor(tensors):
+        states.append(torch.cuda.get_rng_state())
+    return [state.tolist() for state in states]

@@ -23,6 +23,7 @@ from stridefuzz._worker.running import gpu
 from stridefuzz._worker.running.canary import is_compiling
 from stridefuzz._worker.running.case import Case, Function, as_list
 from stridefuzz._worker.running.channel import PROGRESS
+from stridefuzz._worker.running.gpu import has_cuda_tensor
 from stridefuzz._worker.running.pipeline import Interposer, Pipeline, eager_under
 from stridefuzz._worker.running.regions import PlainControlFlow
 from stridefuzz._worker.running.state import changed_state
@@ -86,21 +87,10 @@ class Observation:
         return replace(self, tensors={role: list(row) for role, row in self.tensors.items()})
 
 
-def has_cuda_tensor(values: Sequence[Any]) -> bool:
-    return any(isinstance(x, Tensor) and x.is_cuda for x in values)
-
-
 def reseed(tensors: Sequence[Any], seed: int = 1) -> None:
     torch.default_generator.manual_seed(seed)
     if has_cuda_tensor(tensors):
         torch.cuda.manual_seed(seed)
-
-
-def random_state(tensors: Sequence[Any]) -> list[list[int]]:
-    states = [torch.get_rng_state()]
-    if has_cuda_tensor(tensors):
-        states.append(torch.cuda.get_rng_state())
-    return [state.tolist() for state in states]
 
 
 def fill(result: Any, byte: int) -> None:
