@@ -112,7 +112,7 @@ def train(model: Any, compiled: Any, batch: Any, precision: str, steps: int) -> 
         given = {name: x.to(dtype) if x.is_floating_point() else x for name, x in batch().items()}
         with torch.autocast("cpu", torch.bfloat16, enabled=precision == "autocast"):
             result = compiled(**given)
-        loss = (result if torch.is_tensor(result) else result[0]).float().square().mean()
+        loss = ((result if torch.is_tensor(result) else result[0]).float() - 1).square().mean()
         if weights:
             loss.backward()
             optimizer.step()

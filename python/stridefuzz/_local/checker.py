@@ -17,7 +17,7 @@ from stridefuzz._local.ambience import Ambience, is_checking, unnoticed
 from stridefuzz._local.graph import Graph
 from stridefuzz._local.graph_check import GraphCheck
 from stridefuzz._local.guarded import WritesWeights
-from stridefuzz._local.measure import Measure, Screen, why_not
+from stridefuzz._local.measure import Measure, Screen, is_for_memory, why_not
 from stridefuzz._local.patching import wraps
 from stridefuzz._local.trial import Trial, plain_parts
 from stridefuzz._worker.running.tensors import is_fake
@@ -55,6 +55,7 @@ class CheckedCall:
         self.graph, self.screen, self.listener = graph, screen, listener
         self.trial: Trial | None = None
         self.hooks: list[Any] = []
+        self.has_raised = False  # The compiled code has, where eager has not.
         self.on_scripts_behalf = 0.0  # Seconds. The first backward is compiled in a check.
 
     def run(self, inputs: Sequence[Any]) -> Any:
@@ -100,7 +101,7 @@ class CheckedCall:
             found = findings_of(check.measures, check.kernels)
             found["nodes"] = sum(x.op.startswith("call") for x in self.graph.plain.graph.nodes)
         except Exception as error:
-            found = refusal(error)
+            found = {**refusal(error), "has_raised": self.has_raised and not is_for_memory(error)}
         self.listener.hears(phase, found, time.monotonic() - start - self.on_scripts_behalf)
 
     def await_backward(self, trial: Trial, outputs: Any) -> None:
@@ -145,7 +146,9 @@ class CheckedCall:
     def ends_of_replay(self, check: GraphCheck) -> Any:
         eager = check.run_eager()
         start = time.monotonic()
+        self.has_raised = True
         real = check.trial.run(self.graph.compiled)
+        self.has_raised = False
         self.on_scripts_behalf = time.monotonic() - start
         return *eager, real
 

@@ -22,10 +22,14 @@ class NotChecked(Exception):
     """Its message says why, to the user."""
 
 
+def is_for_memory(error: BaseException) -> bool:
+    return isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError))
+
+
 def why_not(error: BaseException) -> str:
     if isinstance(error, NotChecked):
         return str(error)
-    if isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError)):
+    if is_for_memory(error):
         return "it is too large for the memory that is left"
     return f"{type(error).__name__}: {error}".partition("\n")[0]
 

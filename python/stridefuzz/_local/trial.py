@@ -198,6 +198,8 @@ class Trial:
         self, outputs: list[Any], inputs: list[Any], read: Callable[[Tensor], Any] = Sketch.of
     ) -> dict[str, Any]:
         named = [(f"result {i}", x) for i, x in enumerate(outputs)]
+        needs = [isinstance(x, Tensor) and x.requires_grad for x in outputs]
+        named += [("which results need a gradient", torch.tensor(needs))] if any(needs) else []
         named += [(f"{self.names[i]} after the call", inputs[i]) for i in sorted(self.written)]
         return {key: y for name, x in named for key, y in read_parts(name, x, read).items()}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -47,8 +48,8 @@ class Host:
         with self.process:
             assert self.process.stdin
             # A forked child may hold the pipe open, so its end alone would not do.
-            self.process.stdin.write(b"\n")
-            self.process.stdin.close()
+            with contextlib.suppress(BrokenPipeError), self.process.stdin as pipe:
+                pipe.write(b"\n")
             self.reader.join()
         report = self.report.decode(errors="replace")
         return subprocess.CompletedProcess(self.process.args, self.process.returncode, "", report)

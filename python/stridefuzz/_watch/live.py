@@ -9,6 +9,7 @@ import functools
 import os
 import threading
 import time
+import weakref
 from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
@@ -50,6 +51,7 @@ class Function:
     about: dict[str, Any] = field(default_factory=dict)
     captures: set[str] = field(default_factory=set)  # Their purposes.
     calls: int = 0
+    last_step: weakref.ref[Step] | None = None
 
 
 @dataclass
@@ -96,6 +98,8 @@ class GraphListener:
 
     def hears(self, phase: str, found: dict[str, Any], seconds: float) -> None:
         self.has_heard = True
+        if found.pop("has_raised", False):
+            self.live.save(self.step, "check")
         reply = self.live.tell(self.step, self.number, phase, found)
         self.live.schedule.charge(
             getattr(self.notes, phase), seconds, reply.get("is_complete", True)
@@ -139,7 +143,14 @@ class Live:
         if not is_in_backward() or not function.calls:
             function.calls += 1
             self.calls[function.about["number"]] += 1
-        return Step(function, call, function.calls)
+        step = Step(function, call, function.calls)
+        if not is_in_backward():
+            # A hook that waits for a backward holds the step, and a cache among the arguments may
+            # hold that hook. Python could not free such a cycle.
+            if earlier := function.last_step and function.last_step():
+                earlier.call = None
+            function.last_step = weakref.ref(step)
+        return step
 
     def tell(
         self, step: Step, graph: int | None, phase: str, found: dict[str, Any]
@@ -175,7 +186,9 @@ class Live:
 
     def run_function(self, function: Function, real: Callable[..., Any], call: Call) -> Any:
         run = functools.partial(real, *call.args, **call.kwargs)
-        if self.supervisor.is_gone or is_traced([call.args, call.kwargs]):
+        if self.supervisor.is_gone or is_traced(
+            [x for _, x in call.items() if isinstance(x, torch.Tensor)]
+        ):
             return run()
         if self.supervisor.wants_saved_calls:
             return function.selection.run(real, function.subject, call)

@@ -26,7 +26,7 @@ from stridefuzz.harness import Path, has_memory, structure_of, tensors_in, walk
 @dataclass
 class Effects:
     structure: str
-    tensors: dict[str, Any]  # The results, and what the call has changed.
+    tensors: dict[str, Any]  # The results, and all that the function and its arguments hold.
     gradients: dict[str, Any] | None  # None if the backward fails.
 
 
@@ -52,24 +52,15 @@ def make_private(root: Any) -> None:
             x.require_forward_param_sync = False  # type: ignore[attr-defined]
 
 
-def version_of(x: Tensor) -> Any:
-    """Inference tensors and batch norms count no writes, so only a parameter can be trusted."""
-    is_counted = isinstance(x, torch.nn.Parameter) and not x.is_inference()
-    return (id(x), x._version) if is_counted else object()
-
-
 def effects_of(
     call: Callable[[], Any], root: Any, mode: ContextManager[Any], read: Callable[[Tensor], Any]
 ) -> Effects:
     make_private(root)
-    before = tensors_under(root)
-    versions = {name: version_of(x) for name, x in before.items()}
-    sources = {name: x for name, x in before.items() if x.requires_grad}
+    sources = {name: x for name, x in tensors_under(root).items() if x.requires_grad}
     with _disable_current_modes(), without_saved_tensor_hooks(), mode:
         result = call()
         results = tensors_in(result)
-        state = {k: x for k, x in tensors_under(root).items() if versions.get(k) != version_of(x)}
-        named = {**{f"result {i}": x for i, x in enumerate(results)}, **state}
+        named = {**{f"result {i}": x for i, x in enumerate(results)}, **tensors_under(root)}
         tensors = {k: y for name, x in named.items() for k, y in read_parts(name, x, read).items()}
         effects = Effects(structure_of(result), tensors, None)
         roots = [x for x in results if x.requires_grad]
@@ -115,8 +106,12 @@ class PythonCheck:
         eager = self.in_eager()
         traced: Effects = in_child(self.as_traced, self.seconds)
         if eager.structure != traced.structure:
-            structures = [eager.structure, traced.structure]
-            return {"forward": [Measure("python", "the result", structures=structures)]}
+            measure = Measure(
+                "python", "the result", structures=[eager.structure, traced.structure]
+            )
+            if self.in_eager().structure != eager.structure:
+                measure.leave("unrepeatable", "eager gives another result each time")
+            return {"forward": [measure]}
         pairs = {"forward": (eager.tensors, traced.tensors)}
         lost = []
         if eager.gradients is None or traced.gradients is None:
@@ -136,7 +131,7 @@ class PythonCheck:
                     scales[name] = x.norm or y.norm
                     measure = difference("python", name, x, y, scales[name])
                 else:
-                    words = [z.describe() if z else "no such change" for z in (x, y)]
+                    words = [z.describe() if z else "absent" for z in (x, y)]
                     measure = Measure("python", name, structures=words)
                 found.setdefault(phase, []).append(measure)
         self.add_noise(
