@@ -90,7 +90,7 @@ class Plant:
     @contextlib.contextmanager
     def in_kernel(self) -> Iterator[None]:
         usual, store = Scheduler.__init__, ir.Pointwise.store_output
-        chosen = []
+        chosen: list[str] = []
 
         def choose(scheduler: Scheduler, nodes: list[Any]) -> None:
             chosen.clear()

@@ -33,6 +33,11 @@ class Random(NotChecked):
     pass
 
 
+def results_of(graph: torch.fx.Graph) -> list[Any]:
+    results: Any = graph.output_node().args[0]
+    return list(results)
+
+
 def op_of(node: Node) -> Any:
     return node.target if isinstance(node.target, torch._ops.OpOverload) else None
 
@@ -141,6 +146,7 @@ class Evaluation:
         self.flow, self.is_wide, (self.seed, self.sign) = flow, is_wide, noise
         self.values: dict[Node, Any] = {}
         self.computed: set[Node] = set()
+        self.terms = 0.0  # The length of what the last call has added up, if it is a sum.
 
     def own(self, x: Any) -> Any:
         if not isinstance(x, Tensor) or not self.is_wide or x.dtype not in FLOATS:
@@ -176,6 +182,11 @@ class Evaluation:
             args, kwargs = map_aggregate(
                 (args, kwargs), lambda x: widened(x) if isinstance(x, torch.dtype) else x
             )
+        if op and op.overloadpacket is aten.sum and self.is_wide and not self.sign:
+            terms = self.values[node.all_input_nodes[0]]
+            self.terms = float(terms.norm()) if terms.dtype in FLOATS else 0
+        elif op and not op.is_view and op.overloadpacket is not prims.convert_element_type:
+            self.terms = 0
         may_draw = isinstance(node.target, HigherOrderOperator) or (op and SEEDED in op.tags)
         states = random_states() if may_draw else []
         value = node.target(*args, **kwargs)  # type: ignore[operator]

@@ -151,7 +151,7 @@ class GraphCheck:
     def run_exactly(
         self, is_compiled: bool, moves_constants: bool = False, trace: Trace | None = None
     ) -> ExactRun:
-        mode = Exact(moves_constants, trace and trace.note)
+        mode = Exact(moves_constants, trace.note if trace else None)
 
         def after_passes(compiled: Any, plan: Plan, inputs: list[Any]) -> Any:
             flow, is_backward = Flow(plan.graph.graph), compiled.fx_kwargs.get("is_backward")

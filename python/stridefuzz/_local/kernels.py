@@ -11,57 +11,17 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
-from stridefuzz._local.cuts import Evaluation, Flow, Random, op_of
-from stridefuzz._local.measure import HUGE, Measure, Screen, name_of, share, why_not
+from stridefuzz._local.cuts import Evaluation, Flow, Random, op_of, results_of
+from stridefuzz._local.measure import Measure, Screen, name_of, why_not
 from stridefuzz._local.plans import Buffer, Plan
-from stridefuzz._local.sketch import as_numbers
-from stridefuzz._worker.reference.shadows import FLOATS, PARTS, can_shadow
+from stridefuzz._local.yardstick import Yardstick
+from stridefuzz._worker.reference.shadows import can_shadow
 from stridefuzz._worker.running.tensors import copy_with_storages
 
 # Each pattern runs with both signs, so that a value on a threshold is sure to fall both ways.
 FIRST_NOISE, FURTHER_NOISES = (1, 1), [(1, -1), (2, 1), (2, -1)]
 MOST_SUSPECTS = 16  # Each holds a tensor.
-LARGEST_USUAL = 1e4  # A mask of -1e38 is not to hide the errors beside it.
-
-
-class Yardstick:
-    """How far a tensor is from the exact one, beyond its own last rounding."""
-
-    def __init__(self, exact: Tensor, dtype: torch.dtype) -> None:
-        self.dtype = PARTS.get(dtype, dtype)
-        self.exact = as_numbers(exact)
-        if self.dtype not in FLOATS:
-            return
-        limits = torch.finfo(self.dtype)
-        self.rounded = self.exact.to(self.dtype)
-        size = self.exact.abs().nan_to_num_(0, 0, 0)
-        self.slack = size.clamp_min(limits.tiny).log2_().floor_().exp2_().mul_(limits.eps / 2)
-        self.weights = None
-        self.direction = self.exact.nan_to_num(0, 0, 0)
-        if len(size) and size.max() > LARGEST_USUAL * size.median().clamp_min(1):
-            self.weights = (LARGEST_USUAL / size).clamp_max_(1)
-            self.weights[size > LARGEST_USUAL] /= LARGEST_USUAL
-            self.direction *= self.weights
-        self.norm = float(self.direction.norm())
-
-    def of(self, x: Tensor) -> tuple[float, float]:
-        """The distance, and the part of it that scales all elements alike."""
-        x = as_numbers(x).to(self.dtype)
-        if x.shape != self.exact.shape:
-            return HUGE, 0
-        if self.dtype not in FLOATS:
-            return share(int((x != self.exact.to(x.dtype)).sum()), len(x)), 0
-        excess = x - self.exact
-        excess -= excess.clamp(-self.slack, self.slack)
-        if not excess.sum().isfinite():
-            # The exact result is NaN for memory that nothing has written to.
-            excess[(x == self.rounded) | self.exact.isnan()] = 0
-        if self.weights is not None:
-            excess *= self.weights
-        error = share(float(excess.norm()), self.norm)
-        return error, 0 if error == HUGE else share(
-            abs(float(excess @ self.direction)), self.norm**2
-        )
+MANY_ELEMENTS = 1 << 22  # The noise of a larger result is measured only if that is needed.
 
 
 class KernelCheck:
@@ -80,7 +40,7 @@ class KernelCheck:
         self.suspects: dict[Node, tuple[Measure, Tensor]] = {}  # With their right values.
         self.last_call: tuple[Node | None, Any] = (None, None)
         self.placeholders = self.graph.find_nodes(op="placeholder")
-        self.results = list(self.graph.output_node().args[0])
+        self.results = results_of(self.graph)
         # All that no probe reads is measured at the end.
         self.ends = [x for x in self.results if isinstance(x, Node) and not self.is_view_of(x)]
         self.changed = [x for x in self.placeholders if not self.flow.is_steady(x)]
@@ -134,8 +94,8 @@ class KernelCheck:
         fresh: set[Node] = set()
         for buffer in buffers:
             # It may have been fused away, or written over within the kernel.
-            if can_shadow(memory := variables.get(buffer.variable)):
-                value = self.view_of(memory, buffer, variables)
+            if can_shadow(variables.get(buffer.variable)):
+                value = self.view_of(variables[buffer.variable], buffer, variables)
                 self.measure(buffer.node, value, buffer.kernel, fresh)
                 self.known[buffer.node] = value.clone() if self.readers[buffer.node] else None
                 fresh.add(buffer.node)
@@ -210,6 +170,11 @@ class KernelCheck:
             )
             return result
 
+        def yardstick_for(known: dict[Node, Any]) -> Yardstick:
+            evaluation = Evaluation(self.flow, is_wide=True)
+            exact = evaluation.of(node, self.cut_for(node, known), known, fresh)
+            return Yardstick(exact, value.dtype, evaluation.terms)
+
         def add_noise(other: Tensor) -> None:
             noise, bias = yardstick.of(other)
             measure.noise, measure.bias_noise = (
@@ -218,7 +183,7 @@ class KernelCheck:
             )
 
         known = self.known
-        yardstick = Yardstick(evaluated(known, True), value.dtype)
+        yardstick = yardstick_for(known)
         measure.error, measure.bias = yardstick.of(value)
         # A later loop of a kernel reads what an earlier one has stored, and a fused one does not.
         if measure.error > self.screen.negligible / 8 and not fresh.isdisjoint(
@@ -226,11 +191,12 @@ class KernelCheck:
         ):
             with contextlib.suppress(Random):
                 unfused = {x: y for x, y in known.items() if x not in fresh}
-                other = Yardstick(evaluated(unfused, True), value.dtype)
+                other = yardstick_for(unfused)
                 if (errors := other.of(value))[0] < measure.error:
                     known, yardstick, (measure.error, measure.bias) = unfused, other, errors
         measure.is_zero = not value.any() and not yardstick.exact.any()
-        add_noise(evaluated(known, True, FIRST_NOISE))
+        if value.numel() <= MANY_ELEMENTS or self.screen.suspects(measure):
+            add_noise(evaluated(known, True, FIRST_NOISE))
         if self.screen.suspects(measure):
             add_noise(evaluated(known, False))
             for noise in FURTHER_NOISES:
@@ -243,7 +209,7 @@ class KernelCheck:
         ]
         if earlier:
             right = {x: self.suspects[x][1] for x in earlier}
-            other = Yardstick(evaluated({**self.known, **right}, True), value.dtype)
+            other = yardstick_for({**self.known, **right})
             error, bias = other.of(value)
             if not self.screen.suspects(replace(measure, error=error, bias=bias)):
                 measure.error, measure.bias = error, bias

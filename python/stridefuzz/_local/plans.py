@@ -97,7 +97,7 @@ class Planner:
         for name in names:
             buffer = lowering.get_buffer(name)
             if isinstance(buffer, ir.MultiOutput):
-                self.kernel_of[name] = self.kernel_of.get(buffer.inputs[0].get_name())
+                self.kernel_of[name] = self.kernel_of.get(buffer.input_name(0))
                 has_line = True
                 continue
             if isinstance(buffer, (ir.ComputedBuffer, ir.ExternKernel, ir.TemplateBuffer)):
@@ -113,29 +113,22 @@ class Planner:
 
         found = []
         for node, (box, writers) in list(self.boxes.items()):
-            inner = (
-                box.data.data if isinstance(box, ir.ReinterpretView) else getattr(box, "data", None)
-            )
-            if (
-                not isinstance(inner, ir.Buffer)
-                or not {inner.name, *writers} <= self.kernel_of.keys()
-            ):
+            is_view = isinstance(box, ir.ReinterpretView)
+            inner = getattr(box.data if is_view else box, "data", None)
+            if not isinstance(inner, ir.Buffer):
+                continue
+            name, layout = inner.get_name(), box.layout if is_view else inner.layout
+            if not {name, *writers} <= self.kernel_of.keys():
                 continue
             del self.boxes[node]
-            name, layout = (
-                inner.get_name(),
-                box.layout if isinstance(box, ir.ReinterpretView) else inner.layout,
-            )
-            kernel = max(
-                (self.kernel_of[x] for x in {name, *writers}), key=lambda x: -1 if x is None else x
-            )
-            is_plain = isinstance(layout, (ir.FixedLayout, ir.NonOwningLayout))
+            kernels = [y for x in {name, *writers} if (y := self.kernel_of[x]) is not None]
             # Later nodes on the same buffer are only views of it.
-            if is_plain and kernel is not None and name not in self.taken:
+            if not kernels or name in self.taken:
+                continue
+            if isinstance(layout, (ir.FixedLayout, ir.NonOwningLayout)):
                 self.taken.add(name)
-                found.append(
-                    Buffer(node, name, (layout.size, layout.stride, layout.offset), kernel)
-                )
+                geometry = list(layout.size), list(layout.stride), layout.offset
+                found.append(Buffer(node, name, geometry, max(kernels)))
         return found
 
 

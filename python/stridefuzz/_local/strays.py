@@ -39,7 +39,7 @@ class Trace:
     def enter(self, node: Node | None) -> None:
         self.node = node
         if node and torch._C._current_autograd_node() is self.outer_node:
-            self.forward[0].append(torch.autograd._get_sequence_nr())
+            self.forward[0].append(torch._C._autograd._get_sequence_nr())
             self.forward[1].append(node)
 
     def current_node(self) -> Node | None:

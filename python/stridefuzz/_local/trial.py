@@ -121,7 +121,7 @@ def lent_to(held: list[Tensor], values: list[Tensor]) -> Iterator[None]:
                 stack.callback(x._backward_hooks.update, dict(x._backward_hooks))
                 x._backward_hooks.clear()
             if not has_memory(x) or address_of(x) != address_of(value):
-                stack.enter_context(torch.autograd._unsafe_preserve_version_counter(x))
+                stack.enter_context(torch.autograd.grad_mode._unsafe_preserve_version_counter(x))
                 stack.callback(setattr, x, "data", x.data)
                 x.data = value
         yield

@@ -58,8 +58,9 @@ def divert(function: Any, make_watcher: Callable[[Any], Any], undo: contextlib.E
 def subject_of(compiled: Any) -> Any:
     subject = uncompiled(compiled)
     owner = getattr(subject, "__self__", None)
-    is_module = isinstance(owner, torch.nn.Module)
-    calls = (owner.__call__, owner._call_impl, owner._wrapped_call_impl) if is_module else ()  # type: ignore[union-attr]
+    if not isinstance(owner, torch.nn.Module):
+        return subject
+    calls = (owner.__call__, owner._call_impl, owner._wrapped_call_impl)
     return owner if subject in calls else subject
 
 

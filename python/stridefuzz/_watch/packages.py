@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_flatten
 
 from stridefuzz._local.ambience import Ambience, unnoticed
 from stridefuzz._local.checker import CheckedCall, findings_of, refusal
+from stridefuzz._local.cuts import results_of
 from stridefuzz._local.graph import Graph
 from stridefuzz._local.trial import copies_of
 from stridefuzz._watch.live import GraphListener
@@ -55,7 +56,7 @@ class Package:
         own_args, own_kwargs = copies_of([args, kwargs], set())
         results = tree_flatten(model(*own_args, **own_kwargs))[0]
         # A functional graph returns what it has changed before its results.
-        changes = len(self.graph.plain.graph.output_node().args[0]) - len(results)
+        changes = len(results_of(self.graph.plain.graph)) - len(results)
         self.has_state |= changes > 0
         real = check.trial.results([None] * changes + results, [])
         expected = {name: eager[name] for name in real}
@@ -78,10 +79,9 @@ def build(live: Live, usual: Any, exported: Any, *args: Any, **keywords: Any) ->
 
 def load(live: Live, usual: Any, path: Any, *args: Any, **keywords: Any) -> Any:
     model = usual(path, *args, **keywords)
-    package = BUILT.get(os.path.realpath(path)) if isinstance(path, (str, os.PathLike)) else None
-    if not package:
+    if not isinstance(path, (str, os.PathLike)) or os.path.realpath(path) not in BUILT:
         return model
-    own = type(model)
+    package, own = BUILT[os.path.realpath(path)], type(model)
 
     class Watched(own):  # type: ignore[valid-type, misc]
         def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -20,7 +20,8 @@ from stridefuzz._local.measure import Measure, NotChecked, Screen, share
 from stridefuzz._local.sketch import Sketch, filled_in
 from stridefuzz._local.trial import read_parts, seeded_like
 from stridefuzz._watch.isolation import in_child
-from stridefuzz.harness import Path, has_memory, structure_of, tensors_in, walk
+from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
+from stridefuzz.harness import Path, address_of, has_memory, structure_of, tensors_in, walk
 
 
 @dataclass
@@ -44,12 +45,15 @@ def tensors_under(root: Any) -> dict[str, Tensor]:
 
 
 def make_private(root: Any) -> None:
+    """The parent is to see no write to shared memory, and other ranks no broadcast."""
+    copies: dict[int, Tensor] = {}
     for _, x in walk(root):
         if isinstance(x, Tensor) and has_memory(x) and x.is_shared():
-            storage = x.untyped_storage()
-            storage._swap_data_ptr_(storage.clone())
+            if address_of(x) not in copies:
+                copies[address_of(x)] = whole_storage(x, torch.uint8).clone()
+            x.data = laid_out_like(x, copies[address_of(x)], x.dtype)
         if isinstance(x, torch.nn.parallel.DistributedDataParallel):
-            x.require_forward_param_sync = False  # type: ignore[attr-defined]
+            x.require_forward_param_sync = False
 
 
 def effects_of(
