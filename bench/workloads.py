@@ -150,7 +150,7 @@ def distributed(way: str, precision: str, steps: int) -> None:
     torch.distributed.init_process_group("gloo")
     model, batch = llama()
     if way == "ddp":
-        compiled = torch.compile(nn.parallel.DistributedDataParallel(model))
+        compiled: Any = torch.compile(nn.parallel.DistributedDataParallel(model))
     else:
         mesh = init_device_mesh("cpu", (int(os.environ["WORLD_SIZE"]),))
         model.config.use_cache = False

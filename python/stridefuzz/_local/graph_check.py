@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import statistics
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterator
 
@@ -26,7 +27,7 @@ from stridefuzz._worker.reference.noisy import NOISES, Noisy
 
 # Float64 rounds far less than this part of eager's own error, and so does float32 in the end.
 OF_EAGERS_ERROR = 1e-3
-OF_LARGEST_BESIDE = 1e-12
+IF_CANCELLED, OF_OTHERS = 1e-12, 1e-3
 
 
 class NodeByNode(torch.fx.Interpreter):
@@ -178,10 +179,14 @@ class GraphCheck:
         is_rounded = bool(theirs - ours) or any(isinstance(x, str) for x in ours - theirs)
         expected = filled_in(eager.exact, compiled.exact)
         actual = filled_in(compiled.exact, eager.exact)
-        largest = max((x.norm / math.sqrt(x.elements or 1) for x in expected.values()), default=0)
+        sizes = [x.norm / math.sqrt(x.elements) for x in expected.values() if x.elements]
+        usual = statistics.median_high(sizes or [0])
         measures, scales = {}, {}
         for name, x in expected.items():
-            scales[name] = x.norm or actual[name].norm
+            beside = usual * math.sqrt(x.elements) * is_inexact(x.dtype)
+            # A key's bias has a gradient that cancels, so it is measured against the others.
+            scales[name] = x.norm if x.norm > IF_CANCELLED * beside else OF_OTHERS * beside
+            scales[name] = scales[name] or actual[name].norm
             measure = measures[name] = difference("graph", name, x, actual[name], scales[name])
             own = x.distance(eager.real.get(name, x))
             # Eager may overflow where the exact run does not.
@@ -190,8 +195,6 @@ class GraphCheck:
             unseen = actual[name].distance(compiled.real.get(name, actual[name]))
             if not self.kernels and unseen > max(64 * own, 1e-3 * x.norm):
                 noise = max(noise, unseen)
-            if is_inexact(x.dtype):  # It may be all rounding, as a gradient that cancels is.
-                noise += OF_LARGEST_BESIDE * largest * math.sqrt(x.elements)
             measure.noise = share(noise, scales[name])
         self.measures += measures.values()
         suspects = {name: x for name, x in measures.items() if self.screen.suspects(x)}

@@ -17,7 +17,7 @@ from stridefuzz._local.exact import Fingerprint, fingerprint_of
 SAME = 1e-9  # Values that were computed in other ways in float64 are nearer than this.
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     op: Any
     node: Node | None
@@ -62,6 +62,7 @@ class Index:
     def __init__(self, trace: Trace) -> None:
         self.entries = [(x, step) for step in trace.steps for x in step.results]
         self.entries.sort(key=lambda entry: entry[0])
+        self.order = {step: i for i, step in enumerate(trace.steps)}
         self.keys = [x for x, _ in self.entries]
 
     def maker_of(self, value: Fingerprint) -> Step | None:
@@ -71,22 +72,28 @@ class Index:
         alike = (
             y for x, y in self.entries[first:last] if math.isclose(x[2], squares, rel_tol=SAME)
         )
-        return next(alike, None)
+        return min(alike, key=self.order.__getitem__, default=None)
 
 
 def strays_of(trace: Trace, other: Index) -> list[Step]:
     """Those whose values the other run never has, and after which the two never meet again."""
-    meets_again: set[int] = set()
+    meets_again: set[Step] = set()
     strays = []
     for step in reversed(trace.steps):
         found = [x for x in step.results if other.maker_of(x)]
         # A mask or a tensor of zeros stays the same, whatever has gone wrong before it.
         tells = any(not x[1].is_integer() for x in found)
-        if tells or any(id(x) in meets_again for x in step.users):
-            meets_again.add(id(step))
+        if tells or any(x in meets_again for x in step.users):
+            meets_again.add(step)
         elif len(found) < len(step.results):
             strays.append(step)
     return strays[::-1]
+
+
+def ops_that_read(step: Step) -> list[Any]:
+    """Also after a cast or a copy, which changes nothing in float64."""
+    copies = [x for x in step.users if x.results == step.results]
+    return [*(x.op for x in step.users), *(op for x in copies for op in ops_that_read(x))]
 
 
 def guilty_step(eager: Trace, compiled: Trace) -> tuple[list[Node], str | None]:
@@ -99,12 +106,9 @@ def guilty_step(eager: Trace, compiled: Trace) -> tuple[list[Node], str | None]:
     for step in extra[:1]:
         # If eager's next call is made as it is, but on another operand, that operand was spoilt.
         sources = [in_eager.maker_of(x) for maker in step.makers for x in maker.results]
-        spoilt = [x for x in first_lost.makers if any(x is y for y in sources)]
-        if (
-            spoilt
-            and step.op is not first_lost.op
-            and any(x.op is first_lost.op for x in step.users)
-        ):
+        operands = [in_eager.maker_of(x) for maker in first_lost.makers for x in maker.results]
+        spoilt = [x for x in operands if x and x in sources]
+        if spoilt and step.op is not first_lost.op and first_lost.op in ops_that_read(step):
             guilty = spoilt[0]
         if step.node and step.node.stack_trace:
             op = step.node.meta.get("original_aten", guilty.op)
