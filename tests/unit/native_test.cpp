@@ -230,9 +230,9 @@ TEST(Native, CutsAFactorToAnIntegerAsEagerDoes) {
   for (const std::string call :
        {"addmm.default(x, x, x, beta=0.5)", "addmm.default(x, x, x, alpha=2.5)",
         "addcmul.default(x, x, x, value=2.5)", "index_add.default(x, 0, i, x, alpha=2.5)"}) {
-    const std::string inputs = "input x: int64[3, 3]\ninput i: int64[3] below=3 distinct\n";
-    EXPECT_EQ(outcome_of(judged(program_of(inputs + "y = aten." + call + "\noutput y"))), "passes")
-        << call;
+    std::string text = "input x: int64[3, 3]\ninput i: int64[3] below=3 distinct\ny = aten.";
+    text.append(call).append("\noutput y");
+    EXPECT_EQ(outcome_of(judged(program_of(text))), "passes") << call;
   }
 }
 

@@ -47,7 +47,7 @@ def name_of_input(node: torch.fx.Node) -> str:
     source = getattr(node.meta.get("grapharg"), "source", None)
     path = getattr(source, "name", node.name)
     path = path() if callable(path) else path
-    return spelled(path) or spelled(f"[]{path}") or path.strip("L[']")
+    return spelled(path) or spelled(f"[]{path}") or node.name
 
 
 class Graph:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import re
 from dataclasses import dataclass, field
@@ -14,7 +13,8 @@ from stridefuzz._worker.locating.places import is_users
 
 HUGE = 1e30  # JSON has no infinity.
 FRAME = re.compile(r'File "(.+)", line (\d+)')  # A node has its frames only as text.
-# The parts of L['self']._modules['blocks'][2].gate, after its root.
+# The root and the parts of L['self']._modules['blocks'][2].gate. A decorator has `self` in `args`.
+ROOT = re.compile(r"^\w*\['args'\]\[\d+\]|^\w*\[[^]]*\]")
 PATH_PART = re.compile(r"\['?([^]']+)'?\]|\.(\w+)")
 
 
@@ -103,7 +103,7 @@ def share(part: float, whole: float) -> float:
 
 def spelled(path: str) -> str:
     """A source of Dynamo's as `named_modules()` spells it, without the name of its root."""
-    parts = [x or y for x, y in PATH_PART.findall(path)][1:]
+    parts = [x or y for x, y in PATH_PART.findall(ROOT.sub("", path))]
     return ".".join(x for x in parts if x not in ("_modules", "_parameters", "_buffers"))
 
 
@@ -111,9 +111,10 @@ def origin_of(node: torch.fx.Node) -> dict[str, Any] | None:
     """Origin in program/program.h. It has no file if all of the stack is PyTorch's."""
     frames = [x for x in FRAME.findall(node.stack_trace or "") if is_users(x[0])]
     modules = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}
-    module = None
-    with contextlib.suppress(IndexError):
-        module = spelled(list(modules.values())[-1][0])
+    paths = [path for path, _ in modules.values()]
+    # A module that is reached through a global is no part of the model that calls it.
+    paths = [x for x in paths if x.startswith("L[")] or paths
+    module = spelled(paths[-1]) if paths else None
     if not frames and module is None:
         return None
     file, line = frames[-1] if frames else ("", 0)
