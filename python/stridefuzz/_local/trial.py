@@ -183,6 +183,7 @@ class Trial:
                     leaves[i] = Tap.apply(anchor, [leaves[i]], functools.partial(note, i))
                     leaves[i].grad_fn._set_sequence_nr(FIRST_IN_BACKWARD)
             self.ambience.apply()
+            torch.set_autocast_cache_enabled(False)  # It would keep a cast of each weight.
             with lent_to(self.held, leaves[count:]), mode(leaves):
                 outputs = tree_flatten(function(*tree.unflatten(leaves)[:-1]))[0]
                 if self.tangents is not None:
