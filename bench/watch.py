@@ -69,8 +69,10 @@ def planted(out: Path, name: str) -> str:
 
 def cost(out: Path, name: str) -> str:
     folders = out / f"{name}-alone", out / f"{name}-watched"
-    seconds, megabytes = run(folders[0], *workload(name, STEPS), is_watched=False)
-    watched, watched_megabytes = run(folders[1], *workload(name, STEPS))
+    with ThreadPoolExecutor(2) as both:
+        alone = both.submit(run, folders[0], *workload(name, STEPS), is_watched=False)
+        watched, watched_megabytes = both.submit(run, folders[1], *workload(name, STEPS)).result()
+    seconds, megabytes = alone.result()
     losses = [re.findall("^loss .*", (x / "log").read_text(), re.M) for x in folders]
     steps = [x["checked_steps"] for x in summary_in(folders[1])["checked"]]
     return (
@@ -84,14 +86,13 @@ PLANTS = (("kernel", "pass", "backend"), ("float32", "bfloat16"), ("forward", "b
 MEASURES = {
     healthy: list(PRECISION_OF),
     planted: list(map("_".join, itertools.product(*PLANTS))),
-    cost: ["resnet", "bert", "llama", "trainer"],
+    cost: ["llama", "trainer", "resnet", "bert"],
 }
 
 if __name__ == "__main__":
     home = Path(sys.argv[1]).absolute()
     for measure, names in MEASURES.items():
         if sys.argv[2:3] in ([], [measure.__name__]):
-            for line in ThreadPoolExecutor(2).map(
-                measure, itertools.repeat(home), sys.argv[3:] or names
-            ):
+            pool = ThreadPoolExecutor(1 if measure is cost else 2)
+            for line in pool.map(measure, itertools.repeat(home), sys.argv[3:] or names):
                 print(line, flush=True)
