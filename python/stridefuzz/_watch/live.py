@@ -84,7 +84,9 @@ def is_capturing() -> bool:
 class GraphListener:
     def __init__(self, live: Live, graph: Graph, step: Step) -> None:
         self.live, self.number, self.step = live, graph.number, step
-        self.notes: GraphNotes = graph.notes.setdefault(live, GraphNotes())
+        # Each line that calls the graph has an entry in the report, and so gets checks of its own.
+        caller = step.function.about["name"], *step.function.about["call_site"].values()
+        self.notes: GraphNotes = graph.notes.setdefault(live, {}).setdefault(caller, GraphNotes())
         self.has_heard = False
 
     def wants(self, phase: str) -> bool:
@@ -250,21 +252,19 @@ class Live:
         self.python_schedule.charge(standing, time.monotonic() - start, not needs_more)
 
     def run_graph(self, graph: Graph, inputs: Sequence[Any]) -> Any:
-        if self.supervisor.is_gone:
+        # While a CUDA graph is captured no kernel runs, and nothing may wait for one.
+        if self.supervisor.is_gone or is_capturing():
             return graph.compiled(*inputs)
-        step = getattr(self.thread, "step", None)
-        if is_capturing():  # No kernel runs, and nothing may wait for one.
+        is_transformed = torch._C._are_functorch_transforms_active()
+        if is_traced(inputs) and not is_transformed:
             return graph.compiled(*inputs)
-        if is_traced(inputs):
-            if torch._C._are_functorch_transforms_active() and not torch.compiler.is_compiling():
-                why = NotChecked("it ran only under a transform of torch.func")
-                if graph.notes.setdefault(self, GraphNotes()).forward.tries == 0:
-                    GraphListener(self, graph, self.step_of(self.stray, None)).hears(
-                        "forward", refusal(why), 0
-                    )
-            return graph.compiled(*inputs)
-        step = step or self.step_of(self.stray, None)
+        step = getattr(self.thread, "step", None) or self.step_of(self.stray, None)
         listener = GraphListener(self, graph, step)
+        if is_transformed:
+            if listener.notes.forward.is_owed:
+                why = NotChecked("it ran under a transform of torch.func")
+                listener.hears("forward", refusal(why), 0)
+            return graph.compiled(*inputs)
         checked = CheckedCall(graph, self.supervisor.screen, listener)
         outputs = checked.run(inputs)
         notes = listener.notes
