@@ -233,7 +233,7 @@ def test_hooks_files_random_numbers_and_state_are_as_they_would_have_been(tmp_pa
     """
     script = script_of(tmp_path, rest)
     plain = subprocess.run([PYTHON, script, tmp_path / "plain"], capture_output=True, text=True)
-    done, summary = watch(tmp_path, PYTHON, script, "watched")
+    done, summary = watch(tmp_path, PYTHON, script, "watched", options=("--share", 100))
     assert (plain.returncode, done.returncode, done.stdout) == (0, 0, plain.stdout), done.stderr
     assert (tmp_path / "watched").read_text() == (tmp_path / "plain").read_text()
     assert [x["checked_steps"] > 1 for x in summary["checked"]] == [True, True]
