@@ -118,7 +118,7 @@ case ${1:-} in
   test)
     need git:git clang:clang++ chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
       slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
-    beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers \
+    beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers peft \
       scikit-build-core playwright pyyaml onnxscript onnxruntime
     ;;
   lint)
