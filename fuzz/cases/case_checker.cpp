@@ -73,7 +73,7 @@ std::set<std::string> CaseChecker::check(const Target& target, std::optional<boo
       triaged.add(report_as_written(written));
   }
   if (runs_as_written && !written.shows_harm() && written.verdict.is_compared())
-    triaged.add(check_locally(target));
+    triaged.add(check_locally(target, written.verdict));
   is_in_a_repro_ = is_in_a_repro_ || (has_custom_call() && !triaged.ids.empty());
   if (!runs_as_written && written.verdict.exempted.empty() && !written.verdict.is_compared()) {
     written.verdict.exempted.push_back(
@@ -207,23 +207,22 @@ Triaged CaseChecker::check_parts(const Target& target, Outcome& written, bool tr
 }
 
 // At the ends of a model, the rounding of all its layers hides a small error in one.
-Triaged CaseChecker::check_locally(const Target& target) {
+Triaged CaseChecker::check_locally(const Target& target, Verdict& verdict) {
   const bool is_deep = file_.traits.is_model || is_long(listing_) || settings_.is_watched;
   if (!is_deep || !written_.can_be_measured(target)) return {};
   const LocalTally tally = written_.measure(target);
   if (settings_.is_counted) {
     campaign_.counts().count_local(tally, fmt::format("{} in {}", settings_.label, target.label()),
                                    settings_.call_site, 1);
-    for (Exempted use : tally.exempted()) {
-      // The comparison at the ends has judged all that this leaves out.
-      use.message = fmt::format("{}: {}", name_of(use.why), use.message);
-      use.why = Exemption::unchecked;
-      campaign_.counts().count_exempted(use, target, {}, settings_.label);
-    }
+  }
+  for (Exempted use : tally.exempted()) {
+    // The comparison at the ends has judged what this leaves out, if less finely.
+    use.message = fmt::format("{}: {}", name_of(use.why), use.message);
+    use.why = Exemption::unchecked;
+    verdict.exempted.push_back(use);
   }
   Triaged triaged;
   for (const LocalMismatch& mismatch : tally.mismatches()) {
-    if (mismatch.measure.level >= Level::ends) continue;
     const Finding finding = written_.finding_for(mismatch, target, settings_.call_site);
     const Triaged own = campaign_.triage().settle(workers_, finding);
     look_for_workaround(own.ids, finding);

@@ -42,7 +42,7 @@ class CaseChecker {
   Triaged check_imported(const Target& target, Outcome& written, bool trusts_import);
   Triaged check_whole(const Target& target, Outcome& written, bool trusts_import);
   Triaged check_parts(const Target& target, Outcome& written, bool trusts_import);
-  Triaged check_locally(const Target& target);
+  Triaged check_locally(const Target& target, Verdict& verdict);
   Triaged check_variations(const Target& target);
   Triaged report_as_written(Outcome& written);
   Triaged triage(Verdict verdict, const Target& target);

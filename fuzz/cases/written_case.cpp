@@ -172,8 +172,7 @@ bool WrittenCase::can_be_measured(const Target& target) const {
   const std::string device = workers_.environment(target).device;
   // A profile allows its backend more error than rounding, and Dynamo alone changes no graph.
   return pipeline.is_compiler() && !pipeline.kin.earlier_backends.empty() &&
-         !pipeline.role.only_screens && !pipeline.is_simulated_on(device) &&
-         device != kMockDevice && pipeline.promises.tolerance == 0;
+         !pipeline.role.only_screens && device != kMockDevice && pipeline.promises.tolerance == 0;
 }
 
 LocalTally WrittenCase::measure(const Target& target, const CompilerOptions& options,

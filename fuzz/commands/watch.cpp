@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "fuzz/commands/commands.h"
+#include "fuzz/os/files.h"
 #include "fuzz/os/line_server.h"
 #include "fuzz/watch/capture_folder.h"
 #include "fuzz/watch/conclusions.h"
@@ -60,6 +61,8 @@ int watch(WatchSettings settings) {
     counts.leave_open(live.functions().empty() ? "no compiled function and no module was called"
                                                : "torch.compile has left everything to eager");
   }
+  if (const std::string why = whole_file(folder.path() / "unwatched"); !why.empty())
+    counts.leave_open("a process could not reach stridefuzz, and went on unwatched: " + why);
   if (!live.failure().empty()) counts.leave_open("a check was lost: " + live.failure());
 
   return campaign.run([&](Workers& workers) {

@@ -114,7 +114,7 @@ void WatchConclusions::conclude(const LiveChecks::Function& function, const Capt
   counts.count_case({}, verdict, target, label, triaged.ids, triaged.has_unconfirmed);
   counts.count_local(function.tally, label, about.call_site, function.calls);
   for (const std::string& why : function.tally.gaps())
-    counts.leave_open(fmt::format("a graph of {} ran and was never checked: {}", label, why));
+    counts.leave_open(fmt::format("a graph of {} ran and could not be judged: {}", label, why));
 }
 
 }  // namespace stridefuzz

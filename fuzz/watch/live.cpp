@@ -33,7 +33,7 @@ Json LiveChecks::answer_to(const Json& message) {
   for (const Measure& x : check.measures) {
     const std::string line =
         fmt::format("stridefuzz: a graph of {} is {} checked: {}", about.label(),
-                    x.level == Level::ends ? "not" : "only partly", x.why_not);
+                    function->tally.has_compared() ? "only partly" : "not", x.why_not);
     if (x.name.empty() && x.exemption == Exemption::unchecked && said_.insert(line).second)
       say_(line);
   }

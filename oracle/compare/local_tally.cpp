@@ -1,6 +1,7 @@
 #include "oracle/compare/local_tally.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "oracle/compare/values.h"
 
@@ -20,13 +21,15 @@ auto place_of(const LocalMismatch& x) {
 
 }  // namespace
 
-bool LocalTally::Part::has_compared(Level level, const std::optional<std::string>& name) const {
-  if (name) {
-    const auto found = results.find({level, *name});
-    return found != results.end() && !found->second;
-  }
-  return std::ranges::any_of(results,
-                             [&](const auto& x) { return x.first.first == level && !x.second; });
+bool LocalTally::Part::has_compared(Level level) const {
+  return std::ranges::any_of(
+      results, [&](const auto& x) { return x.first.first == level && x.second.was_compared; });
+}
+
+bool LocalTally::Part::is_judged_in_steps(const std::string& name) const {
+  const auto graph = results.find({Level::graph, name});
+  return graph != results.end() && !graph->second.left &&
+         (has_compared(Level::kernel) || !results.contains({Level::kernel, ""}));
 }
 
 void LocalTally::note_kernels(Part& part, const Measure& measure, const LocalVerdict& verdict) {
@@ -73,14 +76,17 @@ LocalTally::News LocalTally::add(const GraphCheck& check) {
     note_kernels(part, measure, verdict);
     // A kernel has several results, which come in the same order each time.
     const std::pair key(measure.level, measure.kernels.empty() ? measure.name : std::to_string(i));
+    Result& result = part.results[key];
+    if (result.left && result.left->why == Exemption::zero_gradient) result.left.reset();
     if (verdict.is == Is::not_compared) {
-      part.results.try_emplace(key,
-                               Exempted{verdict.why_not, measure.why_not,
-                                        measure.why_not.empty() ? measure.name : measure.why_not});
+      // Zeros tell nothing new, while a difference that could not be judged does.
+      if (!result.left && !(result.was_compared && verdict.why_not == Exemption::zero_gradient)) {
+        result.left = {verdict.why_not, measure.why_not,
+                       measure.why_not.empty() ? measure.name : measure.why_not};
+      }
       continue;
     }
-    part.results[key].reset();
-    part.results.erase({measure.level, ""});
+    result.was_compared = true;
     if (!check.graph.empty()) steps_.emplace(check.caller, check.step);
     if (verdict.smallest > 0 && !measure.is_eagers_call) part.smallest[key] = verdict.smallest;
     if (verdict.is == Is::wrong) {
@@ -101,7 +107,8 @@ LocalTally::News LocalTally::add(const GraphCheck& check) {
     news.mismatches.push_back(mismatch);
   }
   news.is_complete = std::ranges::none_of(part.results, [](const auto& x) {
-    return x.second && x.first.first == Level::ends && x.second->why == Exemption::zero_gradient;
+    const std::optional<Exempted>& left = x.second.left;
+    return left && x.first.first == Level::ends && left->why == Exemption::zero_gradient;
   });
   return news;
 }
@@ -109,14 +116,15 @@ LocalTally::News LocalTally::add(const GraphCheck& check) {
 std::vector<Exempted> LocalTally::exempted() const {
   std::vector<Exempted> all;
   for (const auto& [graph, part] : parts_) {
-    for (const auto& [key, use] : part.results) {
+    for (const auto& [key, result] : part.results) {
       const auto& [level, name] = key;
-      const bool is_judged_otherwise = level == Level::ends && !name.empty() &&
-                                       part.has_compared(Level::graph, name) &&
-                                       !part.results.contains({Level::kernel, ""});
+      if (!result.left) continue;
+      const Exemption why = result.left->why;
+      const bool is_judged_otherwise =
+          level == Level::ends && why != Exemption::no_reference && part.is_judged_in_steps(name);
       // Its ends say that for the whole graph.
-      const bool is_repeated = use && use->why == Exemption::zero_gradient && level != Level::ends;
-      if (use && !is_judged_otherwise && !is_repeated) all.push_back(*use);
+      const bool is_repeated = why == Exemption::zero_gradient && level != Level::ends;
+      if (!is_judged_otherwise && !is_repeated) all.push_back(*result.left);
     }
   }
   return all;
@@ -124,16 +132,24 @@ std::vector<Exempted> LocalTally::exempted() const {
 
 std::set<std::string> LocalTally::gaps() const {
   std::set<std::string> gaps;
-  for (const auto& [graph, part] : parts_) {
-    const bool has_kernels = !part.results.contains({Level::kernel, ""});
-    if (graph.first.empty() || part.has_compared(Level::ends) ||
-        (part.has_compared(Level::graph) && has_kernels))
-      continue;
-    const auto first =
-        std::ranges::find_if(part.results, [](const auto& x) { return x.second.has_value(); });
-    if (first == part.results.end()) continue;
-    const Exempted& use = first->second.value();
+  const auto add = [&](const Exempted& use) {
     gaps.insert(use.kind.empty() ? std::string(info_of(use.why).meaning) : use.kind);
+  };
+  for (const auto& [graph, part] : parts_) {
+    if (graph.first.empty()) continue;
+    const bool has_kernels = part.has_compared(Level::kernel);
+    const bool is_compared = part.has_compared(Level::ends) ||
+                             (part.has_compared(Level::graph) &&
+                              (has_kernels || !part.results.contains({Level::kernel, ""})));
+    bool needs_reason = !is_compared;
+    for (const auto& [key, result] : part.results) {
+      if (!result.left) continue;
+      const Exemption why = result.left->why;
+      const bool differs = why == Exemption::no_reference ||
+                           (why == Exemption::unrepeatable && key.first == Level::ends &&
+                            !has_kernels && !part.is_judged_in_steps(key.second));
+      if (std::exchange(needs_reason, false) || differs) add(*result.left);
+    }
   }
   return gaps;
 }

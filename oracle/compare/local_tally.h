@@ -39,9 +39,9 @@ class LocalTally {
   News add(const GraphCheck& check);
 
   const std::vector<LocalMismatch>& mismatches() const { return mismatches_; }
-  // For each thing that no check has compared.
+  // For each thing that a check has left unjudged.
   std::vector<Exempted> exempted() const;
-  // For each graph of which nothing was compared: why.
+  // Why a graph was never compared, or has a result that differs and could not be judged.
   std::set<std::string> gaps() const;
   bool has_compared() const { return !steps_.empty(); }
   bool has_graph() const;
@@ -52,14 +52,22 @@ class LocalTally {
                           const std::optional<Origin>& call_site) const;
 
  private:
+  // Over all checks. One with no name stands for its whole level.
+  struct Result {
+    bool was_compared = false;
+    std::optional<Exempted> left;  // Why a check has not compared it.
+  };
+
   // One phase of one graph.
   struct Part {
-    std::map<std::pair<Level, std::string>, std::optional<Exempted>> results;  // None if compared.
+    std::map<std::pair<Level, std::string>, Result> results;
     std::map<std::pair<Level, std::string>, double> smallest;
     std::vector<KernelResult> kernels;
     bool is_wrong = false;  // In a kernel or a pass, which spoils its ends too.
 
-    bool has_compared(Level level, const std::optional<std::string>& name = {}) const;
+    bool has_compared(Level level) const;
+    // The narrower levels have judged all that leads to this result.
+    bool is_judged_in_steps(const std::string& name) const;
   };
 
   static void note_kernels(Part& part, const Measure& measure, const LocalVerdict& verdict);

@@ -112,9 +112,9 @@ def while_lowering(settings: Settings) -> Any:
 
     def fake_tensor_prop(module: Any, *arguments: Any, **keywords: Any) -> Any:
         """Results keep the CPU's layouts, as eager's do. A GPU's differ, in FFTs for one."""
-        on_cpu = {x: x.meta["val"] for x in module.graph.nodes if "val" in x.meta}
+        cpus = {x: x.meta["val"] for x in module.graph.nodes if "val" in x.meta}
         mode = usual_propagation(module, *arguments, **keywords)
-        for node, value in on_cpu.items():
+        for node, value in cpus.items():
             # The others are left new, since only those tell the passes what shares storage.
             if spelled_strides(value) != spelled_strides(node.meta.get("val")):
                 node.meta["val"] = value
@@ -194,7 +194,7 @@ def move_to_gpu(module: Any, inputs: Sequence[Any], constants: List[Any]) -> Lis
     return [moved(x) for x in [*inputs, *constants]]
 
 
-def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: List[Any]) -> Any:
+def run_wrapper(settings: Settings, constants: List[Any], call: Any, inputs: List[Any]) -> Any:
     deadline = time.process_time() + SECONDS_FOR_A_GRAPH
     in_kernel = []
 
@@ -210,6 +210,10 @@ def run_wrapper(call: Any, settings: Settings, constants: List[Any], inputs: Lis
         if in_kernel:
             raise
         raise SimulatorLimit(f"an operator that stands in for the GPU's raises: {error}") from None
+
+
+def on_cpu(x: Any) -> Any:
+    return torch.device("cpu") if isinstance(x, torch.device) else x
 
 
 def driver_complaints() -> Any:
@@ -245,7 +249,11 @@ def lower(settings: Settings, module: Any, inputs: Sequence[Any], **options: Any
         compiled = lambda given: module(*given, *constants)  # noqa: E731
         compiled._boxed_call = True
     else:
-        compiled.current_callable = functools.partial(run_wrapper, call, settings, constants)
+        # stridefuzz measures each kernel through this, against the graph on the CPU.
+        compiled.simulate = functools.partial(run_wrapper, settings, constants)
+        compiled.current_callable = functools.partial(compiled.simulate, call)
+        for node in module.graph.nodes:
+            node.args, node.kwargs = torch.fx.node.map_aggregate((node.args, node.kwargs), on_cpu)
     return compiled
 
 

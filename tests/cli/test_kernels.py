@@ -150,3 +150,65 @@ def test_a_package_that_the_script_builds_is_compared(tmp_path):
     done, summary = watch(script, tmp_path / "out")
     assert done.stdout == "torch.Size([8, 16])\n"
     assert [(x["pipeline"], x["kind"]) for x in summary["findings"]] == [("aoti", "value")]
+
+
+def test_a_packages_calls_with_other_weights_are_counted(tmp_path):
+    later = """
+        loaded = aoti_load_package(aoti_compile_and_package(exported))
+        with torch.no_grad():
+            model[0].up.weight += 1
+        loaded(x)
+    """
+    package = PACKAGE.rpartition("    print(")[0]
+    script = write_case(tmp_path / "build.py", source_of(MODEL, package, later))
+    done, summary = watch(script, tmp_path / "out")
+    assert done.returncode == 0 and "may no longer equal" in done.stderr
+    assert [x["not_compared"] for x in summary["cases"]] == [["unchecked"]]
+
+
+def test_a_kernel_that_loses_a_nan_and_a_stale_cache_are_found(tmp_path, monkeypatch):
+    script = """
+        import os
+        from torch._inductor.codegen import cpp
+
+        if os.environ.get("FAULT"):
+            cpp.CppVecOverrides.log = staticmethod(lambda x: f"({x}).abs().log()")
+        torch.compile(lambda x: x.log())(torch.linspace(-1, 9, 64))
+    """
+    script = write_case(tmp_path / "log.py", script)
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("FAULT", "1")
+    done, summary = watch(script, tmp_path / "wrong")
+    assert [x["verdict"] for x in summary["kernels"]] == ["wrong"], done.stderr
+    # The compiler is mended, but the script still gets the wrong kernel from its cache.
+    monkeypatch.delenv("FAULT")
+    done, summary = watch(script, tmp_path / "stale")
+    assert [x["verdict"] for x in summary["kernels"]] == ["rounding"], done.stderr
+    assert [x["kind"] for x in summary["findings"]] == ["value"]
+
+
+def test_triton_kernels_are_judged_on_the_simulated_gpu(tmp_path):
+    case = """
+        from torch._inductor.codegen.triton import TritonKernelOverrides as overrides
+
+        def slightly_more(x, usual=overrides.log1p):
+            return f"({usual(x)}) * 1.005"
+
+        overrides.log1p = staticmethod(slightly_more)
+        model = model[0]
+
+        def program(x):
+            return model(x)
+
+        def make_inputs():
+            return [(torch.linspace(-2, 2, 384).view(24, 16).sin().bfloat16(),)]
+    """
+    file = write_case(tmp_path / "case.py", source_of(MODEL, case))
+    summary = summary_of("check", tmp_path / "out", file, "--pipeline", "triton", "--vary", "no")
+    (finding,) = summary["findings"]
+    assert finding["source"]["line"] == GUILTY_LINE and finding["kernel"].startswith("triton_poi")
+    assert finding["simulated"]
+    assert {x["phase"] for x in summary["kernels"] if x["verdict"] == "rounding"} == {
+        "forward",
+        "backward",
+    }

@@ -268,6 +268,56 @@ def test_a_gradient_that_starts_at_zero_and_a_late_nan_are_checked_with_no_time_
     }
 
 
+def test_a_gradient_that_turns_nan_late_is_checked_at_once(tmp_path):
+    rest = """
+        from torch._dynamo.backends.common import aot_autograd
+
+        def spoil(graph, inputs):
+            for node in graph.graph.nodes:
+                if node.target in (torch.ops.aten.sgn.default, torch.ops.aten.sign.default):
+                    node.target = lambda x: x / x.abs()
+            graph.recompile()
+            return graph
+
+        backend = aot_autograd(fw_compiler=spoil)
+        size = torch.compile(lambda x: x.abs(), backend=backend)
+        for step in range(9):
+            size(torch.full([2], step - 6.0, requires_grad=True)).sum().backward()
+    """
+    _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest), options=("--share", 0))
+    assert [(x["phase"], x["step"]) for x in summary["findings"]] == [("backward", 7)]
+
+
+def test_a_backend_that_hides_its_work_behind_dropout_is_not_called_ok(tmp_path):
+    rest = """
+        def opaque(graph, inputs):
+            def run(*xs):
+                torch.rand(1)
+                (y,) = graph(*xs)
+                with torch.utils._python_dispatch._disable_current_modes():
+                    y.data.mul_(1.5)
+                return [y]
+
+            return run
+
+        torch.compile(model, backend=opaque)(torch.ones(8, 4))
+    """
+    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert done.returncode == 4 and "could not be judged" in summary["inconclusive"][-1]
+
+
+def test_a_process_that_loses_its_line_is_not_called_ok(tmp_path):
+    rest = """
+        import os
+
+        torch.compile(model, backend="eager")(torch.ones(2, 4))
+        os.closerange(3, 1024)
+        torch.compile(model, backend=wrong)(torch.ones(3, 4))
+    """
+    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert done.returncode == 4 and "went on unwatched" in summary["inconclusive"][-1]
+
+
 def test_a_stale_guard_is_dynamos_fault(tmp_path):
     rest = """
         assert "torch._dynamo" not in sys.modules

@@ -83,7 +83,29 @@ TEST(Tally, HasAGapWhereOnlyTheGraphBeforeItsKernelsWasCompared) {
   const Measure no_kernels{.level = Level::kernel, .exemption = Exemption::unchecked};
   LocalTally tally;
   tally.add(check_of({no_kernels, measured(Level::graph, 0), ends}));
-  EXPECT_EQ(tally.gaps().size(), 1U);
+  EXPECT_FALSE(tally.gaps().empty());
+  tally.add(check_of({measured(Level::kernel, 0), measured(Level::graph, 0), ends}));
+  EXPECT_TRUE(tally.gaps().empty());
+  EXPECT_EQ(tally.exempted().size(), 1U);
+}
+
+TEST(Tally, CountsALateDifferenceThatCouldNotBeJudged) {
+  for (const Exemption why : {Exemption::no_reference, Exemption::unrepeatable}) {
+    LocalTally tally;
+    tally.add(check_of({measured(Level::ends, 0)}));
+    Measure late = measured(Level::ends, 1);
+    late.exemption = why;
+    tally.add(check_of({late}));
+    tally.add(check_of({measured(Level::ends, 0)}));
+    EXPECT_EQ(tally.exempted().at(0).why, why);
+    EXPECT_EQ(tally.gaps().size(), 1U);
+  }
+}
+
+TEST(Tally, LeavesOtherRandomNumbersAtTheEndsToTheNarrowerLevels) {
+  Measure ends = measured(Level::ends, 1);
+  ends.exemption = Exemption::unrepeatable;
+  LocalTally tally;
   tally.add(check_of({measured(Level::kernel, 0), measured(Level::graph, 0), ends}));
   EXPECT_TRUE(tally.gaps().empty() && tally.exempted().empty());
 }

@@ -43,8 +43,8 @@ def findings_of(measures: list[Measure], kernels: Sequence[str] = ()) -> dict[st
     return {"measures": list(map(asdict, measures)), "kernels": list(kernels)}
 
 
-def refusal(error: BaseException, level: str = "ends") -> dict[str, Any]:
-    return findings_of([Measure(level, "", exemption="unchecked", why_not=why_not(error))])
+def refusal(error: BaseException) -> dict[str, Any]:
+    return findings_of([Measure("ends", "", exemption="unchecked", why_not=why_not(error))])
 
 
 class CheckedCall:
@@ -53,8 +53,9 @@ class CheckedCall:
 
     def __init__(self, graph: Graph, screen: Screen, listener: Listener) -> None:
         self.graph, self.screen, self.listener = graph, screen, listener
-        self.trial: Trial | None = None
+        self.action: Callable[..., None] | None = None  # It holds what the backward's check needs.
         self.hooks: list[Any] = []
+        self.checks_forward = False
         self.has_raised = False  # The compiled code has, where eager has not.
         self.on_scripts_behalf = 0.0  # Seconds. The first backward is compiled in a check.
 
@@ -62,7 +63,7 @@ class CheckedCall:
         # The call may empty a list among its inputs.
         leaves = [*tree_flatten(list(inputs))[0], *self.graph.held.values()]
         may_train = torch.is_grad_enabled() and any(getattr(x, "requires_grad", 0) for x in leaves)
-        checks_forward = self.listener.wants("forward")
+        checks_forward = self.checks_forward = self.listener.wants("forward")
         if not checks_forward and not (may_train and self.listener.wants("backward")):
             return self.graph.compiled(*inputs)
         start, now = time.monotonic(), Ambience()
@@ -71,7 +72,10 @@ class CheckedCall:
                 check, eager = self.begin(inputs, now, checks_forward)
         except Exception as error:
             outputs = self.graph.compiled(*inputs)
-            self.listener.hears("forward", refusal(error), time.monotonic() - start)
+            found = refusal(error)
+            if checks_forward:
+                self.listener.hears("forward", found, time.monotonic() - start)
+            self.await_backward(outputs, lambda *_: self.listener.hears("backward", found, 0))
             return outputs
         spent = time.monotonic() - start
         outputs = self.graph.compiled(*inputs)
@@ -80,7 +84,7 @@ class CheckedCall:
             self.finish(
                 "forward", check, lambda: (*eager, check.trial.results(flat, leaves)), spent
             )
-        self.await_backward(check.trial, outputs)
+        self.await_backward(outputs, functools.partial(self.before_backward, check.trial))
         return outputs
 
     def begin(
@@ -104,43 +108,55 @@ class CheckedCall:
             found = {**refusal(error), "has_raised": self.has_raised and not is_for_memory(error)}
         self.listener.hears(phase, found, time.monotonic() - start - self.on_scripts_behalf)
 
-    def await_backward(self, trial: Trial, outputs: Any) -> None:
+    def await_backward(
+        self, outputs: Any, action: Callable[..., None], is_after: bool = False
+    ) -> None:
+        """`action` gets the tangents by output, and after the backward its gradients too."""
         nodes: dict[Any, dict[int, int]] = {}
         for i, x in enumerate(tree_flatten(outputs)[0]):
             if isinstance(x, Tensor) and x.grad_fn:
                 nodes.setdefault(x.grad_fn, {})[i] = x.output_nr
         if not nodes or compiles_autograd():
             return
-        self.trial = trial
+        self.action = action
         for node, places in nodes.items():
-            hook = functools.partial(self.on_backward, places)
-            self.hooks.append(node.register_prehook(torch._dynamo.disable(hook)))
+            hook = torch._dynamo.disable(functools.partial(self.on_backward, places))
+            self.hooks.append((node.register_hook if is_after else node.register_prehook)(hook))
         CheckedCall.awaiting.add(self)
 
     def let_go(self) -> None:
-        self.trial = None
+        self.action = None
         for hook in self.hooks:
             hook.remove()
 
-    def on_backward(self, places: dict[int, int], given: Sequence[Tensor | None]) -> None:
+    def on_backward(self, places: dict[int, int], *given: Sequence[Tensor | None]) -> None:
         # The hooks stay, since autograd is going through them.
-        trial, self.trial = self.trial, None
-        tangents = {i: given[place] for i, place in places.items()}
-        if not trial or is_checking() or is_traced(given) or not self.listener.wants("backward"):
-            return
+        action, self.action = self.action, None
+        *gradients, tangents = given
+        if action and not is_checking() and not is_traced(tangents):
+            action({i: tangents[place] for i, place in places.items()}, *gradients)
+
+    def before_backward(self, trial: Trial, tangents: dict[int, Tensor | None]) -> None:
+        if self.listener.wants("backward"):
+            self.check_backward(trial, tangents)
+
+    def check_backward(self, trial: Trial, tangents: dict[int, Tensor | None]) -> None:
         trial.tangents, trial.backward_ambience = tangents, Ambience()
         trial.keeps_graph = torch._C._autograd._get_current_graph_task_keep_graph()
         check = GraphCheck(self.graph, trial, self.screen)
         self.finish("backward", check, functools.partial(self.ends_of_replay, check), 0)
 
-    def check_again(self, inputs: Sequence[Any]) -> None:
-        """After a call that was not due, on its inputs as they are now."""
-        now = Ambience()
+    def check_again(
+        self, inputs: Sequence[Any], then: Ambience, tangents: dict[int, Tensor | None] | None
+    ) -> None:
+        """A call that was not due, on its inputs as they are now. With tangents, its backward."""
         try:
             with unnoticed():
-                check, _ = self.begin(inputs, now, runs_eager=True)
+                check, _ = self.begin(inputs, then, runs_eager=False)
         except Exception as error:
-            return self.listener.hears("forward", refusal(error), 0)
+            return self.listener.hears("backward" if tangents else "forward", refusal(error), 0)
+        if tangents:
+            return self.check_backward(check.trial, tangents)
         self.finish("forward", check, functools.partial(self.ends_of_replay, check), 0)
 
     def ends_of_replay(self, check: GraphCheck) -> Any:

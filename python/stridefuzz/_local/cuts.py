@@ -146,6 +146,7 @@ class Evaluation:
         self.flow, self.is_wide, (self.seed, self.sign) = flow, is_wide, noise
         self.values: dict[Node, Any] = {}
         self.computed: set[Node] = set()
+        self.has_unwritten = False  # NaN stands for memory that nothing has written to.
         self.terms = 0.0  # The length of what the last call has added up, if it is a sum.
 
     def own(self, x: Any) -> Any:
@@ -197,6 +198,7 @@ class Evaluation:
             if not value.is_floating_point():
                 raise NotChecked("it starts from uninitialised integers")
             value.fill_(torch.nan)
+            self.has_unwritten = True
         if self.flow.observes_layout and self.flow.base[node] is node:
             value = as_traced(value, node)
         return (

@@ -121,7 +121,9 @@ def call_inductors(usual: Function, compiled: Any, inputs: list[Any]) -> Any:
         return usual(compiled, inputs)
     if compiled not in PLANS:
         raise LacksPlan("the compile of its kernels could not be followed")
-    return stand_in(compiled, PLANS[compiled], inputs)
+    call = functools.partial(stand_in, compiled, PLANS[compiled])
+    simulate = getattr(compiled, "simulate", None)  # pipelines/simulator gives it this.
+    return simulate(call, inputs) if simulate else call(inputs)
 
 
 def call_backend(usual: Function, output: Any, module: GraphModule, examples: Any) -> Any:

@@ -191,11 +191,11 @@ class GraphCheck:
             own = x.distance(eager.real.get(name, x))
             # Eager may overflow where the exact run does not.
             noise = own if is_rounded else OF_EAGERS_ERROR * own if math.isfinite(own) else 0
+            measure.noise = share(noise, scales[name])
             # Code that we cannot see has changed a tensor, so its twin does not stand for it.
             unseen = actual[name].distance(compiled.real.get(name, actual[name]))
             if not self.kernels and unseen > max(64 * own, 1e-3 * x.norm):
-                noise = max(noise, unseen)
-            measure.noise = share(noise, scales[name])
+                measure.leave("unchecked", "the backend writes where its calls cannot be seen")
         self.measures += measures.values()
         suspects = {name: x for name, x in measures.items() if self.screen.suspects(x)}
         if not suspects:

@@ -173,7 +173,7 @@ class KernelCheck:
         def yardstick_for(known: dict[Node, Any]) -> Yardstick:
             evaluation = Evaluation(self.flow, is_wide=True)
             exact = evaluation.of(node, self.cut_for(node, known), known, fresh)
-            return Yardstick(exact, value.dtype, evaluation.terms)
+            return Yardstick(exact, value.dtype, evaluation.terms, evaluation.has_unwritten)
 
         def add_noise(other: Tensor) -> None:
             noise, bias = yardstick.of(other)

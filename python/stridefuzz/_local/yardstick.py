@@ -26,9 +26,12 @@ def usual_size(x: Tensor) -> float:
 
 
 class Yardstick:
-    def __init__(self, exact: Tensor, dtype: torch.dtype, terms: float) -> None:
+    def __init__(
+        self, exact: Tensor, dtype: torch.dtype, terms: float, has_unwritten: bool
+    ) -> None:
         """`terms` is the length of what the tensor is a sum of, if it is one."""
         self.dtype, self.exact = PARTS.get(dtype, dtype), as_numbers(exact)
+        self.has_unwritten = has_unwritten
         if self.dtype in FLOATS:
             self.largest = ABOVE_USUAL * max(usual_size(self.exact), 1)
             self.norm = math.hypot(*(float(x.norm()) for _, x, _ in self.parts()))
@@ -58,8 +61,8 @@ class Yardstick:
             slack = powers.clamp_min_(limits.tiny).mul_(limits.eps / 2)
             excess = own - exact
             if not excess.sum().isfinite():
-                # The exact result is NaN for memory that nothing has written to.
-                excess[(own == exact.to(self.dtype)) | exact.isnan()] = 0
+                is_open = exact.isnan() & (own.isnan() | self.has_unwritten)
+                excess[(own == exact.to(self.dtype)) | is_open] = 0
                 slack.nan_to_num_(0, 0, 0)
             excess = excess.sub_(excess.clamp(-slack, slack)).mul_(weights)
             squares += float(excess @ excess)

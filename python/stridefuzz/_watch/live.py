@@ -14,14 +14,13 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Sequence
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
 from stridefuzz._local.ambience import Ambience, unnoticed
 from stridefuzz._local.checker import CheckedCall, findings_of, is_traced, refusal
 from stridefuzz._local.graph import Graph
 from stridefuzz._local.measure import Measure, NotChecked, why_not
-from stridefuzz._local.trial import plain_parts
 from stridefuzz._watch.capture import Capture, description_of
+from stridefuzz._watch.finiteness import Finiteness
 from stridefuzz._watch.isolation import can_fork
 from stridefuzz._watch.python_check import PythonCheck
 from stridefuzz._watch.schedule import Schedule, Standing
@@ -33,7 +32,6 @@ from stridefuzz._watch.selection import (
     is_in_backward,
 )
 from stridefuzz._watch.supervisor import Supervisor
-from stridefuzz._worker.reference.shadows import FLOATS, can_shadow
 from stridefuzz.case_writer import Call
 
 FOR_PYTHON = 0.3  # Of the time for checks. Its faults mostly come with a new graph.
@@ -68,13 +66,7 @@ class Step:
 class GraphNotes:
     forward: Standing = field(default_factory=Standing)
     backward: Standing = field(default_factory=Standing)
-    is_finite: bool = True
-
-
-def is_finite(outputs: Any) -> bool:
-    plain = [x for x in plain_parts(outputs) if can_shadow(x) and x.is_floating_point()]
-    with _disable_current_modes(), torch.no_grad():
-        return all(x.sum(dtype=torch.float32).isfinite() for x in plain if x.dtype in FLOATS)
+    finiteness: Finiteness = field(default_factory=Finiteness)
 
 
 def is_capturing() -> bool:
@@ -87,7 +79,6 @@ class GraphListener:
         # Each line that calls the graph has an entry in the report, and so gets checks of its own.
         caller = step.function.about["name"], *step.function.about["call_site"].values()
         self.notes: GraphNotes = graph.notes.setdefault(live, {}).setdefault(caller, GraphNotes())
-        self.has_heard = False
 
     def wants(self, phase: str) -> bool:
         may_begin = phase == "forward" and not is_in_backward()
@@ -99,7 +90,6 @@ class GraphListener:
         return is_due and not self.live.supervisor.is_gone
 
     def hears(self, phase: str, found: dict[str, Any], seconds: float) -> None:
-        self.has_heard = True
         if found.pop("has_raised", False):
             self.live.save(self.step, "check")
         reply = self.live.tell(self.step, self.number, phase, found)
@@ -266,9 +256,4 @@ class Live:
                 listener.hears("forward", refusal(why), 0)
             return graph.compiled(*inputs)
         checked = CheckedCall(graph, self.supervisor.screen, listener)
-        outputs = checked.run(inputs)
-        notes = listener.notes
-        was_finite, notes.is_finite = notes.is_finite, is_finite(outputs)
-        if was_finite and not notes.is_finite and not listener.has_heard:
-            checked.check_again(inputs)
-        return outputs
+        return listener.notes.finiteness.run(checked, inputs)

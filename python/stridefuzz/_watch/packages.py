@@ -13,6 +13,7 @@ from stridefuzz._local.ambience import Ambience, unnoticed
 from stridefuzz._local.checker import CheckedCall, findings_of, refusal
 from stridefuzz._local.cuts import results_of
 from stridefuzz._local.graph import Graph
+from stridefuzz._local.measure import NotChecked
 from stridefuzz._local.trial import copies_of
 from stridefuzz._watch.live import GraphListener
 
@@ -28,7 +29,7 @@ class Package:
         self.function = live.function_for(exported, None, is_earlier=False)
         self.graph = Graph(exported.graph_module, exported.graph_module, None)
         self.versions = self.versions_now()
-        self.has_state = False
+        self.has_state = self.is_left = False
 
     def versions_now(self) -> list[int]:
         return [x._version for x in self.exported.state_dict.values()]
@@ -37,8 +38,13 @@ class Package:
         step = self.live.step_of(self.function, None)
         self.function.about.update(name="a package", is_package=True)
         listener = GraphListener(self.live, self.graph, step)
-        # The package has weights and buffers of its own, which the program's may no longer equal.
-        if self.has_state or self.versions != self.versions_now() or not listener.wants("forward"):
+        if self.has_state or self.versions != self.versions_now():
+            if not self.is_left:
+                why = NotChecked("its weights or buffers may no longer equal the program's")
+                listener.hears("forward", refusal(why), 0)
+            self.is_left = True
+            return
+        if not listener.wants("forward"):
             return
         start, now = time.monotonic(), Ambience()
         try:

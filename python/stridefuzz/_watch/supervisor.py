@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import socket
@@ -12,6 +13,7 @@ from typing import Any
 from stridefuzz._local.measure import Screen
 
 SOCKET = "socket"
+UNWATCHED = "unwatched"  # fuzz/commands/watch.cpp looks for this file.
 
 
 class Supervisor:
@@ -41,15 +43,22 @@ class Supervisor:
 
     def ask(self, message: dict[str, Any]) -> dict[str, Any]:
         text = json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
+        why = "it was hung up on"
         try:
             if self.pid != os.getpid():
                 self.connect()
             with self.lock:
                 self.line.sendall(text, socket.MSG_NOSIGNAL)
                 reply = self.replies.readline()
-        except OSError:
-            reply = b""
+        except OSError as error:
+            reply, why = b"", error.strerror or why
         self.is_gone = not reply
+        if self.is_gone:
+            # The folder has gone too if the supervisor has, and nobody is left to be told.
+            with contextlib.suppress(OSError), open(
+                os.path.join(self.home, UNWATCHED), "w"
+            ) as file:
+                file.write(why)
         return json.loads(reply or "{}")  # type: ignore[no-any-return]
 
     def close(self) -> None:
