@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
-BINARY = BUILD / "stridefuzz"
+BINARY = Path(os.environ.get("STRIDEFUZZ", BUILD / "stridefuzz"))
 VERDICTS = (0, 1, 4)  # Exit codes: agrees, differs, and not compared.
 
 

@@ -37,10 +37,6 @@ const std::map<std::string_view, std::vector<const char*>> kStrings{
     {"rounding_mode", {"floor", "trunc"}},
     {"side", {"left", "right"}}};
 
-bool may_be_drawn(const Parameter& parameter) {
-  return parameter.type != Type::other && !kLeftAlone.contains(parameter.name);
-}
-
 // Draws the arguments of one call, in order.
 class ArgumentDrawer {
  public:
@@ -181,7 +177,7 @@ class ArgumentDrawer {
   }
 
   Arg integer(const Parameter& parameter) {
-    if (kDimensions.contains(parameter.name)) return *(dim_ = d_.axis(like()));
+    if (is_dimension(parameter)) return *(dim_ = d_.axis(like()));
     if (parameter.name == "reduction") return d_.between(0, 2);  // Kernels do not check it.
     if (schema_.is_custom && first_ && d_.chance(15)) return d_.axis(*first_);
     if (first_ && first_->rank() > 0 && d_.chance(10)) return first_->size(d_.axis(*first_));
@@ -191,7 +187,7 @@ class ArgumentDrawer {
   }
 
   Arg integers(const Parameter& parameter) {
-    if (kDimensions.contains(parameter.name)) {
+    if (is_dimension(parameter)) {
       Ints dims = d_.chance(10) ? Ints{} : d_.axes(like());
       for (int64_t& dim : dims) dim -= d_.chance(30) ? like().rank() : 0;
       return dims;
@@ -223,13 +219,6 @@ class ArgumentDrawer {
   int64_t count_ = 1;
 };
 
-const Parameter* parameter_for(const Arg& arg, size_t position, const Schema& schema) {
-  const auto found = arg.kind == Arg::Kind::keyword
-                         ? std::ranges::find(schema.parameters, arg.text, &Parameter::name)
-                         : schema.parameters.begin() + static_cast<ptrdiff_t>(position);
-  return found == schema.parameters.end() ? nullptr : &*found;
-}
-
 void add_optional_arguments(Args& args, const Schema& schema, ArgumentDrawer& drawer, Draw& d) {
   std::set<const Parameter*> given;
   for (size_t position = 0; position < args.size(); ++position)
@@ -243,6 +232,23 @@ void add_optional_arguments(Args& args, const Schema& schema, ArgumentDrawer& dr
 }
 
 }  // namespace
+
+bool may_be_drawn(const Parameter& parameter) {
+  return parameter.type != Type::other && !kLeftAlone.contains(parameter.name);
+}
+
+bool is_dimension(const Parameter& parameter) { return kDimensions.contains(parameter.name); }
+
+const Parameter* parameter_for(const Arg& arg, size_t position, const Schema& schema) {
+  if (arg.kind != Arg::Kind::keyword)
+    return position < schema.parameters.size() ? &schema.parameters[position] : nullptr;
+  const auto found = std::ranges::find(schema.parameters, arg.text, &Parameter::name);
+  return found == schema.parameters.end() ? nullptr : &*found;
+}
+
+Arg any_argument(const Parameter& parameter, const Schema& schema, Draw& d, const Value& first) {
+  return ArgumentDrawer(schema, d, first).draw(parameter);
+}
 
 Args arguments_from(const Schema& schema, Draw& d) {
   ArgumentDrawer drawer(schema, d);

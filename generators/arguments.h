@@ -7,6 +7,12 @@
 // eager is the filter.
 namespace stridefuzz {
 
+bool may_be_drawn(const Parameter& parameter);
+bool is_dimension(const Parameter& parameter);
+// Null if the schema has none for it.
+const Parameter* parameter_for(const Arg& arg, size_t position, const Schema& schema);
+
+Arg any_argument(const Parameter& parameter, const Schema& schema, Draw& d, const Value& first);
 Args arguments_from(const Schema& schema, Draw& d);
 
 // What an entry of the table drew, with some of the optional arguments that it left out, and with

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/arguments.h"
+#include "generators/boundaries.h"
 #include "generators/constructs/constructs.h"
 #include "program/operators.h"
 
@@ -44,11 +45,26 @@ void call_with_drawn_arguments(Draw& d, const OpDef& op) {
   if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
       d.sometimes(d.variety().arguments))
     args = varied(std::move(args), *schema, d);
+  if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
+      !is_backward_kernel(op.name) && d.sometimes(d.variety().boundaries))
+    args = at_boundaries(std::move(args), *schema, d);
   if (!has_entry && schema->is_random) {
     if (d.draft().is_in_block()) throw DeadEnd();
     d.mark_next({.seeded = true});
   }
   follow_up(d, op.name, d.call(op.name, std::move(args)));
+}
+
+void read_views(Draw& d) {
+  const std::set<std::string> used = d.draft().program().used_names();
+  for (const Call& call : std::vector(d.draft().program().calls)) {
+    for (const std::string& result : call.results) {
+      const Value* view =
+          has_trait(call.op, OpTrait::view) ? d.draft().value_named(result) : nullptr;
+      if (view != nullptr && view->usable && !used.contains(result))
+        d.attempt([&] { d.call("mul.Scalar", {Arg::tensor(result), 2}); });
+    }
+  }
 }
 
 // Every call is kept alive by its main result, and some values are returned besides. Not every
@@ -101,7 +117,8 @@ void Caller::add_call() {
 }
 
 bool Caller::add_call(const OpDef& op) {
-  const int draws = is_drawn_from_schema(op.name) ? kDrawsFromSchema : kDrawsPerOp;
+  const bool guesses = is_drawn_from_schema(op.name) || d_.variety().boundaries > 0;
+  const int draws = guesses ? kDrawsFromSchema : kDrawsPerOp;
   for (int i = 0; i < draws; ++i) {
     if (!d_.attempt([&] { call_with_drawn_arguments(d_, op); })) continue;
     if (d_.sometimes(d_.variety().probes) &&
@@ -120,8 +137,9 @@ const OpDef& Caller::any_op() {
 
 void Caller::add_step() {
   const Variety& variety = d_.variety();
-  const std::array<std::pair<int, std::function<void()>>, 5> constructs{
+  const std::array<std::pair<int, std::function<void()>>, 6> constructs{
       {{variety.idioms, [&] { add_idiom(d_); }},
+       {variety.rewrites, [&] { add_rewritable(d_); }},
        {variety.writes, [&] { add_write_idiom(d_); }},
        {variety.numbers, [&] { add_numbers(d_); }},
        {variety.regions, [&] { add_region(d_, *this); }},
@@ -163,13 +181,15 @@ Program finished(Draw& d, Evaluator& evaluator, const Policy& policy, Features* 
     const Value x = d.draft().add_input({.sizes = d.draft().sizes_of({d.extent()})});
     d.draft().add_call({.op = "aten.unsqueeze.default", .args = {x, 0}});
   }
+  if (policy.reads_views) read_views(d);
   Program program = d.draft().program();
   program.outputs = draw_outputs(d, policy);
   if (program.outputs.empty()) program.outputs = {{program.inputs.back().name}};
   if (!program.has_backward() || !evaluator.backward_runs(program)) drop_backward(program);
   if (d.sometimes(policy.variety.other_first_call)) prepend_other_call(program, d);
   if (d.sometimes(policy.variety.subclasses)) make_inputs_subclasses(program, d);
-  if (reached != nullptr) *reached = features_of(d.draft(), program.has_backward());
+  if (reached != nullptr)
+    *reached = features_of(d.draft(), program.has_backward(), policy.first_op);
   return tidied(program);
 }
 

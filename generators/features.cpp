@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/boundaries.h"
 #include "generators/op_table.h"
 #include "program/digest.h"
 #include "program/regions.h"
@@ -25,6 +26,17 @@ class FeatureCollector {
   }
 
   Features features() const { return {features_.begin(), features_.end()}; }
+
+  void collect_arguments(const Call& call) {
+    is_minor_ = is_in(FamilyKind::minor, call.op);
+    std::vector<std::string> kinds = kinds_of_arguments(call, draft_);
+    if (has_backward_) kinds.emplace_back("backward");
+    for (auto first = kinds.begin(); first != kinds.end(); ++first) {
+      note(Feature::Kind::layout, call.op + " " + *first);
+      for (auto second = first + 1; second != kinds.end(); ++second)
+        note(Feature::Kind::chain, call.op + " " + *first + ", " + *second);
+    }
+  }
 
  private:
   struct Origin {
@@ -151,8 +163,11 @@ Features features_of(const Call& rejected) {
   return {feature_of(Feature::Kind::layout, rejected.op + " rejected", false)};
 }
 
-Features features_of(const Draft& draft, bool has_backward) {
-  return FeatureCollector(draft, has_backward).features();
+Features features_of(const Draft& draft, bool has_backward, const std::string& aim) {
+  FeatureCollector collector(draft, has_backward);
+  const auto call = std::ranges::find(draft.program().calls, aim, &Call::op);
+  if (call != draft.program().calls.end()) collector.collect_arguments(*call);
+  return collector.features();
 }
 
 }  // namespace stridefuzz

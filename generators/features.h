@@ -15,7 +15,7 @@ struct Feature {
     layout = 1,  // with an operand's layout class, an argument or a construct,
     cell = 2,    // and with the operand's dtype too.
     pair = 3,    // An operator and the one that made its operand.
-    chain = 4,   // Three calls in a row, by family; views by name.
+    chain = 4,   // Three calls in a row, by family; views by name. Or two arguments of a call.
     write = 5,   // A write, or a use of memory before or after one, by how the memory is reached.
   };
   static constexpr uint64_t kKinds = 6;
@@ -32,8 +32,8 @@ using Features = std::vector<Feature>;
 
 Features features_from(const std::vector<uint64_t>& bits);
 
-// No feature is there twice.
-Features features_of(const Draft& draft, bool has_backward);
+// No feature is there twice. The first call of `aim` also gives the kinds of its arguments.
+Features features_of(const Draft& draft, bool has_backward, const std::string& aim = "");
 // Those of a call that eager rejects.
 Features features_of(const Call& rejected);
 

@@ -42,6 +42,7 @@ enum class FamilyKind : uint8_t {
   minor,  // The many pointwise operators, and in-place and out= forms, which share most of their
           // code.
   reductions,
+  moves,         // They rearrange or pick elements.
   from_schemas,  // All that have no entry. A program has one only if it is asked for.
   custom,        // The same for a user's.
 };

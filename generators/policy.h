@@ -18,9 +18,11 @@ using Weighted = std::vector<std::pair<Option, int>>;
 // How often a program has what a plain one lacks, in percent. docs/generator.md describes each.
 struct Variety {
   int arguments = 0;       // Of calls: optional arguments, and operands of other dtypes.
+  int boundaries = 0;      // Of calls: arguments at and past their bounds.
   int special_values = 0;  // Of inputs and scalars.
   int large_size = 0;      // Of dimensions, until the program has one.
-  int idioms = 0;          // These five are of steps.
+  int idioms = 0;          // These six are of steps.
+  int rewrites = 0;
   int writes = 0;
   int numbers = 0;
   int regions = 0;
@@ -41,6 +43,7 @@ struct Policy {
   std::vector<std::string> ops;  // Schema names of the compute operators to use; none means all.
   std::string first_op;          // The operator to begin with, if any.
   bool calls_each_op = false;    // Each of `ops` once, and nothing by chance.
+  bool reads_views = false;      // A compiler makes no code for a view that is only returned.
   std::set<std::string>
       missing_ops;           // What the PyTorch under test lacks, torch.cond and the like too.
   bool native_only = false;  // Keep to what the native pipeline takes.

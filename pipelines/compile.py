@@ -52,7 +52,13 @@ else:
 
 
 def run(observe: Any, program: Any, inputs: Any) -> Any:
-    if hole.has_aot_options:
+    if hole.has_aot_options and hole.guards:
+        with torch._functorch.config.patch(hole.aot_options), hole.guarded_buffers():
+            return observe(traced, hole.inputs)
+    elif hole.guards:
+        with hole.guarded_buffers():
+            return observe(traced, hole.inputs)
+    elif hole.has_aot_options:
         with torch._functorch.config.patch(hole.aot_options):
             return observe(traced, hole.inputs)
     else:

@@ -10,6 +10,7 @@ in_worker: bool  # It is no repro.
 on_gpu: bool
 simulated: bool  # Pipeline::simulator stands in for a GPU.
 has_aot_options: bool
+guards: bool  # The option worker.guards is on, and Inductor builds kernels for the CPU.
 captures: bool  # A call is marked `captured`.
 keeps_eagers_random_numbers: bool  # One is marked `seeded`, and Inductor runs.
 freezes: bool  # The option `freezing` is on.

@@ -41,7 +41,8 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
   // simulator/basics.py has the same.
   static const CompilerOptions kDefaults{{"simulator.block", 0},      {"simulator.split", 0},
                                          {"simulator.candidate", 0},  {"simulator.reverse", false},
-                                         {"simulator.compile", true}, {kOptimisesKernels, false}};
+                                         {"simulator.compile", true}, {kOptimisesKernels, false},
+                                         {kGuardsBuffers, false}};
   const auto& [name, value] = option;
   if (!of_pytorch({option}).empty()) return "";
   const auto usual = kDefaults.find(name);
@@ -82,7 +83,6 @@ const std::vector<OptionSet>& option_sets() {
       {cpp, 2, {{"cpp.simdlen", 1}}},
       {cpp, 2, {{"cpp.simdlen", 256}}},
       {cpp, 4, {{"cpp.threads", 2}, {"cpp.min_chunk_size", 1}}},
-      {cpp, 10, {{kOptimisesKernels, true}}},
 
       {triton, 8, {{"triton.persistent_reductions", false}, {"unroll_reductions_threshold", 1}}},
       {triton, 2, {{"triton.mix_order_reduction_non_strict_mode", true}}},

@@ -30,12 +30,16 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
 
 // Inductor builds each C++ kernel itself, with its own optimisation level.
 inline const std::string kOptimisesKernels = "worker.optimise";
+// See guards.py.
+inline const std::string kGuardsBuffers = "worker.guards";
 
-// Whether Inductor is to take weights for constants. It does so only where no gradient is wanted.
-inline bool freezes(const CompilerOptions& options) {
-  const auto option = options.find("freezing");
+inline bool is_on(const CompilerOptions& options, const std::string& name) {
+  const auto option = options.find(name);
   return option != options.end() && option->second.integer != 0;
 }
+
+// Whether Inductor is to take weights for constants. It does so only where no gradient is wanted.
+inline bool freezes(const CompilerOptions& options) { return is_on(options, "freezing"); }
 
 // What an option acts on.
 enum class CompilerPart : uint8_t { graph_passes, lowering, cpp, triton, simulator };

@@ -83,6 +83,8 @@ struct Pipeline {
     // The most programs in one compile, with static sizes and with symbolic ones. 0: no such mode.
     int static_batch = 0;
     int dynamic_batch = 0;
+    // With any, a campaign gives it packs, and calls each program on so many further inputs.
+    int trials = 0;
     Cost cost = Cost::cheap;
     int timeout_factor = 1;
     bool is_default = true;

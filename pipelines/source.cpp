@@ -39,6 +39,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"has_aot_options", !for_aot.empty()},
           {"aot_options", python_dict(for_aot)},
           {"inductor_options", python_dict(owned_by({inductor}, taken))},
+          {"guards",
+           pipeline.code.builds_kernels && options.device == "cpu" && is_on(taken, kGuardsBuffers)},
           {"captures", options.captures},
           {"keeps_eagers_random_numbers",
            options.is_seeded &&

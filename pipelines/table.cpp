@@ -63,8 +63,9 @@ Pipeline compiler(const std::string& name, const std::string& backend) {
 
 Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
-  pipeline.code.sources = {inductor_py, compile_py};
+  pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
+  pipeline.effort.trials = 26;
   pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.code.builds_kernels = true;
   pipeline.code.is_users = false;
@@ -82,6 +83,7 @@ Pipeline passes() {
   pipeline.code.parts = {CompilerPart::graph_passes};
   pipeline.effort.static_batch = 4;
   pipeline.effort.dynamic_batch = 1;
+  pipeline.effort.trials = 6;
   pipeline.effort.cost = Cost::moderate;
   pipeline.code.builds_kernels = false;
   pipeline.role.only_screens = true;
@@ -97,8 +99,9 @@ Pipeline triton() {
   pipeline.code.sources = {inductor_py, compile_py};
   pipeline.code.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
   pipeline.code.parts = {graph_passes, lowering, triton, simulator};
-  // Little of its cost is fixed, and a batch that fails is compiled again.
-  pipeline.effort.static_batch = 2;
+  // Little of its cost is fixed, and the interpreter is slow.
+  pipeline.effort.trials = 5;
+  pipeline.effort.static_batch = 4;
   pipeline.effort.dynamic_batch = 2;
   pipeline.code.builds_kernels = false;
   pipeline.promises.refusals.push_back({"SimulatorLimit"});

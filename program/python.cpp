@@ -167,29 +167,6 @@ std::string preamble_of(const Program& program, const Spellings& spellings) {
          (has_subclass ? "class Plain(torch.Tensor):\n    pass\n\n\n" : "");
 }
 
-// Each binding starts from the seed, so that dropping one leaves the data of the others alone.
-std::string define_make_inputs(const Program& program, std::string_view device) {
-  const bool loops = program.bindings != Program{}.bindings;
-  const std::string indent(loops ? 8 : 4, ' ');
-  std::string body = indent + "torch.manual_seed(0)\n";
-  for (const Input& input : program.inputs) {
-    body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
-  }
-  for (const Input& input : program.inputs) body += conversions_of(input, indent, loops);
-  const std::string arguments = tuple(texts_of(program.inputs, &Input::name));
-  if (!loops) return fmt::format("def make_inputs():\n{}    return [{}]\n", body, arguments);
-
-  const auto group = [](const Texts& items) { return items.size() == 1 ? items[0] : tuple(items); };
-  const Texts rows = texts_of(program.bindings, [&](const Binding& binding) {
-    return group(texts_of(binding, [](const auto& entry) { return std::to_string(entry.second); }));
-  });
-  return fmt::format(
-      "def make_inputs():\n    bindings = []\n    for {} in [{}]:\n{}"
-      "        bindings.append({})\n    return bindings\n",
-      group(texts_of(program.bindings[0], &Binding::value_type::first)), commas(rows), body,
-      arguments);
-}
-
 std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
                                std::string_view device) {
   std::vector<Size> sizes;
@@ -230,6 +207,29 @@ std::string input_expression(const Input& input, const Program& program, std::st
   if (input.conj) text += ".conj()";
   if (input.neg) text += "._neg_view()";
   return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
+}
+
+// Each binding starts from the seed, so that dropping one leaves the data of the others alone.
+std::string define_make_inputs(const Program& program, std::string_view device) {
+  const bool loops = program.bindings != Program{}.bindings;
+  const std::string indent(loops ? 8 : 4, ' ');
+  std::string body = indent + "torch.manual_seed(0)\n";
+  for (const Input& input : program.inputs) {
+    body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
+  }
+  for (const Input& input : program.inputs) body += conversions_of(input, indent, loops);
+  const std::string arguments = tuple(texts_of(program.inputs, &Input::name));
+  if (!loops) return fmt::format("def make_inputs():\n{}    return [{}]\n", body, arguments);
+
+  const auto group = [](const Texts& items) { return items.size() == 1 ? items[0] : tuple(items); };
+  const Texts rows = texts_of(program.bindings, [&](const Binding& binding) {
+    return group(texts_of(binding, [](const auto& entry) { return std::to_string(entry.second); }));
+  });
+  return fmt::format(
+      "def make_inputs():\n    bindings = []\n    for {} in [{}]:\n{}"
+      "        bindings.append({})\n    return bindings\n",
+      group(texts_of(program.bindings[0], &Binding::value_type::first)), commas(rows), body,
+      arguments);
 }
 
 std::string define_make_tangents(const Program& program, std::string_view device) {

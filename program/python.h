@@ -23,6 +23,7 @@ std::string define_program(const Program& program, std::string_view device,
 // tells its first argument of each region. python/stridefuzz/_worker/running/regions.py says why.
 std::string define_recorded_program(const Program& program, std::string_view device);
 
+std::string define_make_inputs(const Program& program, std::string_view device);
 std::string define_make_tangents(const Program& program, std::string_view device = "cpu");
 
 // What makes the input, before it becomes a subclass or a first call's other kind.

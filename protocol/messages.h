@@ -18,14 +18,15 @@ inline constexpr char kRecordSeparator = '\x1e';
 
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
-STRIDEFUZZ_JSON(Variety, arguments, special_values, large_size, idioms, writes, probes, numbers,
-                regions, random, subclasses, other_first_call, rejected)
+STRIDEFUZZ_JSON(Variety, arguments, boundaries, special_values, large_size, idioms, rewrites,
+                writes, probes, numbers, regions, random, subclasses, other_first_call, rejected)
 STRIDEFUZZ_JSON(Support, dtypes, ops, left_out, writes, views, strided_inputs)
-STRIDEFUZZ_JSON(Policy, ops, first_op, calls_each_op, missing_ops, native_only, min_calls,
-                max_calls, long_program_percent, usual_max_calls, view_percent, backward_percent,
-                extra_output_percent, third_binding_percent, reuse_percent, alias_percent,
-                marks_percent, max_size, max_elements, empty_percent, size_one_percent,
-                wide_percent, ranks, dtypes, layouts, first_layouts, variety, support)
+STRIDEFUZZ_JSON(Policy, ops, first_op, calls_each_op, reads_views, missing_ops, native_only,
+                min_calls, max_calls, long_program_percent, usual_max_calls, view_percent,
+                backward_percent, extra_output_percent, third_binding_percent, reuse_percent,
+                alias_percent, marks_percent, max_size, max_elements, empty_percent,
+                size_one_percent, wide_percent, ranks, dtypes, layouts, first_layouts, variety,
+                support)
 STRIDEFUZZ_JSON(Threshold, negligible, per_term, most_negligible, rounding, of_small,
                 of_eager_error, gross, luck, lucky_share)
 STRIDEFUZZ_JSON(Screen, thresholds, compared_fields, least_noise, may_flush_denormals)

@@ -149,6 +149,11 @@ case ${1:-} in
     echo "setup: installing PyTorch $2 into deps/torch-$2"
     micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
       "pytorch=$2=cpu*" "${companions[@]}"
+    # Inductor cannot find the SLEEF of these builds, and would then generate no vector code.
+    packages=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    ln -sf "$folder/include/sleef.h" "$packages/torch/include/"
+    echo "import ctypes, sys; ctypes.CDLL(sys.prefix + '/lib/libsleef.so.3', ctypes.RTLD_GLOBAL)" \
+      >"$packages/sleef.pth"
     touch "$folder/installed"
     ;;
   *) fail "usage: setup.sh build|packages|test|lint|libfuzzer|bench|kit|release N" ;;

@@ -34,7 +34,9 @@ Stock Aims::stock(Workers& workers) {
   custom_ = meet_custom_operators(campaign_, workers, settings_, seeds_.examples);
   const std::optional<Policy> policy = policy_for(workers);
   if (!policy) return {};
-  Stock stock = stock_for(settings_.setup.targets, *policy, settings_.seed, settings_.guided);
+  const bool reads_rules = settings_.guided && runs_inductor(workers);
+  Stock stock = stock_for(settings_.setup.targets, *policy, settings_.seed, settings_.guided,
+                          reads_rules ? workers.python().branches() : Branches());
   stock.varies_programs = stock.varies_programs && settings_.byte_files.empty();
   stock.parents = seeds_.parents;
   stock.examples = custom_.examples;
@@ -84,6 +86,32 @@ std::vector<CompilerPattern> Aims::users_patterns(Workers& workers, bool reads_r
   return patterns;
 }
 
+// The programs that earlier runs saw reach the functions which the diff changes.
+void Aims::aim_at_lines(Workers& workers, Stock& stock) {
+  std::vector<std::string> files;
+  for (const auto& entry : changes_->lines) files.push_back(entry.first);
+  std::set<std::string> functions;
+  NumbersByName watched;
+  for (const auto& [file, by_function] : workers.python().code_census(files)) {
+    const std::set<int64_t>& changed = changes_->lines.at(file);
+    for (const auto& [function, lines] : by_function) {
+      if (changed.lower_bound(*lines.begin()) == changed.upper_bound(*lines.rbegin())) continue;
+      functions.insert(fmt::format("{} {}", file, function));
+      std::ranges::set_intersection(lines, changed,
+                                    std::inserter(watched[file], watched[file].end()));
+    }
+  }
+  campaign_.expect_to_run(watched);
+  for (Program& program : campaign_.reached().programs_for(functions)) {
+    if (!has_regions(program))
+      stock.reaching.push_back({.program = std::move(program), .is_example = true});
+  }
+  if (!stock.reaching.empty()) {
+    campaign_.progress().say(fmt::format(
+        "Aiming at {} earlier programs that ran the changed functions", stock.reaching.size()));
+  }
+}
+
 // Keeps those of the patterns that the diff touches, or else all.
 void Aims::aim_at_changes(Workers& workers, const Policy& policy, Stock& stock) {
   Dependents touched = dependents_of(*changes_, workers.python());
@@ -119,6 +147,7 @@ void Aims::aim_at_patterns(Workers& workers, const Policy& policy, Stock& stock)
     patterns = inductors_patterns(workers);
   if (!aims) patterns.clear();
   if (changes_) aim_at_changes(workers, policy, stock);
+  if (changes_) aim_at_lines(workers, stock);
   if (const auto& first = settings_.first_program; first && !has_regions(*first))
     patterns.push_back({.name = "the finding", .program = *first, .is_example = true});
   const bool has_extension = aims && settings_.setup.has_extension();

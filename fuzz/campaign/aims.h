@@ -28,6 +28,7 @@ class Aims {
   bool runs_inductor(const Workers& workers) const;
   std::vector<CompilerPattern> inductors_patterns(Workers& workers);
   std::vector<CompilerPattern> users_patterns(Workers& workers, bool reads_registered);
+  void aim_at_lines(Workers& workers, Stock& stock);
   void aim_at_changes(Workers& workers, const Policy& policy, Stock& stock);
   void aim_at_patterns(Workers& workers, const Policy& policy, Stock& stock);
 

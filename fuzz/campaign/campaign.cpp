@@ -83,6 +83,7 @@ int Campaign::conclude() {
   counts().update([&](Summary& summary) {
     summary.idle_pipelines = idle_pipelines(summary, settings_.setup);
     summary.inconclusive = why_inconclusive(summary, settings_, was_stopped_);
+    if (lines_to_run_) summary.changed_lines_not_run = code_.unreached(*lines_to_run_);
     if (settings_.reports_coverage) summary.code = code_.report();
   });
   ledger_.save(/*is_finished=*/true);
@@ -171,16 +172,20 @@ void Campaign::introduce(Workers& workers) {
   triage_.inherit(workers);
 }
 
-Verdict Campaign::judge_beside_base(Workers& workers, const Program& program,
-                                    const Target& target) {
-  Verdict verdict = stridefuzz::judge(workers, program, target);
+Verdict Campaign::beside_base(Workers& workers, Verdict verdict, const Program& program,
+                              const Target& target) {
   if (const auto why = compare_with_base(workers, verdict, program, target))
     ledger_.set_aside("program-declined-here", &program, *why);
   return verdict;
 }
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
-  Verdict verdict = judge_beside_base(workers, program, target);
+  return counted(workers, stridefuzz::judge(workers, program, target), program, target);
+}
+
+Verdict Campaign::counted(Workers& workers, Verdict verdict, const Program& program,
+                          const Target& target) {
+  verdict = beside_base(workers, std::move(verdict), program, target);
   if (!target.is_eager() || !verdict.may_suit_others()) counts().tally(program, verdict, target);
   if (verdict.is_compared() && !target.is_eager()) ledger_.folder.reach(program, verdict.eager);
   return verdict;
@@ -190,7 +195,8 @@ Verdict Campaign::judge(Workers& workers, const Program& program, const Target& 
 Verdict Campaign::judge_behind(Workers& workers, const Hit& hit, const Target& target) {
   const std::optional<Program> rest =
       is_over() ? std::nullopt : skip_list_.behind(workers, hit, target);
-  return rest ? judge_beside_base(workers, *rest, target) : Verdict();
+  return rest ? beside_base(workers, stridefuzz::judge(workers, *rest, target), *rest, target)
+              : Verdict();
 }
 
 void Campaign::submit(Workers& workers, const Verdict& verdict, const Target& target,

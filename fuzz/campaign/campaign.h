@@ -6,6 +6,7 @@
 #include "fuzz/bugs/skip_list.h"
 #include "fuzz/campaign/retests.h"
 #include "fuzz/schedule/code_coverage.h"
+#include "fuzz/store/reached.h"
 #include "fuzz/triage/triage.h"
 
 namespace stridefuzz {
@@ -22,6 +23,8 @@ class Campaign {
 
   // Judges the program, and counts that for the target.
   Verdict judge(Workers& workers, const Program& program, const Target& target);
+  // The same for a verdict that has been reached.
+  Verdict counted(Workers& workers, Verdict verdict, const Program& program, const Target& target);
 
   // A search hands its hits over, and goes on. `target` is the one that was asked.
   void submit(Workers& workers, const Verdict& verdict, const Target& target, const Source* source);
@@ -36,6 +39,9 @@ class Campaign {
   Triage& triage() { return triage_; }
   SkipList& skip_list() { return skip_list_; }
   CodeCoverage& code() { return code_; }
+  ReachedFunctions& reached() { return reached_; }
+  // The summary is to say which of these lines have not run.
+  void expect_to_run(NumbersByName lines) { lines_to_run_ = std::move(lines); }
   Progress& progress() { return ledger_.progress; }
 
  private:
@@ -44,7 +50,8 @@ class Campaign {
   void run_job(const Setup& setup, const std::function<void(Workers&)>& work);
   void introduce(Workers& workers);
   bool serve_triage(Workers& workers, Urgency least);
-  Verdict judge_beside_base(Workers& workers, const Program& program, const Target& target);
+  Verdict beside_base(Workers& workers, Verdict verdict, const Program& program,
+                      const Target& target);
   Verdict judge_behind(Workers& workers, const Hit& hit, const Target& target);
 
   const RunSettings& settings_;
@@ -57,6 +64,8 @@ class Campaign {
   Retests retests_;
   SkipList skip_list_;
   CodeCoverage code_;
+  ReachedFunctions reached_{settings_.out};
+  std::optional<NumbersByName> lines_to_run_;
   std::once_flag introduced_;
   Clock::time_point saved_ = start_;
   std::atomic<bool> was_stopped_ = false;

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "fuzz/campaign/aims.h"
+#include "fuzz/campaign/packs.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
@@ -11,6 +12,7 @@
 #include "fuzz/sources/guide.h"
 #include "program/digest.h"
 #include "program/text.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {
@@ -79,7 +81,8 @@ class Fuzzer {
 
   // How much new code of the compiler the job has reached since it was last asked.
   size_t note_code(Workers& workers) {
-    const bool is_of_use = settings_.reports_coverage || (settings_.time && !is_native_only_);
+    const bool is_of_use = settings_.reports_coverage || !settings_.changed.empty() ||
+                           (settings_.time && !is_native_only_);
     return is_of_use ? campaign_.code().add(workers.python().code_reached()) : 0;
   }
 
@@ -229,14 +232,8 @@ class Fuzzer {
     for (const Offer& offer : assignment.offers)
       first.options = overridden(first.options, offer.program.options);
     const CompilerOptions options = options_for(workers, target, first);
-    // The C++ optimiser takes seconds for each call, so only the shortest program is given to it.
-    const Program shortest = std::ranges::min(assignment.offers, {}, [](const Offer& x) {
-                               return x.program.calls.size();
-                             }).program;
     for (Offer offer : assignment.offers) {
-      Program program = fitted(target, offer.program, options);
-      if (offer.program != shortest && !settings_.setup.options.contains(kOptimisesKernels))
-        program.options.erase(kOptimisesKernels);
+      const Program program = fitted(target, offer.program, options);
       // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.
       const bool avoids_bugs = target.batch() > 1 &&
                                !workers.lacks().targets.contains(target.label()) &&
@@ -271,34 +268,95 @@ class Fuzzer {
     return entry->second;
   }
 
+  // The fixed cost of a compile is that of about one call.
+  static std::vector<Assignment> in_groups(const Assignment& assignment) {
+    constexpr size_t kCallsInGroup = 10;
+    std::vector<Assignment> groups;
+    // One backward makes a whole group a training graph, and inference has passes of its own.
+    std::map<bool, std::pair<size_t, size_t>> open;  // Its number, and its calls.
+    for (const Offer& offer : assignment.offers) {
+      if (!may_join_group(offer.program, assignment.target)) {
+        groups.push_back({assignment.target, {offer}});
+        continue;
+      }
+      auto& [number, calls] = open[offer.program.has_backward()];
+      if (calls == 0 || calls >= kCallsInGroup) {
+        number = groups.size();
+        calls = 0;
+        groups.push_back({assignment.target});
+      }
+      groups[number].offers.push_back(offer);
+      calls += offer.program.calls.size();
+    }
+    return groups;
+  }
+
+  // These two return whether anything was compared, and add the sources of what they have taken.
+  bool check_pack(Workers& workers, const Assignment& assignment,
+                  std::vector<const Source*>& sources) {
+    const Target& target = assignment.target;
+    std::vector<Offer> offers;
+    std::vector<Group> groups;
+    for (const Assignment& part : in_groups(assignment)) {
+      Group group;
+      for (const Offer& offer : without_exclusions(workers, part)) {
+        group.push_back(offer.program);
+        offers.push_back(offer);
+      }
+      if (group.size() > 1 && validate(side_by_side(group))) {
+        for (const Program& program : group) groups.push_back({program});
+      } else if (!group.empty()) {
+        groups.push_back(group);
+      }
+    }
+    const std::vector<Verdict> verdicts = PackChecker(campaign_, workers, target).check(groups);
+    for (size_t i = 0; i < offers.size(); ++i) {
+      sources.insert(sources.end(), offers[i].program.calls.size(), offers[i].source);
+      if (verdicts[i].is_compared()) count_valid(offers[i]);
+      campaign_.submit(workers, verdicts[i], target, offers[i].source);
+      has_checked_ = true;
+    }
+    return std::ranges::any_of(verdicts, &Verdict::is_compared);
+  }
+
+  bool check_batch(Workers& workers, const Assignment& assignment,
+                   std::vector<const Source*>& sources) {
+    const Target& target = assignment.target;
+    const std::vector<Offer> offers = without_exclusions(workers, assignment);
+    std::vector<Program> programs;
+    std::ranges::transform(offers, std::back_inserter(programs), &Offer::program);
+    const bool is_batched = is_worth_batching(workers, target);
+    const auto cleared = is_batched ? clear_together(workers, programs, target)
+                                    : std::vector<std::optional<Verdict>>(programs.size());
+    bool has_compared = false;
+    for (size_t i = 0; i < programs.size(); ++i) {
+      sources.push_back(offers[i].source);
+      if (cleared[i]) {
+        counts_.tally(programs[i], *cleared[i], target);
+        ledger_.folder.reach(programs[i], {});
+        count_valid(offers[i]);
+        campaign_.skip_list().note_accepted(workers, programs[i], target);
+        has_compared = true;
+      } else if (!campaign_.is_over() || !has_checked_.load()) {
+        has_compared |= check_alone(workers, offers[i], target,
+                                    /*is_rerun=*/is_batched && programs.size() > 1);
+      }
+      has_checked_ = true;
+    }
+    return has_compared;
+  }
+
   void check_all(Workers& workers, const std::vector<Assignment>& assignments) {
     for (const Assignment& assignment : assignments) {
       if (campaign_.is_over() && has_checked_.load()) return;
       const Target& target = assignment.target;
       const Clock::time_point start = Clock::now();
-      const std::vector<Offer> offers = without_exclusions(workers, assignment);
-      std::vector<Program> programs;
-      std::ranges::transform(offers, std::back_inserter(programs), &Offer::program);
-      const bool is_batched = is_worth_batching(workers, target);
-      const auto cleared = is_batched ? clear_together(workers, programs, target)
-                                      : std::vector<std::optional<Verdict>>(programs.size());
-      bool has_compared = false;
+      const auto is_promised = [&](const Offer& x) { return !outside_promise(x.program, target); };
+      const bool takes_packs =
+          target.pipeline->effort.trials > 0 && std::ranges::all_of(assignment.offers, is_promised);
       std::vector<const Source*> sources;
-      for (size_t i = 0; i < programs.size(); ++i) {
-        sources.push_back(offers[i].source);
-        if (cleared[i]) {
-          counts_.tally(programs[i], *cleared[i], target);
-          ledger_.folder.reach(programs[i], {});
-          count_valid(offers[i]);
-          campaign_.skip_list().note_accepted(workers, programs[i], target);
-          has_compared = true;
-        } else if (!campaign_.is_over() || !has_checked_.load()) {
-          has_compared |= check_alone(workers, offers[i], target,
-                                      /*is_rerun=*/is_batched && programs.size() > 1);
-        }
-        has_checked_ = true;
-      }
-      schedule_.note_turn(target, has_compared);
+      schedule_.note_turn(target, takes_packs ? check_pack(workers, assignment, sources)
+                                              : check_batch(workers, assignment, sources));
       charge(workers, target, start, sources);
     }
   }

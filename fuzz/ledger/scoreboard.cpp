@@ -38,6 +38,7 @@ void Scoreboard::tally(const Program& program, const Verdict& verdict, const Tar
     }
     if (!verdict.is_compared()) return;
     ++tally.compared;
+    tally.trials += program.bindings.size();
     tally.calls += program.calls.size();
     for (const Call& call : program.calls) summary.exercised_ops.insert(call.op);
   });

@@ -259,6 +259,11 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
   if (!summary.idle_pipelines.empty())
     std::cout << fmt::format("Compared nothing: {}\n", fmt::join(summary.idle_pipelines, ", "));
   if (summary.command) std::cout << "The command ended with " << summary.command->ending << '\n';
+  if (summary.changed_lines_not_run) {
+    for (const auto& [file, lines] : *summary.changed_lines_not_run)
+      std::cout << fmt::format("Changed, and never run: torch/{}:{}\n", file,
+                               fmt::join(lines, ", "));
+  }
   for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
   if (const auto unranked = std::ranges::count_if(
           summary.waiting, [](const auto& x) { return !x.second.finding.empty(); });

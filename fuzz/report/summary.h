@@ -76,6 +76,8 @@ struct Summary : Counts {
   std::vector<std::string> idle_pipelines;
   uint64_t cells = 0;
   uint64_t pairs = 0;
+  // With --changed, by file.
+  std::optional<std::map<std::string, std::set<int64_t>>> changed_lines_not_run;
   std::vector<CaseResult> cases;
   std::optional<WatchedCommand> command;
   Matrix matrix;

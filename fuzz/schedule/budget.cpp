@@ -1,5 +1,6 @@
 #include "fuzz/schedule/budget.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace stridefuzz {
@@ -17,14 +18,16 @@ constexpr double kHalfLifeSeconds = 60;
 // One that finds nothing keeps a fifth of the greatest weight, since it may yet.
 constexpr double kLeastBoost = 0.25;
 constexpr double kWorthOfDynamic = 0.12;
+// Index arithmetic is where symbolic sizes go wrong.
+constexpr double kWorthOfDynamicKernels = 0.25;
 constexpr double kCodeInUnitOfGain = 500;
 
 // By the silently wrong results in ordinary code that a second there gives.
 double importance_of(const Pipeline& pipeline) {
   if (pipeline.role.only_screens) return 1.8;
-  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 7 : 2.5;
-  if (pipeline.is_compiler()) return 2;
-  return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 0.55 : 0.3;
+  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 11 : 2.5;
+  if (pipeline.is_compiler()) return 1.5;
+  return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 0.7 : 0.3;
 }
 
 }  // namespace
@@ -62,6 +65,14 @@ bool Budget::allows(Urgency urgency) const {
     return true;
   return spent + (urgency == Urgency::costly ? kSecondsOfCostlyJob : 0) <
          std::max(kShareOfLesser * elapsed, kShareBesideSearch * whole - (whole - elapsed) / 2);
+}
+
+size_t Budget::calls_in_pack() const {
+  constexpr double kLeastCalls = 9;
+  constexpr double kMostCalls = 160;
+  const double whole = terms_.seconds.value();
+  const double left = whole - (terms_.elapsed ? terms_.elapsed() : 0);
+  return static_cast<size_t>(std::clamp(std::min(whole / 3, left), kLeastCalls, kMostCalls));
 }
 
 void Budget::charge(Urgency urgency, double seconds) {
@@ -128,7 +139,9 @@ Budget::Account& Budget::account_of(const Target& target) {
 void Budget::open_account(const Target& target, bool is_cheapest) {
   const std::lock_guard lock(mutex_);
   Account& account = is_cheapest ? of_cheapest_ : of_targets_[target.label()];
-  account.importance += importance_of(*target.pipeline) * (target.dynamic ? kWorthOfDynamic : 1);
+  const double of_dynamic =
+      target.pipeline->code.builds_kernels ? kWorthOfDynamicKernels : kWorthOfDynamic;
+  account.importance += importance_of(*target.pipeline) * (target.dynamic ? of_dynamic : 1);
   if (is_cheapest) return;
   const Cost cost = target.pipeline->effort.cost;
   account.usual_turn = cost == Cost::expensive ? 4 : cost == Cost::moderate ? 0.5 : 0.05;

@@ -29,6 +29,8 @@ class Budget {
   bool is_timed() const { return terms_.seconds.has_value(); }
   bool limits_triage() const { return is_timed() && terms_.limits_triage; }
   bool allows(Urgency urgency) const;
+  // In a timed run: so many that a pack is a small part of the run, and ends within it.
+  size_t calls_in_pack() const;
   // While pipelines have yet to compare anything, the search goes first.
   void set_starting(size_t pipelines);
   // Checking is not charged: it is all the time that is left.

@@ -35,6 +35,16 @@ void CodeCoverage::expect_pattern(const std::string& name) {
   patterns_.insert(name);
 }
 
+NumbersByName CodeCoverage::unreached(NumbersByName lines) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [file, numbers] : lines) {
+    const std::set<int64_t>& reached = all_.lines[file];
+    std::erase_if(numbers, [&](int64_t line) { return reached.contains(line); });
+  }
+  std::erase_if(lines, [](const auto& x) { return x.second.empty(); });
+  return lines;
+}
+
 CodeReport CodeCoverage::report() {
   const std::lock_guard lock(mutex_);
   CodeReport report{.patterns_applied = all_.patterns, .kernel_shapes = all_.kernel_shapes};

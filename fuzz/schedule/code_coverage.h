@@ -17,6 +17,8 @@ class CodeCoverage {
   void expect_pattern(const std::string& name);
 
   CodeReport report();
+  // Those of the lines that no worker has run.
+  NumbersByName unreached(NumbersByName lines);
 
  private:
   std::mutex mutex_;

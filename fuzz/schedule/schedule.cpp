@@ -6,8 +6,9 @@
 namespace stridefuzz {
 namespace {
 
-constexpr size_t kMostWaiting = 200;
+constexpr size_t kMostWaiting = 600;
 constexpr size_t kCallsInFullBatch = 48;
+constexpr size_t kCostOfSymbols = 3;
 constexpr int kFirstTurns = 4;
 constexpr size_t kCallsInFirstTurn = 3;
 
@@ -60,12 +61,21 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& b
   count_starting();
 }
 
+// Building a pack's kernels has a fixed cost of seconds, which a timed run spreads over many calls.
+Schedule::Room Schedule::room_in(const Queue& queue) const {
+  const Target& target = queue.target;
+  if (!budget_.is_timed() || !target.pipeline->code.builds_kernels)
+    return {static_cast<size_t>(target.batch()), kCallsInFullBatch};
+  const size_t calls = budget_.calls_in_pack() / (target.dynamic ? kCostOfSymbols : 1);
+  return {calls, calls};
+}
+
 bool Schedule::is_due(const Queue& queue) const {
-  const size_t batch = queue.target.batch();
-  if (queue.period == 1)
-    return queue.waiting.size() >= batch || calls_in(queue.waiting) >= kCallsInFullBatch;
-  return budget_.is_timed() ? queue.waiting.size() >= batch && budget_.is_due(queue.target)
-                            : queue.offered % (queue.period * batch) == 0;
+  const auto [programs, calls] = room_in(queue);
+  if (queue.period > 1 && !budget_.is_timed())
+    return queue.offered % (queue.period * programs) == 0;
+  return (queue.period == 1 || budget_.is_due(queue.target)) &&
+         (queue.waiting.size() >= programs || calls_in(queue.waiting) >= calls);
 }
 
 std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& features,
@@ -131,32 +141,44 @@ double Schedule::stride_of(const Source* source, const Queue& queue) const {
 Assignment Schedule::take_from(Queue& queue) {
   const Pipeline& pipeline = *queue.target.pipeline;
   const bool picks = queue.period > 1;
-  // One backward makes a whole batch a training graph, and inference has passes of its own.
+  // One backward makes a whole batch a training graph, and a backend may differ in inference.
   queue.is_training_turn = !queue.is_training_turn;
   const auto is_of_turn = [&](const Waiting& x) {
-    return !picks || (!pipeline.takes_options() && !pipeline.code.is_users) ||
+    return !picks || !pipeline.code.is_users ||
            x.offer.program.has_backward() == queue.is_training_turn;
   };
   if (std::ranges::none_of(queue.waiting, is_of_turn))
     queue.is_training_turn = !queue.is_training_turn;
-  const auto rank_of = [&](const Waiting& x) {
-    return std::tuple(
-        !is_of_turn(x), queue.clocks[x.offer.source] + stride_of(x.offer.source, queue),
-        is_guided_ ? -queue.coverage.novelty_of(x.features, x.offer.program.calls.size()) : 0);
+  const auto place_of = [&](const Waiting& x) {
+    return std::pair(!is_of_turn(x),
+                     queue.clocks[x.offer.source] + stride_of(x.offer.source, queue));
   };
+  const Room room = room_in(queue);
   Assignment assignment{queue.target};
   size_t calls = 0;
-  while (std::ssize(assignment.offers) < queue.target.batch() &&
-         (calls < kCallsInFullBatch || !picks)) {
-    std::vector<std::tuple<bool, double, double>> ranks;
-    std::ranges::transform(queue.waiting, std::back_inserter(ranks), rank_of);
-    const auto best = queue.waiting.begin() + (std::ranges::min_element(ranks) - ranks.begin());
-    if (best == queue.waiting.end() || !is_of_turn(*best)) break;
+  while (assignment.offers.size() < room.programs && (calls < room.calls || !picks) &&
+         !queue.waiting.empty()) {
+    std::vector<std::pair<bool, double>> places;
+    std::ranges::transform(queue.waiting, std::back_inserter(places), place_of);
+    const std::pair<bool, double> first = std::ranges::min(places);
+    if (first.first) break;
+    std::vector<double> novelties;
+    for (const Waiting& x : queue.waiting) {
+      novelties.push_back(places[novelties.size()] != first ? -1
+                          : is_guided_
+                              ? queue.coverage.novelty_of(x.features, x.offer.program.calls.size())
+                              : 0);
+    }
+    const auto best =
+        queue.waiting.begin() + (std::ranges::max_element(novelties) - novelties.begin());
     ++queue.taken;
     queue.coverage.add(best->features);
     const Offer& offer = assignment.offers.emplace_back(best->offer);
-    queue.clocks[offer.source] += stride_of(offer.source, queue);
-    calls += offer.program.calls.size() - offer.exclusions.calls.size();
+    const size_t own = offer.program.calls.size();
+    // In a pack a program costs by its calls.
+    queue.clocks[offer.source] += stride_of(offer.source, queue) *
+                                  (pipeline.effort.trials > 0 ? static_cast<double>(own) : 1);
+    calls += own - offer.exclusions.calls.size();
     queue.waiting.erase(best);
   }
   return assignment;

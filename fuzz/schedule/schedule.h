@@ -61,6 +61,13 @@ class Schedule {
     bool is_training_turn = true;
   };
 
+  // The most that one turn takes.
+  struct Room {
+    size_t programs = 0;
+    size_t calls = 0;
+  };
+
+  Room room_in(const Queue& queue) const;
   void count_starting();
   bool is_due(const Queue& queue) const;
   double stride_of(const Source* source, const Queue& queue) const;

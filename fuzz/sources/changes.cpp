@@ -22,13 +22,19 @@ class HunkReader {
       : changes_(changes), file_(std::move(file)), is_python_(file_.ends_with(".py")) {}
 
   // A hunk's heading names the last definition before it.
-  void begin_hunk(const std::string& heading) {
+  void begin_hunk(const std::string& heading, int64_t first_line) {
+    line_ = first_line;
     function_.clear();
     is_decorator_changed_ = false;
     note_definition(heading);
   }
 
-  void read(const std::string& text, bool is_changed) {
+  void read(char mark, const std::string& text) {
+    static const std::string kPackage = "torch/";
+    const bool is_changed = mark != ' ';
+    if (is_changed && is_python_ && file_.starts_with(kPackage))
+      changes_.lines[file_.substr(kPackage.size())].insert(line_);
+    line_ += mark == '-' ? 0 : 1;
     static const std::regex kOperator(R"(\baten(?:\.|::)(\w+))");
     if (text.find_first_not_of(" \t") == std::string::npos) return;
     for (std::sregex_iterator op(text.begin(), text.end(), kOperator), end; is_changed && op != end;
@@ -58,6 +64,7 @@ class HunkReader {
   const std::string file_;
   const bool is_python_;
   std::string function_;
+  int64_t line_ = 0;  // In the new file.
   bool is_decorator_changed_ = false;
 };
 
@@ -82,7 +89,7 @@ std::vector<std::string> ops_behind(std::string function) {
 }  // namespace
 
 Changes read_changes(const std::filesystem::path& diff) {
-  static const std::regex kHunk(R"(^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@ ?(.*))");
+  static const std::regex kHunk(R"(^@@ -\d+(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*))");
   std::ifstream file(diff, std::ios::binary);
   if (!file || std::filesystem::is_directory(diff))
     throw UsageError(fmt::format("{}: cannot read this file", diff.string()));
@@ -96,12 +103,12 @@ Changes read_changes(const std::filesystem::path& diff) {
     if (std::regex_match(line, hunk, kHunk)) {
       has_hunk = true;
       lines_left =
-          (hunk[1].matched ? std::stoll(hunk[1]) : 1) + (hunk[2].matched ? std::stoll(hunk[2]) : 1);
-      if (reader) reader->begin_hunk(hunk[3]);
+          (hunk[1].matched ? std::stoll(hunk[1]) : 1) + (hunk[3].matched ? std::stoll(hunk[3]) : 1);
+      if (reader) reader->begin_hunk(hunk[4], std::stoll(hunk[2]));
     } else if (lines_left > 0 && !line.starts_with('\\') && !line.starts_with("diff ")) {
       const bool is_changed = line.starts_with('+') || line.starts_with('-');
       lines_left -= is_changed ? 1 : 2;
-      if (reader && !line.empty()) reader->read(line.substr(1), is_changed);
+      if (reader) reader->read(is_changed ? line[0] : ' ', line.empty() ? "" : line.substr(1));
     } else if (line.starts_with("+++ ")) {
       reader.reset();
       if (const std::string path = source_file(line); !path.empty()) reader.emplace(changes, path);

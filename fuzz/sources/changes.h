@@ -12,6 +12,8 @@ struct Changes {
   std::set<CodePlace> python;
   std::set<CodePlace> native;  // In C++, CUDA or YAML.
   std::set<std::string> ops;   // Short names, from aten.NAME in the lines that change.
+  // By file, as a census names it: the new lines, and those after a line that is gone.
+  NumbersByName lines;
 };
 
 // Throws UsageError for a file that is no diff. Tests, docs and the like are passed over.

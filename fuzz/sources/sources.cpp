@@ -42,11 +42,10 @@ Order sized(const Turn& turn, int least_calls, int most_calls, uint64_t candidat
   return order;
 }
 
-// The programs begin with the operator, and the layout, whose turn it is. Sources that differ in
-// `offset` do not walk through the operators side by side.
-Order aimed(const Turn& turn, Order order, uint64_t offset) {
+// The programs begin with the operator, and the layout, whose turn it is.
+Order aimed(const Turn& turn, Order order) {
   const size_t ops = turn.stock.aims.size();
-  const uint64_t count = turn.count + offset * (ops + ops / 3);
+  const uint64_t count = turn.count;
   order.policy.first_op = turn.stock.aims[count % ops];
   order.policy.first_layouts = {{kLayoutsInTurn.at(count / ops % kLayoutsInTurn.size()), 1}};
   order.policy.ranks = {{2, 2}, {3, 2}, {4, 4}, {5, 1}};
@@ -82,8 +81,8 @@ Order each_once(const Turn& turn, Policy policy, const std::vector<std::string>&
 }
 
 // A cheap pipeline takes little longer for a long program.
-Order of_operators(const Turn& turn) {
-  Order order = aimed(turn, sized(turn, 8, 14, 2), 0);
+Order of_layouts(const Turn& turn) {
+  Order order = aimed(turn, sized(turn, 8, 14, 2));
   order.policy.view_percent = 10;
   order.policy.reuse_percent = 70;  // Only a new input can have any layout and dtype.
   even_out_dtypes(order.policy);
@@ -92,9 +91,50 @@ Order of_operators(const Turn& turn) {
   return order;
 }
 
-Order of_calls(const Turn& turn) { return aimed(turn, sized(turn, 1, 2, 2), 1); }
+// Sizes that fill a vector or a tile, and few that leave a rule nothing to get wrong.
+void fit_for_kernels(Policy& policy) {
+  policy.reads_views = true;
+  policy.marks_percent = policy.alias_percent = 0;
+  policy.size_one_percent /= 2;
+  policy.wide_percent = 14;
+  policy.max_elements *= 4;
+  policy.backward_percent = policy.backward_percent * 3 / 5;
+  policy.ranks = {{2, 8}, {1, 3}, {3, 6}, {4, 3}};
+  policy.layouts.emplace_back(LayoutClass::contiguous, 40);
+  policy.dtypes.insert(policy.dtypes.end(), {{DType::int64, 8},
+                                             {DType::int32, 3},
+                                             {DType::int8, 2},
+                                             {DType::uint8, 2},
+                                             {DType::boolean, 3}});
+}
 
-Order of_chains(const Turn& turn) { return aimed(turn, sized(turn, 6, 12, 4), 2); }
+// Of several calls of the operator, the guide takes the one with the most new pairs of arguments.
+Order one_call(const Turn& turn, const std::vector<std::string>& ops) {
+  Order order = sized(turn, 1, 1, kMostCandidates);
+  fit_for_kernels(order.policy);
+  order.policy.variety = {.arguments = 50, .boundaries = 75};
+  order.policy.empty_percent = 0;
+  order.policy.first_op = ops[turn.count % ops.size()];
+  return order;
+}
+
+Order of_chains(const Turn& turn) {
+  Order order = sized(turn, 4, 9, 4);
+  Policy& policy = order.policy;
+  fit_for_kernels(policy);
+  policy.variety = {.boundaries = 20};
+  policy.reuse_percent = 97;
+  policy.view_percent = policy.view_percent * 3 / 2;
+  policy.extra_output_percent *= 2;
+  if (turn.stock.has_named_ops || turn.stock.links.empty()) return order;
+  policy.variety = {.boundaries = 20, .idioms = 2, .rewrites = 25, .writes = 4};
+  // With few operators, those that must meet for a bug do so far more often than with all.
+  constexpr size_t kOpsInChain = 8;
+  for (const char* name : {"add.Tensor", "mul.Tensor", "cat", "constant_pad_nd"})
+    policy.ops.push_back(aten_schema_name(name));
+  add_in_turn(policy, turn.stock.links, turn.count, kOpsInChain);
+  return order;
+}
 
 Order of_views(const Turn& turn) {
   Order order = sized(turn, 2, 5, 4);
@@ -206,11 +246,9 @@ Order of_examples(const Turn& turn) {
   return order;
 }
 
-Order of_changes(const Turn& turn) {
-  const std::vector<std::string>& ops = turn.stock.changed;
-  Order order = turn.count / ops.size() % 3 == 2 ? of_arguments(turn) : sized(turn, 1, 3, 2);
-  order.policy.ops = ops;
-  order.policy.first_op = ops[turn.count % ops.size()];
+Order of_reaching(const Turn& turn) {
+  Order order = around(turn, turn.stock.reaching);
+  fit_for_kernels(order.policy);
   return order;
 }
 
@@ -260,31 +298,32 @@ std::span<const Source> sources() {
   // clang-format off
   static const std::vector<Source> kSources{
       // Weights: generated, traced, lowered, screened.
-      {"operators", {17, 10,  3,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_operators, {joins_corpus}},
-      {"calls",     { 7, 10,  3,  0}, has_aims, of_calls, {joins_corpus}},
-      {"chains",    { 3,  5,  2,  0}, has_aims, of_chains, {joins_corpus}},
+      {"operators", {85, 10, 44,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return one_call(x, x.stock.operators); }},
+      {"chains",    { 8,  8, 22, 20}, has_aims, of_chains, {joins_corpus}},
+      {"layouts",   {12, 10,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
       {"mutants",   { 3,  5,  2,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
-      {"views",     { 6, 20,  4,  0}, [](const Stock& x) { return has_aims(x) && !x.has_named_ops && x.takes_writes; }, of_views, {joins_corpus}},
-      {"kernels",   {14,  0,  0,  0}, [](const Stock& x) { return x.sweeps_kernels; }, of_kernels, {only_eager}},
-      {"numerics",  {15,  3, 30,  0}, [](const Stock& x) { return compares_values(x) && !x.has_named_ops && !x.numerics.empty(); }, of_numerics},
-      {"schemas",   { 2,  3,  3,  0}, [](const Stock& x) { return varies_any_op(x) && !x.from_schemas.empty(); }, of_schemas},
-      {"arguments", { 3,  3,  3,  0}, varies_named_ops, of_arguments},
-      {"values",    { 3,  3,  3,  0}, compares_values, of_values},
-      {"sizes",     { 2,  3,  3,  0}, compares_values, of_sizes},
-      {"idioms",    { 5,  7,  7, 25}, varies_any_op, of_idioms},
-      {"writes",    { 5,  7,  7,  0}, varies_any_op, of_writes},
-      {"aliasing",  { 3,  5,  5,  0}, varies_any_op, of_aliasing},
-      {"numbers",   { 2,  3,  3,  0}, has_compiler, [](const Turn& x) { return varied(x, {.numbers = 85}); }, {symbolic}},
-      {"regions",   { 3,  5,  5,  0}, has_compiler, [](const Turn& x) { return varied(x, {.regions = 85}); }},
-      {"random",    { 1,  2,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
-      {"inputs",    { 1,  2,  2,  0}, has_compiler, of_inputs},
-      {"rejected",  { 1,  2,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
-      {"patterns",  {17,  3, 10, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
+      {"views",     { 6, 20,  3,  2}, [](const Stock& x) { return has_aims(x) && !x.has_named_ops && x.takes_writes; }, of_views, {joins_corpus}},
+      {"kernels",   {12,  0,  0,  0}, [](const Stock& x) { return x.sweeps_kernels; }, of_kernels, {only_eager}},
+      {"numerics",  { 6,  3,  2,  0}, [](const Stock& x) { return compares_values(x) && !x.has_named_ops && !x.numerics.empty(); }, of_numerics},
+      {"schemas",   { 2,  3,  1,  0}, [](const Stock& x) { return varies_any_op(x) && !x.from_schemas.empty(); }, of_schemas},
+      {"arguments", { 3,  3,  1,  0}, varies_named_ops, of_arguments},
+      {"values",    { 3,  3,  1,  0}, compares_values, of_values},
+      {"sizes",     { 2,  3,  2,  0}, compares_values, of_sizes},
+      {"idioms",    { 5,  7,  6, 25}, varies_any_op, of_idioms},
+      {"writes",    { 5,  7,  6,  8}, varies_any_op, of_writes},
+      {"aliasing",  { 3,  5,  3,  2}, varies_any_op, of_aliasing},
+      {"numbers",   { 2,  3,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.numbers = 85}); }, {symbolic}},
+      {"regions",   { 3,  5,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.regions = 85}); }},
+      {"random",    { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
+      {"inputs",    { 1,  2,  1,  0}, has_compiler, of_inputs},
+      {"rejected",  { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
+      {"patterns",  {17,  3,  6, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
       // These come with something that the user has given, which is what the run is for.
-      {"fusions",   {99, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
-      {"examples",  {40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
-      {"changes",  {200, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, of_changes, {exact}},
-      {"corpus",    {25, 25, 25, 25}, [](const Stock& x) { return !x.parents.empty(); }, of_corpus, {joins_corpus}}};
+      {"fusions",   {150, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
+      {"examples",  {60, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
+      {"changes",  {400, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, [](const Turn& x) { return one_call(x, x.stock.changed); }, {exact}},
+      {"reaching", {100, 200, 200, 200}, [](const Stock& x) { return !x.reaching.empty(); }, of_reaching, {exact}},
+      {"corpus",    {40, 25, 25, 25}, [](const Stock& x) { return !x.parents.empty(); }, of_corpus, {joins_corpus}}};
   // clang-format on
   return kSources;
 }

@@ -6,9 +6,62 @@
 #include "program/operators.h"
 
 namespace stridefuzz {
+namespace {
+
+constexpr int kRounds = 4;
+constexpr int kMostTurnsInRound = 8;
+constexpr int kBranchesForTurn = 5;
+
+// In all rounds together. An in-place or out= form is traced as the functional one.
+int turns_of(const std::string& op, const Branches& branches, bool is_named) {
+  const bool has_entry = !is_in(FamilyKind::from_schemas, op);
+  const bool is_derived = has_trait(op, OpTrait::writes) && !is_in(FamilyKind::writes, op);
+  const auto own = branches.find(op);
+  if (is_derived) return has_entry || is_named ? 1 : 0;
+  if (own == branches.end()) return has_entry || is_named ? kRounds : 0;
+  const int turns = std::min(1 + own->second / kBranchesForTurn, kMostTurnsInRound);
+  return turns * (has_entry ? kRounds : has_trait(op, OpTrait::pointwise) ? 2 : 1);
+}
+
+// Each round has every operator that has the turns for it, so a short run misses none of those.
+std::vector<std::string> in_rounds(const Policy& policy, Branches branches, uint64_t seed) {
+  for (const auto& [op, count] : Branches(branches)) {
+    if (!is_backward_kernel(op) || facts_of(op).counterpart.empty()) continue;
+    for (const std::string& forward : ops_matching(facts_of(op).counterpart))
+      branches[forward] += count;
+  }
+  std::array<std::vector<std::string>, kRounds> rounds;
+  size_t next = 0;
+  for (const std::string& op : shuffled(policy.ops.empty() ? op_names() : policy.ops, seed)) {
+    if (!allows(policy, op_named(op))) continue;
+    for (int turns = turns_of(op, branches, !policy.ops.empty()); turns > 0; --turns)
+      rounds.at(next++ % kRounds).push_back(op);
+  }
+  std::vector<std::string> all;
+  for (const auto& round : rounds)
+    std::ranges::copy(shuffled(round, ++seed), std::back_inserter(all));
+  return all;
+}
+
+std::vector<std::string> links_for(const Policy& policy) {
+  using enum FamilyKind;
+  std::vector<std::string> links;
+  for (const std::string& op : table_op_names()) {
+    if (std::set{copies, writes, moves, reductions}.contains(family_of(op).kind))
+      links.push_back(op);
+  }
+  for (const char* name : {"reflection_pad1d", "replication_pad1d", "upsample_nearest1d", "neg",
+                           "where.self", "floor_divide", "remainder.Scalar", "add.Scalar",
+                           "ge.Scalar", "clamp", "add_.Tensor", "index_put_", "mm", "relu"})
+    links.insert(links.end(), 2, aten_schema_name(name));
+  std::erase_if(links, [&](const std::string& op) { return !allows(policy, op_named(op)); });
+  return links;
+}
+
+}  // namespace
 
 Stock stock_for(const std::vector<Target>& targets, const Policy& policy, uint64_t seed,
-                bool is_guided) {
+                bool is_guided, const Branches& branches) {
   Stock stock{.targets = targets,
               .is_guided = is_guided,
               .varies_programs = is_guided && policy.min_calls < policy.max_calls,
@@ -32,7 +85,10 @@ Stock stock_for(const std::vector<Target>& targets, const Policy& policy, uint64
     if (allows(numeric, op_named(op)) && !has_trait(op, OpTrait::writes))
       stock.numerics.insert(stock.numerics.end(), is_in(FamilyKind::reductions, op) ? 3 : 1, op);
   }
-  for (auto* ops : {&stock.aims, &stock.from_schemas, &stock.kernels, &stock.numerics})
+  stock.operators = in_rounds(policy, branches, seed);
+  stock.links = links_for(policy);
+  for (auto* ops :
+       {&stock.aims, &stock.from_schemas, &stock.kernels, &stock.numerics, &stock.links})
     *ops = shuffled(*ops, seed);
   return stock;
 }

@@ -19,17 +19,23 @@ struct Stock {
   std::vector<std::string> from_schemas;  // The others.
   std::vector<std::string> kernels;       // Those with an eager kernel of their own.
   std::vector<std::string> numerics;
-  std::vector<std::string> changed;  // Those that a diff touches.
+  std::vector<std::string> operators;  // Each is there the more often, the more its rule branches.
+  std::vector<std::string> links;      // Those that passes and the scheduler rewrite.
+  std::vector<std::string> changed;    // Those that a diff touches.
 
   std::vector<Program> parents;           // From --corpus.
   std::vector<CompilerPattern> patterns;  // Inductor's, and a user's.
   std::vector<CompilerPattern> fusions;   // In their place, for a user's backend.
   std::vector<CompilerPattern> examples;  // Calls of custom operators.
+  std::vector<CompilerPattern> reaching;  // Earlier programs that ran the functions in a diff.
 };
+
+// By operator: the branches in the rule by which Inductor generates code for it.
+using Branches = std::map<std::string, int>;
 
 // With the lists of operators, and nothing of the user's.
 Stock stock_for(const std::vector<Target>& targets, const Policy& policy, uint64_t seed,
-                bool is_guided = true);
+                bool is_guided = true, const Branches& branches = {});
 
 template <typename Item>
 std::vector<Item> shuffled(const std::vector<Item>& items, uint64_t seed) {

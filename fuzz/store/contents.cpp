@@ -22,7 +22,8 @@ void Counts::add(const Counts& other) {
     PipelineTally& sum = pipelines[label];
     sum = {sum.compared + tally.compared, sum.refused + tally.refused,
            sum.skipped + tally.skipped,   sum.calls + tally.calls,
-           sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs};
+           sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs,
+           sum.trials + tally.trials};
   }
   for (const auto activity :
        {&TimeSpent::generating, &TimeSpent::checking, &TimeSpent::triage, &TimeSpent::retests})

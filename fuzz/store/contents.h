@@ -26,6 +26,7 @@ struct PipelineTally {
   uint64_t outputs = 0;  // The tensors that it gave.
   // Those whose values an exemption covered, in whole or in part.
   uint64_t unjudged_outputs = 0;
+  uint64_t trials = 0;  // The times that a program was called and compared.
 };
 
 // The uses of one exemption in one pipeline.

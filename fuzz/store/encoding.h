@@ -7,7 +7,7 @@ namespace stridefuzz {
 
 STRIDEFUZZ_JSON(FailureRate, failures, tries)
 STRIDEFUZZ_JSON(MinimisingCost, checks, seconds)
-STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs)
+STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs, trials)
 STRIDEFUZZ_JSON(NotCompared, count, example, message)
 STRIDEFUZZ_JSON(MetAgain, link, note, hits)
 STRIDEFUZZ_JSON(CodeReport::File, lines, reached, branches, never_called)

@@ -49,7 +49,7 @@ Record record_of(const Finding& finding, const std::string& device) {
     what.law_note = finding.laws->note;
   }
   what.source = finding.origin;
-  if (finding.local) what.kernel = finding.local->kernel();
+  what.kernel = finding.local ? finding.local->kernel() : finding.location.kernel;
   if (finding.is_only_seen) what.step = finding.local->step;
   what.simulated = finding.is_simulated;
   what.pass = finding.pass();

@@ -59,7 +59,7 @@ class Identifier {
     if (!is_settled_at_once(hit_.cause) ||
         bucket.id != id_of(locate_by_blame(hit_), hit_.cause.kind))
       patterns_.push_back(pattern_of(hit_, hit_));
-    return ended_in(bucket, location);
+    return ended_in(bucket, bucket.is_new ? narrowed_to_kernel(runner_, hit_, location) : location);
   }
 
   // Cuts the calls down until the blame is settled, and follows it to wherever that leads.

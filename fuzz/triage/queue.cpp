@@ -1,10 +1,13 @@
 #include "fuzz/triage/queue.h"
 
+#include "generators/trials.h"
 #include "oracle/repro/prerequisites.h"
 #include "program/text.h"
 
 namespace stridefuzz {
 namespace {
+
+constexpr size_t kFewCalls = 3;  // Such a hit is minimised in a few checks.
 
 bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
 
@@ -14,7 +17,7 @@ auto rank_of(const TriageJob& job) {
   const Kind kind = kind_named(job.stored.kind)->kind;
   return std::tuple(job.urgency(), kind == Kind::accepts, is_fatal(kind),
                     !job.stored.finding.empty(), pipeline_named(job.stored.pipeline)->effort.cost,
-                    is_metadata(kind));
+                    is_metadata(kind), job.hit && job.hit->program.calls.size() > kFewCalls);
 }
 
 }  // namespace
@@ -35,7 +38,9 @@ const KindInfo* kind_named(std::string_view name) {
 
 Urgency TriageJob::urgency() const {
   const Kind kind = kind_named(stored.kind)->kind;
-  if (is_silent(kind) || is_fatal(kind)) return Urgency::grave;
+  // PyTorch has many bugs with NaN and the like, which are not to keep a regression waiting.
+  const bool is_ordinary = !hit || !has_extreme_values(hit->program);
+  if ((is_silent(kind) && is_ordinary) || is_fatal(kind)) return Urgency::grave;
   const bool is_expensive = pipeline_named(stored.pipeline)->effort.cost == Cost::expensive;
   return is_expensive || kind == Kind::accepts ? Urgency::costly : Urgency::lesser;
 }

@@ -38,6 +38,20 @@ TriageJob job_for(const Hit& hit) {
           .hit = hit};
 }
 
+// A pack's kernels are optimised and its buffers are guarded, and a hit may need either.
+std::optional<Hit> shown_alone(Workers& workers, const Hit& hit) {
+  Program as_in_pack = hit.program;
+  as_in_pack.options =
+      overridden(as_in_pack.options, {{kOptimisesKernels, true}, {kGuardsBuffers, true}});
+  for (const Program& program : {hit.program, as_in_pack}) {
+    for (Hit& alone : judge(workers, program, hit.target).hits) {
+      alone.in_base = hit.in_base;
+      if (alone.cause.kind == hit.cause.kind) return alone;
+    }
+  }
+  return std::nullopt;
+}
+
 // Empty if the run can take the job up.
 std::string why_not_now(Workers& workers, const StoredJob& job) try {
   const Pipeline* pipeline = pipeline_named(job.pipeline);
@@ -122,13 +136,21 @@ std::optional<std::string> Triage::told_at_once(Workers& workers, const Hit& hit
 std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
                                            const std::function<bool()>& may_go_on) {
   const bool has_cases = ledger_.settings.has_cases;
-  const Hit& hit = job.hit.value();
+  Hit& hit = job.hit.value();
   if (const auto bucket = has_cases ? std::nullopt : recognised_by_step(workers, ledger_.bugs, hit))
     return noted(workers, hit, bucket);
   Identified found;
   {
     const auto quickly = allowing_clang(
         workers, hit.target.pipeline->code.builds_kernels && hit.cause.kind != Kind::error);
+    if (hit.is_from_pack) {
+      const std::optional<Hit> alone = shown_alone(workers, hit);
+      if (!alone) {
+        ledger_.set_aside(id_of(hit.cause), &hit.program, "it shows only beside other programs");
+        return id_of(hit.cause);
+      }
+      hit = *alone;
+    }
     found = identify(workers, ledger_.bugs, hit,
                      {.guesses = !has_cases,
                       .haste = ledger_.budget.limits_triage() ? Haste::pressed : Haste::usual,

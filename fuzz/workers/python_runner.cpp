@@ -88,6 +88,8 @@ struct PythonRunner::Request {
   std::optional<std::vector<CompilerStep>> left_out;
   bool is_to_be_rejected = false;
   std::optional<Edit> edit;
+
+  bool is_frozen() const { return options.freezes && target.pipeline->takes_options(); }
 };
 
 PythonRunner::PythonRunner(Setup setup) : setup_(std::move(setup)) { start_worker(); }
@@ -181,8 +183,12 @@ Lacks PythonRunner::lacks() {
   Lacks lacks{
       .ops = reply_to("missing_names", {{"ops", op_names()}, {"attributes", attributes_used()}})};
   const auto runs_inductor = [](const Target& x) { return x.pipeline->takes_options(); };
+  const auto builds_kernels = [&](const Target& x) {
+    return x.pipeline->code.builds_kernels && device() == "cpu";
+  };
   lacks.abilities = reply_to(
-      "lost_abilities", {{"runs_inductor", std::ranges::any_of(setup_.targets, runs_inductor)}});
+      "lost_abilities", {{"runs_inductor", std::ranges::any_of(setup_.targets, runs_inductor)},
+                         {"builds_kernels", std::ranges::any_of(setup_.targets, builds_kernels)}});
   if (const std::string why = why_lacking(setup_.options); !why.empty())
     throw UsageError("--" + why);
   for (const Target& target : setup_.targets) {
@@ -277,20 +283,30 @@ static SourceOptions options_for_case(const Program& outline, const CaseUse& use
           .keywords = use.keywords};
 }
 
-std::vector<GraphCheck> PythonRunner::measure_case(const Program& outline, const Target& target,
-                                                   const CaseUse& use,
-                                                   const std::optional<Edit>& edit) {
-  const auto answer = inquire("measure_case",
-                              {{"path", case_path_.string()},
-                               {"modules", source_of(target, options_for_case(outline, use))},
+std::vector<GraphCheck> PythonRunner::measures_of(const Request& request) {
+  const auto answer = inquire("measure",
+                              {{"source", request.source},
+                               {"file", case_path_.string()},
+                               {"modules", source_of(request.target, request.options)},
                                {"screen", LocalScreen()},
-                               {"edit", edit}},
+                               {"edit", request.edit}},
                               time_to_compile(setup_.limits));
   const auto* death = std::get_if<Death>(&answer);
   if (death == nullptr) return std::get<Json>(answer);
   return {{.graph = "all",
            .measures = {{.exemption = Exemption::unchecked,
                          .why_not = "the worker died: " + death->detail}}}};
+}
+
+std::vector<GraphCheck> PythonRunner::measure(const Program& program, const Target& target) {
+  return environment().device == kMockDevice ? std::vector<GraphCheck>()
+                                             : measures_of(request_for(program, target));
+}
+
+std::vector<GraphCheck> PythonRunner::measure_case(const Program& outline, const Target& target,
+                                                   const CaseUse& use,
+                                                   const std::optional<Edit>& edit) {
+  return measures_of({.target = target, .options = options_for_case(outline, use), .edit = edit});
 }
 
 Report PythonRunner::run_case(const Program& outline, const std::string& addition,
@@ -313,41 +329,55 @@ Report PythonRunner::run_case_steps(const Program& outline, const std::string& a
   return ask({addition, target, outline.has_backward(), {}, Suspects{}, folder.string()});
 }
 
-Report PythonRunner::ask(const Request& request) {
+std::optional<Report> PythonRunner::refusal_of(const Request& request) {
   const Target& target = request.target;
-  const Pipeline& pipeline = *target.pipeline;
-  const CompilerOptions& options = request.options.compiler;
   if (worker_->needs_recycling()) start_worker();
   if (why_lacking(target).empty()) run_canary(target);
   std::string why = why_lacking(target);
-  if (why.empty() && pipeline.takes_options()) why = why_lacking(options);
-  if (!why.empty()) return {{Run{.error = Error{kLacking, why}}}};
-  const auto optimises = options.find(kOptimisesKernels);
-  const bool is_frozen = request.options.freezes && pipeline.takes_options();
-  Json json{{"source", request.source},
-            {"file", case_path_.string()},
-            {"is_canary", request.is_canary},
-            {"backward", request.backward && pipeline.promises.runs_backward && !is_frozen},
-            {"is_to_be_rejected", request.is_to_be_rejected},
-            {"name", pipeline.name},
-            // A user's case is built as the user's own run would build it.
-            {"joins_kernels", pipeline.code.builds_kernels && case_path_.empty() &&
-                                  (optimises == options.end() || optimises->second != Arg(true))},
-            {"may_use_clang", may_use_clang_},
-            {"watches_code", watches_code_},
-            {"runs_inductor", pipeline.takes_options()},
-            {"left_out", request.left_out},
-            {"edit", request.edit},
-            {"pipeline",
-             {{"modules", source_of(target, request.options)},
-              {"exposes_nodes", pipeline.exposes_nodes()},
-              {"has_values", pipeline.role.has_values},
-              {"is_compiler", pipeline.is_compiler()},
-              {"shows_rules", !pipeline.words.rule_stage.empty()}}},
-            {"screen", screen_for(target, device())},
-            // Eager is asked for what it shows, and a case is told whether it repeats.
-            {"brief", !target.is_eager() && case_path_.empty()},
-            {"steps", nullptr}};
+  if (why.empty() && target.pipeline->takes_options()) why = why_lacking(request.options.compiler);
+  if (why.empty()) return std::nullopt;
+  return Report{{Run{.error = Error{kLacking, why}}}};
+}
+
+Json PythonRunner::json_of(const Request& request) {
+  const Pipeline& pipeline = *request.target.pipeline;
+  return {{"source", request.source},
+          {"backward", request.backward && pipeline.promises.runs_backward && !request.is_frozen()},
+          {"is_to_be_rejected", request.is_to_be_rejected},
+          {"pipeline",
+           {{"modules", source_of(request.target, request.options)},
+            {"exposes_nodes", pipeline.exposes_nodes()},
+            {"has_values", pipeline.role.has_values},
+            {"is_compiler", pipeline.is_compiler()},
+            {"shows_rules", !pipeline.words.rule_stage.empty()}}}};
+}
+
+void PythonRunner::complete(Report& report, const Request& request) {
+  refuse_full_disk(report);
+  for (Run& run : report.runs) run.skips_backward = request.backward && request.is_frozen();
+  report.device = environment().device;
+}
+
+Report PythonRunner::ask(const Request& request) {
+  const Target& target = request.target;
+  const Pipeline& pipeline = *target.pipeline;
+  if (const std::optional<Report> refusal = refusal_of(request)) return *refusal;
+  Json json = json_of(request);
+  json.update({{"file", case_path_.string()},
+               {"is_canary", request.is_canary},
+               {"name", pipeline.name},
+               // A user's case is built as the user's own run would build it.
+               {"joins_kernels", pipeline.code.builds_kernels && case_path_.empty() &&
+                                     !is_on(request.options.compiler, kOptimisesKernels)},
+               {"may_use_clang", may_use_clang_},
+               {"watches_code", watches_code_},
+               {"runs_inductor", pipeline.takes_options()},
+               {"left_out", request.left_out},
+               {"edit", request.edit},
+               {"screen", screen_for(target, device())},
+               // Eager is asked for what it shows, and a case is told whether it repeats.
+               {"brief", !target.is_eager() && case_path_.empty()},
+               {"steps", nullptr}});
   if (request.suspects) {
     json["steps"] = {{"binding", request.suspects->binding},
                      {"calls", request.suspects->calls},
@@ -360,10 +390,66 @@ Report PythonRunner::ask(const Request& request) {
     json["screen"]["runs_our_own"] = false;
     report = worker_->run(call_of("compare", json), timeout);
   }
-  refuse_full_disk(report);
-  for (Run& run : report.runs) run.skips_backward = request.backward && is_frozen;
-  report.device = environment().device;
+  complete(report, request);
   return report;
+}
+
+std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> members,
+                                                 const Target& target) {
+  std::vector<MemberReport> reports(members.size());
+  std::vector<Request> requests;
+  std::vector<size_t> waiting;
+  for (const PackMember& member : members) {
+    Request& request = requests.emplace_back(request_for(member.program, target));
+    if (const std::optional<Report> refusal = refusal_of(request)) {
+      reports[requests.size() - 1].report = *refusal;
+    } else {
+      waiting.push_back(requests.size() - 1);
+    }
+    request.options.compiler.try_emplace(kGuardsBuffers, true);
+  }
+  const Pipeline& pipeline = *target.pipeline;
+  for (size_t most = waiting.size(); !waiting.empty();) {
+    const std::vector<size_t> sent(
+        waiting.begin(), waiting.begin() + static_cast<ptrdiff_t>(std::min(most, waiting.size())));
+    Json json{{"screen", screen_for(target, device())},
+              {"joins_kernels", pipeline.code.builds_kernels && device() == "cpu" &&
+                                    !is_on(setup_.options, kOptimisesKernels)},
+              {"watches_code", watches_code_}};
+    for (const size_t i : sent) {
+      Json& trials = json["members"].emplace_back(json_of(requests[i]))["trials"] = Json::array();
+      for (const Program& trial : members[i].trials)
+        trials.push_back(define_make_inputs(trial, device()));
+    }
+    Json place = Json::object();
+    const auto hear = [&](const Json& part) {
+      place = part.contains("report") ? Json::object() : part;
+      if (!part.contains("report")) return;
+      const size_t i = sent.at(part.at("member"));
+      const Json& report = part.at("report");
+      reports[i] = {{report.at("runs")}, report.at("trials"), {}, report.at("functions")};
+      for (const Json& x : report.at("doubtful")) reports[i].doubtful[x.at(0)] = {x.at(1)};
+      std::erase(waiting, i);
+    };
+    const auto answer = worker_->ask(call_of("compare_pack", json),
+                                     setup_.limits.timeout * pipeline.effort.timeout_factor, hear);
+    const auto* death = std::get_if<Death>(&answer);
+    if (death == nullptr) continue;
+    // Nothing says whose kernel has cost the build its time or its memory.
+    if (!place.contains("member") && sent.size() > 1) {
+      most = sent.size() / 2;
+      continue;
+    }
+    const size_t i = sent.at(place.value("member", 0));
+    reports[i].report.death = *death;
+    if (place.contains("trial")) reports[i].doubtful[place.at("trial")].death = *death;
+    std::erase(waiting, i);
+  }
+  for (size_t i = 0; i < reports.size(); ++i) {
+    complete(reports[i].report, requests[i]);
+    for (auto& entry : reports[i].doubtful) complete(entry.second, requests[i]);
+  }
+  return reports;
 }
 
 CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
@@ -442,7 +528,14 @@ CodeReached PythonRunner::code_reached() {
   return reply_or_empty<CodeReached>(inquire("reached"));
 }
 
-CodeCensus PythonRunner::code_census() { return reply_to("census"); }
+CodeCensus PythonRunner::code_census(const std::optional<std::vector<std::string>>& files) {
+  return reply_to("census", {{"only", files}});
+}
+
+std::map<std::string, int> PythonRunner::branches() {
+  return reply_or_empty<std::map<std::string, int>>(
+      inquire("branches", Json::object(), time_to_compile(setup_.limits)));
+}
 
 RegisteredPatterns PythonRunner::patterns() {
   worker_->retire();  // They are registered once in a process, and that has to be watched.

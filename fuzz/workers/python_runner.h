@@ -6,6 +6,7 @@
 
 #include "fuzz/os/scratch.h"
 #include "fuzz/workers/code_reached.h"
+#include "fuzz/workers/pack.h"
 #include "fuzz/workers/worker.h"
 #include "oracle/compare/local_error.h"
 #include "oracle/repro/repro.h"
@@ -87,6 +88,10 @@ class PythonRunner final : public Runner {
   Report run(const Program& program, const Target& target) override;
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
 
+  std::vector<GraphCheck> measure(const Program& program, const Target& target) override;
+  // A death costs only its own member's trials.
+  std::vector<MemberReport> run_pack(std::span<const PackMember> members, const Target& target);
+
   bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
   Report run_without(const std::vector<CompilerStep>& steps, const Program& program,
@@ -134,7 +139,9 @@ class PythonRunner final : public Runner {
 
   // Since the last call. Workers watch for it from the first call on.
   CodeReached code_reached();
-  CodeCensus code_census();
+  CodeCensus code_census(const std::optional<std::vector<std::string>>& files = {});
+  // By operator: the branches in Inductor's rule for it.
+  std::map<std::string, int> branches();
   RegisteredPatterns patterns();
   // Only those that the setup's imports and backends register.
   RegisteredPatterns users_patterns();
@@ -156,6 +163,12 @@ class PythonRunner final : public Runner {
   Request request_for(const Program& program, const Target& target);
   Request request_for(const Program& program, const Target& target, const std::string& device);
   std::string device() { return tensor_device(environment().device); }
+  // Starts a new worker if it is time. A report if this PyTorch cannot run the request.
+  std::optional<Report> refusal_of(const Request& request);
+  // What a request has whether it is alone or in a pack.
+  Json json_of(const Request& request);
+  std::vector<GraphCheck> measures_of(const Request& request);
+  void complete(Report& report, const Request& request);
   Report ask(const Request& request);
 
   Setup setup_;

@@ -75,7 +75,8 @@ const Json& Worker::greeting() {
 }
 
 std::variant<Json, Death> Worker::ask(Json request,
-                                      std::optional<std::chrono::milliseconds> timeout) {
+                                      std::optional<std::chrono::milliseconds> timeout,
+                                      const std::function<void(const Json&)>& hear) {
   const std::chrono::milliseconds limit = timeout.value_or(limits_.timeout);
   greeting();
   progress_ = nullptr;
@@ -89,6 +90,7 @@ std::variant<Json, Death> Worker::ask(Json request,
     if (message) {
       last_heard = now;
       if (message->contains("progress")) progress_ = std::move(message->at("progress"));
+      if (message->contains("part") && hear) hear(message->at("part"));
       if (message->contains("died")) return death(Death::How::crash, message->at("died"));
       if (message->value("id", int64_t{0}) == requests_) {
         if (message->contains("failure")) throw InternalError(message->at("failure"));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <variant>
 
@@ -18,9 +19,9 @@ class Worker {
   // What the worker says of itself. Throws EnvironmentError if it does not start.
   const Json& greeting();
   // The reply, or how the worker died; the next request then gets a new one.
-  // `timeout` stands in for the usual one.
-  std::variant<Json, Death> ask(Json request,
-                                std::optional<std::chrono::milliseconds> timeout = {});
+  // `timeout` stands in for the usual one. `hear` gets the parts that come before the reply.
+  std::variant<Json, Death> ask(Json request, std::optional<std::chrono::milliseconds> timeout = {},
+                                const std::function<void(const Json&)>& hear = {});
   // Asks for a program to be run, and reads the reply as its runs.
   Report run(Json request, std::optional<std::chrono::milliseconds> timeout = {});
   // Has the next request answered by a new process.

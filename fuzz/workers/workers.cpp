@@ -102,6 +102,10 @@ bool Workers::is_rejected_by_cpu(const Program& program, const Target& target) {
   return runner_for(target).is_rejected_by_cpu(program, target);
 }
 
+std::vector<GraphCheck> Workers::measure(const Program& program, const Target& target) {
+  return runner_for(target).measure(program, target);
+}
+
 Report Workers::run_steps(const Program& program, const Target& target, const Suspects& suspects) {
   return runner_for(target).run_steps(program, target, suspects);
 }

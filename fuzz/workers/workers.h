@@ -35,6 +35,7 @@ class Workers final : public Runner {
   Report run_steps(const Program& program, const Target& target, const Suspects& suspects) override;
   Report run_without(const std::vector<CompilerStep>& steps, const Program& program,
                      const Target& target) override;
+  std::vector<GraphCheck> measure(const Program& program, const Target& target) override;
   bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 
  private:

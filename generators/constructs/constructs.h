@@ -10,6 +10,8 @@ namespace stridefuzz {
 void add_idiom(Draw& d);
 // One of those that write.
 void add_write_idiom(Draw& d);
+// Arithmetic on ranges, a call that repeats the last, or one on constants.
+void add_rewritable(Draw& d);
 // Arithmetic on sizes and Python numbers, or sizes that depend on data.
 void add_numbers(Draw& d);
 void add_region(Draw& d, Caller& caller);

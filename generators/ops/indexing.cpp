@@ -69,7 +69,7 @@ Value sorted_boundaries(Draw& d, const Value& x) {
 }  // namespace
 
 Family indexing_ops() {
-  Family ops{.name = "indexing", .weight = 10};
+  Family ops{.name = "indexing", .weight = 10, .kind = FamilyKind::moves};
   ops.add(
       {"index_select"},
       [](Draw& d) -> Args {

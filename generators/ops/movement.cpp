@@ -39,7 +39,7 @@ DrawArgs scatter_into(const OpDef& view) {
 }  // namespace
 
 Family movement_ops() {
-  Family ops{.name = "movement", .weight = 10};
+  Family ops{.name = "movement", .weight = 10, .kind = FamilyKind::moves};
   ops.add({"cat"}, join(true), kOut);
   ops.add({"stack"}, join(false));
   ops.add({"roll"}, [](Draw& d) -> Args {

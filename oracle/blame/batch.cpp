@@ -85,8 +85,13 @@ Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
       std::ranges::any_of(programs, has_other_options))
     return clear_halves(runner, programs, target);
   const Report report = runner.run(all, target);
-  if (has_failed(report)) return clear_after_failure(runner, programs, target);
+  return has_failed(report) ? clear_after_failure(runner, programs, target)
+                            : cleared_by(report, programs, target);
+}
 
+Verdicts cleared_by(const Report& report, const std::vector<Program>& programs,
+                    const Target& target, bool counts_exemptions) {
+  if (has_failed(report)) return Verdicts(programs.size());
   Verdicts cleared;
   for (const Program& program : programs) {
     cleared.push_back(Verdict{.outputs = program.outputs.size() * program.bindings.size()});
@@ -98,7 +103,7 @@ Verdicts clear_together(Runner& runner, const std::vector<Program>& programs,
     for (const Exempted& use : uses) {
       // An exemption for values is earned alone, so that no other program has a part in it.
       std::optional<Verdict>& owner = cleared[use.site ? owner_of(*use.site, programs) : 0];
-      if (use.site && use.leaves_values()) owner.reset();
+      if (use.site && use.leaves_values() && !counts_exemptions) owner.reset();
       if (owner) owner->exempted.push_back(use);
     }
     // If one of them cannot run in float64, nobody has references.

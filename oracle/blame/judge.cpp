@@ -149,7 +149,10 @@ std::optional<Verdict> unpromised(const Program& program, const Target& target) 
 
 Verdict judge(Runner& runner, const Program& program, const Target& target) {
   if (std::optional<Verdict> verdict = unpromised(program, target)) return *verdict;
-  const Report report = runner.run(program, target);
+  return judge(runner, program, target, runner.run(program, target));
+}
+
+Verdict judge(Runner& runner, const Program& program, const Target& target, const Report& report) {
   Verdict verdict = status_of(report, target, program);
   if (!verdict.may_suit_others() || verdict.status == Verdict::Status::skipped) return verdict;
   // A kernel that checks an index may well abort, which is its way to reject the call.

@@ -32,6 +32,7 @@ struct Hit {
   std::vector<FactsByRole> eager;  // For each binding.
   // The blamed step is inside a call, and that call does not return the result that differs.
   bool is_at_inner_result = false;
+  bool is_from_pack = false;  // It has not been seen alone yet.
 
   std::optional<Cause> in_base;  // As a campaign's base has it, if that shows the same here.
   // The bug has shown without these, in a program that was no good for a repro.
@@ -97,6 +98,8 @@ std::optional<Verdict> unpromised(const Program& program, const Target& target);
 // Runs the program, compares it with eager, and blames each difference on a cause. A hit may name
 // an earlier pipeline than `target`, if that one already diverges.
 Verdict judge(Runner& runner, const Program& program, const Target& target);
+// The same for a program that has been run.
+Verdict judge(Runner& runner, const Program& program, const Target& target, const Report& report);
 
 // A run in which a pipeline differed from eager.
 struct FailedRun {
@@ -115,8 +118,13 @@ std::vector<Hit> blame(Runner& runner, const FailedRun& failed);
 // another.
 bool differs_only_past(size_t results, const std::vector<Mismatch>& mismatches);
 
-// Runs the programs side by side, in one compile. Returns a verdict for each that this has cleared;
-// the rest are to be judged alone.
+// Takes the report of the programs side by side. Returns a verdict for each that this has cleared;
+// the rest are to be judged alone. With `counts_exemptions`, one for values clears its program too.
+std::vector<std::optional<Verdict>> cleared_by(const Report& report,
+                                               const std::vector<Program>& programs,
+                                               const Target& target,
+                                               bool counts_exemptions = false);
+// The same, after running them in one compile, or in several if one fails.
 std::vector<std::optional<Verdict>> clear_together(Runner& runner,
                                                    const std::vector<Program>& programs,
                                                    const Target& target);

@@ -289,6 +289,8 @@ struct Suspects {
   bool backward = false;
 };
 
+struct GraphCheck;  // local_error.h
+
 // All that the oracle sees of PyTorch.
 class Runner {
  public:
@@ -306,6 +308,8 @@ class Runner {
                              const Target& /*target*/) {
     return {};
   }
+  // Each graph and kernel of the program on its own inputs.
+  virtual std::vector<GraphCheck> measure(const Program& program, const Target& target);
   // Whether the target runs on a GPU, and eager raises on the CPU. A GPU has no such error for an
   // index that is out of range: a kernel asserts, which costs the worker.
   virtual bool is_rejected_by_cpu(const Program& /*program*/, const Target& /*target*/) {

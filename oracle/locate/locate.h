@@ -18,7 +18,8 @@ struct Location {
   std::string subject;
   std::vector<std::string> scope;
 
-  std::optional<CompilerStep> step;  // Inductor is right without it.
+  std::optional<std::string> kernel;  // It is wrong on its own inputs.
+  std::optional<CompilerStep> step;   // Inductor is right without it.
   // All programs run through this code, so it may well hold a bug for each of several operators.
   bool is_broad = false;
 
@@ -34,6 +35,10 @@ std::string id_of(const Location& location, Kind kind);
 
 // The hit's program is to have no needless call. In Inductor this takes a few compiles.
 Location locate(Runner& runner, const Hit& minimised);
+
+// Adds the generated kernel in which a wrong value arises, if there is one. Where no step of
+// Inductor's was found guilty, that kernel is the component. The id stays as it is.
+Location narrowed_to_kernel(Runner& runner, const Hit& minimised, Location location);
 
 // Needs no minimising, and takes one compile if no pattern of Inductor's has matched.
 std::optional<Location> locate_in_pattern(Runner& runner, const Hit& hit);

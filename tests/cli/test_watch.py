@@ -98,7 +98,8 @@ def test_each_process_of_torchrun_is_compared_in_full(tmp_path):
     assert done.returncode == 0, done.stderr
     assert not (tmp_path / "out" / "captures").exists()
     (case,), (checked,) = summary["cases"], summary["checked"]
-    assert (case["status"], case["not_compared"], checked["steps"]) == ("compared", [], 12)
+    assert (case["status"], checked["checked_steps"], checked["steps"]) == ("compared", 12, 12)
+    assert case["not_compared"] == ["python_unchecked"]  # Its second call talks to the other rank.
 
 
 def test_a_graph_that_comes_late_is_checked_although_the_command_fails(tmp_path):

@@ -150,7 +150,7 @@ TEST(Budget, LetsEveryPipelineStartBeforeASecondJobOfTriage) {
 
 TEST(Budget, FollowsWhatASourceYieldsOnlyInATimedRun) {
   const Source& fruitful = *source_named("chains");
-  const Source& barren = *source_named("calls");
+  const Source& barren = *source_named("layouts");
   for (const bool is_timed : {false, true}) {
     Budget budget({is_timed ? std::optional(600.0) : std::nullopt});
     for (const Source* source : {&fruitful, &barren}) budget.charge(*source, 100);

@@ -56,7 +56,9 @@ class Plan:
         definitions = [
             x for x in tree.body[: last + 1] if isinstance(x, (ast.FunctionDef, ast.ClassDef))
         ]
-        tree.body = [*definitions, *tree.body[last + 1 :]]
+        # A decorated function is one of Triton's kernels.
+        body = [*definitions, *tree.body[last + 1 :]]
+        tree.body = [x for x in body if not getattr(x, "decorator_list", None)]
         return compile(tree, "<probed wrapper>", "exec")
 
     def probed_call(self, probe: Callable[[int, dict[str, Any]], None]) -> Any:

@@ -21,7 +21,7 @@ from stridefuzz._worker.locating.places import codes_in
 from stridefuzz._worker.running.case import Function
 
 HOME = Path(torch.__file__).parent
-FOLDERS = ("_inductor", "_functorch", "_decomp", "_refs")
+FOLDERS = ("_inductor", "_functorch", "_decomp", "_refs", "utils/_sympy")
 PREFIXES = tuple(f"{HOME / folder}{os.sep}" for folder in FOLDERS)
 MOST_TIMES_ONE_WAY = 200  # Python can only stop watching both ways of a branch at once.
 MONITORING: Any = getattr(sys, "monitoring", None)
@@ -36,10 +36,12 @@ def is_function(code: CodeType) -> bool:
     return bool(code.co_flags & inspect.CO_OPTIMIZED)
 
 
-def census() -> dict[str, dict[str, list[int]]]:
+def census(only: list[str] | None) -> dict[str, dict[str, list[int]]]:
     """By file, the lines of each function."""
     files: dict[str, dict[str, list[int]]] = {}
     for path in (x for folder in FOLDERS if MONITORING for x in (HOME / folder).rglob("*.py")):
+        if only is not None and str(path.relative_to(HOME)) not in only:
+            continue
         module = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
         for code in filter(is_function, codes_in(module)):
             lines = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
@@ -66,6 +68,7 @@ class Reach:
         self.branches: dict[str, list[int]] = collections.defaultdict(list)
         self.patterns: set[str] = set()
         self.kernel_shapes: set[str] = set()
+        self.codes: list[CodeType] = []  # In which something new has run.
         self.ways: dict[tuple[int, int], list[int]] = {}
 
     def take(self) -> dict[str, Any]:
@@ -79,6 +82,10 @@ class Reach:
             told.clear()
         return news
 
+    def take_functions(self) -> set[str]:
+        codes, self.codes = {id(x): x for x in self.codes}.values(), []
+        return {f"{path_of(x)} {x.co_qualname}" for x in codes}
+
     def on_start(self, code: CodeType, _: int) -> Any:
         if code.co_filename.startswith(PREFIXES) and is_function(code):
             events = MONITORING.events
@@ -87,6 +94,7 @@ class Reach:
 
     def on_line(self, code: CodeType, line: int) -> Any:
         self.lines[path_of(code)].append(line)
+        self.codes.append(code)
         return MONITORING.DISABLE
 
     def on_branch(self, code: CodeType, source: int, destination: int) -> Any:
@@ -94,6 +102,7 @@ class Reach:
         taken[0] += 1
         if destination not in taken[1:]:
             taken.append(destination)
+            self.codes.append(code)
             self.branches[path_of(code)].append(
                 code.co_firstlineno << 40 | source << 20 | destination
             )

@@ -63,9 +63,11 @@ class Comparison:
         pipeline: Pipeline,
         screen: Screen,
         eager: Observation | None = None,
+        exposes_nodes: bool = True,
     ) -> None:
+        """Eager's run is quicker if it need not expose its nodes, but makes no full report."""
         self.case, self.binding, self.pipeline, self.screen = case, binding, pipeline, screen
-        self.as_observed = eager or self.run_eager()
+        self.as_observed = eager or self.run_eager(exposes_nodes)
         self.eager = self.as_observed.copy()
         self.traced = Observation("pipeline", eagers_structure=self.eager.structure)
         graphs = graphs_compiled()
@@ -100,8 +102,8 @@ class Comparison:
         reseed(inputs, seed)
         return observe(seen, pipeline, self.case, inputs)
 
-    def run_eager(self) -> Observation:
-        eager = self.run(Observation("eager"), Pipeline())
+    def run_eager(self, exposes_nodes: bool) -> Observation:
+        eager = self.run(Observation("eager"), Pipeline(exposes_nodes=exposes_nodes))
         for before, after in zip(eager.tensors.get("value", []), eager.tensors.get("input", [])):
             if after and differ(before, after):  # Batch norm writes without counting a version.
                 after.metadata["written"] = True
@@ -134,14 +136,18 @@ class Comparison:
         return self.traced.structure not in (None, self.eager.structure)
 
     @functools.cached_property
-    def doubtful_sites(self) -> list[Site]:
-        """Where the values are past the threshold, also given eager's own error."""
-        sites = [
+    def differing_sites(self) -> list[Site]:
+        return [
             (role, index)
             for role, row in self.traced.tensors.items()
             for index in range(min(len(row), len(self.eager.tensors[role])))
             if self.differs_at((role, index))
         ]
+
+    @functools.cached_property
+    def doubtful_sites(self) -> list[Site]:
+        """Where the values are past the threshold, also given eager's own error."""
+        sites = self.differing_sites
         sites = [x for x in sites if self.exact.error or self.differs_at(x, self.exact)]
         return self.beyond_ties(sites) if sites and self.screen.runs_our_own else sites
 
@@ -310,11 +316,14 @@ class Comparison:
 
 
 def compare_bindings(
-    case: Case, pipeline: Pipeline, screen: Screen, eager_runs: dict[int, Observation] | None
+    case: Case,
+    pipeline: Pipeline,
+    screen: Screen,
+    eager_runs: dict[int, Observation] | None,
+    has_compiled: bool = False,
 ) -> list[dict[str, Any]]:
     """With `eager_runs`, which it uses and adds to, the answer may be brief."""
     bindings = range(len(case.make_inputs()))
-    has_compiled = False
     if eager_runs is None:
         reports = []
         for binding in bindings:  # One at a time, since a model's observations are large.
@@ -325,7 +334,7 @@ def compare_bindings(
     else:
         comparisons = [Comparison(case, i, pipeline, screen, eager_runs.get(i)) for i in bindings]
         eager_runs.update({x.binding: x.as_observed for x in comparisons})
-        has_compiled = any(x.has_compiled for x in comparisons)
+        has_compiled = has_compiled or any(x.has_compiled for x in comparisons)
         is_brief = all(x.is_screened_out() for x in comparisons)
         reports = [x.brief_report() if is_brief else x.report() for x in comparisons]
     if pipeline.is_compiler and not has_compiled:

@@ -145,9 +145,13 @@ class Case:
         return inputs
 
     @staticmethod
-    def from_source(source: str, given: dict[str, Any], backward: bool) -> Case:
-        """The source has the given names at hand, and may replace them."""
-        names = run_as_module("stridefuzz_case", "import torch\n" + source, "<program>", given)
+    def from_source(source: str, given: dict[str, Any], backward: bool, slot: str = "") -> Case:
+        """The source has the given names at hand, and may replace them.
+
+        Cases that are alive together need slots of their own, as Dynamo knows a function by file.
+        """
+        module, file = f"stridefuzz_case{slot}", f"<program{slot}>"
+        names = run_as_module(module, "import torch\n" + source, file, given)
         case = Case(
             names["program"], names["make_inputs"], names["make_tangents"] if backward else None
         )

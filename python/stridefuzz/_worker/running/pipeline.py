@@ -70,8 +70,8 @@ def eager_under(mode: Interposer) -> Pipeline:
     return Pipeline(run)
 
 
-def definitions(modules: Sequence[str], **given: Any) -> dict[str, Any]:
-    return run_as_module("stridefuzz_pipeline", "".join(modules), "<pipeline>", given)
+def definitions(modules: Sequence[str], slot: str = "", **given: Any) -> dict[str, Any]:
+    return run_as_module(f"stridefuzz_pipeline{slot}", "".join(modules), f"<pipeline{slot}>", given)
 
 
 @functools.lru_cache(maxsize=None)
@@ -106,18 +106,26 @@ def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 
 
-def load(case: Case, modules: list[str], **traits: Any) -> Pipeline:
-    if traits["exposes_nodes"]:
-        return load_once(tuple(modules), **traits)
-    # A repro starts with no compiled code, and a cached fake result can differ from a computed one.
+def forget_compiled_code() -> None:
+    """A repro starts with none, and a cached fake result can differ from a computed one."""
     torch._dynamo.reset()
     insist_on_compiling()
     if hasattr(FakeTensorMode, "cache_clear"):  # From PyTorch 2.3 on.
         FakeTensorMode.cache_clear()
-    names = definitions(modules, program=case.program, **{HARNESS: case.harness})
+
+
+def load_beside_others(case: Case, slot: str, modules: list[str], **traits: Any) -> Pipeline:
+    names = definitions(modules, slot, program=case.program, **{HARNESS: case.harness})
     return Pipeline(
         names["run"], Pipeline.has_rule, unjudged=names.get("unjudged", set()), **traits
     )
+
+
+def load(case: Case, modules: list[str], **traits: Any) -> Pipeline:
+    if traits["exposes_nodes"]:
+        return load_once(tuple(modules), **traits)
+    forget_compiled_code()
+    return load_beside_others(case, "", modules, **traits)
 
 
 def first_objection(question: str, modules: list[str]) -> str:

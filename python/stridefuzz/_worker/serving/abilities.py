@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 from typing import Callable
 
@@ -9,6 +10,7 @@ import torch
 
 from stridefuzz._worker.importing import recording
 from stridefuzz._worker.locating import compiler_steps, rules
+from stridefuzz._worker.serving.environment import why_no_compiler
 
 
 def checks_guards() -> bool:
@@ -29,6 +31,11 @@ def watches_inductor() -> bool:
         return compiler_steps.has_hooks()
 
 
+def has_vector_code() -> bool:
+    home = "cpu_vec_isa" if importlib.util.find_spec("torch._inductor.cpu_vec_isa") else "codecache"
+    return bool(importlib.import_module(f"torch._inductor.{home}").pick_vec_isa())
+
+
 def holds(probe: Callable[[], bool]) -> bool:
     try:
         return probe()
@@ -36,7 +43,7 @@ def holds(probe: Callable[[], bool]) -> bool:
         return False
 
 
-def lost_abilities(runs_inductor: bool) -> list[str]:
+def lost_abilities(runs_inductor: bool, builds_kernels: bool) -> list[str]:
     """Each follows the word "cannot"."""
     probes = {
         "name every operator's rule": lambda: all(rules.all_tables()),
@@ -45,4 +52,6 @@ def lost_abilities(runs_inductor: bool) -> list[str]:
     }
     if runs_inductor:
         probes["tell which of Inductor's passes is at fault"] = watches_inductor
+    if builds_kernels and not why_no_compiler("Inductor"):
+        probes["reach vector code, as Inductor finds no vector instructions"] = has_vector_code
     return [ability for ability, probe in probes.items() if not holds(probe)]

@@ -10,10 +10,12 @@ import torch
 import torch._dynamo
 
 from stridefuzz._worker.aiming import users_patterns
+from stridefuzz._worker.aiming.branches import branches_by_operator
 from stridefuzz._worker.aiming.dependents import dependents_of
 from stridefuzz._worker.aiming.patterns import read_patterns
 from stridefuzz._worker.aiming.reach import REACH, census
 from stridefuzz._worker.comparing.compare import Screen, compare_bindings, compare_rejections
+from stridefuzz._worker.comparing.pack import compare_pack
 from stridefuzz._worker.comparing.same_program import first_alike
 from stridefuzz._worker.comparing.steps import compare_steps
 from stridefuzz._worker.importing.importer import import_case
@@ -25,7 +27,7 @@ from stridefuzz._worker.operators import custom_operators
 from stridefuzz._worker.operators.evaluator import Evaluator
 from stridefuzz._worker.running import canary
 from stridefuzz._worker.running.caches import graph_caches
-from stridefuzz._worker.running.case import HARNESS, Case, Function, load_file
+from stridefuzz._worker.running.case import Case, Function, load_file
 from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
@@ -131,23 +133,30 @@ def follow_case(path: str, binding: int, backend: str) -> list[dict[str, Any]]:
     return []
 
 
-def measure_case(
-    path: str, modules: list[str], screen: dict[str, float], edit: dict[str, Any] | None
+def measure(
+    source: str,
+    file: str,
+    modules: list[str],
+    screen: dict[str, float],
+    edit: dict[str, Any] | None,
 ) -> list[dict[str, Any]]:
     """Each is a GraphCheck of oracle/compare/local_error.h."""
-    given, checks = load_file(path), []
-    case = Case.from_source("", given, backward=False)
+    given, checks = load_file(file) if file else {}, []
+    case = Case.from_source(source, given, backward=False)
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
         stack.enter_context(graph_caches(as_for_user=False))
         try:
             # An old PyTorch lacks some of what these import.
-            from stridefuzz._local import measure, whole_call
+            from stridefuzz._local import whole_call
+            from stridefuzz._local.measure import Screen as LocalScreen
 
             def observe(program: Function, inputs: Any) -> None:
-                call = functools.partial(given[HARNESS].call, program, inputs)
-                checks.extend(whole_call.local_errors(call, measure.Screen(**screen)))
+                call = functools.partial(program, *inputs)
+                if case.harness:
+                    call = functools.partial(case.harness.call, program, inputs)
+                checks.extend(whole_call.local_errors(call, LocalScreen(**screen)))
                 PROGRESS.note()
 
             pipeline = load(case, modules, exposes_nodes=False)
@@ -172,8 +181,9 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
     return {
         # Running programs.
         "compare": compare_with_hooks,
+        "compare_pack": compare_pack,
         "evaluate": Evaluator().run,
-        "measure_case": measure_case,
+        "measure": measure,
         "confirm": fork_server.run,
         "first_alike": first_alike,
         # Finding the guilty code.
@@ -188,6 +198,7 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         # Aiming the search.
         "patterns": without_caches(read_patterns),
         "users_patterns": without_caches(users_patterns.patterns_of),
+        "branches": branches_by_operator,
         "dependents": dependents_of,
         "census": census,
         "reached": REACH.take,

@@ -31,6 +31,8 @@ def skip_bookkeeping(has_cuda: bool) -> None:
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     # After each compile, Dynamo evicts the processor's caches to time its guards for a log.
     vars(guards)["profile_guard_manager"] = lambda *_: 0.0
+    if hasattr(torch._dynamo.config, "run_gc_after_compile"):
+        torch._dynamo.config.run_gc_after_compile = False
     list_composites_once()
     if not has_cuda:
         # Until a device is started, seeding it records a stack trace each time.

@@ -1,0 +1,122 @@
+#include "fuzz/campaign/packs.h"
+
+#include "generators/trials.h"
+#include "program/digest.h"
+#include "program/text.h"
+
+namespace stridefuzz {
+
+// Dynamo gives equal sizes one symbol, so with symbolic sizes programs would share their guards.
+bool may_join_group(const Program& program, const Target& target) {
+  constexpr size_t kMostCallsToJoin = 4;
+  return !target.dynamic && program.calls.size() <= kMostCallsToJoin && program.options.empty() &&
+         !construct_for_compilers(program) && !has_shared_inputs(program) &&
+         !has_mark(program, &Marks::after_break);
+}
+
+std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs) {
+  const bool has_values = workers_.environment(target_).device != kMockDevice;
+  std::vector<PackMember> members;
+  for (const Program& program : programs) {
+    SeededChoices choices(campaign_.ledger().settings.seed, digest_of(to_text(program)));
+    Dice dice(choices);
+    members.push_back({program, trials_of(program, has_values ? target_.pipeline->effort.trials : 0,
+                                          target_.dynamic, dice)});
+  }
+  std::vector<MemberReport> reports = workers_.python().run_pack(members, target_);
+  std::vector<Ran> all;
+  for (size_t i = 0; i < members.size(); ++i) {
+    campaign_.reached().add(programs[i], reports[i].functions);
+    all.push_back({std::move(members[i]), std::move(reports[i])});
+  }
+  return all;
+}
+
+std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran,
+                                                            const Group& group) const {
+  std::vector<std::optional<Verdict>> cleared = cleared_by(ran.report, group, target_);
+  for (const auto& entry : ran.doubtful) {
+    const auto in_trial = cleared_by(entry.second, group, target_, /*counts_exemptions=*/true);
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!in_trial[i]) cleared[i].reset();
+      if (cleared[i])
+        std::ranges::copy(in_trial[i]->exempted, std::back_inserter(cleared[i]->exempted));
+    }
+  }
+  return cleared;
+}
+
+// A death may be the doing of a member that ran earlier, so it has to happen again.
+Verdict PackChecker::verdict_on(const Program& program, const Report& report) {
+  if (report.death) {
+    Verdict verdict = judge(workers_, program, target_);
+    if (verdict.hits.empty()) {
+      verdict.exempted.push_back(
+          {Exemption::lost, "", "in a pack, and not alone: " + report.death->detail});
+    }
+    return verdict;
+  }
+  Verdict verdict = judge(workers_, program, target_, report);
+  for (Hit& hit : verdict.hits) hit.is_from_pack = hit.target == target_;
+  return verdict;
+}
+
+// The ordinary values come first, and the first trial that shows a hit is enough.
+Verdict PackChecker::verdict_on(const Ran& ran) {
+  if (ran.report.death && !ran.doubtful.empty())
+    return verdict_on(ran.trials.at(ran.doubtful.begin()->first), ran.report);
+  Verdict verdict = verdict_on(ran.program, ran.report);
+  for (const auto& [number, report] : ran.doubtful) {
+    if (verdict.shows_harm && !verdict.hits.empty()) break;
+    const Verdict of_trial = verdict_on(ran.trials.at(number), report);
+    verdict.add(of_trial);
+    verdict.shows_harm = of_trial.shows_harm;
+    std::ranges::copy(of_trial.exempted, std::back_inserter(verdict.exempted));
+  }
+  return verdict;
+}
+
+void PackChecker::count_trials(const Ran& ran) {
+  campaign_.counts().update(
+      [&](Summary& summary) { summary.pipelines[target_.label()].trials += ran.trials_run; });
+}
+
+std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
+  std::vector<Program> joined;
+  for (const Group& group : groups)
+    joined.push_back(group.size() == 1 ? group[0] : side_by_side(group));
+  const std::vector<Ran> ran = run(joined);
+
+  std::vector<std::vector<std::optional<Verdict>>> cleared;
+  std::vector<Program> suspects;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    cleared.push_back(groups[i].size() == 1 ? std::vector{std::optional(verdict_on(ran[i]))}
+                                            : cleared_in(ran[i], groups[i]));
+    for (size_t k = 0; k < groups[i].size(); ++k) {
+      if (!cleared[i][k]) suspects.push_back(groups[i][k]);
+    }
+  }
+  const std::vector<Ran> ran_alone = run(suspects);
+
+  std::vector<Verdict> verdicts;
+  auto alone = ran_alone.begin();
+  for (size_t i = 0; i < groups.size(); ++i) {
+    bool has_suspect = false;
+    bool is_explained = false;
+    for (size_t k = 0; k < groups[i].size(); ++k) {
+      const bool is_suspect = !cleared[i][k];
+      const Ran& own = is_suspect ? *alone++ : ran[i];
+      Verdict verdict = is_suspect ? verdict_on(own) : *cleared[i][k];
+      has_suspect = has_suspect || is_suspect;
+      is_explained = is_explained || !verdict.hits.empty() || !verdict.ran_whole();
+      // What none of them shows alone needs their kernels fused, or just these values.
+      if (has_suspect && !is_explained && k + 1 == groups[i].size())
+        verdict.add(verdict_on(ran[i]));
+      count_trials(own);
+      verdicts.push_back(campaign_.counted(workers_, std::move(verdict), groups[i][k], target_));
+    }
+  }
+  return verdicts;
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "oracle/compare/observation.h"
+
+// A pack is many programs, each compiled by itself, whose kernels are built as one file.
+namespace stridefuzz {
+
+struct PackMember {
+  Program program;
+  std::vector<Program> trials;  // See generators/trials.h.
+};
+
+struct MemberReport {
+  Report report;
+  uint64_t trials_run = 0;            // Those on which both sides ran.
+  std::map<size_t, Report> doubtful;  // By trial: each that the oracle has to see.
+  std::set<std::string> functions;    // Of the compiler, in which it ran something new.
+};
+
+}  // namespace stridefuzz
