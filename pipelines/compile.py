@@ -43,6 +43,14 @@ elif hole.has_weights:
     def traced(*inputs: Any) -> Any:
         return torch.compile(WithWeights(inputs), **hole.keywords)(*inputs)
 
+elif hole.marks_sizes:
+    compiled = torch.compile(hole.program, **hole.keywords)
+
+    def traced(*inputs: Any) -> Any:
+        for number, dim in hole.varying_sizes:
+            torch._dynamo.maybe_mark_dynamic(inputs[number], dim)
+        return compiled(*inputs)
+
 elif hole.dynamic and not hole.is_case_file:
     traced = torch.compile(hole.program, **hole.keywords, dynamic=True)
 elif not hole.dynamic and not hole.one_binding:

@@ -11,6 +11,7 @@ on_gpu: bool
 simulated: bool  # Pipeline::simulator stands in for a GPU.
 has_aot_options: bool
 guards: bool  # The option worker.guards is on, and Inductor builds kernels for the CPU.
+marks_sizes: bool  # Sizes are symbolic, and the option worker.marks is on.
 captures: bool  # A call is marked `captured`.
 keeps_eagers_random_numbers: bool  # One is marked `seeded`, and Inductor runs.
 freezes: bool  # The option `freezing` is on.
@@ -22,6 +23,7 @@ inquiry: bool  # The worker only wants why_unavailable() or rule_tables(), and h
 inputs: Any  # The name of the variable that holds the arguments.
 operator: Any
 weights: list[int]  # The numbers of the inputs to freeze
+varying_sizes: list[list[int]]  # The number of an input, and a dimension
 keywords: dict[str, Any]  # Pipeline::keywords, and what the options and the simulator add
 inductor_options: dict[str, Any]
 aot_options: dict[str, Any]

@@ -42,7 +42,7 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
   static const CompilerOptions kDefaults{{"simulator.block", 0},      {"simulator.split", 0},
                                          {"simulator.candidate", 0},  {"simulator.reverse", false},
                                          {"simulator.compile", true}, {kOptimisesKernels, false},
-                                         {kGuardsBuffers, false}};
+                                         {kGuardsBuffers, false},     {kMarksSizes, false}};
   const auto& [name, value] = option;
   if (!of_pytorch({option}).empty()) return "";
   const auto usual = kDefaults.find(name);

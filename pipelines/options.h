@@ -32,6 +32,11 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
 inline const std::string kOptimisesKernels = "worker.optimise";
 // See guards.py.
 inline const std::string kGuardsBuffers = "worker.guards";
+// Only the sizes that change between bindings are symbolic, which compiles far sooner.
+inline const std::string kMarksSizes = "worker.marks";
+
+// What a program gets in a pack, besides its own options and optimised kernels.
+inline CompilerOptions options_of_pack() { return {{kGuardsBuffers, true}, {kMarksSizes, true}}; }
 
 inline bool is_on(const CompilerOptions& options, const std::string& name) {
   const auto option = options.find(name);

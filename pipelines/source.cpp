@@ -41,6 +41,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"inductor_options", python_dict(owned_by({inductor}, taken))},
           {"guards",
            pipeline.code.builds_kernels && options.device == "cpu" && is_on(taken, kGuardsBuffers)},
+          {"marks_sizes", target.dynamic && !options.is_case_file && is_on(taken, kMarksSizes)},
+          {"varying_sizes", options.varying_sizes},
           {"captures", options.captures},
           {"keeps_eagers_random_numbers",
            options.is_seeded &&
@@ -81,6 +83,18 @@ std::vector<size_t> weights_of(const Program& program) {
   return weights;
 }
 
+std::string varying_sizes_of(const Program& program) {
+  Args places;
+  for (int64_t number = 0; const Input& input : program.inputs) {
+    for (int64_t dim = 0; dim < std::ssize(input.sizes); ++dim) {
+      if (!std::holds_alternative<int64_t>(input.sizes[dim]))
+        places.emplace_back(Ints{number, dim});
+    }
+    ++number;
+  }
+  return to_text(Arg::list(places));
+}
+
 }  // namespace
 
 SourceOptions source_options_for(const Program& program) {
@@ -89,7 +103,8 @@ SourceOptions source_options_for(const Program& program) {
           .captures = has_mark(program, &Marks::captured),
           .is_seeded = has_mark(program, &Marks::seeded),
           .freezes = freezes(program.options),
-          .weights = freezes(program.options) ? weights_of(program) : std::vector<size_t>()};
+          .weights = freezes(program.options) ? weights_of(program) : std::vector<size_t>(),
+          .varying_sizes = is_on(program.options, kMarksSizes) ? varying_sizes_of(program) : ""};
 }
 
 std::vector<std::string> source_for_worker(const Target& target, const SourceOptions& options) {

@@ -18,6 +18,7 @@ struct SourceOptions {
   bool is_seeded = false;
   bool freezes = false;
   std::vector<size_t> weights;  // The inputs to freeze.
+  std::string varying_sizes;    // As holes.pyi has them.
   bool keeps_state = false;
   bool trusts_strings = false;
   std::vector<std::string> keywords;  // Further ones for torch.compile.

@@ -120,8 +120,9 @@ void Campaign::serve(Workers& workers) {
   const auto retest = [&](Urgency urgency) {
     return !is_over() && ledger_.budget.allows(urgency) && retests_.retest_next(workers);
   };
-  while (serve_triage(workers, Urgency::grave) || retest(Urgency::retest) ||
-         serve_triage(workers, Urgency::lesser) || retest(Urgency::lesser)) {
+  while (serve_triage(workers, Urgency::grave) || serve_triage(workers, Urgency::grave_but_long) ||
+         retest(Urgency::retest) || serve_triage(workers, Urgency::lesser) ||
+         retest(Urgency::lesser)) {
   }
 }
 

@@ -5,6 +5,18 @@
 #include "program/text.h"
 
 namespace stridefuzz {
+namespace {
+
+// A call is next to free only while its tensors are small.
+int count_of_trials(const Program& program, const Target& target, const std::string& device) {
+  if (device == kMockDevice) return 0;
+  const int64_t small = target.pipeline->is_simulated_on(device) ? 1 << 11 : 1 << 16;
+  int64_t elements = 0;
+  for (const Input& x : program.inputs) elements += storage_size(x, program.bindings.back());
+  return static_cast<int>(target.pipeline->effort.trials * small / std::max(small, elements));
+}
+
+}  // namespace
 
 // Dynamo gives equal sizes one symbol, so with symbolic sizes programs would share their guards.
 bool may_join_group(const Program& program, const Target& target) {
@@ -15,12 +27,12 @@ bool may_join_group(const Program& program, const Target& target) {
 }
 
 std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs) {
-  const bool has_values = workers_.environment(target_).device != kMockDevice;
+  const std::string device = workers_.environment(target_).device;
   std::vector<PackMember> members;
   for (const Program& program : programs) {
     SeededChoices choices(campaign_.ledger().settings.seed, digest_of(to_text(program)));
     Dice dice(choices);
-    members.push_back({program, trials_of(program, has_values ? target_.pipeline->effort.trials : 0,
+    members.push_back({program, trials_of(program, count_of_trials(program, target_, device),
                                           target_.dynamic, dice)});
   }
   std::vector<MemberReport> reports = workers_.python().run_pack(members, target_);

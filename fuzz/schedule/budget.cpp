@@ -12,6 +12,7 @@ constexpr double kShareOfGrave = 0.25;
 constexpr double kShareOfLesser = 0.2;
 constexpr double kReserveOfLesser = 0.06;
 constexpr double kSecondsOfCostlyJob = 10;
+constexpr double kSecondsOfShortRun = 300;
 constexpr double kSecondsToStart = 60;
 
 constexpr double kHalfLifeSeconds = 60;
@@ -19,7 +20,7 @@ constexpr double kHalfLifeSeconds = 60;
 constexpr double kLeastBoost = 0.25;
 constexpr double kWorthOfDynamic = 0.12;
 // Index arithmetic is where symbolic sizes go wrong.
-constexpr double kWorthOfDynamicKernels = 0.25;
+constexpr double kWorthOfDynamicKernels = 0.2;
 constexpr double kCodeInUnitOfGain = 500;
 
 // By the silently wrong results in ordinary code that a second there gives.
@@ -56,6 +57,9 @@ bool Budget::allows(Urgency urgency) const {
   const double spent = spent_.triage + spent_.retests;
   if (starting_ > 0 && spent > 0 && elapsed < std::min(kSecondsToStart, whole / 2)) return false;
   if (urgency == Urgency::grave) return spent < kShareOfGrave * whole;
+  if (urgency == Urgency::grave_but_long &&
+      spent < kShareOfGrave * std::min(whole, kSecondsOfShortRun))
+    return true;
   if (urgency == Urgency::retest)
     return spent < kShareOfGrave * whole && spent_.retests < kShareOfLesser * whole;
   // Most lesser jobs take a fraction of a second, so a steady stream of grave ones is not to starve

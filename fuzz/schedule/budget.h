@@ -9,7 +9,7 @@
 namespace stridefuzz {
 
 // Work that takes time from the search, in the order in which it goes.
-enum class Urgency : uint8_t { grave, retest, lesser, costly };
+enum class Urgency : uint8_t { grave, grave_but_long, retest, lesser, costly };
 
 // What a new bug, or so much newly reached code, adds to a claim on time.
 double gain_from(Severity severity);

@@ -298,7 +298,7 @@ std::span<const Source> sources() {
   // clang-format off
   static const std::vector<Source> kSources{
       // Weights: generated, traced, lowered, screened.
-      {"operators", {85, 10, 44,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return one_call(x, x.stock.operators); }},
+      {"operators", {100, 10, 48,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return one_call(x, x.stock.operators); }},
       {"chains",    { 8,  8, 22, 20}, has_aims, of_chains, {joins_corpus}},
       {"layouts",   {12, 10,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
       {"mutants",   { 3,  5,  2,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
@@ -317,7 +317,7 @@ std::span<const Source> sources() {
       {"random",    { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
       {"inputs",    { 1,  2,  1,  0}, has_compiler, of_inputs},
       {"rejected",  { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
-      {"patterns",  {17,  3,  6, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
+      {"patterns",  {15,  3,  4, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {150, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  {60, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},

@@ -10,7 +10,8 @@ namespace {
 
 constexpr int kRounds = 4;
 constexpr int kMostTurnsInRound = 8;
-constexpr int kBranchesForTurn = 5;
+constexpr int kBranchesForTurn = 6;
+constexpr int kParametersForTurn = 4;
 
 // In all rounds together. An in-place or out= form is traced as the functional one.
 int turns_of(const std::string& op, const Branches& branches, bool is_named) {
@@ -18,9 +19,14 @@ int turns_of(const std::string& op, const Branches& branches, bool is_named) {
   const bool is_derived = has_trait(op, OpTrait::writes) && !is_in(FamilyKind::writes, op);
   const auto own = branches.find(op);
   if (is_derived) return has_entry || is_named ? 1 : 0;
-  if (own == branches.end()) return has_entry || is_named ? kRounds : 0;
-  const int turns = std::min(1 + own->second / kBranchesForTurn, kMostTurnsInRound);
-  return turns * (has_entry ? kRounds : has_trait(op, OpTrait::pointwise) ? 2 : 1);
+  if (own == branches.end() && !has_entry) return is_named ? kRounds : 0;
+  // A composite operator has no rule, but its arguments go on to those that have.
+  const Schema* schema = schema_of(op);
+  const int parameters = schema != nullptr ? static_cast<int>(schema->parameters.size()) : 0;
+  const int turns = std::min(1 + (own == branches.end() ? 0 : own->second / kBranchesForTurn) +
+                                 parameters / kParametersForTurn,
+                             kMostTurnsInRound);
+  return has_entry ? turns * kRounds : has_trait(op, OpTrait::pointwise) ? 2 : (turns + 1) / 2;
 }
 
 // Each round has every operator that has the turns for it, so a short run misses none of those.

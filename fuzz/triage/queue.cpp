@@ -17,7 +17,7 @@ auto rank_of(const TriageJob& job) {
   const Kind kind = kind_named(job.stored.kind)->kind;
   return std::tuple(job.urgency(), kind == Kind::accepts, is_fatal(kind),
                     !job.stored.finding.empty(), pipeline_named(job.stored.pipeline)->effort.cost,
-                    is_metadata(kind), job.hit && job.hit->program.calls.size() > kFewCalls);
+                    is_metadata(kind));
 }
 
 }  // namespace
@@ -40,8 +40,11 @@ Urgency TriageJob::urgency() const {
   const Kind kind = kind_named(stored.kind)->kind;
   // PyTorch has many bugs with NaN and the like, which are not to keep a regression waiting.
   const bool is_ordinary = !hit || !has_extreme_values(hit->program);
-  if ((is_silent(kind) && is_ordinary) || is_fatal(kind)) return Urgency::grave;
-  const bool is_expensive = pipeline_named(stored.pipeline)->effort.cost == Cost::expensive;
+  const Cost cost = pipeline_named(stored.pipeline)->effort.cost;
+  const bool is_long = cost != Cost::cheap && hit && hit->program.calls.size() > kFewCalls;
+  if ((is_silent(kind) && is_ordinary) || is_fatal(kind))
+    return is_long ? Urgency::grave_but_long : Urgency::grave;
+  const bool is_expensive = cost == Cost::expensive;
   return is_expensive || kind == Kind::accepts ? Urgency::costly : Urgency::lesser;
 }
 

@@ -38,11 +38,11 @@ TriageJob job_for(const Hit& hit) {
           .hit = hit};
 }
 
-// A pack's kernels are optimised and its buffers are guarded, and a hit may need either.
+// A hit may need what its pack has added.
 std::optional<Hit> shown_alone(Workers& workers, const Hit& hit) {
   Program as_in_pack = hit.program;
-  as_in_pack.options =
-      overridden(as_in_pack.options, {{kOptimisesKernels, true}, {kGuardsBuffers, true}});
+  as_in_pack.options = overridden(options_of_pack(), as_in_pack.options);
+  as_in_pack.options.try_emplace(kOptimisesKernels, true);
   for (const Program& program : {hit.program, as_in_pack}) {
     for (Hit& alone : judge(workers, program, hit.target).hits) {
       alone.in_base = hit.in_base;

@@ -229,10 +229,10 @@ const std::vector<std::string>& PythonRunner::source_of(const Target& target,
   options.device = device();
   if (sources_.size() > kMostSourcesKept) sources_.clear();
   const auto [source, is_new] = sources_.try_emplace(
-      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", target.label(), options.one_binding,
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", target.label(), options.one_binding,
                   options.is_case_file, options.captures, options.is_seeded, options.inquiry,
                   options.device, to_text(options.compiler), options.keywords, options.freezes,
-                  options.weights, options.keeps_state));
+                  options.weights, options.keeps_state, options.varying_sizes));
   if (is_new) source->second = source_for_worker(target, options);
   return source->second;
 }
@@ -289,6 +289,7 @@ std::vector<GraphCheck> PythonRunner::measures_of(const Request& request) {
                                {"file", case_path_.string()},
                                {"modules", source_of(request.target, request.options)},
                                {"screen", LocalScreen()},
+                               {"joins_kernels", case_path_.empty()},
                                {"edit", request.edit}},
                               time_to_compile(setup_.limits));
   const auto* death = std::get_if<Death>(&answer);
@@ -400,13 +401,14 @@ std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> mem
   std::vector<Request> requests;
   std::vector<size_t> waiting;
   for (const PackMember& member : members) {
-    Request& request = requests.emplace_back(request_for(member.program, target));
+    Program program = member.program;
+    program.options = overridden(options_of_pack(), program.options);
+    const Request& request = requests.emplace_back(request_for(program, target));
     if (const std::optional<Report> refusal = refusal_of(request)) {
       reports[requests.size() - 1].report = *refusal;
     } else {
       waiting.push_back(requests.size() - 1);
     }
-    request.options.compiler.try_emplace(kGuardsBuffers, true);
   }
   const Pipeline& pipeline = *target.pipeline;
   for (size_t most = waiting.size(); !waiting.empty();) {

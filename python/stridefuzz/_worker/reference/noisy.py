@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import operator
 from typing import Any, Sequence
 
@@ -51,6 +52,7 @@ from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
 NEAR_ZERO = 1e-6
+MOST_ERRORS_OF_SUM = 8
 
 
 def map_operands(kind: type, change: Function, arguments: Any) -> Any:
@@ -246,11 +248,22 @@ class Noisy(Interposer):
         values = moved_alike(
             values, calm, call.on(list(map(disturbed, twins, call.tensors, exact)))
         )
+        if self.inner_epsilon and call.tensors and "pointwise" not in traits_of(call.op):
+            values = [self.with_errors_of_sum(x, call.tensors[0]) for x in values]
         only_gives = not call.written or "has_out" in traits_of(call.op)
         has_inside = call.is_wide and only_gives and call.op in decomposition_table
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
             values = self.with_inner_errors(call, twins, values, rounding)
         return values
+
+    def with_errors_of_sum(self, total: Any, terms: Tensor) -> Any:
+        """Errors of its operands cancel in a sum. Its own do not, least of all for equal terms."""
+        if not can_shadow(total) or total.dtype not in FLOATS or not total.numel():
+            return total
+        count = terms.numel() / total.numel()
+        epsilon = min(self.inner_epsilon, epsilon_of(torch.float32))
+        errors = min(math.sqrt(count) / 2, MOST_ERRORS_OF_SUM) if count > 1 else 0
+        return total * (1 + self.sign * epsilon * errors)
 
     def across_kinks(
         self, call: Call, twins: list[Tensor], exact: list[bool], real: list[Any], values: list[Any]

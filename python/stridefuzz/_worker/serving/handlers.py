@@ -138,6 +138,7 @@ def measure(
     file: str,
     modules: list[str],
     screen: dict[str, float],
+    joins_kernels: bool,
     edit: dict[str, Any] | None,
 ) -> list[dict[str, Any]]:
     """Each is a GraphCheck of oracle/compare/local_error.h."""
@@ -147,6 +148,8 @@ def measure(
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
         stack.enter_context(graph_caches(as_for_user=False))
+        if joins_kernels:
+            stack.enter_context(kernels_built_together(may_use_clang=True))
         try:
             # An old PyTorch lacks some of what these import.
             from stridefuzz._local import whole_call
