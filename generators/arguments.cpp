@@ -10,7 +10,8 @@ using Words = std::set<std::string_view>;
 
 // With these a caller gives up a defined result, or asks for what a program cannot hold.
 const Words kLeftAlone{"assume_unique", "hermitian", "implicit",    "non_blocking", "pin_memory",
-                       "sorted",        "sparse",    "sparse_grad", "sorter",       "driver"};
+                       "sorted",        "sparse",    "sparse_grad", "sorter",       "driver",
+                       "scales",        "scales_d",  "scales_h",    "scales_w"};
 const Words kDimensions{"dim",         "dims",      "dim0",   "dim1",      "dim2",
                         "axis",        "axis0",     "axis1",  "dimension", "source",
                         "destination", "start_dim", "end_dim"};

@@ -79,7 +79,7 @@ const std::vector<OptionSet>& option_sets() {
       {lowering, 1, {{"aggressive_fusion", true}}},
       {lowering, 1, {{"force_pointwise_cat", true}}},
 
-      {cpp, 1, {{"cpp_wrapper", true}}},
+      {cpp, 1, {{"cpp_wrapper", true}}, /*is_slow=*/true},
       {cpp, 2, {{"cpp.simdlen", 1}}},
       {cpp, 2, {{"cpp.simdlen", 256}}},
       {cpp, 4, {{"cpp.threads", 2}, {"cpp.min_chunk_size", 1}}},

@@ -54,6 +54,8 @@ struct OptionSet {
   CompilerPart part;
   int percent;  // How often. Each is drawn on its own.
   CompilerOptions options;
+  bool is_slow =
+      false;  // A compile takes as long as a whole pack, so it is drawn a fifth as often.
 };
 
 const std::vector<OptionSet>& option_sets();

@@ -11,8 +11,9 @@ namespace stridefuzz {
 inline CompilerOptions draw_options(const Pipeline& pipeline, Choices& choices,
                                     const std::function<bool(const CompilerOptions&)>& exists) {
   CompilerOptions drawn;
-  for (const auto& [part, percent, options] : option_sets()) {
-    if (pipeline.code.parts.contains(part) && Dice(choices).chance(percent) && exists(options))
+  for (const auto& [part, percent, options, is_slow] : option_sets()) {
+    if (pipeline.code.parts.contains(part) && Dice(choices).chance(percent) &&
+        (!is_slow || Dice(choices).chance(20)) && exists(options))
       drawn = overridden(drawn, options);
   }
   return drawn;

@@ -109,7 +109,7 @@ void fit_for_kernels(Policy& policy) {
 }
 
 // Of several calls of the operator, the guide takes the one with the most new pairs of arguments.
-Order one_call(const Turn& turn, const std::vector<std::string>& ops) {
+Order of_one_call(const Turn& turn, const std::vector<std::string>& ops) {
   Order order = sized(turn, 1, 1, kMostCandidates);
   fit_for_kernels(order.policy);
   order.policy.variety = {.arguments = 50, .boundaries = 75};
@@ -298,7 +298,7 @@ std::span<const Source> sources() {
   // clang-format off
   static const std::vector<Source> kSources{
       // Weights: generated, traced, lowered, screened.
-      {"operators", {100, 10, 48,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return one_call(x, x.stock.operators); }},
+      {"operators", {100, 10, 48,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
       {"chains",    { 8,  8, 22, 20}, has_aims, of_chains, {joins_corpus}},
       {"layouts",   {12, 10,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
       {"mutants",   { 3,  5,  2,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
@@ -321,7 +321,7 @@ std::span<const Source> sources() {
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {150, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  {60, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
-      {"changes",  {400, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, [](const Turn& x) { return one_call(x, x.stock.changed); }, {exact}},
+      {"changes",  {400, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.changed); }, {exact, one_call}},
       {"reaching", {100, 200, 200, 200}, [](const Stock& x) { return !x.reaching.empty(); }, of_reaching, {exact}},
       {"corpus",    {40, 25, 25, 25}, [](const Stock& x) { return !x.parents.empty(); }, of_corpus, {joins_corpus}}};
   // clang-format on
@@ -337,6 +337,12 @@ double Source::weight_with(const Stock& stock) const {
   constexpr double kWorthWithoutCheapPipeline = 2.5;
   const bool has_cheap_pipeline = std::ranges::any_of(
       stock.targets, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
+  // Each program then goes into a pack, where it costs by its calls.
+  constexpr double kCallsInUsualProgram = 5;
+  if (!has_cheap_pipeline && std::ranges::all_of(stock.targets, [](const Target& x) {
+        return x.pipeline->takes_options() && !x.pipeline->role.only_screens;
+      }))
+    return weights.lowered * (is(SourceTrait::one_call) ? kCallsInUsualProgram : 1);
   return weights.generated *
          (is(SourceTrait::for_compilers) && !has_cheap_pipeline ? kWorthWithoutCheapPipeline : 1);
 }

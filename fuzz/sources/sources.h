@@ -34,7 +34,8 @@ enum class SourceTrait : uint8_t {
   joins_corpus,    // One that reaches something new is kept, to be mutated.
   mutates_corpus,  // Its candidates are mutants of those.
   for_compilers,   // A cheap pipeline has little use for them.
-  symbolic,        // They compute with sizes, which only symbolic ones can get wrong.
+  one_call,
+  symbolic,  // They compute with sizes, which only symbolic ones can get wrong.
 };
 
 struct Source {

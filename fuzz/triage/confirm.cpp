@@ -233,6 +233,8 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
   FailureRate rate{fails_in_some_form(workers, finding, folder, fails) ? 1 : 0, 1};
   const std::filesystem::path repro = draft_repro(folder, finding, workers);
   const Effort effort = effort_for(finding);
+  const auto quickly = allowing_clang(
+      workers, finding.target.pipeline->code.builds_kernels && finding.cause.kind == Kind::value);
   if (rate.failures == 1 && fails_steadily(workers, finding, effort.warm_runs)) return true;
   for (; rate.tries < (rate.failures > 0 ? effort.tries : effort.first_tries); ++rate.tries) {
     rate.failures += workers.confirms(repro, finding.target) ? 1 : 0;
@@ -264,6 +266,8 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
   }
   try {
     if (minimised != nullptr) {
+      const auto quickly = allowing_clang(workers, finding.target.pipeline->code.builds_kernels &&
+                                                       finding.cause.kind == Kind::value);
       finding.condition = condition_of(workers, *minimised);
       // That a flaky one passes at some rank says nothing.
       finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import rule, stridefuzz, summary_of, write_case, write_program
+from conftest import ROOT, rule, stridefuzz, summary_of, write_case, write_program
 
 AS_RIGHT = "".join(
     [
@@ -153,3 +153,9 @@ def test_only_a_derivative_that_eager_lacks_too_is_excused(tmp_path, patched_pyt
     done = stridefuzz("replay", tmp_path, *options)
     assert done.stdout.endswith("regressed: 1, skipped: 2\n"), done.stdout
     assert "new: tanh-" in done.stdout
+
+
+def test_rounding_that_inductors_own_formulas_magnify_is_no_finding():
+    options = ("--pipeline", "inductor", "--shapes", "static", "--device", "cpu")
+    done = stridefuzz("replay", ROOT / "tests" / "cli" / "rounding", *options)
+    assert done.returncode in (0, 4) and "fail" not in done.stdout, done.stdout

@@ -127,8 +127,8 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
 
 def test_sources_are_chosen_and_counted(tmp_path):
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
-    summary = campaign(tmp_path, *options, "--source", "calls,chains")
-    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"calls": 7, "chains": 3}
+    summary = campaign(tmp_path, *options, "--source", "layouts,chains")
+    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"layouts": 6, "chains": 4}
     assert abs(sum(summary["time_spent"].values()) - summary["cpu_seconds"]) < 0.01
     for source, words in {"nothing": "there are operators, ", "regions": "makes nothing"}.items():
         done = stridefuzz("run", *options, "--source", source, "--out", tmp_path)

@@ -131,6 +131,13 @@ TEST(Budget, KeepsTimeForAGraveHitWhenLesserOnesHaveHadTheirShare) {
   EXPECT_TRUE(budget.allows(Urgency::grave));
 }
 
+TEST(Budget, KeepsTimeForAShortGraveHitWhenLongOnesHaveHadTheirShare) {
+  Budget budget({.seconds = 1800, .elapsed = [] { return 600; }});
+  budget.charge(Urgency::grave_but_long, 130);
+  EXPECT_FALSE(budget.allows(Urgency::grave_but_long));
+  EXPECT_TRUE(budget.allows(Urgency::grave));
+}
+
 TEST(Budget, KeepsTimeForLesserHitsWhenGraveOnesHaveHadTheirShare) {
   Budget budget({.seconds = 600, .elapsed = [] { return 300; }});
   budget.charge(Urgency::grave, 151);
@@ -159,12 +166,12 @@ TEST(Budget, FollowsWhatASourceYieldsOnlyInATimedRun) {
   }
 }
 
-TEST(Schedule, GivesInductorBatchesForInferenceAndForTrainingInTurn) {
+TEST(Schedule, GivesABackendBatchesForInferenceAndForTrainingInTurn) {
   const std::array programs{
       calling("neg"),
       program_of("input x: float32[2] requires_grad\ny = aten.neg.default(x)\noutput y tangent")};
   Budget budget({});
-  Schedule schedule({Target::of("fake"), Target::of("inductor")}, true, budget);
+  Schedule schedule({Target::of("fake"), Target::of("backend:mine")}, true, budget);
   std::vector<std::set<bool>> kinds;
   for (size_t i = 0; kinds.size() < 2; ++i) {
     for (const Assignment& due : schedule.offer({programs.at(i % 2)}, {}, {})) {

@@ -253,6 +253,9 @@ class Noisy(Interposer):
         only_gives = not call.written or "has_out" in traits_of(call.op)
         has_inside = call.is_wide and only_gives and call.op in decomposition_table
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
+            # A fused backward, as attention's, takes its terms from results that it has stored.
+            if "backward_kernel" in traits_of(call.op):
+                rounding = max(rounding, self.arithmetic_of(call, real).epsilon)
             values = self.with_inner_errors(call, twins, values, rounding)
         return values
 

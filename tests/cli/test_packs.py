@@ -1,0 +1,118 @@
+"""Campaigns give Inductor packs of programs, and call each on many inputs."""
+
+import inspect
+import shutil
+
+from conftest import campaign, run_script
+
+OPTIONS = ("--pipeline", "inductor", "--source", "operators")
+# Each spoils the C++ of one operator.
+FAULTS = """
+    from torch._inductor.codegen import cpp
+    from torch._inductor.codecache import CppPythonBindingsCodeCache as cache
+
+    for overrides in (cpp.CppOverrides, cpp.CppVecOverrides):
+        overrides.cosh = staticmethod(lambda x: f"undeclared({x})")
+    usual_load = cache.load_pybinding_async
+
+    def load(types, source, **options):
+        print(source.count("#define kernel "), "O0" in source, file=open(LOG, "a"))
+        return usual_load(types, source, **options)
+
+    cache.load_pybinding_async = load
+    from torch._inductor import lowering
+
+    usual = lowering.lowerings[aten.atan.default]
+    def atan(x):
+        is_three = lowering.lowerings[aten.eq.Scalar](x, 3)
+        return lowering.where(is_three, lowering.mul(usual(x), 2), usual(x))
+    lowering.lowerings[aten.atan.default] = atan
+"""
+WRONG_WHEN_LONG = """
+    import sympy
+    from torch._inductor import lowering
+
+    usual = lowering.lowerings[torch.ops.prims.rev.default]
+    def rev(x, dims):
+        flipped, load = usual(x, dims), x.make_loader()
+        size, ops = x.get_size()[dims[0]], lowering.ops
+        def inner(index):
+            length = ops.index_expr(sympy.sympify(size), torch.int64)
+            is_long = ops.eq(length, ops.constant(32, torch.int64))
+            return ops.where(is_long, load(index), flipped.make_loader()(index))
+        return lowering.Pointwise.create(
+            device=x.get_device(), dtype=x.get_dtype(), inner_fn=inner, ranges=x.get_size()
+        )
+    lowering.lowerings[torch.ops.prims.rev.default] = rev
+"""
+
+
+def test_a_fault_at_one_value_is_found_beside_a_kernel_that_does_not_build(
+    tmp_path, patched_python
+):
+    log = tmp_path / "builds.log"
+    python = patched_python(f"    LOG = {str(log)!r}" + FAULTS)
+    options = ("--ops", "atan.default,cosh.default,sin.default", "--shapes", "static")
+    summary = campaign(tmp_path / "out", *OPTIONS, *options, "--programs", 12, "--python", python)
+    found = {(x["op"], x["kind"]): x for x in summary["findings"]}
+    assert found.keys() >= {("aten.atan.default", "value"), ("aten.cosh.default", "error")}
+    wrong = found["aten.atan.default", "value"]
+    assert wrong["kernel"].startswith("cpp_fused")
+    assert "among=[3" in (tmp_path / "out" / wrong["program"]).read_text()
+    assert run_script(tmp_path / "out" / wrong["repro"]).returncode == 0
+    tally = summary["pipelines"]["inductor"]
+    assert tally["compared"] == 12 and tally["trials"] > 8 * 15
+    builds = [line.split() for line in log.read_text().splitlines()]
+    assert any(int(kernels) > 1 and is_quick == "False" for kernels, is_quick in builds)
+
+
+def test_a_fault_at_one_size_is_found_with_no_compile_for_it(tmp_path, patched_python):
+    options = ("--ops", "flip", "--shapes", "dynamic", "--programs", 8, "--max-findings", 1)
+    python = patched_python(WRONG_WHEN_LONG)
+    summary = campaign(tmp_path / "out", *OPTIONS, *options, "--python", python)
+    (finding,) = summary["findings"]
+    assert (finding["op"], finding["kind"]) == ("aten.flip.default", "value")
+    assert "32" in (tmp_path / "out" / finding["program"]).read_text()
+
+
+def test_a_write_past_a_buffer_is_found_and_its_repro_has_the_guard(tmp_path, patched_python):
+    patch = """
+        import re
+        from torch._inductor.codegen import cpp
+
+        usual = cpp.KernelGroup.codegen_group
+        def codegen_group(self, *args):
+            code = usual(self, *args)
+            if "tan" not in code or not re.search(r"[( ] *float\\* out_ptr0", code):
+                return code
+            from torch._inductor.virtualized import V
+            name = next(x for x, y in self.args.output_buffers.items() if y == "out_ptr0")
+            size = V.graph.get_buffer(name).get_layout().storage_size()
+            start = code.index("{") + 1
+            return f"{code[:start]} out_ptr0[{size}] = 1;{code[start:]}"
+        cpp.KernelGroup.codegen_group = codegen_group
+    """
+    options = ("--ops", "tan.default", "--shapes", "static", "--programs", 4, "--max-findings", 1)
+    summary = campaign(tmp_path / "out", *OPTIONS, *options, "--python", patched_python(patch))
+    (finding,) = summary["findings"]
+    assert finding["options"] == {"worker.guards": True}
+    repro = tmp_path / "out" / finding["repro"]
+    assert "writes past the end" in repro.read_text() and run_script(repro).returncode == 0
+
+
+def test_a_gate_starts_from_the_programs_that_reached_the_changed_function(tmp_path):
+    from torch._inductor import lowering
+
+    lines, first = inspect.getsourcelines(inspect.unwrap(lowering.rev))
+    runs = first + next(i for i, x in enumerate(lines) if "make_loader" in x)
+    lines, first = inspect.getsourcelines(inspect.unwrap(lowering.embedding))
+    idle = first + next(i for i, x in enumerate(lines) if "make_loader" in x)
+    hunks = "".join(f"@@ -{x} +{x} @@\n-a\n+b\n" for x in (idle, runs))
+    (tmp_path / "x.diff").write_text(f"+++ b/torch/_inductor/lowering.py\n{hunks}")
+    options = ("--pipeline", "inductor", "--shapes", "static", "--programs", 2)
+    campaign(tmp_path / "night", *options, "--ops", "flip", "--source", "operators")
+    (tmp_path / "gate").mkdir()
+    shutil.copy(tmp_path / "night" / "reached.jsonl", tmp_path / "gate")
+    options += ("--changed", tmp_path / "x.diff", "--source", "reaching")
+    summary = campaign(tmp_path / "gate", *options)
+    assert summary["changed_lines_not_run"] == {"_inductor/lowering.py": [idle]}
