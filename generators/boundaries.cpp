@@ -117,9 +117,9 @@ class BoundaryDrawer {
       arg = d_.call("sub.Scalar", {x, d_.between(1, bound)});
     } else if (x.name != first_.name && !d_.writes() && d_.chance(40)) {
       arg = x.shape == first_.shape && d_.flag() ? Arg(first_) : number();
-    } else if (x.dtype != DType::boolean && !d_.writes()) {
+    } else if (x.dtype != DType::boolean && !d_.writes() && d_.chance(20)) {
       // A rule may take another way for an operand that is in no buffer.
-      arg = d_.call("mul.Scalar", {x, 2});
+      arg = d_.call(x.positive ? "abs" : "neg", {x});
     }
   }
 

@@ -22,7 +22,7 @@ if hole.guards:
                 memory.untyped_storage().fill_(1 if dtype == torch.bool else 255)
                 guard = memory[length:].view(torch.uint8)
                 buffers.append((guard, guard.clone()))
-            return home._reinterpret_tensor(memory, sizes, strides, 0)
+                return memory.as_strided(sizes, strides).data
 
         buffers.clear()
         with mock.patch.object(home, "_empty_strided_cpu", allocate, create=True):

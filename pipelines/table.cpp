@@ -65,7 +65,7 @@ Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
   pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
-  pipeline.effort.trials = 26;
+  pipeline.effort.trials = 26;  // kEveryTrial in generators/trials.h.
   pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.code.builds_kernels = true;
   pipeline.code.is_users = false;

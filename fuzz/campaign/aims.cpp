@@ -103,7 +103,7 @@ void Aims::aim_at_lines(Workers& workers, Stock& stock) {
   }
   campaign_.expect_to_run(watched);
   for (Program& program : campaign_.reached().programs_for(functions)) {
-    if (!has_regions(program))
+    if (!construct_for_compilers(program))
       stock.reaching.push_back({.program = std::move(program), .is_example = true});
   }
   if (!stock.reaching.empty()) {

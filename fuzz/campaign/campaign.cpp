@@ -181,15 +181,15 @@ Verdict Campaign::beside_base(Workers& workers, Verdict verdict, const Program& 
 }
 
 Verdict Campaign::judge(Workers& workers, const Program& program, const Target& target) {
-  return counted(workers, stridefuzz::judge(workers, program, target), program, target);
+  Verdict verdict =
+      beside_base(workers, stridefuzz::judge(workers, program, target), program, target);
+  count(verdict, program, target);
+  return verdict;
 }
 
-Verdict Campaign::counted(Workers& workers, Verdict verdict, const Program& program,
-                          const Target& target) {
-  verdict = beside_base(workers, std::move(verdict), program, target);
+void Campaign::count(const Verdict& verdict, const Program& program, const Target& target) {
   if (!target.is_eager() || !verdict.may_suit_others()) counts().tally(program, verdict, target);
   if (verdict.is_compared() && !target.is_eager()) ledger_.folder.reach(program, verdict.eager);
-  return verdict;
 }
 
 // The rest has fewer calls than the hit's program, so checking one rest after another ends.

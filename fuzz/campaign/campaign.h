@@ -23,8 +23,10 @@ class Campaign {
 
   // Judges the program, and counts that for the target.
   Verdict judge(Workers& workers, const Program& program, const Target& target);
-  // The same for a verdict that has been reached.
-  Verdict counted(Workers& workers, Verdict verdict, const Program& program, const Target& target);
+  // Its two steps, for a verdict that was reached in another way.
+  Verdict beside_base(Workers& workers, Verdict verdict, const Program& program,
+                      const Target& target);
+  void count(const Verdict& verdict, const Program& program, const Target& target);
 
   // A search hands its hits over, and goes on. `target` is the one that was asked.
   void submit(Workers& workers, const Verdict& verdict, const Target& target, const Source* source);
@@ -50,8 +52,6 @@ class Campaign {
   void run_job(const Setup& setup, const std::function<void(Workers&)>& work);
   void introduce(Workers& workers);
   bool serve_triage(Workers& workers, Urgency least);
-  Verdict beside_base(Workers& workers, Verdict verdict, const Program& program,
-                      const Target& target);
   Verdict judge_behind(Workers& workers, const Hit& hit, const Target& target);
 
   const RunSettings& settings_;

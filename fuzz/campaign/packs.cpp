@@ -60,31 +60,30 @@ std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran,
 
 // A death may be the doing of a member that ran earlier, so it has to happen again.
 Verdict PackChecker::verdict_on(const Program& program, const Report& report) {
-  if (report.death) {
-    Verdict verdict = judge(workers_, program, target_);
-    if (verdict.hits.empty()) {
-      verdict.exempted.push_back(
-          {Exemption::lost, "", "in a pack, and not alone: " + report.death->detail});
-    }
-    return verdict;
+  Verdict verdict =
+      report.death ? judge(workers_, program, target_) : judge(workers_, program, target_, report);
+  if (report.death && verdict.hits.empty()) {
+    verdict.exempted.push_back(
+        {Exemption::lost, "", "in a pack, and not alone: " + report.death->detail});
   }
-  Verdict verdict = judge(workers_, program, target_, report);
-  for (Hit& hit : verdict.hits) hit.is_from_pack = hit.target == target_;
-  return verdict;
+  for (Hit& hit : verdict.hits) hit.is_from_pack = !report.death && hit.target == target_;
+  return campaign_.beside_base(workers_, std::move(verdict), program, target_);
 }
 
-// The ordinary values come first, and the first trial that shows a hit is enough.
+// The ordinary values come first, and the first trial that shows harm of its own is enough.
 Verdict PackChecker::verdict_on(const Ran& ran) {
   if (ran.report.death && !ran.doubtful.empty())
     return verdict_on(ran.trials.at(ran.doubtful.begin()->first), ran.report);
+  const auto is_harm = [](const Hit& x) { return !x.in_base && !is_metadata(x.cause.kind); };
   Verdict verdict = verdict_on(ran.program, ran.report);
   for (const auto& [number, report] : ran.doubtful) {
-    if (verdict.shows_harm && !verdict.hits.empty()) break;
+    if (std::ranges::any_of(verdict.hits, is_harm)) break;
     const Verdict of_trial = verdict_on(ran.trials.at(number), report);
     verdict.add(of_trial);
-    verdict.shows_harm = of_trial.shows_harm;
     std::ranges::copy(of_trial.exempted, std::back_inserter(verdict.exempted));
   }
+  // Of the hits with one symptom, only the first is submitted.
+  std::ranges::stable_partition(verdict.hits, [](const Hit& x) { return !x.in_base; });
   return verdict;
 }
 
@@ -125,7 +124,8 @@ std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
       if (has_suspect && !is_explained && k + 1 == groups[i].size())
         verdict.add(verdict_on(ran[i]));
       count_trials(own);
-      verdicts.push_back(campaign_.counted(workers_, std::move(verdict), groups[i][k], target_));
+      campaign_.count(verdict, groups[i][k], target_);
+      verdicts.push_back(std::move(verdict));
     }
   }
   return verdicts;

@@ -339,10 +339,12 @@ double Source::weight_with(const Stock& stock) const {
       stock.targets, [](const Target& x) { return x.pipeline->effort.cost == Cost::cheap; });
   // Each program then goes into a pack, where it costs by its calls.
   constexpr double kCallsInUsualProgram = 5;
-  if (!has_cheap_pipeline && std::ranges::all_of(stock.targets, [](const Target& x) {
-        return x.pipeline->takes_options() && !x.pipeline->role.only_screens;
-      }))
-    return weights.lowered * (is(SourceTrait::one_call) ? kCallsInUsualProgram : 1);
+  constexpr double kLeastWeight = 0.1;
+  const auto takes_packs = [](const Target& x) { return x.pipeline->effort.trials > 0; };
+  if (!stock.targets.empty() && std::ranges::all_of(stock.targets, takes_packs)) {
+    return std::max(kLeastWeight, weight_in({stock.targets[0].pipeline}) *
+                                      (is(SourceTrait::one_call) ? kCallsInUsualProgram : 1));
+  }
   return weights.generated *
          (is(SourceTrait::for_compilers) && !has_cheap_pipeline ? kWorthWithoutCheapPipeline : 1);
 }

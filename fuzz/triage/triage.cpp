@@ -44,8 +44,9 @@ std::optional<Hit> shown_alone(Workers& workers, const Hit& hit) {
   as_in_pack.options = overridden(options_of_pack(), as_in_pack.options);
   as_in_pack.options.try_emplace(kOptimisesKernels, true);
   for (const Program& program : {hit.program, as_in_pack}) {
-    for (Hit& alone : judge(workers, program, hit.target).hits) {
-      alone.in_base = hit.in_base;
+    Verdict verdict = judge(workers, program, hit.target);
+    compare_with_base(workers, verdict, program, hit.target);
+    for (const Hit& alone : verdict.hits) {
       if (alone.cause.kind == hit.cause.kind) return alone;
     }
   }
@@ -150,6 +151,7 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
         return id_of(hit.cause);
       }
       hit = *alone;
+      if (is_passed_over(hit, hit.in_base.value_or(hit.cause), /*is_settled=*/false)) return "";
     }
     found = identify(workers, ledger_.bugs, hit,
                      {.guesses = !has_cases,

@@ -158,4 +158,4 @@ def test_only_a_derivative_that_eager_lacks_too_is_excused(tmp_path, patched_pyt
 def test_rounding_that_inductors_own_formulas_magnify_is_no_finding():
     options = ("--pipeline", "inductor", "--shapes", "static", "--device", "cpu")
     done = stridefuzz("replay", ROOT / "tests" / "cli" / "rounding", *options)
-    assert done.returncode in (0, 4) and "fail" not in done.stdout, done.stdout
+    assert done.stdout.endswith("ok: 1, skipped: 1\n"), done.stdout  # The norm's is `unstable`.

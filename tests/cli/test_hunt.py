@@ -36,7 +36,7 @@ def test_a_wrong_dtype_counts_as_harm_where_a_backend_uses_the_rule(tmp_path, pa
 
 
 def test_a_timed_run_gives_eagers_kernels_programs_of_their_own(tmp_path):
-    summary = campaign(tmp_path, "--pipeline", "fake,relayout", "--time", "5m", "--programs", 40)
+    summary = campaign(tmp_path, "--pipeline", "fake,relayout", "--time", "5m", "--programs", 80)
     compared = {name: summary["pipelines"][name]["compared"] for name in ("fake", "relayout")}
     (kernels,) = (x["programs"] for x in summary["sources"] if x["name"] == "kernels")
-    assert compared["relayout"] >= kernels >= 5 and 0 < compared["fake"] <= 40 - kernels
+    assert compared["relayout"] >= kernels >= 5 and 0 < compared["fake"] <= 80 - kernels

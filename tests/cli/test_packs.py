@@ -3,11 +3,10 @@
 import inspect
 import shutil
 
-from conftest import campaign, run_script
+from conftest import campaign, reasons_in, run_script, write_case
 
-OPTIONS = ("--pipeline", "inductor", "--source", "operators")
-# Each spoils the C++ of one operator.
-FAULTS = """
+OPTIONS = ("--pipeline", "inductor", "--source", "operators", "--forward-only")
+DOES_NOT_BUILD = """
     from torch._inductor.codegen import cpp
     from torch._inductor.codecache import CppPythonBindingsCodeCache as cache
 
@@ -20,12 +19,14 @@ FAULTS = """
         return usual_load(types, source, **options)
 
     cache.load_pybinding_async = load
+"""
+WRONG_AT_ONE_VALUE = """
     from torch._inductor import lowering
 
     usual = lowering.lowerings[aten.atan.default]
     def atan(x):
-        is_three = lowering.lowerings[aten.eq.Scalar](x, 3)
-        return lowering.where(is_three, lowering.mul(usual(x), 2), usual(x))
+        is_special = lowering.lowerings[aten.eq.Scalar](x, 2.5)
+        return lowering.where(is_special, lowering.mul(usual(x), 2), usual(x))
     lowering.lowerings[aten.atan.default] = atan
 """
 WRONG_WHEN_LONG = """
@@ -51,19 +52,27 @@ def test_a_fault_at_one_value_is_found_beside_a_kernel_that_does_not_build(
     tmp_path, patched_python
 ):
     log = tmp_path / "builds.log"
-    python = patched_python(f"    LOG = {str(log)!r}" + FAULTS)
+    python = patched_python(f"    LOG = {str(log)!r}" + DOES_NOT_BUILD + WRONG_AT_ONE_VALUE)
     options = ("--ops", "atan.default,cosh.default,sin.default", "--shapes", "static")
     summary = campaign(tmp_path / "out", *OPTIONS, *options, "--programs", 12, "--python", python)
     found = {(x["op"], x["kind"]): x for x in summary["findings"]}
     assert found.keys() >= {("aten.atan.default", "value"), ("aten.cosh.default", "error")}
     wrong = found["aten.atan.default", "value"]
     assert wrong["kernel"].startswith("cpp_fused")
-    assert "among=[3" in (tmp_path / "out" / wrong["program"]).read_text()
+    assert "among=[2.5" in (tmp_path / "out" / wrong["program"]).read_text()
     assert run_script(tmp_path / "out" / wrong["repro"]).returncode == 0
     tally = summary["pipelines"]["inductor"]
     assert tally["compared"] == 12 and tally["trials"] > 8 * 15
     builds = [line.split() for line in log.read_text().splitlines()]
     assert any(int(kernels) > 1 and is_quick == "False" for kernels, is_quick in builds)
+
+
+def test_what_the_base_gets_wrong_in_the_same_trial_is_not_new(tmp_path, patched_python):
+    options = ("--ops", "atan.default", "--shapes", "static", "--programs", 4)
+    options += ("--patch", write_case(tmp_path / "none.py", ""))
+    python = patched_python(WRONG_AT_ONE_VALUE)
+    summary = campaign(tmp_path / "out", *OPTIONS, *options, "--python", python)
+    assert not summary["findings"] and "in_base" in reasons_in(summary)
 
 
 def test_a_fault_at_one_size_is_found_with_no_compile_for_it(tmp_path, patched_python):
@@ -110,7 +119,7 @@ def test_a_gate_starts_from_the_programs_that_reached_the_changed_function(tmp_p
     hunks = "".join(f"@@ -{x} +{x} @@\n-a\n+b\n" for x in (idle, runs))
     (tmp_path / "x.diff").write_text(f"+++ b/torch/_inductor/lowering.py\n{hunks}")
     options = ("--pipeline", "inductor", "--shapes", "static", "--programs", 2)
-    campaign(tmp_path / "night", *options, "--ops", "flip", "--source", "operators")
+    campaign(tmp_path / "night", *options, "--ops", "flip", "--source", "operators", "--time", "9m")
     (tmp_path / "gate").mkdir()
     shutil.copy(tmp_path / "night" / "reached.jsonl", tmp_path / "gate")
     options += ("--changed", tmp_path / "x.diff", "--source", "reaching")

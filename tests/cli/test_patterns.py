@@ -18,7 +18,7 @@ FOUND = "three_in_a_row-value-inductor"
 @pytest.mark.usefixtures("cold_start")
 def test_a_pattern_that_is_registered_at_run_time_is_spelled_and_blamed(tmp_path):
     out = tmp_path
-    summary = campaign(out, *IN_PASSES, "--programs", 6, *WITH_BUG)
+    summary = campaign(out, *IN_PASSES, "--programs", 6, "--source", "patterns", *WITH_BUG)
     assert FOUND in ids_in(summary)
     code = summary["code"]
     assert code["patterns_applied"] == ["three_in_a_row"]

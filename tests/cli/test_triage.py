@@ -95,6 +95,7 @@ def test_a_finding_that_waits_for_its_witness_gets_it_in_the_next_run(tmp_path, 
     )
     options = ("--python", python, "--pipeline", "fake", "--shapes", "static", "--forward-only")
     calls = ("--ops", ",".join(f"aten.{op}.default" for op in ops), "--calls", 8)
+    calls += ("--source", "mutants")
     command = [BINARY, "run", "--out", tmp_path, "--device", "cpu", "--jobs", 1, "--seed", 1]
     command = list(map(str, [*command, *options, *calls, "--time", "1h"]))
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
@@ -127,8 +128,8 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
 
 def test_sources_are_chosen_and_counted(tmp_path):
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
-    summary = campaign(tmp_path, *options, "--source", "layouts,chains")
-    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"layouts": 6, "chains": 4}
+    summary = campaign(tmp_path, *options, "--source", "chains,mutants")
+    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"chains": 7, "mutants": 3}
     assert abs(sum(summary["time_spent"].values()) - summary["cpu_seconds"]) < 0.01
     for source, words in {"nothing": "there are operators, ", "regions": "makes nothing"}.items():
         done = stridefuzz("run", *options, "--source", source, "--out", tmp_path)

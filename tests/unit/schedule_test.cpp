@@ -66,10 +66,11 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
   Budget budget({.seconds = 1e6});
   Schedule schedule({cheapest, Target::of("inductor"), Target::of("triton")}, false, budget);
   std::map<std::string, double> seconds;
+  const Program program = side_by_side(std::vector(20, calling("neg")));
   for (int i = 0; i < 3000; ++i) {
     budget.end_turn(cheapest, 0.05);
     seconds[cheapest.label()] += 0.05;
-    for (const Assignment& due : schedule.offer({calling("neg")}, {}, {})) {
+    for (const Assignment& due : schedule.offer({program}, {}, {})) {
       if (due.target.label() == finder) budget.reward(due.target, gain_from(severity));
       budget.end_turn(due.target, 10);
       schedule.note_turn(due.target, /*has_compared=*/true);

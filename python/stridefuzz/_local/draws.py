@@ -45,7 +45,7 @@ def inductors(real: Tensor, mode: str, **_: Any) -> list[Tensor]:
 
 # Each gets the operator's first result, and its arguments by name.
 DRAWS: dict[str, Callable[..., list[Tensor]]] = {
-    "aten.native_dropout.default": dropout,
+    **dict.fromkeys(["aten.native_dropout.default", "aten.dropout.default"], dropout),
     **dict.fromkeys(["aten.bernoulli_.float", "aten.bernoulli.p"], mask),
     **dict.fromkeys(["aten.rand.default", "aten.rand_like.default"], uniform),
     **dict.fromkeys(["aten.uniform.default", "aten.uniform_.default"], uniform),

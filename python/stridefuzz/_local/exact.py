@@ -146,7 +146,8 @@ class Exact(LooksInside):
             given = by_name(call.op, *map_operands(Tensor, lambda _: next(supply), call.arguments))
             values = DRAWS[str(call.op)](real[0], **given)
             # The real run goes on with these numbers too, so that it differs only by rounding.
-            unexpanded(real[0], real[0].stride()).copy_(unexpanded(values[0], real[0].stride()))
+            if call.written or all(x is not real[0] for x in call.tensors):
+                unexpanded(real[0], real[0].stride()).copy_(unexpanded(values[0], real[0].stride()))
             return values + values[: len(call.written)]
         if drew and str(call.op) not in SEEDS:
             self.unmatched_draws.add(str(call.op))

@@ -99,20 +99,21 @@ class Member:
 
     def run_trials(self) -> tuple[int, list[tuple[int, Any]]]:
         count, doubtful = 0, []
-        with settings_restored([("torch._dynamo.config", "error_on_recompile")], to=True):
-            for number, source in enumerate(self.trials):
-                send(part={"member": self.number, "trial": number})
-                names: dict[str, Any] = dict(self.case.program.__globals__)
-                exec(source, names)
-                case = replace(self.case, make_inputs=names["make_inputs"])
-                last = len(case.make_inputs()) - 1
+        for number, source in enumerate(self.trials):
+            send(part={"member": self.number, "trial": number})
+            names: dict[str, Any] = dict(self.case.program.__globals__)
+            exec(source, names)
+            case = replace(self.case, make_inputs=names["make_inputs"])
+            last = len(case.make_inputs()) - 1
+            with settings_restored([("torch._dynamo.config", "error_on_recompile")], to=True):
                 seen = Comparison(case, last, self.loaded, self.screen, exposes_nodes=False)
-                if seen.eager.error or (seen.traced.error or {}).get("type") == "RecompileError":
-                    continue
-                count += 1
-                if self.is_doubtful(seen):
-                    runs = compare_bindings(case, self.loaded, self.screen, None, True)
-                    doubtful.append((number, runs))
+            if seen.eager.error or (seen.traced.error or {}).get("type") == "RecompileError":
+                continue
+            count += 1
+            if self.is_doubtful(seen):
+                doubtful.append(
+                    (number, compare_bindings(case, self.loaded, self.screen, None, True))
+                )
         return count, doubtful
 
     def is_doubtful(self, seen: Comparison) -> bool:
