@@ -25,6 +25,8 @@ WRONG_AT_ONE_VALUE = """
 
     usual = lowering.lowerings[aten.atan.default]
     def atan(x):
+        if x.get_dtype() != torch.float32:  # Random halves would meet the value too.
+            return usual(x)
         is_special = lowering.lowerings[aten.eq.Scalar](x, 2.5)
         return lowering.where(is_special, lowering.mul(usual(x), 2), usual(x))
     lowering.lowerings[aten.atan.default] = atan
@@ -86,17 +88,16 @@ def test_a_fault_at_one_size_is_found_with_no_compile_for_it(tmp_path, patched_p
 
 def test_a_write_past_a_buffer_is_found_and_its_repro_has_the_guard(tmp_path, patched_python):
     patch = """
-        import re
         from torch._inductor.codegen import cpp
+        from torch._inductor.virtualized import V
 
         usual = cpp.KernelGroup.codegen_group
         def codegen_group(self, *args):
             code = usual(self, *args)
-            if "tan" not in code or not re.search(r"[( ] *float\\* out_ptr0", code):
+            names = [x for x, y in self.args.output_buffers.items() if y == "out_ptr0"]
+            if "tan" not in code or not names:
                 return code
-            from torch._inductor.virtualized import V
-            name = next(x for x, y in self.args.output_buffers.items() if y == "out_ptr0")
-            size = V.graph.get_buffer(name).get_layout().storage_size()
+            size = V.graph.get_buffer(names[0]).get_layout().storage_size()
             start = code.index("{") + 1
             return f"{code[:start]} out_ptr0[{size}] = 1;{code[start:]}"
         cpp.KernelGroup.codegen_group = codegen_group
