@@ -18,7 +18,7 @@ if hole.guards:
         def allocate(sizes: Any, strides: Any, dtype: Any) -> Any:
             length = 0 if 0 in sizes else 1 + sum((n - 1) * s for n, s in zip(sizes, strides))
             with torch._C._DisableTorchDispatch():
-                memory = torch.empty(length + 64, dtype=dtype, device="cpu")
+                memory: Any = torch.empty(length + 64, dtype=dtype, device="cpu")
                 memory.untyped_storage().fill_(1 if dtype == torch.bool else 255)
                 guard = memory[length:].view(torch.uint8)
                 buffers.append((guard, guard.clone()))

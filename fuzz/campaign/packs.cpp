@@ -16,14 +16,50 @@ int count_of_trials(const Program& program, const Target& target, const std::str
   return static_cast<int>(target.pipeline->effort.trials * small / std::max(small, elements));
 }
 
-}  // namespace
-
 // Dynamo gives equal sizes one symbol, so with symbolic sizes programs would share their guards.
 bool may_join_group(const Program& program, const Target& target) {
   constexpr size_t kMostCallsToJoin = 4;
   return !target.dynamic && program.calls.size() <= kMostCallsToJoin && program.options.empty() &&
          !construct_for_compilers(program) && !has_shared_inputs(program) &&
          !has_mark(program, &Marks::after_break);
+}
+
+bool has_hit(const Verdict& verdict) { return !verdict.hits.empty() || !verdict.ran_whole(); }
+
+// Whether what has differed in a group shows in its programs alone. An error may be any one's.
+bool is_explained(const std::vector<std::optional<Verdict>>& agreeing,
+                  std::span<const Verdict> alone) {
+  if (std::ranges::none_of(agreeing, [](const auto& x) { return x.has_value(); }))
+    return std::ranges::any_of(alone, has_hit);
+  for (size_t i = 0; i < alone.size(); ++i) {
+    if (!agreeing[i] && !has_hit(alone[i])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+// The fixed cost of a compile is that of about one call.
+std::vector<Assignment> in_groups(const Assignment& assignment) {
+  constexpr size_t kCallsInGroup = 10;
+  std::vector<Assignment> groups;
+  // One backward makes a whole group a training graph, and inference has passes of its own.
+  std::map<bool, std::pair<size_t, size_t>> open;  // Its number, and its calls.
+  for (const Offer& offer : assignment.offers) {
+    if (!may_join_group(offer.program, assignment.target)) {
+      groups.push_back({assignment.target, {offer}});
+      continue;
+    }
+    auto& [number, calls] = open[offer.program.has_backward()];
+    if (calls == 0 || calls >= kCallsInGroup) {
+      number = groups.size();
+      calls = 0;
+      groups.push_back({assignment.target});
+    }
+    groups[number].offers.push_back(offer);
+    calls += offer.program.calls.size();
+  }
+  return groups;
 }
 
 std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs) {
@@ -44,9 +80,9 @@ std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& progr
   return all;
 }
 
-std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran,
-                                                            const Group& group) const {
-  std::vector<std::optional<Verdict>> cleared = cleared_by(ran.report, group, target_);
+std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran, const Group& group,
+                                                            bool counts_exemptions) const {
+  auto cleared = cleared_by(ran.report, group, target_, counts_exemptions);
   for (const auto& entry : ran.doubtful) {
     const auto in_trial = cleared_by(entry.second, group, target_, /*counts_exemptions=*/true);
     for (size_t i = 0; i < group.size(); ++i) {
@@ -101,8 +137,9 @@ std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
   std::vector<std::vector<std::optional<Verdict>>> cleared;
   std::vector<Program> suspects;
   for (size_t i = 0; i < groups.size(); ++i) {
-    cleared.push_back(groups[i].size() == 1 ? std::vector{std::optional(verdict_on(ran[i]))}
-                                            : cleared_in(ran[i], groups[i]));
+    cleared.push_back(groups[i].size() == 1
+                          ? std::vector{std::optional(verdict_on(ran[i]))}
+                          : cleared_in(ran[i], groups[i], /*counts_exemptions=*/false));
     for (size_t k = 0; k < groups[i].size(); ++k) {
       if (!cleared[i][k]) suspects.push_back(groups[i][k]);
     }
@@ -112,21 +149,21 @@ std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
   std::vector<Verdict> verdicts;
   auto alone = ran_alone.begin();
   for (size_t i = 0; i < groups.size(); ++i) {
-    bool has_suspect = false;
-    bool is_explained = false;
-    for (size_t k = 0; k < groups[i].size(); ++k) {
-      const bool is_suspect = !cleared[i][k];
-      const Ran& own = is_suspect ? *alone++ : ran[i];
-      Verdict verdict = is_suspect ? verdict_on(own) : *cleared[i][k];
-      has_suspect = has_suspect || is_suspect;
-      is_explained = is_explained || !verdict.hits.empty() || !verdict.ran_whole();
-      // What none of them shows alone needs their kernels fused, or just these values.
-      if (has_suspect && !is_explained && k + 1 == groups[i].size())
-        verdict.add(verdict_on(ran[i]));
+    const Group& group = groups[i];
+    for (const std::optional<Verdict>& verdict : cleared[i]) {
+      const Ran& own = verdict ? ran[i] : *alone++;
+      verdicts.push_back(verdict ? *verdict : verdict_on(own));
       count_trials(own);
-      campaign_.count(verdict, groups[i][k], target_);
-      verdicts.push_back(std::move(verdict));
     }
+    const std::span<Verdict> own = std::span(verdicts).last(group.size());
+    // What its program does not show alone needs their kernels fused, or just these values.
+    if (group.size() > 1 &&
+        !is_explained(cleared_in(ran[i], group, /*counts_exemptions=*/true), own)) {
+      const Verdict together = verdict_on(ran[i]);
+      own.back().add(together);
+      std::ranges::copy(together.exempted, std::back_inserter(own.back().exempted));
+    }
+    for (size_t k = 0; k < group.size(); ++k) campaign_.count(own[k], group[k], target_);
   }
   return verdicts;
 }

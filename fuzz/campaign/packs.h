@@ -1,14 +1,15 @@
 #pragma once
 
 #include "fuzz/campaign/campaign.h"
+#include "fuzz/schedule/schedule.h"
 
 namespace stridefuzz {
 
 // Short programs with the same options, which are compiled as one.
 using Group = std::vector<Program>;
 
-// Whether a program can be compiled as one with others, without changing what it or they meet.
-bool may_join_group(const Program& program, const Target& target);
+// The offers whose programs are to make up each group.
+std::vector<Assignment> in_groups(const Assignment& assignment);
 
 // Checks groups of programs in one pack, on many trials each.
 class PackChecker {
@@ -25,7 +26,8 @@ class PackChecker {
 
   std::vector<Ran> run(const std::vector<Program>& programs);
   // Nothing for each of the group's programs that has to be run again by itself.
-  std::vector<std::optional<Verdict>> cleared_in(const Ran& ran, const Group& group) const;
+  std::vector<std::optional<Verdict>> cleared_in(const Ran& ran, const Group& group,
+                                                 bool counts_exemptions) const;
   Verdict verdict_on(const Program& program, const Report& report);
   Verdict verdict_on(const Ran& ran);
   void count_trials(const Ran& ran);

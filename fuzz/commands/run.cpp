@@ -268,29 +268,6 @@ class Fuzzer {
     return entry->second;
   }
 
-  // The fixed cost of a compile is that of about one call.
-  static std::vector<Assignment> in_groups(const Assignment& assignment) {
-    constexpr size_t kCallsInGroup = 10;
-    std::vector<Assignment> groups;
-    // One backward makes a whole group a training graph, and inference has passes of its own.
-    std::map<bool, std::pair<size_t, size_t>> open;  // Its number, and its calls.
-    for (const Offer& offer : assignment.offers) {
-      if (!may_join_group(offer.program, assignment.target)) {
-        groups.push_back({assignment.target, {offer}});
-        continue;
-      }
-      auto& [number, calls] = open[offer.program.has_backward()];
-      if (calls == 0 || calls >= kCallsInGroup) {
-        number = groups.size();
-        calls = 0;
-        groups.push_back({assignment.target});
-      }
-      groups[number].offers.push_back(offer);
-      calls += offer.program.calls.size();
-    }
-    return groups;
-  }
-
   // These two return whether anything was compared, and add the sources of what they have taken.
   bool check_pack(Workers& workers, const Assignment& assignment,
                   std::vector<const Source*>& sources) {

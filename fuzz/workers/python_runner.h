@@ -149,12 +149,26 @@ class PythonRunner final : public Runner {
   // Calls a handler of python/stridefuzz/_worker/serving/handlers.py with keyword arguments.
   std::variant<Json, Death> inquire(std::string_view handler,
                                     const Json& arguments = Json::object(),
-                                    std::optional<std::chrono::milliseconds> timeout = {});
+                                    std::optional<std::chrono::milliseconds> timeout = {},
+                                    const std::function<void(const Json&)>& hear = {});
   // Calls a handler, and throws EnvironmentError if the worker dies.
   Json reply_to(std::string_view handler, const Json& arguments = Json::object());
 
  private:
-  struct Request;
+  struct Request {
+    std::string source;
+    Target target;
+    bool backward = false;
+    SourceOptions options;
+    std::optional<Suspects> suspects;
+    std::string operands_folder;
+    bool is_canary = false;  // The program is that of canary.py.
+    std::optional<std::vector<CompilerStep>> left_out;
+    bool is_to_be_rejected = false;
+    std::optional<Edit> edit;
+
+    bool is_frozen() const { return options.freezes && target.pipeline->takes_options(); }
+  };
 
   void start_worker();
   void run_canary(const Target& target);

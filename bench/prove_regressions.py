@@ -15,10 +15,11 @@ from typing import Any
 
 import torch
 import torch._inductor.config
-from plant import REGRESSIONS, Regression, plant
 from torch.utils._pytree import tree_leaves
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "pipelines"))
+from regressions.plant import REGRESSIONS, Regression, plant
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "pipelines"))
 WRONG = 3  # An exit code.
 
 
