@@ -119,7 +119,7 @@ Verdict PackChecker::verdict_on(const Ran& ran) {
     std::ranges::copy(of_trial.exempted, std::back_inserter(verdict.exempted));
   }
   // Of the hits with one symptom, only the first is submitted.
-  std::ranges::stable_partition(verdict.hits, [](const Hit& x) { return !x.in_base; });
+  std::ranges::stable_sort(verdict.hits, {}, [](const Hit& x) { return x.in_base.has_value(); });
   return verdict;
 }
 
