@@ -130,6 +130,7 @@ void PackChecker::count_trials(const Ran& ran) {
 
 std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
   std::vector<Program> joined;
+  joined.reserve(groups.size());
   for (const Group& group : groups)
     joined.push_back(group.size() == 1 ? group[0] : side_by_side(group));
   const std::vector<Ran> ran = run(joined);
