@@ -70,7 +70,8 @@ def test_a_wrong_stride_is_shown_to_break_default_torch_compile(tmp_path, patche
 
 def test_a_wrong_stride_in_backward_has_a_witness_too(tmp_path, patched_python):
     python = patched_python(WRONG_FAKE_BACKWARD)
-    summary = campaign(tmp_path, "--python", python, "--pipeline", "fake", *TANH)
+    options = ("--pipeline", "fake", "--source", "mutants", *TANH)
+    summary = campaign(tmp_path, "--python", python, *options)
     (finding,) = [f for f in summary["findings"] if f["op"] == "aten.tanh_backward.default"]
     assert (finding["phase"], finding["severity"]) == ("backward", "error")
     assert finding["law"].startswith("the operands' elementwise order")
