@@ -72,7 +72,7 @@ std::set<std::string> kinds_drawn_for(const std::string& op) {
   const Policy policy{.ops = {op}};
   const Stock stock = stock_for({Target::of("inductor")}, policy, 1);
   std::set<std::string> kinds;
-  for (uint64_t turn = 0; turn < 300; ++turn) {
+  for (uint64_t turn = 0; turn < 1000; ++turn) {
     const Program program =
         generated(turn, source_named("operators")->order({stock, policy, 1, turn, turn}).policy);
     const Policy plain;
