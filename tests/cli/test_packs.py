@@ -2,8 +2,9 @@
 
 import inspect
 import shutil
+import subprocess
 
-from conftest import campaign, reasons_in, run_script, write_case
+from conftest import PYTHON, ROOT, campaign, reasons_in, run_script, write_case
 
 OPTIONS = ("--pipeline", "inductor", "--source", "operators", "--forward-only")
 DOES_NOT_BUILD = """
@@ -126,3 +127,26 @@ def test_a_gate_starts_from_the_programs_that_reached_the_changed_function(tmp_p
     options += ("--changed", tmp_path / "x.diff", "--source", "reaching")
     summary = campaign(tmp_path / "gate", *options)
     assert summary["changed_lines_not_run"] == {"_inductor/lowering.py": [idle]}
+
+
+def test_each_trial_that_differs_is_reported_whatever_differed_before():
+    script = """if True:
+        from stridefuzz._worker.comparing import pack
+
+        def inputs(x):
+            return f"def make_inputs():\\n    return [(torch.full((3,), {x}),)]\\n"
+
+        source = "import torch\\ndef program(x):\\n    return (x + 1,)\\n" + inputs(0.0)
+        trials = [inputs(x) for x in (1.0, 2.0, -1.0, 3.0, 4.0)]
+        run = "def run(record, f, xs):\\n    record(lambda x: (x.relu() + x + 1,), xs)\\n"
+        pipeline = {"modules": [run]}
+        pack.send = lambda part: None
+        screen = pack.Screen({}, [], 0, False)
+        member = pack.Member(0, screen, source, False, False, pipeline, trials)
+        count, doubtful = member.run_trials()
+        print(count, [number for number, _ in doubtful])
+    """
+    done = subprocess.run(
+        [PYTHON, "-c", script], cwd=ROOT / "python", capture_output=True, text=True
+    )
+    assert done.stdout.splitlines()[-1:] == ["5 [0, 1, 3, 4]"], done.stderr

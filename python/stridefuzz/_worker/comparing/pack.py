@@ -5,7 +5,6 @@ Each program has a torch.compile of its own, so that its errors and its guards a
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import importlib
 from dataclasses import dataclass, field, replace
@@ -24,7 +23,7 @@ from stridefuzz._worker.running.caches import graph_caches
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.channel import send
 from stridefuzz._worker.running.kernels import kernels_built_together, kernels_put_off
-from stridefuzz._worker.running.observe import Observation, Site, observe
+from stridefuzz._worker.running.observe import Observation, observe
 from stridefuzz._worker.running.pipeline import (
     SETTINGS_OF_PROGRAMS,
     forget_compiled_code,
@@ -32,8 +31,6 @@ from stridefuzz._worker.running.pipeline import (
     load_beside_others,
     settings_restored,
 )
-
-MOST_REPORTS = 2  # Of one tensor. A full report costs as much as ten trials.
 
 
 @contextlib.contextmanager
@@ -58,7 +55,6 @@ class Member:
     trials: list[str]  # Each defines another make_inputs().
     has_compiled: bool = False
     functions: set[str] = field(default_factory=set)
-    reports_of: collections.Counter[Site] = field(default_factory=collections.Counter)
 
     def __post_init__(self) -> None:
         self.case = Case.from_source(self.source, {}, self.backward, f"_{self.number}")
@@ -110,19 +106,11 @@ class Member:
             if seen.eager.error or (seen.traced.error or {}).get("type") == "RecompileError":
                 continue
             count += 1
-            if self.is_doubtful(seen):
+            if seen.traced.error or seen.has_other_shapes() or seen.doubtful_sites:
                 doubtful.append(
                     (number, compare_bindings(case, self.loaded, self.screen, None, True))
                 )
         return count, doubtful
-
-    def is_doubtful(self, seen: Comparison) -> bool:
-        sites: list[Site] = [("all", 0)]
-        if not seen.traced.error and not seen.has_other_shapes():
-            is_new = any(self.reports_of[x] < MOST_REPORTS for x in seen.differing_sites)
-            sites = seen.doubtful_sites if is_new else []
-        self.reports_of.update(sites)
-        return any(self.reports_of[x] <= MOST_REPORTS for x in sites)
 
 
 def compare_pack(
