@@ -42,12 +42,11 @@ void call_with_drawn_arguments(Draw& d, const OpDef& op) {
   Args args = op.draw(d);
   const Schema* schema = schema_of(op.name);
   const bool has_entry = !is_drawn_from_schema(op.name);
-  if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
-      d.sometimes(d.variety().arguments))
-    args = varied(std::move(args), *schema, d);
-  if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0 &&
-      !is_backward_kernel(op.name) && d.sometimes(d.variety().boundaries))
-    args = at_boundaries(std::move(args), *schema, d);
+  if (schema != nullptr && has_entry && (op.traits & kFixedOperands) == 0) {
+    if (d.sometimes(d.variety().arguments)) args = varied(std::move(args), *schema, d);
+    if (!is_backward_kernel(op.name) && d.sometimes(d.variety().boundaries))
+      args = at_boundaries(std::move(args), *schema, d);
+  }
   if (!has_entry && schema->is_random) {
     if (d.draft().is_in_block()) throw DeadEnd();
     d.mark_next({.seeded = true});
