@@ -282,7 +282,7 @@ Args varied(Args args, const Schema& schema, Draw& d) {
   for (size_t position = 0; position < args.size(); ++position) {
     const Parameter* parameter = parameter_for(args[position], position, schema);
     if (parameter == nullptr) continue;
-    Arg& arg = args[position].kind == Arg::Kind::keyword ? args[position].items[0] : args[position];
+    Arg& arg = args[position].without_keyword();
     const Value* x = arg.kind == Arg::Kind::tensor ? d.draft().value_named(arg.text) : nullptr;
     const bool is_data = x != nullptr && !x->is_given && position > 0 && !parameter->is_written &&
                          (is_differentiable(x->dtype) || x->dtype == first->dtype) &&

@@ -14,15 +14,13 @@ const std::set<std::string_view> kUnchecked{
     "reduction", "mode", "interpolation_mode", "padding_mode", "compute_mode", "N", "C",
     "HxW",       "group"};
 
-Arg& without_keyword(Arg& arg) { return arg.kind == Arg::Kind::keyword ? arg.items[0] : arg; }
-
 class BoundaryDrawer {
  public:
   BoundaryDrawer(Args& args, const Schema& schema, Draw& d, Value first)
       : schema_(schema), d_(d), first_(std::move(first)) {
     for (size_t position = 0; position < args.size(); ++position) {
       const Parameter* parameter = parameter_for(args[position], position, schema);
-      const Arg& arg = without_keyword(args[position]);
+      const Arg& arg = args[position].without_keyword();
       if (parameter == nullptr || arg.kind != Arg::Kind::integer) continue;
       if (!is_dimension(*parameter)) others_.push_back(arg.integer);
       if (is_dimension(*parameter) && arg.integer >= -first_.rank() && arg.integer < first_.rank())
@@ -183,7 +181,7 @@ Args at_boundaries(Args args, const Schema& schema, Draw& d) {
     const Parameter* parameter = parameter_for(args[position], position, schema);
     if (parameter != nullptr && may_be_drawn(*parameter) && !kUnchecked.contains(parameter->name) &&
         d.chance(percent))
-      drawer.move(without_keyword(args[position]), *parameter);
+      drawer.move(args[position].without_keyword(), *parameter);
   }
   return args;
 }
@@ -202,7 +200,7 @@ std::vector<std::string> kinds_of_arguments(const Call& call, const Draft& draft
   std::map<const Parameter*, Arg> given;
   for (size_t position = 0; position < call.args.size(); ++position) {
     Arg arg = call.args[position];
-    given[parameter_for(arg, position, *schema)] = without_keyword(arg);
+    given[parameter_for(arg, position, *schema)] = arg.without_keyword();
   }
   std::set<std::string> earlier;
   for (const Parameter& parameter : schema->parameters) {

@@ -136,8 +136,7 @@ class FeatureCollector {
       note(Feature::Kind::cell, laid_out + std::string(name_of(x->dtype)));
     }
     for (size_t i = 0; i < call.args.size(); ++i) {
-      const Arg& arg =
-          call.args[i].kind == Arg::Kind::keyword ? call.args[i].items[0] : call.args[i];
+      const Arg& arg = call.args[i].without_keyword();
       if (arg == Arg(true)) note(Feature::Kind::layout, op_and_phase + " flag" + std::to_string(i));
     }
   }

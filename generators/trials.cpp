@@ -50,7 +50,7 @@ TrialNumbers numbers_in(const Program& program) {
   std::set<double> numbers{0, 1, 3, -3, 6};
   for (const Call& call : program.calls) {
     for (const Arg& given : call.args) {
-      const Arg& arg = given.kind == Arg::Kind::keyword ? given.items[0] : given;
+      const Arg& arg = given.without_keyword();
       const double x = arg.kind == Arg::Kind::real ? arg.real : static_cast<double>(arg.integer);
       if (std::abs(x) >= kLeastPositive && std::abs(x) <= 100) numbers.insert({x, -x});
     }

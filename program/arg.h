@@ -60,6 +60,8 @@ struct Arg {
   bool names_a_value() const {
     return kind == Kind::tensor || kind == Kind::size || kind == Kind::device;
   }
+  Arg& without_keyword() { return kind == Kind::keyword ? items[0] : *this; }
+  const Arg& without_keyword() const { return kind == Kind::keyword ? items[0] : *this; }
   bool operator==(const Arg&) const = default;
 
  private:

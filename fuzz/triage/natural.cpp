@@ -32,8 +32,6 @@ Arg with_all(Arg arg, int64_t number) {
   return arg;
 }
 
-Arg& value_of(Arg& arg) { return arg.kind == Arg::Kind::keyword ? arg.items[0] : arg; }
-
 void add_changes(std::vector<Change>& changes, Call call, size_t index) {
   const Schema* schema = schema_of(call.op);
   if (schema == nullptr) return;
@@ -43,9 +41,10 @@ void add_changes(std::vector<Change>& changes, Call call, size_t index) {
     const std::string name = call.args[position].kind == Arg::Kind::keyword
                                  ? call.args[position].text
                                  : schema->parameters[position].name;
-    const Arg arg = by_name[name] = value_of(call.args[position]);
+    const Arg arg = by_name[name] = call.args[position].without_keyword();
     const auto set_to = [&](const Arg& value) {
-      changes.emplace_back([=](Program& x) { value_of(x.calls[index].args[position]) = value; });
+      changes.emplace_back(
+          [=](Program& x) { x.calls[index].args[position].without_keyword() = value; });
     };
     const bool is_amount = kAmounts.contains(name) ||
                            (kPaddingsAlone.contains(name) && schema->parameters.size() == 2);
