@@ -83,7 +83,7 @@ TEST(Tally, HasAGapWhereOnlyTheGraphBeforeItsKernelsWasCompared) {
   const Measure no_kernels{.level = Level::kernel, .exemption = Exemption::unchecked};
   LocalTally tally;
   tally.add(check_of({no_kernels, measured(Level::graph, 0), ends}));
-  EXPECT_FALSE(tally.gaps().empty());
+  EXPECT_EQ(tally.gaps().size(), 2U);
   tally.add(check_of({measured(Level::kernel, 0), measured(Level::graph, 0), ends}));
   EXPECT_TRUE(tally.gaps().empty());
   EXPECT_EQ(tally.exempted().size(), 1U);
