@@ -92,7 +92,10 @@ void Aims::aim_at_lines(Workers& workers, Stock& stock) {
   for (const auto& entry : changes_->lines) files.push_back(entry.first);
   std::set<std::string> functions;
   NumbersByName watched;
-  for (const auto& [file, by_function] : workers.python().code_census(files)) {
+  const CodeCensus census = workers.python().code_census(files);
+  std::erase_if(files, [&](const std::string& file) { return census.contains(file); });
+  campaign_.counts().update([&](Summary& summary) { summary.changed_files_not_watched = files; });
+  for (const auto& [file, by_function] : census) {
     const std::set<int64_t>& changed = changes_->lines.at(file);
     for (const auto& [function, lines] : by_function) {
       if (changed.lower_bound(*lines.begin()) == changed.upper_bound(*lines.rbegin())) continue;

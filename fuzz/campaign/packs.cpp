@@ -1,6 +1,7 @@
 #include "fuzz/campaign/packs.h"
 
 #include "generators/trials.h"
+#include "oracle/compare/mismatch.h"
 #include "program/digest.h"
 #include "program/text.h"
 
@@ -24,15 +25,13 @@ bool may_join_group(const Program& program, const Target& target) {
          !has_mark(program, &Marks::after_break);
 }
 
-bool has_hit(const Verdict& verdict) { return !verdict.hits.empty() || !verdict.ran_whole(); }
-
 // Whether what has differed in a group shows in its programs alone. An error may be any one's.
 bool is_explained(const std::vector<std::optional<Verdict>>& agreeing,
                   std::span<const Verdict> alone) {
   if (std::ranges::none_of(agreeing, [](const auto& x) { return x.has_value(); }))
-    return std::ranges::any_of(alone, has_hit);
+    return std::ranges::any_of(alone, [](auto& x) { return !x.hits.empty() || !x.ran_whole(); });
   for (size_t i = 0; i < alone.size(); ++i) {
-    if (!agreeing[i] && !has_hit(alone[i])) return false;
+    if (!agreeing[i] && alone[i].hits.empty()) return false;
   }
   return true;
 }
@@ -108,12 +107,18 @@ Verdict PackChecker::verdict_on(const Program& program, const Report& report) {
 
 // The ordinary values come first, and the first trial that shows harm of its own is enough.
 Verdict PackChecker::verdict_on(const Ran& ran) {
-  if (ran.report.death && !ran.doubtful.empty())
-    return verdict_on(ran.trials.at(ran.doubtful.begin()->first), ran.report);
   const auto is_harm = [](const Hit& x) { return !x.in_base && !is_metadata(x.cause.kind); };
   Verdict verdict = verdict_on(ran.program, ran.report);
   for (const auto& [number, report] : ran.doubtful) {
-    if (std::ranges::any_of(verdict.hits, is_harm)) break;
+    const auto is_told = [&](const Mismatch& x) {
+      return is_metadata(x.kind) && std::ranges::any_of(verdict.hits, [&](const Hit& hit) {
+               return !hit.in_base && hit.cause.kind == x.kind;
+             });
+    };
+    const std::vector<Mismatch> mismatches = find_mismatches(report, target_);
+    if ((!report.death && std::ranges::any_of(verdict.hits, is_harm)) ||
+        (!mismatches.empty() && std::ranges::all_of(mismatches, is_told)))
+      continue;
     const Verdict of_trial = verdict_on(ran.trials.at(number), report);
     verdict.add(of_trial);
     std::ranges::copy(of_trial.exempted, std::back_inserter(verdict.exempted));
@@ -126,6 +131,10 @@ Verdict PackChecker::verdict_on(const Ran& ran) {
 void PackChecker::count_trials(const Ran& ran) {
   campaign_.counts().update(
       [&](Summary& summary) { summary.pipelines[target_.label()].trials += ran.trials_run; });
+  if (ran.trials_recompiling > 0) {
+    campaign_.counts().count_exempted({Exemption::recompiling}, target_, ran.program, "",
+                                      ran.trials_recompiling);
+  }
 }
 
 std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {

@@ -216,9 +216,11 @@ Triaged CaseChecker::check_locally(const Target& target, Verdict& verdict) {
                                    settings_.call_site, 1);
   }
   for (Exempted use : tally.exempted()) {
-    // The comparison at the ends has judged what this leaves out, if less finely.
-    use.message = fmt::format("{}: {}", name_of(use.why), use.message);
-    use.why = Exemption::unchecked;
+    // The comparison at the ends has judged what this leaves out, but cannot clear what differs.
+    if (use.why != Exemption::no_reference) {
+      use.message = fmt::format("{}: {}", name_of(use.why), use.message);
+      use.why = Exemption::unchecked;
+    }
     verdict.exempted.push_back(use);
   }
   Triaged triaged;

@@ -328,12 +328,18 @@ class Fuzzer {
       if (campaign_.is_over() && has_checked_.load()) return;
       const Target& target = assignment.target;
       const Clock::time_point start = Clock::now();
-      const auto is_promised = [&](const Offer& x) { return !outside_promise(x.program, target); };
-      const bool takes_packs =
-          target.pipeline->effort.trials > 0 && std::ranges::all_of(assignment.offers, is_promised);
+      Assignment packed{target};
+      Assignment others{target};
+      for (const Offer& offer : assignment.offers) {
+        const bool takes_pack =
+            target.pipeline->effort.trials > 0 && !outside_promise(offer.program, target);
+        (takes_pack ? packed : others).offers.push_back(offer);
+      }
       std::vector<const Source*> sources;
-      schedule_.note_turn(target, takes_packs ? check_pack(workers, assignment, sources)
-                                              : check_batch(workers, assignment, sources));
+      const bool is_pack_compared = !packed.offers.empty() && check_pack(workers, packed, sources);
+      schedule_.note_turn(
+          target,
+          (!others.offers.empty() && check_batch(workers, others, sources)) || is_pack_compared);
       charge(workers, target, start, sources);
     }
   }

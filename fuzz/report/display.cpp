@@ -264,6 +264,8 @@ void print_findings(const Summary& summary, const std::filesystem::path& out, bo
       std::cout << fmt::format("Changed, and never run: torch/{}:{}\n", file,
                                fmt::join(lines, ", "));
   }
+  for (const std::string& file : summary.changed_files_not_watched)
+    std::cout << fmt::format("Changed, and not known to have run: torch/{}\n", file);
   for (const std::string& why : summary.inconclusive) std::cout << "Inconclusive: " << why << '\n';
   if (const auto unranked = std::ranges::count_if(
           summary.waiting, [](const auto& x) { return !x.second.finding.empty(); });

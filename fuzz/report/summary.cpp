@@ -39,6 +39,7 @@ Json json_of(const Summary& summary) {
   json["lost_abilities"] = summary.lost_abilities;
   json["idle_pipelines"] = summary.idle_pipelines;
   json["changed_lines_not_run"] = summary.changed_lines_not_run;
+  json["changed_files_not_watched"] = summary.changed_files_not_watched;
   json["inconclusive"] = summary.inconclusive;
   if (!summary.cases.empty()) json["cases"] = summary.cases;
   if (summary.command) json["command"] = summary.command;

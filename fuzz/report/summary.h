@@ -78,6 +78,7 @@ struct Summary : Counts {
   uint64_t pairs = 0;
   // With --changed, by file.
   std::optional<std::map<std::string, std::set<int64_t>>> changed_lines_not_run;
+  std::vector<std::string> changed_files_not_watched;
   std::vector<CaseResult> cases;
   std::optional<WatchedCommand> command;
   Matrix matrix;

@@ -39,11 +39,15 @@ TriageJob job_for(const Hit& hit) {
 }
 
 // A hit may need what its pack has added.
+Hit as_it_ran(Hit hit) {
+  if (!hit.is_from_pack) return hit;
+  hit.program.options = overridden(options_of_pack(), hit.program.options);
+  hit.program.options.try_emplace(kOptimisesKernels, true);
+  return hit;
+}
+
 std::optional<Hit> shown_alone(Workers& workers, const Hit& hit) {
-  Program as_in_pack = hit.program;
-  as_in_pack.options = overridden(options_of_pack(), as_in_pack.options);
-  as_in_pack.options.try_emplace(kOptimisesKernels, true);
-  for (const Program& program : {hit.program, as_in_pack}) {
+  for (const Program& program : {hit.program, as_it_ran(hit).program}) {
     Verdict verdict = judge(workers, program, hit.target);
     compare_with_base(workers, verdict, program, hit.target);
     for (const Hit& alone : verdict.hits) {
@@ -245,7 +249,7 @@ bool Triage::submit(Workers& workers, const Verdict& verdict, const Source* sour
     first_waits = first_waits || &hit == verdict.hits.data();
     TriageJob job = job_for(hit);
     StoredJob& stored = job.stored;
-    stored.program = text_of(hit, workers.environment(hit.target));
+    stored.program = text_of(as_it_ran(hit), workers.environment(hit.target));
     stored.source = source != nullptr ? source->name : "";
     job.id = fmt::format("{}-{:08x}", stored.symptom,
                          static_cast<uint32_t>(digest_of(hit.target.label() + stored.program)));

@@ -35,12 +35,18 @@ std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> mem
     }
     Json place = Json::object();
     const auto hear = [&](const Json& part) {
-      place = part.contains("report") ? Json::object() : part;
-      if (!part.contains("report")) return;
+      place = part.contains("done") ? Json::object() : part;
+      if (!place.contains("runs") && !part.contains("done")) return;
       const size_t i = sent.at(part.at("member"));
-      const Json& report = part.at("report");
-      reports[i] = {{report.at("runs")}, report.at("trials"), {}, report.at("functions")};
-      for (const Json& x : report.at("doubtful")) reports[i].doubtful[x.at(0)] = {x.at(1)};
+      MemberReport& own = reports[i];
+      if (part.contains("runs")) {
+        (part.contains("trial") ? own.doubtful[part.at("trial")] : own.report) = {part.at("runs")};
+        return;
+      }
+      const Json& done = part.at("done");
+      own.trials_run = done.value("trials", 0);
+      own.trials_recompiling = done.value("recompiling", 0);
+      own.functions = done.at("functions");
       std::erase(waiting, i);
     };
     const auto answer =
@@ -53,8 +59,8 @@ std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> mem
       continue;
     }
     const size_t i = sent.at(place.value("member", 0));
-    reports[i].report.death = *death;
-    if (place.contains("trial")) reports[i].doubtful[place.at("trial")].death = *death;
+    (place.contains("trial") ? reports[i].doubtful[place.at("trial")]
+                             : reports[i].report) = {.death = *death};
     std::erase(waiting, i);
   }
   for (size_t i = 0; i < reports.size(); ++i) {

@@ -13,6 +13,7 @@ struct PackMember {
 struct MemberReport {
   Report report;
   uint64_t trials_run = 0;            // Those on which both sides ran.
+  uint64_t trials_recompiling = 0;    // Those that broke a guard, and were not run.
   std::map<size_t, Report> doubtful;  // By trial: each that the oracle has to see.
   std::set<std::string> functions;    // Of the compiler, in which it ran something new.
 };

@@ -119,7 +119,8 @@ def test_a_gate_starts_from_the_programs_that_reached_the_changed_function(tmp_p
     lines, first = inspect.getsourcelines(inspect.unwrap(lowering.embedding))
     idle = first + next(i for i, x in enumerate(lines) if "make_loader" in x)
     hunks = "".join(f"@@ -{x} +{x} @@\n-a\n+b\n" for x in (idle, runs))
-    (tmp_path / "x.diff").write_text(f"+++ b/torch/_inductor/lowering.py\n{hunks}")
+    elsewhere = "diff --git a b\n+++ b/torch/_tensor.py\n@@ -1 +1 @@\n-a\n+b\n"
+    (tmp_path / "x.diff").write_text(f"+++ b/torch/_inductor/lowering.py\n{hunks}{elsewhere}")
     options = ("--pipeline", "inductor", "--shapes", "static", "--programs", 2)
     campaign(tmp_path / "night", *options, "--ops", "flip", "--source", "operators", "--time", "9m")
     (tmp_path / "gate").mkdir()
@@ -127,26 +128,34 @@ def test_a_gate_starts_from_the_programs_that_reached_the_changed_function(tmp_p
     options += ("--changed", tmp_path / "x.diff", "--source", "reaching")
     summary = campaign(tmp_path / "gate", *options)
     assert summary["changed_lines_not_run"] == {"_inductor/lowering.py": [idle]}
+    assert summary["changed_files_not_watched"] == ["_tensor.py"]
 
 
-def test_each_trial_that_differs_is_reported_whatever_differed_before():
-    script = """if True:
+def trials_reported(traced):
+    script = f"""if True:
         from stridefuzz._worker.comparing import pack
 
         def inputs(x):
-            return f"def make_inputs():\\n    return [(torch.full((3,), {x}),)]\\n"
+            return f"def make_inputs():\\n    return [(torch.full((3,), {{x}}),)]\\n"
 
         source = "import torch\\ndef program(x):\\n    return (x + 1,)\\n" + inputs(0.0)
         trials = [inputs(x) for x in (1.0, 2.0, -1.0, 3.0, 4.0)]
-        run = "def run(record, f, xs):\\n    record(lambda x: (x.relu() + x + 1,), xs)\\n"
-        pipeline = {"modules": [run]}
-        pack.send = lambda part: None
-        screen = pack.Screen({}, [], 0, False)
-        member = pack.Member(0, screen, source, False, False, pipeline, trials)
-        count, doubtful = member.run_trials()
-        print(count, [number for number, _ in doubtful])
+        run = "def run(record, f, xs):\\n    record(lambda x: ({traced},), xs)\\n"
+        parts = []
+        pack.send = lambda part: parts.append(part)
+        screen = pack.Screen({{}}, ["dtype"], 0, False)
+        pack.Member(0, screen, source, False, False, {{"modules": [run]}}, trials).compare()
+        print(parts[-1]["done"]["trials"], [x["trial"] for x in parts if len(x) == 3])
     """
     done = subprocess.run(
         [PYTHON, "-c", script], cwd=ROOT / "python", capture_output=True, text=True
     )
-    assert done.stdout.splitlines()[-1:] == ["5 [0, 1, 3, 4]"], done.stderr
+    return done.stdout.splitlines()[-1] if done.stdout else done.stderr
+
+
+def test_each_trial_that_differs_is_reported_whatever_differed_before():
+    assert trials_reported("x.relu() + x + 1") == "5 [0, 1, 3, 4]"
+
+
+def test_a_dtype_that_only_trials_get_wrong_is_reported_once():
+    assert trials_reported("(x + 1).double() if x[0] > 1 else x + 1") == "5 [1]"

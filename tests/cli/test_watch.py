@@ -281,9 +281,10 @@ def test_a_gradient_that_turns_nan_late_is_checked_at_once(tmp_path):
             return graph
 
         backend = aot_autograd(fw_compiler=spoil)
-        size = torch.compile(lambda x: x.abs(), backend=backend)
+        size = torch.compile(lambda x: (x.abs(), x[:1]), backend=backend)
         for step in range(9):
-            size(torch.full([2], step - 6.0, requires_grad=True)).sum().backward()
+            # The view's node runs first, and has finite gradients.
+            torch.cat(size(torch.full([2], step - 6.0, requires_grad=True))).sum().backward()
     """
     _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest), options=("--share", 0))
     assert [(x["phase"], x["step"]) for x in summary["findings"]] == [("backward", 7)]

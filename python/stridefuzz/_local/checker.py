@@ -57,6 +57,7 @@ class CheckedCall:
         self.hooks: list[Any] = []
         self.checks_forward = False
         self.has_raised = False  # The compiled code has, where eager has not.
+        self.turns_left = 0  # Of the action.
         self.on_scripts_behalf = 0.0  # Seconds. The first backward is compiled in a check.
 
     def run(self, inputs: Sequence[Any]) -> Any:
@@ -118,7 +119,8 @@ class CheckedCall:
                 nodes.setdefault(x.grad_fn, {})[i] = x.output_nr
         if not nodes or compiles_autograd():
             return
-        self.action = action
+        # A view of a result has a node of its own, so any node's gradients may be the graph's.
+        self.action, self.turns_left = action, len(nodes) if is_after else 1
         for node, places in nodes.items():
             hook = torch._dynamo.disable(functools.partial(self.on_backward, places))
             self.hooks.append((node.register_hook if is_after else node.register_prehook)(hook))
@@ -131,7 +133,9 @@ class CheckedCall:
 
     def on_backward(self, places: dict[int, int], *given: Sequence[Tensor | None]) -> None:
         # The hooks stay, since autograd is going through them.
-        action, self.action = self.action, None
+        action, self.turns_left = self.action, self.turns_left - 1
+        if self.turns_left <= 0:
+            self.action = None
         *gradients, tangents = given
         if action and not is_checking() and not is_traced(tangents):
             action({i: tangents[place] for i, place in places.items()}, *gradients)

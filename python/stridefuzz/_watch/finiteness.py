@@ -55,13 +55,23 @@ class Finiteness:
         if self.of_results and not call.action and torch.is_grad_enabled():
             with unobserved():
                 kept = list(map(without_history, inputs))
-            action = functools.partial(self.after_backward, call, kept, then)
+            action = functools.partial(self.after_backward, call, kept, then, self.of_gradients)
             call.await_backward(outputs, action, is_after=True)
         return outputs
 
     def after_backward(
-        self, call: CheckedCall, inputs: list[Any], then: Ambience, tangents: Any, gradients: Any
+        self,
+        call: CheckedCall,
+        inputs: list[Any],
+        then: Ambience,
+        were_finite: bool,
+        tangents: Any,
+        gradients: Any,
     ) -> None:
-        were_finite, self.of_gradients = self.of_gradients, is_finite(gradients)
-        if were_finite and not self.of_gradients and is_finite(tangents):
+        """It is called for each node that the results have."""
+        self.of_gradients = is_finite(gradients)
+        if self.of_gradients:
+            return
+        call.action = None
+        if were_finite and is_finite(tangents):
             call.check_again(inputs, then, tangents)

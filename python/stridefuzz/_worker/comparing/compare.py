@@ -14,7 +14,7 @@ from stridefuzz._worker.comparing.samples import Sample, as_place, largest_of
 from stridefuzz._worker.comparing.ties import Ties
 from stridefuzz._worker.reference.runs import reference_runs
 from stridefuzz._worker.running.case import Case
-from stridefuzz._worker.running.facts import facts_by_role, selected
+from stridefuzz._worker.running.facts import facts_by_role, layout_differences
 from stridefuzz._worker.running.gpu import random_state
 from stridefuzz._worker.running.observe import (
     Observation,
@@ -193,15 +193,14 @@ class Comparison:
             run = next(self.references, None)
         return [sample.described() for sample in samples]
 
+    def layout_differences(self) -> set[tuple[str, int, str]]:
+        ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
+        return layout_differences(ours, theirs, self.screen.compared_fields)
+
     def has_equal_layouts(self, roles: Sequence[str] = ()) -> bool:
         """In these roles, or else in all."""
-        ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)
-        fields = self.screen.compared_fields
-        return not (self.traced.error or self.traced.survived) and all(
-            selected(ours[role][: None if role == "output" else len(row)], fields)
-            == selected(row, fields)
-            for role, row in theirs.items()
-            if role in roles or not roles
+        return not (self.traced.error or self.traced.survived) and not any(
+            role in roles or not roles for role, _, _ in self.layout_differences()
         )
 
     def draws_random_numbers(self) -> bool:

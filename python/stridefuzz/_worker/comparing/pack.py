@@ -22,6 +22,7 @@ from stridefuzz._worker.comparing.compare import (
 from stridefuzz._worker.running.caches import graph_caches
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.channel import send
+from stridefuzz._worker.running.facts import layout_differences
 from stridefuzz._worker.running.kernels import kernels_built_together, kernels_put_off
 from stridefuzz._worker.running.observe import Observation, observe
 from stridefuzz._worker.running.pipeline import (
@@ -30,13 +31,8 @@ from stridefuzz._worker.running.pipeline import (
     graphs_compiled,
     load_beside_others,
     settings_restored,
+    settings_undone,
 )
-
-
-@contextlib.contextmanager
-def settings_undone() -> Iterator[None]:
-    with settings_restored(SETTINGS_OF_PROGRAMS), torch.set_grad_enabled(torch.is_grad_enabled()):
-        yield
 
 
 def settings_now() -> list[tuple[Any, str, Any]]:
@@ -64,7 +60,7 @@ class Member:
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
-        send(part={"member": self.number})
+        self.tell()
         graphs = graphs_compiled()
         with settings_undone():
             torch.set_grad_enabled(self.has_gradients)
@@ -81,36 +77,50 @@ class Member:
                 inputs = self.case.inputs(binding)
                 observe(Observation("pipeline"), self.loaded, self.case, inputs)
 
+    def tell(self, **part: Any) -> None:
+        send(part={"member": self.number, **part})
+
     def compare(self) -> None:
         with self.turn():
             if self.is_to_be_rejected:
                 runs = compare_rejections(self.case, self.loaded, self.screen)
             else:
                 runs = compare_bindings(self.case, self.loaded, self.screen, {}, self.has_compiled)
+            self.tell(runs=runs)
             stops = ("invalid", "error", "survived", "nothing_compiled")
             has_run = not any(run.get(x) for run in runs for x in stops)
-            count, doubtful = self.run_trials() if has_run else (0, [])
-        report = {"runs": runs, "trials": count, "doubtful": doubtful}
-        send(part={"member": self.number, "report": {**report, "functions": list(self.functions)}})
+            counts = self.run_trials(runs) if has_run else {}
+        self.tell(done={**counts, "functions": list(self.functions)})
 
-    def run_trials(self) -> tuple[int, list[tuple[int, Any]]]:
-        count, doubtful = 0, []
+    def run_trials(self, runs: list[dict[str, Any]]) -> dict[str, int]:
+        counts = {"trials": 0, "recompiling": 0}
+        fields = self.screen.compared_fields
+        # Other values leave a layout as it is, so one report of each difference is enough.
+        told = {
+            x
+            for run in runs
+            for x in layout_differences(run["eager"], run.get("traced", {}), fields)
+        }
         for number, source in enumerate(self.trials):
-            send(part={"member": self.number, "trial": number})
+            self.tell(trial=number)
             names: dict[str, Any] = dict(self.case.program.__globals__)
             exec(source, names)
             case = replace(self.case, make_inputs=names["make_inputs"])
             last = len(case.make_inputs()) - 1
             with settings_restored([("torch._dynamo.config", "error_on_recompile")], to=True):
                 seen = Comparison(case, last, self.loaded, self.screen, exposes_nodes=False)
-            if seen.eager.error or (seen.traced.error or {}).get("type") == "RecompileError":
+            if seen.eager.error:
                 continue
-            count += 1
-            if seen.traced.error or seen.has_other_shapes() or seen.doubtful_sites:
-                doubtful.append(
-                    (number, compare_bindings(case, self.loaded, self.screen, None, True))
-                )
-        return count, doubtful
+            if (seen.traced.error or {}).get("type") == "RecompileError":
+                counts["recompiling"] += 1
+                continue
+            counts["trials"] += 1
+            layouts = set() if seen.traced.error else seen.layout_differences() - told
+            told |= layouts
+            if seen.traced.error or layouts or seen.has_other_shapes() or seen.doubtful_sites:
+                report = compare_bindings(case, self.loaded, self.screen, None, True)
+                self.tell(trial=number, runs=report)
+        return counts
 
 
 def compare_pack(

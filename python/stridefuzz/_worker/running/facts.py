@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any, Dict, List, Optional
 
@@ -54,8 +55,18 @@ def few_values(x: Snapshot) -> list[str]:
     return list(map(str, rounded)) if are_round and len(rounded) <= MOST_VALUES else []
 
 
-def selected(row: list[Facts], fields: list[str]) -> list[Any]:
-    return [x and [x[field] for field in fields] for x in row]
+def layout_differences(
+    eager: dict[str, list[Facts]], traced: dict[str, list[Facts]], fields: list[str]
+) -> set[tuple[str, int, str]]:
+    """Each has its role, its index and what both sides have. Only outputs must be as many."""
+    found = set()
+    for role, row in traced.items():
+        own = eager[role][: None if role == "output" else len(row)]
+        for index, pair in enumerate(itertools.zip_longest(own, row, fillvalue={})):
+            ours, theirs = (x and [x[field] for field in fields] for x in pair)
+            if ours != theirs:
+                found.add((role, index, repr((ours, theirs))))
+    return found
 
 
 def facts_by_role(tensors: dict[str, Snapshots], with_data: bool = False) -> dict[str, list[Facts]]:

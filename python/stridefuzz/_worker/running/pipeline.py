@@ -102,6 +102,13 @@ def settings_restored(settings: Sequence[tuple[str, str]], *, to: Any = None) ->
         yield
 
 
+@contextlib.contextmanager
+def settings_undone() -> Iterator[None]:
+    """Those that a compiler's pipeline makes."""
+    with settings_restored(SETTINGS_OF_PROGRAMS), torch.set_grad_enabled(torch.is_grad_enabled()):
+        yield
+
+
 def graphs_compiled() -> int:
     return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
 

@@ -31,13 +31,7 @@ from stridefuzz._worker.running.case import Case, Function, load_file
 from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
-from stridefuzz._worker.running.pipeline import (
-    SETTINGS_OF_PROGRAMS,
-    definitions,
-    first_objection,
-    load,
-    settings_restored,
-)
+from stridefuzz._worker.running.pipeline import definitions, first_objection, load, settings_undone
 from stridefuzz._worker.serving.abilities import lost_abilities
 from stridefuzz._worker.serving.environment import (
     collected_environment,
@@ -85,7 +79,7 @@ def compare(
     with contextlib.ExitStack() as stack:
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         if pipeline["is_compiler"]:
-            stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
+            stack.enter_context(settings_undone())
         if not pipeline["exposes_nodes"]:
             stack.enter_context(graph_caches(as_for_user=not case.is_generated))
         loaded = load(case, **pipeline)
@@ -145,8 +139,7 @@ def measure(
     given, checks = load_file(file) if file else {}, []
     case = Case.from_source(source, given, backward=False)
     with contextlib.ExitStack() as stack:
-        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
-        stack.enter_context(settings_restored(SETTINGS_OF_PROGRAMS))
+        stack.enter_context(settings_undone())
         stack.enter_context(graph_caches(as_for_user=False))
         if joins_kernels:
             stack.enter_context(kernels_built_together(may_use_clang=True))
