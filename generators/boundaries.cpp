@@ -70,8 +70,8 @@ class BoundaryDrawer {
   Arg number() {
     if (d_.chance(8)) return std::numeric_limits<double>::infinity() * d_.one_of({1, -1});
     return is_differentiable(first_.dtype) && d_.flag()
-               ? d_.one_of<Arg>({0.0, 1.0, -1.0, 0.5, -0.5, 2.0, 2.5, -1.5, 0.25})
-               : d_.one_of<Arg>({0, 1, -1, 2, -2, 3, -3, 4, 7});
+               ? d_.one_of<Arg>({0.0, 1.0, -1.0, 0.5, -0.5, 2.0, 2.5, -1.5, 0.25, 0.1, -0.3})
+               : d_.one_of<Arg>({0, 1, -1, 2, -2, 3, -3, 4, 5, 7});
   }
 
   void count_from_other_end(Arg& arg) {

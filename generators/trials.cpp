@@ -68,7 +68,7 @@ TrialNumbers numbers_for(TrialValues kind, bool is_whole, const Program& program
     case TrialValues::sparse: return {0, 0, 0, 0, 0, 2, -1};
     case TrialValues::halves: return {-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 2};
     case TrialValues::own_numbers: return numbers_in(program);
-    case TrialValues::large: return {-100, -37, -21, -9, 8, 22, 50, 100};
+    case TrialValues::large: return {-100, -37, -21, -9, 8, 22, 32, 64, 100};
     case TrialValues::tiny: return is_whole ? TrialNumbers{0, 1} : TrialNumbers{1e-4, -3e-4, 2e-6};
     case TrialValues::constant: return {dice.one_of({1.0, 0.0, -2.0})};
     default: return hundredths(dice, is_whole ? -2000 : -300, is_whole ? 2000 : 300);

@@ -80,7 +80,7 @@ const std::vector<OptionSet>& option_sets() {
       {lowering, 1, {{"force_pointwise_cat", true}}},
 
       {cpp, 1, {{"cpp_wrapper", true}}, /*is_slow=*/true},
-      {cpp, 2, {{"cpp.simdlen", 1}}},
+      {cpp, 20, {{"cpp.simdlen", 1}}},
       {cpp, 2, {{"cpp.simdlen", 256}}},
       {cpp, 4, {{"cpp.threads", 2}, {"cpp.min_chunk_size", 1}}},
 
@@ -94,7 +94,7 @@ const std::vector<OptionSet>& option_sets() {
       {simulator, 90, {{"simulator.compile", false}}},
       {simulator, 40, {{"simulator.block", 16}}},
       {simulator, 25, {{"simulator.block", 4}}},
-      {simulator, 8, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
+      {simulator, 20, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
       {simulator, 30, {{"simulator.candidate", 1}}},
       {simulator, 15, {{"simulator.candidate", 2}}},
       {simulator, 50, {{"simulator.reverse", true}}}};

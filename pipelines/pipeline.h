@@ -88,6 +88,7 @@ struct Pipeline {
     Cost cost = Cost::cheap;
     int timeout_factor = 1;
     bool is_default = true;
+    bool is_only_for_search = false;  // It saves time, and shows nothing that another does not.
   };
 
   // What a difference in it tells.

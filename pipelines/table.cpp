@@ -3,6 +3,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "generators/trials.h"
 #include "pipelines/operator_checks/sources.h"
 #include "pipelines/pipeline.h"
 #include "pipelines/profile.h"
@@ -65,7 +66,7 @@ Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
   pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
-  pipeline.effort.trials = 26;  // kEveryTrial in generators/trials.h.
+  pipeline.effort.trials = kEveryTrial;
   pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.code.builds_kernels = true;
   pipeline.code.is_users = false;
@@ -100,12 +101,45 @@ Pipeline triton() {
   pipeline.code.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
   pipeline.code.parts = {graph_passes, lowering, triton, simulator};
   // Little of its cost is fixed, and the interpreter is slow.
-  pipeline.effort.trials = 5;
-  pipeline.effort.static_batch = 4;
+  pipeline.effort.trials = 7;
+  pipeline.effort.static_batch = 8;
   pipeline.effort.dynamic_batch = 2;
   pipeline.code.builds_kernels = false;
   pipeline.promises.refusals.push_back({"SimulatorLimit"});
   pipeline.kin.stands_for = "inductor";
+  return pipeline;
+}
+
+// It runs all of `real` but the generator of its kernels.
+Pipeline loops_of(const Pipeline& real, const std::string& name) {
+  Pipeline pipeline = real;
+  pipeline.name = name;
+  pipeline.words.subject = real.words.subject + ", up to its loops,";
+  pipeline.code.sources = {inductor_py, compile_py, loops_py};
+  for (const CompilerPart part : {CompilerPart::cpp, CompilerPart::triton})
+    pipeline.code.parts.erase(part);
+  pipeline.code.builds_kernels = false;
+  pipeline.effort = {.static_batch = 16,
+                     .dynamic_batch = 3,
+                     .trials = kEveryTrial,
+                     .cost = Cost::moderate,
+                     .timeout_factor = real.effort.timeout_factor,
+                     .is_only_for_search = true};
+  pipeline.role.only_screens = true;
+  pipeline.promises.refusals.push_back({"NotEvaluated"});
+  if (!real.kin.stands_for.empty()) pipeline.kin.built_on.push_back(real.kin.stands_for);
+  return pipeline;
+}
+
+Pipeline loops() {
+  Pipeline pipeline = loops_of(inductor(), "loops");
+  pipeline.kin.stands_for = "inductor";
+  return pipeline;
+}
+
+Pipeline gpu_loops() {
+  Pipeline pipeline = loops_of(triton(), "gpu_loops");
+  pipeline.kin.stands_for = "triton";
   return pipeline;
 }
 
@@ -329,6 +363,8 @@ std::vector<Pipeline> built_in() {
                .witness_backend = kLikeInductor}},
 
       passes(),
+      loops(),
+      gpu_loops(),
       inductor(),
       triton(),
       aoti(),

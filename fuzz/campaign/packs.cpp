@@ -1,5 +1,6 @@
 #include "fuzz/campaign/packs.h"
 
+#include "fuzz/triage/confirm.h"
 #include "generators/trials.h"
 #include "oracle/compare/mismatch.h"
 #include "program/digest.h"
@@ -11,7 +12,10 @@ namespace {
 // A call is next to free only while its tensors are small.
 int count_of_trials(const Program& program, const Target& target, const std::string& device) {
   if (device == kMockDevice) return 0;
-  const int64_t small = target.pipeline->is_simulated_on(device) ? 1 << 11 : 1 << 16;
+  const Pipeline& pipeline = *target.pipeline;
+  const int64_t small = pipeline.effort.is_only_for_search ? 1 << 14
+                        : pipeline.is_simulated_on(device) ? 1 << 12
+                                                           : 1 << 16;
   int64_t elements = 0;
   for (const Input& x : program.inputs) elements += storage_size(x, program.bindings.back());
   return static_cast<int>(target.pipeline->effort.trials * small / std::max(small, elements));
@@ -95,6 +99,8 @@ std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran, cons
 
 // A death may be the doing of a member that ran earlier, so it has to happen again.
 Verdict PackChecker::verdict_on(const Program& program, const Report& report) {
+  // Blaming builds the kernels of what a screen has shown.
+  const auto quickly = allowing_clang(workers_, target_.pipeline->role.only_screens);
   Verdict verdict =
       report.death ? judge(workers_, program, target_) : judge(workers_, program, target_, report);
   if (report.death && verdict.hits.empty()) {

@@ -42,7 +42,8 @@ std::vector<Target> read_targets(const Arguments& given, const Words& usual_name
                                             : usual_names;
   std::vector<const Pipeline*> chosen;
   for (const Pipeline& pipeline : pipelines()) {
-    if (names.empty() ? pipeline.effort.is_default : std::ranges::count(names, pipeline.name) > 0)
+    const bool is_usual = pipeline.effort.is_default && !pipeline.effort.is_only_for_search;
+    if (names.empty() ? is_usual : std::ranges::count(names, pipeline.name) > 0)
       chosen.push_back(&pipeline);
   }
   for (const std::string& name : names) {

@@ -82,9 +82,15 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
   const Words names = given.list("ops");
   const auto custom = std::ranges::count_if(names, names_custom_op);
   const bool are_all_custom = custom > 0 && custom == std::ssize(names);
-  Setup setup =
-      read_setup(given, are_all_custom && usual_pipelines.empty() ? kForCustomOps : usual_pipelines,
-                 usual_shapes);
+  Words for_search;
+  for (const Pipeline& pipeline : pipelines()) {
+    if (pipeline.effort.is_default) for_search.push_back(pipeline.name);
+  }
+  Setup setup = read_setup(given,
+                           !usual_pipelines.empty() ? usual_pipelines
+                           : are_all_custom         ? kForCustomOps
+                                                    : for_search,
+                           usual_shapes);
   for (const Pipeline& pipeline : pipelines()) {
     if (custom == 0 || pipeline.role.checks == nullptr ||
         std::ranges::count(setup.targets, Target{&pipeline}) > 0)
@@ -195,7 +201,8 @@ int report_with(const Arguments& given) {
 int check_with(const Arguments& given) {
   Words usual_pipelines;
   for (const Pipeline& pipeline : pipelines()) {
-    if (!pipeline.is_in_engine() && pipeline.effort.is_default)
+    if (!pipeline.is_in_engine() && pipeline.effort.is_default &&
+        !pipeline.effort.is_only_for_search)
       usual_pipelines.push_back(pipeline.name);
   }
   RunSettings run = read_campaign(given, "check", read_setup(given, usual_pipelines));

@@ -16,19 +16,22 @@ constexpr double kSecondsOfShortRun = 300;
 constexpr double kSecondsToStart = 60;
 
 constexpr double kHalfLifeSeconds = 60;
-// One that finds nothing keeps a fifth of the greatest weight, since it may yet.
+// A source that finds nothing keeps a fifth of the greatest weight, since it may yet.
 constexpr double kLeastBoost = 0.25;
+// Only its own pipeline can show a regression, however many old bugs the others find.
+constexpr double kSteadyPartOfPipeline = 2;
 constexpr double kWorthOfDynamic = 0.12;
 // Index arithmetic is where symbolic sizes go wrong.
-constexpr double kWorthOfDynamicKernels = 0.2;
+constexpr double kWorthOfDynamicKernels = 0.16;
 constexpr double kCodeInUnitOfGain = 500;
 
 // By the silently wrong results in ordinary code that a second there gives.
 double importance_of(const Pipeline& pipeline) {
-  if (pipeline.role.only_screens) return 1.8;
-  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 11 : 2.5;
-  if (pipeline.is_compiler()) return 1.5;
-  return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 0.7 : 0.3;
+  if (pipeline.effort.is_only_for_search) return 4;
+  if (pipeline.role.only_screens) return 1.2;
+  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 6 : 3;
+  if (pipeline.is_compiler()) return 1;
+  return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 1 : 0.3;
 }
 
 }  // namespace
@@ -111,6 +114,8 @@ double Budget::Account::boost() const {
   return kLeastBoost + yield / (1 + yield);
 }
 
+double Budget::Account::weight() const { return importance * (kSteadyPartOfPipeline + boost()); }
+
 void Budget::Account::spend(double time) {
   const double kept = std::exp2(-time / kHalfLifeSeconds);
   recent_gain *= kept;
@@ -143,8 +148,9 @@ Budget::Account& Budget::account_of(const Target& target) {
 void Budget::open_account(const Target& target, bool is_cheapest) {
   const std::lock_guard lock(mutex_);
   Account& account = is_cheapest ? of_cheapest_ : of_targets_[target.label()];
-  const double of_dynamic =
-      target.pipeline->code.builds_kernels ? kWorthOfDynamicKernels : kWorthOfDynamic;
+  const double of_dynamic = target.pipeline->code.parts.contains(CompilerPart::lowering)
+                                ? kWorthOfDynamicKernels
+                                : kWorthOfDynamic;
   account.importance += importance_of(*target.pipeline) * (target.dynamic ? of_dynamic : 1);
   if (is_cheapest) return;
   const Cost cost = target.pipeline->effort.cost;

@@ -64,7 +64,7 @@ class Budget {
     double recent_seconds = kFairSeconds;
 
     double boost() const;
-    double weight() const { return importance * boost(); }
+    double weight() const;
     void spend(double time);
   };
   // At one unit of gain in so many seconds, an account gets half of what gain can earn it.

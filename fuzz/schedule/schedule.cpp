@@ -46,6 +46,7 @@ Exclusions exclusions_for(const Target& target, const Program& program,
 Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& budget)
     : is_guided_(is_guided), budget_(budget) {
   const size_t least = period_of(std::ranges::min(targets, {}, period_of));
+  const auto is_of_loops = [](const Target& x) { return x.pipeline->effort.is_only_for_search; };
   std::set<const Pipeline*> pipelines;
   for (const Target& target : targets) {
     const size_t period = (period_of(target) + least - 1) / least;
@@ -56,6 +57,11 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& b
     } else {
       queues_.push_back(
           {target, period, budget.is_timed() && is_first_mode && period > 1 ? kFirstTurns : 0});
+      Queue& queue = queues_.back();
+      queue.is_for_kernels = std::ranges::any_of(targets, [&](const Target& x) {
+        return is_of_loops(x) && x.pipeline->kin.stands_for == target.pipeline->name;
+      });
+      if (queue.is_for_kernels) queue.coverage = Coverage(/*worth_of_minor=*/1, /*overhead=*/1);
     }
   }
   count_starting();
@@ -135,7 +141,18 @@ std::vector<Assignment> Schedule::flush() {
 double Schedule::stride_of(const Source* source, const Queue& queue) const {
   constexpr double kLeastWeight = 1e-3;
   if (!is_guided_ || source == nullptr || !queue.target.pipeline->is_compiler()) return 0;
-  return 1 / std::max(source->weight_in(queue.target) * budget_.boost_of(*source), kLeastWeight);
+  return 1 /
+         std::max(source->weight_in(queue.target, queue.is_for_kernels) * budget_.boost_of(*source),
+                  kLeastWeight);
+}
+
+// The lowerings for the CPU and for a GPU are mostly the same code.
+void Schedule::withdraw_from_twins(const Offer& offer, const Queue& taker) {
+  for (Queue& queue : queues_) {
+    if (&queue != &taker && queue.target.pipeline->effort.is_only_for_search && queue.period > 1)
+      std::erase_if(queue.waiting,
+                    [&](const Waiting& x) { return x.offer.counted == offer.counted; });
+  }
 }
 
 Assignment Schedule::take_from(Queue& queue) {
@@ -179,6 +196,7 @@ Assignment Schedule::take_from(Queue& queue) {
     queue.clocks[offer.source] += stride_of(offer.source, queue) *
                                   (pipeline.effort.trials > 0 ? static_cast<double>(own) : 1);
     calls += own - offer.exclusions.calls.size();
+    if (pipeline.effort.is_only_for_search) withdraw_from_twins(offer, queue);
     queue.waiting.erase(best);
   }
   return assignment;

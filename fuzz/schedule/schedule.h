@@ -59,6 +59,7 @@ class Schedule {
     Coverage coverage{/*worth_of_minor=*/0.15, /*overhead=*/1};
     std::map<const Source*, double> clocks;  // The source with the least is next.
     bool is_training_turn = true;
+    bool is_for_kernels = false;  // Another pipeline screens all that comes before those.
   };
 
   // The most that one turn takes.
@@ -71,6 +72,7 @@ class Schedule {
   void count_starting();
   bool is_due(const Queue& queue) const;
   double stride_of(const Source* source, const Queue& queue) const;
+  void withdraw_from_twins(const Offer& offer, const Queue& taker);
   Assignment take_from(Queue& queue);
 
   const bool is_guided_;

@@ -297,33 +297,33 @@ std::span<const Source> sources() {
   using enum SourceTrait;
   // clang-format off
   static const std::vector<Source> kSources{
-      // Weights: generated, traced, lowered, screened.
-      {"operators", {100, 10, 48,  8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
-      {"chains",    { 8,  8, 22, 20}, has_aims, of_chains, {joins_corpus}},
-      {"layouts",   {12, 10,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
-      {"mutants",   { 3,  5,  2,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
-      {"views",     { 6, 20,  3,  2}, [](const Stock& x) { return has_aims(x) && !x.has_named_ops && x.takes_writes; }, of_views, {joins_corpus}},
-      {"kernels",   {12,  0,  0,  0}, [](const Stock& x) { return x.sweeps_kernels; }, of_kernels, {only_eager}},
-      {"numerics",  { 6,  3,  2,  0}, [](const Stock& x) { return compares_values(x) && !x.has_named_ops && !x.numerics.empty(); }, of_numerics},
-      {"schemas",   { 2,  3,  1,  0}, [](const Stock& x) { return varies_any_op(x) && !x.from_schemas.empty(); }, of_schemas},
-      {"arguments", { 3,  3,  1,  0}, varies_named_ops, of_arguments},
-      {"values",    { 3,  3,  1,  0}, compares_values, of_values},
-      {"sizes",     { 2,  3,  2,  0}, compares_values, of_sizes},
-      {"idioms",    { 5,  7,  6, 25}, varies_any_op, of_idioms},
-      {"writes",    { 5,  7,  6,  8}, varies_any_op, of_writes},
-      {"aliasing",  { 3,  5,  3,  2}, varies_any_op, of_aliasing},
-      {"numbers",   { 2,  3,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.numbers = 85}); }, {symbolic}},
-      {"regions",   { 3,  5,  2,  0}, has_compiler, [](const Turn& x) { return varied(x, {.regions = 85}); }},
-      {"random",    { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
-      {"inputs",    { 1,  2,  1,  0}, has_compiler, of_inputs},
-      {"rejected",  { 1,  2,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
-      {"patterns",  {15,  3,  4, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
+      // Weights: generated, traced, lowered, built, screened.
+      {"operators", {170,  10,  60,  16,   8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
+      {"chains",    { 16,  8, 22, 30, 20}, has_aims, of_chains, {joins_corpus}},
+      {"layouts",   { 10, 10,  1,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
+      {"mutants",   {  3,  5,  1,  1,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
+      {"views",     {  6, 20,  3,  3,  2}, [](const Stock& x) { return has_aims(x) && !x.has_named_ops && x.takes_writes; }, of_views, {joins_corpus}},
+      {"kernels",   { 12,  0,  0,  0,  0}, [](const Stock& x) { return x.sweeps_kernels; }, of_kernels, {only_eager}},
+      {"numerics",  { 12,  3,  1, 26,  0}, [](const Stock& x) { return compares_values(x) && !x.has_named_ops && !x.numerics.empty(); }, of_numerics},
+      {"schemas",   {  2,  3,  1, 0.5,  0}, [](const Stock& x) { return varies_any_op(x) && !x.from_schemas.empty(); }, of_schemas},
+      {"arguments", {  3,  3,  1,  1,  0}, varies_named_ops, of_arguments},
+      {"values",    {  3,  3,  1,  1,  0}, compares_values, of_values},
+      {"sizes",     {  2,  3,  1,  2,  0}, compares_values, of_sizes},
+      {"idioms",    {  5,  7,  4,  6, 25}, varies_any_op, of_idioms},
+      {"writes",    {  6,  7,  5,  6,  8}, varies_any_op, of_writes},
+      {"aliasing",  {  4,  5,  3,  3,  2}, varies_any_op, of_aliasing},
+      {"numbers",   {  2,  3,  1,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.numbers = 85}); }, {symbolic}},
+      {"regions",   {  3,  5,  1,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.regions = 85}); }},
+      {"random",    {  1,  2,  0,  1,  0}, has_compiler, [](const Turn& x) { return varied(x, {.random = 80}); }},
+      {"inputs",    {  1,  2,  1, 0.5,  0}, has_compiler, of_inputs},
+      {"rejected",  {  1,  2, 0.5, 0.5,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
+      {"patterns",  { 15,  3,  2,  2, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
       // These come with something that the user has given, which is what the run is for.
-      {"fusions",   {150, 99, 99, 99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
-      {"examples",  {60, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
-      {"changes",  {400, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.changed); }, {exact, one_call}},
-      {"reaching", {100, 200, 200, 200}, [](const Stock& x) { return !x.reaching.empty(); }, of_reaching, {exact}},
-      {"corpus",    {40, 25, 25, 25}, [](const Stock& x) { return !x.parents.empty(); }, of_corpus, {joins_corpus}}};
+      {"fusions",   {220,  99,  99,  99,  99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
+      {"examples",  { 90, 40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},
+      {"changes",   {600, 200, 200, 200, 200}, [](const Stock& x) { return !x.changed.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.changed); }, {exact, one_call}},
+      {"reaching",  {150, 200, 200, 200, 200}, [](const Stock& x) { return !x.reaching.empty(); }, of_reaching, {exact}},
+      {"corpus",    { 60, 25, 25, 25, 25}, [](const Stock& x) { return !x.parents.empty(); }, of_corpus, {joins_corpus}}};
   // clang-format on
   return kSources;
 }
@@ -349,12 +349,13 @@ double Source::weight_with(const Stock& stock) const {
          (is(SourceTrait::for_compilers) && !has_cheap_pipeline ? kWorthWithoutCheapPipeline : 1);
 }
 
-double Source::weight_in(const Target& compiler) const {
+double Source::weight_in(const Target& compiler, bool is_for_kernels) const {
   constexpr double kWorthOfSymbols = 10;
   const Pipeline& pipeline = *compiler.pipeline;
-  const double weight = pipeline.role.only_screens ? weights.screened
-                        : pipeline.takes_options() ? weights.lowered
-                                                   : weights.traced;
+  const double weight = is_for_kernels                                         ? weights.built
+                        : pipeline.code.parts.contains(CompilerPart::lowering) ? weights.lowered
+                        : pipeline.takes_options()                             ? weights.screened
+                                                                               : weights.traced;
   return weight * (compiler.dynamic && is(SourceTrait::symbolic) ? kWorthOfSymbols : 1);
 }
 

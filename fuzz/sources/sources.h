@@ -24,7 +24,8 @@ struct Turn {
 struct Weights {
   double generated = 0;
   double traced = 0;    // In a compiler that generates no code.
-  double lowered = 0;   // In one that does.
+  double lowered = 0;   // In one that lowers operators.
+  double built = 0;     // In one that generates code, if another screens its lowerings.
   double screened = 0;  // In Inductor's graph passes alone.
 };
 
@@ -47,7 +48,7 @@ struct Source {
 
   bool is(SourceTrait trait) const { return traits.contains(trait); }
   double weight_with(const Stock& stock) const;
-  double weight_in(const Target& compiler) const;
+  double weight_in(const Target& compiler, bool is_for_kernels = false) const;
 };
 
 std::span<const Source> sources();

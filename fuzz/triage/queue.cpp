@@ -11,11 +11,16 @@ constexpr size_t kFewCalls = 3;  // Such a hit is minimised in a few checks.
 
 bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
 
+// PyTorch has many bugs with NaN and the like, which are not to keep a regression waiting.
+bool needs_extremes(const TriageJob& job) {
+  return job.hit && has_extreme_values(job.hit->program);
+}
+
 // Errors and wrong layouts are many, and both end as an error for the user, so there the cheapest
 // go first. A witness only ranks a bug, so it waits until those are told.
 auto rank_of(const TriageJob& job) {
   const Kind kind = kind_named(job.stored.kind)->kind;
-  return std::tuple(job.urgency(), kind == Kind::accepts, is_fatal(kind),
+  return std::tuple(job.urgency(), kind == Kind::accepts, needs_extremes(job), is_fatal(kind),
                     !job.stored.finding.empty(), pipeline_named(job.stored.pipeline)->effort.cost,
                     is_metadata(kind));
 }
@@ -38,12 +43,10 @@ const KindInfo* kind_named(std::string_view name) {
 
 Urgency TriageJob::urgency() const {
   const Kind kind = kind_named(stored.kind)->kind;
-  // PyTorch has many bugs with NaN and the like, which are not to keep a regression waiting.
-  const bool is_ordinary = !hit || !has_extreme_values(hit->program);
   const Cost cost = pipeline_named(stored.pipeline)->effort.cost;
   const bool is_long = cost != Cost::cheap && hit && hit->program.calls.size() > kFewCalls;
-  if ((is_silent(kind) && is_ordinary) || is_fatal(kind))
-    return is_long ? Urgency::grave_but_long : Urgency::grave;
+  if (is_silent(kind) || is_fatal(kind))
+    return is_long || needs_extremes(*this) ? Urgency::grave_but_long : Urgency::grave;
   const bool is_expensive = cost == Cost::expensive;
   return is_expensive || kind == Kind::accepts ? Urgency::costly : Urgency::lesser;
 }

@@ -353,7 +353,8 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   BOOST_SCOPE_EXIT_ALL(&) { charge(); };
   const auto may_go_on = [&] {
     charge();
-    return Clock::now() < end_ && (announced_ == 0 || budget.allows(Urgency::grave));
+    return Clock::now() < end_ &&
+           (announced_ == 0 || budget.allows(Urgency::grave) || budget.allows(least));
   };
   try {
     if (job->hit) return {advance(workers, *job, may_go_on)};

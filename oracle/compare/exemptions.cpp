@@ -53,6 +53,7 @@ bool is_unpromised_layout(const Difference& x) {
                           !x.target.pipeline->code.exporter.empty();
   // It is Inductor's lowering that gives results their strides, and a screen stops before it.
   const bool is_unlowered = x.target.pipeline->role.only_screens &&
+                            !x.target.pipeline->code.parts.contains(CompilerPart::lowering) &&
                             (x.mismatch.kind == Kind::stride || x.mismatch.kind == Kind::offset);
   return is_unlowered || ((is_metadata(x.mismatch.kind) || is_on_host) &&
                           !x.target.pipeline->promises.keeps_layouts);

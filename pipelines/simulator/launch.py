@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import itertools
+import math
 import time
 from typing import Any, Dict, Iterator, List, Sequence
 
@@ -11,13 +12,17 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
-from torch._inductor.runtime.hints import HeuristicType
+from torch._inductor.runtime.hints import TRITON_MAX_BLOCK, HeuristicType
 from torch._inductor.runtime.triton_heuristics import GridExpr
 from triton.runtime import interpreter
 
 from .arithmetic import Builder, as_triton, exact_arithmetic
 from .basics import KernelFault, Settings, SimulatorLimit, patched
 from .language import IDENTITIES, interpret, run_front_end
+
+FEW_STEPS = 12
+MOST_IN_BLOCK = 1 << 16
+PLAIN_KERNELS = [HeuristicType[x] for x in ("POINTWISE", "REDUCTION", "PERSISTENT_REDUCTION")]
 
 
 def configuration(kernel: Any, settings: Settings) -> Any:
@@ -28,6 +33,25 @@ def configuration(kernel: Any, settings: Settings) -> Any:
             least = kernel.inductor_meta.get(f"min_{name[0].lower()}block") or 1
             config.kwargs[name] = min(size, max(settings.block, least))
     return config
+
+
+def widen_blocks(kernel: Any, blocks: Dict[str, int], given: Dict[str, Any]) -> None:
+    """A step of the interpreter costs about the same for any block, up to Inductor's largest."""
+    lengths = {f"{x[:-5].upper()}BLOCK": n for x, n in given.items() if x.endswith("numel")}
+    if kernel.heuristic_type not in PLAIN_KERNELS or not lengths:
+        return
+    most = {f"{x}BLOCK": TRITON_MAX_BLOCK[x] for x in TRITON_MAX_BLOCK}
+    most["XBLOCK"] = blocks.get("RSPLIT_SIZE", most["XBLOCK"])
+    # A persistent reduction holds its whole length in one block.
+    held = math.prod(triton.next_power_of_2(n) for x, n in lengths.items() if x not in blocks)
+    held = held if kernel.heuristic_type == HeuristicType.PERSISTENT_REDUCTION else 1
+    names = [x for x in lengths if x in blocks and x in most]
+    while held * math.prod(blocks[x] for x in names) < MOST_IN_BLOCK:
+        steps = {x: -(-lengths[x] // blocks[x]) for x in names}
+        growing = [x for x in names if steps[x] > 1 and blocks[x] < most[x]]
+        if math.prod(steps.values()) <= FEW_STEPS or not growing:
+            return
+        blocks[max(growing, key=steps.__getitem__)] *= 2
 
 
 def scalar_type(spelling: str) -> Any:
@@ -102,6 +126,7 @@ def launch(kernel: Any, arguments: Sequence[Any], settings: Settings, deadline: 
     constexprs = {x.name for x in kernel.fn.params if x.is_constexpr}
     passed: List[str] = [x for x in kernel.fn.arg_names if x not in constexprs]
     given = dict(zip([*passed, *kernel.inductor_meta.get("extra_launcher_args", ())], arguments))
+    widen_blocks(kernel, config.kwargs, given)
     grid = GridExpr.from_meta(kernel.inductor_meta, config).eval_slow(given)
     # The blocks of a split scan wait for those before them.
     step = -1 if settings.reverse and kernel.heuristic_type != HeuristicType.SPLIT_SCAN else 1
