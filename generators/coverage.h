@@ -38,6 +38,11 @@ class Coverage {
     return worth / (static_cast<double>(calls) + overhead_);
   }
 
+  // How new its features are on average. Their number says more of its cost than of its worth.
+  double freshness_of(const Features& features) const {
+    return novelty_of(features, 0) / static_cast<double>(std::max<size_t>(features.size(), 1));
+  }
+
   uint64_t distinct(Feature::Kind kind) const { return distinct_.at(static_cast<size_t>(kind)); }
 
  private:

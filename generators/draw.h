@@ -81,6 +81,7 @@ class Draw : public Dice {
   // Runs `entry`, which ends in a call. If it meets a dead end, all that it drew is withdrawn.
   bool attempt(const std::function<void()>& entry);
 
+  bool trains() const { return trains_; }
   bool native_only() const { return policy_.native_only; }
   const Variety& variety() const { return policy_.variety; }
   bool lacks(std::string_view name) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/blocks/blocks.h"
 #include "generators/caller.h"
 #include "generators/constructs/constructs.h"
 #include "generators/examples.h"
@@ -20,6 +21,10 @@ Program draw_program(Choices& choices, Evaluator& evaluator, const Policy& polic
       if (reached != nullptr) *reached = features_of(rejected->calls.back());
       return *rejected;
     }
+  }
+  if (d.sometimes(policy.variety.blocks)) {
+    d.attempt([&] { add_blocks(d); });
+    return finished(d, evaluator, policy, reached);
   }
   if (policy.calls_each_op) {
     for (const std::string& op : policy.ops) {

@@ -53,6 +53,7 @@ struct Family {
   int weight = 0;
   int traits = 0;  // Of all members.
   FamilyKind kind = FamilyKind::other;
+  bool is_heavy = false;  // Compiling one of its calls takes several times the usual.
   std::vector<OpDef> ops;
 
   // Adds operators that take the same arguments, named as aten_schema_name() takes them.
@@ -75,6 +76,9 @@ const OpDef& op_named(const std::string& op);
 // A family with no name for an operator that is not in the table.
 const Family& family_of(const std::string& op);
 inline bool is_in(FamilyKind kind, const std::string& op) { return family_of(op).kind == kind; }
+inline bool has_heavy_call(const Program& program) {
+  return std::ranges::any_of(program.calls, [](const Call& x) { return family_of(x.op).is_heavy; });
+}
 
 // The schema names of all that the generator can emit, sorted.
 std::vector<std::string> op_names();

@@ -31,6 +31,8 @@ struct Variety {
   int subclasses = 0;  // The rest are of programs.
   int other_first_call = 0;
   int rejected = 0;
+  int blocks = 0;
+  int real_size = 0;  // Of those.
 };
 
 // What a release of PyTorch must have, for a program to name the dtype.

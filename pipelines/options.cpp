@@ -39,10 +39,10 @@ CompilerOptions of_pytorch(const CompilerOptions& options) {
 
 std::string why_not_own_option(const CompilerOptions::value_type& option, std::string_view device) {
   // simulator/basics.py has the same.
-  static const CompilerOptions kDefaults{{"simulator.block", 0},      {"simulator.split", 0},
-                                         {"simulator.candidate", 0},  {"simulator.reverse", false},
-                                         {"simulator.compile", true}, {kOptimisesKernels, false},
-                                         {kGuardsBuffers, false},     {kMarksSizes, false}};
+  static const CompilerOptions kDefaults{
+      {"simulator.block", 0},       {"simulator.split", 0},      {"simulator.candidate", 0},
+      {"simulator.reverse", false}, {"simulator.compile", true}, {kOptimisesKernels, false},
+      {kGuardsBuffers, false},      {kMarksSizes, false},        {"simulator.wide", false}};
   const auto& [name, value] = option;
   if (!of_pytorch({option}).empty()) return "";
   const auto usual = kDefaults.find(name);
@@ -98,6 +98,40 @@ const std::vector<OptionSet>& option_sets() {
       {simulator, 30, {{"simulator.candidate", 1}}},
       {simulator, 15, {{"simulator.candidate", 2}}},
       {simulator, 50, {{"simulator.reverse", true}}}};
+  // clang-format on
+  return kSets;
+}
+
+const std::vector<OptionSet>& option_sets_for_models() {
+  using enum CompilerPart;
+  // clang-format off
+  static const std::vector<OptionSet> kSets{
+      {graph_passes, 6, {{"aot.activation_memory_budget", 0.3}}},
+      {lowering, 20, {{"padding_stride_threshold", 0}, {"disable_padding_cpu", false}}},
+      {lowering, 4, {{"padding_stride_threshold", 0}, {"disable_padding_cpu", false},
+                     {"pad_channels_last", true}, {"pad_dynamic_shapes", true}}},
+      {lowering, 8, {{"score_fusion_memory_threshold", 1}, {"aggressive_fusion", true}}},
+      {cpp, 20, {{"cpp.threads", 2}, {"cpp.min_chunk_size", 1}}},
+      {triton, 30, {{"triton.mix_order_reduction_non_strict_mode", true}}},
+      {triton, 15, {{"triton.persistent_reductions", false}}},
+      {triton, 8, {{"triton.prefer_nd_tiling", true}, {"triton.max_tiles", 3}}},
+      {triton, 5, {{"triton.tile_reductions", true}, {"triton.prefer_nd_tiling", true}}},
+      {triton, 8, {{"combo_kernels", true}}},
+      {simulator, 10, {{"simulator.wide", true}}}};
+  // clang-format on
+  return kSets;
+}
+
+const std::vector<OptionSet>& option_sets_for_inference() {
+  using enum CompilerPart;
+  // clang-format off
+  static const std::vector<OptionSet> kSets{
+      {cpp, 45, {{"freezing", true}}},
+      {cpp, 6, {{"freezing", true}, {"max_autotune", true},
+                {"max_autotune_gemm_backends", Arg::string("CPP,ATEN")}}},
+      {cpp, 3, {{"cpp_wrapper", true}}},
+      {graph_passes, 20, {{"efficient_conv_bn_eval_fx_passes", true}}},
+      {lowering, 5, {{"memory_planning", true}}}};
   // clang-format on
   return kSets;
 }

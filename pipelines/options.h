@@ -59,6 +59,9 @@ struct OptionSet {
 };
 
 const std::vector<OptionSet>& option_sets();
+// Further ones for parts of models: they lower a threshold, or are a mode that people deploy.
+const std::vector<OptionSet>& option_sets_for_models();
+const std::vector<OptionSet>& option_sets_for_inference();
 
 // Each switches off a part of Inductor, and so may avoid a bug in it.
 std::vector<CompilerOptions> options_without_a_pass();

@@ -85,10 +85,11 @@ struct Pipeline {
     int dynamic_batch = 0;
     // With any, a campaign gives it packs, and calls each program on so many further inputs.
     int trials = 0;
+    int scenarios = 0;  // Its share of those.
     Cost cost = Cost::cheap;
     int timeout_factor = 1;
     bool is_default = true;
-    bool is_only_for_search = false;  // It saves time, and shows nothing that another does not.
+    bool is_only_for_search = false;  // It would tell nothing more of a case or a stored program.
   };
 
   // What a difference in it tells.
@@ -98,6 +99,8 @@ struct Pipeline {
     bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
     bool changes_only_writes = false;
     bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
+    bool screens_loops = false;  // It runs all of that one but the generator of its kernels.
+    bool has_caches = false;     // So it takes only scenarios, whose calls warm them.
     // For a check of custom operators, which runs whenever they are asked for: the calls that it is
     // for.
     bool (*checks)(const Call&) = nullptr;

@@ -67,6 +67,7 @@ Pipeline inductor() {
   pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
   pipeline.effort.trials = kEveryTrial;
+  pipeline.effort.scenarios = 6;
   pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.code.builds_kernels = true;
   pipeline.code.is_users = false;
@@ -85,6 +86,7 @@ Pipeline passes() {
   pipeline.effort.static_batch = 4;
   pipeline.effort.dynamic_batch = 1;
   pipeline.effort.trials = 6;
+  pipeline.effort.scenarios = 0;
   pipeline.effort.cost = Cost::moderate;
   pipeline.code.builds_kernels = false;
   pipeline.role.only_screens = true;
@@ -102,6 +104,7 @@ Pipeline triton() {
   pipeline.code.parts = {graph_passes, lowering, triton, simulator};
   // Little of its cost is fixed, and the interpreter is slow.
   pipeline.effort.trials = 7;
+  pipeline.effort.scenarios = 0;
   pipeline.effort.static_batch = 8;
   pipeline.effort.dynamic_batch = 2;
   pipeline.code.builds_kernels = false;
@@ -110,7 +113,6 @@ Pipeline triton() {
   return pipeline;
 }
 
-// It runs all of `real` but the generator of its kernels.
 Pipeline loops_of(const Pipeline& real, const std::string& name) {
   Pipeline pipeline = real;
   pipeline.name = name;
@@ -125,7 +127,7 @@ Pipeline loops_of(const Pipeline& real, const std::string& name) {
                      .cost = Cost::moderate,
                      .timeout_factor = real.effort.timeout_factor,
                      .is_only_for_search = true};
-  pipeline.role.only_screens = true;
+  pipeline.role.only_screens = pipeline.role.screens_loops = true;
   pipeline.promises.refusals.push_back({"NotEvaluated"});
   if (!real.kin.stands_for.empty()) pipeline.kin.built_on.push_back(real.kin.stands_for);
   return pipeline;
@@ -140,6 +142,22 @@ Pipeline loops() {
 Pipeline gpu_loops() {
   Pipeline pipeline = loops_of(triton(), "gpu_loops");
   pipeline.kin.stands_for = "triton";
+  return pipeline;
+}
+
+Pipeline cached() {
+  Pipeline pipeline = inductor();
+  pipeline.name = "cached";
+  pipeline.words = {.subject = "torch.compile with warm caches", .stage = "cache"};
+  pipeline.code.parts.clear();
+  pipeline.effort = {.static_batch = 1,
+                     .scenarios = 14,
+                     .cost = Cost::expensive,
+                     .timeout_factor = pipeline.effort.timeout_factor,
+                     .is_only_for_search = true};
+  pipeline.role.has_caches = true;
+  pipeline.kin.earlier_backends = {"backend:eager", "aot_eager", "inductor"};
+  pipeline.kin.built_on.emplace_back("inductor");
   return pipeline;
 }
 
@@ -341,8 +359,11 @@ std::vector<Pipeline> built_in() {
        .code = {.sources = {compile_py},
                 .keywords = {R"(backend="aot_eager")"},
                 .backend = "aot_eager"},
-       .effort =
-           {.static_batch = 1, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .effort = {.static_batch = 1,
+                  .dynamic_batch = 1,
+                  .scenarios = 80,
+                  .cost = Cost::moderate,
+                  .timeout_factor = 3},
        .promises = {.picks_operators = true, .refusals = refusals::of_aot_autograd()},
        .kin = {.built_on = {"fake", "functionalize", "relayout", "decomp"},
                .earlier_backends = {"backend:eager"},
@@ -367,6 +388,7 @@ std::vector<Pipeline> built_in() {
       gpu_loops(),
       inductor(),
       triton(),
+      cached(),
       aoti(),
       onnx(),
       declared(),
@@ -452,6 +474,7 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 
 bool takes_constructs_of(const Program& program, const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
+  if (pipeline.role.has_caches) return false;
   if (pipeline.is_in_engine()) return !has_later_constructs(program) && !has_custom_call(program);
   if (pipeline.role.checks != nullptr &&
       (std::ranges::none_of(program.calls, pipeline.role.checks) ||
@@ -462,6 +485,7 @@ bool takes_constructs_of(const Program& program, const Target& target) {
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
   if (!takes_constructs_of(program, target)) {
+    if (target.pipeline->role.has_caches) return "it takes only a campaign's scenarios";
     if (target.pipeline->role.checks != nullptr) return "the program has nothing that it checks";
     const char* other = has_custom_call(program) ? "custom operators" : "programs of version 3";
     return "it does not take " + std::string(construct_for_compilers(program).value_or(other));

@@ -19,7 +19,8 @@ inline constexpr char kRecordSeparator = '\x1e';
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
 STRIDEFUZZ_JSON(Variety, arguments, boundaries, special_values, large_size, idioms, rewrites,
-                writes, probes, numbers, regions, random, subclasses, other_first_call, rejected)
+                writes, probes, numbers, regions, random, subclasses, other_first_call, rejected,
+                blocks, real_size)
 STRIDEFUZZ_JSON(Support, dtypes, ops, left_out, writes, views, strided_inputs)
 STRIDEFUZZ_JSON(Policy, ops, first_op, calls_each_op, reads_views, missing_ops, native_only,
                 min_calls, max_calls, long_program_percent, usual_max_calls, view_percent,

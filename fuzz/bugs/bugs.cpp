@@ -316,6 +316,13 @@ Bugs::Bucket Bugs::count_hit(const std::string& id, const Hit& hit, bool shows_o
   return add_to(id, seen);
 }
 
+void Bugs::count_hit(const std::string& id, Kind kind) {
+  const std::lock_guard lock(mutex_);
+  Bug& bug = bugs_.at(id);
+  bug.kind = kind;
+  ++bug.hits;
+}
+
 void Bugs::learn(const std::string& id, const Pattern& pattern) {
   const std::lock_guard lock(mutex_);
   add_missing(bugs_[id].patterns, {pattern});

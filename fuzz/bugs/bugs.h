@@ -56,6 +56,7 @@ class Bugs {
   // For a bug that the caller has told. If the hit shows its operator, that becomes a trigger.
   Bucket count_hit(const std::string& id, const Hit& hit, bool shows_operator,
                    const std::optional<CompilerStep>& step = {});
+  void count_hit(const std::string& id, Kind kind);
 
   // The steps of Inductor's that the bugs which may be in the hit's program are gone without.
   std::vector<std::pair<CompilerStep, std::string>> suspect_steps(const Hit& hit) const;

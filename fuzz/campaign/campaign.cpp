@@ -121,8 +121,8 @@ void Campaign::serve(Workers& workers) {
     return !is_over() && ledger_.budget.allows(urgency) && retests_.retest_next(workers);
   };
   while (serve_triage(workers, Urgency::grave) || serve_triage(workers, Urgency::grave_but_long) ||
-         retest(Urgency::retest) || serve_triage(workers, Urgency::lesser) ||
-         retest(Urgency::lesser)) {
+         retest(Urgency::retest) || serve_triage(workers, Urgency::extreme) ||
+         serve_triage(workers, Urgency::lesser) || retest(Urgency::lesser)) {
   }
 }
 

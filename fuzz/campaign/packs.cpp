@@ -1,6 +1,7 @@
 #include "fuzz/campaign/packs.h"
 
 #include "fuzz/triage/confirm.h"
+#include "generators/op_table.h"
 #include "generators/trials.h"
 #include "oracle/compare/mismatch.h"
 #include "program/digest.h"
@@ -13,7 +14,7 @@ namespace {
 int count_of_trials(const Program& program, const Target& target, const std::string& device) {
   if (device == kMockDevice) return 0;
   const Pipeline& pipeline = *target.pipeline;
-  const int64_t small = pipeline.effort.is_only_for_search ? 1 << 14
+  const int64_t small = pipeline.role.screens_loops        ? 1 << 14
                         : pipeline.is_simulated_on(device) ? 1 << 12
                                                            : 1 << 16;
   int64_t elements = 0;
@@ -25,8 +26,24 @@ int count_of_trials(const Program& program, const Target& target, const std::str
 bool may_join_group(const Program& program, const Target& target) {
   constexpr size_t kMostCallsToJoin = 4;
   return !target.dynamic && program.calls.size() <= kMostCallsToJoin && program.options.empty() &&
-         !construct_for_compilers(program) && !has_shared_inputs(program) &&
-         !has_mark(program, &Marks::after_break);
+         !has_heavy_call(program) && !construct_for_compilers(program) &&
+         !has_shared_inputs(program) && !has_mark(program, &Marks::after_break);
+}
+
+// One wrong result is enough for a hit. In a group, so is any doubt, since that program is run
+// again.
+std::set<Site> sites_settled_by(const Report& report, const Target& target, bool is_group) {
+  std::set<Site> sites;
+  for (const Run& run : report.runs) {
+    const auto [mismatches, uses] = compare(run, target);
+    for (const Mismatch& x : mismatches) {
+      if (x.site && !is_metadata(x.kind)) sites.insert(*x.site);
+    }
+    for (const Exempted& x : is_group ? uses : std::vector<Exempted>()) {
+      if (x.site && x.leaves_values()) sites.insert(*x.site);
+    }
+  }
+  return sites;
 }
 
 // Whether what has differed in a group shows in its programs alone. An error may be any one's.
@@ -65,7 +82,8 @@ std::vector<Assignment> in_groups(const Assignment& assignment) {
   return groups;
 }
 
-std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs) {
+std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs,
+                                               const std::vector<bool>& are_groups) {
   const std::string device = workers_.environment(target_).device;
   std::vector<PackMember> members;
   for (const Program& program : programs) {
@@ -74,7 +92,14 @@ std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& progr
     members.push_back({program, trials_of(program, count_of_trials(program, target_, device),
                                           target_.dynamic, dice)});
   }
-  std::vector<MemberReport> reports = workers_.python().run_pack(members, target_);
+  std::vector<MemberReport> reports =
+      workers_.python().run_pack(members, target_, [&](size_t member, const Report& report) {
+        // A later trial may show a bug that the base lacks.
+        return workers_.base() != nullptr
+                   ? std::set<Site>()
+                   : sites_settled_by(report, target_,
+                                      member < are_groups.size() && are_groups[member]);
+      });
   std::vector<Ran> all;
   for (size_t i = 0; i < members.size(); ++i) {
     campaign_.reached().add(programs[i], reports[i].functions);
@@ -146,9 +171,12 @@ void PackChecker::count_trials(const Ran& ran) {
 std::vector<Verdict> PackChecker::check(const std::vector<Group>& groups) {
   std::vector<Program> joined;
   joined.reserve(groups.size());
-  for (const Group& group : groups)
+  std::vector<bool> are_groups;
+  for (const Group& group : groups) {
     joined.push_back(group.size() == 1 ? group[0] : side_by_side(group));
-  const std::vector<Ran> ran = run(joined);
+    are_groups.push_back(group.size() > 1);
+  }
+  const std::vector<Ran> ran = run(joined, are_groups);
 
   std::vector<std::vector<std::optional<Verdict>>> cleared;
   std::vector<Program> suspects;

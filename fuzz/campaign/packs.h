@@ -24,7 +24,8 @@ class PackChecker {
  private:
   struct Ran : PackMember, MemberReport {};
 
-  std::vector<Ran> run(const std::vector<Program>& programs);
+  std::vector<Ran> run(const std::vector<Program>& programs,
+                       const std::vector<bool>& are_groups = {});
   // Nothing for each of the group's programs that has to be run again by itself.
   std::vector<std::optional<Verdict>> cleared_in(const Ran& ran, const Group& group,
                                                  bool counts_exemptions) const;

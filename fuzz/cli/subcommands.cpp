@@ -84,7 +84,9 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
   const bool are_all_custom = custom > 0 && custom == std::ssize(names);
   Words for_search;
   for (const Pipeline& pipeline : pipelines()) {
-    if (pipeline.effort.is_default) for_search.push_back(pipeline.name);
+    if (pipeline.effort.is_default &&
+        (!pipeline.role.has_caches || given.has("time") || given.has("source")))
+      for_search.push_back(pipeline.name);
   }
   Setup setup = read_setup(given,
                            !usual_pipelines.empty() ? usual_pipelines

@@ -64,9 +64,12 @@ int merge(const MergeSettings& settings) {
     summary.inconclusive = {"no program was compared"};
   }
   summary.waiting = all.jobs;
-  for (const std::string& id : addition.finished_jobs)
-    std::filesystem::remove(settings.out / pending_path(id));
-  for (const auto& [id, job] : all.jobs) write_file(settings.out / pending_path(id), job.program);
+  for (const std::string& id : addition.finished_jobs) {
+    for (const bool is_scenario : {false, true})
+      std::filesystem::remove(settings.out / pending_path(id, is_scenario));
+  }
+  for (const auto& [id, job] : all.jobs)
+    write_file(settings.out / pending_path(id, job.scenario.has_value()), job.program);
   if (summary.pending() > 0) summary.inconclusive.push_back(why_pending(summary.pending()));
   write_summary(settings.out, summary);
   write_known(settings.out, known, summary.findings);

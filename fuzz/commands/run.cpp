@@ -4,6 +4,7 @@
 
 #include "fuzz/campaign/aims.h"
 #include "fuzz/campaign/packs.h"
+#include "fuzz/campaign/scenarios.h"
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
@@ -22,6 +23,21 @@ constexpr uint64_t kNativeBatch = 32;
 // With a job that is slow to generate. A timed run cares more for its time than for its order.
 constexpr std::chrono::milliseconds kPatienceInTimedRun{2000};
 
+// The schedule keeps pace with the cheapest, so it must not have one that never gets a program.
+std::vector<Target> targets_for_programs(const RunSettings& settings) {
+  const auto is_for_some = [](const std::string& name) {
+    const Source& source = *source_named(name);
+    return source.scenarios || source.is(SourceTrait::only_kernels);
+  };
+  const bool has_only_blocks =
+      !settings.sources.empty() && std::ranges::all_of(settings.sources, is_for_some);
+  std::vector<Target> targets = settings.setup.targets;
+  std::erase_if(targets, [&](const Target& x) {
+    return x.pipeline->role.has_caches || (has_only_blocks && !takes_blocks(x));
+  });
+  return targets.empty() ? settings.setup.targets : targets;
+}
+
 class Fuzzer {
  public:
   explicit Fuzzer(const RunSettings& settings)
@@ -34,7 +50,7 @@ class Fuzzer {
                settings.time ? kPatienceInTimedRun : settings.setup.limits.timeout,
                settings.programs ? Guide::Boost()
                                  : std::bind_front(&Budget::boost_of, &ledger_.budget)),
-        schedule_(settings.setup.targets, settings.guided, ledger_.budget),
+        schedule_(targets_for_programs(settings), settings.guided, ledger_.budget),
         aims_(settings, campaign_) {}
 
   int run() {
@@ -98,7 +114,7 @@ class Fuzzer {
     try {
       check(workers, *next);
     } catch (const InternalError& error) {
-      ledger_.survive(error, *next->generated.program);
+      ledger_.survive(error, next->generated.program.value_or(Program()));
     }
     return true;
   }
@@ -122,7 +138,13 @@ class Fuzzer {
   }
 
   void check(Workers& workers, const Guide::Next& next) {
-    const auto& [index, generated, source] = next;
+    const auto& [index, generated, source, turn] = next;
+    if (source != nullptr && source->scenarios) {
+      const Clock::time_point start = Clock::now();
+      check_scenario(campaign_, workers, *source, {settings_.seed, index, turn});
+      ledger_.budget.reward(*source, gain_from_code(note_code(workers)));
+      return ledger_.budget.charge(*source, seconds_since(start));
+    }
     if (!generated.program) {
       counts_.count(std::nullopt);
       return counts_.count_exempted({Exemption::lost, "", "while generating"}, Target::eager(), {});
@@ -141,6 +163,8 @@ class Fuzzer {
     }
     if (source != nullptr && source->is(SourceTrait::only_eager))
       return check_kernels(workers, program, *source);
+    if (source != nullptr && source->is(SourceTrait::only_kernels))
+      return check_blocks(workers, program, next);
     const Clock::time_point start = Clock::now();
     const Verdict all = judge_at_once(workers, program, source);
     counts_.count(program);
@@ -161,6 +185,14 @@ class Fuzzer {
     }
   }
 
+  // The generator has run it in eager, and it waits for a compiler that may never have the time.
+  void check_blocks(Workers& workers, const Program& program, const Guide::Next& next) {
+    const Offer offer{.program = program, .source = next.source, .counted = std::make_shared<std::once_flag>()};
+    counts_.count(program);
+    count_valid(offer);
+    check_all(workers, schedule_.offer(offer, next.generated.features, {}));
+  }
+
   // No pipeline is charged, or the others would catch up on the few programs that they have.
   void check_kernels(Workers& workers, const Program& whole, const Source& source) {
     const Clock::time_point start = Clock::now();
@@ -177,15 +209,20 @@ class Fuzzer {
   }
 
   // They depend on the program, and not on which job has it.
-  CompilerOptions options_for(Workers& workers, const Target& target,
-                              const Program& program) const {
+  CompilerOptions options_for(Workers& workers, const Target& target, const Program& program,
+                              const Source* source) const {
+    const ProgramUse use = source == nullptr || !source->is(SourceTrait::only_kernels)
+                               ? ProgramUse::any
+                           : program.has_backward() ? ProgramUse::training
+                                                    : ProgramUse::inference;
     if (!target.pipeline->takes_options()) return {};
     SeededChoices choices(settings_.seed, digest_of(target.label() + to_text(program)));
     const auto exists = [&](const CompilerOptions& x) {
       return workers.python().why_lacking(x).empty();
     };
-    return overridden(overridden(draw_options(*target.pipeline, choices, exists), program.options),
-                      settings_.setup.options);
+    return overridden(
+        overridden(draw_options(*target.pipeline, choices, exists, use), program.options),
+        settings_.setup.options);
   }
 
   static Program fitted(const Target& target, Program program, const CompilerOptions& options) {
@@ -203,7 +240,7 @@ class Fuzzer {
     for (const Target& target : schedule_.immediate()) {
       if (!takes_constructs_of(program, target)) continue;
       Verdict verdict = campaign_.judge(
-          workers, fitted(target, program, options_for(workers, target, program)), target);
+          workers, fitted(target, program, options_for(workers, target, program, source)), target);
       // A pipeline that is built on an earlier one shows that one's hits again.
       std::erase_if(verdict.hits, [&](const Hit& x) {
         return std::ranges::count(all.hits, x.cause, &Hit::cause) > 0;
@@ -231,7 +268,9 @@ class Fuzzer {
     Program first = assignment.offers[0].program;
     for (const Offer& offer : assignment.offers)
       first.options = overridden(first.options, offer.program.options);
-    const CompilerOptions options = options_for(workers, target, first);
+    const CompilerOptions options =
+        options_for(workers, target, first,
+                    assignment.offers.size() == 1 ? assignment.offers[0].source : nullptr);
     for (Offer offer : assignment.offers) {
       const Program program = fitted(target, offer.program, options);
       // In a batch, a program that fails costs a compile of its own, so likely ones are avoided.

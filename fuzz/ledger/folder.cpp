@@ -151,7 +151,7 @@ void CampaignFolder::rename(const std::string& old_id, const std::string& id,
 void CampaignFolder::store_job(const std::string& id, StoredJob job) {
   const std::lock_guard lock(mutex_);
   unsaved_.finished_jobs.erase(id);
-  write_file(path() / pending_path(id), job.program);
+  write_file(path() / pending_path(id, job.scenario.has_value()), job.program);
   if (settings_.continues) store_.commit({.jobs = {{id, job}}});
   waiting_[id] = std::move(job);
   has_news_ = true;
@@ -162,8 +162,11 @@ void CampaignFolder::drop_job(const std::string& id) {
   waiting_.erase(id);
   unsaved_.finished_jobs.insert(id);
   std::error_code absent;
-  std::filesystem::remove(path() / pending_path(id), absent);
-  std::filesystem::remove((path() / pending_path(id)).parent_path(), absent);  // If it is empty.
+  for (const bool is_scenario : {false, true}) {
+    const std::filesystem::path file = path() / pending_path(id, is_scenario);
+    std::filesystem::remove(file, absent);
+    std::filesystem::remove(file.parent_path(), absent);  // If it is empty.
+  }
   has_news_ = true;
 }
 

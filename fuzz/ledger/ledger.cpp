@@ -47,6 +47,12 @@ void Ledger::set_aside(const std::string& id, const Program* program, std::strin
   });
 }
 
+void Ledger::set_scenario_aside(const std::string& id, const std::string& source,
+                                std::string reason) {
+  write_file(folder.path() / unconfirmed_path(id, ".py"), source);
+  set_aside(id, nullptr, std::move(reason));
+}
+
 void Ledger::survive(const InternalError& error, const Program& program) {
   progress.say(std::string("internal error, please report it: ") + error.what());
   counts.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(), program);

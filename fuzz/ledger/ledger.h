@@ -17,6 +17,7 @@ struct Ledger {
   void save(bool is_finished = false);
   // Keeps a difference that no finding comes of. `program` is null for a case, whose draft stays.
   void set_aside(const std::string& id, const Program* program, std::string reason);
+  void set_scenario_aside(const std::string& id, const std::string& source, std::string reason);
   // One program that we cannot observe is no reason to lose a night.
   void survive(const InternalError& error, const Program& program);
 

@@ -34,7 +34,7 @@ Json json_of(const Summary& summary) {
     json["waiting"].push_back({{"symptom", job.symptom},
                                {"pipeline", job.pipeline},
                                {"finding", unless_empty(job.finding)},
-                               {"program", pending_path(id)}});
+                               {"program", pending_path(id, job.scenario.has_value())}});
   }
   json["lost_abilities"] = summary.lost_abilities;
   json["idle_pipelines"] = summary.idle_pipelines;

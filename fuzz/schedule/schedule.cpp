@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "generators/op_table.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -46,7 +48,7 @@ Exclusions exclusions_for(const Target& target, const Program& program,
 Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& budget)
     : is_guided_(is_guided), budget_(budget) {
   const size_t least = period_of(std::ranges::min(targets, {}, period_of));
-  const auto is_of_loops = [](const Target& x) { return x.pipeline->effort.is_only_for_search; };
+  const auto is_of_loops = [](const Target& x) { return x.pipeline->role.screens_loops; };
   std::set<const Pipeline*> pipelines;
   for (const Target& target : targets) {
     const size_t period = (period_of(target) + least - 1) / least;
@@ -87,10 +89,18 @@ bool Schedule::is_due(const Queue& queue) const {
 std::vector<Assignment> Schedule::offer(const Offer& offer, const Features& features,
                                         const std::vector<Hit>& hits) {
   const std::lock_guard lock(mutex_);
+  const auto is = [&](SourceTrait x) { return offer.source != nullptr && offer.source->is(x); };
+  const bool is_block = is(SourceTrait::only_kernels);
+  const bool is_heavy = is(SourceTrait::one_call) && has_heavy_call(offer.program);
   std::vector<Assignment> due;
   for (Queue& queue : queues_) {
-    if (!takes_constructs_of(offer.program, queue.target)) continue;
-    Offer& own = queue.waiting.emplace_back(Waiting{offer, features}).offer;
+    if (!takes_constructs_of(offer.program, queue.target) ||
+        (is_block && !takes_blocks(queue.target)))
+      continue;
+    const bool lowers = queue.target.pipeline->code.parts.contains(CompilerPart::lowering);
+    Offer& own =
+        queue.waiting.emplace_back(Waiting{offer, features, {offer.source, is_heavy && lowers}})
+            .offer;
     own.exclusions = exclusions_for(queue.target, offer.program, hits);
     if (queue.waiting.size() > kMostWaiting) queue.waiting.pop_front();
     ++queue.offered;
@@ -138,10 +148,12 @@ std::vector<Assignment> Schedule::flush() {
 }
 
 // Only a compiler tells the sources apart. One with no weight there gets what no other wants.
-double Schedule::stride_of(const Source* source, const Queue& queue) const {
+double Schedule::stride_of(const Claim& claim, const Queue& queue) const {
+  constexpr double kCostOfHeavyCall = 6;
+  const auto& [source, is_heavy] = claim;
   constexpr double kLeastWeight = 1e-3;
   if (!is_guided_ || source == nullptr || !queue.target.pipeline->is_compiler()) return 0;
-  return 1 /
+  return (is_heavy ? kCostOfHeavyCall : 1) /
          std::max(source->weight_in(queue.target, queue.is_for_kernels) * budget_.boost_of(*source),
                   kLeastWeight);
 }
@@ -149,7 +161,7 @@ double Schedule::stride_of(const Source* source, const Queue& queue) const {
 // The lowerings for the CPU and for a GPU are mostly the same code.
 void Schedule::withdraw_from_twins(const Offer& offer, const Queue& taker) {
   for (Queue& queue : queues_) {
-    if (&queue != &taker && queue.target.pipeline->effort.is_only_for_search && queue.period > 1)
+    if (&queue != &taker && queue.target.pipeline->role.screens_loops && queue.period > 1)
       std::erase_if(queue.waiting,
                     [&](const Waiting& x) { return x.offer.counted == offer.counted; });
   }
@@ -167,8 +179,7 @@ Assignment Schedule::take_from(Queue& queue) {
   if (std::ranges::none_of(queue.waiting, is_of_turn))
     queue.is_training_turn = !queue.is_training_turn;
   const auto place_of = [&](const Waiting& x) {
-    return std::pair(!is_of_turn(x),
-                     queue.clocks[x.offer.source] + stride_of(x.offer.source, queue));
+    return std::pair(!is_of_turn(x), queue.clocks[x.claim] + stride_of(x.claim, queue));
   };
   const Room room = room_in(queue);
   Assignment assignment{queue.target};
@@ -181,10 +192,12 @@ Assignment Schedule::take_from(Queue& queue) {
     if (first.first) break;
     std::vector<double> novelties;
     for (const Waiting& x : queue.waiting) {
-      novelties.push_back(places[novelties.size()] != first ? -1
-                          : is_guided_
-                              ? queue.coverage.novelty_of(x.features, x.offer.program.calls.size())
-                              : 0);
+      novelties.push_back(
+          places[novelties.size()] != first ? -1
+          : !is_guided_                     ? 0
+          : pipeline.code.parts.contains(CompilerPart::lowering)
+              ? queue.coverage.freshness_of(x.features)
+              : queue.coverage.novelty_of(x.features, x.offer.program.calls.size()));
     }
     const auto best =
         queue.waiting.begin() + (std::ranges::max_element(novelties) - novelties.begin());
@@ -193,10 +206,10 @@ Assignment Schedule::take_from(Queue& queue) {
     const Offer& offer = assignment.offers.emplace_back(best->offer);
     const size_t own = offer.program.calls.size();
     // In a pack a program costs by its calls.
-    queue.clocks[offer.source] += stride_of(offer.source, queue) *
-                                  (pipeline.effort.trials > 0 ? static_cast<double>(own) : 1);
+    queue.clocks[best->claim] +=
+        stride_of(best->claim, queue) * (pipeline.effort.trials > 0 ? static_cast<double>(own) : 1);
     calls += own - offer.exclusions.calls.size();
-    if (pipeline.effort.is_only_for_search) withdraw_from_twins(offer, queue);
+    if (pipeline.role.screens_loops) withdraw_from_twins(offer, queue);
     queue.waiting.erase(best);
   }
   return assignment;

@@ -43,9 +43,12 @@ class Schedule {
   std::vector<Assignment> flush();
 
  private:
+  // A source, and whether it is for its heavy calls, which would take the time of all the others.
+  using Claim = std::pair<const Source*, bool>;
   struct Waiting {
     Offer offer;
     Features features;
+    Claim claim;
   };
   struct Queue {
     Target target;
@@ -57,7 +60,7 @@ class Schedule {
     std::deque<Waiting> waiting;
     // A compiler has one way to treat all pointwise operators, and one for all derived forms.
     Coverage coverage{/*worth_of_minor=*/0.15, /*overhead=*/1};
-    std::map<const Source*, double> clocks;  // The source with the least is next.
+    std::map<Claim, double> clocks;  // The claim with the least is next.
     bool is_training_turn = true;
     bool is_for_kernels = false;  // Another pipeline screens all that comes before those.
   };
@@ -71,7 +74,7 @@ class Schedule {
   Room room_in(const Queue& queue) const;
   void count_starting();
   bool is_due(const Queue& queue) const;
-  double stride_of(const Source* source, const Queue& queue) const;
+  double stride_of(const Claim& claim, const Queue& queue) const;
   void withdraw_from_twins(const Offer& offer, const Queue& taker);
   Assignment take_from(Queue& queue);
 

@@ -21,13 +21,15 @@ void Guide::begin(Stock stock, const Policy& policy, const std::vector<std::stri
   double total = 0;
   for (const Source& source : sources()) {
     const bool is_chosen = std::ranges::count(chosen, source.name) > 0;
-    if (is_chosen && !source.applies(stock_)) {
+    const bool applies = source.applies(stock_) && (source.scenarios || stock_.takes_programs);
+    if (is_chosen && !applies) {
       throw UsageError(fmt::format("--source {}: it makes nothing for these pipelines and options",
                                    source.name));
     }
-    if (!is_chosen && (!chosen.empty() || !source.applies(stock_))) continue;
+    if (!is_chosen && (!chosen.empty() || !applies)) continue;
     total += claims_.emplace_back(Claim{&source, source.weight_with(stock_)}).weight;
   }
+  if (claims_.empty()) throw UsageError("no source makes anything for these pipelines and options");
   // Each goes on from about where the earlier runs with this seed have left it.
   for (Claim& claim : claims_) {
     claim.turns = static_cast<uint64_t>(static_cast<double>(count_) * claim.weight / total);
@@ -84,8 +86,10 @@ std::optional<Guide::Next> Guide::next(const Generate& generate, const Policy& p
   Claim& claim = next_claim();
   const Source& source = *claim.source;
   const uint64_t number = count_++;
-  Order order = source.order({stock_, policy, seed_, number, claim.turns++});
+  const uint64_t turn = claim.turns++;
   const Turnstile::Ticket ticket(turnstile_, number);
+  if (source.scenarios) return Next{number, {}, &source, turn};
+  Order order = source.order({stock_, policy, seed_, number, turn});
   lock.unlock();
 
   // In Python, a candidate costs as much as a check.

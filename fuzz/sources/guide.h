@@ -32,6 +32,7 @@ class Guide {
     uint64_t number = 0;
     Generated generated;
     const Source* source = nullptr;
+    uint64_t turn = 0;  // Of a source of scenarios, which has generated nothing yet.
   };
   using Generate = std::function<std::vector<Generated>(const Order&)>;
   // Nothing if its number would be `limit`.

@@ -136,6 +136,17 @@ Order of_chains(const Turn& turn) {
   return order;
 }
 
+Order of_blocks(const Turn& turn) {
+  Order order = sized(turn, 1, 1, 1);
+  Policy& policy = order.policy;
+  policy.variety = {.blocks = 100, .real_size = 3};
+  policy.max_elements = int64_t{1} << 24;
+  policy.backward_percent = policy.backward_percent * 7 / 5;
+  policy.third_binding_percent = 0;
+  policy.extra_output_percent /= 2;
+  return order;
+}
+
 Order of_views(const Turn& turn) {
   Order order = sized(turn, 2, 5, 4);
   order.policy.ops = table_op_names();
@@ -275,6 +286,11 @@ bool has_compiler(const Stock& x) {
 
 }  // namespace
 
+bool takes_blocks(const Target& target) {
+  const Pipeline& pipeline = *target.pipeline;
+  return pipeline.effort.cost == Cost::expensive && !pipeline.role.has_caches;
+}
+
 void even_out_dtypes(Policy& policy) {
   constexpr int kEvenWeight = 7;
   for (auto& [dtype, weight] : policy.dtypes) weight = std::min(weight, kEvenWeight);
@@ -318,6 +334,9 @@ std::span<const Source> sources() {
       {"inputs",    {  1,  2,  1, 0.5,  0}, has_compiler, of_inputs},
       {"rejected",  {  1,  2, 0.5, 0.5,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
       {"patterns",  { 15,  3,  2,  2, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
+      {"blocks",    {  6,  5, 10, 30,  0}, [](const Stock& x) { return x.takes_blocks; }, of_blocks, {only_kernels}},
+      {"python",    { 34,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::python},
+      {"sequences", { 18,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::sequences},
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {220,  99,  99,  99,  99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  { 90, 40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "fuzz/sources/stock.h"
+#include "generators/scenarios/scenario.h"
 #include "protocol/messages.h"
 
 // A source is a named way to make programs. Each gets turns of its own, with the generator and with
@@ -35,6 +36,7 @@ enum class SourceTrait : uint8_t {
   joins_corpus,    // One that reaches something new is kept, to be mutated.
   mutates_corpus,  // Its candidates are mutants of those.
   for_compilers,   // A cheap pipeline has little use for them.
+  only_kernels,    // They are too large for any pipeline but those that generate kernels.
   one_call,
   symbolic,  // They compute with sizes, which only symbolic ones can get wrong.
 };
@@ -45,6 +47,7 @@ struct Source {
   bool (*applies)(const Stock&) = nullptr;
   Order (*order)(const Turn&) = nullptr;
   std::set<SourceTrait> traits;
+  std::optional<ScenarioKind> scenarios;  // It makes those, and has no orders.
 
   bool is(SourceTrait trait) const { return traits.contains(trait); }
   double weight_with(const Stock& stock) const;
@@ -54,6 +57,9 @@ struct Source {
 std::span<const Source> sources();
 // Null if there is none.
 const Source* source_named(std::string_view name);
+
+// Whether it generates kernels, or may, and so gets the programs of an `only_kernels` source.
+bool takes_blocks(const Target& target);
 
 // The most candidates that one order has. Their numbers leave room for so many.
 inline constexpr uint64_t kMostCandidates = 8;

@@ -14,6 +14,9 @@ struct Stock {
   bool has_named_ops = false;
   bool takes_writes = true;
   bool sweeps_kernels = false;
+  bool takes_programs = true;
+  bool takes_scenarios = false;
+  bool takes_blocks = false;
 
   std::vector<std::string> aims;          // The operators with an entry in the table.
   std::vector<std::string> from_schemas;  // The others.

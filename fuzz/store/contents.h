@@ -92,6 +92,14 @@ struct StoredRun {
   Counts counts;
 };
 
+// All that a scenario is made from, besides its source and its pipeline. A folder stores this to
+// make the Python again, so that taking up another folder's hits runs no code of theirs.
+struct ScenarioRecipe {
+  uint64_t seed = 0;
+  uint64_t number = 0;
+  uint64_t turn = 0;
+};
+
 // A hit that waits for triage, or a finding that waits for its witness.
 struct StoredJob {
   std::string symptom;
@@ -103,6 +111,7 @@ struct StoredJob {
   std::string origin;   // Of the folder from which it was merged, until a run here takes it up.
   std::string finding;  // Its id, once only the witness is left to do.
   double seen_at = 0;   // In CPU seconds of its run.
+  std::optional<ScenarioRecipe> scenario;  // With one, the text is only there to be read.
 };
 
 using StoredJobs = std::map<std::string, StoredJob>;

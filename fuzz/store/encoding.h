@@ -24,8 +24,9 @@ STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
                 cuda_repro, simulated, options, pass, source, workaround, reach, eager_at_fault,
                 law, rule_law, law_note, location, triggers, kernel, step)
+STRIDEFUZZ_JSON(ScenarioRecipe, seed, number, turn)
 STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, origin, finding,
-                seen_at)
+                seen_at, scenario)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

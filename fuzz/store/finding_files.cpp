@@ -10,8 +10,8 @@ std::string finding_path(const std::string& id, const std::string& name) {
   return "findings/" + id + "/" + name;
 }
 
-std::string pending_path(const std::string& job) {
-  return "pending/" + job + std::string(kProgramExtension);
+std::string pending_path(const std::string& job, bool is_scenario) {
+  return "pending/" + job + std::string(is_scenario ? ".py" : kProgramExtension);
 }
 
 std::string unconfirmed_path(const std::string& id, std::string_view extension) {

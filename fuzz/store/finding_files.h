@@ -9,7 +9,7 @@ namespace stridefuzz {
 
 std::string unconfirmed_path(const std::string& id, std::string_view extension);
 
-std::string pending_path(const std::string& job);
+std::string pending_path(const std::string& job, bool is_scenario);
 std::string finding_path(const std::string& id, const std::string& name = "");
 
 // A finding has a program with this ending for each further trigger that was kept.

@@ -273,7 +273,7 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
       finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)
                                                 : operand_condition_of(workers, *minimised);
     }
-    if (seeks_harm && !finding.local) {
+    if (seeks_harm && !finding.local && !finding.subject.is_scenario()) {
       // Each witness is confirmed in a fresh process, with Inductor's own compiler.
       const auto quickly = allowing_clang(
           workers, !finding.target.pipeline->is_in_engine() && is_metadata(finding.cause.kind));

@@ -17,6 +17,9 @@ constexpr std::chrono::seconds kTimeForPolish{20};
 constexpr std::chrono::seconds kTimeForPolishOfPattern{6};
 // In a search, once a step of Inductor's has given the bug its id.
 constexpr std::chrono::seconds kTimeIfPressed{10};
+// While other wrong results wait, a bug that is told counts for more than a smaller repro.
+constexpr std::chrono::seconds kTimeForBlameIfCrowded{12};
+constexpr std::chrono::seconds kTimeForPolishIfCrowded{4};
 
 class Identifier {
  public:
@@ -34,7 +37,7 @@ class Identifier {
  private:
   Identified steps() {
     // Cutting a pattern's calls down takes dozens of compiles, and tells nothing more.
-    const bool is_pressed = options_.haste == Haste::pressed && !hit_.in_base;
+    const bool is_pressed = options_.haste >= Haste::pressed && !hit_.in_base;
     const std::optional<Location> of_pattern =
         is_pressed ? locate_in_pattern(runner_, hit_) : std::nullopt;
     const Hit seen = hit_;
@@ -96,6 +99,8 @@ class Identifier {
 
   // False if it was interrupted.
   bool shrink(Depth depth, Clock::duration time) {
+    if (options_.haste == Haste::crowded)
+      time = depth == Depth::full ? kTimeForPolishIfCrowded : kTimeForBlameIfCrowded;
     const Clock::time_point enough =
         options_.haste != Haste::none ? Clock::now() + time : Clock::time_point::max();
     bool is_interrupted = false;

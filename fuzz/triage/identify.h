@@ -8,7 +8,7 @@
 namespace stridefuzz {
 
 // How soon minimising ends, after which the hit goes on as it is.
-enum class Haste : uint8_t { none, usual, pressed };
+enum class Haste : uint8_t { none, usual, pressed, crowded };
 
 struct IdentifyOptions {
   // A hit may be taken for a bug on what its program holds, before it has been minimised.

@@ -20,7 +20,7 @@ bool needs_extremes(const TriageJob& job) {
 // go first. A witness only ranks a bug, so it waits until those are told.
 auto rank_of(const TriageJob& job) {
   const Kind kind = kind_named(job.stored.kind)->kind;
-  return std::tuple(job.urgency(), kind == Kind::accepts, needs_extremes(job), is_fatal(kind),
+  return std::tuple(job.urgency(), kind == Kind::accepts, is_fatal(kind),
                     !job.stored.finding.empty(), pipeline_named(job.stored.pipeline)->effort.cost,
                     is_metadata(kind));
 }
@@ -45,8 +45,11 @@ Urgency TriageJob::urgency() const {
   const Kind kind = kind_named(stored.kind)->kind;
   const Cost cost = pipeline_named(stored.pipeline)->effort.cost;
   const bool is_long = cost != Cost::cheap && hit && hit->program.calls.size() > kFewCalls;
-  if (is_silent(kind) || is_fatal(kind))
-    return is_long || needs_extremes(*this) ? Urgency::grave_but_long : Urgency::grave;
+  if ((is_silent(kind) || is_fatal(kind)) && stored.finding.empty()) {
+    return needs_extremes(*this) ? Urgency::extreme
+           : is_long             ? Urgency::grave_but_long
+                                 : Urgency::grave;
+  }
   const bool is_expensive = cost == Cost::expensive;
   return is_expensive || kind == Kind::accepts ? Urgency::costly : Urgency::lesser;
 }
@@ -104,6 +107,14 @@ bool TriageQueue::has_other_hit(const std::string& symptom) const {
     return !x.is_taken && x.job.stored.finding.empty() && x.job.stored.symptom != symptom &&
            x.job.urgency() < Urgency::costly;
   });
+}
+
+bool TriageQueue::is_crowded() const {
+  constexpr ptrdiff_t kCrowd = 3;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count_if(places_, [](const Place& x) {
+           return !x.is_taken && x.job.urgency() <= Urgency::extreme;
+         }) >= kCrowd;
 }
 
 bool TriageQueue::has_symptom(const std::string& symptom) const {

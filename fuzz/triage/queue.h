@@ -38,6 +38,8 @@ class TriageQueue {
   bool has_job(const std::string& id);
   // Whether a hit of another symptom waits, which would go before a witness.
   bool has_other_hit(const std::string& symptom) const;
+  // Whether several wrong results wait.
+  bool is_crowded() const;
   bool has_symptom(const std::string& symptom) const;
   // Takes those that wait and pass the test out of the queue.
   std::vector<TriageJob> remove_if(const std::function<bool(const TriageJob&)>& test);

@@ -21,10 +21,11 @@ void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised,
     return ledger_.set_aside(finding.id, program, "its repro did not fail in a fresh process");
   }
   // A wrong layout is a finding without a witness, which takes most of its time.
-  const bool puts_off = minimised != nullptr && is_metadata(finding.cause.kind) &&
-                        !finding.location.step && !finding.target.pipeline->is_in_engine() &&
-                        ledger_.settings.continues && ledger_.budget.limits_triage() &&
-                        queue_.has_other_hit(job.symptom);
+  const bool can_wait = is_metadata(finding.cause.kind) ||
+                        (finding.target.pipeline->exposes_nodes() && queue_.is_crowded());
+  const bool puts_off = minimised != nullptr && can_wait && !finding.location.step &&
+                        !finding.target.pipeline->is_in_engine() && ledger_.settings.continues &&
+                        ledger_.budget.limits_triage() && queue_.has_other_hit(job.symptom);
   Files files = describe(workers, finding, minimised, ledger_.folder.path(), !puts_off);
   const Environment environment = workers.environment(finding.target);
   Record record = record_of(finding, environment.device);

@@ -67,6 +67,11 @@ std::string why_not_now(Workers& workers, const StoredJob& job) try {
                (target.is_eager() && !x.pipeline->is_in_engine());
       }))
     return job.pipeline + " was not chosen";
+  if (job.scenario) {
+    const Source* source = source_named(job.source);
+    return source != nullptr && source->scenarios ? workers.python().why_lacking(target)
+                                                  : "a later stridefuzz saw it";
+  }
   const Program program = parse_program(job.program, kStoreFileName);
   const Environment environment = workers.environment(target);
   const std::string device = program.device.empty() ? "cpu" : program.device;
@@ -164,7 +169,9 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
     const auto quickly = allowing_clang_for_hit();
     found = identify(workers, ledger_.bugs, hit,
                      {.guesses = !has_cases,
-                      .haste = ledger_.budget.limits_triage() ? Haste::pressed : Haste::usual,
+                      .haste = !ledger_.budget.limits_triage() ? Haste::usual
+                               : queue_.is_crowded()           ? Haste::crowded
+                                                               : Haste::pressed,
                       .keeps_own_operators = has_cases,
                       .doubts_libtorch = workers.setup().faults.empty(),
                       .may_go_on = may_go_on,
@@ -276,11 +283,12 @@ void Triage::finish(const std::string& job) {
 void Triage::inherit(Workers& workers) {
   for (auto [id, job] : ledger_.folder.inherited().jobs) {
     const std::string why = why_not_now(workers, job);
+    const std::string file = pending_path(id, job.scenario.has_value());
     if (why.empty()) {
       job.origin.clear();
       enqueue({id, job});
-    } else if (!std::filesystem::exists(ledger_.folder.path() / pending_path(id))) {
-      ledger_.progress.say(fmt::format("{} was deleted, and is dropped", pending_path(id)));
+    } else if (!std::filesystem::exists(ledger_.folder.path() / file)) {
+      ledger_.progress.say(fmt::format("{} was deleted, and is dropped", file));
       ledger_.folder.drop_job(id);
     } else {
       ledger_.folder.store_job(id, job);
@@ -358,12 +366,12 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   };
   try {
     if (job->hit) return {advance(workers, *job, may_go_on)};
-    resume(workers, *job);
+    job->stored.scenario ? work_on_scenario(workers, *job) : resume(workers, *job);
   } catch (const InternalError& error) {
     // A wrong kernel may have written over the worker's memory.
     if (!pipeline_named(job->stored.pipeline)->is_in_engine()) workers.python().forget();
     // If the job stayed in the queue, it would meet every later run.
-    ledger_.survive(error, parse_program(job->stored.program));
+    ledger_.survive(error, job->stored.scenario ? Program() : parse_program(job->stored.program));
     ledger_.counts.leave_open(
         fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
     finish(job->id);

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "fuzz/ledger/ledger.h"
+#include "fuzz/sources/scenarios.h"
 #include "fuzz/triage/identify.h"
 #include "fuzz/triage/queue.h"
 #include "fuzz/workers/workers.h"
@@ -33,6 +34,8 @@ class Triage {
   // Counts the hits that need no run to be told, and queues the rest. Returns whether the first
   // hit has to wait.
   bool submit(Workers& workers, const Verdict& verdict, const Source* source);
+  void submit(Workers& workers, const ScenarioRecipe& recipe, const Source& source,
+              const Target& target, ScenarioVerdict verdict);
   // Queues the jobs of earlier runs that this one can take up. The others go on waiting.
   void inherit(Workers& workers);
 
@@ -59,6 +62,10 @@ class Triage {
   std::optional<std::string> work_on(Workers& workers, TriageJob& job,
                                      const std::function<bool()>& may_go_on);
   Served advance(Workers& workers, TriageJob job, const std::function<bool()>& may_go_on);
+  // Counts the known bugs in it and takes them out. Returns whether a mismatch is left.
+  bool is_news(Workers& workers, Scenario& scenario, ScenarioVerdict& verdict,
+               const Target& target);
+  void work_on_scenario(Workers& workers, const TriageJob& job);
   bool enqueue(TriageJob job);
   void finish(const std::string& job);
   void resume(Workers& workers, const TriageJob& job);

@@ -6,7 +6,8 @@
 namespace stridefuzz {
 
 std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> members,
-                                                 const Target& target) {
+                                                 const Target& target,
+                                                 const SettledSites& settled_by) {
   std::vector<MemberReport> reports(members.size());
   std::vector<Request> requests;
   std::vector<size_t> waiting;
@@ -40,8 +41,9 @@ std::vector<MemberReport> PythonRunner::run_pack(std::span<const PackMember> mem
       const size_t i = sent.at(part.at("member"));
       MemberReport& own = reports[i];
       if (part.contains("runs")) {
-        (part.contains("trial") ? own.doubtful[part.at("trial")] : own.report) = {part.at("runs")};
-        return;
+        Report& report = part.contains("trial") ? own.doubtful[part.at("trial")] : own.report;
+        report = {part.at("runs")};
+        return worker_->tell(settled_by(i, report));
       }
       const Json& done = part.at("done");
       own.trials_run = done.value("trials", 0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "oracle/compare/observation.h"
 
 // A pack is many programs, each compiled by itself, whose kernels are built as one file.
@@ -9,6 +11,9 @@ struct PackMember {
   Program program;
   std::vector<Program> trials;  // See generators/trials.h.
 };
+
+// From one report of a member: the places at which its later trials need not be reported.
+using SettledSites = std::function<std::set<Site>(size_t member, const Report& report)>;
 
 struct MemberReport {
   Report report;

@@ -10,6 +10,7 @@
 #include "fuzz/workers/worker.h"
 #include "oracle/compare/local_error.h"
 #include "oracle/repro/repro.h"
+#include "oracle/scenarios/judge.h"
 #include "pipelines/source.h"
 
 namespace stridefuzz {
@@ -90,7 +91,10 @@ class PythonRunner final : public Runner {
 
   std::vector<GraphCheck> measure(const Program& program, const Target& target) override;
   // A death costs only its own member's trials.
-  std::vector<MemberReport> run_pack(std::span<const PackMember> members, const Target& target);
+  std::vector<MemberReport> run_pack(std::span<const PackMember> members, const Target& target,
+                                     const SettledSites& settled_by);
+
+  ScenarioVerdict judge(const Scenario& scenario, const Target& target);
 
   bool is_rejected_by_cpu(const Program& program, const Target& target) override;
 

@@ -22,6 +22,8 @@ class Worker {
   // `timeout` stands in for the usual one. `hear` gets the parts that come before the reply.
   std::variant<Json, Death> ask(Json request, std::optional<std::chrono::milliseconds> timeout = {},
                                 const std::function<void(const Json&)>& hear = {});
+  // Answers a part, for which the worker waits.
+  void tell(const Json& answer) { process_->write(dump(answer) + "\n"); }
   // Asks for a program to be run, and reads the reply as its runs.
   Report run(Json request, std::optional<std::chrono::milliseconds> timeout = {});
   // Has the next request answered by a new process.

@@ -16,7 +16,7 @@ Args window(Draw& d, const Value& x) {
 }  // namespace
 
 Family backward_ops() {
-  Family ops{.name = "backward", .weight = 3, .traits = kTameOperands};
+  Family ops{.name = "backward", .weight = 3, .traits = kTameOperands, .is_heavy = true};
   ops.add({"_adaptive_avg_pool2d_backward"}, [](Draw& d) -> Args {
     const Value x = image(d, 2);
     return {gradient_for(d, d.call("_adaptive_avg_pool2d", {x, d.several(2, 1, 4)})), x};

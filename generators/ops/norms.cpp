@@ -73,7 +73,7 @@ Args native_group_norm(Draw& d) {
 }  // namespace
 
 Family norm_ops() {
-  Family ops{.name = "norms", .weight = 10};
+  Family ops{.name = "norms", .weight = 10, .is_heavy = true};
   ops.add({"layer_norm", "native_layer_norm"}, [](Draw& d) { return over_last_dims(d, 2); });
   ops.add({"rms_norm"}, [](Draw& d) { return over_last_dims(d, 1); });
   ops.add({"native_batch_norm"}, batch_norm, kFixedOperands);

@@ -67,13 +67,14 @@ DrawArgs scale(int64_t dims, bool has_corners) {
 }  // namespace
 
 Family spatial_ops() {
-  Family ops{.name = "spatial", .weight = 20};
-  ops.add({"conv1d"}, convolution(1, false));
-  ops.add({"conv2d"}, convolution(2, false));
-  ops.add({"conv3d"}, convolution(3, false));
-  ops.add({"conv_transpose1d"}, convolution(1, true));
-  ops.add({"conv_transpose2d.input"}, convolution(2, true));
-  ops.add({"conv_transpose3d.input"}, convolution(3, true));
+  Family ops{.name = "spatial", .weight = 20, .is_heavy = true};
+  // Whether an infinite weight meets the padding's zeros is for each kernel to decide.
+  ops.add({"conv1d"}, convolution(1, false), kTameOperands);
+  ops.add({"conv2d"}, convolution(2, false), kTameOperands);
+  ops.add({"conv3d"}, convolution(3, false), kTameOperands);
+  ops.add({"conv_transpose1d"}, convolution(1, true), kTameOperands);
+  ops.add({"conv_transpose2d.input"}, convolution(2, true), kTameOperands);
+  ops.add({"conv_transpose3d.input"}, convolution(3, true), kTameOperands);
   ops.add({"max_pool1d", "avg_pool1d"}, pool(1));
   ops.add({"max_pool2d", "max_pool2d_with_indices", "avg_pool2d"}, pool(2));
   ops.add({"max_pool3d", "max_pool3d_with_indices", "avg_pool3d"}, pool(3));
@@ -101,7 +102,7 @@ Family spatial_ops() {
   ops.add({"pixel_shuffle", "pixel_unshuffle", "channel_shuffle"}, [](Draw& d) -> Args {
     return {image(d, 2), d.between(1, 2)};
   });
-  ops.add({"convolution"}, plain_convolution);
+  ops.add({"convolution"}, plain_convolution, kTameOperands);
   ops.add({"upsample_nearest1d.vec"}, scale(1, false));
   ops.add({"upsample_nearest2d.vec"}, scale(2, false));
   ops.add({"upsample_nearest3d.vec"}, scale(3, false), kNotNative);

@@ -369,7 +369,8 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {unchecked, values, "a graph or a kernel could not be run again and measured"},
       {python_unchecked, values, "the Python around the graphs could not be run again in eager"},
       {zero_gradient, values, "a gradient was zero on both sides"},
-      {recompiling, layout, "a note: a trial broke a guard of the compiled code, and was not run"}};
+      {recompiling, layout, "a note: a trial broke a guard of the compiled code, and was not run"},
+      {never_cached, values, "no graph came from a cache"}};
   // clang-format on
   return kTable;
 }

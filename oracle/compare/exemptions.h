@@ -51,6 +51,7 @@ enum class Exemption : uint8_t {
   python_unchecked,
   zero_gradient,
   recompiling,
+  never_cached,
 };
 STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promise,
                 nothing_compiled, beyond_mock, mock_values, refused, premature_backward, write_back,
@@ -59,7 +60,8 @@ STRIDEFUZZ_ENUM(Exemption, invalid, lacking, lost, internal_error, outside_promi
                 unseen_by_caller, imported_form, out_of_scope, known_cause, unobserved,
                 not_captured, declined, tolerated, unpromised_layout, pytorchs_own,
                 variant_rejected, no_finite_difference, in_base, no_law, tie, no_reference, frozen,
-                not_importable, unchecked, python_unchecked, zero_gradient, recompiling)
+                not_importable, unchecked, python_unchecked, zero_gradient, recompiling,
+                never_cached)
 
 struct Mismatch;
 

@@ -34,7 +34,10 @@ std::string facts_about(const Finding& finding) {
   if (!finding.subject.outline().options.empty())
     text += fmt::format("needs the options: {}\n", to_text(finding.subject.outline().options));
   if (finding.laws) text += fmt::format("layout: {}\n", finding.laws->note);
-  if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
+  if (!finding.condition.empty()) {
+    text += fmt::format("{}: {}\n", finding.subject.is_scenario() ? "caveat" : "fails when",
+                        finding.condition);
+  }
   text += fmt::format("first torch.compile backend that fails: {}\n",
                       finding.first_backend ? finding.first_backend->code.backend : "none found");
   if (finding.flaky) {
@@ -63,14 +66,15 @@ std::string write_issue(const Finding& finding, const Environment& environment,
   text += fenced(outcome_of(finding.evidence, finding.target, finding.is_eagers_fault) +
                  facts_about(finding));
   if (finding.is_eagers_fault) text += "**It is eager that is wrong here.**\n\n";
-  if (finding.evidence.kind == Kind::value)
+  const bool is_scenario = finding.subject.is_scenario();
+  if (finding.evidence.kind == Kind::value && !is_scenario)
     text += "The values are those of the element that is furthest off. ";
   if (shown.evidence.kind == Kind::value) {
     text += shown.form.has_default_tolerances
                 ? "The script checks that the difference is beyond the default tolerances of "
                   "`assert_close`, and "
                   "beyond what rounding explains beside a float64 baseline."
-            : shown.evidence.tolerance == 0
+            : shown.evidence.tolerance == 0 && !is_scenario
                 ? "They are integers, so the script compares them exactly."
                 : "The script has a tolerance of its own, which allows for rounding.";
   }
@@ -81,7 +85,7 @@ std::string write_issue(const Finding& finding, const Environment& environment,
         "which PyTorch asks a fuzzer's report to exceed.";
   }
   if (finding.evidence.kind == Kind::value || shown.evidence.kind == Kind::value) text += "\n\n";
-  if (finding.rests_on_caveat()) {
+  if (finding.rests_on_caveat() && !is_scenario) {
     text +=
         "The harm shows only to code that relies on a layout, or on what is a view. The docstrings "
         "of "
@@ -96,7 +100,7 @@ std::string write_issue(const Finding& finding, const Environment& environment,
         "**This is simulated: no GPU has run it.** Inductor lowered for an H100, and Triton's "
         "interpreter ran the kernels. Please confirm it on a GPU before you file it.\n\n";
   }
-  if (finding.subject.is_case()) {
+  if (finding.subject.is_case() && !is_scenario) {
     text +=
         "No smaller program on random data has shown this, so the repro runs on the original "
         "weights and inputs, which may be in files that it names.\n\n";

@@ -149,19 +149,9 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"timeout", std::to_string(timeout.count())}};
 }
 
-// The standard library's, and then PyTorch's.
-std::string import_lines(std::set<std::string> imports) {
-  imports.erase("import torch");
-  std::string standard;
-  std::string own = "import torch\n";
-  for (const std::string& line : imports)
-    (line.starts_with("from torch") || line.starts_with("import torch.") ? own : standard) +=
-        line + "\n";
-  return standard + "\n" + own;
-}
-
 // Without its heading.
 std::string write_script(const Finding& finding, const Environment& environment, bool is_test) {
+  if (finding.subject.is_scenario()) return write_scenario_script(finding, environment);
   const Program& program = finding.subject.outline();
   const bool is_case_file = finding.subject.is_case();
   const bool has_custom_op = std::ranges::any_of(program.calls, is_custom);
@@ -223,6 +213,16 @@ std::string write_notice(const Finding& finding) {
 }
 
 }  // namespace
+
+std::string import_lines(std::set<std::string> imports) {
+  imports.erase("import torch");
+  std::string standard;
+  std::string own = "import torch\n";
+  for (const std::string& line : imports)
+    (line.starts_with("from torch") || line.starts_with("import torch.") ? own : standard) +=
+        line + "\n";
+  return standard + "\n" + own;
+}
 
 std::string write_repro(const Finding& finding, const Environment& environment) {
   const std::string requirements = to_text(beyond_repro(prerequisites_of(finding, environment)));

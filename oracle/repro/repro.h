@@ -48,6 +48,12 @@ struct Environment {
 // A script that imports only torch and the standard library, and is also a case file.
 std::string write_repro(const Finding& finding, const Environment& environment);
 
+// The standard library's, and then PyTorch's.
+std::string import_lines(std::set<std::string> imports);
+// A scenario's repro without its heading, and the module that a worker runs it from.
+std::string write_scenario_script(const Finding& finding, const Environment& environment);
+std::string scenario_for_worker(const std::string& source);
+
 // For a finding of a pipeline's simulator: the same on a real GPU. A case as it is written has
 // none.
 std::optional<std::string> write_cuda_repro(const Finding& finding, Environment environment);

@@ -59,6 +59,8 @@ Severity Finding::severity() const {
 }
 
 Reach Finding::reach() const {
+  if (subject.is_scenario())
+    return subject.as_case().shows_by_default ? Reach::default_compile : Reach::other_backend;
   const bool does_harm = !is_metadata(cause.kind) && cause.kind != Kind::accepts;
   const Reach own = does_harm ? reach_of(subject.outline(), target, form) : Reach::internal;
   return witness ? std::min(own, reach_of(witness->program, witness->target, witness->form)) : own;

@@ -23,7 +23,9 @@ struct Case {
   std::string source;
   Program outline;  // Its inputs, outputs and options, and its call if it makes only one.
   CaseUse use;
-  std::string operands_file;  // To be copied beside the repro, which loads it.
+  std::string operands_file;      // To be copied beside the repro, which loads it.
+  bool is_scenario = false;       // It is generated, and makes its own calls.
+  bool shows_by_default = false;  // A scenario fails under plain torch.compile too.
 };
 
 // What is compiled: a program or a case.
@@ -34,6 +36,7 @@ class Subject {
   explicit Subject(Case written) : form_(std::move(written)) {}
 
   bool is_case() const { return std::holds_alternative<Case>(form_); }
+  bool is_scenario() const { return is_case() && as_case().is_scenario; }
   // These throw std::bad_variant_access for a subject of the other form.
   const Program& program() const { return std::get<Program>(form_); }
   const Case& as_case() const { return std::get<Case>(form_); }

@@ -21,6 +21,7 @@ class Settings:
     split: int = 0  # If set, even a short reduction is split into so many parts.
     candidate: int = 0  # Which of the autotuner's configurations runs, modulo their number.
     reverse: bool = False  # The last block runs first.
+    wide: bool = False  # Indices have 64 bits, as for more than 2**31 elements.
     compile: bool = True  # Each kernel goes beyond the compiler's front end, for the errors.
 
 

@@ -14,6 +14,7 @@ from typing import Any, Dict, List, Sequence
 import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import compile_fx, config, ir, scheduler
+from torch._inductor.codegen.simd import SIMDScheduling
 from torch._inductor.graph import GraphLowering
 from torch._inductor.runtime import triton_helpers
 from torch._inductor.runtime.hints import ReductionHint
@@ -145,9 +146,11 @@ def while_lowering(settings: Settings) -> Any:
             return ReductionHint.INNER, settings.split
         return hint, parts
 
+    wide = {"can_use_32bit_indexing": staticmethod(constant(False))} if settings.wide else {}
     return patched(
         {
             **absent_gpu(),
+            SIMDScheduling: wide,
             CachingAutotuner: {"precompile": precompile},
             compile_fx: {"fake_tensor_prop": fake_tensor_prop},
             GraphLowering: {"compile_to_module": compile_to_module},

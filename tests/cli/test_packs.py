@@ -143,6 +143,7 @@ def trials_reported(traced):
         run = "def run(record, f, xs):\\n    record(lambda x: ({traced},), xs)\\n"
         parts = []
         pack.send = lambda part: parts.append(part)
+        pack.receive = list
         screen = pack.Screen({{}}, ["dtype"], 0, False)
         pack.Member(0, screen, source, False, False, {{"modules": [run]}}, trials).compare()
         print(parts[-1]["done"]["trials"], [x["trial"] for x in parts if len(x) == 3])

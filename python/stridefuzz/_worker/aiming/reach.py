@@ -21,7 +21,7 @@ from stridefuzz._worker.locating.places import codes_in
 from stridefuzz._worker.running.case import Function
 
 HOME = Path(torch.__file__).parent
-FOLDERS = ("_inductor", "_functorch", "_decomp", "_refs", "utils/_sympy")
+FOLDERS = ("_inductor", "_functorch", "_decomp", "_refs", "utils/_sympy", "_dynamo")
 PREFIXES = tuple(f"{HOME / folder}{os.sep}" for folder in FOLDERS)
 MOST_TIMES_ONE_WAY = 200  # Python can only stop watching both ways of a branch at once.
 MONITORING: Any = getattr(sys, "monitoring", None)

@@ -82,6 +82,7 @@ class Comparison:
             case, binding, screen.least_noise, screen.may_flush_denormals
         )
         self.tie_drifts: dict[Site, dict[str, Any]] = {}
+        self.settled: set[Site] = set()  # Their values are of no more interest.
         self.other_structures: set[str | None] = set()  # Of eager's further runs.
         self.terms = max((x.numel() for x in case.parameters), default=1)
 
@@ -141,7 +142,7 @@ class Comparison:
             (role, index)
             for role, row in self.traced.tensors.items()
             for index in range(min(len(row), len(self.eager.tensors[role])))
-            if self.differs_at((role, index))
+            if (role, index) not in self.settled and self.differs_at((role, index))
         ]
 
     @functools.cached_property

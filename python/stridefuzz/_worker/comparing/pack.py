@@ -21,10 +21,10 @@ from stridefuzz._worker.comparing.compare import (
 )
 from stridefuzz._worker.running.caches import graph_caches
 from stridefuzz._worker.running.case import Case
-from stridefuzz._worker.running.channel import send
+from stridefuzz._worker.running.channel import receive, send
 from stridefuzz._worker.running.facts import layout_differences
 from stridefuzz._worker.running.kernels import kernels_built_together, kernels_put_off
-from stridefuzz._worker.running.observe import Observation, observe
+from stridefuzz._worker.running.observe import Observation, Site, observe
 from stridefuzz._worker.running.pipeline import (
     SETTINGS_OF_PROGRAMS,
     forget_compiled_code,
@@ -51,6 +51,7 @@ class Member:
     trials: list[str]  # Each defines another make_inputs().
     has_compiled: bool = False
     functions: set[str] = field(default_factory=set)
+    settled: set[Site] = field(default_factory=set)  # The oracle needs to hear no more of these.
 
     def __post_init__(self) -> None:
         self.case = Case.from_source(self.source, {}, self.backward, f"_{self.number}")
@@ -79,6 +80,8 @@ class Member:
 
     def tell(self, **part: Any) -> None:
         send(part={"member": self.number, **part})
+        if "runs" in part:
+            self.settled.update((x["role"], x["index"]) for x in receive())
 
     def compare(self) -> None:
         with self.turn():
@@ -117,6 +120,7 @@ class Member:
             counts["trials"] += 1
             layouts = set() if seen.traced.error else seen.layout_differences() - told
             told |= layouts
+            seen.settled = self.settled
             if seen.traced.error or layouts or seen.has_other_shapes() or seen.doubtful_sites:
                 report = compare_bindings(case, self.loaded, self.screen, None, True)
                 self.tell(trial=number, runs=report)

@@ -55,7 +55,9 @@ def loops_evaluated() -> Iterator[None]:
         pass
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(GraphLowering, "compile_to_module", compile_to_module))
+        stack.enter_context(
+            mock.patch.object(GraphLowering, "compile_to_module", compile_to_module)
+        )
         stack.enter_context(
             mock.patch.multiple(
                 Scheduler,

@@ -110,6 +110,7 @@ class Loop(DefaultHandler):
 
     def _default(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         function = scalars.operation(name)
+        args = [self.constant(x, torch.int64) if type(x) is int else x for x in args]
         step = self.step(functools.partial(function, **kwargs) if kwargs else function, *args)
         return self.parts(step, 2) if name == "frexp" else step
 
@@ -216,7 +217,9 @@ class Loop(DefaultHandler):
         if sorter:
             order = self.memory(sorter[0])[1]
             places = self.step(load_row, order, sorter_indices, places, self.index(sorter[1]))
-        row = self.step(load_row, self.memory(name)[1], boundary_indices, places, self.index(stride))
+        row = self.step(
+            load_row, self.memory(name)[1], boundary_indices, places, self.index(stride)
+        )
         is_past = torch.gt if right else torch.ge
         return self.step(lambda y, x: (~is_past(y, x[..., None])).sum(-1), row, values)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import mmap
 import struct
+import sys
 import time
 from typing import Any
 
@@ -16,6 +17,11 @@ def send(**message: Any) -> None:
     # A lone surrogate, as in an error about a file's name, is no text that JSON can hold.
     with open(1, "w", encoding="utf-8", errors="replace", closefd=False) as pipe:
         pipe.write(f"\n{RECORD_SEPARATOR}{json.dumps(message, ensure_ascii=False)}\n")
+
+
+def receive() -> Any:
+    """The supervisor's answer to the last message."""
+    return json.loads(sys.stdin.buffer.readline())
 
 
 class Progress:

@@ -32,6 +32,8 @@ from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
 from stridefuzz._worker.running.pipeline import definitions, first_objection, load, settings_undone
+from stridefuzz._worker.scenarios.compare import compare_scenario
+from stridefuzz._worker.scenarios.outline import outline, reformatted
 from stridefuzz._worker.serving.abilities import lost_abilities
 from stridefuzz._worker.serving.environment import (
     collected_environment,
@@ -178,6 +180,7 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         # Running programs.
         "compare": compare_with_hooks,
         "compare_pack": compare_pack,
+        "compare_scenario": compare_scenario,
         "evaluate": Evaluator().run,
         "measure": measure,
         "confirm": fork_server.run,
@@ -185,6 +188,8 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         # Finding the guilty code.
         "find_rule": find_rule,
         "follow_case": follow_case,
+        "outline": outline,
+        "reformatted": reformatted,
         # Reading a user's files and operators.
         "import_case": import_case,
         "functions": users_patterns.functions_in,

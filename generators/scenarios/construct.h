@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// A construct is a piece of Python with holes. The .constructs files here hold them:
+//
+//   == NAME FLAG...  The name is a part of findings' ids, so it never changes.
+//   outside:         Statements that come before the compiled function.
+//   inside:          Statements in it, which is also where a construct starts.
+//   change:          Statements between two calls. It is drawn anew each time.
+//   caveat: TEXT     Why PyTorch does not promise to run it as eager does.
+//
+// The function has the tensors x and y, which it is given; a and b, which it returns; a list `out`
+// for further results; and the integer n. No construct needs another, so any can be left out.
+//
+//   <<p || q>>   One of these.
+//   %name        A name of its own. %a_name is an argument of the function and %g_name a global,
+//                while %any_name is either, or a closure's cell. %w_name is compared after a call.
+//   $t           a or b. $t1 is the same one throughout.
+//   $T $R $N $C  An expression for a tensor like x, for a row of one, for an integer, or for a
+//   bool. $X $V $M     A new tensor like x, a new row, or a new linear layer. $l $i $d $s $o  The
+//   construct's list of rows, list of integers, dict of rows, set of integers,
+//                   or object with the row t and the integer n. Others may share it.
+//   $BLOCK       A line for another construct.
+//   $BREAK       A line that is sometimes a graph break.
+//
+// All numbers are small, and whole or nearly so, so most results are exact.
+namespace stridefuzz {
+
+struct Construct {
+  using Lines = std::vector<std::string>;
+
+  std::string name;
+  bool is_common = false;             // often
+  bool needs_gradients = false;       // trains
+  bool draws_eagers_numbers = false;  // eager_numbers: Inductor would draw others.
+  bool is_for_inductor = false;       // for_inductor
+  std::string caveat;
+  Lines outside;
+  Lines inside;
+  Lines change;
+};
+
+const std::vector<Construct>& constructs();
+
+}  // namespace stridefuzz

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "generators/choices.h"
+
+namespace stridefuzz {
+
+// Python that defines the generator scenario(compile). It sets some state up, has one function
+// compiled, calls that again and again, and yields what each call has returned or changed.
+struct Scenario {
+  // A line ends in a comment with the names of the constructs that it is in, the innermost last.
+  std::string source;
+
+  std::set<std::string> constructs() const;
+  Scenario without(const std::set<std::string>& constructs) const;
+  bool operator==(const Scenario&) const = default;
+};
+
+// `names` has spaces between them.
+std::string with_constructs(const std::string& line, const std::string& names);
+
+enum class ScenarioKind : uint8_t {
+  python,     // Many constructs, and few calls.
+  sequences,  // Many calls, with one change between each two.
+};
+
+struct ScenarioWish {
+  ScenarioKind kind = ScenarioKind::python;
+  bool runs_inductor = false;
+  bool resets = false;  // Each call is compiled anew, so that only a cache can save the work.
+  // It has the construct whose turn this is, so that a run goes through them all.
+  uint64_t turn = 0;
+};
+
+Scenario generate_scenario(Choices& choices, const ScenarioWish& wish);
+
+}  // namespace stridefuzz

@@ -1,0 +1,80 @@
+"""What follows a scenario, in a worker and in its repro."""
+
+import collections
+import random
+import sys
+import traceback
+from typing import Any
+
+import holes as hole
+import torch
+
+
+def facts(x: Any, path: Any, seen: Any) -> Any:
+    """All that a caller can see of x. Each fact has a place, a kind, and text or numbers."""
+    if torch.is_tensor(x):
+        yield path, "dtype", str(x.dtype)
+        yield path, "shape", str(list(x.shape))
+        yield path, "requires_grad", str(x.requires_grad)
+        values = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+        yield path, "value", values.detach().double().flatten().tolist()
+        if x.requires_grad and x.is_leaf:
+            gradient = torch.zeros_like(x) if x.grad is None else x.grad
+            yield path + ".grad", "value", gradient.double().flatten().tolist()
+    elif isinstance(x, float):
+        yield path, "value", [x]
+    elif isinstance(x, (int, str, type(None), set, frozenset)):
+        yield path, "value", repr(sorted(x) if isinstance(x, (set, frozenset)) else x)
+    elif not isinstance(x, tuple) and seen.setdefault(id(x), (x, path))[1] != path:
+        yield path, "structure", "the same object as " + seen[id(x)][1]
+    else:
+        parts: Any = {} if callable(x) else getattr(x, "__dict__", {})
+        if isinstance(x, (dict, list, tuple, collections.deque)):
+            parts = x if isinstance(x, dict) else dict(enumerate(x))
+        elif isinstance(x, torch.nn.Module):
+            parts = x.state_dict(keep_vars=True)
+        yield path, "structure", f"{type(x).__name__} with {list(parts)}"
+        for key, part in parts.items():
+            yield from facts(part, f"{path}[{key!r}]", seen)
+
+
+def observed(steps: Any) -> Any:
+    torch.manual_seed(0)
+    random.seed(0)
+    try:
+        for number, step in enumerate(steps):
+            yield list(facts(step, f"step{number}", {}))
+    finally:
+        torch.set_grad_enabled(True)
+        torch.set_default_dtype(torch.float32)
+        if torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(False)
+
+
+def distance(expected: Any, actual: Any) -> Any:
+    if expected[:2] != actual[:2] or {type(expected[2]), type(actual[2])} != {list}:
+        return 0 if expected == actual else float("inf")
+    gaps = [abs(p - q) for p, q in zip(expected[2], actual[2]) if repr(p) != repr(q)]
+    return max([0, *(gap if gap == gap else float("inf") for gap in gaps)])
+
+
+if not hole.in_worker:
+    if __name__ == "__main__":
+        torch._dynamo.config.suppress_errors = False
+        torch._dynamo.config.cache_size_limit = 64
+        try:
+            eager = sum(observed(hole.scenario(lambda f: f)), [])
+        except Exception:
+            traceback.print_exc()
+            sys.exit(hole.cannot_tell)
+        try:
+            steps = hole.scenario(lambda f: torch.compile(f, **hole.keywords))
+            compiled = sum(observed(steps), [])
+        except Exception:
+            traceback.print_exc()
+            sys.exit(hole.after_error)
+        for expected, actual in zip(eager, compiled):
+            if distance(expected, actual) > hole.tolerance:
+                print("eager:   ", *expected)
+                print("compiled:", *actual)
+                sys.exit(hole.verdict)

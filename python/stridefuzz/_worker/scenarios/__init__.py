@@ -1,0 +1,1 @@
+"""Generated Python, which calls one compiled function again and again."""

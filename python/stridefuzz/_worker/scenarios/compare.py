@@ -1,0 +1,166 @@
+"""Runs a scenario in eager and compiled. The answer is a ScenarioRun of oracle/scenarios/judge.h."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+from dataclasses import dataclass, field
+from typing import Any, Iterator
+
+import torch
+from torch import Tensor
+
+from stridefuzz._worker.aiming.reach import REACH
+from stridefuzz._worker.running.caches import SWITCHES, graph_caches
+from stridefuzz._worker.running.case import Function, as_list, run_as_module
+from stridefuzz._worker.running.channel import PROGRESS
+from stridefuzz._worker.running.kernels import kernels_built_together
+from stridefuzz._worker.running.observe import describe
+from stridefuzz._worker.running.pipeline import (
+    Interposer,
+    forget_compiled_code,
+    settings_restored,
+)
+
+FILE = "<scenario>"
+MOST_LINES_RUN = 100_000
+# A scenario may set it.
+HOOK_GUARDS = [("torch._dynamo.config", "skip_nnmodule_hook_guards")]
+MOST_CHARACTERS = 200
+
+
+@dataclass
+class Run:
+    steps: list[list[Any]] = field(default_factory=list)  # The facts that each has yielded.
+    lines: list[int] = field(default_factory=list)  # On which it did.
+    error: dict[str, Any] | None = None
+
+
+def run(source: str, compile: Function, most_steps: int | None = None) -> Run:
+    seen = Run()
+    try:
+        names = run_as_module("stridefuzz_scenario", source, FILE, {})
+        steps = names["scenario"](compile)
+        with contextlib.closing(names["observed"](steps)) as observed:
+            for facts in itertools.islice(observed, most_steps):
+                PROGRESS.note()
+                seen.steps.append(facts)
+                seen.lines.append(steps.gi_frame.f_lineno)
+    except Exception as error:
+        seen.error = describe(error)
+    return seen
+
+
+@contextlib.contextmanager
+def lines_limited() -> Iterator[None]:
+    """Minimising may take away what ends a loop."""
+    count = itertools.count()
+
+    def trace(frame: Any, *_: Any) -> Any:
+        if next(count) > MOST_LINES_RUN:
+            raise TimeoutError("it does not end")
+        return trace if frame.f_code.co_filename == FILE else None
+
+    sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename == FILE else None)
+    try:
+        yield
+    finally:
+        sys.settrace(None)
+
+
+class Rounding(Interposer):
+    """Finds the largest error that one rounding of any result could make."""
+
+    largest = 0.0
+
+    def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = op(*args, **kwargs)
+        for x in [*as_list(args), *as_list(result)]:
+            if isinstance(x, Tensor) and x.is_floating_point() and x.numel():
+                size = float(x.detach().double().nan_to_num(0, 0, 0).abs().max())
+                self.largest = max(self.largest, size * torch.finfo(x.dtype).eps)
+        return result
+
+
+class CountingCompiler:
+    """Past its limits, or at what it cannot trace, Dynamo runs a function in eager."""
+
+    def __init__(self, backend: str) -> None:
+        self.backend = torch._dynamo.lookup_backend(backend)
+        self.graphs_run = self.compiled_calls = 0
+
+    def compile_graph(self, graph: Any, inputs: Any) -> Function:
+        compiled = self.backend(graph, inputs)
+
+        def run_graph(*arguments: Any) -> Any:
+            self.graphs_run += 1
+            return compiled(*arguments)
+
+        return run_graph
+
+    def __call__(self, function: Function) -> Function:
+        compiled = torch.compile(function, backend=self.compile_graph)
+
+        def call(*arguments: Any) -> Any:
+            before = self.graphs_run
+            result = compiled(*arguments)
+            self.compiled_calls += self.graphs_run > before
+            return result
+
+        return call
+
+
+def cache_hits() -> int:
+    counters = torch._dynamo.utils.counters
+    return int(
+        counters["inductor"]["fxgraph_cache_hit"] + counters["aot_autograd"]["autograd_cache_hit"]
+    )
+
+
+def differences(eager: Run, compiled: Run, distance: Function) -> list[dict[str, Any]]:
+    """Up to the first after which the facts no longer go in step."""
+    found = []
+    for line, ours, theirs in zip(eager.lines, eager.steps, compiled.steps):
+        for our, their in zip(ours, theirs):
+            if not (gap := distance(our, their)):
+                continue
+            kind = our[1] if our[:2] == their[:2] else "structure"
+            texts = [f"{x[2]} at {x[0]}"[-MOST_CHARACTERS:] for x in (our, their)]
+            gap = min(gap, sys.float_info.max)
+            found.append({"kind": kind, "texts": texts, "distance": gap, "line": line})
+            if kind != "value":
+                return found
+    return found
+
+
+def compare_scenario(
+    source: str, backend: str, has_caches: bool, joins_kernels: bool, watches_code: bool
+) -> dict[str, Any]:
+    if watches_code:
+        REACH.watch(runs_inductor=joins_kernels)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(settings_restored(HOOK_GUARDS))
+        stack.enter_context(graph_caches(as_for_user=False))
+        with lines_limited():
+            eager = run(source, lambda f: f)
+        answer: dict[str, Any] = {"invalid": eager.error, "steps": len(eager.steps)}
+        if not eager.steps:
+            return answer
+        if has_caches:
+            stack.enter_context(settings_restored(SWITCHES, to=True))
+        forget_compiled_code()
+        compiler, hits = CountingCompiler(backend), cache_hits()
+        with kernels_built_together(True) if joins_kernels else contextlib.nullcontext():
+            compiled = run(source, compiler, len(eager.steps))
+        answer.update(compiled_calls=compiler.compiled_calls, cache_hits=cache_hits() - hits)
+        if compiled.error:
+            answer.update(error=compiled.error, error_line=eager.lines[len(compiled.steps)])
+        distance = run_as_module("stridefuzz_scenario", source, FILE, {})["distance"]
+        answer["differences"] = differences(eager, compiled, distance)
+        if answer["differences"]:
+            answer["is_steady"] = not differences(eager, run(source, lambda f: f), distance)
+            with Rounding() as rounding:
+                run(source, lambda f: f)
+            answer["rounding"] = rounding.largest
+        return answer
