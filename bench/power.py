@@ -45,9 +45,10 @@ def run(out: Path, names: list[str], minutes: float, *options: object) -> None:
 def caught_in(out: Path, names: list[str], earlier: set[str]) -> dict[str, list[dict[str, Any]]]:
     """The findings that need each."""
     findings = {
-        out / x["program"]: x
+        out / (x["program"] or x["repro"]): x
         for x in summary_in(out)["findings"]
-        if x["kind"] in ("value", "shape", "dtype", "crash", "error", "requires_grad", "alias")
+        if x["kind"]
+        in ("value", "shape", "dtype", "crash", "error", "requires_grad", "alias", "structure")
         and x["pipeline"] not in ("eager", "relayout", "native")
         and x["id"] not in earlier
     }

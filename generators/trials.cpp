@@ -24,11 +24,12 @@ enum class TrialValues : uint8_t {
   halves,
   own_numbers,
   large,
-  tiny,
   constant,
+  tiny,
   special
 };
 
+constexpr double kLargestTiny = 3e-4;
 constexpr int kSpecialTrials = 4;
 constexpr int kDrawnValues = 12;
 constexpr int kTrialsOfSizes = 14;
@@ -69,7 +70,8 @@ TrialNumbers numbers_for(TrialValues kind, bool is_whole, const Program& program
     case TrialValues::halves: return {-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 2};
     case TrialValues::own_numbers: return numbers_in(program);
     case TrialValues::large: return {-100, -37, -21, -9, 8, 22, 32, 64, 100};
-    case TrialValues::tiny: return is_whole ? TrialNumbers{0, 1} : TrialNumbers{1e-4, -3e-4, 2e-6};
+    case TrialValues::tiny:
+      return is_whole ? TrialNumbers{0, 1} : TrialNumbers{1e-4, -kLargestTiny, 2e-6};
     case TrialValues::constant: return {dice.one_of({1.0, 0.0, -2.0})};
     default: return hundredths(dice, is_whole ? -2000 : -300, is_whole ? 2000 : 300);
   }
@@ -205,20 +207,22 @@ std::vector<Program> trials_of(const Program& program, int count, bool varies_si
   if (varies_sizes && takes_other_sizes(program)) {
     for (int i = 0; i < std::min(count, kTrialsOfSizes); ++i) add(maker.with_sizes());
   }
-  const int special = count >= kEveryTrial ? kSpecialTrials : 0;
-  const Ints kinds = dice.permutation(static_cast<int64_t>(TrialValues::special));
-  for (int i = 0; i < count - special; ++i) {
+  const int extreme = count >= kEveryTrial ? 1 + kSpecialTrials : 0;
+  const Ints kinds = dice.permutation(static_cast<int64_t>(TrialValues::tiny));
+  for (int i = 0; i < count - extreme; ++i) {
     add(maker.with_values(i < std::ssize(kinds) ? std::optional(static_cast<TrialValues>(kinds[i]))
                                                 : std::nullopt));
   }
-  for (int i = 0; i < special; ++i) add(maker.with_values(TrialValues::special));
+  for (int i = 0; i < extreme; ++i)
+    add(maker.with_values(i == 0 ? TrialValues::tiny : TrialValues::special));
   return trials;
 }
 
 bool has_extreme_values(const Program& program) {
   const auto is_extreme = [](const Arg& x) {
-    return !(std::abs(x.kind == Arg::Kind::real ? x.real : static_cast<double>(x.integer)) <=
-             kLargestModerate);
+    const double size =
+        std::abs(x.kind == Arg::Kind::real ? x.real : static_cast<double>(x.integer));
+    return !(size <= kLargestModerate) || (size > 0 && size <= kLargestTiny);
   };
   return std::ranges::any_of(
       program.inputs, [&](const Input& x) { return std::ranges::any_of(x.among, is_extreme); });

@@ -9,11 +9,11 @@ namespace stridefuzz {
 inline constexpr int kEveryTrial = 26;
 
 // A trial is the program with other values in its inputs, or with other sizes, so its compiled code
-// can be called again. The special values come last. One with other sizes keeps the first binding,
+// can be called again. The extreme values come last. One with other sizes keeps the first binding,
 // for which the code was compiled.
 std::vector<Program> trials_of(const Program& program, int count, bool varies_sizes, Dice& dice);
 
-// Whether an input has values that are huge or not finite.
+// Whether an input has values that are huge, tiny or not finite.
 bool has_extreme_values(const Program& program);
 
 }  // namespace stridefuzz

@@ -455,8 +455,11 @@ Target Target::eager_checker() {
 }
 
 Target Target::default_compiler(bool dynamic) {
-  return first_that([](const Pipeline& x) { return x.is_compiler() && x.code.keywords.empty(); },
-                    dynamic);
+  return first_that(
+      [](const Pipeline& x) {
+        return x.is_compiler() && x.code.keywords.empty() && !x.role.only_screens;
+      },
+      dynamic);
 }
 
 std::optional<std::string_view> construct_for_compilers(const Program& program) {

@@ -11,7 +11,8 @@ namespace stridefuzz {
 namespace {
 
 // A call is next to free only while its tensors are small.
-int count_of_trials(const Program& program, const Target& target, const std::string& device) {
+int count_of_trials(const Program& program, bool is_group, const Target& target,
+                    const std::string& device) {
   if (device == kMockDevice) return 0;
   const Pipeline& pipeline = *target.pipeline;
   const int64_t small = pipeline.role.screens_loops        ? 1 << 14
@@ -19,7 +20,13 @@ int count_of_trials(const Program& program, const Target& target, const std::str
                                                            : 1 << 16;
   int64_t elements = 0;
   for (const Input& x : program.inputs) elements += storage_size(x, program.bindings.back());
-  return static_cast<int>(target.pipeline->effort.trials * small / std::max(small, elements));
+  // In a long chain, special values spread to every result, and each doubt costs many runs.
+  constexpr size_t kMostCallsForAll = 12;
+  constexpr int kTrialsOfLong = 8;
+  const bool is_chain = !is_group && program.calls.size() > kMostCallsForAll;
+  const int most =
+      is_chain ? std::min(kTrialsOfLong, pipeline.effort.trials) : pipeline.effort.trials;
+  return static_cast<int>(most * small / std::max(small, elements));
 }
 
 // Dynamo gives equal sizes one symbol, so with symbolic sizes programs would share their guards.
@@ -85,20 +92,23 @@ std::vector<Assignment> in_groups(const Assignment& assignment) {
 std::vector<PackChecker::Ran> PackChecker::run(const std::vector<Program>& programs,
                                                const std::vector<bool>& are_groups) {
   const std::string device = workers_.environment(target_).device;
+  const auto is_group = [&](size_t member) {
+    return member < are_groups.size() && are_groups[member];
+  };
   std::vector<PackMember> members;
   for (const Program& program : programs) {
     SeededChoices choices(campaign_.ledger().settings.seed, digest_of(to_text(program)));
     Dice dice(choices);
-    members.push_back({program, trials_of(program, count_of_trials(program, target_, device),
-                                          target_.dynamic, dice)});
+    members.push_back(
+        {program,
+         trials_of(program, count_of_trials(program, is_group(members.size()), target_, device),
+                   target_.dynamic, dice)});
   }
   std::vector<MemberReport> reports =
       workers_.python().run_pack(members, target_, [&](size_t member, const Report& report) {
         // A later trial may show a bug that the base lacks.
-        return workers_.base() != nullptr
-                   ? std::set<Site>()
-                   : sites_settled_by(report, target_,
-                                      member < are_groups.size() && are_groups[member]);
+        return workers_.base() != nullptr ? std::set<Site>()
+                                          : sites_settled_by(report, target_, is_group(member));
       });
   std::vector<Ran> all;
   for (size_t i = 0; i < members.size(); ++i) {

@@ -187,7 +187,10 @@ class Fuzzer {
 
   // The generator has run it in eager, and it waits for a compiler that may never have the time.
   void check_blocks(Workers& workers, const Program& program, const Guide::Next& next) {
-    const Offer offer{.program = program, .source = next.source, .counted = std::make_shared<std::once_flag>()};
+    Offer offer;
+    offer.program = program;
+    offer.source = next.source;
+    offer.counted = std::make_shared<std::once_flag>();
     counts_.count(program);
     count_valid(offer);
     check_all(workers, schedule_.offer(offer, next.generated.features, {}));

@@ -9,7 +9,7 @@
 namespace stridefuzz {
 
 // Work that takes time from the search, in the order in which it goes. `extreme` is a wrong result
-// that may need NaN, infinities or huge numbers.
+// that may need NaN, infinities, or huge or tiny numbers.
 enum class Urgency : uint8_t { grave, grave_but_long, retest, extreme, lesser, costly };
 
 // What a new bug, or so much newly reached code, adds to a claim on time.

@@ -314,7 +314,7 @@ std::span<const Source> sources() {
   // clang-format off
   static const std::vector<Source> kSources{
       // Weights: generated, traced, lowered, built, screened.
-      {"operators", {170,  10,  60,  16,   8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
+      {"operators", {170,  10,  80,  16,   8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
       {"chains",    { 16,  8, 22, 30, 20}, has_aims, of_chains, {joins_corpus}},
       {"layouts",   { 10, 10,  1,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
       {"mutants",   {  3,  5,  1,  1,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
@@ -335,8 +335,8 @@ std::span<const Source> sources() {
       {"rejected",  {  1,  2, 0.5, 0.5,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
       {"patterns",  { 15,  3,  2,  2, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
       {"blocks",    {  6,  5, 10, 30,  0}, [](const Stock& x) { return x.takes_blocks; }, of_blocks, {only_kernels}},
-      {"python",    { 34,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::python},
-      {"sequences", { 18,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::sequences},
+      {"python",    { 18,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::python},
+      {"sequences", {  9,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::sequences},
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {220,  99,  99,  99,  99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  { 90, 40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},

@@ -19,7 +19,12 @@ int turns_of(const std::string& op, const Branches& branches, bool is_named) {
   const bool is_derived = has_trait(op, OpTrait::writes) && !is_in(FamilyKind::writes, op);
   const auto own = branches.find(op);
   if (is_derived) return has_entry || is_named ? 1 : 0;
-  if (own == branches.end() && !has_entry) return is_named ? kRounds : 0;
+  const bool falls_back = own != branches.end() && own->second == 0;
+  if ((own == branches.end() || falls_back) && !has_entry) return is_named ? kRounds : 0;
+  // What there is to get wrong in these lies in the code generators, where `numerics` looks.
+  const bool is_plain = own != branches.end() && own->second < kBranchesForTurn / 2 &&
+                        has_trait(op, OpTrait::pointwise);
+  if ((falls_back || is_plain) && !is_named) return 1;
   // A composite operator has no rule, but its arguments go on to those that have.
   const Schema* schema = schema_of(op);
   const int parameters = schema != nullptr ? static_cast<int>(schema->parameters.size()) : 0;

@@ -33,7 +33,7 @@ struct Stock {
   std::vector<CompilerPattern> reaching;  // Earlier programs that ran the functions in a diff.
 };
 
-// By operator: the branches in the rule by which Inductor generates code for it.
+// By operator: the branches in the rule by which Inductor generates code for it. 0: it has none.
 using Branches = std::map<std::string, int>;
 
 // With the lists of operators, and nothing of the user's.

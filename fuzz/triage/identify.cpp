@@ -17,7 +17,8 @@ constexpr std::chrono::seconds kTimeForPolish{20};
 constexpr std::chrono::seconds kTimeForPolishOfPattern{6};
 // In a search, once a step of Inductor's has given the bug its id.
 constexpr std::chrono::seconds kTimeIfPressed{10};
-// While other wrong results wait, a bug that is told counts for more than a smaller repro.
+// While other wrong results wait, or if this one needs extreme values, the time is worth more than
+// a smaller repro.
 constexpr std::chrono::seconds kTimeForBlameIfCrowded{12};
 constexpr std::chrono::seconds kTimeForPolishIfCrowded{4};
 

@@ -5,7 +5,6 @@
 
 #include "fuzz/os/machine.h"
 #include "fuzz/triage/triage.h"
-#include "generators/scenarios/construct.h"
 #include "oracle/scenarios/minimise.h"
 #include "program/digest.h"
 
@@ -104,11 +103,6 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
   const std::set<std::string> names = minimised.constructs();
   finding.title = title_of(
       finding, names.empty() ? "Python" : fmt::format("Python with {}", fmt::join(names, ", ")));
-  for (const Construct& construct : constructs()) {
-    if (construct.caveat.empty() || !names.contains(construct.name) || finding.caveat) continue;
-    finding.caveat = true;
-    finding.condition = construct.caveat;
-  }
   return finding;
 }
 

@@ -167,16 +167,17 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
   Identified found;
   {
     const auto quickly = allowing_clang_for_hit();
-    found = identify(workers, ledger_.bugs, hit,
-                     {.guesses = !has_cases,
-                      .haste = !ledger_.budget.limits_triage() ? Haste::usual
-                               : queue_.is_crowded()           ? Haste::crowded
-                                                               : Haste::pressed,
-                      .keeps_own_operators = has_cases,
-                      .doubts_libtorch = workers.setup().faults.empty(),
-                      .may_go_on = may_go_on,
-                      .is_passed_over = std::bind_front(&Triage::is_passed_over, this),
-                      .constraint = std::bind_front(constraint_on, std::ref(workers))});
+    found = identify(
+        workers, ledger_.bugs, hit,
+        {.guesses = !has_cases,
+         .haste = !ledger_.budget.limits_triage()                            ? Haste::usual
+                  : queue_.is_crowded() || job.urgency() == Urgency::extreme ? Haste::crowded
+                                                                             : Haste::pressed,
+         .keeps_own_operators = has_cases,
+         .doubts_libtorch = workers.setup().faults.empty(),
+         .may_go_on = may_go_on,
+         .is_passed_over = std::bind_front(&Triage::is_passed_over, this),
+         .constraint = std::bind_front(constraint_on, std::ref(workers))});
   }
   using enum Identified::Outcome;
   if (found.outcome == passed_over) return "";

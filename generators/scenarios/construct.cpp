@@ -26,15 +26,12 @@ void read_constructs(std::string_view text, std::vector<Construct>& all) {
       {"outside:", &Construct::outside},
       {"inside:", &Construct::inside},
       {"change:", &Construct::change}};
-  constexpr std::string_view kCaveat = "caveat: ";
   std::istringstream lines{std::string(text)};
   Construct::Lines Construct::*section = nullptr;
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("== ")) {
       all.push_back(construct_headed(line.substr(3)));
       section = &Construct::inside;
-    } else if (line.starts_with(kCaveat)) {
-      all.back().caveat = line.substr(kCaveat.size());
     } else if (kSections.contains(line)) {
       section = kSections.at(line);
     } else if (!line.empty() && !line.starts_with('#')) {

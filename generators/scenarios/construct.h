@@ -9,7 +9,6 @@
 //   outside:         Statements that come before the compiled function.
 //   inside:          Statements in it, which is also where a construct starts.
 //   change:          Statements between two calls. It is drawn anew each time.
-//   caveat: TEXT     Why PyTorch does not promise to run it as eager does.
 //
 // The function has the tensors x and y, which it is given; a and b, which it returns; a list `out`
 // for further results; and the integer n. No construct needs another, so any can be left out.
@@ -25,7 +24,8 @@
 //   $BLOCK       A line for another construct.
 //   $BREAK       A line that is sometimes a graph break.
 //
-// All numbers are small, and whole or nearly so, so most results are exact.
+// All numbers are small, and whole or nearly so, so most results are exact. What PyTorch documents
+// as unsupported is left out.
 namespace stridefuzz {
 
 struct Construct {
@@ -36,7 +36,6 @@ struct Construct {
   bool needs_gradients = false;       // trains
   bool draws_eagers_numbers = false;  // eager_numbers: Inductor would draw others.
   bool is_for_inductor = false;       // for_inductor
-  std::string caveat;
   Lines outside;
   Lines inside;
   Lines change;

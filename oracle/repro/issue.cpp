@@ -34,10 +34,7 @@ std::string facts_about(const Finding& finding) {
   if (!finding.subject.outline().options.empty())
     text += fmt::format("needs the options: {}\n", to_text(finding.subject.outline().options));
   if (finding.laws) text += fmt::format("layout: {}\n", finding.laws->note);
-  if (!finding.condition.empty()) {
-    text += fmt::format("{}: {}\n", finding.subject.is_scenario() ? "caveat" : "fails when",
-                        finding.condition);
-  }
+  if (!finding.condition.empty()) text += fmt::format("fails when: {}\n", finding.condition);
   text += fmt::format("first torch.compile backend that fails: {}\n",
                       finding.first_backend ? finding.first_backend->code.backend : "none found");
   if (finding.flaky) {
@@ -85,7 +82,7 @@ std::string write_issue(const Finding& finding, const Environment& environment,
         "which PyTorch asks a fuzzer's report to exceed.";
   }
   if (finding.evidence.kind == Kind::value || shown.evidence.kind == Kind::value) text += "\n\n";
-  if (finding.rests_on_caveat() && !is_scenario) {
+  if (finding.rests_on_caveat()) {
     text +=
         "The harm shows only to code that relies on a layout, or on what is a view. The docstrings "
         "of "

@@ -7,7 +7,7 @@ from conftest import ROOT, stridefuzz
 # Each may include only those before it.
 FOLDERS = """
     cuda_mock program laws kernels generators pipelines eager tracer
-    oracle/compare oracle/blame oracle/reduce oracle/locate oracle/witness
+    oracle/compare oracle/blame oracle/scenarios oracle/reduce oracle/locate oracle/witness
     oracle/repro oracle/import protocol engine fuzz/libfuzzer
     fuzz/os fuzz/store fuzz/report fuzz/workers fuzz/sources fuzz/schedule fuzz/bugs
     fuzz/ledger fuzz/triage fuzz/campaign fuzz/cases fuzz/watch fuzz/commands fuzz/cli

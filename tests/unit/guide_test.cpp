@@ -78,9 +78,9 @@ TEST(Guide, RefusesASourceThatHasNothingToWorkWith) {
 TEST(Guide, GivesEachSourceTurnsByItsWeightAndItsBoost) {
   Guide plain(4, 0, kEndlessPatience);
   plain.begin(usual_stock(), {}, {"layouts", "rejected"});
-  EXPECT_EQ(turns_of(plain, 130), (std::map<std::string, int>{{"layouts", 120}, {"rejected", 10}}));
+  EXPECT_EQ(turns_of(plain, 110), (std::map<std::string, int>{{"layouts", 100}, {"rejected", 10}}));
   Guide boosted(4, 0, kEndlessPatience,
-                [](const Source& x) { return x.name == "rejected" ? 12 : 1; });
+                [](const Source& x) { return x.name == "rejected" ? 10 : 1; });
   boosted.begin(usual_stock(), {}, {"layouts", "rejected"});
   EXPECT_EQ(turns_of(boosted, 180)["rejected"], 90);
 }

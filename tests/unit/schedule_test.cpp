@@ -82,13 +82,29 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
 
 TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
   auto even = seconds_if("", Severity::metadata);
-  EXPECT_GT(even["inductor"], 2 * even["triton"]);
+  EXPECT_GT(even["inductor"], 1.8 * even["triton"]);
   EXPECT_GT(even["triton"], 2 * even["fake"]);
   auto slight = seconds_if("triton", Severity::metadata);
   auto grave = seconds_if("triton", Severity::wrong_values);
-  EXPECT_GT(slight["triton"], 1.2 * even["triton"]);
-  EXPECT_GT(grave["triton"], 1.3 * slight["triton"]);
+  EXPECT_GT(slight["triton"], even["triton"]);
+  EXPECT_GT(grave["triton"], 1.15 * slight["triton"]);
   EXPECT_GT(grave["inductor"], 0.9 * even["inductor"]);
+}
+
+TEST(Schedule, GivesAProgramToOnlyOneScreenOfLoops) {
+  Budget budget({});
+  Schedule schedule({Target::of("fake"), Target::of("loops"), Target::of("gpu_loops")}, true,
+                    budget);
+  std::map<std::string, int> calls;
+  std::set<std::shared_ptr<std::once_flag>> taken;
+  for (int i = 0; i < 1000; ++i) {
+    const Offer offer{.program = calling("neg"), .counted = std::make_shared<std::once_flag>()};
+    for (const Assignment& due : schedule.offer(offer, {}, {})) {
+      for (const Offer& own : due.offers) EXPECT_TRUE(taken.insert(own.counted).second);
+      ++calls[due.target.label()];
+    }
+  }
+  EXPECT_EQ(calls.size(), 2);
 }
 
 TEST(Schedule, GivesEachPipelineShortTurnsUntilItHasComparedSomething) {

@@ -42,7 +42,7 @@ TEST(Trials, MeetTheProgramsOwnScalarsAndLeaveExtremeValuesToTheEnd) {
     return std::ranges::count(x.inputs[0].among, Arg(0.37)) > 0 &&
            std::ranges::count(x.inputs[0].among, Arg(-0.37)) > 0;
   }));
-  EXPECT_TRUE(std::none_of(trials.begin(), trials.end() - 4, has_extreme_values));
+  EXPECT_TRUE(std::none_of(trials.begin(), trials.end() - 5, has_extreme_values));
 }
 
 TEST(Trials, GiveADivisorEitherSignButNeverZero) {

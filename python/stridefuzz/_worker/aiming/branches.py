@@ -30,7 +30,7 @@ def parts_of(function: FunctionType, steps: int = 3) -> frozenset[CodeType]:
 
 
 def branches_by_operator() -> dict[str, int]:
-    """For each for which Inductor generates code. Those that share a helper share its branches."""
+    """Only one that is left to ATen has none. Those that share a helper share its branches."""
     from torch._inductor import decomposition, lowering
 
     fallback = set(codes_in(lowering.fallback_handler.__code__))
@@ -38,8 +38,11 @@ def branches_by_operator() -> dict[str, int]:
     for op, wrapped in [*lowering.lowerings.items(), *decomposition.select_decomp_table().items()]:
         rule = inspect.unwrap(wrapped)
         is_rule = isinstance(rule, FunctionType) and rule.__code__ not in fallback
-        if is_rule and isinstance(op, torch._ops.OpOverload):
-            parts[str(op)] |= parts_of(rule)
+        if isinstance(op, torch._ops.OpOverload):
+            parts[str(op)] |= parts_of(rule) if is_rule else set()
     packets = {(op.rpartition(".")[0], code) for op, codes in parts.items() for code in codes}
     users = collections.Counter(code for _, code in packets)
-    return {op: round(sum(branches_in(x) / users[x] for x in codes)) for op, codes in parts.items()}
+    return {
+        op: max(round(sum(branches_in(x) / users[x] for x in codes)), int(bool(codes)))
+        for op, codes in parts.items()
+    }

@@ -35,7 +35,7 @@ class LoopScheduling(BaseScheduling):
         for part in node.get_nodes():
             part.mark_run()
             name = f"loop_{next(NUMBERS)}"
-            vars(V.graph).setdefault("loops", {})[name] = Loop(part)
+            vars(V.graph).setdefault("own_loops", {})[name] = Loop(part)
             V.graph.wrapper_code.writeline(f"{name}(ChainMap(locals(), globals()))")
 
     def flush(self) -> None:
@@ -48,7 +48,7 @@ def loops_evaluated() -> Iterator[None]:
 
     def compile_to_module(graph: Any) -> Any:
         wrapper = usual_module(graph)
-        vars(wrapper).update(vars(graph).get("loops", {}), ChainMap=collections.ChainMap)
+        vars(wrapper).update(vars(graph).get("own_loops", {}), ChainMap=collections.ChainMap)
         return wrapper
 
     def create_foreach_nodes(scheduler: Any) -> None:

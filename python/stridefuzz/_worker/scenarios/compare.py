@@ -1,4 +1,4 @@
-"""Runs a scenario in eager and compiled. The answer is a ScenarioRun of oracle/scenarios/judge.h."""
+"""Runs a scenario in eager and compiled, for a ScenarioRun of oracle/scenarios/judge.h."""
 
 from __future__ import annotations
 
@@ -112,10 +112,8 @@ class CountingCompiler:
 
 
 def cache_hits() -> int:
-    counters = torch._dynamo.utils.counters
-    return int(
-        counters["inductor"]["fxgraph_cache_hit"] + counters["aot_autograd"]["autograd_cache_hit"]
-    )
+    groups = torch._dynamo.utils.counters.values()
+    return int(sum(x["fxgraph_cache_hit"] + x["autograd_cache_hit"] for x in groups))
 
 
 def differences(eager: Run, compiled: Run, distance: Function) -> list[dict[str, Any]]:
@@ -135,7 +133,7 @@ def differences(eager: Run, compiled: Run, distance: Function) -> list[dict[str,
 
 
 def compare_scenario(
-    source: str, backend: str, has_caches: bool, joins_kernels: bool, watches_code: bool
+    source: str, backend: str | None, has_caches: bool, joins_kernels: bool, watches_code: bool
 ) -> dict[str, Any]:
     if watches_code:
         REACH.watch(runs_inductor=joins_kernels)
@@ -145,7 +143,7 @@ def compare_scenario(
         with lines_limited():
             eager = run(source, lambda f: f)
         answer: dict[str, Any] = {"invalid": eager.error, "steps": len(eager.steps)}
-        if not eager.steps:
+        if not eager.steps or not backend:
             return answer
         if has_caches:
             stack.enter_context(settings_restored(SWITCHES, to=True))

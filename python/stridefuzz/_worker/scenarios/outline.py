@@ -23,7 +23,7 @@ def outline(source: str) -> list[dict[str, Any]]:
         parts = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Call):
             parts[:1] = ast.iter_child_nodes(node.func)
-        return [x for x in parts if isinstance(x, ast.expr)]
+        return [x for x in parts if isinstance(x, ast.expr) and getattr(x, "id", "") != "torch"]
 
     fragments = []
     tree = ast.parse(source)

@@ -1,0 +1,125 @@
+#include <regex>
+
+#include "fuzz/os/build_info.h"
+#include "fuzz/workers/python_runner.h"
+#include "generators/scenarios/construct.h"
+#include "oracle/scenarios/minimise.h"
+#include "tests/unit/support.h"
+
+namespace stridefuzz {
+namespace {
+
+Scenario scenario_of(uint64_t number, ScenarioKind kind) {
+  SeededChoices choices(1, number);
+  return generate_scenario(choices, {.kind = kind, .turn = number});
+}
+
+PythonRunner& worker_for_scenarios() {
+  static PythonRunner runner({.python = std::string(kDefaultPython), .device = "cpu"});
+  return runner;
+}
+
+TEST(Scenarios, GoThroughEveryConstructAndLeaveNoHole) {
+  const std::regex hole(R"(\$|<<|>>|\|\||%[a-zA-Z]\w)");
+  std::set<std::string> seen;
+  for (const ScenarioKind kind : {ScenarioKind::python, ScenarioKind::sequences}) {
+    for (uint64_t number = 0; number < constructs().size(); ++number) {
+      const Scenario scenario = scenario_of(number, kind);
+      ASSERT_EQ(scenario, scenario_of(number, kind));
+      ASSERT_FALSE(std::regex_search(scenario.source, hole)) << scenario.source;
+      seen.merge(scenario.constructs());
+    }
+  }
+  EXPECT_EQ(seen.size(), constructs().size());  // So no two have one name.
+}
+
+// With no backend, only eager runs.
+TEST(Scenarios, RunInEagerAlsoWithoutAnyOneConstruct) {
+  std::set<std::string> sound;
+  const auto error_in = [](const Scenario& scenario) {
+    const std::string source = scenario_for_worker(scenario.source);
+    return worker_for_scenarios().reply_to("compare_scenario",
+                                           {{"source", source},
+                                            {"backend", nullptr},
+                                            {"has_caches", false},
+                                            {"joins_kernels", false},
+                                            {"watches_code", false}})["invalid"];
+  };
+  for (uint64_t number = 0; number < 6 * constructs().size(); ++number) {
+    const Scenario scenario =
+        scenario_of(number / 2, number % 2 == 0 ? ScenarioKind::python : ScenarioKind::sequences);
+    const std::set<std::string> own = scenario.constructs();
+    for (const Scenario& one : {scenario, scenario.without({*own.begin()})}) {
+      const Json error = error_in(one);
+      if (error.is_null()) sound.merge(one.constructs());
+      for (const char* type : {"SyntaxError", "IndentationError", "NameError", "UnboundLocalError"})
+        ASSERT_TRUE(error.is_null() || error["type"] != type) << error << "\n" << one.source;
+    }
+  }
+  for (const Construct& construct : constructs())
+    EXPECT_TRUE(sound.contains(construct.name)) << construct.name;
+}
+
+TEST(Scenarios, LoseAConstructWithAllThatIsInsideIt) {
+  const Scenario scenario{"p\n" + with_constructs("if q:", "outer") + "\n" +
+                          with_constructs("  r", "outer inner") + "\n"};
+  EXPECT_EQ(scenario.constructs(), (std::set<std::string>{"inner", "outer"}));
+  EXPECT_EQ(scenario.without({"outer"}).source, "p\n");
+  EXPECT_EQ(scenario.without({"inner"}).constructs(), std::set<std::string>{"outer"});
+}
+
+TEST(Scenarios, AreMinimisedByStatementsBlocksAndExpressions) {
+  const Scenario scenario{
+      "def f(x):\n    y = x + 1\n    for i in range(2):\n        z = abs(guilty(x) * 2) - 1\n"
+      "        y = z\n    return y\n"};
+  const auto outline = [](const Scenario& x) {
+    return worker_for_scenarios().inquire("outline", {{"source", x.source}});
+  };
+  const auto shows = [&](const Scenario& x) -> std::optional<size_t> {
+    try {
+      outline(x);
+    } catch (const std::exception&) {
+      return std::nullopt;
+    }
+    const bool has_it =
+        x.source.starts_with("def") && x.source.find("guilty(") != std::string::npos;
+    return has_it ? std::optional(SIZE_MAX) : std::nullopt;
+  };
+  const Scenario least = minimise_scenario(
+      scenario,
+      {[&](const Scenario& x) { return std::get<Json>(outline(x)); }, shows, [] { return true; }});
+  EXPECT_EQ(worker_for_scenarios().reply_to("reformatted", {{"source", least.source}}),
+            "def f(x):\n    z = guilty(x)\n");
+}
+
+ScenarioVerdict judged_with(const ScenarioDifference& difference, bool is_steady = true) {
+  return judge_scenario({.steps = 2,
+                         .compiled_calls = 2,
+                         .differences = {difference},
+                         .is_steady = is_steady,
+                         .rounding = 0.01},
+                        Target::of("aot_eager"));
+}
+
+TEST(Scenarios, DifferOnlyPastRoundingAndWhereEagerIsSteady) {
+  const ScenarioDifference gross{"value", {"1", "2"}, 1, 7};
+  EXPECT_EQ(judged_with(gross).mismatch.value().kind, Kind::value);
+  EXPECT_EQ(judged_with(gross).line, 7);
+  const ScenarioVerdict slight = judged_with({"value", {"1", "1.01"}, 0.01, 7});
+  EXPECT_FALSE(slight.mismatch);
+  EXPECT_EQ(slight.verdict.exempted.at(0).why, Exemption::unstable);
+  EXPECT_EQ(judged_with(gross, false).verdict.exempted.at(0).why, Exemption::unrepeatable);
+}
+
+TEST(Scenarios, AreNotComparedUnlessCompiledCodeRanAndACacheWasHit) {
+  const auto is_compared = [](const ScenarioRun& run, const char* pipeline) {
+    return judge_scenario(run, Target::of(pipeline)).verdict.is_compared();
+  };
+  EXPECT_FALSE(is_compared({.steps = 2}, "aot_eager"));
+  EXPECT_TRUE(is_compared({.steps = 2, .compiled_calls = 2}, "aot_eager"));
+  EXPECT_FALSE(is_compared({.steps = 2, .compiled_calls = 2}, "cached"));
+  EXPECT_TRUE(is_compared({.steps = 2, .compiled_calls = 2, .cache_hits = 1}, "cached"));
+}
+
+}  // namespace
+}  // namespace stridefuzz
