@@ -161,6 +161,9 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
     summaries = {x: json.loads((x / "summary.json").read_text()) for x in campaigns}
     (release,) = {summary["torch"] for summary in summaries.values()}
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
+    for id_ in sorted({x["id"] for x in findings if not x["program"]}):
+        print(f"Left out: {id_}, which has no program for the corpus")
+    findings = [x for x in findings if x["program"]]
     for finding in findings:
         # The page and the notes may have the bug under the id of one of its triggers.
         names = [finding["id"], *(x["id"] for x in finding["triggers"])]

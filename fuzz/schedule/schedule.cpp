@@ -48,7 +48,6 @@ Exclusions exclusions_for(const Target& target, const Program& program,
 Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& budget)
     : is_guided_(is_guided), budget_(budget) {
   const size_t least = period_of(std::ranges::min(targets, {}, period_of));
-  const auto is_of_loops = [](const Target& x) { return x.pipeline->role.screens_loops; };
   std::set<const Pipeline*> pipelines;
   for (const Target& target : targets) {
     const size_t period = (period_of(target) + least - 1) / least;
@@ -59,12 +58,24 @@ Schedule::Schedule(const std::vector<Target>& targets, bool is_guided, Budget& b
     } else {
       queues_.push_back(
           {target, period, budget.is_timed() && is_first_mode && period > 1 ? kFirstTurns : 0});
-      Queue& queue = queues_.back();
-      queue.is_for_kernels = std::ranges::any_of(targets, [&](const Target& x) {
-        return is_of_loops(x) && x.pipeline->kin.stands_for == target.pipeline->name;
-      });
-      if (queue.is_for_kernels) queue.coverage = Coverage(/*worth_of_minor=*/1, /*overhead=*/1);
     }
+  }
+  count_starting();
+}
+
+void Schedule::rely_on_screens(const std::function<bool(const Target&)>& is_lacking) {
+  const std::lock_guard lock(mutex_);
+  // One that is skipped takes no time, and so would take every program from its twin.
+  std::erase_if(queues_, [&](const Queue& x) {
+    return x.target.pipeline->role.screens_loops && x.period > 1 && is_lacking(x.target);
+  });
+  for (Queue& queue : queues_) {
+    queue.is_for_kernels = std::ranges::any_of(queues_, [&](const Queue& x) {
+      const Pipeline& screen = *x.target.pipeline;
+      return screen.role.screens_loops && !is_lacking(x.target) &&
+             screen.kin.stands_for == queue.target.pipeline->name;
+    });
+    if (queue.is_for_kernels) queue.coverage = Coverage(/*worth_of_minor=*/1, /*overhead=*/1);
   }
   count_starting();
 }

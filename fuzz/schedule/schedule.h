@@ -32,6 +32,9 @@ class Schedule {
  public:
   Schedule(const std::vector<Target>& targets, bool is_guided, Budget& budget);
 
+  // Before the first offer: a pipeline whose loops are screened then gets programs for its kernels.
+  void rely_on_screens(const std::function<bool(const Target&)>& is_lacking);
+
   // Those of the cheapest that take one program at a time.
   const std::vector<Target>& immediate() const { return immediate_; }
   // Offers the others a program, with what the immediate targets found in it. Returns what is due.

@@ -113,7 +113,12 @@ bool Triage::is_news(Workers& workers, Scenario& scenario, ScenarioVerdict& verd
                      const Target& target) {
   while (verdict.mismatch) {
     const Mismatch seen = *verdict.mismatch;
-    const auto suspects = suspects_in(scenario, seen, *target.pipeline, ledger_.bugs);
+    auto suspects = suspects_in(scenario, seen, *target.pipeline, ledger_.bugs);
+    // A bug that needs no construct is in every scenario, and is to blame only if it shows so.
+    std::erase_if(suspects, [&](const auto& x) {
+      return x.second.empty() &&
+             !shows_same(workers.python().judge(scenario.without(scenario.constructs()), target), seen);
+    });
     if (suspects.empty()) {
       if (!base_shows(workers, scenario, target, seen)) return true;
       ledger_.counts.count_exempted({Exemption::in_base, symptom_in_scenario(seen)}, target, {},

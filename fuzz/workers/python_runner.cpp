@@ -203,10 +203,11 @@ void PythonRunner::run_canary(const Target& target) {
                     .is_canary = true};
   const std::optional<std::string> why = why_canary_missed(ask(request), target);
   if (!why) return;
-  if (!target.pipeline->is_simulated_on(environment().device)) throw EnvironmentError(*why);
+  const bool is_simulated = target.pipeline->is_simulated_on(environment().device);
+  if (!is_simulated && !target.pipeline->role.screens_loops) throw EnvironmentError(*why);
   // It rests on private names, and a release that changes one is not to cost a user the night.
   for (const bool dynamic : {false, true}) {
-    why_lacking_[Target{target.pipeline, dynamic}.label()] = "the simulator fails here: " + *why;
+    why_lacking_[Target{target.pipeline, dynamic}.label()] = (is_simulated ? "the simulator fails here: " : "it fails here: ") + *why;
   }
 }
 

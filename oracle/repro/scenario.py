@@ -63,13 +63,13 @@ if not hole.in_worker:
         torch._dynamo.config.suppress_errors = False
         torch._dynamo.config.cache_size_limit = 64
         try:
-            eager = sum(observed(hole.scenario(lambda f: f)), [])
+            eager = [x for step in observed(hole.scenario(lambda f: f)) for x in step]
         except Exception:
             traceback.print_exc()
             sys.exit(hole.cannot_tell)
         try:
             steps = hole.scenario(lambda f: torch.compile(f, **hole.keywords))
-            compiled = sum(observed(steps), [])
+            compiled = [x for step in observed(steps) for x in step]
         except Exception:
             traceback.print_exc()
             sys.exit(hole.after_error)

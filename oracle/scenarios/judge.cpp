@@ -44,6 +44,9 @@ ScenarioVerdict judge_scenario(const ScenarioRun& run, const Target& target) {
     verdict = {.status = lost, .exempted = {{Exemption::lost, "", run.death->detail}}};
     return judged;
   }
+  // A run on a GPU need not have a C++ compiler, while a scenario's tensors are on the CPU.
+  if (run.error && run.error->type == "InvalidCxxCompiler")
+    return {{.status = skipped, .exempted = {exempted(Exemption::lacking, *run.error)}}};
   if (run.invalid) verdict.exempted.push_back(exempted(Exemption::invalid, *run.invalid));
   if (run.steps == 0) {
     verdict.status = invalid;

@@ -107,6 +107,18 @@ TEST(Schedule, GivesAProgramToOnlyOneScreenOfLoops) {
   EXPECT_EQ(calls.size(), 2);
 }
 
+TEST(Schedule, GivesNothingToAScreenThatThisPyTorchLacks) {
+  Budget budget({});
+  Schedule schedule({Target::of("fake"), Target::of("loops"), Target::of("gpu_loops")}, true, budget);
+  schedule.rely_on_screens([](const Target& x) { return x == Target::of("gpu_loops"); });
+  std::set<std::string> takers;
+  for (int i = 0; i < 300; ++i) {
+    for (const Assignment& due : schedule.offer({calling("neg")}, {}, {}))
+      takers.insert(due.target.label());
+  }
+  EXPECT_EQ(takers, std::set<std::string>{"loops"});
+}
+
 TEST(Schedule, GivesEachPipelineShortTurnsUntilItHasComparedSomething) {
   Budget budget({.seconds = 1e6});
   const Target inductor = Target::of("inductor");

@@ -62,7 +62,8 @@ def layout_differences(
     found = set()
     for role, row in traced.items():
         own = eager[role][: None if role == "output" else len(row)]
-        for index, pair in enumerate(itertools.zip_longest(own, row, fillvalue={})):
+        absent: Facts = {}
+        for index, pair in enumerate(itertools.zip_longest(own, row, fillvalue=absent)):
             ours, theirs = (x and [x[field] for field in fields] for x in pair)
             if ours != theirs:
                 found.add((role, index, repr((ours, theirs))))

@@ -1,0 +1,91 @@
+"""Generated Python: the sources python and sequences, and the pipeline cached."""
+
+import json
+
+from conftest import campaign, run_script, stridefuzz, with_status
+
+LOSES_AN_ITEM = """
+    from torch._dynamo.variables import lists
+
+    usual = lists.ListVariable.reconstruct
+    def reconstruct(self, codegen):
+        if self.source is None and len(self.items) == 1:
+            self.items = []
+        return usual(self, codegen)
+    lists.ListVariable.reconstruct = reconstruct
+"""
+DROPS_GUARDS_ON_NUMBERS = """
+    from torch._dynamo.guards import GuardBuilder
+
+    usual = GuardBuilder.EQUALS_MATCH
+    def equals_match(self, guard, *args, **kwargs):
+        if type(self.get(guard)) is not int or guard.name != "L['n']":
+            usual(self, guard, *args, **kwargs)
+    GuardBuilder.EQUALS_MATCH = equals_match
+"""
+KEY_IGNORES_THE_GRAPH = """
+    from torch._functorch._aot_autograd import autograd_cache
+
+    autograd_cache.autograd_cache_key = lambda graph, inputs, *rest, **more: (
+        "a" + str([getattr(x, "shape", 0) for x in inputs]).encode().hex()[:200], []
+    )
+"""
+
+
+def planted_in(out, summary):
+    """The findings whose repros pass in PyTorch as it is."""
+    return [x for x in summary["findings"] if run_script(out / x["repro"]).returncode == 0]
+
+
+def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, patched_python):
+    python = patched_python(LOSES_AN_ITEM)
+    options = ("--pipeline", "aot_eager", "--source", "python", "--python", python)
+    summary = campaign(tmp_path, *options, "--programs", 8, "--max-findings", 1)
+    (finding,) = planted_in(tmp_path, summary)
+    assert finding["location"]["component"] == "Dynamo" and finding["first_backend"] == "eager"
+    assert finding["kind"] == "structure" and finding["reach"] == "default"
+    repro = tmp_path / finding["repro"]
+    scenario = repro.read_text().partition("def scenario")[2].partition("def facts")[0]
+    assert len([x for x in scenario.splitlines() if x]) <= 20
+    assert "MISMATCH" in run_script(repro, python).stderr
+    assert stridefuzz("replay", repro, "--python", python).returncode == 1
+    again = campaign(tmp_path, *options, "--programs", 1, "--source", "sequences", "--seed", 2)
+    assert finding["id"] in {x["id"] for x in with_status(again, "known")}
+
+
+def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
+    options = ("--pipeline", "aot_eager", "--source", "sequences", "--programs", 8)
+    summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))
+    planted = planted_in(tmp_path, summary)
+    assert any((tmp_path / x["repro"]).read_text().count("yield call()") == 2 for x in planted)
+    assert summary["pipelines"]["aot_eager"]["trials"] > 40
+
+
+def test_a_cache_key_that_lacks_the_graph_is_blamed_on_the_cache(tmp_path, patched_python):
+    options = (
+        "--pipeline",
+        "cached",
+        "--source",
+        "sequences",
+        "--programs",
+        3,
+        "--max-findings",
+        1,
+    )
+    summary = campaign(tmp_path, *options, "--python", patched_python(KEY_IGNORES_THE_GRAPH))
+    (finding,) = planted_in(tmp_path, summary)
+    assert finding["pipeline"] == "cached" and finding["stage"] == "cache"
+
+
+def test_a_hit_that_waits_is_made_again_and_its_file_is_not_run(tmp_path, patched_python):
+    options = ("--pipeline", "aot_eager", "--source", "python")
+    options += ("--python", patched_python(LOSES_AN_ITEM))
+    first = campaign(tmp_path, *options, "--time", "8s", inconclusive=True)
+    assert first["pending"] > 0
+    mark = tmp_path / "mark"
+    for job in first["waiting"]:
+        assert "def scenario" in (tmp_path / job["program"]).read_text()
+        (tmp_path / job["program"]).write_text(f"open({json.dumps(str(mark))}, 'w')\n")
+    stridefuzz("run", "--device", "cpu", "--jobs", 1, "--out", tmp_path, *options, "--programs", 1)
+    later = json.loads((tmp_path / "summary.json").read_text())
+    assert later["pending"] == 0 and later["findings"] and not mark.exists()
