@@ -59,7 +59,8 @@ class Fuzzer {
     return campaign_.run([this](Workers& workers) {
       note_code(workers);
       std::call_once(has_aims_, [&] {
-        schedule_.rely_on_screens([&](const Target& x) { return workers.lacks().targets.contains(x.label()); });
+        schedule_.rely_on_screens(
+            [&](const Target& x) { return workers.lacks().targets.contains(x.label()); });
         Stock stock = aims_.stock(workers);
         if (const auto policy = aims_.policy_for(workers))
           guide_.begin(std::move(stock), *policy, settings_.sources);

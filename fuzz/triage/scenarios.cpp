@@ -117,7 +117,8 @@ bool Triage::is_news(Workers& workers, Scenario& scenario, ScenarioVerdict& verd
     // A bug that needs no construct is in every scenario, and is to blame only if it shows so.
     std::erase_if(suspects, [&](const auto& x) {
       return x.second.empty() &&
-             !shows_same(workers.python().judge(scenario.without(scenario.constructs()), target), seen);
+             !shows_same(workers.python().judge(scenario.without(scenario.constructs()), target),
+                         seen);
     });
     if (suspects.empty()) {
       if (!base_shows(workers, scenario, target, seen)) return true;

@@ -207,7 +207,8 @@ void PythonRunner::run_canary(const Target& target) {
   if (!is_simulated && !target.pipeline->role.screens_loops) throw EnvironmentError(*why);
   // It rests on private names, and a release that changes one is not to cost a user the night.
   for (const bool dynamic : {false, true}) {
-    why_lacking_[Target{target.pipeline, dynamic}.label()] = (is_simulated ? "the simulator fails here: " : "it fails here: ") + *why;
+    why_lacking_[Target{target.pipeline, dynamic}.label()] =
+        (is_simulated ? "the simulator fails here: " : "it fails here: ") + *why;
   }
 }
 

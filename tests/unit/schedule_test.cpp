@@ -109,7 +109,8 @@ TEST(Schedule, GivesAProgramToOnlyOneScreenOfLoops) {
 
 TEST(Schedule, GivesNothingToAScreenThatThisPyTorchLacks) {
   Budget budget({});
-  Schedule schedule({Target::of("fake"), Target::of("loops"), Target::of("gpu_loops")}, true, budget);
+  Schedule schedule({Target::of("fake"), Target::of("loops"), Target::of("gpu_loops")}, true,
+                    budget);
   schedule.rely_on_screens([](const Target& x) { return x == Target::of("gpu_loops"); });
   std::set<std::string> takers;
   for (int i = 0; i < 300; ++i) {
