@@ -10,12 +10,14 @@ import os
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch._inductor.config
-from torch.utils._pytree import tree_leaves
+from torch._inductor.utils import fresh_cache
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from regressions.plant import REGRESSIONS, Regression, plant
 
@@ -23,7 +25,25 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "pipelines"))
 WRONG = 3  # An exit code.
 
 
+def yielded_by(script: str, how: list[str], compiles: bool) -> list[Any]:
+    def compile_with_caches(function: Any) -> Any:
+        torch._dynamo.reset()
+        return torch.compile(function)
+
+    torch.manual_seed(0)
+    torch._dynamo.reset()
+    names: dict[str, Any] = {"torch": torch, "F": torch.nn.functional, "__name__": __name__}
+    exec(script, names)
+    way = compile_with_caches if "cached" in how else partial(torch.compile, backend="aot_eager")
+    with fresh_cache(), torch._inductor.config.patch(fx_graph_cache=True):
+        torch._functorch.config.enable_autograd_cache = "cached" in how
+        steps = names["scenario"](way if compiles else lambda function: function)
+        return [tree_map_only(torch.Tensor, lambda x: x.detach().clone(), x) for x in steps]
+
+
 def results(regression: Regression, compiles: bool) -> list[Any]:
+    if "script" in regression:
+        return yielded_by(regression["script"], regression.get("how", []), compiles)
     names = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten}
     how, function = regression.get("how", []), eval(regression["call"], names)
     torch.manual_seed(0)
@@ -35,7 +55,8 @@ def results(regression: Regression, compiles: bool) -> list[Any]:
 
         torch._dynamo.reset()
         chosen = backend if "triton" in how else "inductor"
-        function = torch.compile(function, backend=chosen, dynamic="dynamic" in how)
+        options = regression.get("options")
+        function = torch.compile(function, backend=chosen, dynamic="dynamic" in how, options=options)
     outputs = tree_leaves(function(*inputs))
     if roots := [x for x in outputs if x.requires_grad]:
         torch.manual_seed(1)

@@ -9,6 +9,11 @@ $REGRESSIONS lists their names. The tables beside this file hold them, for PyTor
     old, new               Text that stands once in that function, and what takes its place.
     call, inputs           Python for a function and its arguments, on which the result is wrong.
     how                    What that needs, among "dynamic", "backward" and "triton".
+    options                Inductor's options that it needs, if any.
+    script                 In place of call and inputs, Python that defines scenario(compile). That
+                           yields tensors and numbers, in lists or dicts, of which one is wrong. Its
+                           backend is aot_eager, or with how = ["cached"] Inductor with its caches,
+                           and then each compile() resets Dynamo.
 """
 
 from __future__ import annotations
