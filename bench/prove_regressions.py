@@ -56,7 +56,9 @@ def results(regression: Regression, compiles: bool) -> list[Any]:
         torch._dynamo.reset()
         chosen = backend if "triton" in how else "inductor"
         options = regression.get("options")
-        function = torch.compile(function, backend=chosen, dynamic="dynamic" in how, options=options)
+        function = torch.compile(
+            function, backend=chosen, dynamic="dynamic" in how, options=options
+        )
     outputs = tree_leaves(function(*inputs))
     if roots := [x for x in outputs if x.requires_grad]:
         torch.manual_seed(1)
@@ -77,6 +79,7 @@ def outcome_of(name: str, is_planted: bool) -> str:
     """In a process of its own, since PyTorch caches what it has simplified."""
 
     def run() -> None:
+        torch.set_num_threads(1)  # Or autograd's threads race to renew the forked thread pool.
         plant([name] if is_planted else [])
         sys.exit(0 if agrees(REGRESSIONS[name]) else WRONG)
 
