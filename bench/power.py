@@ -1,6 +1,8 @@
 """Which one-line regressions a campaign with the default sources and pipelines catches.
 
-    power.py DIR blind TABLE [GROUP...]   30 CPU minutes for each group of 14, planted together
+    power.py DIR blind TABLES [GROUP...]  30 CPU minutes for each group, planted together. A group
+                                          has up to 14 from each of the tables, as in "apart" or
+                                          "kernels,dynamo".
     power.py DIR gate NAME...             3 CPU minutes for each, with its diff and DIR/night
 
 Run it with the build's Python. One is caught if a confirmed finding fails with it and passes
@@ -22,7 +24,7 @@ from regressions.plant import REGRESSIONS, diff_of
 
 PLANT = Path(__file__).parent / "regressions" / "plant.py"
 GROUP = 14
-REPLAYS = 6
+REPLAYS = 7
 # Each regression is planted in its own three replays, and a finding that needs it fails in those.
 CODES = [set(x) for x in itertools.combinations(range(REPLAYS), REPLAYS // 2)]
 
@@ -65,13 +67,13 @@ def caught_in(out: Path, names: list[str], earlier: set[str]) -> dict[str, list[
     }
 
 
-def blind(folder: Path, table: str, *chosen: str) -> dict[str, list[dict[str, Any]]]:
-    names = [name for name, x in REGRESSIONS.items() if x["table"] == table]
-    groups = -(-len(names) // GROUP)
+def blind(folder: Path, tables: str, *chosen: str) -> dict[str, list[dict[str, Any]]]:
+    names = [name for name, x in REGRESSIONS.items() if x["table"] in tables.split(",")]
+    groups = -(-len(names) // (GROUP * len(tables.split(","))))
     caught = {}
     # Neighbours in a table are of one area, and would be the likeliest to mask each other.
     for group in map(int, chosen) if chosen else range(groups):
-        out = folder / f"{table}-{group}"
+        out = folder / f"{tables}-{group}"
         if not out.exists():
             run(out, names[group::groups], 30)
         caught.update(caught_in(out, names[group::groups], set()))

@@ -39,10 +39,11 @@ CompilerOptions of_pytorch(const CompilerOptions& options) {
 
 std::string why_not_own_option(const CompilerOptions::value_type& option, std::string_view device) {
   // simulator/basics.py has the same.
-  static const CompilerOptions kDefaults{
-      {"simulator.block", 0},       {"simulator.split", 0},      {"simulator.candidate", 0},
-      {"simulator.reverse", false}, {"simulator.compile", true}, {kOptimisesKernels, false},
-      {kGuardsBuffers, false},      {kMarksSizes, false},        {"simulator.wide", false}};
+  static const CompilerOptions kDefaults{{"simulator.block", 0},      {"simulator.split", 0},
+                                         {"simulator.candidate", 0},  {"simulator.reverse", false},
+                                         {"simulator.compile", true}, {kOptimisesKernels, false},
+                                         {kGuardsBuffers, false},     {kMarksSizes, false},
+                                         {"simulator.wide", false},   {kSimulatesEarly, false}};
   const auto& [name, value] = option;
   if (!of_pytorch({option}).empty()) return "";
   const auto usual = kDefaults.find(name);
@@ -51,7 +52,8 @@ std::string why_not_own_option(const CompilerOptions::value_type& option, std::s
     return usual->second.kind == Arg::Kind::boolean ? "it takes True or False" : "it takes a count";
   if (name == "simulator.block" && (value.integer & (value.integer - 1)) != 0)
     return "it takes a power of two";
-  const bool is_idle = owner_of(name) == OptionOwner::simulator && device != "cpu";
+  const bool is_idle =
+      owner_of(name) == OptionOwner::simulator && name != kSimulatesEarly && device != "cpu";
   return is_idle ? "nothing is simulated on a GPU" : "";
 }
 
@@ -97,6 +99,7 @@ const std::vector<OptionSet>& option_sets() {
       {simulator, 20, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
       {simulator, 30, {{"simulator.candidate", 1}}},
       {simulator, 15, {{"simulator.candidate", 2}}},
+      {simulator, 20, {{kSimulatesEarly, true}, {"force_shape_pad", true}}},
       {simulator, 50, {{"simulator.reverse", true}}}};
   // clang-format on
   return kSets;

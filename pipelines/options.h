@@ -34,6 +34,8 @@ inline const std::string kOptimisesKernels = "worker.optimise";
 inline const std::string kGuardsBuffers = "worker.guards";
 // Only the sizes that change between bindings are symbolic, which compiles far sooner.
 inline const std::string kMarksSizes = "worker.marks";
+// It asks for what a real GPU does anyway.
+inline constexpr const char* kSimulatesEarly = "simulator.early";
 
 // What a program gets in a pack, besides its own options and optimised kernels.
 inline CompilerOptions options_of_pack() { return {{kGuardsBuffers, true}, {kMarksSizes, true}}; }

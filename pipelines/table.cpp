@@ -100,7 +100,8 @@ Pipeline triton() {
   pipeline.name = "triton";
   pipeline.words.subject = "torch.compile with inductor for a GPU";
   pipeline.code.sources = {inductor_py, compile_py};
-  pipeline.code.simulator = {basics_py, arithmetic_py, language_py, launch_py, lowering_py};
+  pipeline.code.simulator = {basics_py, device_py, arithmetic_py, language_py,
+                             launch_py, early_py,  lowering_py};
   pipeline.code.parts = {graph_passes, lowering, triton, simulator};
   // Little of its cost is fixed, and the interpreter is slow.
   pipeline.effort.trials = 7;

@@ -5,17 +5,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "program/digest.h"
 #include "program/operators.h"
 
 namespace stridefuzz {
 namespace {
-
-Imported with_options(Imported imported, const CompilerOptions& options) {
-  for (auto* programs : {&imported.programs, &imported.variations, &imported.outlines}) {
-    for (Program& program : *programs) program.options = options;
-  }
-  return imported;
-}
 
 // The case counts as compared if any of its forms was. What any of them left out stays on record.
 void merge_into(Verdict& overall, const Verdict& form) {
@@ -41,7 +35,11 @@ CaseChecker::CaseChecker(Campaign& campaign, Workers& workers, CaseSettings sett
       settings_(std::move(settings)),
       file_(workers.python().open_case(settings_.path)),
       imported_(with_options(import_recordings(file_.recordings), settings_.options)),
-      written_(workers, file_, imported_, settings_.name, settings_.keywords) {
+      written_(workers, file_, imported_, settings_.name, settings_.keywords),
+      minimiser_(workers, settings_.path,
+                 campaign.ledger().folder.path() / "unconfirmed" /
+                     fmt::format("case-{:x}", digest_of(settings_.path.string())),
+                 settings_.options) {
   for (const RecordedCall& call : file_.recordings[0].calls)
     listing_.calls.push_back({.op = call.op});
   if (settings_.is_counted)
@@ -304,8 +302,18 @@ Triaged CaseChecker::report_as_written(Outcome& written) {
     return triaged;
   }
   is_in_a_repro_ = true;
-  report(written_.located(written));
-  return triaged;
+  const Finding located = written_.located(written);
+  const auto settle = [&](Finding shown) {
+    // An operator that Dynamo has only passed on is a bystander.
+    if (shown.first_backend != nullptr && shown.first_backend->kin.earlier_backends.empty())
+      shown.cause.op.reset();
+    if (!shown.cause.op) shown.title = title_of(shown, settings_.name + " as written");
+    return campaign_.triage().settle(workers_, shown, located.cause);
+  };
+  // A watched call's file is ours, and only loads the user's code.
+  if (const auto smaller = settings_.is_watched ? std::nullopt : minimiser_.minimised(located))
+    triaged = settle(*smaller);
+  return triaged.ids.empty() ? settle(located) : triaged;
 }
 
 // A witness shows what a wrong layout could do. A model's owner is told what it does do.

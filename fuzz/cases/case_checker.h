@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fuzz/campaign/campaign.h"
-#include "fuzz/cases/written_case.h"
+#include "fuzz/cases/smaller_case.h"
 
 namespace stridefuzz {
 
@@ -60,6 +60,7 @@ class CaseChecker {
   const CaseFile file_;
   const Imported imported_;
   WrittenCase written_;
+  CaseMinimiser minimiser_;
   Program listing_;                  // It has only the operators of the case's calls.
   std::set<std::string> inner_ops_;  // They differ in a result that the model's own call drops.
   std::set<std::string> harmful_;

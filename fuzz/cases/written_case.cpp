@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "fuzz/cases/local_findings.h"
 #include "fuzz/store/record.h"
+#include "fuzz/triage/local_findings.h"
 #include "oracle/repro/repro.h"
 #include "program/python.h"
 
@@ -56,6 +56,13 @@ bool strays_in(const Run& run) {
 }
 
 }  // namespace
+
+Imported with_options(Imported imported, const CompilerOptions& options) {
+  for (auto* programs : {&imported.programs, &imported.variations, &imported.outlines}) {
+    for (Program& program : *programs) program.options = options;
+  }
+  return imported;
+}
 
 WrittenCase::WrittenCase(Workers& workers, const CaseFile& file, const Imported& imported,
                          std::string name, std::vector<std::string> keywords)

@@ -6,6 +6,8 @@
 
 namespace stridefuzz {
 
+Imported with_options(Imported imported, const CompilerOptions& options);
+
 // The open case file, run as it is written, on its own values.
 class WrittenCase {
  public:

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "fuzz/campaign/aims.h"
+#include "fuzz/campaign/blocks.h"
 #include "fuzz/campaign/packs.h"
 #include "fuzz/campaign/scenarios.h"
 #include "fuzz/commands/commands.h"
@@ -335,6 +336,9 @@ class Fuzzer {
       sources.insert(sources.end(), offers[i].program.calls.size(), offers[i].source);
       if (verdicts[i].is_compared()) count_valid(offers[i]);
       campaign_.submit(workers, verdicts[i], target, offers[i].source);
+      if (offers[i].source->is(SourceTrait::only_kernels) && verdicts[i].hits.empty() &&
+          verdicts[i].ran_whole())
+        measure_block(campaign_, workers, offers[i].program, *offers[i].source, target);
       has_checked_ = true;
     }
     return std::ranges::any_of(verdicts, &Verdict::is_compared);

@@ -23,7 +23,7 @@ void Counts::add(const Counts& other) {
     sum = {sum.compared + tally.compared, sum.refused + tally.refused,
            sum.skipped + tally.skipped,   sum.calls + tally.calls,
            sum.outputs + tally.outputs,   sum.unjudged_outputs + tally.unjudged_outputs,
-           sum.trials + tally.trials};
+           sum.trials + tally.trials,     sum.kernels + tally.kernels};
   }
   for (const auto activity :
        {&TimeSpent::generating, &TimeSpent::checking, &TimeSpent::triage, &TimeSpent::retests})

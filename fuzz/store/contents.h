@@ -26,7 +26,8 @@ struct PipelineTally {
   uint64_t outputs = 0;  // The tensors that it gave.
   // Those whose values an exemption covered, in whole or in part.
   uint64_t unjudged_outputs = 0;
-  uint64_t trials = 0;  // The times that a program was called and compared.
+  uint64_t trials = 0;   // The times that a program was called and compared.
+  uint64_t kernels = 0;  // Of blocks: those that were judged on their own inputs.
 };
 
 // The uses of one exemption in one pipeline.
@@ -112,6 +113,7 @@ struct StoredJob {
   std::string finding;  // Its id, once only the witness is left to do.
   double seen_at = 0;   // In CPU seconds of its run.
   std::optional<ScenarioRecipe> scenario;  // With one, the text is only there to be read.
+  bool is_in_kernel = false;               // At the program's ends, rounding hides it.
 };
 
 using StoredJobs = std::map<std::string, StoredJob>;

@@ -7,7 +7,8 @@ namespace stridefuzz {
 
 STRIDEFUZZ_JSON(FailureRate, failures, tries)
 STRIDEFUZZ_JSON(MinimisingCost, checks, seconds)
-STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs, trials)
+STRIDEFUZZ_JSON(PipelineTally, compared, refused, skipped, calls, outputs, unjudged_outputs, trials,
+                kernels)
 STRIDEFUZZ_JSON(NotCompared, count, example, message)
 STRIDEFUZZ_JSON(MetAgain, link, note, hits)
 STRIDEFUZZ_JSON(CodeReport::File, lines, reached, branches, never_called)
@@ -26,7 +27,7 @@ STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops,
                 law, rule_law, law_note, location, triggers, kernel, step)
 STRIDEFUZZ_JSON(ScenarioRecipe, seed, number, turn)
 STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, origin, finding,
-                seen_at, scenario)
+                seen_at, scenario, is_in_kernel)
 
 void to_json(Json& to, const Counts& counts);
 void from_json(const Json& from, Counts& counts);

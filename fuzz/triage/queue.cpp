@@ -1,5 +1,6 @@
 #include "fuzz/triage/queue.h"
 
+#include "fuzz/store/store.h"
 #include "generators/trials.h"
 #include "oracle/repro/prerequisites.h"
 #include "program/text.h"
@@ -34,6 +35,13 @@ std::string text_of(const Hit& hit, const Environment& environment,
   program.prerequisites = prerequisites_of(hit.target, environment);
   program.expected = expected;
   return to_text(program);
+}
+
+Program program_of(const StoredJob& job) {
+  Program program = parse_program(job.program, kStoreFileName);
+  program.device.clear();
+  program.prerequisites.clear();
+  return program;
 }
 
 const KindInfo* kind_named(std::string_view name) {

@@ -11,6 +11,9 @@ namespace stridefuzz {
 std::string text_of(const Hit& hit, const Environment& environment,
                     const std::vector<Expectation>& expected = {});
 
+// As a worker takes it.
+Program program_of(const StoredJob& job);
+
 // Null for the kind of a later release.
 const KindInfo* kind_named(std::string_view name);
 

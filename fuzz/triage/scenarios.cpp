@@ -165,6 +165,7 @@ void Triage::work_on_scenario(Workers& workers, const TriageJob& job) {
   ScenarioVerdict verdict = python.judge(scenario, target);
   if (!verdict.mismatch) {
     ledger_.set_scenario_aside(job.id, job.stored.program, "it does not show when it is run again");
+    ledger_.counts.leave_open("a scenario differed only once; it is in unconfirmed/");
     return finish(job.id);
   }
   if (!is_news(workers, scenario, verdict, target)) return finish(job.id);

@@ -157,6 +157,10 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
     const std::optional<Hit> alone = shown_alone(workers, hit);
     if (!alone) {
       ledger_.set_aside(id_of(hit.cause), &hit.program, "it shows only beside other programs");
+      if (is_silent(hit.cause.kind)) {
+        ledger_.counts.leave_open(
+            "a result was wrong only beside other programs; its own is in unconfirmed/");
+      }
       return id_of(hit.cause);
     }
     hit = *alone;
@@ -231,14 +235,17 @@ Triaged Triage::settle(Workers& workers, const Verdict& verdict) {
   return triaged;
 }
 
-Triaged Triage::settle(Workers& workers, Finding finding) {
+Triaged Triage::settle(Workers& workers, Finding finding, std::optional<Cause> as_seen,
+                       const StoredJob* job) {
   finding.cause.on_cuda = is_cuda(workers.environment(finding.target).device);
   finding.location =
       locate_by_blame(finding.cause, finding.target, Rule{finding.stage, finding.rule});
+  if (as_seen) as_seen->on_cuda = finding.cause.on_cuda;
   const Bugs::Bucket bucket =
-      ledger_.bugs.bucket_case(finding.cause, finding.target, finding.location);
+      ledger_.bugs.bucket_case(as_seen.value_or(finding.cause), finding.target, finding.location);
   finding.id = bucket.id;
-  if (bucket.is_new) confirm(workers, finding, nullptr, {.seen_at = cpu_seconds()});
+  if (bucket.is_new)
+    confirm(workers, finding, nullptr, job != nullptr ? *job : StoredJob{.seen_at = cpu_seconds()});
   if (ledger_.bugs[bucket.id].state == Bug::State::reported) return {{bucket.id}};
   return {.has_unconfirmed = true};
 }
@@ -302,9 +309,7 @@ void Triage::inherit(Workers& workers) {
 
 // Runs the job's program again. Unless only its witness is left, the hits take the job's place.
 void Triage::resume(Workers& workers, const TriageJob& job) {
-  Program program = parse_program(job.stored.program, kStoreFileName);
-  program.device.clear();
-  program.prerequisites.clear();
+  const Program program = program_of(job.stored);
   const Target target = Target::of(job.stored.pipeline, job.stored.dynamic);
   Verdict verdict = judge(workers, program, target);
   compare_with_base(workers, verdict, program, target);
@@ -367,7 +372,13 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
   };
   try {
     if (job->hit) return {advance(workers, *job, may_go_on)};
-    job->stored.scenario ? work_on_scenario(workers, *job) : resume(workers, *job);
+    if (job->stored.scenario) {
+      work_on_scenario(workers, *job);
+    } else if (job->stored.is_in_kernel) {
+      work_on_kernel(workers, *job);
+    } else {
+      resume(workers, *job);
+    }
   } catch (const InternalError& error) {
     // A wrong kernel may have written over the worker's memory.
     if (!pipeline_named(job->stored.pipeline)->is_in_engine()) workers.python().forget();

@@ -28,14 +28,18 @@ class Triage {
   Triage(Ledger& ledger, Clock::time_point end) : ledger_(ledger), end_(end) {}
 
   Triaged settle(Workers& workers, const Verdict& verdict);
-  // For a case as it is written, which cannot be minimised.
-  Triaged settle(Workers& workers, Finding finding);
+  // For a case as it is written. Its trigger is the cause as it was first seen, if that is given.
+  Triaged settle(Workers& workers, Finding finding, std::optional<Cause> as_seen = {},
+                 const StoredJob* job = nullptr);
 
   // Counts the hits that need no run to be told, and queues the rest. Returns whether the first
   // hit has to wait.
   bool submit(Workers& workers, const Verdict& verdict, const Source* source);
   void submit(Workers& workers, const ScenarioRecipe& recipe, const Source& source,
               const Target& target, ScenarioVerdict verdict);
+  // For a program that agrees with eager at its ends, while a kernel does not on its own inputs.
+  void submit(Workers& workers, const Program& program, const Source& source, const Target& target,
+              const LocalMismatch& mismatch);
   // Queues the jobs of earlier runs that this one can take up. The others go on waiting.
   void inherit(Workers& workers);
 
@@ -66,6 +70,7 @@ class Triage {
   bool is_news(Workers& workers, Scenario& scenario, ScenarioVerdict& verdict,
                const Target& target);
   void work_on_scenario(Workers& workers, const TriageJob& job);
+  void work_on_kernel(Workers& workers, const TriageJob& job);
   bool enqueue(TriageJob job);
   void finish(const std::string& job);
   void resume(Workers& workers, const TriageJob& job);

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "fuzz/cases/local_findings.h"
 #include "fuzz/os/errors.h"
+#include "fuzz/triage/local_findings.h"
 #include "fuzz/watch/capture_folder.h"
 
 namespace stridefuzz {

@@ -383,11 +383,12 @@ Report PythonRunner::ask(const Request& request) {
   return report;
 }
 
-CaseFile PythonRunner::open_case(const std::filesystem::path& path) {
+CaseFile PythonRunner::open_case(const std::filesystem::path& path, bool is_confined) {
   environment();
   if (!case_path_.empty()) worker_->retire();
   case_path_ = std::filesystem::absolute(path);
-  const auto answer = inquire("import_case", {{"path", case_path_.string()}});
+  const auto answer =
+      inquire("import_case", {{"path", case_path_.string()}, {"is_confined", is_confined}});
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw UsageError(
         fmt::format("{}: in eager mode, it ends the worker: {}", path.string(), death->detail));

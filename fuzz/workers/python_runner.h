@@ -102,8 +102,8 @@ class PythonRunner final : public Runner {
                      const Target& target) override;
 
   // Runs the file in a new process, in which later programs run too, with its custom operators.
-  // Throws UsageError for an error in the file.
-  CaseFile open_case(const std::filesystem::path& path);
+  // Throws UsageError for an error in the file, or if a confined one reaches beyond its process.
+  CaseFile open_case(const std::filesystem::path& path, bool is_confined = false);
   // Runs the open case as it is written. `addition` is further source for it.
   // There are no runs if the edit cannot be made.
   Report run_case(const Program& outline, const std::string& addition, const Target& target,

@@ -13,7 +13,8 @@ Construct construct_headed(const std::string& heading) {
       {"often", &Construct::is_common},
       {"trains", &Construct::needs_gradients},
       {"eager_numbers", &Construct::draws_eagers_numbers},
-      {"for_inductor", &Construct::is_for_inductor}};
+      {"for_inductor", &Construct::is_for_inductor},
+      {"deployed", &Construct::is_deployed}};
   Construct construct;
   std::istringstream words(heading);
   words >> construct.name;
@@ -46,7 +47,8 @@ const std::vector<Construct>& constructs() {
   static const std::vector<Construct> kAll = [] {
     std::vector<Construct> all;
     for (const std::string_view text :
-         {embedded::python_constructs, embedded::tensors_constructs, embedded::changes_constructs})
+         {embedded::python_constructs, embedded::tensors_constructs, embedded::changes_constructs,
+          embedded::deployed_constructs})
       read_constructs(text, all);
     return all;
   }();

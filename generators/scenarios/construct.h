@@ -36,6 +36,7 @@ struct Construct {
   bool needs_gradients = false;       // trains
   bool draws_eagers_numbers = false;  // eager_numbers: Inductor would draw others.
   bool is_for_inductor = false;       // for_inductor
+  bool is_deployed = false;           // deployed: It is for Inductor only, with no other construct.
   Lines outside;
   Lines inside;
   Lines change;

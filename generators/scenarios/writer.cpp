@@ -18,6 +18,7 @@ using Lines = Construct::Lines;
 
 constexpr std::string_view kIndentation = "    ";
 constexpr int kCommonWeight = 5;
+constexpr int kPercentDeployed = 10;
 
 // A name in a list has a line of its own, so that it goes with its construct.
 constexpr const char* kSkeleton = R"(def scenario(compile):
@@ -85,16 +86,16 @@ class ScenarioWriter {
 
   Scenario write() {
     const bool is_sequence = wish_.kind == ScenarioKind::sequences;
-    const std::vector<const Construct*> own = fitting(is_sequence);
-    std::vector<const Construct*> chosen{own[wish_.turn % own.size()]};
-    for (int64_t left = is_sequence ? d_.between(1, 2) : d_.between(2, 4); left > 0; --left)
-      chosen.push_back(drawn(is_sequence));
-    if (d_.chance(is_sequence ? 30 : 15)) chosen.push_back(drawn(!is_sequence));
+    const std::vector<const Construct*> chosen = choose(is_sequence);
+    const bool is_deployed = chosen[0]->is_deployed;
     std::vector<Entry> inside;
     for (const int64_t index : d_.permutation(std::ssize(chosen)))
       std::ranges::copy(use(*chosen[index], ""), std::back_inserter(inside));
-    const std::vector<Entry> calls = calls_of(is_sequence ? (wish_.resets ? 4 : 9) : 2);
-    const std::string x = tensor(2) + (trains_ || d_.chance(25) ? ".requires_grad_()" : "");
+    const std::vector<Entry> calls = calls_of(!is_sequence || is_deployed ? 2
+                                              : wish_.resets              ? 4
+                                                                          : 9);
+    const std::string x =
+        tensor(2) + (trains_ || (!is_deployed && d_.chance(25)) ? ".requires_grad_()" : "");
     const std::string y = tensor(2);
     return {fmt::format(
         kSkeleton, fmt::arg("x", x), fmt::arg("y", y), fmt::arg("globals", text_of(globals_, 1)),
@@ -114,10 +115,27 @@ class ScenarioWriter {
     return text;
   }
 
+  std::vector<const Construct*> choose(bool is_sequence) {
+    if (wish_.runs_inductor && d_.chance(kPercentDeployed)) {
+      Weighted<const Construct*> modes;
+      for (const Construct& x : constructs()) {
+        if (x.is_deployed) modes.emplace_back(&x, x.is_common ? kCommonWeight : 1);
+      }
+      return {d_.weighted(modes)};
+    }
+    const std::vector<const Construct*> own = fitting(is_sequence);
+    std::vector<const Construct*> chosen{own[wish_.turn % own.size()]};
+    for (int64_t left = is_sequence ? d_.between(1, 2) : d_.between(2, 4); left > 0; --left)
+      chosen.push_back(drawn(is_sequence));
+    if (d_.chance(is_sequence ? 30 : 15)) chosen.push_back(drawn(!is_sequence));
+    return chosen;
+  }
+
   std::vector<const Construct*> fitting(bool changes) const {
     std::vector<const Construct*> all;
     for (const Construct& x : constructs()) {
-      if (x.change.empty() != changes && !(x.draws_eagers_numbers && wish_.runs_inductor))
+      if (!x.is_deployed && x.change.empty() != changes &&
+          !(x.draws_eagers_numbers && wish_.runs_inductor))
         all.push_back(&x);
     }
     return all;
@@ -144,8 +162,16 @@ class ScenarioWriter {
     return inside;
   }
 
+  // oracle/repro/scenario.py defines the two other ways for a cache's entry to come about.
+  Entry next_call() {
+    if (!wish_.resets) return {"yield call()"};
+    return {d_.weighted<const char*>({{"yield call()", 6},
+                                      {"yield in_another_process(call)()", 2},
+                                      {"yield from_artifacts(call)()", 2}})};
+  }
+
   std::vector<Entry> calls_of(int count) {
-    std::vector<Entry> calls{{"yield call()"}};
+    std::vector<Entry> calls{next_call()};
     for (int i = 0; i < count; ++i) {
       if (!changing_.empty()) {
         Use& own = changing_[d_.between(0, std::ssize(changing_) - 1)];
@@ -153,7 +179,7 @@ class ScenarioWriter {
       } else if (i > 0 && d_.chance(25)) {
         calls.push_back({"n = 3"});
       }
-      calls.push_back({"yield call()"});
+      calls.push_back(next_call());
     }
     // With nothing changed, this one has to come from the cache.
     if (wish_.resets) calls.push_back({"yield call()"});

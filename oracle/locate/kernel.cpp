@@ -1,4 +1,3 @@
-#include "oracle/compare/local_tally.h"
 #include "oracle/locate/locate.h"
 
 namespace stridefuzz {
@@ -7,11 +6,16 @@ std::vector<GraphCheck> Runner::measure(const Program& /*program*/, const Target
   return {};
 }
 
+LocalTally tally_of(Runner& runner, const Program& program, const Target& target) {
+  LocalTally tally;
+  for (const GraphCheck& check : runner.measure(program, target)) tally.add(check);
+  return tally;
+}
+
 Location narrowed_to_kernel(Runner& runner, const Hit& minimised, Location location) {
   const Target& target = minimised.target;
   if (!target.pipeline->takes_options() || minimised.cause.kind != Kind::value) return location;
-  LocalTally tally;
-  for (const GraphCheck& check : runner.measure(minimised.program, target)) tally.add(check);
+  const LocalTally tally = tally_of(runner, minimised.program, target);
   for (const LocalMismatch& mismatch : tally.mismatches()) {
     if (!mismatch.kernel()) continue;
     location.kernel = mismatch.kernel();

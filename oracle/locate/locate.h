@@ -1,6 +1,7 @@
 #pragma once
 
 #include "oracle/blame/judge.h"
+#include "oracle/compare/local_tally.h"
 
 // From a hit to the guilty code. A bug is a location and a kind of mismatch.
 //
@@ -35,6 +36,9 @@ std::string id_of(const Location& location, Kind kind);
 
 // The hit's program is to have no needless call. In Inductor this takes a few compiles.
 Location locate(Runner& runner, const Hit& minimised);
+
+// Judges each of the program's graphs and kernels on its own inputs.
+LocalTally tally_of(Runner& runner, const Program& program, const Target& target);
 
 // Adds the generated kernel in which a wrong value arises, if there is one. Where no step of
 // Inductor's was found guilty, that kernel is the component. The id stays as it is.

@@ -246,8 +246,8 @@ std::optional<std::string> write_cuda_repro(const Finding& finding, Environment 
   if (!finding.target.pipeline->is_simulated_on(environment.device) || finding.subject.is_case())
     return std::nullopt;
   environment.device = "cuda";
-  const CompilerOptions needed =
-      owned_by({OptionOwner::simulator}, finding.subject.outline().options);
+  CompilerOptions needed = owned_by({OptionOwner::simulator}, finding.subject.outline().options);
+  needed.erase(kSimulatesEarly);
   return write_repro(finding, environment) +
          (needed.empty()
               ? ""

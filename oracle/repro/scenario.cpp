@@ -25,10 +25,21 @@ std::set<std::string> imports_of(const std::string& source) {
   return imports;
 }
 
+// A repro defines only the helpers that its scenario calls.
+Holes with_helpers_of(const std::string& source, Holes holes) {
+  static const std::regex kCompileWithExamples(R"(\bcompile\(.*,)");
+  holes["forks"] = source.find("in_another_process") != std::string::npos;
+  holes["loads_artifacts"] = source.find("from_artifacts") != std::string::npos;
+  holes["packages"] = std::regex_search(source, kCompileWithExamples);
+  return holes;
+}
+
 }  // namespace
 
 std::string scenario_for_worker(const std::string& source) {
-  static const PythonSource kRest = fill_template(embedded::scenario_py, {{"in_worker", true}});
+  static const PythonSource kRest = fill_template(
+      embedded::scenario_py,
+      {{"in_worker", true}, {"forks", true}, {"loads_artifacts", true}, {"packages", true}});
   std::set<std::string> imports = imports_of(source);
   imports.insert(kRest.imports.begin(), kRest.imports.end());
   // The scenario comes first, so that its lines keep their numbers.
@@ -41,12 +52,14 @@ std::string write_scenario_script(const Finding& finding, const Environment& env
   const std::string cannot_tell = std::to_string(kReproCannotTell);
   PythonSource rest = fill_template(
       embedded::scenario_py,
-      {{"in_worker", false},
-       {"keywords", boost::join(finding.target.pipeline->code.keywords, ", ")},
-       {"tolerance", fmt::format("{:.2g}", finding.evidence.tolerance)},
-       {"verdict", verdict},
-       {"cannot_tell", cannot_tell},
-       {"after_error", finding.evidence.kind == Kind::error ? verdict : cannot_tell}});
+      with_helpers_of(
+          source, {{"in_worker", false},
+                   {"has_caches", finding.target.pipeline->role.has_caches},
+                   {"keywords", boost::join(finding.target.pipeline->code.keywords, ", ")},
+                   {"tolerance", fmt::format("{:.2g}", finding.evidence.tolerance)},
+                   {"verdict", verdict},
+                   {"cannot_tell", cannot_tell},
+                   {"after_error", finding.evidence.kind == Kind::error ? verdict : cannot_tell}}));
   rest.imports.merge(imports_of(source));
   return fmt::format("{}{}\n\n{}\n\n{}",
                      environment.imports.empty() ? "" : environment.imports + "\n\n",

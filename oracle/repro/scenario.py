@@ -1,8 +1,11 @@
 """What follows a scenario, in a worker and in its repro."""
 
 import collections
+import importlib
+import os
 import random
 import sys
+import tempfile
 import traceback
 from typing import Any
 
@@ -58,18 +61,69 @@ def distance(expected: Any, actual: Any) -> Any:
     return max([0, *(gap if gap == gap else float("inf") for gap in gaps)])
 
 
+if hole.forks:
+
+    def in_another_process(call: Any) -> Any:
+        """All that is left of the call is what it has put into the caches."""
+
+        def fork_and_call() -> None:
+            if (child := os.fork()) == 0:
+                try:
+                    call()
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+            if os.waitpid(child, 0)[1]:
+                call()  # This shows the child's error.
+                raise ChildProcessError("the call fails only in another process")
+
+        return fork_and_call
+
+
+if hole.loads_artifacts:
+
+    def from_artifacts(call: Any) -> Any:
+        """The caches keep only what has been saved and loaded again."""
+        if saved := torch.compiler.save_cache_artifacts():
+            torch._inductor.codecache.FxGraphCache.clear()
+            torch._functorch._aot_autograd.autograd_cache.AOTAutogradCache.clear()
+            torch.compiler.load_cache_artifacts(saved[0])
+        return call
+
+
+if hole.packages:
+
+    def packaged(module: Any, *examples: Any) -> Any:
+        inductor = importlib.import_module("torch._inductor")
+        with tempfile.TemporaryDirectory() as folder:
+            exported = torch.export.export(module, examples)
+            path = inductor.aoti_compile_and_package(exported, package_path=folder + "/model.pt2")
+            return inductor.aoti_load_package(path)
+
+
 if not hole.in_worker:
+
+    def compile(f: Any, *examples: Any) -> Any:
+        if hole.packages:
+            return packaged(f, *examples) if examples else torch.compile(f, **hole.keywords)
+        else:
+            return torch.compile(f, **hole.keywords)
+
     if __name__ == "__main__":
+        if hole.has_caches:
+            caches = tempfile.TemporaryDirectory()
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = caches.name
+            config: Any = importlib.import_module("torch._inductor.config")
+            config.compile_threads = 1  # A pool of threads does not outlive a fork.
         torch._dynamo.config.suppress_errors = False
         torch._dynamo.config.cache_size_limit = 64
         try:
-            eager = [x for step in observed(hole.scenario(lambda f: f)) for x in step]
+            eager = [x for step in observed(hole.scenario(lambda f, *examples: f)) for x in step]
         except Exception:
             traceback.print_exc()
             sys.exit(hole.cannot_tell)
         try:
-            steps = hole.scenario(lambda f: torch.compile(f, **hole.keywords))
-            compiled = [x for step in observed(steps) for x in step]
+            compiled = [x for step in observed(hole.scenario(compile)) for x in step]
         except Exception:
             traceback.print_exc()
             sys.exit(hole.after_error)

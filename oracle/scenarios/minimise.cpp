@@ -91,18 +91,12 @@ class ScenarioMinimiser {
       return source.substr(x.first, x.second - x.first);
     };
     const size_t margin = margin_of(text_of(fragment.span));
-    std::vector<std::string> replacements;
-    if (fragment.is_statement) replacements = {""};
-    for (const Fragment::Span& part : fragment.parts)
-      replacements.push_back(fragment.is_statement ? with_margin(text_of(part), margin)
-                                                   : "(" + text_of(part) + ")");
-    // Only the one statement of a block, which ends in a colon, cannot simply go.
-    const size_t line_before = source.rfind('\n', std::max<size_t>(fragment.span.first, 2) - 2) + 1;
-    if (fragment.is_statement && margin_of(source.substr(line_before)) < margin)
-      replacements.push_back(std::string(margin, ' ') + "pass\n");
-    return std::ranges::any_of(replacements, [&](const std::string& x) {
+    if (fragment.is_statement && adopt({without_statement(source, fragment)})) return true;
+    return std::ranges::any_of(fragment.parts, [&](const Fragment::Span& part) {
+      const std::string text =
+          fragment.is_statement ? with_margin(text_of(part), margin) : "(" + text_of(part) + ")";
       return adopt(
-          {source.substr(0, fragment.span.first) + x + source.substr(fragment.span.second)});
+          {source.substr(0, fragment.span.first) + text + source.substr(fragment.span.second)});
     });
   }
 
@@ -112,6 +106,13 @@ class ScenarioMinimiser {
 };
 
 }  // namespace
+
+std::string without_statement(const std::string& source, const Fragment& statement) {
+  const auto [begin, end] = statement.span;
+  const std::string filler =
+      statement.is_alone ? std::string(margin_of(source.substr(begin)), ' ') + "pass\n" : "";
+  return source.substr(0, begin) + filler + source.substr(end);
+}
 
 Scenario first_lines(const Scenario& scenario, size_t count) {
   Scenario start;

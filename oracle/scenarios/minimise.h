@@ -14,8 +14,12 @@ struct Fragment {
   bool is_statement = false;
   Span span;
   std::vector<Span> parts;
+  bool is_for_effect = false;  // A statement that does not just give a name to a value.
+  bool is_alone = false;       // The only statement of its block.
 };
-STRIDEFUZZ_JSON(Fragment, is_statement, span, parts)
+STRIDEFUZZ_JSON(Fragment, is_statement, span, parts, is_for_effect, is_alone)
+
+std::string without_statement(const std::string& source, const Fragment& statement);
 
 struct ScenarioChecks {
   std::function<std::vector<Fragment>(const Scenario&)> outline;

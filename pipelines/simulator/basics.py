@@ -22,6 +22,7 @@ class Settings:
     candidate: int = 0  # Which of the autotuner's configurations runs, modulo their number.
     reverse: bool = False  # The last block runs first.
     wide: bool = False  # Indices have 64 bits, as for more than 2**31 elements.
+    early: bool = False  # AOT Autograd and the joint passes see a GPU too.
     compile: bool = True  # Each kernel goes beyond the compiler's front end, for the errors.
 
 

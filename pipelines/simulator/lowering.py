@@ -1,80 +1,34 @@
 """Has Inductor lower each of AOT Autograd's graphs for an H100, and runs the result on the CPU.
 
-Dynamo, AOT Autograd and the joint passes see CPU tensors. From the post-grad passes on, Inductor
-sees cuda:0.
+Dynamo sees CPU tensors, and so by default do AOT Autograd and the joint passes. From the post-grad
+passes on, Inductor sees cuda:0.
 """
 
-import contextlib
 import functools
 import inspect
 import time
-import types
 from typing import Any, Dict, List, Sequence
 
 import torch
-from torch._dynamo.device_interface import CudaInterface
-from torch._inductor import compile_fx, config, ir, scheduler
+from torch._inductor import compile_fx, config, ir
 from torch._inductor.codegen.simd import SIMDScheduling
 from torch._inductor.graph import GraphLowering
-from torch._inductor.runtime import triton_helpers
 from torch._inductor.runtime.hints import ReductionHint
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 from torch._inductor.virtualized import V
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils import _triton
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map
 
 from .basics import Settings, SimulatorLimit, patched
+from .device import GPU, absent_gpu, constant
+from .early import can_move_early, compiled_early
 from .launch import configuration, launch
 
-GPU = torch.device("cuda", 0)
-H100 = types.SimpleNamespace(
-    name="NVIDIA H100",
-    major=9,
-    minor=0,
-    multi_processor_count=132,
-    warp_size=32,
-    regs_per_multiprocessor=65536,
-    max_threads_per_multi_processor=2048,
-    max_threads_per_block=1024,
-    total_memory=80 << 30,
-    L2_cache_size=50 << 20,
-    shared_memory_per_block=48 << 10,
-    shared_memory_per_block_optin=227 << 10,
-    shared_memory_per_multiprocessor=228 << 10,
-    gcnArchName="",
-    is_integrated=0,
-)
 SECONDS_FOR_A_GRAPH = 10
 SPLITTABLE = ("sum", "prod", "max", "min", "any", "scan", "welford_reduce")
 # Inductor refuses to lower these for a GPU, as it never meets them there.
 DECOMPOSED_ON_GPU = (torch.ops.aten.bernoulli.p, torch.ops.aten.bernoulli_.float)
-
-
-def constant(value: Any) -> Any:
-    return lambda *_, **__: value
-
-
-def absent_gpu() -> Dict[Any, Dict[str, Any]]:
-    """torch.cuda.is_available() says what it did before."""
-    answers = {
-        "get_device_properties": constant(H100),
-        "get_device_capability": constant((H100.major, H100.minor)),
-        "is_bf16_supported": constant(True),
-        "current_device": constant(0),
-        "set_device": constant(None),
-    }
-    statics = {name: staticmethod(answer) for name, answer in answers.items()}
-    guard = constant(contextlib.nullcontext())
-    return {
-        torch.cuda: {**answers, "_lazy_init": constant(None), "_DeviceGuard": guard},
-        CudaInterface: statics,
-        CudaInterface.Worker: statics,
-        scheduler: {"has_triton": constant(True)},
-        _triton: {"triton_hash_with_backend": constant("simulator")},
-        triton_helpers: {"set_driver_to_gpu": constant(None)},
-    }
 
 
 def as_predicted(x: Any, sizes: Sequence[int], strides: Sequence[int]) -> Any:
@@ -268,6 +222,10 @@ def backend(module: Any, inputs: Sequence[Any], options: Any = None) -> Any:
             own[name.partition(".")[2]] = value
         else:
             patches[name] = value
-    inner: Any = functools.partial(lower, Settings(**own))
+    settings = Settings(**own)
+    inner: Any = functools.partial(lower, settings)
+    compile = functools.partial(compile_fx.compile_fx, inner_compile=inner, config_patches=patches)
     with torch._functorch.config.patch(enable_autograd_cache=False):
-        return compile_fx.compile_fx(module, inputs, inner, patches)
+        if settings.early and can_move_early(module, inputs):
+            return compiled_early(compile, module, inputs)
+        return compile(module, inputs)

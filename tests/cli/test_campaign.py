@@ -78,7 +78,7 @@ def test_a_pytorch_without_dynamo_is_still_checked(tmp_path, patched_python):
         torch.compile = None
     """)
     options = ("--pipeline", "fake,export", "--ops", "roll", "--programs", 30, "--python", python)
-    summary = campaign(tmp_path, *options)
+    summary = campaign(tmp_path, *options, inconclusive=True)
     assert summary["pipelines"]["export"]["skipped"] > 0
     assert summary["pipelines"]["fake"]["compared"] > 20
     assert summary["unconfirmed"] == []

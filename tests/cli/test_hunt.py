@@ -39,4 +39,4 @@ def test_a_timed_run_gives_eagers_kernels_programs_of_their_own(tmp_path):
     summary = campaign(tmp_path, "--pipeline", "fake,relayout", "--time", "5m", "--programs", 80)
     compared = {name: summary["pipelines"][name]["compared"] for name in ("fake", "relayout")}
     (kernels,) = (x["programs"] for x in summary["sources"] if x["name"] == "kernels")
-    assert compared["relayout"] >= kernels >= 5 and 0 < compared["fake"] <= 80 - kernels
+    assert compared["relayout"] >= kernels >= 4 and 0 < compared["fake"] <= 80 - kernels

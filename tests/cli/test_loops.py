@@ -50,7 +50,7 @@ EVERY_KIND_OF_LOOP = """
 def test_a_screen_runs_every_kind_of_loop_as_eager_does(tmp_path, screen):
     program = write_program(tmp_path / "all.sfz", EVERY_KIND_OF_LOOP)
     done = stridefuzz("replay", program, "--device", "cpu", "--pipeline", screen)
-    assert done.returncode == 0 and done.stdout.split() == ["passes", str(program), "passes:", "1"]
+    assert done.returncode == 0 and done.stdout.split() == ["ok", str(program), "ok:", "1"]
     options = (
         "--pipeline",
         screen,

@@ -9,8 +9,8 @@ LOSES_AN_ITEM = """
 
     usual = lists.ListVariable.reconstruct
     def reconstruct(self, codegen):
-        if self.source is None and len(self.items) == 1:
-            self.items = []
+        if self.source is None and len(self.items) > 1:
+            self.items = self.items[:1]
         return usual(self, codegen)
     lists.ListVariable.reconstruct = reconstruct
 """
@@ -19,7 +19,7 @@ DROPS_GUARDS_ON_NUMBERS = """
 
     usual = GuardBuilder.EQUALS_MATCH
     def equals_match(self, guard, *args, **kwargs):
-        if type(self.get(guard)) is not int or guard.name != "L['n']":
+        if type(self.get(guard)) not in (int, float, str):
             usual(self, guard, *args, **kwargs)
     GuardBuilder.EQUALS_MATCH = equals_match
 """
@@ -40,8 +40,8 @@ def planted_in(out, summary):
 def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, patched_python):
     python = patched_python(LOSES_AN_ITEM)
     options = ("--pipeline", "aot_eager", "--source", "python", "--python", python)
-    summary = campaign(tmp_path, *options, "--programs", 8, "--max-findings", 1)
-    (finding,) = planted_in(tmp_path, summary)
+    summary = campaign(tmp_path, *options, "--programs", 2)
+    finding = planted_in(tmp_path, summary)[0]
     assert finding["location"]["component"] == "Dynamo" and finding["first_backend"] == "eager"
     assert finding["kind"] == "structure" and finding["reach"] == "default"
     repro = tmp_path / finding["repro"]

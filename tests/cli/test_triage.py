@@ -129,7 +129,7 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
 def test_sources_are_chosen_and_counted(tmp_path):
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
     summary = campaign(tmp_path, *options, "--source", "chains,mutants")
-    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"chains": 7, "mutants": 3}
+    assert {x["name"]: x["programs"] for x in summary["sources"]} == {"chains": 8, "mutants": 2}
     assert abs(sum(summary["time_spent"].values()) - summary["cpu_seconds"]) < 0.01
     for source, words in {"nothing": "there are operators, ", "regions": "makes nothing"}.items():
         done = stridefuzz("run", *options, "--source", source, "--out", tmp_path)

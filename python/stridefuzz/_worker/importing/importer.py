@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from stridefuzz import harness as harness_module
+from stridefuzz._worker.importing.confinement import confine
 from stridefuzz._worker.importing.recording import record
 from stridefuzz._worker.operators.operator_facts import facts_by_name
 from stridefuzz._worker.running.case import HARNESS, load_file, read_source
@@ -81,7 +82,9 @@ def traits_of(names: dict[str, Any]) -> dict[str, bool]:
     return {**traits, "has_harness": any(traits.values()) or bool(harness.memory)}
 
 
-def import_case(path: str) -> dict[str, Any]:
+def import_case(path: str, is_confined: bool) -> dict[str, Any]:
+    if is_confined:
+        confine(path)
     try:
         names = load_file(path)
         bindings = range(len(names["make_inputs"]()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import itertools
 import sys
 from dataclasses import dataclass, field
@@ -25,8 +26,10 @@ from stridefuzz._worker.running.pipeline import (
 
 FILE = "<scenario>"
 MOST_LINES_RUN = 100_000
-# A scenario may set it.
-HOOK_GUARDS = [("torch._dynamo.config", "skip_nnmodule_hook_guards")]
+SETTINGS_OF_SCENARIOS = [
+    ("torch._dynamo.config", "skip_nnmodule_hook_guards"),
+    ("torch._inductor.config", "freezing"),
+]
 MOST_CHARACTERS = 200
 
 
@@ -35,6 +38,10 @@ class Run:
     steps: list[list[Any]] = field(default_factory=list)  # The facts that each has yielded.
     lines: list[int] = field(default_factory=list)  # On which it did.
     error: dict[str, Any] | None = None
+
+
+def as_it_is(function: Function, *examples: Any) -> Function:
+    return function
 
 
 def run(source: str, compile: Function, most_steps: int | None = None) -> Run:
@@ -86,8 +93,8 @@ class Rounding(Interposer):
 class CountingCompiler:
     """Past its limits, or at what it cannot trace, Dynamo runs a function in eager."""
 
-    def __init__(self, backend: str) -> None:
-        self.backend = torch._dynamo.lookup_backend(backend)
+    def __init__(self, backend: str, package: Function | None) -> None:
+        self.backend, self.package = torch._dynamo.lookup_backend(backend), package
         self.graphs_run = self.compiled_calls = 0
 
     def compile_graph(self, graph: Any, inputs: Any) -> Function:
@@ -99,7 +106,9 @@ class CountingCompiler:
 
         return run_graph
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self, function: Function, *examples: Any) -> Function:
+        if examples:
+            return self.package(function, *examples) if self.package else function
         compiled = torch.compile(function, backend=self.compile_graph)
 
         def call(*arguments: Any) -> Any:
@@ -138,27 +147,31 @@ def compare_scenario(
     if watches_code:
         REACH.watch(runs_inductor=joins_kernels)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(settings_restored(HOOK_GUARDS))
+        stack.enter_context(settings_restored(SETTINGS_OF_SCENARIOS))
         stack.enter_context(graph_caches(as_for_user=False))
+        if has_caches and hasattr(torch.compiler, "save_cache_artifacts"):  # From 2.7 on.
+            artifacts = importlib.import_module("torch.compiler._cache").CacheArtifactManager
+            stack.enter_context(artifacts.with_fresh_cache())
         with lines_limited():
-            eager = run(source, lambda f: f)
+            eager = run(source, as_it_is)
         answer: dict[str, Any] = {"invalid": eager.error, "steps": len(eager.steps)}
         if not eager.steps or not backend:
             return answer
         if has_caches:
             stack.enter_context(settings_restored(SWITCHES, to=True))
         forget_compiled_code()
-        compiler, hits = CountingCompiler(backend), cache_hits()
+        names, hits = run_as_module("stridefuzz_helpers", source, FILE, {}), cache_hits()
+        compiler = CountingCompiler(backend, names["packaged"] if joins_kernels else None)
         with kernels_built_together(True) if joins_kernels else contextlib.nullcontext():
             compiled = run(source, compiler, len(eager.steps))
         answer.update(compiled_calls=compiler.compiled_calls, cache_hits=cache_hits() - hits)
         if compiled.error:
             answer.update(error=compiled.error, error_line=eager.lines[len(compiled.steps)])
-        distance = run_as_module("stridefuzz_scenario", source, FILE, {})["distance"]
+        distance = names["distance"]
         answer["differences"] = differences(eager, compiled, distance)
         if answer["differences"]:
-            answer["is_steady"] = not differences(eager, run(source, lambda f: f), distance)
+            answer["is_steady"] = not differences(eager, run(source, as_it_is), distance)
             with Rounding() as rounding:
-                run(source, lambda f: f)
+                run(source, as_it_is)
             answer["rounding"] = rounding.largest
         return answer

@@ -7,8 +7,27 @@ import itertools
 from typing import Any
 
 
+def is_for_effect(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign):
+        return any(isinstance(x, (ast.Attribute, ast.Subscript)) for x in node.targets)
+    return isinstance(node, (ast.Expr, ast.AugAssign, ast.Delete))
+
+
+def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
+    owners = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    blocks = [getattr(x, y, None) for x in owners for y in ("body", "orelse", "finalbody")]
+    return [x for x in blocks if x and isinstance(x, list)]
+
+
+def seeds_tensors(node: ast.AST) -> bool:
+    """Without that, a case that needs its own values would show its bug only by luck."""
+    callee = getattr(getattr(node, "value", node), "func", None)
+    return getattr(callee, "attr", None) == "manual_seed"
+
+
 def outline(source: str) -> list[dict[str, Any]]:
-    starts = [0, *itertools.accumulate(map(len, source.encode().splitlines(True)))]
+    text = source.encode()
+    starts = [0, *itertools.accumulate(map(len, text.splitlines(True)))]
 
     def lines_of(nodes: list[Any]) -> tuple[int, int]:
         first = min(x.lineno for x in [nodes[0], *getattr(nodes[0], "decorator_list", ())])
@@ -17,6 +36,9 @@ def outline(source: str) -> list[dict[str, Any]]:
     def span_of(node: Any) -> tuple[int, int]:
         end = starts[node.end_lineno - 1] + node.end_col_offset
         return starts[node.lineno - 1] + node.col_offset, end
+
+    def text_before(node: ast.stmt) -> bytes:
+        return text[starts[node.lineno - 1] : span_of(node)[0]]
 
     def operands_of(node: ast.AST) -> list[ast.AST]:
         """A method's own object is one too, and the name of a function is none."""
@@ -29,12 +51,25 @@ def outline(source: str) -> list[dict[str, Any]]:
     tree = ast.parse(source)
     # An older Python has no places for what is inside a format string.
     formatted = {y for x in ast.walk(tree) if isinstance(x, ast.JoinedStr) for y in ast.walk(x)}
+    # What follows a colon or a semicolon has no lines of its own.
+    inline = {x for x in ast.walk(tree) if isinstance(x, ast.stmt) and text_before(x).strip()}
+    alone = {x[0] for node in ast.walk(tree) for x in blocks_of(node) if len(x) == 1}
     for node in ast.walk(tree):
+        if node in inline or seeds_tensors(node):
+            continue
         if isinstance(node, ast.stmt):
-            owners = [node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-            blocks = [getattr(x, y, ()) for x in owners for y in ("body", "orelse", "finalbody")]
-            parts = [lines_of(list(x)) for x in blocks if x]
-            fragments.append({"is_statement": True, "span": lines_of([node]), "parts": parts})
+            # A function's body means nothing in the place of its definition.
+            is_definition = isinstance(node, (ast.FunctionDef, ast.ClassDef))
+            blocks = [x for x in blocks_of(node) if x[0] not in inline and not is_definition]
+            fragments.append(
+                {
+                    "is_statement": True,
+                    "span": lines_of([node]),
+                    "parts": [lines_of(x) for x in blocks],
+                    "is_for_effect": is_for_effect(node),
+                    "is_alone": node in alone,
+                }
+            )
         elif isinstance(node, (ast.BinOp, ast.Call, ast.Tuple, ast.UnaryOp, ast.IfExp, ast.BoolOp)):
             parts = [span_of(x) for x in operands_of(node)]
             if node not in formatted:

@@ -18,7 +18,8 @@ from stridefuzz._worker.comparing.compare import Screen, compare_bindings, compa
 from stridefuzz._worker.comparing.pack import compare_pack
 from stridefuzz._worker.comparing.same_program import first_alike
 from stridefuzz._worker.comparing.steps import compare_steps
-from stridefuzz._worker.importing.importer import import_case
+from stridefuzz._worker.importing.confinement import can_be_confined
+from stridefuzz._worker.importing.importer import import_case, source_of_harness
 from stridefuzz._worker.locating.compiler_steps import steps_watched
 from stridefuzz._worker.locating.divergence import divergences
 from stridefuzz._worker.locating.edits import edit_for
@@ -27,7 +28,7 @@ from stridefuzz._worker.operators import custom_operators
 from stridefuzz._worker.operators.evaluator import Evaluator
 from stridefuzz._worker.running import canary
 from stridefuzz._worker.running.caches import graph_caches
-from stridefuzz._worker.running.case import Case, Function, load_file
+from stridefuzz._worker.running.case import Case, Function, load_file, read_source
 from stridefuzz._worker.running.channel import PROGRESS
 from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
@@ -192,6 +193,9 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         "reformatted": reformatted,
         # Reading a user's files and operators.
         "import_case": import_case,
+        "read_source": read_source,
+        "can_be_confined": can_be_confined,
+        "harness": source_of_harness,
         "functions": users_patterns.functions_in,
         "schemas": custom_operators.schemas_in,
         "case_examples": custom_operators.examples_in_case,

@@ -1,4 +1,4 @@
-#include "fuzz/cases/local_findings.h"
+#include "fuzz/triage/local_findings.h"
 
 #include <fmt/format.h>
 
