@@ -99,7 +99,7 @@ const std::vector<OptionSet>& option_sets() {
       {simulator, 20, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
       {simulator, 30, {{"simulator.candidate", 1}}},
       {simulator, 15, {{"simulator.candidate", 2}}},
-      {simulator, 20, {{kSimulatesEarly, true}, {"force_shape_pad", true}}},
+      {simulator, 30, {{kSimulatesEarly, true}, {"force_shape_pad", true}}},
       {simulator, 50, {{"simulator.reverse", true}}}};
   // clang-format on
   return kSets;

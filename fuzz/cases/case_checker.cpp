@@ -303,6 +303,7 @@ Triaged CaseChecker::report_as_written(Outcome& written) {
   }
   is_in_a_repro_ = true;
   const Finding located = written_.located(written);
+  written.finding->origin = located.origin;
   const auto settle = [&](Finding shown) {
     // An operator that Dynamo has only passed on is a bystander.
     if (shown.first_backend != nullptr && shown.first_backend->kin.earlier_backends.empty())
@@ -343,8 +344,12 @@ void CaseChecker::look_for_workaround(const std::set<std::string>& ids, const Fi
     const bool is_inductors = pipeline.takes_options() &&
                               what->first_backend == pipeline.code.backend &&
                               what->pipeline == pipeline.name;
-    const OptionalText words =
+    OptionalText words =
         written_.workaround(as_written, what->source, rests_on_layout, is_inductors);
+    // Where the guilty statement has no way round it, the first line that is wrong may have one.
+    if (!words && as_written.origin && what->source &&
+        as_written.origin->line != what->source->line)
+      words = written_.workaround(as_written, as_written.origin, false, false);
     campaign_.ledger().folder.amend(id, [&](Record& x) { x.what.workaround = words; });
   }
 }

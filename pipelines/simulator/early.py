@@ -23,10 +23,14 @@ def layouts_in(values: Sequence[Any]) -> List[Any]:
 
 
 def can_move_early(module: Any, inputs: Sequence[Any]) -> bool:
-    """Autocast and random numbers follow other rules on a GPU than in eager on the CPU."""
+    """Autocast and random numbers follow other rules on a GPU than in eager on the CPU.
+
+    Autograd's engine asks CUDA's driver about the device, so no backward can be traced.
+    """
     values = tree_leaves([x.meta.get("example_value") for x in module.graph.nodes])
     return not (
         config.fallback_random
+        or (torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs))
         or torch.is_autocast_enabled("cpu")
         or torch.fx.experimental.symbolic_shapes.has_free_symbols(
             [x for x in values if isinstance(x, (torch.Tensor, torch.SymInt, torch.SymFloat))]
@@ -66,8 +70,9 @@ def compiled_early(compile: Any, module: Any, inputs: Sequence[Any]) -> Any:
     name_gpu_in(module)
     present = dict.fromkeys(["has_triton", "has_triton_for_device"], constant(True))
     changes = {**absent_gpu(), aot_autograd: {"process_inputs": process_inputs}}
+    folds_nothing = config.patch(joint_graph_constant_folding=False)  # It computes on the GPU.
     try:
-        with patched(changes), patched({pad_mm: present}, [pad_mm]):
+        with patched(changes), patched({pad_mm: present}, [pad_mm]), folds_nothing:
             compiled = compile(module, inputs)
     except Exception as error:
         raise SimulatorLimit(f"it cannot be traced for a GPU that is absent: {error}") from None
