@@ -61,6 +61,16 @@ def distance(expected: Any, actual: Any) -> Any:
     return max([0, *(gap if gap == gap else float("inf") for gap in gaps)])
 
 
+def shown(fact: Any, other: Any) -> Any:
+    """Of many numbers, only the one that is furthest from the other side's."""
+    place, _, values = fact
+    if {type(values), type(other[2])} == {list} and len(other[2]) == len(values) > 12:
+        gaps = [distance((0, 0, [p]), (0, 0, [q])) for p, q in zip(values, other[2])]
+        index = gaps.index(max(gaps))
+        return f"{values[index]} at {place}.flatten()[{index}]"
+    return f"{values} at {place}"
+
+
 if hole.forks:
 
     def in_another_process(call: Any) -> Any:
@@ -129,6 +139,6 @@ if not hole.in_worker:
             sys.exit(hole.after_error)
         for expected, actual in zip(eager, compiled):
             if distance(expected, actual) > hole.tolerance:
-                print("eager:   ", *expected)
-                print("compiled:", *actual)
+                print("eager:   ", shown(expected, actual))
+                print("compiled:", shown(actual, expected))
                 sys.exit(hole.verdict)

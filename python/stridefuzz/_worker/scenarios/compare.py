@@ -125,15 +125,17 @@ def cache_hits() -> int:
     return int(sum(x["fxgraph_cache_hit"] + x["autograd_cache_hit"] for x in groups))
 
 
-def differences(eager: Run, compiled: Run, distance: Function) -> list[dict[str, Any]]:
+def differences(eager: Run, compiled: Run, names: dict[str, Any]) -> list[dict[str, Any]]:
     """Up to the first after which the facts no longer go in step."""
     found = []
     for line, ours, theirs in zip(eager.lines, eager.steps, compiled.steps):
         for our, their in zip(ours, theirs):
-            if not (gap := distance(our, their)):
+            if not (gap := names["distance"](our, their)):
                 continue
             kind = our[1] if our[:2] == their[:2] else "structure"
-            texts = [f"{x[2]} at {x[0]}"[-MOST_CHARACTERS:] for x in (our, their)]
+            texts = [
+                names["shown"](x, y)[-MOST_CHARACTERS:] for x, y in ((our, their), (their, our))
+            ]
             gap = min(gap, sys.float_info.max)
             found.append({"kind": kind, "texts": texts, "distance": gap, "line": line})
             if kind != "value":
@@ -167,10 +169,9 @@ def compare_scenario(
         answer.update(compiled_calls=compiler.compiled_calls, cache_hits=cache_hits() - hits)
         if compiled.error:
             answer.update(error=compiled.error, error_line=eager.lines[len(compiled.steps)])
-        distance = names["distance"]
-        answer["differences"] = differences(eager, compiled, distance)
+        answer["differences"] = differences(eager, compiled, names)
         if answer["differences"]:
-            answer["is_steady"] = not differences(eager, run(source, as_it_is), distance)
+            answer["is_steady"] = not differences(eager, run(source, as_it_is), names)
             with Rounding() as rounding:
                 run(source, as_it_is)
             answer["rounding"] = rounding.largest
