@@ -15,7 +15,7 @@ bool is_like(const std::optional<Finding>& other, const Finding& finding) {
 
 }  // namespace
 
-CaseMinimiser::CaseMinimiser(Workers& workers, std::filesystem::path path,
+CaseMinimiser::CaseMinimiser(Workers& workers, const std::filesystem::path& path,
                              std::filesystem::path folder, CompilerOptions options)
     : workers_(workers),
       path_(std::filesystem::absolute(path)),

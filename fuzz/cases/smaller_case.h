@@ -9,7 +9,7 @@ namespace stridefuzz {
 class CaseMinimiser {
  public:
   // The changed copies of the file are written to `folder`, which is removed after each use.
-  CaseMinimiser(Workers& workers, std::filesystem::path path, std::filesystem::path folder,
+  CaseMinimiser(Workers& workers, const std::filesystem::path& path, std::filesystem::path folder,
                 CompilerOptions options);
 
   // The finding with the least Python that shows it as its repro, and with the guilty statement as

@@ -133,7 +133,7 @@ Value weights_by_hand(Model& m, const Value& query, const Value& key) {
   return m.cast(m.call("softmax.int", {scores, -1, DType::float32}), query.dtype);
 }
 
-Value attention(Model& m, const Value& x) {
+Value self_attention(Model& m, const Value& x) {
   const int64_t size = m.d.one_of({8, 16});
   const int64_t groups = m.d.one_of({1, 1, 2});
   const int64_t shared = size * m.d.between(1, 2);
@@ -259,7 +259,7 @@ const Weighted<Part>& light_token_parts() {
 }
 
 const Weighted<Part>& heavy_token_parts() {
-  static const Weighted<Part> kParts{{attention, 4}, {mlp, 4}, {experts, 2}, {dequantised, 1}};
+  static const Weighted<Part> kParts{{self_attention, 4}, {mlp, 4}, {experts, 2}, {dequantised, 1}};
   return kParts;
 }
 

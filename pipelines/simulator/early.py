@@ -37,7 +37,8 @@ def can_move_early(module: Any, inputs: Sequence[Any]) -> bool:
         )
         or any(type(x) not in (torch.Tensor, torch.nn.Parameter) for x in inputs)
         or any(
-            x.op == "get_attr" or x.target is torch.amp._enter_autocast for x in module.graph.nodes
+            x.op == "get_attr" or x.target is torch.amp.autocast_mode._enter_autocast
+            for x in module.graph.nodes
         )
     )
 

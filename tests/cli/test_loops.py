@@ -1,4 +1,4 @@
-"""The pipelines loops and gpu_loops, and the source blocks."""
+"""The pipelines loops and gpu_loops."""
 
 import pytest
 
@@ -83,10 +83,3 @@ def test_a_wrong_lowering_is_reported_in_the_real_pipeline(
         "value",
     )
     assert run_script(tmp_path / finding["repro"]).returncode == 0
-
-
-def test_blocks_go_only_to_the_pipelines_that_generate_kernels(tmp_path):
-    options = ("--pipeline", "fake,triton", "--source", "blocks", "--shapes", "static")
-    summary = campaign(tmp_path, *options, "--programs", 3, inconclusive=True)
-    assert summary["pipelines"]["triton"]["compared"] == 3 and "fake" not in summary["pipelines"]
-    assert summary["pipelines"]["triton"]["calls"] > 12

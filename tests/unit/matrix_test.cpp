@@ -154,7 +154,7 @@ TEST_P(Beside, NoBatchClearsABug) {
 }
 
 // Only a compiler takes these.
-std::vector<Context> constructs() {
+std::vector<Context> program_constructs() {
   // clang-format off
   return {
       {"number", "bind k=3\ninput n: float64[] number=k\nb = aten.mul.Tensor(x, round(n * x.size(0), 1))\noutput b"},
@@ -169,7 +169,7 @@ std::vector<Context> constructs() {
 
 class BesideConstruct : public Beside {};
 
-INSTANTIATE_TEST_SUITE_P(, BesideConstruct, testing::ValuesIn(constructs()),
+INSTANTIATE_TEST_SUITE_P(, BesideConstruct, testing::ValuesIn(program_constructs()),
                          testing::PrintToStringParamName());
 
 TEST_P(BesideConstruct, EachBugIsFoundAndNoAlarmIsFalse) {

@@ -3,7 +3,7 @@
 #include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "generators/scenarios/construct.h"
-#include "oracle/scenarios/minimise.h"
+#include "oracle/scenarios/users_case.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -11,7 +11,9 @@ namespace {
 
 Scenario scenario_of(uint64_t number, ScenarioKind kind) {
   SeededChoices choices(1, number);
-  return generate_scenario(choices, {.kind = kind, .turn = number});
+  // Only with Inductor are there the modes that people deploy.
+  const bool runs_inductor = number / constructs().size() % 3 > 0;
+  return generate_scenario(choices, {.kind = kind, .runs_inductor = runs_inductor, .turn = number});
 }
 
 PythonRunner& worker_for_scenarios() {
@@ -23,7 +25,7 @@ TEST(Scenarios, GoThroughEveryConstructAndLeaveNoHole) {
   const std::regex hole(R"(\$|<<|>>|\|\||%[a-zA-Z]\w)");
   std::set<std::string> seen;
   for (const ScenarioKind kind : {ScenarioKind::python, ScenarioKind::sequences}) {
-    for (uint64_t number = 0; number < constructs().size(); ++number) {
+    for (uint64_t number = 0; number < 2 * constructs().size(); ++number) {
       const Scenario scenario = scenario_of(number, kind);
       ASSERT_EQ(scenario, scenario_of(number, kind));
       ASSERT_FALSE(std::regex_search(scenario.source, hole)) << scenario.source;
@@ -90,6 +92,40 @@ TEST(Scenarios, AreMinimisedByStatementsBlocksAndExpressions) {
       {[&](const Scenario& x) { return std::get<Json>(outline(x)); }, shows, [] { return true; }});
   EXPECT_EQ(worker_for_scenarios().reply_to("reformatted", {{"source", least.source}}),
             "def f(x):\n    z = guilty(x)\n");
+}
+
+TEST(Scenarios, MeetEntriesOfAnotherProcessAndOfSavedArtifacts) {
+  const auto status_after = [](const std::string& first, const std::string& second) {
+    const Scenario scenario{
+        "def scenario(compile):\n    f = compile(lambda x: x + 1)\n    def call():\n"
+        "        torch._dynamo.reset()\n        return f(torch.ones(3))\n    yield " +
+        first + "\n    yield " + second + "\n"};
+    const ScenarioVerdict judged = worker_for_scenarios().judge(scenario, Target::of("cached"));
+    EXPECT_FALSE(judged.mismatch);
+    return judged.verdict.status;
+  };
+  using enum Verdict::Status;
+  EXPECT_EQ(status_after("None", "call()"), refused);
+  EXPECT_EQ(status_after("in_another_process(call)()", "call()"), compared);
+  EXPECT_EQ(status_after("call()", "from_artifacts(call)()"), compared);
+}
+
+TEST(UsersCase, KeepsItsLineNumbersAndBlamesTheLastStatementThatCures) {
+  const std::string source =
+      "def f(x):\n    idle(x)\n\n    prepare(x)\n    for i in x:\n        idle(x); idle(i)\n"
+      "        guilty(x)\n    y = needed(x)\n    return y\n";
+  const auto outline = [](const Scenario& x) {
+    return worker_for_scenarios().reply_to("outline", {{"source", x.source}});
+  };
+  const auto run = [&](const std::string& x) {
+    const auto has = [&](const char* text) { return x.find(text) != std::string::npos; };
+    EXPECT_NO_THROW(outline({x})) << x;
+    return has("prepare(") && has("guilty(") && has("needed(") ? Shows::bug : Shows::nothing;
+  };
+  const MinimisedCase least = minimise_case(source, {outline, run, [] { return true; }}).value();
+  EXPECT_EQ(least.guilty_line, 7U) << least.source;
+  EXPECT_TRUE(least.lines.contains(4) && least.lines.contains(8) && !least.lines.contains(2));
+  EXPECT_FALSE(minimise_case("pass\n", {outline, run, [] { return true; }}));
 }
 
 ScenarioVerdict judged_with(const ScenarioDifference& difference, bool is_steady = true) {
