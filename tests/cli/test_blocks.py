@@ -25,7 +25,8 @@ PRODUCT = """
     input x: float32[5, 7]
     input w: float32[7, 3]
     y = aten.mm.default(x, w)
-    output y
+    z = aten.sum.default(y)
+    output z
 """
 
 

@@ -5,14 +5,13 @@ import json
 from conftest import campaign, run_script, stridefuzz, with_status
 
 LOSES_AN_ITEM = """
-    from torch._dynamo.variables import lists
+    from torch._dynamo.variables import ConstantVariable, lists
 
-    usual = lists.ListVariable.reconstruct
-    def reconstruct(self, codegen):
-        if self.source is None and len(self.items) > 1:
-            self.items = self.items[:1]
-        return usual(self, codegen)
-    lists.ListVariable.reconstruct = reconstruct
+    usual = lists.ListVariable.call_method
+    def call_method(self, tx, name, args, *rest):
+        is_lost = name == "append" and self.items
+        return ConstantVariable.create(None) if is_lost else usual(self, tx, name, args, *rest)
+    lists.ListVariable.call_method = call_method
 """
 DROPS_GUARDS_ON_NUMBERS = """
     from torch._dynamo.guards import GuardBuilder
@@ -39,8 +38,8 @@ def planted_in(out, summary):
 
 def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, patched_python):
     python = patched_python(LOSES_AN_ITEM)
-    options = ("--pipeline", "aot_eager", "--source", "python", "--python", python)
-    summary = campaign(tmp_path, *options, "--programs", 2)
+    options = ("--pipeline", "aot_eager", "--python", python)
+    summary = campaign(tmp_path, *options, "--source", "python", "--programs", 2)
     finding = planted_in(tmp_path, summary)[0]
     assert finding["location"]["component"] == "Dynamo" and finding["first_backend"] == "eager"
     assert finding["kind"] == "structure" and finding["reach"] == "default"
@@ -49,12 +48,12 @@ def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, p
     assert len([x for x in scenario.splitlines() if x]) <= 20
     assert "MISMATCH" in run_script(repro, python).stderr
     assert stridefuzz("replay", repro, "--python", python).returncode == 1
-    again = campaign(tmp_path, *options, "--programs", 1, "--source", "sequences", "--seed", 2)
-    assert finding["id"] in {x["id"] for x in with_status(again, "known")}
+    again = campaign(tmp_path, *options, "--programs", 1, "--source", "sequences")
+    assert finding["id"] in with_status(again, "known")
 
 
 def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
-    options = ("--pipeline", "aot_eager", "--source", "sequences", "--programs", 8)
+    options = ("--pipeline", "aot_eager", "--source", "sequences", "--programs", 16)
     summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))
     planted = planted_in(tmp_path, summary)
     assert any((tmp_path / x["repro"]).read_text().count("yield call()") == 2 for x in planted)
@@ -62,19 +61,9 @@ def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
 
 
 def test_a_cache_key_that_lacks_the_graph_is_blamed_on_the_cache(tmp_path, patched_python):
-    options = (
-        "--pipeline",
-        "cached",
-        "--source",
-        "sequences",
-        "--programs",
-        3,
-        "--max-findings",
-        1,
-    )
+    options = ("--pipeline", "cached", "--source", "sequences", "--programs", 6)
     summary = campaign(tmp_path, *options, "--python", patched_python(KEY_IGNORES_THE_GRAPH))
-    (finding,) = planted_in(tmp_path, summary)
-    assert finding["pipeline"] == "cached" and finding["stage"] == "cache"
+    assert {(x["pipeline"], x["stage"]) for x in planted_in(tmp_path, summary)} == {("cached", "cache")}
 
 
 def test_a_hit_that_waits_is_made_again_and_its_file_is_not_run(tmp_path, patched_python):
