@@ -136,8 +136,9 @@ const OpDef& Caller::any_op() {
 
 void Caller::add_step() {
   const Variety& variety = d_.variety();
-  const std::array<std::pair<int, std::function<void()>>, 6> constructs{
+  const std::array<std::pair<int, std::function<void()>>, 7> constructs{
       {{variety.idioms, [&] { add_idiom(d_); }},
+       {variety.loops, [&] { add_loop(d_); }},
        {variety.rewrites, [&] { add_rewritable(d_); }},
        {variety.writes, [&] { add_write_idiom(d_); }},
        {variety.numbers, [&] { add_numbers(d_); }},

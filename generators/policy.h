@@ -21,7 +21,8 @@ struct Variety {
   int boundaries = 0;      // Of calls: arguments at and past their bounds.
   int special_values = 0;  // Of inputs and scalars.
   int large_size = 0;      // Of dimensions, until the program has one.
-  int idioms = 0;          // These six are of steps.
+  int idioms = 0;          // These seven are of steps.
+  int loops = 0;
   int rewrites = 0;
   int writes = 0;
   int numbers = 0;

@@ -100,7 +100,8 @@ struct Pipeline {
     bool changes_only_writes = false;
     bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
     bool screens_loops = false;  // It runs all of that one but the generator of its kernels.
-    bool has_caches = false;     // So it takes only scenarios, whose calls warm them.
+    bool takes_only_scenarios = false;
+    bool has_caches = false;  // A scenario's calls warm them.
     // For a check of custom operators, which runs whenever they are asked for: the calls that it is
     // for.
     bool (*checks)(const Call&) = nullptr;

@@ -67,7 +67,7 @@ Pipeline inductor() {
   pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
   pipeline.effort.trials = kEveryTrial;
-  pipeline.effort.scenarios = 6;
+  pipeline.effort.scenarios = 2;
   pipeline.code.parts = {CompilerPart::graph_passes, CompilerPart::lowering, CompilerPart::cpp};
   pipeline.code.builds_kernels = true;
   pipeline.code.is_users = false;
@@ -152,13 +152,28 @@ Pipeline cached() {
   pipeline.words = {.subject = "torch.compile with warm caches", .stage = "cache"};
   pipeline.code.parts.clear();
   pipeline.effort = {.static_batch = 1,
-                     .scenarios = 14,
+                     .scenarios = 12,
                      .cost = Cost::expensive,
                      .timeout_factor = pipeline.effort.timeout_factor,
                      .is_only_for_search = true};
-  pipeline.role.has_caches = true;
+  pipeline.role.takes_only_scenarios = pipeline.role.has_caches = true;
   pipeline.kin.earlier_backends = {"backend:eager", "aot_eager", "inductor"};
   pipeline.kin.built_on.emplace_back("inductor");
+  return pipeline;
+}
+
+// Every compiler has Dynamo's bugs, and without a backend a scenario takes half the time.
+Pipeline dynamo() {
+  Pipeline pipeline = compiler("dynamo", "eager");
+  pipeline.code.is_users = false;
+  pipeline.effort = {.static_batch = 1,
+                     .scenarios = 62,
+                     .cost = Cost::moderate,
+                     .timeout_factor = 3,
+                     .is_only_for_search = true};
+  pipeline.role.takes_only_scenarios = true;
+  pipeline.promises.picks_operators = pipeline.promises.picks_layouts = false;
+  pipeline.kin = {.earlier_backends = {"backend:eager"}, .witness_backend = "backend:eager"};
   return pipeline;
 }
 
@@ -362,7 +377,7 @@ std::vector<Pipeline> built_in() {
                 .backend = "aot_eager"},
        .effort = {.static_batch = 1,
                   .dynamic_batch = 1,
-                  .scenarios = 80,
+                  .scenarios = 24,
                   .cost = Cost::moderate,
                   .timeout_factor = 3},
        .promises = {.picks_operators = true, .refusals = refusals::of_aot_autograd()},
@@ -389,6 +404,7 @@ std::vector<Pipeline> built_in() {
       gpu_loops(),
       inductor(),
       triton(),
+      dynamo(),
       cached(),
       aoti(),
       onnx(),
@@ -478,7 +494,7 @@ std::optional<std::string_view> construct_for_compilers(const Program& program) 
 
 bool takes_constructs_of(const Program& program, const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
-  if (pipeline.role.has_caches) return false;
+  if (pipeline.role.takes_only_scenarios) return false;
   if (pipeline.is_in_engine()) return !has_later_constructs(program) && !has_custom_call(program);
   if (pipeline.role.checks != nullptr &&
       (std::ranges::none_of(program.calls, pipeline.role.checks) ||
@@ -489,7 +505,7 @@ bool takes_constructs_of(const Program& program, const Target& target) {
 
 std::optional<std::string> outside_promise(const Program& program, const Target& target) {
   if (!takes_constructs_of(program, target)) {
-    if (target.pipeline->role.has_caches) return "it takes only a campaign's scenarios";
+    if (target.pipeline->role.takes_only_scenarios) return "it takes only a campaign's scenarios";
     if (target.pipeline->role.checks != nullptr) return "the program has nothing that it checks";
     const char* other = has_custom_call(program) ? "custom operators" : "programs of version 3";
     return "it does not take " + std::string(construct_for_compilers(program).value_or(other));

@@ -18,7 +18,7 @@ inline constexpr char kRecordSeparator = '\x1e';
 
 STRIDEFUZZ_ENUM(Side, ours, eager, pipeline)
 
-STRIDEFUZZ_JSON(Variety, arguments, boundaries, special_values, large_size, idioms, rewrites,
+STRIDEFUZZ_JSON(Variety, arguments, boundaries, special_values, large_size, idioms, loops, rewrites,
                 writes, probes, numbers, regions, random, subclasses, other_first_call, rejected,
                 blocks, real_size)
 STRIDEFUZZ_JSON(Support, dtypes, ops, left_out, writes, views, strided_inputs)

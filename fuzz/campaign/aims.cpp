@@ -43,19 +43,21 @@ Stock Aims::stock(Workers& workers) {
   stock.examples = custom_.examples;
   const bool has_one_aim = !policy->ops.empty() || changes_ || settings_.first_program;
   const auto has = [&](const auto& test) { return std::ranges::any_of(stock.targets, test); };
-  const auto has_caches = [](const Target& x) { return x.pipeline->role.has_caches; };
+  const auto takes_only_scenarios = [](const Target& x) {
+    return x.pipeline->role.takes_only_scenarios;
+  };
   // What reaches only some pipelines is not what a run of so many programs would expect.
   const bool may_specialise =
       stock.varies_programs && (settings_.time || !settings_.sources.empty());
   const bool has_any_op = policy->ops.empty() && !settings_.first_program;
   stock.sweeps_kernels = may_specialise && !has_one_aim &&
                          std::ranges::count(stock.targets, Target::eager_checker()) > 0;
-  stock.takes_programs = has(std::not_fn(has_caches));
+  stock.takes_programs = has(std::not_fn(takes_only_scenarios));
   stock.takes_blocks =
       may_specialise && has_any_op && policy->support == Support() && has(takes_blocks);
   // A scenario has its own backward and its own options.
   stock.takes_scenarios = !takers_of_scenarios(stock.targets).empty() &&
-                          (may_specialise || has(has_caches)) && has_any_op &&
+                          (may_specialise || has(takes_only_scenarios)) && has_any_op &&
                           policy->backward_percent > 0 && settings_.setup.options.empty() &&
                           workers.environment(Target::eager()).device != kMockDevice;
   aim_at_patterns(workers, *policy, stock);

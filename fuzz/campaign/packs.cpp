@@ -20,6 +20,9 @@ int count_of_trials(const Program& program, bool is_group, const Target& target,
                                                            : 1 << 16;
   int64_t elements = 0;
   for (const Input& x : program.inputs) elements += storage_size(x, program.bindings.back());
+  // The simulator takes a step for each element of a window.
+  if (!pipeline.role.screens_loops && pipeline.is_simulated_on(device) && has_heavy_call(program))
+    elements = std::max(elements, 3 * small);
   // In a long chain, special values spread to every result, and each doubt costs many runs.
   constexpr size_t kMostCallsForAll = 12;
   constexpr int kTrialsOfLong = 8;

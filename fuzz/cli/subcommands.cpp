@@ -85,7 +85,7 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
   Words for_search;
   for (const Pipeline& pipeline : pipelines()) {
     if (pipeline.effort.is_default &&
-        (!pipeline.role.has_caches || given.has("time") || given.has("source")))
+        (!pipeline.role.takes_only_scenarios || given.has("time") || given.has("source")))
       for_search.push_back(pipeline.name);
   }
   Setup setup = read_setup(given,

@@ -34,7 +34,7 @@ std::vector<Target> targets_for_programs(const RunSettings& settings) {
       !settings.sources.empty() && std::ranges::all_of(settings.sources, is_for_some);
   std::vector<Target> targets = settings.setup.targets;
   std::erase_if(targets, [&](const Target& x) {
-    return x.pipeline->role.has_caches || (has_only_blocks && !takes_blocks(x));
+    return x.pipeline->role.takes_only_scenarios || (has_only_blocks && !takes_blocks(x));
   });
   return targets.empty() ? settings.setup.targets : targets;
 }
@@ -217,10 +217,10 @@ class Fuzzer {
   // They depend on the program, and not on which job has it.
   CompilerOptions options_for(Workers& workers, const Target& target, const Program& program,
                               const Source* source) const {
-    const ProgramUse use = source == nullptr || !source->is(SourceTrait::only_kernels)
-                               ? ProgramUse::any
-                           : program.has_backward() ? ProgramUse::training
-                                                    : ProgramUse::inference;
+    const ProgramUse use =
+        source == nullptr || !source->is(SourceTrait::fills_kernels)       ? ProgramUse::any
+        : source->is(SourceTrait::only_kernels) && !program.has_backward() ? ProgramUse::inference
+                                                                           : ProgramUse::model;
     if (!target.pipeline->takes_options()) return {};
     SeededChoices choices(settings_.seed, digest_of(target.label() + to_text(program)));
     const auto exists = [&](const CompilerOptions& x) {

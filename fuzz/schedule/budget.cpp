@@ -27,9 +27,9 @@ constexpr double kCodeInUnitOfGain = 500;
 
 // By the silently wrong results in ordinary code that a second there gives.
 double importance_of(const Pipeline& pipeline) {
-  if (pipeline.role.screens_loops) return 4;
+  if (pipeline.role.screens_loops) return 3.5;
   if (pipeline.role.only_screens) return 1.2;
-  if (pipeline.effort.cost == Cost::expensive) return pipeline.kin.stands_for.empty() ? 6 : 3;
+  if (pipeline.effort.cost == Cost::expensive) return 6;
   if (pipeline.is_compiler()) return 1;
   return pipeline.effort.cost == Cost::cheap && !pipeline.role.checks_eager ? 1 : 0.3;
 }

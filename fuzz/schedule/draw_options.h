@@ -8,7 +8,7 @@
 namespace stridefuzz {
 
 // A program that is like a model also gets the options under which models are run.
-enum class ProgramUse : uint8_t { any, training, inference };
+enum class ProgramUse : uint8_t { any, model, inference };
 
 // Options for one compile. `exists` tells whether the PyTorch under test has them.
 inline CompilerOptions draw_options(const Pipeline& pipeline, Choices& choices,
@@ -27,7 +27,7 @@ inline CompilerOptions draw_options(const Pipeline& pipeline, Choices& choices,
           exists(set.options))
         drawn = overridden(drawn, set.options);
     }
-    if (use == ProgramUse::training) break;
+    if (use == ProgramUse::model) break;
   }
   return drawn;
 }

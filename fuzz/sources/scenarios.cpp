@@ -26,9 +26,11 @@ Target target_for(const ScenarioRecipe& recipe, const Source& source,
 Scenario scenario_from(const ScenarioRecipe& recipe, const Source& source, const Target& target) {
   SeededChoices choices(recipe.seed, recipe.number);
   return generate_scenario(choices, {.kind = source.scenarios.value(),
+                                     .runs_aot_autograd = target.pipeline->promises.picks_operators,
                                      .runs_inductor = target.pipeline->code.builds_kernels,
                                      .resets = target.pipeline->role.has_caches,
-                                     .turn = recipe.seed + recipe.turn});
+                                     .turn = recipe.turn,
+                                     .seed = recipe.seed});
 }
 
 }  // namespace stridefuzz

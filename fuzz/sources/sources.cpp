@@ -136,6 +136,16 @@ Order of_chains(const Turn& turn) {
   return order;
 }
 
+Order of_nests(const Turn& turn) {
+  Order order = sized(turn, 4, 8, 1);
+  Policy& policy = order.policy;
+  fit_for_kernels(policy);
+  policy.variety = {.loops = 100};
+  policy.empty_percent = 0;
+  policy.backward_percent /= 2;
+  return order;
+}
+
 Order of_blocks(const Turn& turn) {
   Order order = sized(turn, 1, 1, 1);
   Policy& policy = order.policy;
@@ -288,7 +298,7 @@ bool has_compiler(const Stock& x) {
 
 bool takes_blocks(const Target& target) {
   const Pipeline& pipeline = *target.pipeline;
-  return pipeline.effort.cost == Cost::expensive && !pipeline.role.has_caches;
+  return pipeline.effort.cost == Cost::expensive && !pipeline.role.takes_only_scenarios;
 }
 
 void even_out_dtypes(Policy& policy) {
@@ -315,7 +325,8 @@ std::span<const Source> sources() {
   static const std::vector<Source> kSources{
       // Weights: generated, traced, lowered, built, screened.
       {"operators", {170,  10,  80,  16,   8}, [](const Stock& x) { return !x.operators.empty(); }, [](const Turn& x) { return of_one_call(x, x.stock.operators); }, {one_call}},
-      {"chains",    { 16,  8, 22, 30, 20}, has_aims, of_chains, {joins_corpus}},
+      {"chains",    { 16,  8, 22, 20, 20}, has_aims, of_chains, {joins_corpus}},
+      {"nests",     { 16,  2, 22, 90,  6}, has_compiler, of_nests, {fills_kernels}},
       {"layouts",   { 10, 10,  1,  1,  0}, [](const Stock& x) { return x.aims.size() > kOpsInRotation; }, of_layouts, {joins_corpus}},
       {"mutants",   {  3,  5,  1,  1,  0}, is_open, open_order, {joins_corpus, mutates_corpus}},
       {"views",     {  6, 20,  3,  3,  2}, [](const Stock& x) { return has_aims(x) && !x.has_named_ops && x.takes_writes; }, of_views, {joins_corpus}},
@@ -334,9 +345,9 @@ std::span<const Source> sources() {
       {"inputs",    {  1,  2,  1, 0.5,  0}, has_compiler, of_inputs},
       {"rejected",  {  1,  2, 0.5, 0.5,  0}, has_compiler, [](const Turn& x) { return varied(x, {.rejected = 100}); }},
       {"patterns",  { 15,  3,  2,  2, 75}, [](const Stock& x) { return !x.patterns.empty(); }, [](const Turn& x) { return around(x, x.stock.patterns); }, {exact, for_compilers}},
-      {"blocks",    {  6,  5, 10, 30,  0}, [](const Stock& x) { return x.takes_blocks; }, of_blocks, {only_kernels}},
-      {"python",    { 18,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::python},
-      {"sequences", {  9,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::sequences},
+      {"blocks",    {  6,  5, 10, 24,  0}, [](const Stock& x) { return x.takes_blocks; }, of_blocks, {only_kernels, fills_kernels}},
+      {"python",    { 28,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::python},
+      {"sequences", { 30,  0,  2,  0,  2}, [](const Stock& x) { return x.takes_scenarios; }, nullptr, {}, ScenarioKind::sequences},
       // These come with something that the user has given, which is what the run is for.
       {"fusions",   {220,  99,  99,  99,  99}, [](const Stock& x) { return !x.fusions.empty(); }, [](const Turn& x) { return around(x, x.stock.fusions); }, {exact}},
       {"examples",  { 90, 40, 40, 40, 40}, [](const Stock& x) { return !x.examples.empty(); }, of_examples, {exact}},

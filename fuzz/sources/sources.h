@@ -37,6 +37,7 @@ enum class SourceTrait : uint8_t {
   mutates_corpus,  // Its candidates are mutants of those.
   for_compilers,   // A cheap pipeline has little use for them.
   only_kernels,    // They are too large for any pipeline but those that generate kernels.
+  fills_kernels,   // They get the options that stand for a model's sizes.
   one_call,
   symbolic,  // They compute with sizes, which only symbolic ones can get wrong.
 };

@@ -12,6 +12,8 @@ void add_idiom(Draw& d);
 void add_write_idiom(Draw& d);
 // Arithmetic on ranges, a call that repeats the last, or one on constants.
 void add_rewritable(Draw& d);
+// One kind of loop, such as a broadcast, a mask or a reduction, on what the last has given.
+void add_loop(Draw& d);
 // Arithmetic on sizes and Python numbers, or sizes that depend on data.
 void add_numbers(Draw& d);
 void add_region(Draw& d, Caller& caller);

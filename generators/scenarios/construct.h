@@ -17,10 +17,11 @@
 //   %name        A name of its own. %a_name is an argument of the function and %g_name a global,
 //                while %any_name is either, or a closure's cell. %w_name is compared after a call.
 //   $t           a or b. $t1 is the same one throughout.
-//   $T $R $N $C  An expression for a tensor like x, for a row of one, for an integer, or for a
-//   bool. $X $V $M     A new tensor like x, a new row, or a new linear layer. $l $i $d $s $o  The
-//   construct's list of rows, list of integers, dict of rows, set of integers,
-//                   or object with the row t and the integer n. Others may share it.
+//   $T $R        An expression for a tensor like x, or for a row of one.
+//   $N $C        One for an integer, or for a bool.
+//   $X $V $M     A new tensor like x, a new row, or a new linear layer.
+//   $l $i $d     A list of rows, a list of integers, or a dict of rows. Constructs may share it.
+//   $s $o        The same for a set of integers, or an object with the row t and the integer n.
 //   $BLOCK       A line for another construct.
 //   $BREAK       A line that is sometimes a graph break.
 //
@@ -37,11 +38,22 @@ struct Construct {
   bool draws_eagers_numbers = false;  // eager_numbers: Inductor would draw others.
   bool is_for_inductor = false;       // for_inductor
   bool is_deployed = false;           // deployed: It is for Inductor only, with no other construct.
+  bool is_in_cache_key = false;   // keyed: A graph may look the same before and after its change.
+  bool is_about_tensors = false;  // It is in tensors.constructs, and AOT Autograd has a part in it.
+  size_t forms = 1;  // The most options in any one choice, apart from those of its change.
   Lines outside;
   Lines inside;
   Lines change;
 };
 
 const std::vector<Construct>& constructs();
+
+// The first choice in a line, and where it is. It has no options if there is none.
+struct Choice {
+  size_t begin = 0;
+  size_t length = 0;
+  Construct::Lines options;
+};
+Choice first_choice_in(const std::string& line);
 
 }  // namespace stridefuzz

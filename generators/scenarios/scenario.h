@@ -28,10 +28,12 @@ enum class ScenarioKind : uint8_t {
 
 struct ScenarioWish {
   ScenarioKind kind = ScenarioKind::python;
+  bool runs_aot_autograd = false;
   bool runs_inductor = false;
   bool resets = false;  // Each call is compiled anew, so that only a cache can save the work.
-  // It has the construct whose turn this is, so that a run goes through them all.
+  // It has the forms of constructs whose turn this is, so that a run goes through them all.
   uint64_t turn = 0;
+  uint64_t seed = 0;  // Of their order.
 };
 
 Scenario generate_scenario(Choices& choices, const ScenarioWish& wish);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string.hpp>
 #include <map>
 #include <regex>
 
@@ -19,6 +18,11 @@ using Lines = Construct::Lines;
 constexpr std::string_view kIndentation = "    ";
 constexpr int kCommonWeight = 5;
 constexpr int kPercentDeployed = 10;
+constexpr uint64_t kFormsInPython = 4;
+
+// Building kernels takes nine tenths of a compile's time, and has no part in a cache's key.
+constexpr const char* kWithoutKernels =
+    R"(if hasattr(torch._inductor.config, "fallback_by_default"): torch._inductor.config.fallback_by_default = True)";
 
 // A name in a list has a line of its own, so that it goes with its construct.
 constexpr const char* kSkeleton = R"(def scenario(compile):
@@ -67,9 +71,14 @@ constexpr const char* kSkeleton = R"(def scenario(compile):
 {watched}        )
 {calls})";
 
-// One use of a construct.
-struct Use {
+// A construct, and the option that it takes in its widest choice, unless that is left to chance.
+struct ConstructForm {
   const Construct* construct = nullptr;
+  std::optional<size_t> option;
+};
+
+// One use of a construct.
+struct Use : ConstructForm {
   std::string names;                          // For the comments.
   std::map<std::string, std::string> filled;  // The holes that are the same throughout.
 };
@@ -86,13 +95,14 @@ class ScenarioWriter {
 
   Scenario write() {
     const bool is_sequence = wish_.kind == ScenarioKind::sequences;
-    const std::vector<const Construct*> chosen = choose(is_sequence);
-    const bool is_deployed = chosen[0]->is_deployed;
+    const std::vector<ConstructForm> chosen = choose(is_sequence);
+    const bool is_deployed = chosen[0].construct->is_deployed;
+    if (wish_.resets && !is_deployed && d_.chance(85)) outside_.push_back({kWithoutKernels});
     std::vector<Entry> inside;
     for (const int64_t index : d_.permutation(std::ssize(chosen)))
-      std::ranges::copy(use(*chosen[index], ""), std::back_inserter(inside));
+      std::ranges::copy(use(chosen[index], ""), std::back_inserter(inside));
     const std::vector<Entry> calls = calls_of(!is_sequence || is_deployed ? 2
-                                              : wish_.resets              ? 4
+                                              : wish_.resets              ? 6
                                                                           : 9);
     const std::string x =
         tensor(2) + (trains_ || (!is_deployed && d_.chance(25)) ? ".requires_grad_()" : "");
@@ -115,19 +125,23 @@ class ScenarioWriter {
     return text;
   }
 
-  std::vector<const Construct*> choose(bool is_sequence) {
-    if (wish_.runs_inductor && d_.chance(kPercentDeployed)) {
+  std::vector<ConstructForm> choose(bool is_sequence) {
+    if (wish_.runs_inductor &&
+        d_.chance(wish_.resets ? kPercentDeployed / 2 : kPercentDeployed * 3)) {
       Weighted<const Construct*> modes;
       for (const Construct& x : constructs()) {
         if (x.is_deployed) modes.emplace_back(&x, x.is_common ? kCommonWeight : 1);
       }
-      return {d_.weighted(modes)};
+      return {{d_.weighted(modes)}};
     }
-    const std::vector<const Construct*> own = fitting(is_sequence);
-    std::vector<const Construct*> chosen{own[wish_.turn % own.size()]};
-    for (int64_t left = is_sequence ? d_.between(1, 2) : d_.between(2, 4); left > 0; --left)
-      chosen.push_back(drawn(is_sequence));
-    if (d_.chance(is_sequence ? 30 : 15)) chosen.push_back(drawn(!is_sequence));
+    std::vector<ConstructForm> chosen = in_turn(is_sequence, is_sequence ? 1 : kFormsInPython);
+    // Guards on two like objects are where one may be taken for the other.
+    if (is_sequence && d_.chance(20)) chosen.push_back(chosen[0]);
+    // A sequence has few calls for each construct's changes.
+    if (!is_sequence || d_.chance(wish_.resets ? 60 : 30)) chosen.push_back(drawn(is_sequence));
+    if (d_.chance(wish_.runs_aot_autograd && !wish_.resets ? 60 : 15))
+      chosen.push_back(drawn(false));
+    if (!is_sequence && d_.chance(15)) chosen.push_back(drawn(true));
     return chosen;
   }
 
@@ -135,38 +149,60 @@ class ScenarioWriter {
     std::vector<const Construct*> all;
     for (const Construct& x : constructs()) {
       if (!x.is_deployed && x.change.empty() != changes &&
-          !(x.draws_eagers_numbers && wish_.runs_inductor))
+          !(x.draws_eagers_numbers && wish_.runs_inductor) &&
+          !(changes && wish_.resets && !x.is_in_cache_key))
         all.push_back(&x);
     }
     return all;
   }
 
-  const Construct* drawn(bool changes) {
+  // Each round through all forms has another order, so that they meet other neighbours.
+  std::vector<ConstructForm> in_turn(bool changes, uint64_t count) const {
+    std::vector<ConstructForm> all;
+    for (const Construct* x : fitting(changes)) {
+      // For a cache it is the change that matters.
+      if (wish_.resets) all.insert(all.end(), x->is_common ? 2 : 1, {x});
+      for (size_t i = 0; i < x->forms && !wish_.resets; ++i) all.push_back({x, i});
+    }
+    const uint64_t first = wish_.turn * count;
+    SeededChoices choices(wish_.seed, first / all.size());
+    const Ints order = Dice(choices).permutation(std::ssize(all));
+    std::vector<ConstructForm> taken;
+    for (uint64_t i = first; i < first + count; ++i) taken.push_back(all[order[i % all.size()]]);
+    return taken;
+  }
+
+  ConstructForm drawn(bool changes) {
     Weighted<const Construct*> options;
     for (const Construct* x : fitting(changes)) {
-      const bool is_wanted = x->is_common || (x->is_for_inductor && wish_.runs_inductor);
-      options.emplace_back(x, is_wanted ? kCommonWeight : 1);
+      const bool is_wanted = x->is_common || (x->is_about_tensors && wish_.runs_aot_autograd);
+      const bool is_needed = x->is_for_inductor && wish_.runs_inductor;
+      options.emplace_back(x, (is_wanted ? kCommonWeight : 1) * (is_needed ? kCommonWeight : 1));
     }
-    return d_.weighted(options);
+    return {d_.weighted(options)};
   }
 
   // Returns its lines in the function. A second use would register an operator again.
-  std::vector<Entry> use(const Construct& construct, const std::string& outer) {
-    if (!construct.is_common && !used_.insert(&construct).second) return {};
+  std::vector<Entry> use(const ConstructForm& form, const std::string& outer) {
+    const Construct& construct = *form.construct;
+    if (!construct.is_common && construct.change.empty() && !used_.insert(&construct).second)
+      return {};
     trains_ = trains_ || construct.needs_gradients;
-    Use own{&construct, construct.name};
+    Use own{form, construct.name};
     const std::vector<Entry> outside = filled(construct.outside, own, own.names);
     outside_.insert(outside_.end(), outside.begin(), outside.end());
     std::vector<Entry> inside = filled(construct.inside, own, outer + own.names);
+    own.option.reset();
     if (!construct.change.empty()) changing_.push_back(own);
     return inside;
   }
 
-  // oracle/repro/scenario.py defines the two other ways for a cache's entry to come about.
+  // oracle/repro/scenario.py defines the two other ways for a cache's entry to come about. Autograd
+  // refuses to run in a fork once it has had a thread for a GPU.
   Entry next_call() {
     if (!wish_.resets) return {"yield call()"};
     return {d_.weighted<const char*>({{"yield call()", 6},
-                                      {"yield in_another_process(call)()", 2},
+                                      {"yield in_another_process(lambda: call(trains=False))()", 2},
                                       {"yield from_artifacts(call)()", 2}})};
   }
 
@@ -192,10 +228,10 @@ class ScenarioWriter {
       const std::string margin = line.substr(0, line.find_first_not_of(' '));
       if (line.ends_with("$BLOCK")) {
         const bool may_nest = std::ranges::count(names, ' ') < 2;
-        for (Entry& x : may_nest ? use(*drawn(false), names + " ") : std::vector<Entry>())
+        for (Entry& x : may_nest ? use(drawn(false), names + " ") : std::vector<Entry>())
           entries.push_back({margin + x.text, x.names});
       } else if (!line.ends_with("$BREAK")) {
-        entries.push_back({with_holes_filled(with_one_of_each(line), own), names});
+        entries.push_back({with_holes_filled(with_one_of_each(line, own), own), names});
       } else if (d_.chance(25)) {
         entries.push_back({margin + "torch._dynamo.graph_break()", names + " graph_break"});
       }
@@ -203,13 +239,11 @@ class ScenarioWriter {
     return entries;
   }
 
-  std::string with_one_of_each(std::string line) {
-    for (size_t begin = line.find("<<"); begin != std::string::npos; begin = line.find("<<")) {
-      const size_t end = line.find(">>", begin);
-      Lines options;
-      boost::iter_split(options, line.substr(begin + 2, end - begin - 2),
-                        boost::first_finder("||"));
-      line.replace(begin, end + 2 - begin, boost::trim_copy(d_.one_of(options)));
+  std::string with_one_of_each(std::string line, ConstructForm& form) {
+    for (Choice x = first_choice_in(line); !x.options.empty(); x = first_choice_in(line)) {
+      const bool is_given = form.option && x.options.size() == form.construct->forms;
+      line.replace(x.begin, x.length, is_given ? x.options[*form.option] : d_.one_of(x.options));
+      if (is_given) form.option.reset();
     }
     return line;
   }

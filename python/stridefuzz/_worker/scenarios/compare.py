@@ -29,6 +29,7 @@ MOST_LINES_RUN = 100_000
 SETTINGS_OF_SCENARIOS = [
     ("torch._dynamo.config", "skip_nnmodule_hook_guards"),
     ("torch._inductor.config", "freezing"),
+    ("torch._inductor.config", "fallback_by_default"),
 ]
 MOST_CHARACTERS = 200
 
