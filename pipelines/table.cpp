@@ -157,6 +157,8 @@ Pipeline cached() {
                      .timeout_factor = pipeline.effort.timeout_factor,
                      .is_only_for_search = true};
   pipeline.role.takes_only_scenarios = pipeline.role.has_caches = true;
+  // A compile that fails only in a fork is no bug: autograd's engine may refuse to run there.
+  pipeline.promises.refusals.push_back({"ChildProcessError"});
   pipeline.kin.earlier_backends = {"backend:eager", "aot_eager", "inductor"};
   pipeline.kin.built_on.emplace_back("inductor");
   return pipeline;

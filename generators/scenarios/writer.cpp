@@ -17,10 +17,9 @@ using Lines = Construct::Lines;
 
 constexpr std::string_view kIndentation = "    ";
 constexpr int kCommonWeight = 5;
-constexpr int kPercentDeployed = 10;
 constexpr uint64_t kFormsInPython = 4;
 
-// Building kernels takes nine tenths of a compile's time, and has no part in a cache's key.
+// Building kernels takes most of a compile's time, and has no part in a cache's key.
 constexpr const char* kWithoutKernels =
     R"(if hasattr(torch._inductor.config, "fallback_by_default"): torch._inductor.config.fallback_by_default = True)";
 
@@ -101,11 +100,11 @@ class ScenarioWriter {
     std::vector<Entry> inside;
     for (const int64_t index : d_.permutation(std::ssize(chosen)))
       std::ranges::copy(use(chosen[index], ""), std::back_inserter(inside));
+    trains_ = trains_ || (!is_deployed && d_.chance(25));
     const std::vector<Entry> calls = calls_of(!is_sequence || is_deployed ? 2
                                               : wish_.resets              ? 6
                                                                           : 9);
-    const std::string x =
-        tensor(2) + (trains_ || (!is_deployed && d_.chance(25)) ? ".requires_grad_()" : "");
+    const std::string x = tensor(2) + (trains_ ? ".requires_grad_()" : "");
     const std::string y = tensor(2);
     return {fmt::format(
         kSkeleton, fmt::arg("x", x), fmt::arg("y", y), fmt::arg("globals", text_of(globals_, 1)),
@@ -126,8 +125,7 @@ class ScenarioWriter {
   }
 
   std::vector<ConstructForm> choose(bool is_sequence) {
-    if (wish_.runs_inductor &&
-        d_.chance(wish_.resets ? kPercentDeployed / 2 : kPercentDeployed * 3)) {
+    if (wish_.runs_inductor && d_.chance(wish_.resets ? 5 : 30)) {
       Weighted<const Construct*> modes;
       for (const Construct& x : constructs()) {
         if (x.is_deployed) modes.emplace_back(&x, x.is_common ? kCommonWeight : 1);
@@ -202,7 +200,7 @@ class ScenarioWriter {
   Entry next_call() {
     if (!wish_.resets) return {"yield call()"};
     return {d_.weighted<const char*>({{"yield call()", 6},
-                                      {"yield in_another_process(lambda: call(trains=False))()", 2},
+                                      {"yield in_another_process(call)()", trains_ ? 0 : 2},
                                       {"yield from_artifacts(call)()", 2}})};
   }
 

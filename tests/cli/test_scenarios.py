@@ -1,4 +1,4 @@
-"""Generated Python: the sources python and sequences, and the pipeline cached."""
+"""Generated Python: the sources python and sequences, and the pipelines dynamo and cached."""
 
 import json
 
@@ -53,17 +53,19 @@ def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, p
 
 
 def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
-    options = ("--pipeline", "aot_eager", "--source", "sequences", "--programs", 16)
+    options = ("--pipeline", "dynamo", "--source", "sequences", "--programs", 16)
     summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))
     planted = planted_in(tmp_path, summary)
     assert any((tmp_path / x["repro"]).read_text().count("yield call()") == 2 for x in planted)
-    assert summary["pipelines"]["aot_eager"]["trials"] > 40
+    assert summary["pipelines"]["dynamo"]["trials"] > 40
 
 
 def test_a_cache_key_that_lacks_the_graph_is_blamed_on_the_cache(tmp_path, patched_python):
     options = ("--pipeline", "cached", "--source", "sequences", "--programs", 6)
     summary = campaign(tmp_path, *options, "--python", patched_python(KEY_IGNORES_THE_GRAPH))
-    assert {(x["pipeline"], x["stage"]) for x in planted_in(tmp_path, summary)} == {("cached", "cache")}
+    assert {(x["pipeline"], x["stage"]) for x in planted_in(tmp_path, summary)} == {
+        ("cached", "cache")
+    }
 
 
 def test_a_hit_that_waits_is_made_again_and_its_file_is_not_run(tmp_path, patched_python):

@@ -35,6 +35,38 @@ TEST(Scenarios, GoThroughEveryConstructAndLeaveNoHole) {
   EXPECT_EQ(seen.size(), constructs().size());  // So no two have one name.
 }
 
+TEST(Scenarios, HaveEveryFormOfAConstructInOneRound) {
+  size_t forms = 0;
+  for (const Construct& x : constructs()) forms += x.change.empty() || x.is_deployed ? 0 : x.forms;
+  std::string all;
+  for (uint64_t turn = 0; turn < forms; ++turn) {
+    SeededChoices choices(1, turn);
+    all += generate_scenario(choices, {.kind = ScenarioKind::sequences, .turn = turn}).source;
+  }
+  for (const char* form :
+       {"torch.addcmul(y, y, y, value=", ".lerp(-y, ", "leaky_relu(y, ", "y * round(",
+        R"(.get("r", 5))", R"(.get("r", 7))", R"().index("p"))", ".keys() - {"})
+    EXPECT_NE(all.find(form), std::string::npos) << form;
+}
+
+TEST(Scenarios, ChangeForACacheOnlyWhatAGraphMayHide) {
+  std::set<std::string> keyed;
+  std::set<std::string> changed;
+  for (const Construct& x : constructs()) {
+    if (x.is_in_cache_key) keyed.insert(x.name);
+  }
+  for (uint64_t turn = 0; turn < 2 * keyed.size(); ++turn) {
+    SeededChoices choices(1, turn);
+    const std::set<std::string> own =
+        generate_scenario(choices, {.kind = ScenarioKind::sequences, .resets = true, .turn = turn})
+            .constructs();
+    for (const Construct& x : constructs()) {
+      if (!x.change.empty() && own.contains(x.name)) changed.insert(x.name);
+    }
+  }
+  EXPECT_EQ(changed, keyed);
+}
+
 // With no backend, only eager runs.
 TEST(Scenarios, RunInEagerAlsoWithoutAnyOneConstruct) {
   std::set<std::string> sound;
@@ -108,6 +140,17 @@ TEST(Scenarios, MeetEntriesOfAnotherProcessAndOfSavedArtifacts) {
   EXPECT_EQ(status_after("None", "call()"), refused);
   EXPECT_EQ(status_after("in_another_process(call)()", "call()"), compared);
   EXPECT_EQ(status_after("call()", "from_artifacts(call)()"), compared);
+}
+
+TEST(Scenarios, AreNoFindingIfTheyFailOnlyInAFork) {
+  const auto judged = [](const std::string& type) {
+    return judge_scenario(
+        {.steps = 2, .compiled_calls = 1, .cache_hits = 1, .error = Error{.type = type}},
+        Target::of("cached"));
+  };
+  EXPECT_TRUE(judged("RuntimeError").mismatch);
+  EXPECT_FALSE(judged("ChildProcessError").mismatch);
+  EXPECT_FALSE(judged("ChildProcessError").verdict.exempted.empty());
 }
 
 TEST(UsersCase, KeepsItsLineNumbersAndBlamesTheLastStatementThatCures) {
