@@ -52,6 +52,16 @@ def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, p
     assert finding["id"] in with_status(again, "known")
 
 
+def test_a_scenario_that_differs_only_once_leaves_the_run_open(tmp_path, patched_python):
+    mark = json.dumps(str(tmp_path / "mark"))
+    once = f"self.items and not os.path.exists({mark}) and open({mark}, 'w')"
+    python = patched_python(LOSES_AN_ITEM.replace("self.items", once))
+    options = ("--pipeline", "dynamo", "--source", "python", "--programs", 1, "--python", python)
+    summary = campaign(tmp_path / "out", *options, inconclusive=True)
+    assert "only once" in str(summary["inconclusive"]) and not summary["findings"]
+    assert "def scenario" in (tmp_path / "out" / summary["unconfirmed"][0]["program"]).read_text()
+
+
 def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
     options = ("--pipeline", "dynamo", "--source", "sequences", "--programs", 16)
     summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))

@@ -82,8 +82,8 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
 
 TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
   auto even = seconds_if("", Severity::metadata);
-  EXPECT_GT(even["inductor"], 1.8 * even["triton"]);
-  EXPECT_GT(even["triton"], 2 * even["fake"]);
+  EXPECT_NEAR(even["inductor"], even["triton"], 20);
+  EXPECT_GT(even["triton"], 4 * even["fake"]);
   auto slight = seconds_if("triton", Severity::metadata);
   auto grave = seconds_if("triton", Severity::wrong_values);
   EXPECT_GT(slight["triton"], even["triton"]);
