@@ -13,10 +13,10 @@ constexpr int64_t kMostRank = 5;
 // Sizes with divisors let a dimension be split. The long ones are past Inductor's limits for a
 // reduction that is unrolled, or that one block holds.
 Value first_input(Draw& d) {
-  static const Weighted<int64_t> kSizes{{4, 6},   {6, 6},   {8, 4},   {12, 3}, {3, 4},
-                                        {5, 3},   {16, 2},  {18, 2},  {32, 2}, {72, 1},
-                                        {128, 1}, {256, 1}, {1040, 1}};
-  constexpr int64_t kMostElements = 4200;
+  static const Weighted<int64_t> kSizes{{4, 6},   {6, 6},   {8, 4},    {12, 3}, {3, 4},
+                                        {5, 3},   {16, 2},  {18, 2},   {32, 2}, {72, 1},
+                                        {128, 1}, {256, 1}, {1040, 3}, {1, 2}};
+  constexpr int64_t kMostElements = 6300;
   Shape shape{d.extent()};
   for (int64_t more = d.one_of({0, 1, 1, 1, 2, 2, 3}); more > 0; --more) {
     const Extent size = d.chance(25) ? d.extent() : d.weighted(kSizes);
@@ -69,9 +69,39 @@ void join(Draw& d) {
   combined(d, x, d.broadcastable_with(x, x.dtype));
 }
 
+// Two parts of one result, as in a rotary embedding or a gate.
+void join_parts(Draw& d) {
+  const Value x = stream(d);
+  const int64_t dim = d.chance(70) ? x.rank() - 1 : any_dim(d, x);
+  if (!x.extent(dim).is_multiple_of(2)) throw DeadEnd();
+  const std::vector<Value> parts = d.flag()
+                                       ? d.calls("chunk", {x, 2, dim})
+                                       : std::vector{d.call("slice.Tensor", {x, dim, 0, Arg(), 2}),
+                                                     d.call("slice.Tensor", {x, dim, 1, Arg(), 2})};
+  d.call("sub.Tensor", {parts[0], parts[1]});
+}
+
+// One kernel has a loop for each of the list's tensors.
+void for_each_of_two(Draw& d) {
+  const Value x = as_numbers(d, stream(d));
+  const Arg both = Arg::list({x, d.tensor(x.shape, x.dtype)});
+  const std::vector<Value> results =
+      d.calls(d.one_of({"_foreach_add.Scalar", "_foreach_mul.Scalar"}), {both, 2});
+  if (d.chance(70)) combined(d, results[0], results[1]);
+}
+
 void convert(Draw& d) {
   using enum DType;
   const Value x = stream(d);
+  // The bits of a computed float hang on its last rounding, which doubling does not have.
+  if (is_floating(x.dtype) && d.chance(15)) {
+    const bool is_half = d.flag();
+    const Value y = d.new_constant(x.shape, is_half ? d.one_of({bfloat16, float16}) : float32);
+    const Value bits =
+        d.call("view.dtype", {d.call("mul.Tensor", {y, 2}), is_half ? int16 : int32});
+    d.call("bitwise_and.Scalar", {bits, 0x7f});
+    return;
+  }
   const DType dtype = d.one_of({boolean, int32, int64, float64, float32, bfloat16, float16});
   if (dtype == x.dtype) throw DeadEnd();
   const Value y = d.call("to.dtype", {x, dtype});
@@ -153,13 +183,14 @@ void mask(Draw& d) {
 }
 
 Value reduced(Draw& d, const Value& x, const Ints& dims, bool keeps) {
-  const int64_t way = d.between(0, 11);
+  const int64_t way = d.between(0, 13);
   const Arg one_or_all = dims.size() == 1 ? Arg(dims[0]) : Arg();
   if (way < 4) return d.call("sum.dim_IntList", {x, dims, keeps});
   if (way < 6) return d.call(d.one_of({"amax", "amin"}), {x, dims, keeps});
   if (way < 8) return d.call(d.one_of({"argmax", "argmin"}), {x, one_or_all, keeps});
   if (way < 9) return d.call(d.one_of({"max.dim", "min.dim", "any.dim"}), {x, dims[0], keeps});
   if (way < 11) return d.call("mean.dim", {x, dims, keeps});
+  if (way < 12) return d.call("prod.dim_int", {x, dims[0], keeps});
   return d.call("var_mean.correction", {x, dims, Arg::keyword("keepdim", keeps)});
 }
 
@@ -249,6 +280,10 @@ void overwrite(Draw& d) {
                        : d.flag()   ? d.call("flip", {part, dim})
                                     : d.call("amax", {part, dim, true});
   d.call(d.one_of({"copy_", "add_.Tensor", "mul_.Tensor"}), {part, source});
+  if (d.chance(60)) return;
+  // A read between two writes has to wait for one, and to come before the other.
+  combined(d, d.call("flip", {x, d.axes(x)}), x);
+  d.call("copy_", {x, d.new_constant(x.shape, x.dtype)});
 }
 
 // Sizes and positions are printed as index arithmetic, where signs and rounding differ from Python.
@@ -258,24 +293,26 @@ void count(Draw& d) {
   const int64_t dim = varying == x.shape.end() ? any_dim(d, x) : varying - x.shape.begin();
   const int64_t divisor = d.one_of({2, 3, 4, -3});
   const Arg size = Arg::size(x.name, dim);
-  if (d.flag()) {
-    const Arg number = d.flag() ? Arg::arithmetic(d.between(0, 3), "-", size) : size;
-    d.call("add.Tensor", {x, Arg::arithmetic(number, d.one_of({"//", "%"}), divisor)});
+  const Arg whole = d.flag() ? Arg::arithmetic(d.between(0, 3), "-", size) : size;
+  const Arg number = Arg::arithmetic(whole, d.one_of({"//", "%"}), divisor);
+  if (d.chance(35)) {
+    d.call("add.Tensor", {x, number});
     return;
   }
-  const Value steps =
-      d.call("arange.start_step", {d.flag() ? 0 : -2, Arg::size(x.name, -1), 1, x.device()});
-  const Value fitted = d.call("slice.Tensor", {steps, 0, 0, Arg::size(x.name, -1)});
-  combined(d, x,
-           d.call(d.one_of({"remainder.Scalar", "fmod.Scalar", "floor_divide.Scalar"}),
-                  {fitted, divisor}));
+  Value steps = d.call("arange.start_step", {0, x.size(-1), 1, x.device()});
+  steps = d.call("add.Tensor", {steps, d.flag() ? number : Arg(-2)});
+  if (d.chance(65))
+    steps = d.call(d.one_of({"remainder.Scalar", "fmod.Scalar", "floor_divide.Scalar"}),
+                   {steps, divisor});
+  combined(d, x, steps);
 }
 
 const Weighted<Idiom>& steps() {
-  static const Weighted<Idiom> kSteps{{broadcast, 12}, {join, 7},          {convert, 6},
-                                      {reindex, 18},   {mask, 11},         {reduce, 18},
-                                      {scan, 3},       {gather, 4},        {accumulate, 6},
-                                      {overwrite, 6},  {leave_to_aten, 5}, {count, 5}};
+  static const Weighted<Idiom> kSteps{{broadcast, 12},    {join, 7},       {convert, 6},
+                                      {reindex, 18},      {mask, 11},      {reduce, 18},
+                                      {scan, 5},          {join_parts, 5}, {for_each_of_two, 3},
+                                      {gather, 4},        {accumulate, 6}, {overwrite, 6},
+                                      {leave_to_aten, 5}, {count, 5}};
   return kSteps;
 }
 

@@ -36,7 +36,8 @@ def facts(x: Any, path: Any, seen: Any) -> Any:
             parts = x if isinstance(x, dict) else dict(enumerate(x))
         elif isinstance(x, torch.nn.Module):
             parts = x.state_dict(keep_vars=True)
-        yield path, "structure", f"{type(x).__name__} with {list(parts)}"
+        bound = f", at most {x.maxlen}" if isinstance(x, collections.deque) else ""
+        yield path, "structure", f"{type(x).__name__} with {list(parts)}{bound}"
         for key, part in parts.items():
             yield from facts(part, f"{path}[{key!r}]", seen)
 
