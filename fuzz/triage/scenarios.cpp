@@ -164,7 +164,16 @@ void Triage::work_on_scenario(Workers& workers, const TriageJob& job) {
       scenario_from(job.stored.scenario.value(), *source_named(job.stored.source), target);
   ScenarioVerdict verdict = python.judge(scenario, target);
   if (!verdict.mismatch) {
-    ledger_.set_scenario_aside(job.id, job.stored.program, "it does not show when it is run again");
+    // The minimiser's changed scenarios may have left something behind in this worker.
+    python.forget();
+    verdict = python.judge(scenario, target);
+  }
+  if (!verdict.mismatch) {
+    const std::vector<Exempted>& gaps = verdict.verdict.exempted;
+    ledger_.set_scenario_aside(
+        job.id, job.stored.program,
+        fmt::format("it does not show when it is run again in {}{}", target.label(),
+                    gaps.empty() ? "" : ": " + gaps[0].message));
     ledger_.counts.leave_open("a scenario differed only once; it is in unconfirmed/");
     return finish(job.id);
   }
