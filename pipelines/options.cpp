@@ -96,10 +96,11 @@ const std::vector<OptionSet>& option_sets() {
       {simulator, 90, {{"simulator.compile", false}}},
       {simulator, 40, {{"simulator.block", 16}}},
       {simulator, 25, {{"simulator.block", 4}}},
-      {simulator, 20, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
+      {simulator, 15, {{"simulator.split", 3}, {"unroll_reductions_threshold", 1}}},
       {simulator, 30, {{"simulator.candidate", 1}}},
       {simulator, 15, {{"simulator.candidate", 2}}},
-      {simulator, 30, {{kSimulatesEarly, true}, {"force_shape_pad", true}}},
+      {simulator, 25, {{kSimulatesEarly, true}}},
+      {simulator, 5, {{kSimulatesEarly, true}, {"force_shape_pad", true}}},
       {simulator, 50, {{"simulator.reverse", true}}}};
   // clang-format on
   return kSets;
