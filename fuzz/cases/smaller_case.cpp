@@ -2,6 +2,7 @@
 
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
+#include "fuzz/triage/confirm.h"
 
 namespace stridefuzz {
 namespace {
@@ -64,9 +65,15 @@ std::optional<Finding> CaseMinimiser::minimised(const Finding& located) {
   if (is_new) entry->second = minimise(located);
   const std::optional<MinimisedCase>& least = entry->second;
   const auto outcome = least ? run(least->source, located.target) : std::nullopt;
-  std::filesystem::remove_all(folder_);
   python.open_case(path_);
-  if (!least || !outcome || !is_like(outcome->finding, located)) return std::nullopt;
+  // Changed code may differ for a reason of its own, so the user's must fail in a fresh process
+  // too.
+  Finding own = located;
+  own.id = "own";
+  const bool stands =
+      outcome && is_like(outcome->finding, located) && confirm_failure(workers_, own, folder_);
+  std::filesystem::remove_all(folder_);
+  if (!stands || !least || !outcome) return std::nullopt;
 
   Finding finding = located;
   finding.subject = outcome->finding.value().subject;

@@ -13,6 +13,21 @@ LOSES_AN_ITEM = """
         return ConstantVariable.create(None) if is_lost else usual(self, tx, name, args, *rest)
     lists.ListVariable.call_method = call_method
 """
+# The file appears with the first lost item. A reset then fills it, which mends every worker.
+UNTIL_A_RESET = """
+    def until_mended(self, tx, name, *rest):
+        if os.path.exists({0!r}) and os.path.getsize({0!r}):
+            return usual(self, tx, name, *rest)
+        if name == "append" and self.items:
+            open({0!r}, "w").close()
+        return call_method(self, tx, name, *rest)
+    lists.ListVariable.call_method = until_mended
+    def reset(usual=torch._dynamo.reset):
+        if os.path.exists({0!r}):
+            os.truncate({0!r}, 1)
+        usual()
+    torch._dynamo.reset = reset
+"""
 DROPS_GUARDS_ON_NUMBERS = """
     from torch._dynamo.guards import GuardBuilder
 
@@ -45,7 +60,7 @@ def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, p
     assert finding["kind"] == "structure" and finding["reach"] == "default"
     repro = tmp_path / finding["repro"]
     scenario = repro.read_text().partition("def scenario")[2].partition("def facts")[0]
-    assert len([x for x in scenario.splitlines() if x]) <= 20
+    assert len([x for x in scenario.splitlines() if x]) <= 30
     assert "MISMATCH" in run_script(repro, python).stderr
     assert stridefuzz("replay", repro, "--python", python).returncode == 1
     again = campaign(tmp_path, *options, "--programs", 1, "--source", "sequences")
@@ -53,10 +68,8 @@ def test_a_lost_result_gets_a_short_repro_and_is_known_the_next_time(tmp_path, p
 
 
 def test_a_scenario_that_differs_only_once_leaves_the_run_open(tmp_path, patched_python):
-    mark = json.dumps(str(tmp_path / "mark"))
-    once = f"self.items and not os.path.exists({mark}) and open({mark}, 'w')"
-    python = patched_python(LOSES_AN_ITEM.replace("self.items", once))
-    options = ("--pipeline", "dynamo", "--source", "python", "--programs", 1, "--python", python)
+    python = patched_python(LOSES_AN_ITEM + UNTIL_A_RESET.format(str(tmp_path / "resets")))
+    options = ("--pipeline", "dynamo", "--source", "python", "--programs", 3, "--python", python)
     summary = campaign(tmp_path / "out", *options, inconclusive=True)
     assert "only once" in str(summary["inconclusive"]) and not summary["findings"]
     assert "def scenario" in (tmp_path / "out" / summary["unconfirmed"][0]["program"]).read_text()

@@ -83,7 +83,7 @@ def test_run_finds_each_bug_in_batches_of_all_dtypes(tmp_path):
         ("beside_cond.py", "aot_eager", "program-value-aot_eager-beside_cond"),
         ("sibling_op/case.py", "fake", "mine.double-stride"),
         ("last_bit_noise.py", "decomp", "cos-value"),
-        ("unseeded.py", "aot_eager", "add.Tensor-value-aot_eager-unseeded"),
+        ("unseeded.py", "aot_eager", "program-value-aot_eager-unseeded"),
     ],
 )
 def test_a_case_that_is_hard_to_judge_gives_its_finding(tmp_path, case, pipeline, expected_id):
