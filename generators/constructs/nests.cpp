@@ -154,11 +154,11 @@ Value masked(Draw& d, const Value& x) {
   switch (d.between(0, 5)) {
     case 0:
     case 1:
-    case 2:
-      return d.call(
-          "constant_pad_nd",
-          {x, d.several(2 * d.between(1, std::min<int64_t>(x.rank(), 2)), d.chance(20) ? -1 : 0, 2),
-           d.one_of({0, 1})});
+    case 2: {
+      const int64_t least = d.chance(20) ? -1 : 0;
+      const int64_t sides = 2 * d.between(1, std::min<int64_t>(x.rank(), 2));
+      return d.call("constant_pad_nd", {x, d.several(sides, least, 2), d.one_of({0, 1})});
+    }
     case 3:
     case 4: {
       Shape other = x.shape;
@@ -206,7 +206,9 @@ void reduce(Draw& d) {
   if (d.chance(25)) {
     reduced(d, x, {dims[0] == 0 ? last : 0}, d.flag());
   } else if (d.chance(25)) {
-    reduced(d, split_dimension(d, x, last), {last + d.between(0, 1)}, d.flag());
+    const bool keeps = d.flag();
+    const int64_t dim = last + d.between(0, 1);
+    reduced(d, split_dimension(d, x, last), {dim}, keeps);
   }
 }
 
@@ -266,9 +268,8 @@ void leave_to_aten(Draw& d) {
   };
   const Value y = product();
   if (x.dtype != DType::float32 || d.chance(65)) return;
-  const Value first = as_complex(y);
-  d.call("view_as_real",
-         {d.call(d.one_of({"mul.Tensor", "add.Tensor"}), {first, as_complex(product())})});
+  const Args factors{as_complex(y), as_complex(product())};
+  d.call("view_as_real", {d.call(d.one_of({"mul.Tensor", "add.Tensor"}), factors)});
 }
 
 void overwrite(Draw& d) {
