@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
+
 #include "fuzz/os/machine.h"
 #include "fuzz/triage/triage.h"
 #include "oracle/scenarios/minimise.h"
@@ -66,8 +68,8 @@ const Pipeline* first_that_shows(Workers& workers, const Scenario& scenario, con
 // An error tells where it is raised. A wrong result is known by the constructs that it needs.
 Location location_of(const Scenario& minimised, const Mismatch& mismatch, const Pipeline& first) {
   const bool is_dynamos = first.kin.earlier_backends.empty();
-  Location location{.component = is_dynamos ? "Dynamo" : first.words.stage,
-                    .scope = {is_dynamos ? "dynamo" : first.name}};
+  Location location{.component = is_dynamos ? "Dynamo" : first.words.stage};
+  location.scope = {is_dynamos ? boost::to_lower_copy(location.component) : first.name};
   if (mismatch.raised_at && mismatch.raised_at->file.starts_with("torch/")) {
     location.set_place(*mismatch.raised_at);
     location.subject = as_word(mismatch.raised_at->function);

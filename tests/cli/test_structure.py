@@ -40,8 +40,8 @@ def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
         (path, text) for folder, path, text in sources() if folder not in ("pipelines", "fuzz/cli")
     ]
     texts += [(path, path.read_text()) for path in (ROOT / "python").rglob("*.py")]
-    # These are a word of operators such as native_batch_norm, a verb, and a component in an id.
-    plain_words = {"rules.cpp": "native", "retests.cpp": "passes", "scenarios.cpp": "dynamo"}
+    # The one compares the words of operators such as native_batch_norm, and the other has a verb.
+    plain_words = {"rules.cpp": "native", "retests.cpp": "passes"}
     for path, text in texts:
         for name in set(names) - {plain_words.get(path.name)}:
             assert f'"{name}"' not in text, f"{path} names {name}"

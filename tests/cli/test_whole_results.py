@@ -54,7 +54,7 @@ def test_each_part_of_a_result_and_of_the_state_is_compared(tmp_path):
     expected = {name: {kind} for name, (_, kind) in WRONG.items()}
     assert kinds_by_case(summary) == {**expected, "healthy": set()}
     (none,) = (x for x in summary["findings"] if x["id"].endswith("-none"))
-    assert none["actual"] == "None" != none["expected"]  # Of the minimised case.
+    assert (none["expected"], none["actual"]) == ("int", "None")  # Of the minimised case.
     assert run_script(tmp_path / "out" / none["repro"]).stderr.endswith("MISMATCH\n")
 
 
