@@ -336,6 +336,7 @@ class Fuzzer {
       sources.insert(sources.end(), offers[i].program.calls.size(), offers[i].source);
       if (verdicts[i].is_compared()) count_valid(offers[i]);
       campaign_.submit(workers, verdicts[i], target, offers[i].source);
+      if (verdicts[i].status == Verdict::Status::refused) check_late(workers, offers[i], target);
       if (offers[i].source->is(SourceTrait::only_kernels) && verdicts[i].hits.empty() &&
           verdicts[i].ran_whole())
         measure_block(campaign_, workers, offers[i].program, *offers[i].source, target);
@@ -394,6 +395,14 @@ class Fuzzer {
 
   void count_valid(const Offer& offer) {
     std::call_once(*offer.counted, [&] { counts_.count_valid(offer.program); });
+  }
+
+  // An early graph is refused for any error and any other layout, since the absent GPU may be the
+  // cause. Where Inductor is, the same shows without that option.
+  void check_late(Workers& workers, Offer offer, const Target& target) {
+    if (!settings_.setup.options.contains(kSimulatesEarly) &&
+        offer.program.options.erase(kSimulatesEarly) > 0)
+      check_alone(workers, offer, target, /*is_rerun=*/false);
   }
 
   // Returns whether it was compared.

@@ -58,3 +58,23 @@ def test_a_pattern_that_only_a_gpu_gets_is_reached_when_the_graph_moves_early(
     spoilt = ("--python", patched_python(SPOILS_PADDED_PRODUCTS))
     codes = [stridefuzz(*replay, *x).returncode for x in (early, spoilt, early + spoilt)]
     assert codes == [0, 0, 1]
+
+
+def test_a_program_that_is_refused_early_is_checked_late(tmp_path, patched_python):
+    python = patched_python(
+        """
+        from torch._inductor import compile_fx, config
+
+        usual = compile_fx._recursive_joint_graph_passes
+        def passes(*args, **kwargs):
+            if not config.joint_graph_constant_folding:
+                raise RuntimeError("only an early graph is compiled so")
+            return usual(*args, **kwargs)
+        compile_fx._recursive_joint_graph_passes = passes
+        """
+    )
+    options = ("--pipeline", "triton", "--source", "nests", "--shapes", "static", "--forward-only")
+    tally = campaign(tmp_path, *options, "--programs", 10, "--python", python)["pipelines"][
+        "triton"
+    ]
+    assert tally["refused"] > 0 and tally["compared"] == 10
