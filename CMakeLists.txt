@@ -1,14 +1,12 @@
 cmake_minimum_required(VERSION 3.23)
 project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
 
-if(SKBUILD)
-  set(STRIDEFUZZ_PYTHON "${Python_EXECUTABLE}" CACHE STRING "")
-endif()
-set(STRIDEFUZZ_PYTHON python3 CACHE STRING "The interpreter whose LibTorch is linked")
+set(STRIDEFUZZ_PYTHON "" CACHE STRING
+    "The interpreter whose LibTorch the engine links. Without one, only the command is built")
 option(STRIDEFUZZ_TESTS "Define the test targets, which need GoogleTest" ON)
 option(STRIDEFUZZ_LIBFUZZER "Instrument everything for libFuzzer, ASan and UBSan; needs Clang" OFF)
 option(CMAKE_UNITY_BUILD "Compile files in groups. OFF is slower from clean, and quicker after an edit" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 14 CACHE STRING "Files in a group")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 50 CACHE STRING "Files in a group")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,8 +24,9 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # ccache takes precompiled headers only with these settings.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
+  # With these settings ccache takes precompiled headers, and a wheel gets the objects of `make`.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros
+      "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
   add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>")
 endif()
 
@@ -38,7 +37,10 @@ find_package(rapidcheck REQUIRED)
 find_package(SQLite3 3.35 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(Threads REQUIRED)
-include(cmake/LibTorch.cmake)
+if(STRIDEFUZZ_PYTHON)
+  include(cmake/LibTorch.cmake)
+endif()
+include(cmake/BuildInfo.cmake)
 
 # A library from all sources in a folder, except its programs' entry points.
 function(add_folder folder)
@@ -54,28 +56,23 @@ endfunction()
 
 add_folder(program PRIVATE fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 add_folder(laws PUBLIC program Boost::headers)
-add_folder(kernels)
-include(cmake/Cuda.cmake)
-add_folder(generators PUBLIC program rapidcheck PRIVATE Boost::headers nlohmann_json::nlohmann_json)
-add_folder(eager PUBLIC program kernels PRIVATE libtorch)
-# PyTorch's headers include a fmt of another version, which comes first here.
-add_folder(tracer PUBLIC eager laws PRIVATE libtorch fmt::fmt-header-only)
-# GCC misreads the moves of Boost's small_vector and of LibTorch's intrusive pointers.
-target_compile_options(tracer PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
+add_folder(generators PUBLIC program build-info rapidcheck
+                      PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 add_folder(pipelines PUBLIC program PRIVATE Boost::headers)
 add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json Boost::headers PRIVATE fmt::fmt)
-add_folder(engine PUBLIC tracer generators oracle PRIVATE libtorch)
 add_folder(fuzz PUBLIC generators laws oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
 # The supervisor mostly waits for workers, and this builds it a third sooner.
 if(NOT CMAKE_BUILD_TYPE)
-  target_compile_options(fuzz PRIVATE -O1)
+  foreach(folder pipelines oracle fuzz)
+    target_compile_options(${folder} PRIVATE -O1)
+  endforeach()
 endif()
 
 # Most files of these folders take longer to read the headers than to compile their own code.
 if(NOT CMAKE_UNITY_BUILD)
-  foreach(folder generators oracle tracer fuzz)
+  foreach(folder generators oracle fuzz)
     target_precompile_headers(${folder} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map>
                               <optional> <set> <string> <vector>)
   endforeach()
@@ -83,36 +80,14 @@ if(NOT CMAKE_UNITY_BUILD)
   target_precompile_headers(fuzz PRIVATE <fmt/ranges.h> <mutex> <nlohmann/json.hpp>)
 endif()
 
-configure_file(fuzz/os/build_info.h.in fuzz/os/build_info.h @ONLY)
 include(cmake/Embed.cmake)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/python" SYMBOLIC)
 
 add_executable(stridefuzz fuzz/cli/main.cpp)
 target_link_libraries(stridefuzz PRIVATE fuzz)
 
-add_executable(stridefuzz-engine engine/main.cpp)
-target_link_libraries(stridefuzz-engine PRIVATE engine)
-
 include(cmake/Install.cmake)
-include(cmake/CudaMock.cmake)
-
-if(STRIDEFUZZ_TESTS)
-  add_subdirectory(tests EXCLUDE_FROM_ALL)
+if(STRIDEFUZZ_PYTHON)
+  include(cmake/Engine.cmake)
+  include(cmake/CudaMock.cmake)
 endif()
-
-add_executable(bench-jobs EXCLUDE_FROM_ALL bench/jobs_main.cpp)
-target_link_libraries(bench-jobs PRIVATE fuzz eager)
-add_executable(bench-kernels EXCLUDE_FROM_ALL bench/kernels_main.cpp)
-target_link_libraries(bench-kernels PRIVATE eager libtorch)
-add_executable(bench-native EXCLUDE_FROM_ALL bench/native_main.cpp)
-target_link_libraries(bench-native PRIVATE engine libtorch)
-add_executable(bench-sources EXCLUDE_FROM_ALL bench/sources_main.cpp)
-target_link_libraries(bench-sources PRIVATE fuzz)
-
-# These link only with STRIDEFUZZ_LIBFUZZER. They are always defined, so that they are linted.
-foreach(name native parser)
-  add_executable(fuzz-${name} EXCLUDE_FROM_ALL fuzz/libfuzzer/${name}_main.cpp)
-  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
-endforeach()
-target_link_libraries(fuzz-native PRIVATE engine)
-target_link_libraries(fuzz-parser PRIVATE program)

@@ -21,23 +21,4 @@ foreach(folder generators/scenarios pipelines pipelines/simulator pipelines/oper
   list(FILTER sources EXCLUDE REGEX "__init__")
   embed(${folder}/sources.h ${sources})
 endforeach()
-
-# What a module of the worker prints about the PyTorch of the build.
-function(embed_printed header module name)
-  execute_process(
-    COMMAND "${STRIDEFUZZ_PYTHON}" -B -m stridefuzz._worker.operators.${module}
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/python"
-    OUTPUT_VARIABLE printed
-    ERROR_VARIABLE warnings
-    RESULT_VARIABLE status)
-  if(NOT status EQUAL 0)
-    message(FATAL_ERROR "cannot list PyTorch's operators: ${warnings}")
-  endif()
-  file(CONFIGURE OUTPUT ${name} CONTENT "@printed@" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-               "${PROJECT_SOURCE_DIR}/python/stridefuzz/_worker/operators/${module}.py")
-  embed(${header} "${PROJECT_BINARY_DIR}/${name}")
-endfunction()
-
-embed_printed(program/operators_json.h operator_facts operators.json)
-embed_printed(generators/schemas_json.h operator_schemas schemas.json)
+embed(program/operators_json.h "${PROJECT_SOURCE_DIR}/program/operators.json")

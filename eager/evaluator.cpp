@@ -5,9 +5,9 @@
 #include <ATen/ops/view_as_real.h>
 
 #include "eager/libtorch.h"
-#include "eager/regions.h"
 #include "eager/run.h"
 #include "eager/tensors.h"
+#include "generators/stand_ins.h"
 #include "program/regions.h"
 
 namespace stridefuzz {
@@ -38,56 +38,51 @@ bool may_overlap(const at::TensorBase& tensor) {
          stridefuzz::may_overlap(Geometry{tensor.sizes().vec(), tensor.strides().vec()});
 }
 
-// Adds what the tensor shows under one more binding. False if it is unfit to build on.
-bool learn(Value& value, const at::Tensor& tensor, size_t binding) {
+bool learn_from(const at::Tensor& tensor, Value& value, size_t binding) {
   if (tensor.layout() != at::kStrided || tensor.is_nested() || !tensor.is_cpu()) return false;
-  if (binding == 0) {
-    // A view that was taken under no_grad claims to require a gradient, but passes none on.
-    const bool is_cut_off = tensor.is_view() && !tensor.grad_fn();
-    value = {.name = value.name,
-             .dtype = dtype_of(tensor),
-             .shape = Shape(tensor.dim()),
-             .requires_grad = tensor.requires_grad() && !is_cut_off,
-             .positive = true,
-             .writable = true,
-             .layout = class_of(geometry_of(tensor))};
-  }
-  if (tensor.dim() != value.rank() || dtype_of(tensor) != value.dtype) return false;
-  for (int64_t dim = 0; dim < tensor.dim(); ++dim) value.shape[dim].set(binding, tensor.size(dim));
   const at::TensorBase& base = tensor.is_view() ? tensor._base() : tensor;
-  value.writable =
-      value.writable && !(base.requires_grad() && base.is_leaf()) && !may_overlap(base);
-  value.overlaps = value.overlaps || may_overlap(tensor);
-  if (tensor.numel() == 0) return true;
-  const at::Tensor numbers = plain_numbers(tensor);
-  const double least = extreme(numbers, kernels::Reduction::minimum);
-  value.positive = value.positive && least >= kLeastPositive;
-  const bool is_moderate = least >= -kLargestModerate &&
-                           extreme(numbers, kernels::Reduction::maximum) <= kLargestModerate;
-  value.is_extreme = value.is_extreme || !is_moderate;
-  return true;
+  Glimpse glimpse{
+      .dtype = dtype_of(tensor),
+      .geometry = geometry_of(tensor),
+      .base_overlaps = may_overlap(base),
+      .passes_gradient = tensor.requires_grad() && (!tensor.is_view() || tensor.grad_fn()),
+      .base_is_trained_leaf = base.requires_grad() && base.is_leaf()};
+  if (tensor.numel() > 0) {
+    const at::Tensor numbers = plain_numbers(tensor);
+    glimpse.least = extreme(numbers, kernels::Reduction::minimum);
+    glimpse.most = extreme(numbers, kernels::Reduction::maximum);
+  }
+  return learn(value, glimpse, binding);
 }
 
+at::Tensor listed(const Args& items, DType dtype) {
+  const at::Tensor numbers = make_empty({{std::ssize(items)}, {1}}, dtype, at::kCPU);
+  for (int64_t i = 0; const Arg& number : items) {
+    numbers[i++].copy_(at::native::wrapped_scalar_tensor(
+        number.kind == Arg::Kind::real ? c10::Scalar(number.real) : c10::Scalar(number.integer)));
+  }
+  return numbers;
+}
+
+// _worker/operators/numbers.py draws the same numbers.
 at::Tensor storage_for(const Input& input, const Binding& binding, uint64_t seed) {
   const int64_t size = storage_size(input, binding);
   Input whole = input;
   whole.sizes = {size};
   whole.layout = Arrangement{};
-  if (is_shell(input.dtype)) {
-    whole.dtype = is_float8(input.dtype) ? DType::float32 : DType::int64;
-    return storage_for(whole, binding, seed).to(scalar_type(input.dtype));
+  whole.dtype = drawn_as(input.dtype);
+  at::Tensor drawn;
+  if (!input.among.empty()) {
+    const Input picks{.dtype = DType::int64, .sizes = {size}, .below = std::ssize(input.among)};
+    drawn =
+        listed(input.among, whole.dtype).take(make_input(picks, binding, at::kCPU, seed).tensor);
+  } else if (is_complex(input.dtype)) {
+    drawn = make_random({{size}, {1}}, input.dtype, at::kCPU, seed);
+  } else {
+    drawn = make_input(whole, binding, at::kCPU, seed).tensor;
   }
-  if (input.among.empty()) {
-    return is_complex(input.dtype) ? make_random({{size}, {1}}, input.dtype, at::kCPU, seed)
-                                   : make_input(whole, binding, at::kCPU, seed).tensor;
-  }
-  const at::Tensor numbers = make_empty({{std::ssize(input.among)}, {1}}, input.dtype, at::kCPU);
-  for (int64_t i = 0; const Arg& number : input.among) {
-    numbers[i++].copy_(at::native::wrapped_scalar_tensor(
-        number.kind == Arg::Kind::real ? c10::Scalar(number.real) : c10::Scalar(number.integer)));
-  }
-  const Input picks{.dtype = DType::int64, .sizes = {size}, .below = numbers.numel()};
-  return numbers.take(make_input(picks, binding, at::kCPU, seed).tensor);
+  // Unlike those with guard bands, the storage of a copy can grow, as it can in Python.
+  return drawn.to(scalar_type(input.dtype), /*non_blocking=*/false, /*copy=*/true);
 }
 
 // As in Python, and unlike the native pipeline's inputs, the gaps hold numbers too.
@@ -101,9 +96,30 @@ at::Tensor input_of(const Input& input, const Binding& binding, const Scope& sco
       input.shares.empty() ? storage_for(input, binding, seed) : scope.at(input.shares);
   const at::Tensor tensor =
       view_of(storage, geometry_of(input.sizes, input.layout, binding), input.dtype);
+  if (!input.values.empty()) {
+    const int64_t rounds = tensor.numel() / std::ssize(input.values) + 1;
+    const at::Tensor values = listed(input.values, input.dtype).repeat({rounds});
+    tensor.copy_(values.slice(0, 0, tensor.numel()).view(tensor.sizes()));
+  }
   if (input.conj) tensor._set_conj(true);
   if (input.neg) tensor._set_neg(true);
   return tensor.set_requires_grad(input.requires_grad);
+}
+
+Tensors run_delimiter(const Program& program, size_t index, const Scope& scope) {
+  Tensors results;
+  for (const StandIn& stand_in : stand_ins_at(program, index)) {
+    at::Tensor x = scope.at(stand_in.value);
+    if (stand_in.sliced_dim) x = x.select(*stand_in.sliced_dim, 0);
+    if (stand_in.copies) {
+      Ints sizes = x.sizes().vec();
+      sizes.insert(sizes.begin(), scope.at(stand_in.copies->text).size(stand_in.copies->integer));
+      x = x.expand(sizes).contiguous();
+    }
+    if (stand_in.is_negated) x = x.neg();
+    results.push_back(stand_in.is_cloned ? x.clone() : x);
+  }
+  return results;
 }
 
 Tensors run_call(const Program& program, size_t index, const Scope& scope) {
@@ -142,7 +158,7 @@ class LibTorchEvaluator final : public Evaluator {
     for (size_t i = 0; i < scopes_.size(); ++i) {
       const at::Tensor tensor =
           input_of(input, program.bindings[i], scopes_[i], program.inputs.size());
-      learn(value, scopes_[i][input.name] = tensor, i);
+      learn_from(scopes_[i][input.name] = tensor, value, i);
     }
     return value;
   }
@@ -165,13 +181,12 @@ class LibTorchEvaluator final : public Evaluator {
             first.unsafeGetTensorImpl()->is_wrapped_number())
           continue;
         for (size_t i = 0; i < runs.size(); ++i) {
-          if (runs[i][r].numel() > max_elements || !learn(value, runs[i][r], i)) {
+          if (runs[i][r].numel() > max_elements || !learn_from(runs[i][r], value, i)) {
             return std::nullopt;
           }
         }
-        // Its sizes may be others with other data. Those of index are only with a mask.
         if (!is_delimiter(call) && find_op(call.op).hasTag(at::Tag::dynamic_output_shape) &&
-            call.op != "aten.index.Tensor") {
+            trusts_open_sizes_tag(call)) {
           value.usable = false;
         }
         value.storage = aliased_operand(call, value.name);

@@ -9,6 +9,7 @@
 #include "eager/libtorch.h"
 #include "engine/native_runner.h"
 #include "generators/generate.h"
+#include "generators/schemas.h"
 #include "kernels/kernels.h"
 #include "protocol/messages.h"
 
@@ -80,6 +81,7 @@ Json answer(const Json& request, NativeRunner native, Evaluator& evaluator) {
 }
 
 void serve(std::string_view device) {
+  schemas();  // Reading them tells the facts of operators that operators.json lacks.
   const std::unique_ptr<Evaluator> evaluator = make_libtorch_evaluator();
   const std::string why_no_cuda = device == "cpu" ? "it was not asked for" : enable_cuda();
   NativeRunner native;

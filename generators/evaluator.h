@@ -12,8 +12,32 @@ namespace stridefuzz {
 inline constexpr double kLargestModerate = 1e4;
 inline constexpr double kLeastPositive = 0.01;
 
+// What a tensor shows under one binding.
+struct Glimpse {
+  DType dtype = DType::float32;
+  Geometry geometry;
+  bool base_overlaps = false;
+  // A view that was taken under no_grad claims to require a gradient, but passes none on.
+  bool passes_gradient = false;
+  bool base_is_trained_leaf = false;
+  double least = 0;  // Of its numbers, if it has any. With a NaN among them, this is NaN or huge.
+  double most = 0;
+};
+
+// Adds what the tensor shows under one more binding. False if it is unfit to build on.
+bool learn(Value& value, const Glimpse& glimpse, size_t binding);
+
+// The dtype in which an input's numbers are drawn, before they are cast to its own.
+constexpr DType drawn_as(DType dtype) {
+  return !is_shell(dtype) ? dtype : is_float8(dtype) ? DType::float32 : DType::int64;
+}
+
+// Whether a call whose operator is tagged as having sizes that depend on data is to be taken at
+// that. Those of index depend on data only with a mask.
+inline bool trusts_open_sizes_tag(const Call& call) { return call.op != "aten.index.Tensor"; }
+
 // Runs a program eagerly, under every binding, while it is being built. This is why the operator
-// table needs no shape rules.
+// table needs no shape rules. There is one with LibTorch and one with Python, which see the same.
 class Evaluator {
  public:
   struct Results {

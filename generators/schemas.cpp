@@ -2,8 +2,9 @@
 
 #include <mutex>
 
-#include "generators/schemas_json.h"
+#include "program/build_info.h"
 #include "program/json.h"
+#include "program/operators.h"
 
 namespace stridefuzz {
 
@@ -17,11 +18,26 @@ namespace {
 
 std::mutex learnt_schemas_mutex;
 std::map<std::string, Schema> learnt_schemas;
+std::function<std::string()> catalogue_source;
+
+std::map<std::string, Schema> read_catalogue() {
+  const std::lock_guard lock(learnt_schemas_mutex);
+  const std::string text = catalogue_source ? catalogue_source() : std::string(kBuiltForCatalogue);
+  if (text.empty()) return {};  // A wheel's `report` asks no PyTorch.
+  const Json catalogue = Json::parse(text);
+  learn_operators(catalogue.at("facts").dump());
+  return catalogue.at("schemas");
+}
 
 }  // namespace
 
+void take_catalogue_from(std::function<std::string()> source) {
+  const std::lock_guard lock(learnt_schemas_mutex);
+  catalogue_source = std::move(source);
+}
+
 const std::map<std::string, Schema>& schemas() {
-  static const std::map<std::string, Schema> kSchemas = Json::parse(embedded::schemas_json);
+  static const std::map<std::string, Schema> kSchemas = read_catalogue();
   return kSchemas;
 }
 

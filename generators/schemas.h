@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-// ATen's schemas in the PyTorch of the build, which _worker/operators/operator_schemas.py lists:
-// those of every public operator, and of every private one with a decomposition or a lowering.
+// ATen's schemas in the PyTorch under test: those of every public operator, and of every private
+// one with a decomposition or a lowering.
 namespace stridefuzz {
 
 struct Parameter {
@@ -43,6 +44,11 @@ struct Schema {
   bool is_random = false;
   bool is_custom = false;  // So its parameters' names may mean anything.
 };
+
+// A catalogue is the JSON in which _worker/operators/catalogue.py gives a release's schemas and
+// facts. One is read in a process, when schemas() is first called: that of the build, unless this
+// has named another source by then. Null stands for the build's.
+void take_catalogue_from(std::function<std::string()> source);
 
 const std::map<std::string, Schema>& schemas();
 // Takes what a worker says of custom operators: a JSON object, by schema name. Returns those names.

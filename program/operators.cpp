@@ -14,8 +14,7 @@ STRIDEFUZZ_ENUM(OpTrait, writes, in_place, has_out, overwrites, fills, hidden_fr
                 uninitialised, random_factory, observes_layout, may_copy, takes_sizes,
                 backward_kernel, pointwise, returns_nothing, takes_sorted, view, has_reference,
                 shows_sign_of_zero, picks_either_zero)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperatorFacts, traits, scratch_results, counterpart,
-                                   functional_form)
+STRIDEFUZZ_JSON(OperatorFacts, traits, scratch_results, counterpart, functional_form)
 
 namespace {
 

@@ -9,8 +9,9 @@
 #include "program/regions.h"
 
 // What an operator does, as its schema and tags say. Nothing is read from its name.
-// python/stridefuzz/_worker/operators/operator_facts.py works the facts out: at build time for
-// PyTorch's own operators, and in a worker for those that a user loads.
+// python/stridefuzz/_worker/operators/operator_facts.py works the facts out. operators.json keeps
+// them for one release, so that programs are read alike everywhere, and with no PyTorch. Those of a
+// later release's new operators, and of a user's, are learnt.
 namespace stridefuzz {
 
 enum class OpTrait : uint8_t {
@@ -47,7 +48,7 @@ struct OperatorFacts {
 
 // An operator that nobody has described has none.
 const OperatorFacts& facts_of(const std::string& op);
-// Those of the PyTorch of the build.
+// Those in operators.json.
 std::vector<std::string> backward_kernels();
 
 // Takes what a worker says of the operators that it has loaded: a JSON object, by schema name.

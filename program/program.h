@@ -172,7 +172,7 @@ std::string short_name(const std::string& op);
 // aten.roll.default for "roll", and aten.add.Tensor for "add.Tensor".
 std::string aten_schema_name(std::string_view name);
 
-// These go by the operator's schema and tags in the PyTorch of the build.
+// These go by the operator's schema and tags.
 // Whether a call writes to its first argument, as add_ does, or to an out= argument.
 bool writes_in_place(const Call& call);
 // Whether an operator's result has no defined elements: empty_like, or rand_like.

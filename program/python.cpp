@@ -167,23 +167,7 @@ std::string preamble_of(const Program& program, const Spellings& spellings) {
          (has_subclass ? "class Plain(torch.Tensor):\n    pass\n\n\n" : "");
 }
 
-std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
-                               std::string_view device) {
-  std::vector<Size> sizes;
-  for (size_t dim = 0; dim < arrangement.rank(); ++dim) {
-    sizes.emplace_back(fmt::format("{}.size({})", output, dim));
-  }
-  return arranged(sizes, arrangement, [&](const Texts& extents) {
-    return fmt::format(
-        device == "cpu"
-            ? fmt::runtime("{0}.new_empty({1}).normal_()")
-            : fmt::runtime("{0}.new_empty({1}).copy_(torch.randn({1}, dtype={0}.dtype))"),
-        output, extents == texts_of(sizes) ? output + ".shape" : commas(extents));
-  });
-}
-
-}  // namespace
-
+// What makes the input, before it becomes a subclass or a first call's other kind.
 std::string input_expression(const Input& input, const Program& program, std::string_view device) {
   if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
   const auto dense = [&](const Texts& sizes) {
@@ -207,6 +191,23 @@ std::string input_expression(const Input& input, const Program& program, std::st
   if (input.conj) text += ".conj()";
   if (input.neg) text += "._neg_view()";
   return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
+}
+
+}  // namespace
+
+std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
+                               std::string_view device) {
+  std::vector<Size> sizes;
+  for (size_t dim = 0; dim < arrangement.rank(); ++dim) {
+    sizes.emplace_back(fmt::format("{}.size({})", output, dim));
+  }
+  return arranged(sizes, arrangement, [&](const Texts& extents) {
+    return fmt::format(
+        device == "cpu"
+            ? fmt::runtime("{0}.new_empty({1}).normal_()")
+            : fmt::runtime("{0}.new_empty({1}).copy_(torch.randn({1}, dtype={0}.dtype))"),
+        output, extents == texts_of(sizes) ? output + ".shape" : commas(extents));
+  });
 }
 
 // Each binding starts from the seed, so that dropping one leaves the data of the others alone.

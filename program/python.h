@@ -26,8 +26,9 @@ std::string define_recorded_program(const Program& program, std::string_view dev
 std::string define_make_inputs(const Program& program, std::string_view device);
 std::string define_make_tangents(const Program& program, std::string_view device = "cpu");
 
-// What makes the input, before it becomes a subclass or a first call's other kind.
-std::string input_expression(const Input& input, const Program& program, std::string_view device);
+// What makes a tangent for the tensor that `output` names.
+std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
+                               std::string_view device);
 
 // The lines that make one call, with its marks. It is no delimiter.
 std::string python_statement(const Call& call, std::string_view device);

@@ -77,8 +77,10 @@ using SetOne = std::function<void(const std::string& name, const std::string& va
 void read_settings(const Words& lines, const std::string& file, const SetOne& set);
 bool is_on(const std::string& name, const std::string& value);
 
-// The given one, with what the lines say. Throws UsageError.
-Profile read_profile(Profile profile, const Words& lines, const std::string& file);
+// The given one, with what the lines say. Throws UsageError. Only a user's operators are
+// looked up, since that asks PyTorch.
+Profile read_profile(Profile profile, const Words& lines, const std::string& file,
+                     bool is_users = true);
 
 // The options in a campaign file, which docs/campaigns.md describes. Throws UsageError.
 boost::program_options::parsed_options read_campaign_file(

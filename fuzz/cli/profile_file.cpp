@@ -19,14 +19,11 @@ Words names_in(const std::string& list) {
   return names;
 }
 
-void add_ops(Words& ops, const std::string& list) {
-  for (const std::string& name : names_in(list)) {
-    const auto is_it = [&](const auto& entry) { return names_op(name, entry.first); };
-    if (!names_custom_op(name) && ops_matching(name).empty() &&
-        std::ranges::none_of(schemas(), is_it))
-      throw std::domain_error(fmt::format("unknown operator '{}'", name));
-    ops.push_back(name);
-  }
+void expect_known(const std::string& name) {
+  const auto is_it = [&](const auto& entry) { return names_op(name, entry.first); };
+  if (!names_custom_op(name) && ops_matching(name).empty() &&
+      std::ranges::none_of(schemas(), is_it))
+    throw std::domain_error(fmt::format("unknown operator '{}'", name));
 }
 
 void add_dtypes(std::set<DType>& dtypes, const std::string& list) {
@@ -59,7 +56,7 @@ Refusal refusal_from(const std::string& text) {
 
 }  // namespace
 
-Profile read_profile(Profile profile, const Words& lines, const std::string& file) {
+Profile read_profile(Profile profile, const Words& lines, const std::string& file, bool is_users) {
   const std::map<std::string, bool*> switches{{"writes", &profile.support.writes},
                                               {"views", &profile.support.views},
                                               {"strided-inputs", &profile.support.strided_inputs},
@@ -73,7 +70,10 @@ Profile read_profile(Profile profile, const Words& lines, const std::string& fil
     } else if (name == "dtypes") {
       add_dtypes(dtypes, value);
     } else if (name == "ops" || name == "leave-out") {
-      add_ops(name == "ops" ? profile.support.ops : profile.support.left_out, value);
+      for (const std::string& op : names_in(value)) {
+        if (is_users) expect_known(op);
+        (name == "ops" ? profile.support.ops : profile.support.left_out).push_back(op);
+      }
     } else if (name == "tolerance") {
       profile.tolerance = tolerance_from(value);
     } else if (name == "unsupported") {

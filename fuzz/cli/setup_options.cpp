@@ -7,6 +7,8 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/os/paths.h"
+#include "fuzz/workers/release.h"
+#include "generators/schemas.h"
 #include "program/text.h"
 #include "tracer/fault_names.h"
 
@@ -24,7 +26,8 @@ void apply_profiles(const Arguments& given, const std::vector<const Pipeline*>& 
   for (const Pipeline& pipeline : pipelines()) {
     Words lines;
     boost::split(lines, pipeline.promises.profile, boost::is_any_of("\n"));
-    apply_profile(pipeline, read_profile(profile_of(pipeline), lines, pipeline.name));
+    apply_profile(pipeline,
+                  read_profile(profile_of(pipeline), lines, pipeline.name, /*is_users=*/false));
   }
   if (!given.has("profile")) return;
   const bool has_extension = std::ranges::any_of(chosen, &Pipeline::is_extension);
@@ -99,8 +102,12 @@ Setup read_setup(const Arguments& given, const Words& usual_pipelines,
   if (pythons.size() > 1 && !takes_several_pythons) {
     throw UsageError("--python is given more than once");
   }
-  Setup setup{read_targets(given, usual_pipelines, usual_shapes),
-              pythons.empty() ? default_python() : pythons[0], given.text("device", "auto")};
+  const std::string python = pythons.empty() ? default_python() : pythons[0];
+  use_operators_of(python);
+  Setup setup{read_targets(given, usual_pipelines, usual_shapes), python,
+              given.text("device", "auto")};
+  if (setup.has_native() && (given.has("pipeline") || given.has("fault"))) require_engine();
+  if (setup.has_only_native()) take_catalogue_from(nullptr);
   if (given.has("device") && !is_device(setup.device)) {
     given.refuse("device", "cpu, cuda or cuda-mock");
   }

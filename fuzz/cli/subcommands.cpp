@@ -10,6 +10,7 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/files.h"
 #include "fuzz/os/gpus.h"
+#include "fuzz/os/paths.h"
 #include "fuzz/sources/custom_operators.h"
 #include "fuzz/sources/sources.h"
 #include "generators/op_table.h"
@@ -43,7 +44,7 @@ Words read_sources(const Arguments& given, const Setup& setup) {
     std::ranges::transform(sources(), std::back_inserter(all), &Source::name);
     throw UsageError(fmt::format("unknown source '{}'; there are {}", name, fmt::join(all, ", ")));
   }
-  if (!names.empty() && (given.has("bytes") || setup.targets == std::vector{Target::in_engine()}))
+  if (!names.empty() && (given.has("bytes") || setup.has_only_native()))
     throw UsageError("--source: programs from --bytes, or for native alone, come from no source");
   return names;
 }
@@ -84,6 +85,7 @@ Setup read_setup_for_ops(const Arguments& given, const Words& usual_pipelines = 
   const bool are_all_custom = custom > 0 && custom == std::ssize(names);
   Words for_search;
   for (const Pipeline& pipeline : pipelines()) {
+    if (pipeline.is_in_engine() && !std::filesystem::exists(engine_binary())) continue;
     if (pipeline.effort.is_default &&
         (!pipeline.role.takes_only_scenarios || given.has("time") || given.has("source")))
       for_search.push_back(pipeline.name);
@@ -306,7 +308,7 @@ int mock_with(const Arguments& given) {
 int ops_with(const Arguments& given) {
   if (given.has("laws") && given.has("missing"))
     throw UsageError("give --laws or --missing, not both");
-  return given.has("laws") ? op_laws() : ops(given.has("missing"));
+  return given.has("laws") ? op_laws() : ops(read_setup(given), given.has("missing"));
 }
 
 }  // namespace
@@ -482,8 +484,9 @@ Runs a command with the mock GPU of --device cuda-mock. Its kernels do nothing, 
 )", {}, mock_with, true},
 
       {"ops", "list the operators that run can emit",
-       " [--missing | --laws]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",
-       {{"missing", nullptr, "list those that it never calls instead, each with the reason"},
+       " [--python EXE] [--missing | --laws]\n\nLists the operators that `run` can emit.\n\n  stridefuzz ops | grep pool\n",
+       {{"python", "EXE", "the interpreter whose PyTorch is asked", Option::Takes::one_each_time},
+        {"missing", nullptr, "list those that it never calls instead, each with the reason"},
         {"laws", nullptr, "list how eager lays out each operator's results, on the CPU and on CUDA"}}, ops_with}};
   // clang-format on
   return kAll;

@@ -65,7 +65,7 @@ int submit(const SubmitSettings& settings);
 int merge(const MergeSettings& settings);
 int report(const ReportSettings& settings);
 int doctor(const Setup& setup);
-int ops(bool lists_missing);
+int ops(Setup setup, bool lists_missing);
 int op_laws();
 // `mock`. The command takes the place of this process.
 int on_mock_gpu(Command command);

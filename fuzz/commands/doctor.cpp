@@ -3,11 +3,13 @@
 #include <iostream>
 
 #include "fuzz/commands/commands.h"
-#include "fuzz/os/build_info.h"
 #include "fuzz/os/errors.h"
 #include "fuzz/os/gpus.h"
 #include "fuzz/workers/engine_client.h"
 #include "fuzz/workers/python_runner.h"
+#include "fuzz/workers/release.h"
+#include "generators/op_table.h"
+#include "program/build_info.h"
 
 namespace stridefuzz {
 namespace {
@@ -19,15 +21,19 @@ void say(std::string_view what, std::string_view finding) {
 // These return whether the worker runs.
 
 bool examine_engine(const Setup& setup) {
+  if (!why_no_engine().empty()) {
+    say("The native pipeline", "skipped: " + why_no_engine());
+    return true;
+  }
   try {
     EngineClient engine(setup);
     const Environment environment = engine.environment();
-    say("Generator and native", "LibTorch " + environment.torch_version);
+    say("The native pipeline", "LibTorch " + environment.torch_version);
     const std::string why = engine.why_not_on_cuda();
     if (setup.has_native()) say("Our CUDA kernels", why.empty() ? "available" : "not used: " + why);
     return true;
   } catch (const EnvironmentError& error) {
-    say("Generator and native", error.what());
+    say("The native pipeline", error.what());
     return false;
   }
 }
@@ -48,6 +54,8 @@ bool examine_python(const Setup& setup) {
       say(line.substr(0, colon), line.substr(colon + 2));
     }
     const Lacks lacks = python.lacks();
+    say("The generator", fmt::format("runs its {} operators in {}", op_names().size(),
+                                     generates_in_engine() ? "LibTorch" : "Python"));
     say("Operators lacking", std::to_string(lacks.ops.size()));
     if (lacks.abilities.empty()) say("Abilities lost", "none");
     for (const std::string& ability : lacks.abilities) say("Ability lost", "it cannot " + ability);

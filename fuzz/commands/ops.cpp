@@ -2,7 +2,7 @@
 
 #include "fuzz/commands/commands.h"
 #include "fuzz/os/errors.h"
-#include "fuzz/workers/engine_client.h"
+#include "fuzz/workers/workers.h"
 #include "generators/op_table.h"
 #include "generators/schemas.h"
 #include "laws/table.h"
@@ -13,14 +13,14 @@ namespace {
 constexpr uint64_t kProgramsTried = 12;
 
 // Empty if it can be called.
-std::string why_not_called(const std::string& op, const Schema& schema, EngineClient& engine) {
+std::string why_not_called(const std::string& op, const Schema& schema, Workers& workers) {
   if (family_of(op).ops.empty())
     return schema.obstacle.empty() ? "its functional form is not called" : schema.obstacle;
   if (!is_in(FamilyKind::from_schemas, op)) return "";
   Order order{
       .policy = {.ops = {op}, .long_program_percent = 0, .usual_max_calls = 1, .view_percent = 0}};
   for (; order.first < kProgramsTried; ++order.first) {
-    const std::optional<Program> program = engine.generate(order).front().program;
+    const std::optional<Program> program = workers.generate(order).front().program;
     if (program && std::ranges::count(program->calls, op, &Call::op) > 0) return "";
   }
   return "eager took none of the calls that were drawn from its schema";
@@ -28,14 +28,16 @@ std::string why_not_called(const std::string& op, const Schema& schema, EngineCl
 
 }  // namespace
 
-int ops(bool lists_missing) {
+int ops(Setup setup, bool lists_missing) {
   if (!lists_missing) {
     for (const std::string& op : op_names()) fmt::print("{}\n", op);
     return kExitNothingNew;
   }
-  EngineClient engine({.device = "cpu"});
+  setup.targets = {Target::eager()};
+  setup.device = "cpu";
+  Workers workers(setup);
   for (const auto& [op, schema] : schemas()) {
-    const std::string why = why_not_called(op, schema, engine);
+    const std::string why = why_not_called(op, schema, workers);
     if (!why.empty()) fmt::print("{}\t{}\n", op, why);
   }
   return kExitNothingNew;

@@ -43,7 +43,7 @@ class Fuzzer {
  public:
   explicit Fuzzer(const RunSettings& settings)
       : settings_(settings),
-        is_native_only_(settings.setup.has_native() && settings.setup.targets.size() == 1),
+        is_native_only_(settings.setup.has_only_native()),
         campaign_(settings),
         first_(settings.byte_files.empty() ? ledger_.folder.inherited().programs_from(settings.seed)
                                            : 0),

@@ -76,7 +76,8 @@ Variables variables_for_mock_gpu() {
   const std::filesystem::path folder = own_folder() / "cuda-mock";
   if (!std::filesystem::exists(folder)) {
     throw NoDevice(
-        "this stridefuzz has no mock GPU: build it with a PyTorch that is built for CUDA");
+        "this stridefuzz has no mock GPU: run `make` in a checkout of stridefuzz, with a PyTorch "
+        "that is built for CUDA, and use build/stridefuzz");
   }
   // LD_PRELOAD cannot hold a path with a space, so the libraries go by their names.
   std::vector<std::string> libraries;

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <string>
 
-// The other parts of stridefuzz, which lie beside the running binary.
-#include "fuzz/os/build_info.h"
+#include "program/build_info.h"
 
+// The other parts of stridefuzz, which lie beside the running binary.
 namespace stridefuzz {
 
 inline std::filesystem::path own_folder() {
@@ -16,16 +16,17 @@ inline std::filesystem::path own_folder() {
 inline std::string python_launcher() { return own_folder() / "python" / "launch.py"; }
 inline std::string engine_binary() { return own_folder() / "stridefuzz-engine"; }
 
-// The command of an installed wheel says which environment it is in.
 inline std::string from_environment(const char* name, std::string_view otherwise) {
   const char* value = std::getenv(name);
   return std::string(value != nullptr ? value : otherwise);
 }
+// The command of an installed wheel says which environment it is in.
 inline std::string default_python() {
-  return from_environment("STRIDEFUZZ_PYTHON", kDefaultPython);
+  return from_environment("STRIDEFUZZ_PYTHON",
+                          kBuiltForPython.empty() ? "python3" : kBuiltForPython);
 }
 inline std::filesystem::path torch_folder() {
-  return from_environment("STRIDEFUZZ_TORCH", kDefaultTorchFolder);
+  return from_environment("STRIDEFUZZ_TORCH", kBuiltForTorchFolder);
 }
 
 }  // namespace stridefuzz

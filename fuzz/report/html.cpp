@@ -1,11 +1,11 @@
 #include <boost/algorithm/string/replace.hpp>
 
-#include "fuzz/os/build_info.h"
 #include "fuzz/report/law_groups.h"
 #include "fuzz/report/page.h"
 #include "fuzz/report/report.h"
 #include "fuzz/store/encoding.h"
 #include "generators/op_table.h"
+#include "program/build_info.h"
 
 // The page gets its facts as JSON, and page.js puts them in as text.
 namespace stridefuzz {

@@ -70,7 +70,7 @@ Policy policy_for_try(int number, const Support& support) {
 
 void probe(CustomOperators& custom, const std::string& op, Workers& workers, const Support& support,
            uint64_t seed, Clock::time_point deadline) {
-  WorkerEvaluator evaluator(workers.python());
+  WorkerEvaluator evaluator(workers.python().worker(), workers.python().environment().device);
   std::vector<Program> taken;
   std::vector<Program> fatal;
   int tries = 0;

@@ -99,7 +99,7 @@ std::vector<Program> in_other_layouts(const Program& own) {
 }
 
 // With other ranks, sizes, dtypes and arguments.
-std::vector<Program> other_calls(Workers& workers, const ProbedCall& probed) try {
+std::vector<Program> other_calls(Workers& workers, const ProbedCall& probed) {
   if (family_of(probed.op).ops.empty() || is_custom({.op = probed.op})) return {};
   Order order{.policy = {.ops = {probed.op},
                          .first_op = probed.op,
@@ -119,12 +119,10 @@ std::vector<Program> other_calls(Workers& workers, const ProbedCall& probed) try
               .count = kOtherPrograms};
   even_out_dtypes(order.policy);
   std::vector<Program> programs;
-  for (const Generated& generated : workers.engine().generate(order)) {
+  for (const Generated& generated : workers.generate(order)) {
     if (generated.program) programs.push_back(*generated.program);
   }
   return programs;
-} catch (const EnvironmentError&) {
-  return {};  // `check` needs no generator, and the law then says that it is of these arguments.
 }
 
 struct Probes {

@@ -1,13 +1,9 @@
 #include "fuzz/workers/engine_client.h"
 
-#include <fmt/format.h>
-
-#include <boost/algorithm/string.hpp>
-
 #include "fuzz/os/errors.h"
-#include "fuzz/os/files.h"
 #include "fuzz/os/gpus.h"
 #include "fuzz/os/paths.h"
+#include "fuzz/workers/release.h"
 
 namespace stridefuzz {
 namespace {
@@ -37,33 +33,8 @@ Order only(uint64_t number, const Order& all) {
   return one;
 }
 
-// LibTorch keeps no ABI between releases, and the loader would say so badly or not at all.
-void check_libtorch() {
-  const std::filesystem::path version_file = torch_folder() / "version.py";
-  std::string found = "none";
-  for (const std::string& line : std::filesystem::exists(version_file)
-                                     ? read_lines(version_file)
-                                     : std::vector<std::string>()) {
-    if (line.starts_with("__version__")) {
-      found = boost::trim_copy_if(line.substr(line.find('=') + 1), boost::is_any_of(" '\""));
-    }
-  }
-  // A build for the CPU and one for CUDA have the same interface.
-  const auto release = [](std::string_view version) {
-    return version.substr(0, version.find('+'));
-  };
-  if (release(found) != release(kBuiltForTorch)) {
-    throw EnvironmentError(fmt::format(
-        "this stridefuzz was built for PyTorch {}, but {} holds {}. Build it again, with "
-        "`make` or with `pip install --no-build-isolation --no-deps --no-cache-dir "
-        "--force-reinstall` and the URL or folder of its source; "
-        "or keep {} there, and check the other with --python",
-        kBuiltForTorch, torch_folder().string(), found, kBuiltForTorch));
-  }
-}
-
 std::unique_ptr<Worker> start_engine(const Setup& setup) {
-  check_libtorch();
+  require_engine();
   const bool is_mock = setup.has_native() && setup.device == kMockDevice;
   Variables variables = setup.variables;
   if (is_mock) variables.merge(variables_for_mock_gpu());

@@ -75,6 +75,8 @@ class PythonRunner final : public Runner {
 
   // Throws EnvironmentError if the worker does not start, and NoDevice.
   Environment environment();
+  // It is replaced now and then, between programs.
+  Worker& worker() { return *worker_; }
   // Whether only one process at a time can use it.
   bool is_gpu_exclusive() { return worker_->greeting().at("is_exclusive"); }
   // Of the setup's targets. Throws UsageError for an unknown backend or option.

@@ -33,6 +33,7 @@ struct Setup {
     return std::ranges::any_of(targets, [](const Target& x) { return x.pipeline->is_extension(); });
   }
   bool has_native() const { return std::ranges::count(targets, Target::in_engine()) > 0; }
+  bool has_only_native() const { return targets == std::vector{Target::in_engine()}; }
 };
 
 }  // namespace stridefuzz

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fuzz/workers/python_runner.h"
+#include "fuzz/workers/worker.h"
 #include "generators/evaluator.h"
 
 namespace stridefuzz {
@@ -11,10 +11,10 @@ struct EagerDied {
   Death death;
 };
 
-// Evaluates in the user's PyTorch, which alone has the user's operators. It takes no regions.
+// Evaluates in a Python process, by _worker/operators/evaluator.py.
 class WorkerEvaluator final : public Evaluator {
  public:
-  explicit WorkerEvaluator(PythonRunner& runner);
+  WorkerEvaluator(Worker& worker, std::string_view device);
 
   void restart(const Program& program) override;
   Value define_last_input(const Program& program) override;
@@ -30,13 +30,18 @@ class WorkerEvaluator final : public Evaluator {
     int times = 0;
   };
 
-  Json evaluate(const Program& program, const std::string& source, const std::string& name,
-                const std::vector<std::string>& operands = {});
+  Json step_for_call(const Program& program, size_t index) const;
+  Json evaluate(const Program& program, Json step);
   void note_complaint(const std::string& op, const std::string& complaint);
 
-  PythonRunner& runner_;
+  Worker& worker_;
   const std::string device_;
+  // The steps of a restart, which go with the next request.
+  std::optional<Json> repeated_;
   std::map<std::string, std::map<std::string, Complaint>> complaints_;  // By operator and wording.
 };
+
+// The order's programs. One in which eager dies ends at the fatal call.
+std::vector<Generated> generate_in(Worker& worker, std::string_view device, const Order& order);
 
 }  // namespace stridefuzz

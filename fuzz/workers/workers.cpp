@@ -6,17 +6,23 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/os/paths.h"
 #include "fuzz/os/process.h"
+#include "fuzz/workers/release.h"
 #include "fuzz/workers/worker_evaluator.h"
 #include "generators/op_table.h"
-#include "program/validate.h"
 
 namespace stridefuzz {
 
 Workers::Workers(Setup setup) : setup_(std::move(setup)) {
   const std::vector<Target> chosen = setup_.targets;
-  for (const Target& target : chosen) runner_for(target);
+  const bool lacks_engine = !why_no_engine().empty() && !setup_.has_only_native();
+  for (const Target& target : chosen) {
+    if (!lacks_engine || !target.pipeline->is_in_engine()) runner_for(target);
+  }
+  if (python_) use_operators_of(setup_.python);
   if (python_) lacks_ = python_->lacks();
-  if (const std::string why = engine_ ? why_no_native() : ""; !why.empty()) {
+  if (lacks_engine && setup_.has_native()) {
+    lacks_.targets[Target::in_engine().label()] = why_no_engine();
+  } else if (const std::string why = engine_ ? why_no_native() : ""; !why.empty()) {
     if (!python_) throw NoDevice("the native pipeline " + why);
     lacks_.targets[Target::in_engine().label()] = "it " + why;
     std::erase(setup_.targets, Target::in_engine());
@@ -67,17 +73,15 @@ Environment Workers::environment(const Target& target) {
 }
 
 std::vector<Generated> Workers::generate(const Order& order) {
-  if (custom_family().ops.empty()) return engine().generate(order);
-  std::vector<Generated> all;
-  while (all.size() < order.count) {
-    WorkerEvaluator evaluator(python());
-    try {
-      all.push_back(generate_one(order, all.size(), evaluator));
-    } catch (const EagerDied& died) {
-      all.push_back({validate(died.program) ? std::nullopt : std::optional(died.program)});
-    }
+  // Only the worker has loaded the user's operators.
+  if (!custom_family().ops.empty())
+    return generate_in(python().worker(), python().environment().device, order);
+  if (generates_in_engine()) return engine().generate(order);
+  if (!evaluator_ || evaluator_->needs_recycling()) {
+    evaluator_.emplace(Command{setup_.python, python_launcher(), "evaluator"}, setup_.variables,
+                       setup_.limits);
   }
-  return all;
+  return generate_in(*evaluator_, "cpu", order);
 }
 
 bool Workers::confirms(const std::filesystem::path& repro, const Target& target) {

@@ -25,7 +25,7 @@ class Workers final : public Runner {
   // Where the target runs.
   Environment environment(const Target& target);
   const Lacks& lacks() const { return lacks_; }
-  // In the engine, or with custom operators in the user's Python.
+  // In the engine if that has the release under test, or else with that release's Python.
   std::vector<Generated> generate(const Order& order);
 
   // Whether the repro, in a fresh process, says that its bug is there.
@@ -45,6 +45,7 @@ class Workers final : public Runner {
   Setup setup_;
   std::optional<PythonRunner> python_;
   std::optional<EngineClient> engine_;
+  std::optional<Worker> evaluator_;  // For the generator, in the engine's place.
   Lacks lacks_;
   std::unique_ptr<Workers> base_;
 };

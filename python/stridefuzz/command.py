@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import subprocess
 import sys
@@ -26,11 +25,7 @@ def binary() -> Path:
 
 
 def environment() -> dict[str, str]:
-    variables = {**os.environ, "STRIDEFUZZ_PYTHON": sys.executable}
-    torch = importlib.util.find_spec("torch")
-    if IN_WHEEL.exists() and torch and torch.origin:
-        variables["STRIDEFUZZ_TORCH"] = os.path.dirname(torch.origin)
-    return variables
+    return {**os.environ, "STRIDEFUZZ_PYTHON": sys.executable}
 
 
 def run(*arguments: str | os.PathLike[str]) -> subprocess.CompletedProcess[str]:

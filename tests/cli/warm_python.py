@@ -41,6 +41,8 @@ def write_stand_in(path, python, patch=""):
 
 
 def stand_in(python, patch, *argv):
+    if argv[1:2] == ("catalogue",):  # It mostly imports nothing, and no patch is meant for it.
+        os.execve(python, [python, *argv], os.environ)
     if ADDRESS not in os.environ or argv[0].startswith("-"):
         variables = {**os.environ, "PYTHONPATH": patch} if patch else os.environ
         os.execve(python, [python, *argv], variables)

@@ -2,11 +2,11 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "oracle/blame/judge.h"
 #include "oracle/locate/locate.h"
 #include "oracle/reduce/minimise.h"
+#include "program/build_info.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -100,7 +100,7 @@ PythonRunner& pytorch_for(const Target& target) {
                                                          {"functionalize", "functionalization.py"}};
   static std::map<std::string, PythonRunner> runners;
   const std::string& name = target.pipeline->name;
-  const Setup setup{.python = std::string(kDefaultPython),
+  const Setup setup{.python = std::string(kBuiltForPython),
                     .device = "cpu",
                     .imports = {STRIDEFUZZ_SOURCE "/tests/planted/" + kFiles.at(name)}};
   return runners.try_emplace(name, setup).first->second;

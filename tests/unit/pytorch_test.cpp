@@ -1,16 +1,16 @@
 // The oracle against the real PyTorch of this build.
 
-#include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "oracle/reduce/minimise.h"
 #include "oracle/reduce/reductions/reductions.h"
+#include "program/build_info.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
 namespace {
 
 PythonRunner& pytorch() {
-  static PythonRunner runner({.python = std::string(kDefaultPython), .device = "cpu"});
+  static PythonRunner runner({.python = std::string(kBuiltForPython), .device = "cpu"});
   return runner;
 }
 

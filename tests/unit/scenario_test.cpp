@@ -1,9 +1,9 @@
 #include <regex>
 
-#include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "generators/scenarios/construct.h"
 #include "oracle/scenarios/users_case.h"
+#include "program/build_info.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -17,7 +17,7 @@ Scenario scenario_of(uint64_t number, ScenarioKind kind) {
 }
 
 PythonRunner& worker_for_scenarios() {
-  static PythonRunner runner({.python = std::string(kDefaultPython), .device = "cpu"});
+  static PythonRunner runner({.python = std::string(kBuiltForPython), .device = "cpu"});
   return runner;
 }
 

@@ -1,9 +1,9 @@
 #include "fuzz/sources/sources.h"
 
-#include "fuzz/os/build_info.h"
 #include "fuzz/workers/python_runner.h"
 #include "generators/op_table.h"
 #include "oracle/blame/judge.h"
+#include "program/build_info.h"
 #include "program/regions.h"
 #include "program/validate.h"
 #include "tests/unit/support.h"
@@ -62,7 +62,7 @@ TEST(Sources, ReachEveryConstructInProgramsThatSurviveTheirText) {
 }
 
 TEST(Sources, GiveProgramsThatRunInPyTorch) {
-  PythonRunner pytorch({.python = std::string(kDefaultPython), .device = "cpu"});
+  PythonRunner pytorch({.python = std::string(kBuiltForPython), .device = "cpu"});
   const std::vector<Program> programs = programs_for(Target::default_compiler(), 30);
   const auto valid = std::ranges::count_if(programs, [&](const Program& program) {
     return judge(pytorch, program, Target::eager()).may_suit_others();

@@ -1,71 +1,125 @@
-"""Runs a program while it is being generated, for the operators that only this Python has.
+"""Runs a program while it is being generated, as eager/evaluator.cpp does with LibTorch.
 
-fuzz/workers/worker_evaluator.cpp sends one statement at a time.
+The two must see the same, or a seed would give other programs. fuzz/workers/worker_evaluator.cpp
+sends the steps.
 """
 
 from __future__ import annotations
 
+import functools
+import sys
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from stridefuzz._worker.operators.numbers import make_input
 from stridefuzz._worker.running import gpu
-from stridefuzz._worker.running.facts import kind_of_data
-from stridefuzz._worker.running.tensors import Snapshot, is_strided
+from stridefuzz.operators import operator_named
+
+HUGE = sys.float_info.max  # JSON has no infinity.
+HAVE_EXTREMES = (torch.float32, torch.float64, torch.int64)  # In every release.
 
 
-def geometry_of(x: Tensor) -> dict[str, Any]:
-    return {"sizes": list(x.shape), "strides": list(x.stride())}
+@functools.lru_cache(maxsize=4096)
+def code_of(source: str) -> Any:
+    return compile(source, "<statement>", "exec")
 
 
-def described(x: Any, operands: dict[str, Any]) -> dict[str, Any] | None:
-    if isinstance(x, (tuple, list)) or (isinstance(x, Tensor) and not is_strided(x)):
-        raise TypeError("a program cannot hold its result, which is nested, sparse or quantized")
-    snapshot = Snapshot.of(x, is_final=True)
-    if not snapshot:
+@functools.lru_cache(maxsize=None)
+def tags_of(op: str) -> tuple[bool, bool]:
+    """Whether it draws random numbers, and whether its results' sizes depend on data."""
+    tags = operator_named(op).tags if op else ()
+    return torch.Tag.nondeterministic_seeded in tags, torch.Tag.dynamic_output_shape in tags
+
+
+def range_of(x: Tensor) -> tuple[float, float]:
+    x = x.detach()
+    if x.dtype not in HAVE_EXTREMES:
+        x = torch.view_as_real(x.resolve_neg().resolve_conj()) if x.is_complex() else x.double()
+    least, most = (end.item() for end in x.aminmax())
+    if least != least:
+        return -HUGE, HUGE
+    return min(max(least, -HUGE), HUGE), min(max(most, -HUGE), HUGE)
+
+
+def glimpse(x: Any, operands: list[Any], max_elements: int) -> list[Any] | None:
+    """Glimpse in generators/evaluator.h, and the first of the operands that it aliases."""
+    if isinstance(x, (tuple, list)):
+        raise TypeError("a program cannot hold its result, which is nested")
+    if not isinstance(x, Tensor) or x.is_quantized:
         return None
-    base = x if x._base is None else x._base
-    is_cut_off = x._base is not None and not x.grad_fn  # It was taken under no_grad.
-    facts = {**snapshot.metadata, "requires_grad": x.requires_grad and not is_cut_off}
-    if snapshot.values is not None and not snapshot.values.isfinite().all():
-        facts["range"] = [-torch.finfo().max, torch.finfo().max]
-    else:
-        facts.update(kind_of_data(snapshot))
-    own = snapshot.storage._cdata
-    tensors = {name: y for name, y in operands.items() if torch.is_tensor(y) and is_strided(y)}
-    aliased = (name for name, y in tensors.items() if y.untyped_storage()._cdata == own)
-    return {
-        "facts": facts,
-        "base": geometry_of(base),
-        "is_leaf": base.requires_grad and base.is_leaf,
-        "operand": next(aliased, ""),
-    }
+    if x.layout != torch.strided or x.is_nested or x.is_meta:
+        raise TypeError("a program cannot hold its result, which is no dense tensor")
+    count = x.numel()
+    if count > max_elements:
+        raise ValueError(f"its result has more than {max_elements} elements")
+    base = x._base
+    is_cut_off = base is not None and not x.grad_fn
+    base = x if base is None else base
+    aliased = len(operands)
+    for place, operand in enumerate(operands):
+        if isinstance(operand, Tensor) and torch._C._is_alias_of(x, operand):
+            aliased = place
+            break
+    return [
+        str(x.dtype)[len("torch.") :],
+        (x.shape, x.stride(), x.storage_offset()),
+        (base.shape, base.stride(), 0),
+        x.requires_grad and not is_cut_off,
+        base.requires_grad and base.is_leaf,
+        range_of(x) if count else (0, 0),
+        aliased,
+    ]
 
 
 class Evaluator:
     def __init__(self) -> None:
         self.scopes: list[dict[str, Any]] = []  # One for each binding.
 
-    def run(
-        self, source: str, bindings: list[Any], restarts: bool, name: str, operands: list[str]
-    ) -> dict[str, Any]:
-        """Tells of what the source assigns to `name`. Its items get the names name_0, name_1..."""
-        if restarts or len(self.scopes) != len(bindings):
-            self.scopes = [{"torch": torch} for _ in bindings]
-            torch.manual_seed(0)
-        code = compile(source, "<statement>", "exec")
-        rows, unpacks = [], False
+    def run(self, bindings: int, restarts: bool, steps: list[Any], device: str) -> dict[str, Any]:
+        """Tells of the last step."""
+        if restarts or len(self.scopes) != bindings:
+            for scope in self.scopes:
+                scope.clear()
+            self.scopes = [{"torch": torch} for _ in range(bindings)]
         try:
-            for scope, symbols in zip(self.scopes, bindings):
-                scope.update(symbols)
-                exec(code, scope)
-                gpu.synchronize()
-                unpacks = isinstance(scope.get(name), (tuple, list))
-                results = scope[name] if unpacks else [scope.get(name)]
-                scope.update({f"{name}_{i}": y for i, y in enumerate(results) if unpacks})
-                rows.append([described(y, {x: scope[x] for x in operands}) for y in results])
+            for step in steps:
+                reply = self.define(step, device) if "input" in step else self.call(step)
         except Exception as error:
             gpu.synchronize()
             return {"complaint": f"{type(error).__name__}: {error}"}
-        return {"results": rows, "unpacks": unpacks}
+        return reply
+
+    def define(self, step: dict[str, Any], device: str) -> dict[str, Any]:
+        rows = []
+        for scope, bound in zip(self.scopes, step["bound"]):
+            if "number" in bound:
+                number = scope[step["input"]] = bound["number"]
+                x = torch.tensor(number, dtype=getattr(torch, step["dtype"]))
+            else:
+                x = scope[step["input"]] = make_input(step, bound, scope, device)
+            rows.append([glimpse(x, [], sys.maxsize)])
+        return {"rows": rows}
+
+    def call(self, step: dict[str, Any]) -> dict[str, Any]:
+        """The source assigns to `_`. Its items get the `names`, or else name_0, name_1..."""
+        code, name = code_of(step["source"]), step.get("name")
+        is_random, has_open_sizes = tags_of(step.get("op", ""))
+        rows, unpacks = [], False
+        for scope in self.scopes:
+            if is_random:
+                torch.default_generator.manual_seed(step["index"])
+            exec(code, scope)
+            gpu.synchronize()
+            results = scope.pop("_", None)
+            unpacks = isinstance(results, (tuple, list))
+            results = results if unpacks else [results]
+            if name is None:
+                scope.update(zip(step["names"], results))
+                continue
+            for place, x in enumerate(results):
+                scope[f"{name}_{place}" if unpacks else name] = x
+            operands = [scope[x] for x in step["operands"]]
+            rows.append([glimpse(x, operands, step["max_elements"]) for x in results])
+        return {"rows": rows, "unpacks": unpacks, "has_open_sizes": has_open_sizes}

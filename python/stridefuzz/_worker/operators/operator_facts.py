@@ -1,6 +1,6 @@
 """What each operator does, from its schema and tags. program/operators.h describes each fact.
 
-The build runs this module for PyTorch's own operators, and a worker for those that it loads.
+As a script, it prints program/operators.json.
 """
 
 from __future__ import annotations
@@ -166,6 +166,13 @@ def facts_by_name(names: Iterable[str]) -> dict[str, Any]:
     return {name: facts_of(operator_named(name)) for name in sorted(names)}
 
 
-if __name__ == "__main__":
+def own_facts() -> dict[str, Any]:
+    """Of all that this PyTorch has. What is empty is left out."""
     known = facts_by_name(registered_names())
-    print(json.dumps({name: facts for name, facts in known.items() if any(facts.values())}))
+    filled = {name: {x: y for x, y in facts.items() if y} for name, facts in known.items()}
+    return {name: facts for name, facts in filled.items() if facts}
+
+
+if __name__ == "__main__":
+    rows = (json.dumps({name: x}, separators=(",", ":"))[1:-1] for name, x in own_facts().items())
+    print("{", ",\n".join(rows), "}", sep="\n")

@@ -1,8 +1,7 @@
-"""The parameters of ATen's operators, for the build. generators/schemas.h describes each field."""
+"""The parameters of ATen's operators. generators/schemas.h describes each field."""
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import torch
@@ -104,7 +103,6 @@ def schema_of(op: Any) -> dict[str, Any]:
     }
 
 
-if __name__ == "__main__":
+def own_schemas() -> dict[str, Any]:
     names = sorted(name for name in registered_names() if name.startswith("aten."))
-    wanted = {name: op for name in names if is_wanted(op := operator_named(name))}
-    print(json.dumps({name: schema_of(op) for name, op in wanted.items()}, separators=(",", ":")))
+    return {name: schema_of(op) for name in names if is_wanted(op := operator_named(name))}
