@@ -9,7 +9,8 @@ ARGS ?= --time 60s
 SECONDS ?= 60
 QUICK_PIPELINES = fake,decomp,relayout,native,functionalize,make_fx,pre_dispatch,aot_eager,export
 
-.PHONY: configure build fuzz test test-old test-install lint libfuzzer bench causes gpu-kit clean
+.DEFAULT_GOAL := build
+.PHONY: configure build wheel fuzz test test-old test-install lint libfuzzer bench causes gpu-kit clean
 
 configure:
 	@scripts/setup.sh build
@@ -24,8 +25,17 @@ configure:
 build: configure
 	cmake --build build --parallel "$$(nproc)"
 
+# One file in dist/, for any PyTorch. auditwheel puts the libraries that the command needs into it.
+wheel:
+	@scripts/setup.sh wheel
+	rm -rf dist build-wheel/plain
+	deps/wheel/bin/pip wheel --quiet --no-deps --wheel-dir build-wheel/plain .
+	PATH="$$PWD/deps/wheel/bin:$$PATH" auditwheel repair --wheel-dir dist build-wheel/plain/*.whl
+
+# The engine takes as long to build as the command, so it is left out until `make` has built it.
 # Exit code 1 means findings, which is what a campaign is for.
-fuzz: build
+fuzz: configure
+	cmake --build build --parallel "$$(nproc)" --target $$([ -e build/stridefuzz-engine ] && echo all || echo stridefuzz)
 	build/stridefuzz run $(ARGS) --out out || [ $$? -eq 1 ]
 
 test: build
@@ -43,10 +53,10 @@ test-old: build
 	@scripts/setup.sh release 2.1.2
 	deps/test/bin/pytest tests/old
 
-# A wheel, which is built from a git URL, and CMake.
-test-install: build
-	@scripts/setup.sh test
-	deps/test/bin/pytest --numprocesses 2 tests/install
+# The wheel in the oldest and the newest PyTorch, a git URL, CMake, the GitHub Action and the GPU kit.
+test-install: gpu-kit
+	@for step in test actionlint "release 2.1.2" "release 2.4.1"; do scripts/setup.sh $$step || exit; done
+	deps/test/bin/pytest tests/install
 
 lint: build
 	@scripts/setup.sh lint
@@ -85,10 +95,9 @@ causes: build
 	python3 scripts/publish_causes.py out/causes
 
 # For a machine with a GPU and no network. See docs/cuda.md.
-gpu-kit:
-	@scripts/setup.sh build
-	@scripts/setup.sh kit
+gpu-kit: build
+	$(MAKE) wheel
 	scripts/gpu_kit/pack.sh
 
 clean:
-	rm -rf build build-libfuzzer build-lint gpu-kit
+	rm -rf build build-libfuzzer build-lint build-wheel dist gpu-kit

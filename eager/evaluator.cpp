@@ -64,9 +64,15 @@ at::Tensor listed(const Args& items, DType dtype) {
   return numbers;
 }
 
+at::Tensor repeated(const at::Tensor& numbers, int64_t count) {
+  return numbers.repeat({count / numbers.numel() + 1}).slice(0, 0, count);
+}
+
 // _worker/operators/numbers.py draws the same numbers.
 at::Tensor storage_for(const Input& input, const Binding& binding, uint64_t seed) {
-  const int64_t size = storage_size(input, binding);
+  constexpr int64_t kPeriod = 16381;  // Repeating numbers costs less than drawing them.
+  const int64_t wanted = storage_size(input, binding);
+  const int64_t size = input.distinct ? wanted : std::min(wanted, kPeriod);
   Input whole = input;
   whole.sizes = {size};
   whole.layout = Arrangement{};
@@ -81,6 +87,7 @@ at::Tensor storage_for(const Input& input, const Binding& binding, uint64_t seed
   } else {
     drawn = make_input(whole, binding, at::kCPU, seed).tensor;
   }
+  if (size < wanted) drawn = repeated(drawn, wanted);
   // Unlike those with guard bands, the storage of a copy can grow, as it can in Python.
   return drawn.to(scalar_type(input.dtype), /*non_blocking=*/false, /*copy=*/true);
 }
@@ -96,11 +103,8 @@ at::Tensor input_of(const Input& input, const Binding& binding, const Scope& sco
       input.shares.empty() ? storage_for(input, binding, seed) : scope.at(input.shares);
   const at::Tensor tensor =
       view_of(storage, geometry_of(input.sizes, input.layout, binding), input.dtype);
-  if (!input.values.empty()) {
-    const int64_t rounds = tensor.numel() / std::ssize(input.values) + 1;
-    const at::Tensor values = listed(input.values, input.dtype).repeat({rounds});
-    tensor.copy_(values.slice(0, 0, tensor.numel()).view(tensor.sizes()));
-  }
+  if (!input.values.empty())
+    tensor.copy_(repeated(listed(input.values, input.dtype), tensor.numel()).view(tensor.sizes()));
   if (input.conj) tensor._set_conj(true);
   if (input.neg) tensor._set_neg(true);
   return tensor.set_requires_grad(input.requires_grad);
@@ -122,10 +126,44 @@ Tensors run_delimiter(const Program& program, size_t index, const Scope& scope) 
   return results;
 }
 
+// Python takes a number for a tensor in these alone.
+constexpr auto kTakeNumbers = std::to_array<std::string_view>(
+    {"add",      "add_",        "copy",         "copy_",         "div",      "div_",
+     "divide",   "divide_",     "floor_divide", "floor_divide_", "mul",      "mul_",
+     "multiply", "multiply_",   "sub",          "sub_",          "subtract", "subtract_",
+     "to",       "true_divide", "true_divide_", "_conj",         "_to_copy"});
+
+// The dispatcher takes more than a program can do in Python.
+void check_as_python_would(const Call& call, const c10::FunctionSchema& schema,
+                           const Scope& scope) {
+  const auto is_list = [](const c10::Argument& x) { return x.type()->cast<c10::ListType>(); };
+  TORCH_CHECK(schema.returns().size() < 2 ||
+                  std::ranges::all_of(schema.returns(), [&](auto& x) { return !is_list(x); }),
+              "its result is nested");
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    const Arg& arg = call.args[i].without_keyword();
+    const bool is_number = arg.kind == Arg::Kind::tensor
+                               ? scope.at(arg.text).unsafeGetTensorImpl()->is_wrapped_number()
+                               : arg.kind != Arg::Kind::none && arg.kind != Arg::Kind::list;
+    if (!is_number) continue;
+    const size_t place = call.args[i].kind == Arg::Kind::keyword
+                             ? schema.argumentIndexWithName(call.args[i].text).value()
+                             : i;
+    const c10::TypePtr& type = schema.arguments().at(place).type();
+    const auto optional = type->cast<c10::OptionalType>();
+    TORCH_CHECK(
+        (optional ? optional->getElementType() : type)->kind() != c10::TypeKind::TensorType ||
+            std::ranges::count(kTakeNumbers, short_name(call.op)) > 0,
+        "it takes no number for a tensor");
+  }
+}
+
 Tensors run_call(const Program& program, size_t index, const Scope& scope) {
   const Call& call = program.calls[index];
   if (is_delimiter(call)) return run_delimiter(program, index, scope);
-  if (find_op(call.op).hasTag(at::Tag::nondeterministic_seeded))
+  const c10::OperatorHandle op = find_op(call.op);
+  check_as_python_would(call, op.schema(), scope);
+  if (op.hasTag(at::Tag::nondeterministic_seeded))
     at::Generator(at::detail::getDefaultCPUGenerator()).set_current_seed(index);
   Tensors results =
       dispatch(has_regions(program) ? with_autocast_of_block(program, index) : call, scope);

@@ -66,7 +66,8 @@ Value Draw::add_input(Input input) {
     input.among = special_values(*this, input.dtype, std::exchange(input.positive, false));
   }
   for (const Binding& binding : draft_.program().bindings) {
-    if (variety().large_size == 0) break;
+    if (storage_size(input, binding) > kMaxInputElements) throw DeadEnd();
+    if (variety().large_size == 0) continue;
     int64_t elements = 0;
     const auto count = [&](const Input& x) {
       elements +=

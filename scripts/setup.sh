@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a step needs and is still missing: setup.sh build|packages|test|lint|libfuzzer|bench|kit|release N.
+# Installs what a step needs and is still missing: setup.sh STEP. The steps are at the end.
 # PYTHON names an interpreter that has PyTorch; without it, PyTorch goes into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -95,13 +95,18 @@ beside_pytorch() {
   environment "$@" --constraint "$folder/keep"
 }
 
+libraries() {
+  need g++:g++ cmake:cmake ninja-build:ninja ccache:ccache librapidcheck-dev:rapidcheck.h \
+    libboost-program-options-dev:boost/program_options.hpp \
+    libboost-filesystem-dev:boost/filesystem.hpp libfmt-dev:fmt/format.h \
+    nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h \
+    libsqlite3-dev:sqlite3.h libsqlitecpp-dev:SQLiteCpp/SQLiteCpp.h
+}
+
 case ${1:-} in
+  libraries) libraries ;;
   build)
-    need g++:g++ cmake:cmake ninja-build:ninja ccache:ccache librapidcheck-dev:rapidcheck.h \
-      libboost-program-options-dev:boost/program_options.hpp \
-      libboost-filesystem-dev:boost/filesystem.hpp libfmt-dev:fmt/format.h \
-      nlohmann-json3-dev:nlohmann/json.hpp libgtest-dev:gtest/gtest.h \
-      libsqlite3-dev:sqlite3.h libsqlitecpp-dev:SQLiteCpp/SQLiteCpp.h
+    libraries
     if [[ -n ${PYTHON:-} ]]; then
       command -v "$PYTHON" >/dev/null || fail "PYTHON=$PYTHON is not an interpreter"
     else
@@ -119,7 +124,7 @@ case ${1:-} in
     need git:git clang:clang++ chromium:chromium fonts-dejavu-core:fc-list iproute2:ip munge:munged \
       slurmctld:slurmctld slurmd:slurmd slurm-client:sbatch
     beside_pytorch deps/test 'pytest>=8' pytest-xdist cloudpickle timm transformers peft \
-      scikit-build-core playwright pyyaml onnxscript onnxruntime
+      playwright pyyaml onnxscript onnxruntime
     ;;
   lint)
     need clang-format:clang-format clang-tidy:clang-tidy
@@ -134,9 +139,14 @@ case ${1:-} in
   bench)
     beside_pytorch deps/bench nnsmith==0.1.0 matplotlib
     ;;
-  kit)
-    command -v dpkg >/dev/null || fail "the kit takes its libraries from Debian's or Ubuntu's packages"
-    environment deps/kit 'cmake~=3.31' ninja
+  wheel)
+    libraries
+    environment deps/wheel 'auditwheel>=6.3' patchelf
+    ;;
+  actionlint)
+    [[ -x deps/actionlint/bin/actionlint ]] && exit 0
+    command -v micromamba >/dev/null || fail "please install micromamba, to fetch actionlint"
+    micromamba create --quiet --yes --prefix "$PWD/deps/actionlint" --channel conda-forge actionlint
     ;;
   release)
     folder=$PWD/deps/torch-$2
@@ -156,5 +166,5 @@ case ${1:-} in
       >"$packages/sleef.pth"
     touch "$folder/installed"
     ;;
-  *) fail "usage: setup.sh build|packages|test|lint|libfuzzer|bench|kit|release N" ;;
+  *) fail "usage: setup.sh libraries|build|packages|wheel|test|actionlint|lint|libfuzzer|bench|release N" ;;
 esac

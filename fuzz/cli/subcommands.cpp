@@ -199,7 +199,7 @@ int merge_with(const Arguments& given) {
 
 int report_with(const Arguments& given) {
   return report({read_paths(given, 1, "report needs one campaign's folder")[0], given.text("html"),
-                 given.text("junit"), given.text("markdown")});
+                 given.text("junit"), given.text("markdown"), given.text("annotations")});
 }
 
 int check_with(const Arguments& given) {
@@ -388,7 +388,8 @@ may still be running.
   stridefuzz report night --html /srv/www/stridefuzz.html
 )", {{"html", "FILE", "where the page goes (default: DIR/report.html)"},
      {"junit", "FILE", "the JUnit XML (default: DIR/junit.xml)"},
-     {"markdown", "FILE", "the summary for a CI job's page (default: DIR/report.md)"}}, report_with, true},
+     {"markdown", "FILE", "the summary for a CI job's page (default: DIR/report.md)"},
+     {"annotations", "FILE", "also write an annotation for GitHub Actions for each new or regressed finding"}}, report_with, true},
 
       {"check", "find the causes in a case file of your own", R"( [OPTIONS] FILE.py...
 

@@ -48,6 +48,7 @@ std::array<fs::path, 3> write_reports(const Contents& all, const ReportSettings&
   write_file(html, to_html(all, fs::canonical(settings.folder).filename()));
   write_file(junit, junit_of(all));
   write_file(markdown, to_markdown(all));
+  if (!settings.annotations.empty()) write_file(settings.annotations, to_annotations(all));
   // A folder that is only read from stays as it is.
   for (const LawGroup& group :
        settings.html.empty() ? law_groups(all.listed(all.last_round())) : std::vector<LawGroup>())

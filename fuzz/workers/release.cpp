@@ -51,7 +51,7 @@ const std::string& why_no_engine() {
   static const std::string kWhy = []() -> std::string {
     if (!std::filesystem::exists(engine_binary())) {
       return "it needs the engine, which links LibTorch: run `make` in a checkout of stridefuzz, "
-             "and use build/stridefuzz";
+             "with PyTorch 2.11 or newer, and use build/stridefuzz";
     }
     // LibTorch keeps no ABI between releases, and the loader would say so badly or not at all.
     const std::string found = version_in_torch_folder();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "fuzz/os/errors.h"
 #include "generators/stand_ins.h"
 #include "program/device.h"
 #include "program/operators.h"
@@ -71,9 +72,10 @@ std::optional<Value> value_from(const Json& rows, size_t result, const std::stri
     const Json& seen = rows[binding][result];
     const auto dtype = seen.is_null() ? std::nullopt : dtype_named(seen[0].get<std::string>());
     if (!dtype) return std::nullopt;
+    const Geometry base = geometry_in(seen[2]);
     const Glimpse glimpse{*dtype,
                           geometry_in(seen[1]),
-                          may_overlap(geometry_in(seen[2])),
+                          base.numel() > 0 && may_overlap(base),
                           seen[3],
                           seen[4],
                           seen[5][0],
@@ -133,8 +135,8 @@ void WorkerEvaluator::restart(const Program& program) {
 Value WorkerEvaluator::define_last_input(const Program& program) {
   const std::string& name = program.inputs.back().name;
   const Json reply = evaluate(program, step_for_input(program, program.inputs.size() - 1));
-  const Value unusable{.name = name, .is_extreme = true};
-  return reply.contains("rows") ? value_from(reply["rows"], 0, name).value_or(unusable) : unusable;
+  if (reply.contains("complaint")) throw std::domain_error(reply["complaint"].get<std::string>());
+  return value_from(reply["rows"], 0, name).value();
 }
 
 std::optional<Evaluator::Results> WorkerEvaluator::run_last_call(const Program& program,
@@ -191,6 +193,10 @@ std::vector<Generated> generate_in(Worker& worker, std::string_view device, cons
       all.push_back(generate_one(order, all.size(), evaluator));
     } catch (const EagerDied& died) {
       all.push_back({validate(died.program) ? std::nullopt : std::optional(died.program)});
+    } catch (const InternalError&) {
+      throw;
+    } catch (const std::logic_error&) {
+      all.emplace_back();  // It is counted as lost, as it is where this ends the engine.
     }
   }
   return all;

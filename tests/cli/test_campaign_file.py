@@ -1,12 +1,10 @@
-"""--config, and the examples for cron and GitHub Actions."""
+"""--config, and the example for cron."""
 
 import json
-import os
 import shutil
 import subprocess
 
 import pytest
-import yaml
 
 from conftest import BINARY, ROOT, stridefuzz
 
@@ -64,24 +62,3 @@ def test_cron_gets_mail_only_when_there_is_news(tmp_path):
     mails = [subprocess.check_output(command, shell=True, text=True, **as_cron) for _ in range(2)]
     assert "Report: " in mails[0]
     assert mails[1] == ""
-
-
-def test_the_workflow_fails_on_news_and_fills_the_job_page(tmp_path):
-    steps = yaml.safe_load((EXAMPLES / "github-actions.yml").read_text())["jobs"]["fuzz"]["steps"]
-    scripts = {step["name"]: step["run"] for step in steps if "run" in step}
-    (cached,) = {step["with"]["path"] for step in steps if "cache" in step.get("uses", "")}
-    codes = []
-    for night in ("first", "second"):
-        set_up(tmp_path / night)
-        if codes:
-            (tmp_path / night / cached).parent.mkdir()
-            shutil.copy(tmp_path / "first" / cached, tmp_path / night / cached)
-        env = {"PATH": f"{BINARY.parent}:{os.defpath}", "GITHUB_STEP_SUMMARY": tmp_path / "page"}
-        codes += [
-            subprocess.run(["bash", "-ec", scripts[name]], cwd=tmp_path / night, env=env).returncode
-            for name in ("Fuzz", "Summarise")
-        ]
-    assert codes == [1, 0, 0, 0]
-    page = (tmp_path / "page").read_text()
-    assert "1 new, 0 regressed, 0 fixed, 0 known" in page
-    assert "0 new, 0 regressed, 0 fixed, 1 known" in page

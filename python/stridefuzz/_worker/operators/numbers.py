@@ -13,7 +13,7 @@ WORD = (1 << 64) - 1
 MIXERS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))  # Those of SplitMix64.
 GOLDEN = 0x9E3779B97F4A7C15
 PART = (1 << 21) - 1
-ELEMENTS_KEPT = 1 << 14
+PERIOD = 16381  # As in eager/evaluator.cpp.
 
 
 def signed(word: int) -> int:
@@ -25,11 +25,13 @@ def shifted(bits: Tensor, places: int) -> Tensor:
     return (bits >> places) & (WORD >> places)
 
 
-def fresh_numbers(seed: int, count: int, is_bell: bool) -> Tensor:
+@functools.lru_cache(maxsize=256)
+def numbers(seed: int, is_bell: bool) -> Tensor:
+    """Close to a standard normal, or uniform in [0, 1). They are not to be written to."""
     start = seed + 1
     for places, factor in MIXERS:
         start = (start ^ start >> places) * factor & WORD
-    bits = torch.arange(count, device="cpu") * signed(GOLDEN) + signed(start)
+    bits = torch.arange(2 * PERIOD if is_bell else PERIOD) * signed(GOLDEN) + signed(start)
     for places, factor in MIXERS:
         bits = (bits ^ shifted(bits, places)) * signed(factor)
     if not is_bell:
@@ -38,18 +40,8 @@ def fresh_numbers(seed: int, count: int, is_bell: bool) -> Tensor:
     return (parts.double() + 1.5) * 2**-20 - 3
 
 
-kept_numbers = functools.lru_cache(maxsize=128)(fresh_numbers)
-
-
-def numbers(seed: int, count: int, is_bell: bool) -> Tensor:
-    """Close to a standard normal, or uniform in [0, 1). They are not to be written to."""
-    if count > ELEMENTS_KEPT:
-        return fresh_numbers(seed, count, is_bell)
-    return kept_numbers(seed, ELEMENTS_KEPT, is_bell)[:count]
-
-
 def integers(seed: int, count: int, low: int, high: int) -> Tensor:
-    return (numbers(seed, count, is_bell=False) * (high - low) + low).floor().long()
+    return (numbers(seed, False)[:count] * (high - low) + low).floor().long()
 
 
 def listed(items: list[str], dtype: torch.dtype) -> Tensor:
@@ -59,21 +51,26 @@ def listed(items: list[str], dtype: torch.dtype) -> Tensor:
     return torch.stack([x.to(dtype) for x in singles])
 
 
+def repeated(x: Tensor, count: int) -> Tensor:
+    return x if len(x) == count else x.repeat(count // len(x) + 1)[:count].clone()
+
+
 def storage_for(step: dict[str, Any], bound: dict[str, Any], dtype: torch.dtype) -> Tensor:
-    seed, count = step["seed"], bound["storage"]
+    seed, wanted, high = step["seed"], bound["storage"], bound["high"]
+    count = min(wanted, PERIOD)
     if step["among"]:
-        return listed(step["among"], dtype).take(integers(seed, count, 0, len(step["among"])))
-    if dtype.is_complex:
-        parts = numbers(seed, 2 * count, is_bell=True).view(count, 2)
-        return torch.view_as_complex(parts).to(dtype, copy=True)
-    if dtype.is_floating_point:
-        drawn = numbers(seed, count, is_bell=not step["positive"])
-        return (drawn + 0.5 if step["positive"] else drawn).to(dtype, copy=True)
-    if not step["distinct"]:
-        return integers(seed, count, bound["low"], bound["high"]).to(dtype)
-    high = bound["high"]
-    stride = next(x for x in range(7, 8 + high) if math.gcd(x, high) == 1)
-    return ((torch.arange(count) * stride + seed % high) % high).to(dtype)
+        drawn = listed(step["among"], dtype).take(integers(seed, count, 0, len(step["among"])))
+    elif dtype.is_complex:
+        drawn = torch.view_as_complex(numbers(seed, True)[: 2 * count].view(count, 2))
+    elif dtype.is_floating_point:
+        drawn = numbers(seed, not step["positive"])[:count]
+        drawn = drawn + 0.5 if step["positive"] else drawn
+    elif step["distinct"]:
+        stride = next(x for x in range(7, 8 + high) if math.gcd(x, high) == 1)
+        drawn = (torch.arange(wanted) * stride + seed % high) % high
+    else:
+        drawn = integers(seed, count, bound["low"], high)
+    return repeated(drawn.to(dtype, copy=True), wanted)
 
 
 def make_input(
@@ -88,8 +85,7 @@ def make_input(
     x = torch.empty(0, dtype=dtype, device=device)
     x.set_(storage.untyped_storage(), offset, sizes, strides)
     if step["values"]:
-        places = torch.arange(x.numel()) % len(step["values"])
-        x.copy_(listed(step["values"], dtype).take(places).view(sizes))
+        x.copy_(repeated(listed(step["values"], dtype), x.numel()).view(sizes))
     torch._C._set_conj(x, step["conj"])
     torch._C._set_neg(x, step["neg"])
     return x.requires_grad_(step["requires_grad"])
