@@ -73,10 +73,13 @@ add_folder(oracle PUBLIC pipelines nlohmann_json::nlohmann_json Boost::headers P
 add_folder(fuzz PUBLIC generators laws oracle fmt::fmt
                 PRIVATE Boost::filesystem Boost::program_options SQLiteCpp SQLite::SQLite3
                         Threads::Threads)
-# The supervisor mostly waits for workers, and this builds it a third sooner.
-if(NOT CMAKE_BUILD_TYPE)
-  foreach(folder pipelines oracle fuzz)
+# The command mostly waits for PyTorch, and a newcomer waits for the command to be built.
+if(NOT CMAKE_BUILD_TYPE AND NOT STRIDEFUZZ_LIBFUZZER)
+  foreach(folder program generators oracle)
     target_compile_options(${folder} PRIVATE -O1)
+  endforeach()
+  foreach(folder pipelines fuzz)
+    target_compile_options(${folder} PRIVATE -Og)
   endforeach()
 endif()
 
