@@ -56,7 +56,7 @@ test-old: build
 # The wheel in the oldest and the newest PyTorch, a git URL, CMake, the GitHub Action and the GPU kit.
 test-install: gpu-kit
 	@for step in test actionlint "release 2.1.2" "release 2.4.1"; do scripts/setup.sh $$step || exit; done
-	deps/test/bin/pytest tests/install
+	deps/test/bin/pytest --numprocesses 2 --dist loadfile tests/install
 
 lint: build
 	@scripts/setup.sh lint
@@ -77,6 +77,8 @@ bench: build
 	cmake --build build --parallel "$$(nproc)" --target bench-jobs bench-kernels bench-native bench-sources
 	python3 bench/corpus.py
 	python3 bench/throughput.py
+	$(MAKE) wheel
+	python3 bench/against_wheel.py
 	deps/bench/bin/python bench/peer.py
 	python3 bench/scaling.py
 	build/bench-jobs

@@ -109,8 +109,7 @@ runs:
         "$RUNNER_TEMP/stridefuzz/bin/stridefuzz" report --annotations "$RUNNER_TEMP/annotations" -- "$OUT" >/dev/null
         cat -- "$OUT/report.md" >>"$GITHUB_STEP_SUMMARY"
         cat "$RUNNER_TEMP/annotations"
-    # A run that broke off has not reported what it found, so the next one is to find that anew.
-    - if: inputs.keep == 'true' && steps.fuzz.outputs.exit-code != '2' && steps.fuzz.outputs.exit-code != '3'
+    - if: always() && inputs.keep == 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ inputs.out }}

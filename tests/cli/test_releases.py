@@ -1,8 +1,11 @@
 """What differs between releases of PyTorch, and what may go in the next."""
 
+import json
+import subprocess
+
 import pytest
 
-from conftest import campaign, ids_in, run_script, stridefuzz, write_case
+from conftest import PYTHON, ROOT, campaign, ids_in, run_script, stridefuzz, write_case
 
 DOCTOR = ("doctor", "--device", "cpu", "--pipeline", "passes", "--shapes", "static")
 
@@ -36,3 +39,15 @@ def test_the_fake_tensors_in_cpp_are_fuzzed(tmp_path, monkeypatch):
     assert "use_cpp_fake_tensor = True" in repro.read_text()
     monkeypatch.delenv("CPP_FAKETENSOR")
     assert run_script(repro).stderr.endswith("MISMATCH\n")
+
+
+def test_the_stored_facts_of_operators_are_those_that_the_worker_works_out():
+    script = [PYTHON, "-m", "stridefuzz._worker.operators.operator_facts"]
+    fresh = json.loads(subprocess.check_output(script, cwd=ROOT / "python"))
+    stored = json.loads((ROOT / "program" / "operators.json").read_text())
+    from_tags = {"pointwise", "view", "random_factory"}  # A later release may tag more.
+    common = fresh.keys() & stored.keys()
+    assert len(common) > 1500
+    for op in common:
+        traits = [set(x[op].get("traits", [])) - from_tags for x in (fresh, stored)]
+        assert traits[0] == traits[1], op

@@ -1,18 +1,12 @@
-"""Each way to install gives a stridefuzz that works away from the checkout."""
+"""A git URL and CMake each give a stridefuzz that works away from the checkout."""
 
 import json
-import subprocess
-import sys
-import sysconfig
-from pathlib import Path
 
-import pytest
-import torch
+from installs import NEWEST, new_environment, run
 
 from conftest import PYTHON, ROOT
 
-CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp,native --ops neg --programs 20 --seed 1"
-UNOPTIMISED = "--config-settings=cmake.build-type=None"  # It builds sooner.
+CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp --ops neg --programs 20 --seed 1"
 USER = """
 #include <iostream>
 #include "program/python.h"
@@ -37,62 +31,24 @@ target_link_libraries(user PRIVATE stridefuzz::program)
 """
 
 
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def runs_a_campaign(command, folder):
     run(command, *CAMPAIGN.split(), "--out", "out", cwd=folder)
     return json.loads((folder / "out" / "summary.json").read_text())["valid"] == 20
 
 
-@pytest.fixture
-def environment(tmp_path):
-    """A new one, which sees PyTorch and the build tools where they already are."""
-    folder = tmp_path / "nouvel été"
-    run(sys.executable, "-m", "venv", folder, cwd=tmp_path)
-    places = [Path(torch.__file__).parents[1], sysconfig.get_path("purelib")]
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(map(str, places)))
-    return folder
-
-
-def pip(environment, *args):
-    options = ("--quiet", "--no-build-isolation", "--no-deps")
-    run(environment / "bin" / "python", "-m", "pip", *args, *options, cwd=environment.parent)
-
-
-def test_a_wheel_from_a_git_url(tmp_path, environment):
-    pip(environment, "wheel", f"git+{ROOT.as_uri()}", "--wheel-dir", tmp_path, UNOPTIMISED)
-    pip(environment, "install", *tmp_path.glob("*.whl"))
-    command = environment / "bin" / "stridefuzz"
-    assert runs_a_campaign(command, tmp_path)
-    assert str(environment) in run(command, "doctor", cwd=tmp_path)
-    assert "--stridefuzz" in run(environment / "bin" / "python", "-m", "pytest", "-h", cwd=tmp_path)
-    check = (
-        "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
-    )
-    assert run(environment / "bin" / "python", "-c", check, cwd=tmp_path) == "[]\n"
-
-    (packages,) = environment.glob("lib/*/site-packages")
-    (packages / "torch").mkdir()
-    (packages / "torch" / "__init__.py").write_text("")
-    (packages / "torch" / "version.py").write_text("__version__ = '9.9.0'\n")
-    done = subprocess.run(
-        [command, "trace", ROOT / "corpus/tangent_layout.sfz"], capture_output=True
-    )
-    assert done.returncode == 3
-    assert b"was built for PyTorch" in done.stderr
-    assert b"holds 9.9.0" in done.stderr
+def test_pip_needs_no_flag_for_a_git_url(tmp_path):
+    environment = new_environment(tmp_path / "environment", sees=NEWEST)
+    run(environment / "bin" / "pip", "install", f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    assert runs_a_campaign(environment / "bin" / "stridefuzz", tmp_path)
 
 
 def test_cmake(tmp_path):
     prefix = tmp_path / "prefix"
     run("cmake", "--install", ROOT / "build", "--prefix", prefix, cwd=tmp_path)
     assert runs_a_campaign(prefix / "bin" / "stridefuzz", tmp_path)
-    assert PYTHON in run(prefix / "bin" / "stridefuzz", "doctor", cwd=tmp_path)
+    said = run(prefix / "bin" / "stridefuzz", "doctor", "--pipeline", "fake,native", cwd=tmp_path)
+    assert PYTHON in said
+    assert "operators in LibTorch" in said
 
     (tmp_path / "user.cpp").write_text(USER)
     (tmp_path / "CMakeLists.txt").write_text(USERS_PROJECT)
