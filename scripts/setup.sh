@@ -162,7 +162,7 @@ case ${1:-} in
     # Inductor cannot find the SLEEF of these builds, and would then generate no vector code.
     packages=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
     ln -sf "$folder/include/sleef.h" "$packages/torch/include/"
-    echo "import ctypes, sys; ctypes.CDLL(sys.prefix + '/lib/libsleef.so.3', ctypes.RTLD_GLOBAL)" \
+    echo "import ctypes, sys; ctypes.CDLL(sys.base_prefix + '/lib/libsleef.so.3', ctypes.RTLD_GLOBAL)" \
       >"$packages/sleef.pth"
     touch "$folder/installed"
     ;;

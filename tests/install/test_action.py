@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from installs import run, the_wheel
 
 from conftest import PYTHON, ROOT
+from installs import run, the_wheel
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 EXAMPLES = ROOT / "examples" / "github"

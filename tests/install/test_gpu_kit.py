@@ -4,9 +4,8 @@ import json
 import os
 import shutil
 
-from installs import run
-
 from conftest import PYTHON, ROOT
+from installs import run
 
 
 def test_all_that_needs_no_gpu_runs(tmp_path):

@@ -2,9 +2,8 @@
 
 import json
 
-from installs import NEWEST, new_environment, run
-
 from conftest import PYTHON, ROOT
+from installs import NEWEST, new_environment, run
 
 CAMPAIGN = "run --device cpu --jobs 1 --pipeline decomp --ops neg --programs 20 --seed 1"
 USER = """

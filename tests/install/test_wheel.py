@@ -5,9 +5,9 @@ import os
 import textwrap
 
 import pytest
-from installs import NEWEST, attempt, new_environment, run, the_wheel
 
 from conftest import BINARY, ROOT
+from installs import NEWEST, attempt, new_environment, run, the_wheel
 
 OLDEST = ROOT / "deps" / "torch-2.4.1"
 DRIVEN = ROOT / "deps" / "torch-2.1.2" / "bin" / "python"
@@ -104,7 +104,7 @@ def test_a_bug_is_found_replayed_and_its_fix_verified(either, tmp_path):
     assert finding["op"] == "aten.tanh.default"
     assert "still fails" in run(command, "replay", out, *planted, code=1)
     fix = ("--patch", written(tmp_path / "right.py", RIGHT_RULE), "--pipeline", "decomp")
-    verified = ("--time", "4s", "--out", tmp_path / "verified")
+    verified = ("--time", "15s", "--out", tmp_path / "verified")
     run(command, "verify", out / "findings" / finding["id"], *planted, *fix, *verified)
     case = written(tmp_path / "case.py", CASE)
     assert "tanh" in run(command, "check", case, *planted, "--pipeline", "decomp", code=1)

@@ -14,7 +14,13 @@ from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
 THREAD = threading.local()
-ATTENTIONS = ("flash", "math", "mem_efficient", "cudnn")
+# By the word in the name of its switch, each one's member of SDPBackend.
+ATTENTIONS = {
+    "flash": "FLASH_ATTENTION",
+    "math": "MATH",
+    "mem_efficient": "EFFICIENT_ATTENTION",
+    "cudnn": "CUDNN_ATTENTION",
+}
 
 
 def is_checking() -> bool:

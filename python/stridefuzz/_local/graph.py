@@ -15,7 +15,7 @@ from torch.fx import GraphModule
 
 from stridefuzz._local.ambience import is_checking
 from stridefuzz._local.measure import NotChecked, spelled
-from stridefuzz._local.patching import wraps
+from stridefuzz._local.patching import CAN_MEASURE, wraps
 from stridefuzz._local.plans import PLANS, observe_inductor
 
 Function = Callable[..., Any]
@@ -126,7 +126,7 @@ def call_inductors(usual: Function, compiled: Any, inputs: list[Any]) -> Any:
     return simulate(call, inputs) if simulate else call(inputs)
 
 
-def call_backend(usual: Function, output: Any, module: GraphModule, examples: Any) -> Any:
+def call_backend(usual: Function, output: Any, module: GraphModule, *examples: Any) -> Any:
     from torch._higher_order_ops import utils
 
     # PyTorch compiles the parts of torch.cond and its like even in eager.
@@ -134,13 +134,13 @@ def call_backend(usual: Function, output: Any, module: GraphModule, examples: An
     if Graph.runs_plainly:
         return module.forward
     if not Graph.observer or is_checking() or output.export or is_operators_own:
-        return usual(output, module, examples)
+        return usual(output, module, *examples)
     try:
         plain = copy_of(module)
     except Exception:
         Graph.unseen += 1
-        return usual(output, module, examples)
-    compiled = usual(output, module, examples)
+        return usual(output, module, *examples)
+    compiled = usual(output, module, *examples)
     # A package saves what the backend has returned, so nothing may stand in its place.
     is_packaged = getattr(output, "package", None)
     if is_packaged:
@@ -152,6 +152,8 @@ def call_backend(usual: Function, output: Any, module: GraphModule, examples: An
 @functools.lru_cache(maxsize=None)
 def observe_compiles() -> None:
     """For the rest of the process, but it costs little while there is no observer."""
+    if not CAN_MEASURE:
+        return
     wraps("torch._dynamo.output_graph", "OutputGraph.call_user_compiler")(call_backend)
     wraps("torch._inductor.output_code", "CompiledFxGraph.__call__")(call_inductors)
     observe_inductor()

@@ -30,6 +30,12 @@ class WritesWeights(Exception):
     """The trial has to be made again, with copies of them."""
 
 
+def has_effects(op: Any) -> bool:
+    """Some releases also ask for the call's arguments, to find script objects among them."""
+    ask: Any = effects.has_effects
+    return bool(ask(op) if ask.__code__.co_argcount == 1 else ask(op, (), {}))
+
+
 def launches_kernel(op: Any) -> bool:
     """A user's Triton kernel, which writes to tensors behind the dispatcher's back."""
     kernels = torch._higher_order_ops.triton_kernel_wrap
@@ -85,7 +91,7 @@ class Guarded(LooksInside):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # The effect of the one is only to raise.
-        if op is not torch.ops.aten._linalg_check_errors.default and effects.has_effects(op):
+        if op is not torch.ops.aten._linalg_check_errors.default and has_effects(op):
             raise NotChecked(f"it cannot be run twice, since {op} has a side effect")
         return super().__torch_dispatch__(op, types, args, kwargs)
 

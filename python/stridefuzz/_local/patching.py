@@ -6,6 +6,11 @@ import functools
 import sys
 from typing import Any, Callable
 
+import torch
+
+# The hooks into the compiler came in the same release as this, which needs no import to be seen.
+CAN_MEASURE = hasattr(torch._C._autograd, "_top_saved_tensors_default_hooks")
+
 
 class AfterImport:
     def __init__(self, name: str, action: Callable[[Any], None]) -> None:

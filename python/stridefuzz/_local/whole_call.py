@@ -8,7 +8,8 @@ import torch
 
 from stridefuzz._local.checker import CheckedCall, is_traced
 from stridefuzz._local.graph import Graph, observe_compiles
-from stridefuzz._local.measure import Screen
+from stridefuzz._local.measure import NotChecked, Screen
+from stridefuzz._local.patching import CAN_MEASURE
 from stridefuzz._local.trial import seeded_like
 from stridefuzz.harness import tensors_in
 
@@ -41,6 +42,8 @@ class Once:
 
 def local_errors(call: Callable[[], Any], screen: Screen) -> list[dict[str, Any]]:
     """`call` compiles something for the first time. Each is a GraphCheck."""
+    if not CAN_MEASURE:
+        raise NotChecked("judging each kernel on its own inputs needs PyTorch 2.8 or later")
     observe_compiles()
     collector, earlier = Collector(screen), Graph.observer
     Graph.observer = collector.observe

@@ -46,13 +46,9 @@ def modes_in_force() -> tuple[str, ...]:
         for device in ("cpu", "cuda")
         if torch.is_autocast_enabled(device)
     ]
-    attentions = (
-        torch.nn.attention._cur_sdpa_kernel_backends()
-        if "torch.nn.attention" in sys.modules
-        else []
-    )
+    attentions = [x for x in ATTENTIONS if getattr(torch.backends.cuda, f"{x}_sdp_enabled")()]
     if attentions and len(attentions) < len(ATTENTIONS):
-        kinds = ", ".join(f"torch.nn.attention.SDPBackend.{x.name}" for x in attentions)
+        kinds = ", ".join(f"torch.nn.attention.SDPBackend.{ATTENTIONS[x]}" for x in attentions)
         modes.append(f'__import__("torch.nn.attention").nn.attention.sdpa_kernel([{kinds}])')
     if torch.is_inference_mode_enabled():
         return (*modes, "torch.inference_mode()")

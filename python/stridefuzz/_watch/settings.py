@@ -73,6 +73,12 @@ def own_modules() -> list[str]:
     ]
 
 
+def changed_in(config: Any) -> dict[str, Any]:
+    if hasattr(type(config), "_get_dict"):  # From PyTorch 2.6 on.
+        return dict(config._get_dict(skip_default=True))
+    return {x: y for x, y in config._config.items() if y != config._default[x]}
+
+
 def is_plain(value: Any) -> bool:
     return value is None or (isinstance(value, (int, float)) and math.isfinite(value))
 
@@ -85,10 +91,9 @@ class Settings:
         if context:
             self.read_backend(context)
         for config in filter(sys.modules.__contains__, CONFIGS):
-            changed = sys.modules[config]._get_dict(skip_default=True)
             self.steps += [
                 functools.partial(configure, config, *x)
-                for x in changed.items()
+                for x in changed_in(sys.modules[config]).items()
                 if not x[0].startswith("_")
             ]
         if torch.get_default_dtype() != torch.float32:

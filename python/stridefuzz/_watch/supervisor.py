@@ -11,6 +11,7 @@ import threading
 from typing import Any
 
 from stridefuzz._local.measure import Screen
+from stridefuzz._local.patching import CAN_MEASURE
 
 SOCKET = "socket"
 UNWATCHED = "unwatched"  # fuzz/commands/watch.cpp looks for this file.
@@ -26,7 +27,7 @@ class Supervisor:
         self.share: float = terms.get("share", 0)
         self.allowance: float = terms.get("allowance", 0)
         self.timeout: float = terms.get("timeout", 0)
-        self.wants_saved_calls: bool = terms.get("wants_saved_calls", False)
+        self.wants_saved_calls: bool = terms.get("wants_saved_calls") or not CAN_MEASURE
 
     def connect(self) -> None:
         """A forked child gets a line of its own."""
