@@ -21,8 +21,11 @@ class Decompose(TorchDispatchMode):
             rule = decomposition_table[op] if has_rule(op) else op
             if op is torch.ops.aten._efficientzerotensor.default:
                 rule = torch.ops.aten.zeros.default  # Under a mode, kernels crash on the other.
-        result = rule(*args, **(kwargs or {}))
-        return op(*args, **(kwargs or {})) if result is NotImplemented else result
+        if hole.is_short:
+            return rule(*args, **(kwargs or {}))
+        else:
+            result = rule(*args, **(kwargs or {}))
+            return op(*args, **(kwargs or {})) if result is NotImplemented else result
 
 
 def run(observe: Any, program: Any, inputs: Any) -> Any:

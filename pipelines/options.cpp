@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/join.hpp>
+#include <set>
 
 namespace stridefuzz {
 namespace {
@@ -35,6 +36,20 @@ CompilerOptions owned_by(std::initializer_list<OptionOwner> owners, CompilerOpti
 
 CompilerOptions of_pytorch(const CompilerOptions& options) {
   return owned_by({OptionOwner::inductor, OptionOwner::aot}, options);
+}
+
+bool are_deployed(const CompilerOptions& options) {
+  // Those that torch.compile's modes set, and those of its guides to inference and to memory.
+  static const std::set<std::string> kDeployed{"aot.activation_memory_budget",
+                                               "coordinate_descent_tuning",
+                                               "cpp.threads",
+                                               "cpp_wrapper",
+                                               "freezing",
+                                               "max_autotune",
+                                               "max_autotune_gemm_backends",
+                                               "triton.cudagraphs"};
+  return std::ranges::all_of(of_pytorch(options),
+                             [](const auto& x) { return kDeployed.contains(x.first); });
 }
 
 std::string why_not_own_option(const CompilerOptions::value_type& option, std::string_view device) {

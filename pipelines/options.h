@@ -48,6 +48,9 @@ inline bool is_on(const CompilerOptions& options, const std::string& name) {
 // Whether Inductor is to take weights for constants. It does so only where no gradient is wanted.
 inline bool freezes(const CompilerOptions& options) { return is_on(options, "freezing"); }
 
+// Whether each is one that people turn on for their models.
+bool are_deployed(const CompilerOptions& options);
+
 // What an option acts on.
 enum class CompilerPart : uint8_t { graph_passes, lowering, cpp, triton, simulator };
 

@@ -97,6 +97,7 @@ struct Pipeline {
     Exposure exposure = Exposure::results;
     bool has_values = true;     // If not, it only predicts layouts, on which every tracer relies.
     bool checks_eager = false;  // Where it differs, eager's own kernel is wrong.
+    bool is_deployed = false;   // People run their models in it, and do not just debug with it.
     bool changes_only_writes = false;
     bool only_screens = false;  // What it shows counts only if the one that it stands for shows it.
     bool screens_loops = false;  // It runs all of that one but the generator of its kernels.

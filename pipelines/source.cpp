@@ -58,6 +58,8 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"one_operator", !options.op.empty()},
           {"in_worker", in_worker},
           {"inquiry", options.inquiry},
+          {"is_short", options.is_short},
+          {"backward", options.backward},
           {"inputs", options.inputs},
           {"operator", python_op(options.op)},
           {"keywords", boost::join(keywords, ", ")},

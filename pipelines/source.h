@@ -10,6 +10,8 @@ struct SourceOptions {
   bool one_binding = false;
   bool is_case_file = false;
   bool inquiry = false;
+  bool is_short = false;
+  bool backward = false;
   std::string op;  // Makes `one_operator` hold.
   std::string inputs = "inputs";
   std::string device = "cpu";

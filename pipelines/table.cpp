@@ -44,26 +44,29 @@ constexpr Limitation kOutArgument{
     "it takes no out= argument"};
 
 Pipeline compiler(const std::string& name, const std::string& backend) {
-  return {.name = name,
-          .words = {.subject = "torch.compile with " + backend, .stage = "backend"},
-          .code = {.sources = {compile_py},
-                   .keywords = {"backend=\"" + backend + "\""},
-                   .backend = backend,
-                   .is_users = true},
-          .effort = {.static_batch = 16,
-                     .dynamic_batch = 3,
-                     .cost = Cost::expensive,
-                     .timeout_factor = 9},
-          .promises = {.picks_operators = true,
-                       .picks_layouts = true,
-                       .refusals = refusals::of_aot_autograd()},
-          .kin = {.built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
-                  .earlier_backends = {"backend:eager", "aot_eager"},
-                  .witness_backend = name}};
+  return {
+      .name = name,
+      .words = {.subject = "torch.compile with backend=\"" + backend + "\"", .stage = "backend"},
+      .code = {.sources = {compile_py},
+               .keywords = {"backend=\"" + backend + "\""},
+               .backend = backend,
+               .is_users = true},
+      .effort = {.static_batch = 16,
+                 .dynamic_batch = 3,
+                 .cost = Cost::expensive,
+                 .timeout_factor = 9},
+      .promises = {.picks_operators = true,
+                   .picks_layouts = true,
+                   .refusals = refusals::of_aot_autograd()},
+      .kin = {.built_on = {"fake", "functionalize", "aot_eager", "decomp", "relayout"},
+              .earlier_backends = {"backend:eager", "aot_eager"},
+              .witness_backend = name}};
 }
 
 Pipeline inductor() {
   Pipeline pipeline = compiler("inductor", "inductor");
+  pipeline.words.subject = "torch.compile";
+  pipeline.role.is_deployed = true;
   pipeline.code.sources = {inductor_py, guards_py, compile_py};
   pipeline.code.keywords = {};
   pipeline.effort.trials = kEveryTrial;
@@ -98,7 +101,7 @@ Pipeline triton() {
   using enum CompilerPart;
   Pipeline pipeline = inductor();
   pipeline.name = "triton";
-  pipeline.words.subject = "torch.compile with inductor for a GPU";
+  pipeline.words.subject = "torch.compile for a GPU";
   pipeline.code.sources = {inductor_py, compile_py};
   pipeline.code.simulator = {basics_py, device_py, arithmetic_py, language_py,
                              launch_py, early_py,  lowering_py};
@@ -183,6 +186,7 @@ Pipeline users_backend(const std::string& backend) {
   Pipeline pipeline = compiler(std::string(kBackendPrefix) + backend, backend);
   std::vector<std::string_view>& earlier = pipeline.kin.earlier_backends;
   earlier.erase(std::ranges::find(earlier, pipeline.name), earlier.end());
+  pipeline.role.is_deployed = backend != "eager" && pipeline.name != kLikeInductor;
   return pipeline;
 }
 
@@ -196,6 +200,7 @@ Pipeline exporter(const std::string& name, std::string_view source) {
                      .cost = Cost::expensive,
                      .timeout_factor = 9,
                      .is_default = false},
+          .role = {.is_deployed = true},
           .promises = {.runs_backward = false,
                        .picks_operators = true,
                        .picks_layouts = true,
@@ -373,7 +378,7 @@ std::vector<Pipeline> built_in() {
        .kin = {.built_on = {"fake"}, .witness_backend = "aot_eager"}},
 
       {.name = "aot_eager",
-       .words = {.subject = "torch.compile with aot_eager", .stage = "AOT Autograd"},
+       .words = {.subject = R"(torch.compile with backend="aot_eager")", .stage = "AOT Autograd"},
        .code = {.sources = {compile_py},
                 .keywords = {R"(backend="aot_eager")"},
                 .backend = "aot_eager"},
@@ -392,6 +397,7 @@ std::vector<Pipeline> built_in() {
        .code = {.sources = {export_py, graph_py}},
        .effort =
            {.static_batch = 12, .dynamic_batch = 1, .cost = Cost::moderate, .timeout_factor = 3},
+       .role = {.is_deployed = true},
        .promises = {.runs_backward = false,
                     .picks_operators = true,
                     .is_functional = true,

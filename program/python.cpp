@@ -151,22 +151,6 @@ std::string conversions_of(const Input& input, const std::string& indent, bool l
   return text;
 }
 
-// What the definitions need besides torch.
-std::string preamble_of(const Program& program, const Spellings& spellings) {
-  std::string imports;
-  if (std::ranges::any_of(spellings,
-                          [](const auto& x) { return x.second.find("= F.") != std::string::npos; }))
-    imports += "import torch.nn.functional as F\n";
-  if (std::ranges::any_of(program.inputs, &Input::wrapper))
-    imports += "import copy\nfrom torch.testing._internal.two_tensor import TwoTensor\n";
-  const std::vector<Region> regions = regions_of(program);
-  if (std::ranges::count(regions, RegionKind::checkpoint, &Region::kind) > 0)
-    imports += "import torch.utils.checkpoint\n";
-  const bool has_subclass = std::ranges::any_of(program.inputs, &Input::subclass);
-  return imports + (imports.empty() ? "" : "\n\n") +
-         (has_subclass ? "class Plain(torch.Tensor):\n    pass\n\n\n" : "");
-}
-
 // What makes the input, before it becomes a subclass or a first call's other kind.
 std::string input_expression(const Input& input, const Program& program, std::string_view device) {
   if (input.number) return to_text(*input.number) + (input.dtype == DType::float64 ? " / 4" : "");
@@ -193,7 +177,36 @@ std::string input_expression(const Input& input, const Program& program, std::st
   return input.requires_grad && !is_converted(input) ? text + ".requires_grad_()" : text;
 }
 
+std::string statements_for_inputs(const Program& program, std::string_view device,
+                                  const std::string& indent, bool loops) {
+  std::string body = indent + "torch.manual_seed(0)\n";
+  for (const Input& input : program.inputs) {
+    body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
+  }
+  for (const Input& input : program.inputs) body += conversions_of(input, indent, loops);
+  return body;
+}
+
 }  // namespace
+
+std::string input_statements(const Program& program, std::string_view device) {
+  return statements_for_inputs(program, device, "", /*loops=*/false);
+}
+
+std::string preamble_of(const Program& program, const Spellings& spellings) {
+  std::string imports;
+  if (std::ranges::any_of(spellings,
+                          [](const auto& x) { return x.second.find("= F.") != std::string::npos; }))
+    imports += "import torch.nn.functional as F\n";
+  if (std::ranges::any_of(program.inputs, &Input::wrapper))
+    imports += "import copy\nfrom torch.testing._internal.two_tensor import TwoTensor\n";
+  const std::vector<Region> regions = regions_of(program);
+  if (std::ranges::count(regions, RegionKind::checkpoint, &Region::kind) > 0)
+    imports += "import torch.utils.checkpoint\n";
+  const bool has_subclass = std::ranges::any_of(program.inputs, &Input::subclass);
+  return imports + (imports.empty() ? "" : "\n\n") +
+         (has_subclass ? "class Plain(torch.Tensor):\n    pass\n\n\n" : "");
+}
 
 std::string tangent_expression(const std::string& output, const Arrangement& arrangement,
                                std::string_view device) {
@@ -213,12 +226,8 @@ std::string tangent_expression(const std::string& output, const Arrangement& arr
 // Each binding starts from the seed, so that dropping one leaves the data of the others alone.
 std::string define_make_inputs(const Program& program, std::string_view device) {
   const bool loops = program.bindings != Program{}.bindings;
-  const std::string indent(loops ? 8 : 4, ' ');
-  std::string body = indent + "torch.manual_seed(0)\n";
-  for (const Input& input : program.inputs) {
-    body += indent + input.name + " = " + input_expression(input, program, device) + "\n";
-  }
-  for (const Input& input : program.inputs) body += conversions_of(input, indent, loops);
+  const std::string body =
+      statements_for_inputs(program, device, std::string(loops ? 8 : 4, ' '), loops);
   const std::string arguments = tuple(texts_of(program.inputs, &Input::name));
   if (!loops) return fmt::format("def make_inputs():\n{}    return [{}]\n", body, arguments);
 

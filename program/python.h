@@ -23,6 +23,11 @@ std::string define_program(const Program& program, std::string_view device,
 // tells its first argument of each region. python/stridefuzz/_worker/running/regions.py says why.
 std::string define_recorded_program(const Program& program, std::string_view device);
 
+// The statements that make the inputs under one binding, whose symbols are variables.
+std::string input_statements(const Program& program, std::string_view device);
+// What the program's function needs before it: imports first, and then classes.
+std::string preamble_of(const Program& program, const Spellings& spellings);
+
 std::string define_make_inputs(const Program& program, std::string_view device);
 std::string define_make_tangents(const Program& program, std::string_view device = "cpu");
 

@@ -135,6 +135,7 @@ std::vector<std::string> row_of(const Record& record) {
   if (what.flaky)
     name += fmt::format(" (flaky: {} of {})", what.flaky->failures, what.flaky->tries);
   return {name,
+          name_of(what.priority),
           name_of(what.severity),
           what.reach ? name_of(*what.reach) : "",
           what.target() ? what.target()->label() : what.pipeline,
@@ -145,7 +146,7 @@ std::vector<std::string> row_of(const Record& record) {
           clipped(what.actual)};
 }
 
-// A long list leads with what hurts ordinary code, and leaves the rest to the report in `folder`.
+// A long list leads with what has high priority, and leaves the rest to the report in `folder`.
 void print_told(const Summary& summary, const std::filesystem::path& folder) {
   constexpr size_t kMostUnfolded = 20;
   constexpr size_t kLeastShown = 8;
@@ -153,11 +154,13 @@ void print_told(const Summary& summary, const std::filesystem::path& folder) {
   std::vector<Record> told = summary.findings;
   std::erase_if(told, [&](const Record& x) { return !is_told(x, summary.round); });
   const bool folds = told.size() > kMostUnfolded && !folder.empty();
-  std::vector<std::vector<std::string>> rows{{"finding", "severity", "reach", "pipeline", "phase",
-                                              "calls", "hits", "eager", "pipeline gives"}};
+  std::vector<std::vector<std::string>> rows{{"finding", "priority", "severity", "reach",
+                                              "pipeline", "phase", "calls", "hits", "eager",
+                                              "pipeline gives"}};
   std::vector<Record> folded;
   for (const Record& record : told) {
-    if (!folds || leads(record.what) || (rows.size() <= kLeastShown && !record.what.law_note)) {
+    if (!folds || record.what.priority == Priority::high ||
+        (rows.size() <= kLeastShown && !record.what.law_note)) {
       rows.push_back(row_of(record));
     } else {
       folded.push_back(record);
@@ -185,8 +188,8 @@ void print_told(const Summary& summary, const std::filesystem::path& folder) {
   if (groups.size() > 1)
     std::cout << "One bug report for each group: " << (folder / "groups").string() << '\n';
   if (others > 0)
-    std::cout << fmt::format(
-        "\nThe report has {} more, which are fixed or need less ordinary code\n", others);
+    std::cout << fmt::format("\nThe report has {} more, which are fixed or of low priority\n",
+                             others);
 }
 
 // The largest of the files that were entered.

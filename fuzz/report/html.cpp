@@ -29,7 +29,6 @@ Json findings_of(const Contents& all) {
     const Record::Details& what = record.what;
     const Files& files = all.files.at(record.id);
     Json& entry = findings.emplace_back(summary_entry(record, all.last_round()));
-    entry["leads"] = leads(what);
     entry["repro_source"] = source_at(what.repro, files);
     entry["witness_source"] =
         what.witness == what.repro ? nullptr : source_at(what.witness.value_or(""), files);

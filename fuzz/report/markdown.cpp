@@ -15,15 +15,17 @@ constexpr size_t kMostRows = 100;
 std::string section(std::string_view heading, const std::vector<Record>& records) {
   if (records.empty()) return "";
   std::string text = fmt::format(
-      "\n### {}\n\n| Finding | Severity | What happens | Rule |\n|---|---|---|---|\n", heading);
+      "\n### {}\n\n| Finding | Priority | Severity | What happens | Rule "
+      "|\n|---|---|---|---|---|\n",
+      heading);
   for (size_t i = 0; i < std::min(records.size(), kMostRows); ++i) {
     const Record::Details& what = records[i].what;
     const std::string rule =
         what.rule ? fmt::format("{}:{}", what.rule->file, what.rule->line) : what.stage;
     const std::string where = what.source ? ", at " + to_text(*what.source) : "";
-    text += fmt::format("| {} | {} | {} | {} |\n", as_markdown_text(records[i].id),
-                        name_of(what.severity), as_markdown_text(what.title + where),
-                        as_markdown_text(rule));
+    text += fmt::format("| {} | {} | {} | {} | {} |\n", as_markdown_text(records[i].id),
+                        name_of(what.priority), name_of(what.severity),
+                        as_markdown_text(what.title + where), as_markdown_text(rule));
   }
   if (records.size() > kMostRows) {
     text += fmt::format("\nThe HTML report has {} more.\n", records.size() - kMostRows);

@@ -104,6 +104,7 @@ function findingBody(f) {
   const rows = [
     ["History", history(f)], ["Retest", f.remark], ["Note", f.note], ["Link", f.link && link(f.link)],
     ["eager", f.expected], [f.pipeline, f.actual], ["Fails when", f.condition],
+    ["Priority", `${f.priority}: ${f.priority_reason}`],
     ["Who gets hurt", REACHES[f.reach]], ["At fault", f.eager_at_fault && "Eager"], ["Layout", f.law_note],
     ["Called at", origin(f.source)], ["In the kernel", f.kernel], ["First seen in step", f.step],
     ["Avoided if you", f.workaround],
@@ -130,7 +131,7 @@ function findingRow(f) {
   const status = wasFixedEarlier(f) ? "fixed earlier" : f.status;
   const row = html("details", {class: "finding", id: `finding-${f.id}`}, html("summary", {},
     html("span", {class: `status ${wasFixedEarlier(f) ? "known" : f.status}`}, status),
-    html("span", {}, [f.severity, f.reach, f.flaky && "flaky"].filter(Boolean).join(", ")),
+    html("span", {}, [f.priority === "high" && "high priority", f.severity, f.reach, f.flaky && "flaky"].filter(Boolean).join(", ")),
     html("code", {}, f.id), html("span", {}, f.title)));
   row.addEventListener("toggle", () => row.append(findingBody(f)), {once: true});
   const words = [f.id, f.title, f.op, f.expected, f.actual, f.condition, f.stage, place(f.rule),
@@ -138,7 +139,7 @@ function findingRow(f) {
   return {f, row, status, words};
 }
 
-// A long list leads with what hurts ordinary code. Wrong strides fold by law, and the rest as one.
+// A long list leads with what has high priority. Wrong strides fold by law, and the rest as one.
 function folded(rows) {
   const MOST_UNFOLDED = 20;
   const folds = [];
@@ -146,14 +147,14 @@ function folded(rows) {
     node: html("details", {class: "fold"}, html("summary", {}, html("b", {}, number(members.length)), ` ${heading}`),
                ...more, ...members.map((x) => x.row))});
   if (rows.length <= MOST_UNFOLDED) return {leading: rows, folds};
-  const rest = new Set(rows.filter((x) => !x.f.leads));
+  const rest = new Set(rows.filter((x) => x.f.priority !== "high"));
   for (const group of facts.groups) {
     const ids = new Set(group.ids);
     fold(`wrong strides. ${group.title}`, [...rest].filter((x) => ids.has(x.f.id) && rest.delete(x)),
          html("p", {}, "One bug report for all: ", html("code", {}, group.path)));
   }
-  fold("more, which are fixed or need less ordinary code", [...rest]);
-  return {leading: rows.filter((x) => x.f.leads), folds};
+  fold("more, which are fixed or of low priority", [...rest]);
+  return {leading: rows.filter((x) => x.f.priority === "high"), folds};
 }
 
 function showFindings() {

@@ -16,12 +16,6 @@ struct ReportSettings {
   std::filesystem::path annotations;  // Only if it is given.
 };
 
-// Whether a list leads with it. Wrong strides that only raise are many, and are shown by their
-// laws.
-inline bool leads(const Record::Details& what) {
-  return hurts_ordinary_code(what) && (!what.law_note || what.severity == Severity::wrong_values);
-}
-
 // A backslash makes any ASCII punctuation plain text.
 std::string as_markdown_text(std::string_view text);
 

@@ -36,13 +36,9 @@ double importance_of(const Pipeline& pipeline) {
 
 }  // namespace
 
-double gain_from(Severity severity) {
-  switch (severity) {
-    case Severity::crash:
-    case Severity::wrong_values: return 2;
-    case Severity::error: return 0.5;
-    default: return 0.1;
-  }
+double gain_from(Priority priority, Severity severity) {
+  if (priority == Priority::high) return 2;
+  return rank_of(severity) <= rank_of(Severity::error) ? 0.3 : 0.05;
 }
 
 double gain_from_code(size_t newly_reached) {

@@ -5,15 +5,16 @@
 
 #include "fuzz/sources/sources.h"
 #include "fuzz/store/contents.h"
+#include "oracle/witness/priority.h"
 
 namespace stridefuzz {
 
 // Work that takes time from the search, in the order in which it goes. `extreme` is a wrong result
-// that may need NaN, infinities, or huge or tiny numbers.
+// that may need NaN, infinities, huge or tiny numbers, or a strided out= tensor.
 enum class Urgency : uint8_t { grave, grave_but_long, retest, extreme, lesser, costly };
 
 // What a new bug, or so much newly reached code, adds to a claim on time.
-double gain_from(Severity severity);
+double gain_from(Priority priority, Severity severity);
 double gain_from_code(size_t newly_reached);
 
 // Where a campaign's time goes: to searching or to triage and retests, and within the search to

@@ -24,7 +24,8 @@ STRIDEFUZZ_JSON(Record::Details, title, pipeline, dynamic, phase, kind, op, ops,
                 repro, program, witness, issue, caveat, severity, stage, rule, raised_at, condition,
                 first_backend, flaky, minimising, device, inputs, results, message, when, merged,
                 cuda_repro, simulated, options, pass, source, workaround, reach, eager_at_fault,
-                law, rule_law, law_note, location, triggers, kernel, step)
+                law, rule_law, law_note, location, triggers, kernel, step, priority,
+                priority_reason)
 STRIDEFUZZ_JSON(ScenarioRecipe, seed, number, turn)
 STRIDEFUZZ_JSON(StoredJob, symptom, pipeline, dynamic, kind, program, source, origin, finding,
                 seen_at, scenario, is_in_kernel)

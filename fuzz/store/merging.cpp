@@ -20,7 +20,8 @@ struct Copy {
   auto rank() const {
     const Record::Details& what = record->what;
     return std::tuple(!is_current(), !record->is_open(), what.simulated, what.flaky.has_value(),
-                      rank_of(what.severity), !what.witness, what.ops, record->found_at);
+                      what.priority != Priority::high, rank_of(what.severity), !what.witness,
+                      what.ops, record->found_at);
   }
 };
 

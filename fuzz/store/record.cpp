@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "program/text.h"
+
 namespace stridefuzz {
 namespace {
 
@@ -13,6 +15,11 @@ Json json_of(const Arg& option) {
     case Arg::Kind::string: return option.text;
     default: return nullptr;
   }
+}
+
+void set_ranking(Record::Details& what, const Ranking& ranking) {
+  what.priority = ranking.priority;
+  what.priority_reason = ranking.reason;
 }
 
 }  // namespace
@@ -42,6 +49,7 @@ Record record_of(const Finding& finding, const std::string& device) {
       .device = device};
   what.merged = false;
   what.reach = finding.reach();
+  set_ranking(what, rank(finding));
   what.eager_at_fault = finding.is_eagers_fault;
   if (finding.laws) {
     what.law = finding.laws->eager;
@@ -107,15 +115,23 @@ void Record::passes(int64_t round, const std::string& torch) {
   remark.clear();
 }
 
-bool hurts_ordinary_code(const Record::Details& what) {
-  return what.reach.value_or(Reach::other_backend) <= Reach::default_compile &&
-         rank_of(what.severity) < rank_of(Severity::caveat);
+void rank_stored(Record::Details& what, const Files& files) try {
+  if (!what.priority_reason.empty()) return;
+  set_ranking(what, {Priority::low, "the release that found it did not say who gets hurt"});
+  if (!what.reach) return;
+  const auto file = files.find(files.contains("witness.sfz") ? "witness.sfz" : "program.sfz");
+  const Program program = file == files.end() ? Program() : parse_program(file->second);
+  const bool is_deployed =
+      what.target() && what.target()->pipeline->role.is_deployed && are_deployed(program.options);
+  set_ranking(what, rank(Harm{what.severity, *what.reach, is_deployed, what.simulated, &program}));
+} catch (const ParseError&) {
+  what.priority_reason = "its program is of a later release";
 }
 
 void sort_for_reading(std::vector<Record>& records, int64_t round) {
   std::ranges::sort(records, {}, [&](const Record& x) {
     return std::tuple(!x.is_open(), !x.is_new_or_regressed_in(round),
-                      !x.is_open() && x.changed_in != round,
+                      !x.is_open() && x.changed_in != round, x.what.priority != Priority::high,
                       std::max(rank_of(x.what.severity), rank_of(Severity::error)),
                       // Eager and the default are both what everybody runs.
                       std::max(x.what.reach.value_or(Reach::other_backend), Reach::default_compile),

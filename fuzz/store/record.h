@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fuzz/store/trigger.h"
-#include "oracle/witness/finding.h"
+#include "oracle/witness/priority.h"
 
 namespace stridefuzz {
 
@@ -86,6 +86,8 @@ struct Record {
     std::vector<Trigger> triggers;  // The first is the repro's.
     OptionalText kernel;
     std::optional<uint64_t> step;
+    Priority priority = Priority::low;
+    std::string priority_reason;
 
     std::optional<Target> target() const {
       const Pipeline* known = pipeline_named(pipeline);
@@ -126,10 +128,10 @@ Record record_of(const Finding& finding, const std::string& device);
 // Gives the record the location, unless no code was found.
 void set_location(Record::Details& what, const Location& location);
 
-// Whether ordinary code was shown to go wrong, and on no caveat.
-bool hurts_ordinary_code(const Record::Details& what);
+// Gives a priority to a finding of an earlier release, which has none, by its stored program.
+void rank_stored(Record::Details& what, const Files& files);
 
-// New ones first, then by who gets hurt, and what is silent before what is loud.
+// New ones first, then by priority, by who gets hurt, and what is silent before what is loud.
 void sort_for_reading(std::vector<Record>& records, int64_t round);
 
 }  // namespace stridefuzz

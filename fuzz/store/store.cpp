@@ -122,8 +122,10 @@ Contents Store::load() const {
     all.origin = origin();
     const bool has_foreign_run = std::ranges::any_of(
         all.runs, [&](const StoredRun& run) { return !run.id.starts_with(origin()); });
-    for (auto& [id, record] : all.records)
+    for (auto& [id, record] : all.records) {
       record.what.merged = record.what.merged.value_or(has_foreign_run);
+      rank_stored(record.what, all.files[id]);
+    }
     return all;
   });
 }

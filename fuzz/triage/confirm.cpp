@@ -163,8 +163,7 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
   finding.is_eagers_fault = finding.target.is_eager() || finding.target.pipeline->role.checks_eager;
   if (std::optional<Witness> in_eager = arbitrate(workers, finding); in_eager && holds(*in_eager)) {
     finding.witness = in_eager;
-    if (!std::exchange(finding.is_eagers_fault, true))
-      finding.title += fmt::format("; the fault is eager's, since {}", in_eager->words);
+    finding.is_eagers_fault = true;
     finding.stage = in_eager->target.pipeline->words.stage;
     finding.rule.reset();
     return;
@@ -183,6 +182,28 @@ void look_for_harm(Workers& workers, Finding& finding, const std::filesystem::pa
         first_failing_backend(workers, witness->program, witness->target, witness->evidence.kind)
             .pipeline;
   }
+}
+
+// A bug report has the repro itself, unless the short script fails too.
+void add_short_script(IssueContext& context, Workers& workers, const Finding& finding,
+                      const std::filesystem::path& folder) {
+  const Finding shown = finding.witness ? finding.as_witnessed() : finding;
+  Environment environment = workers.environment(finding.target);
+  const std::optional<ShortScript> script = write_short_script(shown, environment);
+  if (!script) return;
+  const std::filesystem::path path = folder / unconfirmed_path(finding.id, ".py");
+  const auto fails = [&](const std::string& text) {
+    write_file(path, text);
+    return workers.python().run_repro(path, shown.target, is_silent(shown.evidence.kind),
+                                      script->failing_line);
+  };
+  if ((!script->control.empty() && fails(script->control) != false) || fails(script->text) != true)
+    return;
+  context.short_script = script->text;
+  context.short_log = workers.python().repro_log();
+  if (!shown.target.pipeline->is_simulated_on(environment.device)) return;
+  environment.device = "cuda";
+  context.short_script = write_short_script(shown, environment).value().text;
 }
 
 Files files_of(const Finding& finding, const Setup& setup, const Environment& environment,
@@ -255,9 +276,9 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
 }
 
 Files describe(Workers& workers, Finding& finding, const Hit* minimised,
-               const std::filesystem::path& folder, bool seeks_harm) {
+               const std::filesystem::path& folder, bool seeks_harm, bool is_generated) {
   const Environment environment = workers.environment(finding.target);
-  IssueContext context;
+  IssueContext context{.is_generated = is_generated};
   if (finding.is_only_seen) return files_of(finding, workers.setup(), environment, context);
   if (Workers* base = workers.base();
       base != nullptr && minimised != nullptr && !minimised->in_base) {
@@ -278,10 +299,13 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
       const auto quickly = allowing_clang(
           workers, !finding.target.pipeline->is_in_engine() && is_metadata(finding.cause.kind));
       look_for_harm(workers, finding, folder);
+      if (finding.witness) finding.title = title_with_witness(finding);
       finding.laws = infer_laws(workers, finding);
     }
-    context.collect_env =
-        finding.target.pipeline->is_in_engine() ? "" : workers.python().collect_env();
+    if (!finding.target.pipeline->is_in_engine()) {
+      context.collect_env = workers.python().collect_env();
+      add_short_script(context, workers, finding, folder);
+    }
   } catch (const Stopped&) {
     // It is a finding already, and is reported with what is known.
   }

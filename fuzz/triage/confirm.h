@@ -21,7 +21,7 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
 // Fills in when it fails and, if it `seeks_harm`, who is wrong, its witness and its laws. Returns
 // its repro, programs and bug report. `minimised` is null for a case as it is written.
 Files describe(Workers& workers, Finding& finding, const Hit* minimised,
-               const std::filesystem::path& folder, bool seeks_harm);
+               const std::filesystem::path& folder, bool seeks_harm, bool is_generated);
 
 std::string regression_test_for(Workers& workers, Finding finding);
 

@@ -3,6 +3,7 @@
 #include "fuzz/store/store.h"
 #include "generators/trials.h"
 #include "oracle/repro/prerequisites.h"
+#include "program/operators.h"
 #include "program/text.h"
 
 namespace stridefuzz {
@@ -12,9 +13,13 @@ constexpr size_t kFewCalls = 3;  // Such a hit is minimised in a few checks.
 
 bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op; }
 
-// PyTorch has many bugs with NaN and the like, which are not to keep a regression waiting.
+// PyTorch has many bugs with NaN and the like, and in eager's out= kernels. They are of low
+// priority, and are not to keep a regression waiting.
 bool needs_extremes(const TriageJob& job) {
-  return job.hit && has_extreme_values(job.hit->program);
+  if (!job.hit) return false;
+  const bool is_of_out = job.hit->target.pipeline->role.checks_eager && job.hit->cause.op &&
+                         has_trait(*job.hit->cause.op, OpTrait::has_out);
+  return is_of_out || has_extreme_values(job.hit->program);
 }
 
 // Errors and wrong layouts are many, and both end as an error for the user, so there the cheapest

@@ -26,7 +26,8 @@ void Triage::confirm(Workers& workers, Finding finding, const Hit* minimised,
   const bool puts_off = minimised != nullptr && can_wait && !finding.location.step &&
                         !finding.target.pipeline->is_in_engine() && ledger_.settings.continues &&
                         ledger_.budget.limits_triage() && queue_.has_other_hit(job.symptom);
-  Files files = describe(workers, finding, minimised, ledger_.folder.path(), !puts_off);
+  Files files = describe(workers, finding, minimised, ledger_.folder.path(), !puts_off,
+                         !ledger_.settings.has_cases);
   const Environment environment = workers.environment(finding.target);
   Record record = record_of(finding, environment.device);
   record.first_seen_s = job.seen_at;
@@ -66,8 +67,8 @@ void Triage::add_witness(Workers& workers, const std::string& id, std::vector<Hi
       continue;
     finding->id = id;
     if (!confirm_failure(workers, *finding, ledger_.folder.path())) break;
-    const Files files =
-        describe(workers, *finding, &hit, ledger_.folder.path(), /*seeks_harm=*/true);
+    const Files files = describe(workers, *finding, &hit, ledger_.folder.path(),
+                                 /*seeks_harm=*/true, /*is_generated=*/true);
     // A search that was cut short is not to pass for one that found nothing.
     if (stop_requested()) throw Stopped();
     ledger_.folder.complete(record_of(*finding, stored->what.device), files);
@@ -78,7 +79,7 @@ void Triage::add_witness(Workers& workers, const std::string& id, std::vector<Hi
 
 void Triage::announce(const Record& record, const StoredJob& job) {
   ledger_.progress.say(fmt::format("found {}: {}", record.id, record.what.title));
-  const double gain = gain_from(record.what.severity);
+  const double gain = gain_from(record.what.priority, record.what.severity);
   if (const Source* source = source_named(job.source)) ledger_.budget.reward(*source, gain);
   for (const Target& target : ledger_.settings.setup.targets) {
     const Pipeline& pipeline = *target.pipeline;

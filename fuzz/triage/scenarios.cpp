@@ -88,7 +88,8 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
                    const Target& target) {
   const Pipeline* first = first_that_shows(workers, minimised, target, mismatch);
   const Location location = location_of(minimised, mismatch, *first);
-  Case subject{.source = workers.python().reply_to("reformatted", {{"source", minimised.source}}),
+  Case subject{.source = workers.python().reply_to(
+                   "reformatted", {{"source", minimised.source}, {"is_scenario", true}}),
                .is_scenario = true};
   subject.shows_by_default =
       target.pipeline->code.builds_kernels ||
@@ -103,8 +104,12 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
                   .stage = location.component,
                   .first_backend = first};
   const std::set<std::string> names = minimised.constructs();
+  Finding as_seen = finding;
+  as_seen.target = finding.subject.as_case().shows_by_default && !first->role.has_caches
+                       ? Target::default_compiler()
+                       : Target{first};
   finding.title = title_of(
-      finding, names.empty() ? "Python" : fmt::format("Python with {}", fmt::join(names, ", ")));
+      as_seen, names.empty() ? "Python" : fmt::format("Python with {}", fmt::join(names, ", ")));
   return finding;
 }
 

@@ -403,7 +403,8 @@ CaseFile PythonRunner::open_case(const std::filesystem::path& path, bool is_conf
 }
 
 std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
-                                            const Target& target, bool generates_code) {
+                                            const Target& target, bool generates_code,
+                                            std::optional<size_t> failing_line) {
   // The repro of a hang waits for the timeout itself.
   const auto time = std::chrono::ceil<std::chrono::seconds>(
       setup_.limits.timeout * target.pipeline->effort.timeout_factor + std::chrono::minutes(1));
@@ -416,6 +417,7 @@ std::optional<bool> PythonRunner::run_repro(const std::filesystem::path& repro,
       {"path", std::filesystem::absolute(repro).string()},
       {"seconds", time.count()},
       {"log", log.string()},
+      {"failing_line", failing_line},
       {"imports_compiler", prepares},
       {"probes_cpu", prepares && generates_code && target.pipeline->code.builds_kernels}};
   for (int tries = 0; tries < 2; ++tries) {

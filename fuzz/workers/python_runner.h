@@ -123,8 +123,10 @@ class PythonRunner final : public Runner {
                         const std::filesystem::path& folder);
 
   // Whether the repro, in a fresh process, finds its bug there. Nothing if it cannot tell.
+  // A ShortScript comes with its `failing_line`.
   std::optional<bool> run_repro(const std::filesystem::path& repro, const Target& target,
-                                bool generates_code = true);
+                                bool generates_code = true,
+                                std::optional<size_t> failing_line = {});
   // What the last one has printed.
   const std::string& repro_log() const { return repro_log_; }
 

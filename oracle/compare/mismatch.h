@@ -96,6 +96,9 @@ struct Mismatch {
   Geometry eager_layout;  // Of the tensor at the site.
   Geometry traced_layout;
   std::optional<Origin> origin;  // Of an error in a case as it is written.
+  // In a scenario: what to put after the list of all that it yields, to get what differs.
+  std::string place;
+  bool has_numbers = false;  // There is a tensor or a float there.
 };
 
 // A run whose facts are equal in these fields, and whose values are within these thresholds, has no

@@ -41,11 +41,40 @@ Suspicion suspicion_of(const Call& call, bool is_in_region, const Hit& minimised
   return writes_in_place(call) ? Suspicion::plain_write : Suspicion::plain;
 }
 
+// A write that no gradient passes through, to a tensor that only earlier calls read. It can change
+// a gradient only if the backward has saved that tensor, or computes something from it again.
+const Call* write_behind_backward(const Hit& minimised) {
+  const Program& program = minimised.program;
+  if (minimised.phase != Phase::backward || minimised.cause.kind != Kind::value ||
+      !minimised.is_minimal || minimised.eager.empty() || has_regions(program))
+    return nullptr;
+  const auto facts_of = [&](const std::string& name) {
+    return minimised.eager[0].at(Role::value).at(program.index_of(name));
+  };
+  for (auto write = program.calls.begin(); write != program.calls.end(); ++write) {
+    if (!has_trait(write->op, OpTrait::in_place) || is_custom(*write)) continue;
+    const std::optional<TensorFacts> written = facts_of(write->operands().at(0));
+    const auto reads_it = [&](const Call& call) {
+      return !gives_a_view(minimised, call) &&
+             std::ranges::any_of(call.operands(), [&](const std::string& x) {
+               return facts_of(x) && facts_of(x)->alias == written->alias;
+             });
+    };
+    const std::optional<TensorFacts> result = facts_of(write->results[0]);
+    if (written && !(result && result->requires_grad) &&
+        std::any_of(program.calls.begin(), write, reads_it) &&
+        std::none_of(write + 1, program.calls.end(), reads_it))
+      return &*write;
+  }
+  return nullptr;
+}
+
 // Minimising has tried the plainest operator in place of each, so any other is needed. Of those,
 // views mostly bring a bug to light, and the last other call to run has it: in backward, the
 // first of the program.
 std::optional<std::string> likeliest_culprit(const Hit& minimised) {
   const Program& program = minimised.program;
+  if (const Call* write = write_behind_backward(minimised)) return write->op;
   const bool takes_first = minimised.phase == Phase::backward;
   std::pair<Suspicion, std::optional<std::string>> best;
   const std::vector<size_t> depths = depths_of(program);
@@ -87,7 +116,7 @@ std::optional<Mechanism> mechanism_of(const Hit& minimised) {
     }
   }
   const std::optional<Mismatch>& evidence = minimised.evidence;
-  if (evidence && evidence->changes_saved_tensor) {
+  if ((evidence && evidence->changes_saved_tensor) || write_behind_backward(minimised) != nullptr) {
     return Mechanism::saved_tensor;
   }
   const auto is_join = [&](const Call& x) { return only_brings_a_gradient(x, minimised.program); };

@@ -15,10 +15,11 @@ std::string text_of(const Place& place) {
 // Where eager is at fault, so is its run in float64, which has the same layouts and formulas.
 std::string outcome_of(const Mismatch& evidence, const Target& target, bool is_eager_wrong) {
   const bool is_swapped = is_eager_wrong && !target.is_eager();
-  std::string text = is_swapped ? fmt::format("expected ({}): {}\nactual (eager): {}\n",
-                                              target.label(), evidence.traced, evidence.eager)
-                                : fmt::format("expected (eager): {}\nactual ({}): {}\n",
-                                              evidence.eager, target.label(), evidence.traced);
+  std::string text =
+      is_swapped ? fmt::format("expected ({}): {}\nactual (eager): {}\n",
+                               target.pipeline->words.subject, evidence.traced, evidence.eager)
+                 : fmt::format("expected (eager): {}\nactual ({}): {}\n", evidence.eager,
+                               target.label(), evidence.traced);
   if (evidence.exact && !is_eager_wrong)
     text +=
         fmt::format("float64 baseline: {:.{}g}\n", *evidence.exact, evidence.is_slight ? 15 : 6);
@@ -66,14 +67,15 @@ std::string write_issue(const Finding& finding, const Environment& environment,
   const bool is_scenario = finding.subject.is_scenario();
   if (finding.evidence.kind == Kind::value && !is_scenario)
     text += "The values are those of the element that is furthest off. ";
-  if (shown.evidence.kind == Kind::value) {
-    text += shown.form.has_default_tolerances
-                ? "The script checks that the difference is beyond the default tolerances of "
-                  "`assert_close`, and "
-                  "beyond what rounding explains beside a float64 baseline."
-            : shown.evidence.tolerance == 0 && !is_scenario
-                ? "They are integers, so the script compares them exactly."
-                : "The script has a tolerance of its own, which allows for rounding.";
+  const bool has_own_tolerance =
+      shown.evidence.kind == Kind::value && !shown.form.has_default_tolerances &&
+      shown.evidence.tolerance > 0 && !(is_scenario && !context.short_script.empty());
+  if (has_own_tolerance) {
+    text += "The script has a tolerance of its own, which allows for rounding.";
+  } else if (shown.form.has_default_tolerances) {
+    text +=
+        "The difference is beyond the default tolerances of `assert_close`, and beyond what "
+        "rounding explains beside a float64 baseline.";
   }
   if (shown.evidence.is_slight) {
     text +=
@@ -105,22 +107,28 @@ std::string write_issue(const Finding& finding, const Environment& environment,
   if (finding.witness && !finding.is_eagers_fault)
     text += fmt::format("Under {}, it does harm on {}. ", shown.target.pipeline->words.subject,
                         finding.witness->words);
-  text += "This exits 1 while the bug is there:\n\n" +
-          fenced(write_cuda_repro(shown, environment).value_or(write_repro(shown, environment)),
-                 "python");
+  const bool is_short = !context.short_script.empty();
+  text +=
+      "This fails while the bug is there:\n\n" +
+      fenced(is_short
+                 ? context.short_script
+                 : write_cuda_repro(shown, environment).value_or(write_repro(shown, environment)),
+             "python");
   text += fmt::format("{}{}\n\n{}", kIssueFirstRelease,
                       context.passes_in.empty()
                           ? "not known."
                           : "one after " + context.passes_in + ", in which it passes.",
                       kIssueDuplicates);
-  text += "### Error logs\n\n" +
-          fenced(shown.form.log.empty()
-                     ? outcome_of(shown.evidence, shown.target, finding.is_eagers_fault)
-                     : shown.form.log);
+  const std::string& log = is_short ? context.short_log : shown.form.log;
+  text +=
+      "### Error logs\n\n" +
+      fenced(log.empty() ? outcome_of(shown.evidence, shown.target, finding.is_eagers_fault) : log);
   text += "### Versions\n\n" + fenced(context.collect_env.empty()
                                           ? fmt::format("{}", fmt::join(environment.versions, "\n"))
                                           : context.collect_env);
-  return text + std::string(kIssueClosing);
+  if (!context.is_generated) return text + "Found with stridefuzz.\n";
+  const bool meets_rules = !has_own_tolerance && !shown.evidence.is_slight;
+  return text + std::string(meets_rules ? kIssueClosing : "Found by a fuzzer, stridefuzz.\n");
 }
 
 }  // namespace stridefuzz

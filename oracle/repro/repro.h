@@ -50,6 +50,8 @@ std::string write_repro(const Finding& finding, const Environment& environment);
 
 // The standard library's, and then PyTorch's.
 std::string import_lines(std::set<std::string> imports);
+// Takes those with which the source begins.
+void move_imports(std::string& source, std::set<std::string>& imports);
 // A scenario's repro without its heading, and the module that a worker runs it from.
 std::string write_scenario_script(const Finding& finding, const Environment& environment);
 std::string scenario_for_worker(const std::string& source);
@@ -61,10 +63,27 @@ std::optional<std::string> write_cuda_repro(const Finding& finding, Environment 
 // A test in the style of PyTorch's own, which passes once the bug is gone.
 std::string write_regression_test(const Finding& finding, const Environment& environment);
 
+// A repro for people, with none of the machinery by which a repro tells failures apart.
+struct ShortScript {
+  std::string text;
+  // While the bug is there, it raises from this line on. 0: its process dies.
+  size_t failing_line = 0;
+  std::string control;  // If there is any: the same with eager on both sides, which must pass.
+};
+// Nothing for a user's case, a hang, and a bug that needs more than a few lines to show.
+std::optional<ShortScript> write_short_script(const Finding& finding,
+                                              const Environment& environment);
+std::optional<ShortScript> write_short_scenario(const Finding& finding,
+                                                const Environment& environment);
+
 // What a bug report says besides the finding.
 struct IssueContext {
   std::string collect_env;
-  std::string passes_in;  // The release of a base that does not show it.
+  std::string passes_in;      // The release of a base that does not show it.
+  bool is_generated = false;  // A fuzzer made its program, and no user did.
+  // One that has failed in a fresh process, and what it printed there.
+  std::string short_script;
+  std::string short_log;
 };
 
 // A bug report in Markdown, under the headings of PyTorch's template for torch.compile.
@@ -74,9 +93,13 @@ std::string write_issue(const Finding& finding, const Environment& environment,
 // Parts that every bug report has. The first two leave room for the person who files it.
 inline constexpr std::string_view kIssueOpening =
     "### \U0001F41B Describe the bug\n\n"
-    "<!-- In your own words: how you met this, and why it matters to you. -->\n\n";
+    "<!-- In your own words: how you met this, and why it matters to you. PyTorch wants a person "
+    "to "
+    "stand behind each report, so read it and run it before you file it: "
+    "https://github.com/pytorch/pytorch/blob/main/AI_POLICY.md -->\n\n";
 inline constexpr std::string_view kIssueDuplicates =
     "Duplicates searched: <!-- What you looked for in the tracker, and what you found. -->\n\n";
+// PyTorch keeps the label for what a fuzzer has generated, and compared at default tolerances.
 inline constexpr std::string_view kIssueClosing =
     "Found by a fuzzer, stridefuzz. Label: `topic: fuzzer`.\n";
 // `bisect` writes its answer after this.

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/join.hpp>
+#include <boost/algorithm/string.hpp>
 #include <regex>
 
 #include "oracle/repro/repro.h"
@@ -44,6 +44,46 @@ std::string scenario_for_worker(const std::string& source) {
   imports.insert(kRest.imports.begin(), kRest.imports.end());
   // The scenario comes first, so that its lines keep their numbers.
   return fmt::format("{}\n{}\n{}", source, boost::join(imports, "\n"), kRest.body);
+}
+
+std::optional<ShortScript> write_short_scenario(const Finding& finding,
+                                                const Environment& environment) {
+  const std::string source =
+      std::regex_replace(finding.subject.as_case().source, std::regex(R"(\n\s*\n)"), "\n");
+  const Holes helpers = with_helpers_of(source, {});
+  if (std::ranges::any_of(helpers, [](const auto& x) { return std::get<bool>(x.second); }))
+    return std::nullopt;
+  const Mismatch& evidence = finding.evidence;
+  std::set<std::string> imports = imports_of(source);
+  std::string seeding = source.find("rand") != std::string::npos ? "torch.manual_seed(0), " : "";
+  if (source.find("random.") != std::string::npos) {
+    imports.insert("import random");
+    seeding += "random.seed(0), ";
+  }
+  const std::string seen = "list(scenario(compile))" + evidence.place;
+  const std::string observed = evidence.kind == Kind::structure
+                                   ? "torch.utils._pytree.tree_structure(" + seen + ")"
+                               : evidence.kind == Kind::value || evidence.kind == Kind::error
+                                   ? seen
+                                   : seen + "." + name_of(evidence.kind);
+  const std::string start = fmt::format(
+      "{}{}\n{}\ndef observe(compile):\n{}    return {}\n\n",
+      environment.imports.empty() ? "" : environment.imports + "\n",
+      boost::replace_all_copy(boost::trim_left_copy(import_lines(imports)), "\n\n", "\n"), source,
+      seeding.empty() ? "" : "    " + seeding.substr(0, seeding.size() - 2) + "\n", observed);
+  const auto with = [&](const std::string& compile) {
+    if (evidence.kind == Kind::error)
+      return fmt::format("{}observe(lambda f: f)  # eager runs\nobserve({})\n", start, compile);
+    return fmt::format(
+        "{}expected, actual = observe(lambda f: f), observe({})\n{}\n", start, compile,
+        evidence.has_numbers ? "torch.testing.assert_close(actual, expected, equal_nan=True)"
+                             : "assert actual == expected, (actual, expected)");
+  };
+  const std::string keywords = boost::join(finding.first_backend->code.keywords, ", ");
+  const std::string text =
+      with(keywords.empty() ? "torch.compile" : "lambda f: torch.compile(f, " + keywords + ")");
+  return ShortScript{text, static_cast<size_t>(std::ranges::count(text, '\n')),
+                     with("lambda f: f")};
 }
 
 std::string write_scenario_script(const Finding& finding, const Environment& environment) {

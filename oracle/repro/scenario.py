@@ -32,14 +32,15 @@ def facts(x: Any, path: Any, seen: Any) -> Any:
         yield path, "structure", "the same object as " + seen[id(x)][1]
     else:
         parts: Any = {} if callable(x) else getattr(x, "__dict__", {})
+        way = "{}.{}"
         if isinstance(x, (dict, list, tuple, collections.deque)):
-            parts = x if isinstance(x, dict) else dict(enumerate(x))
+            parts, way = x if isinstance(x, dict) else dict(enumerate(x)), "{}[{!r}]"
         elif isinstance(x, torch.nn.Module):
-            parts = x.state_dict(keep_vars=True)
+            parts, way = x.state_dict(keep_vars=True), "{}.state_dict(keep_vars=True)[{!r}]"
         bound = f", at most {x.maxlen}" if isinstance(x, collections.deque) else ""
         yield path, "structure", f"{type(x).__name__} with {list(parts)}{bound}"
         for key, part in parts.items():
-            yield from facts(part, f"{path}[{key!r}]", seen)
+            yield from facts(part, way.format(path, key), seen)
 
 
 def observed(steps: Any) -> Any:

@@ -23,7 +23,9 @@ void judge_differences(ScenarioVerdict& judged, const ScenarioRun& run) {
                             .eager = x.texts[0],
                             .traced = x.texts[1],
                             .distance = x.distance,
-                            .tolerance = tolerance};
+                            .tolerance = tolerance,
+                            .place = x.place,
+                            .has_numbers = x.has_numbers};
     if (run.is_steady && x.distance > tolerance) {
       judged.mismatch = mismatch;
       judged.line = x.line;

@@ -10,9 +10,11 @@ struct ScenarioDifference {
   std::string kind;                  // A Kind's name.
   std::array<std::string, 2> texts;  // Eager's, and the pipeline's.
   double distance = 0;
-  size_t line = 0;  // Of the statement that has yielded it.
+  size_t line = 0;    // Of the statement that has yielded it.
+  std::string place;  // These two are as in Mismatch.
+  bool has_numbers = false;
 };
-STRIDEFUZZ_JSON(ScenarioDifference, kind, texts, distance, line)
+STRIDEFUZZ_JSON(ScenarioDifference, kind, texts, distance, line, place, has_numbers)
 
 // Lines are those of the scenario's own source.
 struct ScenarioRun {

@@ -1,7 +1,5 @@
 #include "oracle/witness/finding.h"
 
-#include "pipelines/arbiters.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -72,31 +70,8 @@ Finding Finding::as_witnessed() const {
       id};
   shown.needs_prelude = needs_prelude;
   shown.form = witness->form;
-  if (is_arbiter(witness->target)) {
-    shown.title = fmt::format("{}: {}", cause.op.value_or(id), witness->words);
-    return shown;
-  }
-  shown.title = fmt::format("{}, on {}", title_of(shown, cause.op.value_or(id)), witness->words);
-  if (witness->is_caveat) {
-    shown.title +=
-        ".\n# That is a caveat, which code is not to rely on, but here a prediction is wrong";
-  }
+  shown.title = title_with_witness(*this);
   return shown;
-}
-
-std::string title_of(const Finding& finding, std::string_view culprit) {
-  const std::string& complaint = finding.target.pipeline->words.complaint;
-  if (!complaint.empty() && !is_fatal(finding.evidence.kind))
-    return fmt::format("{}: {}", culprit, complaint);
-  return fmt::format("{}: {} {}{}{}{}", culprit, finding.target.pipeline->words.subject,
-                     finding.evidence.signature.is_out_of_memory
-                         ? "exhausts memory"
-                         : info_of(finding.evidence.kind)->symptom,
-                     finding.phase == Phase::backward ? ", in backward" : "",
-                     finding.target.dynamic ? ", with symbolic sizes" : "",
-                     std::holds_alternative<AfterSizeOneStride>(finding.cause.context)
-                         ? ", once an operand has another stride on a dimension of size 1"
-                         : "");
 }
 
 std::optional<Finding> make_finding(const Hit& hit, const Location& location) {
@@ -111,7 +86,7 @@ std::optional<Finding> make_finding(const Hit& hit, const Location& location) {
                   id_of(location, hit.cause.kind)};
   finding.location = location;
   finding.minimising = hit.minimising;
-  finding.title = title_of(finding, finding.cause.op.value_or("No one operator"));
+  finding.title = title_of(finding, culprit_of(finding));
   finding.caveat = is_caveat(hit);
   finding.stage = hit.rule ? hit.rule->stage : hit.target.pipeline->words.stage;
   if (hit.rule) finding.rule = hit.rule->place;

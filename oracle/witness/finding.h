@@ -116,7 +116,12 @@ struct Finding {
 // "model.py:12, in module stages.1"
 std::string to_text(const Origin& origin);
 
+// A title is the culprit, a colon, and what a user would see.
 std::string title_of(const Finding& finding, std::string_view culprit);
+// It keeps the culprit of the finding's title.
+std::string title_with_witness(const Finding& finding);
+// The blamed operator as users know it, or else the program's operators.
+std::string culprit_of(const Finding& finding);
 
 // Returns nothing if a caller of the program could not see the bug.
 std::optional<Finding> make_finding(const Hit& minimised, const Location& location);

@@ -55,6 +55,8 @@ class Finding:
     law: str | None = None
     kernel: str | None = None
     step: int | None = None
+    priority: str = "low"
+    priority_reason: str = ""
 
     def __str__(self) -> str:
         details = {

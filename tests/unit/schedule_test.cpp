@@ -61,7 +61,7 @@ TEST(Schedule, GivesACompilerEverySourceByItsWeightAndNoOtherPipelineARegion) {
 }
 
 // The seconds that each target gets, if each turn of one of them gives a finding.
-std::map<std::string, double> seconds_if(const std::string& finder, Severity severity) {
+std::map<std::string, double> seconds_if(const std::string& finder, Priority priority) {
   const Target cheapest = Target::of("fake");
   Budget budget({.seconds = 1e6});
   Schedule schedule({cheapest, Target::of("inductor"), Target::of("triton")}, false, budget);
@@ -71,7 +71,8 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
     budget.end_turn(cheapest, 0.05);
     seconds[cheapest.label()] += 0.05;
     for (const Assignment& due : schedule.offer({program}, {}, {})) {
-      if (due.target.label() == finder) budget.reward(due.target, gain_from(severity));
+      if (due.target.label() == finder)
+        budget.reward(due.target, gain_from(priority, Severity::wrong_values));
       budget.end_turn(due.target, 10);
       schedule.note_turn(due.target, /*has_compared=*/true);
       seconds[due.target.label()] += 10;
@@ -81,11 +82,11 @@ std::map<std::string, double> seconds_if(const std::string& finder, Severity sev
 }
 
 TEST(Schedule, GivesTimeToThePipelineThatStillFindsGraveCauses) {
-  auto even = seconds_if("", Severity::metadata);
+  auto even = seconds_if("", Priority::low);
   EXPECT_NEAR(even["inductor"], even["triton"], 20);
   EXPECT_GT(even["triton"], 4 * even["fake"]);
-  auto slight = seconds_if("triton", Severity::metadata);
-  auto grave = seconds_if("triton", Severity::wrong_values);
+  auto slight = seconds_if("triton", Priority::low);
+  auto grave = seconds_if("triton", Priority::high);
   EXPECT_GT(slight["triton"], even["triton"]);
   EXPECT_GT(grave["triton"], 1.15 * slight["triton"]);
   EXPECT_GT(grave["inductor"], 0.9 * even["inductor"]);
@@ -191,7 +192,7 @@ TEST(Budget, FollowsWhatASourceYieldsOnlyInATimedRun) {
   for (const bool is_timed : {false, true}) {
     Budget budget({is_timed ? std::optional(600.0) : std::nullopt});
     for (const Source* source : {&fruitful, &barren}) budget.charge(*source, 100);
-    budget.reward(fruitful, gain_from(Severity::wrong_values));
+    budget.reward(fruitful, gain_from(Priority::high, Severity::wrong_values));
     EXPECT_EQ(budget.boost_of(fruitful) > 1.5 * budget.boost_of(barren), is_timed);
   }
 }

@@ -82,8 +82,9 @@ class Planner:
         self.taken: set[str] = set()
 
     def note_progress(self, lowering: Any, scheduler: Any) -> None:
-        node = getattr(scheduler, "current_node", None)  # PyTorch 2.8 has none.
-        current = node.get_buffer_names() if node else []
+        if not hasattr(scheduler, "current_node"):
+            raise NotChecked("this release of PyTorch does not tell which kernel it is writing")
+        current = scheduler.current_node.get_buffer_names() if scheduler.current_node else []
         done = dict.fromkeys([*scheduler.available_buffer_names, *current])
         new = [x for x in done if x not in self.kernel_of and x in lowering.name_to_buffer]
         if not self.note_kernel(lowering, new) or not has_python_wrapper(lowering):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import itertools
+import re
 import sys
 from dataclasses import dataclass, field
 from typing import Any, Iterator
@@ -139,6 +140,8 @@ def differences(eager: Run, compiled: Run, names: dict[str, Any]) -> list[dict[s
             ]
             gap = min(gap, sys.float_info.max)
             found.append({"kind": kind, "texts": texts, "distance": gap, "line": line})
+            found[-1]["place"] = re.sub(r"^step(\d+)", r"[\1]", our[0])
+            found[-1]["has_numbers"] = isinstance(our[2], list) and kind == "value"
             if kind != "value":
                 return found
     return found

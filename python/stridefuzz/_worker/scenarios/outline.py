@@ -77,6 +77,38 @@ def outline(source: str) -> list[dict[str, Any]]:
     return fragments
 
 
-def reformatted(source: str) -> str:
+def result_of(function: ast.FunctionDef) -> ast.expr | None:
+    """The one expression that its body comes down to, if that uses none of its parameters."""
+    *before, last = function.body
+    result = last.value if isinstance(last, ast.Return) else None
+    if len(before) == 1 and isinstance(before[0], ast.Assign) and isinstance(result, ast.Name):
+        names = [getattr(x, "id", None) for x in before[0].targets]
+        result, before = (before[0].value, []) if names == [result.id] else (None, before)
+    if before or not result or function.decorator_list:
+        return None
+    parameters = {x.arg for x in ast.walk(function.args) if isinstance(x, ast.arg)}
+    return None if parameters & {getattr(x, "id", None) for x in ast.walk(result)} else result
+
+
+def inline_yielded_functions(scenario: ast.FunctionDef) -> None:
+    """Those whose only use is `yield function()`, by the scenario itself."""
+    yields = [x.value for x in scenario.body if isinstance(x, ast.Expr)]
+    for function in [x for x in scenario.body if isinstance(x, ast.FunctionDef)]:
+        plain = f"(yield {function.name}())"
+        own = [x for x in yields if isinstance(x, ast.Yield) and ast.unparse(x) == plain]
+        uses = sum(getattr(x, "id", None) == function.name for x in ast.walk(scenario))
+        if own and len(own) == uses and (result := result_of(function)):
+            scenario.body.remove(function)
+            for each in own:
+                each.value = result
+
+
+def reformatted(source: str, is_scenario: bool = False) -> str:
     """Without its comments. Before Python 3.9 it stays as it is."""
-    return ast.unparse(ast.parse(source)) + "\n" if hasattr(ast, "unparse") else source
+    if not hasattr(ast, "unparse"):
+        return source
+    tree = ast.parse(source)
+    for node in tree.body if is_scenario else ():
+        if isinstance(node, ast.FunctionDef):
+            inline_yielded_functions(node)
+    return ast.unparse(tree) + "\n"

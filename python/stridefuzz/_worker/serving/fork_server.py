@@ -9,6 +9,7 @@ import os
 import runpy
 import signal
 import sys
+import traceback
 from typing import Sequence
 
 from stridefuzz._worker.running.caches import forget_graphs
@@ -17,9 +18,21 @@ from stridefuzz._worker.serving import extensions
 
 VERDICT = "MISMATCH"  # kReproVerdict in oracle/repro/repro.h.
 SAYS_SO = 98  # An exit code that no library is likely to use.
+CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL)
 
 
-def exit_code_of_repro(path: str, seconds: int, log: str, imports: Sequence[str]) -> int:
+def line_that_raised(path: str, error: Exception) -> int:
+    """Also prints the traceback, as Python would for the script."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename != path:
+        trace = trace.tb_next
+    traceback.print_exception(type(error), error, trace)
+    return trace.tb_lineno if trace else 0
+
+
+def exit_code_of_repro(
+    path: str, seconds: int, log: str, failing_line: int | None, imports: Sequence[str]
+) -> int:
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), stream)
     signal.alarm(seconds)
@@ -32,6 +45,9 @@ def exit_code_of_repro(path: str, seconds: int, log: str, imports: Sequence[str]
         runpy.run_path(path, run_name="__main__")
     except SystemExit as stop:
         return SAYS_SO if stop.code == VERDICT else 1 if stop.code else 0
+    except Exception as error:
+        line = line_that_raised(path, error)
+        return SAYS_SO if failing_line and line >= failing_line else 1
     return 0
 
 
@@ -46,7 +62,7 @@ def prepare(imports_compiler: bool, probes_cpu: bool) -> None:
 def run_each(requests: int, answers: int, imports: Sequence[str]) -> None:
     with open(requests) as lines:
         for line in lines:
-            path, seconds, log, preparations = json.loads(line)
+            path, seconds, log, failing_line, preparations = json.loads(line)
             with contextlib.suppress(Exception):  # The repro will meet it too, if it matters.
                 prepare(**preparations)
             forget_graphs()
@@ -54,12 +70,16 @@ def run_each(requests: int, answers: int, imports: Sequence[str]) -> None:
             if child == 0:
                 code = 1
                 try:
-                    code = exit_code_of_repro(path, seconds, log, imports)
+                    code = exit_code_of_repro(path, seconds, log, failing_line, imports)
                 finally:
                     os._exit(code)
             status = os.waitpid(child, 0)[1]
             forget_graphs()
-            os.write(answers, bytes([os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1]))
+            if os.WIFEXITED(status):
+                code = os.WEXITSTATUS(status)
+            else:
+                code = SAYS_SO if failing_line == 0 and os.WTERMSIG(status) in CRASHES else 1
+            os.write(answers, bytes([code]))
 
 
 class ForkServer:
@@ -81,9 +101,15 @@ class ForkServer:
         os.close(requests)
         os.close(answers)
 
-    def run(self, path: str, seconds: int, log: str, **preparations: bool) -> bool | str | None:
-        """Whether the repro's bug is there. None if it does not say so within the time."""
+    def run(
+        self, path: str, seconds: int, log: str, failing_line: int | None, **preparations: bool
+    ) -> bool | str | None:
+        """Whether the repro's bug is there. None if it does not say so within the time.
+
+        A ShortScript of oracle/repro/repro.h says so in its own way, and has a `failing_line`.
+        """
+        request = json.dumps([path, seconds, log, failing_line, preparations])
         with contextlib.suppress(BrokenPipeError):
-            os.write(self.requests, json.dumps([path, seconds, log, preparations]).encode() + b"\n")
+            os.write(self.requests, request.encode() + b"\n")
         answers: dict[bytes, bool | str] = {bytes([SAYS_SO]): True, bytes([0]): False, b"": "gone"}
         return answers.get(os.read(self.answers, 1))
