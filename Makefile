@@ -78,7 +78,7 @@ bench: build
 	python3 bench/corpus.py
 	python3 bench/throughput.py
 	$(MAKE) wheel
-	python3 bench/against_wheel.py
+	python3 bench/against_wheel.py "$$(mktemp -d)"
 	deps/bench/bin/python bench/peer.py
 	python3 bench/scaling.py
 	build/bench-jobs

@@ -405,8 +405,8 @@ of a difference from eager. A case file is code, and is run.
 
       {"watch", "run a command, and check what it compiles", R"( [OPTIONS] -- COMMAND...
 
-Runs a command as it is, and compares its compiled calls with eager as they are made, kernel by kernel,
-all through the run. Of a command that compiles nothing, the outermost module calls are checked.
+Runs a command as it is, and compares the steps of its compiled functions with eager, kernel by kernel,
+all through the run. Of a command that compiles nothing, the outermost modules are checked.
 The report goes to standard error. Here --timeout is 3m by default, and --memory is the machine's.
 
   stridefuzz watch --out found -- python train.py

@@ -28,7 +28,7 @@ std::set<std::string> WatchConclusions::check_saved(const Capture& capture) {
     campaign_.counts().count_exempted({Exemption::not_captured, "", "it has too many shapes"}, own,
                                       {}, capture.label, capture.left_out);
     if (!capture.function.backend.empty())
-      campaign_.counts().leave_open(capture.label + " has calls that were not saved");
+      campaign_.counts().leave_open(capture.label + " has steps that were not saved");
   }
   if (checker.is_in_a_repro()) CaptureFolder::keep(capture.folder);
   const std::string device = workers_.python().environment().device;

@@ -84,7 +84,7 @@ const std::vector<NeedInfo>& need_table() {
       {Need::number, "number", "an input is a Python number"},
       {Need::subclass, "subclass", "an input is of a tensor subclass"},
       {Need::wrapper, "wrapper", "an input is of a wrapper subclass"},
-      {Need::at_first, "at_first", "the first call has another kind of input"},
+      {Need::at_first, "at_first", "it first runs on another kind of input"},
       {Need::captured, "captured", "with data-dependent sizes and numbers captured"},
       {Need::seeded, "seeded", "with eager's random numbers"},
       {Need::checkpoint, "checkpoint", "under checkpointing", RegionKind::checkpoint},

@@ -365,7 +365,7 @@ const std::vector<ExemptionInfo>& exemption_table() {
       {in_base, values, "the base goes wrong on the same program in the same way"},
       {known_cause, values, "calls were left out, since they would show a known cause again"},
       {unobserved, layout, "a note: a layout or an unused result differs, but nothing in the model reads it"},
-      {not_captured, values, "watch did not save these calls"},
+      {not_captured, values, "watch did not save these steps"},
       {unchecked, values, "a graph or a kernel could not be run again and measured"},
       {python_unchecked, values, "the Python around the graphs could not be run again in eager"},
       {zero_gradient, values, "a gradient was zero on both sides"},

@@ -104,7 +104,7 @@ std::string write_issue(const Finding& finding, const Environment& environment,
         "No smaller program on random data has shown this, so the repro runs on the original "
         "weights and inputs, which may be in files that it names.\n\n";
   }
-  if (finding.witness && !finding.is_eagers_fault)
+  if (finding.witness && is_metadata(finding.cause.kind))
     text += fmt::format("Under {}, it does harm on {}. ", shown.target.pipeline->words.subject,
                         finding.witness->words);
   const bool is_short = !context.short_script.empty();

@@ -102,7 +102,7 @@ std::string write_script(const Finding& finding, const Environment& environment,
 std::string write_notice(const Finding& finding) {
   return fmt::format(
       "import sys\n\nprint({})\nsys.exit({})\n",
-      dump(fmt::format("This showed in step {} of a watched command, and in no saved call. To see "
+      dump(fmt::format("This showed in step {} of a watched command, and in no saved step. To see "
                        "whether it is still there, run that command under stridefuzz watch again.",
                        finding.local.value().step)),
       kReproCannotTell);

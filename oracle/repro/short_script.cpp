@@ -127,8 +127,7 @@ class ShortWriter {
   std::string print_baseline() const {
     const bool trains = program_.has_backward();
     if (!finding_.form.has_default_tolerances || blames_eager_ || has_shared_inputs(program_) ||
-        evidence_.site.value().role == Role::input ||
-        (trains && (program_.outputs.size() > 1 || std::ranges::any_of(program_.calls, may_write))))
+        evidence_.site.value().role == Role::input || (trains && program_.outputs.size() > 1))
       return "";
     Words widened;
     for (const Input& x : program_.inputs)

@@ -111,7 +111,7 @@ std::string condition_of(Runner& runner, const Hit& minimised) {
   }
   if (minimised.target.dynamic) clauses.emplace_back("with symbolic sizes");
   if (minimised.program.bindings.size() > 1) {
-    clauses.emplace_back("on a second call with other inputs");
+    clauses.emplace_back("when it runs again on other inputs");
   }
   add_dtypes(clauses, runner, minimised);
   return fmt::format("{}", fmt::join(clauses, "; "));

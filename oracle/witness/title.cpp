@@ -89,13 +89,16 @@ std::string title_of(const Finding& finding, std::string_view culprit) {
 
 std::string title_with_witness(const Finding& finding) {
   const Witness& witness = finding.witness.value();
-  std::string title =
-      fmt::format("{}: {}", finding.title.substr(0, finding.title.find(": ")),
-                  sentence_for(witness.evidence, witness.target, witness.program, witness.form));
+  std::string title = finding.title.substr(0, finding.title.find(": ")) + ": ";
   if (is_metadata(finding.cause.kind)) {
+    const bool raises = witness.evidence.kind == Kind::error;
     title +=
-        fmt::format(", on {}, since {} {}", witness.words, finding.target.pipeline->words.subject,
-                    info_of(finding.cause.kind)->symptom);
+        fmt::format("{} {} on {}, since {} {}", witness.target.pipeline->words.subject,
+                    raises ? "fails" : what_is_seen(witness.evidence, /*is_eager_wrong=*/false),
+                    witness.words.substr(0, witness.words.find(',')),
+                    finding.target.pipeline->words.subject, info_of(finding.cause.kind)->symptom);
+  } else {
+    title += sentence_for(witness.evidence, witness.target, witness.program, witness.form);
   }
   return title + (finding.is_simulated ? " (simulated)" : "");
 }

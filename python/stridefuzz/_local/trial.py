@@ -201,7 +201,7 @@ class Trial:
         named = [(f"result {i}", x) for i, x in enumerate(outputs)]
         needs = [isinstance(x, Tensor) and x.requires_grad for x in outputs]
         named += [("which results need a gradient", torch.tensor(needs))] if any(needs) else []
-        named += [(f"{self.names[i]} after the call", inputs[i]) for i in sorted(self.written)]
+        named += [(f"{self.names[i]} afterwards", inputs[i]) for i in sorted(self.written)]
         return {key: y for name, x in named for key, y in read_parts(name, x, read).items()}
 
     def gradients(
