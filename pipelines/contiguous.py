@@ -10,6 +10,16 @@ if hole.is_short and not hole.backward:
     def run(observe: Any, program: Any, inputs: Any) -> Any:
         return observe(lambda *xs: program(*(x.contiguous() for x in xs)), hole.inputs)
 
+elif hole.is_short and hole.one_output:
+
+    def on_contiguous_tensors(*inputs: Any) -> Any:
+        y = hole.program(*(x.contiguous() for x in inputs))
+        y.register_hook(torch.Tensor.contiguous)
+        return y
+
+    def run(observe: Any, program: Any, inputs: Any) -> Any:
+        return observe(on_contiguous_tensors, hole.inputs)
+
 else:
 
     def dense(x: Any) -> Any:

@@ -8,7 +8,8 @@ is_case_file: bool  # The program is a user's own, as it is written.
 one_operator: bool  # It is the repro of a bug in `operator`, so all others are to run as in eager.
 in_worker: bool  # It is no repro.
 is_short: bool  # It is for a bug report. observe() then makes the inputs, and `inputs` are sizes.
-backward: bool  # Only known for such a one.
+backward: bool  # These two are known only for such a one.
+one_output: bool
 on_gpu: bool
 simulated: bool  # Pipeline::simulator stands in for a GPU.
 has_aot_options: bool

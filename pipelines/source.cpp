@@ -60,6 +60,7 @@ Holes holes_for(const Target& target, const SourceOptions& options, bool in_work
           {"inquiry", options.inquiry},
           {"is_short", options.is_short},
           {"backward", options.backward},
+          {"one_output", options.one_output},
           {"inputs", options.inputs},
           {"operator", python_op(options.op)},
           {"keywords", boost::join(keywords, ", ")},

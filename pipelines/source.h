@@ -12,6 +12,7 @@ struct SourceOptions {
   bool inquiry = false;
   bool is_short = false;
   bool backward = false;
+  bool one_output = false;
   std::string op;  // Makes `one_operator` hold.
   std::string inputs = "inputs";
   std::string device = "cpu";

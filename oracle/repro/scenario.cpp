@@ -63,19 +63,19 @@ std::optional<ShortScript> write_short_scenario(const Finding& finding,
   const std::string seen = "list(scenario(compile))" + evidence.place;
   const std::string observed = evidence.kind == Kind::structure
                                    ? "torch.utils._pytree.tree_structure(" + seen + ")"
-                               : evidence.kind == Kind::value || evidence.kind == Kind::error
-                                   ? seen
-                                   : seen + "." + name_of(evidence.kind);
+                               : evidence.kind == Kind::value ? seen
+                                                              : seen + "." + name_of(evidence.kind);
   const std::string start = fmt::format(
-      "{}{}\n{}\ndef observe(compile):\n{}    return {}\n\n",
-      environment.imports.empty() ? "" : environment.imports + "\n",
-      boost::replace_all_copy(boost::trim_left_copy(import_lines(imports)), "\n\n", "\n"), source,
-      seeding.empty() ? "" : "    " + seeding.substr(0, seeding.size() - 2) + "\n", observed);
+      "{}{}\n{}\n", environment.imports.empty() ? "" : environment.imports + "\n",
+      boost::replace_all_copy(boost::trim_left_copy(import_lines(imports)), "\n\n", "\n"), source);
   const auto with = [&](const std::string& compile) {
-    if (evidence.kind == Kind::error)
-      return fmt::format("{}observe(lambda f: f)  # eager runs\nobserve({})\n", start, compile);
+    if (evidence.kind == Kind::error) {
+      return fmt::format("{}list(scenario(lambda f: f))  # eager runs\nlist(scenario({}))\n", start,
+                         compile);
+    }
     return fmt::format(
-        "{}expected, actual = observe(lambda f: f), observe({})\n{}\n", start, compile,
+        "{}expected, actual = ({} for compile in (lambda f: f, {}))\n{}\n", start,
+        seeding.empty() ? observed : fmt::format("({}{})[-1]", seeding, observed), compile,
         evidence.has_numbers ? "torch.testing.assert_close(actual, expected, equal_nan=True)"
                              : "assert actual == expected, (actual, expected)");
   };

@@ -49,6 +49,7 @@ class ShortWriter {
     SourceOptions options = source_options_for(program_);
     options.is_short = true;
     options.backward = program_.has_backward();
+    options.one_output = program_.outputs.size() == 1;
     options.one_binding = options.one_binding || finding_.form.compiles_by_default;
     options.op = finding_.cause.is_in_rule() ? finding_.cause.op.value_or("") : "";
     options.inputs = with_commas(symbols_);
@@ -124,7 +125,7 @@ class ShortWriter {
   }
 
   // The result goes back to its own dtype before a backward, so that it gets the same tangent.
-  std::string print_baseline() const {
+  std::string baseline() const {
     const bool trains = program_.has_backward();
     if (!finding_.form.has_default_tolerances || blames_eager_ || has_shared_inputs(program_) ||
         evidence_.site.value().role == Role::input || (trains && program_.outputs.size() > 1))
@@ -135,7 +136,7 @@ class ShortWriter {
     const std::string names = with_commas(inputs_);
     const std::string wide = fmt::format("lambda {}: program({}){}", names, with_commas(widened),
                                          trains ? ".to(program(" + names + ").dtype)" : "");
-    return fmt::format("print(\"float64:\", {})\n", observing(wide));
+    return ", " + observing(wide);
   }
 
   // Those that pass, and those that fail while the bug is there.
@@ -158,8 +159,10 @@ class ShortWriter {
             ? ", equal_nan=True"
             : fmt::format(", rtol={:.2g}, atol={:.2g}, equal_nan=True",
                           evidence_.relative_tolerance, evidence_.tolerance);
-    return {both + "print(expected, actual, sep=\"\\n\")\n" + print_baseline(),
-            "torch.testing.assert_close(actual, expected" + tolerance + ")"};
+    const std::string printed =
+        fmt::format("print(expected, actual{}, sep=\"\\n\"){}\n", baseline(),
+                    baseline().empty() ? "" : "  # the last is in float64");
+    return {both + printed, "torch.testing.assert_close(actual, expected" + tolerance + ")"};
   }
 
   Finding finding_;

@@ -66,6 +66,9 @@ std::string sentence_for(const Mismatch& evidence, const Target& target, const P
 }  // namespace
 
 std::string culprit_of(const Finding& finding) {
+  // No one of a pattern's operators is more to blame than the others.
+  if (const auto& step = finding.cause.pass; step && step->kind == CompilerStep::Kind::pattern)
+    return "Inductor's " + step->name;
   if (finding.cause.op) return users_name_of(*finding.cause.op);
   std::vector<std::string> names;
   for (const Call& call : finding.subject.outline().calls) {

@@ -79,7 +79,7 @@ def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
     options = ("--pipeline", "dynamo", "--source", "sequences", "--programs", 16)
     summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))
     planted = planted_in(tmp_path, summary)
-    assert any((tmp_path / x["repro"]).read_text().count("yield call()") == 2 for x in planted)
+    assert any((tmp_path / x["repro"]).read_text().count("    yield ") == 2 for x in planted)
     assert summary["pipelines"]["dynamo"]["trials"] > 40
 
 
