@@ -17,8 +17,8 @@ bool names_operator(const TriageJob& job) { return job.hit && job.hit->cause.op;
 // priority, and are not to keep a regression waiting.
 bool needs_extremes(const TriageJob& job) {
   if (!job.hit) return false;
-  const bool is_of_out = job.hit->target.pipeline->role.checks_eager && job.hit->cause.op &&
-                         has_trait(*job.hit->cause.op, OpTrait::has_out);
+  const bool is_of_out = pipeline_named(job.stored.pipeline)->role.checks_eager &&
+                         job.hit->cause.op && has_trait(*job.hit->cause.op, OpTrait::has_out);
   return is_of_out || has_extreme_values(job.hit->program);
 }
 

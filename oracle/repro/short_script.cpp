@@ -136,7 +136,7 @@ class ShortWriter {
     const std::string names = with_commas(inputs_);
     const std::string wide = fmt::format("lambda {}: program({}){}", names, with_commas(widened),
                                          trains ? ".to(program(" + names + ").dtype)" : "");
-    return ", " + observing(wide);
+    return observing(wide);
   }
 
   // Those that pass, and those that fail while the bug is there.
@@ -160,8 +160,8 @@ class ShortWriter {
             : fmt::format(", rtol={:.2g}, atol={:.2g}, equal_nan=True",
                           evidence_.relative_tolerance, evidence_.tolerance);
     const std::string printed =
-        fmt::format("print(expected, actual{}, sep=\"\\n\"){}\n", baseline(),
-                    baseline().empty() ? "" : "  # the last is in float64");
+        baseline().empty() ? R"(print(f"{expected=}\n{actual=}"))"
+                           : R"(print(f"{expected=}\n{actual=}\nfloat64:", )" + baseline() + ")";
     return {both + printed, "torch.testing.assert_close(actual, expected" + tolerance + ")"};
   }
 

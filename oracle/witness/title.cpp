@@ -103,6 +103,7 @@ std::string title_with_witness(const Finding& finding) {
   } else {
     title += sentence_for(witness.evidence, witness.target, witness.program, witness.form);
   }
+  if (witness.is_caveat) title += " (a caveat, which code is not to rely on)";
   return title + (finding.is_simulated ? " (simulated)" : "");
 }
 

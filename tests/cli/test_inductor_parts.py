@@ -105,7 +105,8 @@ def test_a_simulated_finding_says_so_and_outgrows_its_small_blocks(tmp_path):
     on_gpu = (out / finding["cuda_repro"]).read_text()
     assert 'device="cuda"' in on_gpu and "traced = torch.compile(program)\n" in on_gpu
     issue = (out / finding["issue"]).read_text()
-    assert on_gpu[on_gpu.index("def program") :] in issue and "no GPU has run it" in issue
+    assert 'device="cuda"' in issue and "traced = torch.compile(program)\n" in issue
+    assert "def simulator" not in issue and "no GPU has run it" in issue
     mended = ("--import", write_case(tmp_path / "mended" / "inductor.py", ""))
     assert stridefuzz("replay", out, "--device", "cpu", *mended).stdout.endswith("fixed: 1\n")
 

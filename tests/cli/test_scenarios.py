@@ -79,7 +79,8 @@ def test_a_dropped_guard_shows_in_a_later_call(tmp_path, patched_python):
     options = ("--pipeline", "dynamo", "--source", "sequences", "--programs", 16)
     summary = campaign(tmp_path, *options, "--python", patched_python(DROPS_GUARDS_ON_NUMBERS))
     planted = planted_in(tmp_path, summary)
-    assert any((tmp_path / x["repro"]).read_text().count("    yield ") == 2 for x in planted)
+    sources = [(tmp_path / x["repro"]).read_text().partition("def facts")[0] for x in planted]
+    assert any(x.count("\n    yield ") == 2 for x in sources)
     assert summary["pipelines"]["dynamo"]["trials"] > 40
 
 

@@ -52,7 +52,7 @@ def test_a_wrong_stride_is_shown_to_break_default_torch_compile(tmp_path, patche
 
     issue = (tmp_path / finding["issue"]).read_text()
     parts = (
-        witness.read_text(),
+        witness.read_text().partition("def program")[2].partition("\n\n")[0],
         "Traceback (most recent call last)",
         "Is debug build",
         "Duplicates",

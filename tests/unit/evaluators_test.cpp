@@ -2,6 +2,7 @@
 
 #include "fuzz/os/paths.h"
 #include "fuzz/sources/sources.h"
+#include "fuzz/workers/engine_client.h"
 #include "fuzz/workers/worker_evaluator.h"
 #include "tests/unit/support.h"
 
@@ -17,10 +18,13 @@ Worker& python_evaluator() {
 
 void expect_the_same(const Order& order, const std::string& what) {
   const std::vector<Generated> in_python = generate_in(python_evaluator(), "cpu", order);
+  // Some calls crash eager, so LibTorch too has a process of its own.
+  static EngineClient engine({.device = "cpu"});
+  const std::vector<Generated> in_libtorch = engine.generate(order);
   for (size_t i = 0; i < order.count; ++i) {
-    const Generated in_libtorch = generate_one(order, i, libtorch());
-    ASSERT_EQ(to_text(in_python[i].program.value()), to_text(in_libtorch.program.value())) << what;
-    ASSERT_TRUE(in_python[i].features == in_libtorch.features) << what;
+    ASSERT_EQ(to_text(in_python[i].program.value()), to_text(in_libtorch[i].program.value()))
+        << what;
+    ASSERT_TRUE(in_python[i].features == in_libtorch[i].features) << what;
   }
 }
 
