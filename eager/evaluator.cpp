@@ -56,7 +56,7 @@ bool learn_from(const at::Tensor& tensor, Value& value, size_t binding) {
 }
 
 at::Tensor listed(const Args& items, DType dtype) {
-  const at::Tensor numbers = make_empty({{std::ssize(items)}, {1}}, dtype, at::kCPU);
+  at::Tensor numbers = make_empty({{std::ssize(items)}, {1}}, dtype, at::kCPU);
   for (int64_t i = 0; const Arg& number : items) {
     numbers[i++].copy_(at::native::wrapped_scalar_tensor(
         number.kind == Arg::Kind::real ? c10::Scalar(number.real) : c10::Scalar(number.integer)));

@@ -17,6 +17,7 @@ from stridefuzz._worker.operators.numbers import make_input
 from stridefuzz._worker.running import gpu
 from stridefuzz.operators import operator_named
 
+IS_ALIAS_OF: Any = vars(torch._C)["_is_alias_of"]
 HUGE = sys.float_info.max  # JSON has no infinity.
 HAVE_EXTREMES = (torch.float32, torch.float64, torch.int64)  # In every release.
 
@@ -59,7 +60,7 @@ def glimpse(x: Any, operands: list[Any], max_elements: int) -> list[Any] | None:
     base = x if base is None else base
     aliased = len(operands)
     for place, operand in enumerate(operands):
-        if isinstance(operand, Tensor) and torch._C._is_alias_of(x, operand):
+        if isinstance(operand, Tensor) and IS_ALIAS_OF(x, operand):
             aliased = place
             break
     return [
