@@ -123,7 +123,7 @@ void rank_stored(Record::Details& what, const Files& files) try {
   const Program program = file == files.end() ? Program() : parse_program(file->second);
   const bool is_deployed =
       what.target() && what.target()->pipeline->role.is_deployed && are_deployed(program.options);
-  set_ranking(what, rank(Harm{what.severity, *what.reach, is_deployed, what.simulated, &program}));
+  set_ranking(what, rank(Harm{what.severity, *what.reach, is_deployed, what.simulated, program}));
 } catch (const ParseError&) {
   what.priority_reason = "its program is of a later release";
 }

@@ -91,6 +91,12 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
   Case subject{.source = workers.python().reply_to(
                    "reformatted", {{"source", minimised.source}, {"is_scenario", true}}),
                .is_scenario = true};
+  const Json literals = workers.python().reply_to("literals", {{"source", minimised.source}});
+  for (const std::string number : literals.at("numbers"))
+    subject.literals.emplace_back(std::strtod(number.c_str(), nullptr));
+  for (const std::string name : literals.at("names")) {
+    if (const std::optional<DType> dtype = dtype_named(name)) subject.literals.emplace_back(*dtype);
+  }
   subject.shows_by_default =
       target.pipeline->code.builds_kernels ||
       shows_same(workers.python().judge(minimised, Target::default_compiler()), mismatch);

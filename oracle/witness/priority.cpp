@@ -41,7 +41,8 @@ bool needs_special_values(const Program& program) {
   for (const Call& call : program.calls) {
     for_each_arg(call.args, [&](const Arg& x) {
       const double number = x.kind == Arg::Kind::real ? x.real : static_cast<double>(x.integer);
-      has_one = has_one || !(std::abs(number) <= kLargestUsualArgument);
+      has_one = has_one || !(std::abs(number) <= kLargestUsualArgument) ||
+                (number == 0 && std::signbit(number));
     });
   }
   return has_one;
@@ -90,7 +91,7 @@ std::optional<std::string> why_not_wrong(Severity severity) {
 
 std::optional<std::string> why_low(const Harm& harm) {
   if (auto why = why_not_wrong(harm.severity)) return why;
-  if (auto why = harm.program != nullptr ? why_unusual(*harm.program) : std::nullopt) return why;
+  if (auto why = why_unusual(harm.program)) return why;
   if (harm.reach == Reach::internal) return "it was shown only through a private API";
   if (harm.reach <= Reach::default_compile || harm.is_in_deployed_mode) return std::nullopt;
   return harm.reach == Reach::option ? "it needs an option that few people set"
@@ -119,9 +120,12 @@ Ranking rank(const Harm& harm) {
 
 Ranking rank(const Finding& finding) {
   const Finding shown = finding.witness ? finding.as_witnessed() : finding;
+  // A scenario is ranked as a call with its literals would be. A user's values are ordinary.
+  Program program = shown.subject.is_case() ? Program() : shown.subject.program();
+  if (shown.subject.is_case()) program.calls = {{.args = shown.subject.as_case().literals}};
   return rank(Harm{finding.severity(), finding.reach(),
                    is_in_deployed_mode(finding) || is_in_deployed_mode(shown), finding.is_simulated,
-                   shown.subject.is_case() ? nullptr : &shown.subject.program()});
+                   program});
 }
 
 }  // namespace stridefuzz

@@ -19,7 +19,7 @@ struct Harm {
   Reach reach = Reach::internal;
   bool is_in_deployed_mode = false;  // For a reach beyond the default.
   bool is_simulated = false;
-  const Program* program = nullptr;  // Null for Python, whose values are its author's.
+  Program program;
 };
 
 Ranking rank(const Harm& harm);

@@ -54,7 +54,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return operator_named, (value.name,)
         if isinstance(value, types.ModuleType) and sys.modules.get(value.__name__) is value:
             return importlib.import_module, (value.__name__,)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, types.FunctionType) and reduced is not NotImplemented:
+            # It gets a copy of its globals. With a name among them, Dynamo in 2.10 and before would
+            # look them up in the module of that name, which in the other process is another.
+            for namespace in (x for x in reduced[1] if isinstance(x, dict)):
+                namespace.pop("__name__", None)
+        return reduced
 
 
 def save(value: Any, path: str) -> None:

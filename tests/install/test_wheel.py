@@ -18,10 +18,11 @@ WRONG_RULE = """
     from torch._decomp import decomposition_table
     decomposition_table[torch.ops.aten.tanh.default] = lambda x: torch.sin(x)
 """
-RIGHT_RULE = """
+NARROW_FIX = """
     import torch
     from torch._decomp import decomposition_table
-    del decomposition_table[torch.ops.aten.tanh.default]
+    rule = lambda x: x.tanh() if x.is_contiguous() else x.sin()
+    decomposition_table[torch.ops.aten.tanh.default] = rule
 """
 CASE = """
     import torch
@@ -39,6 +40,14 @@ SCRIPT = """
         graph.recompile()
         return graph
     torch.compile(lambda x: torch.tanh(x) + 1, backend=backend)(torch.randn(3, 4))
+"""
+# Its function is saved with its globals, which the other process's __main__ lacks.
+HEALTHY = """
+    import stridefuzz, torch
+    import torch.nn.functional as F
+    def f(x):
+        return F.relu(x)
+    print(stridefuzz.check(f, torch.randn(2), pipelines="aot_eager"))
 """
 
 
@@ -95,7 +104,7 @@ def test_it_needs_only_glibc_and_libstdcxx():
     assert "torch" not in said
 
 
-def test_a_bug_is_found_replayed_and_its_fix_verified(either, tmp_path):
+def test_a_bug_is_found_replayed_and_a_narrow_fix_refused(either, tmp_path):
     command, out = either / "stridefuzz", tmp_path / "out"
     planted = ("--import", written(tmp_path / "wrong.py", WRONG_RULE))
     aim = ("--pipeline", "decomp", "--ops", "aten.tanh.default", "--max-findings", 1)
@@ -103,9 +112,10 @@ def test_a_bug_is_found_replayed_and_its_fix_verified(either, tmp_path):
     (finding,) = summary_in(out)["findings"]
     assert finding["op"] == "aten.tanh.default"
     assert "still fails" in run(command, "replay", out, *planted, code=1)
-    fix = ("--patch", written(tmp_path / "right.py", RIGHT_RULE), "--pipeline", "decomp")
-    verified = ("--time", "15s", "--out", tmp_path / "verified")
-    run(command, "verify", out / "findings" / finding["id"], *planted, *fix, *verified)
+    fix = ("--patch", written(tmp_path / "narrow.py", NARROW_FIX), "--pipeline", "decomp")
+    verified = ("--time", "5m", "--out", tmp_path / "verified")
+    run(command, "verify", out / "findings" / finding["id"], *planted, *fix, *verified, code=1)
+    assert "contiguous inputs" not in summary_in(tmp_path / "verified")["findings"][0]["condition"]
     case = written(tmp_path / "case.py", CASE)
     assert "tanh" in run(command, "check", case, *planted, "--pipeline", "decomp", code=1)
 
@@ -115,10 +125,7 @@ def test_watch_names_the_line_and_the_api_runs(either, tmp_path):
     out = tmp_path / "out"
     run(either / "stridefuzz", "watch", "--out", out, "--", either / "python", script, code=1)
     assert {x["source"]["line"] for x in summary_in(out)["findings"]} == {9}
-    check = (
-        "import stridefuzz, torch; print(stridefuzz.check(abs, torch.ones(2), pipelines='fake'))"
-    )
-    assert run(either / "python", "-c", check) == "[]\n"
+    assert run(either / "python", written(tmp_path / "healthy.py", HEALTHY)) == "[]\n"
 
 
 def test_the_pytest_plugin_is_found(newest):

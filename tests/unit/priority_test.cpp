@@ -51,6 +51,19 @@ TEST(Priority, IsLowForWhatFewProgramsHave) {
   expect_low(wrong_values_in(kOrdinaryProgram, "decomp"), "private");
 }
 
+TEST(Priority, GoesByTheLiteralsOfGeneratedPython) {
+  const auto spelling = [](const Arg& literal) {
+    Finding finding = wrong_values_in(kOrdinaryProgram);
+    finding.subject =
+        Subject(Case{.is_scenario = true, .shows_by_default = true, .literals = {literal}});
+    return finding;
+  };
+  EXPECT_EQ(rank(spelling(0.0)).priority, Priority::high);
+  expect_low(spelling(-0.0), "special values");
+  expect_low(spelling(std::nan("")), "special values");
+  expect_low(spelling(DType::int8), "int8");
+}
+
 TEST(Priority, IsLowForWhatIsLoudOrSlight) {
   Finding finding = wrong_values_in(kOrdinaryProgram);
   finding.evidence.is_slight = true;

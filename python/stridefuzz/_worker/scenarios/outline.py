@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 from typing import Any
 
@@ -75,6 +76,25 @@ def outline(source: str) -> list[dict[str, Any]]:
             if node not in formatted:
                 fragments.append({"is_statement": False, "span": span_of(node), "parts": parts})
     return fragments
+
+
+def literals_in(source: str) -> dict[str, Any]:
+    """The numbers that it spells, as text since JSON has no NaN, and its attributes of `torch`."""
+    numbers, names = set(), set()
+    for node in ast.walk(ast.parse(source)):
+        owner = getattr(getattr(node, "value", None), "id", None)
+        if isinstance(node, ast.Attribute) and owner in ("torch", "math"):
+            (numbers if node.attr in ("nan", "inf") else names).add(node.attr)
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "float":
+            numbers.update(x.value for x in node.args if isinstance(x, ast.Constant))
+        elif isinstance(node, (ast.Constant, ast.UnaryOp)):
+            with contextlib.suppress(ValueError):
+                numbers.update(map(repr, filter(is_number, [ast.literal_eval(node)])))
+    return {"numbers": sorted(map(str, numbers)), "names": sorted(names)}
+
+
+def is_number(x: Any) -> bool:
+    return type(x) in (int, float)
 
 
 def result_of(function: ast.FunctionDef) -> ast.expr | None:

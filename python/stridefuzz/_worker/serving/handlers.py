@@ -34,7 +34,7 @@ from stridefuzz._worker.running.kernels import kernels_built_together
 from stridefuzz._worker.running.observe import Observation
 from stridefuzz._worker.running.pipeline import definitions, first_objection, load, settings_undone
 from stridefuzz._worker.scenarios.compare import compare_scenario
-from stridefuzz._worker.scenarios.outline import outline, reformatted
+from stridefuzz._worker.scenarios.outline import literals_in, outline, reformatted
 from stridefuzz._worker.serving.abilities import lost_abilities
 from stridefuzz._worker.serving.environment import (
     collected_environment,
@@ -191,6 +191,7 @@ def handlers(fork_server: ForkServer) -> dict[str, Function]:
         "follow_case": follow_case,
         "outline": outline,
         "reformatted": reformatted,
+        "literals": literals_in,
         # Reading a user's files and operators.
         "import_case": import_case,
         "read_source": read_source,
