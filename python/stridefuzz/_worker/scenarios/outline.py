@@ -80,7 +80,8 @@ def outline(source: str) -> list[dict[str, Any]]:
 
 def literals_in(source: str) -> dict[str, Any]:
     """The numbers that it spells, as text since JSON has no NaN, and its attributes of `torch`."""
-    numbers, names = set(), set()
+    numbers: set[object] = set()
+    names: set[str] = set()
     for node in ast.walk(ast.parse(source)):
         owner = getattr(getattr(node, "value", None), "id", None)
         if isinstance(node, ast.Attribute) and owner in ("torch", "math"):
