@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import marshal
 import operator
 import sys
 import types
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
@@ -15,6 +17,8 @@ from torch._library.custom_ops import CustomOpDef
 
 from stridefuzz.compiled import uncompiled
 from stridefuzz.operators import operator_named
+
+MODULE_NUMBERS = itertools.count()
 
 
 class Holder(torch.nn.Module):
@@ -34,8 +38,33 @@ def with_gradient(data: torch.Tensor, requires_grad: bool, gradient: torch.Tenso
     return parameter
 
 
+def globals_of_new_module(attributes: dict[str, Any]) -> dict[str, Any]:
+    name = f"stridefuzz_saved_{next(MODULE_NUMBERS)}"
+    module = sys.modules[name] = types.ModuleType(name)
+    vars(module).update(attributes, __name__=name)
+    return vars(module)
+
+
+@dataclass
+class Namespace:
+    """The globals of functions that are saved by value, which are loaded as a module of their own.
+
+    Dynamo up to 2.10 looks a global up in the module that `__name__` names, and another process has
+    another `__main__`.
+    """
+
+    attributes: dict[str, Any]
+
+    def __reduce__(self) -> Any:
+        return globals_of_new_module, (self.attributes,)
+
+
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Operators and Python modules go by name, and what is compiled goes as it was before."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.namespaces: dict[int, Namespace] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if uncompiled(value) is not value:
@@ -55,12 +84,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, types.ModuleType) and sys.modules.get(value.__name__) is value:
             return importlib.import_module, (value.__name__,)
         reduced = super().reducer_override(value)
-        if isinstance(value, types.FunctionType) and reduced is not NotImplemented:
-            # It gets a copy of its globals. With a name among them, Dynamo in 2.10 and before would
-            # look them up in the module of that name, which in the other process is another.
-            for namespace in (x for x in reduced[1] if isinstance(x, dict)):
-                namespace.pop("__name__", None)
-        return reduced
+        if not isinstance(value, types.FunctionType) or reduced is NotImplemented:
+            return reduced
+        make, (code, shared, *others), (state, slots), *rest = reduced
+        slots["__globals__"].pop("__name__", None)
+        namespace = self.namespaces.setdefault(id(shared), Namespace(shared))
+        return make, (code, namespace, *others), (state, slots), *rest
 
 
 def save(value: Any, path: str) -> None:

@@ -212,3 +212,22 @@ def test_triton_kernels_are_judged_on_the_simulated_gpu(tmp_path):
         "forward",
         "backward",
     }
+
+
+def test_a_bias_that_a_gpu_adds_to_a_rounded_convolution_is_rounding(tmp_path):
+    case = """
+        torch.manual_seed(0)
+        model = torch.nn.Conv2d(16, 12, 3).bfloat16()
+        torch.nn.init.normal_(model.bias)
+
+        def program(x):
+            return model(x)
+
+        def make_inputs():
+            return [(torch.randn(4, 16, 8, 8).bfloat16(),)]
+    """
+    file = write_case(tmp_path / "case.py", source_of(case))
+    summary = summary_of("check", tmp_path / "out", file, "--pipeline", "triton", "--vary", "no")
+    assert not summary["findings"]
+    adding = [x for x in summary["kernels"] if x["name"].startswith("triton_poi_fused_convolution")]
+    assert {x["verdict"] for x in adding} == {"rounding"} and max(x["error"] for x in adding) > 0

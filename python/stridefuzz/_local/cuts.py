@@ -42,6 +42,10 @@ def op_of(node: Node) -> Any:
     return node.target if isinstance(node.target, torch._ops.OpOverload) else None
 
 
+def is_half(node: Node) -> bool:
+    return getattr(node.meta.get("val"), "dtype", None) in HALVES
+
+
 def refuse_lowering(node: Node) -> None:
     if getattr(node.target, "_inductor_lowering_function", False):
         raise NotChecked("a pattern has left a call that only Inductor can make")
@@ -171,6 +175,12 @@ class Evaluation:
             x, self.sign * share, self.seed + 5 * self.flow.order[user] + self.flow.order[node]
         )
 
+    def with_late_bias(self, node: Node, result: Tensor, bias: Tensor) -> Tensor:
+        """On a GPU, a convolution is rounded before another kernel adds its bias."""
+        bias = bias.view(-1, *[1] * (result.dim() - 2))
+        share = self.sign * torch.finfo(node.meta["val"].dtype).eps / 4
+        return disturbed(result - bias, share, self.seed + self.flow.order[node]).add_(bias)
+
     def call(self, node: Node) -> Any:
         if node.op == "get_attr":
             return self.own(operator.attrgetter(str(node.target))(node.graph.owning_module))
@@ -194,6 +204,8 @@ class Evaluation:
         if states and has_drawn_since(states):
             set_random_states(states)
             raise Random("it draws random numbers")
+        if self.sign and op is aten.convolution.default and is_half(node) and args[2] is not None:
+            value = self.with_late_bias(node, value, args[2])
         if op and "uninitialised" in traits_of(op):
             if not value.is_floating_point():
                 raise NotChecked("it starts from uninitialised integers")
