@@ -145,7 +145,7 @@ def measure(
         stack.enter_context(settings_undone())
         stack.enter_context(graph_caches(as_for_user=False))
         if joins_kernels:
-            stack.enter_context(kernels_built_together(may_use_clang=True))
+            stack.enter_context(kernels_built_together(may_use_clang=False))
         try:
             # An old PyTorch lacks some of what these import.
             from stridefuzz._local import whole_call
