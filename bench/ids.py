@@ -1,4 +1,4 @@
-"""How many ids the published causes of silently wrong results get.
+"""How many ids the published bugs of high priority get.
 
 Each program is replayed without its `expect` line, so it is located and minimised as a new hit is.
 """
@@ -20,8 +20,9 @@ ROOT = Path(__file__).resolve().parents[1]
 def published() -> dict[str, list[str]]:
     """By each cause's title, the names of its programs."""
     page = (ROOT / "docs" / "causes.md").read_text()
-    parts = page.partition("\n## Silently")[2].partition("\n## ")[0].split("\n### ")[1:]
-    return {x.partition("\n")[0]: re.findall(r"corpus/causes/(\S+)\.sfz", x) for x in parts}
+    parts = page.partition("\n## High priority")[2].partition("\n## ")[0].split("\n### ")[1:]
+    names = {x.partition("\n")[0]: re.findall(r"corpus/causes/(\S+)\.sfz", x) for x in parts}
+    return {title: own for title, own in names.items() if own}
 
 
 def ids_of(names: list[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from campaigns import watched_campaign
 
 
 def main(out: str, minutes: str = "60", *options: str) -> None:
-    common = ("--jobs", 1, "--seed", 1, "--time", f"{minutes}m")
+    common = ("--seed", 1, "--time", f"{minutes}m")
     moments = watched_campaign(Path(out), 2, *common, *options)
     length = float(minutes) / 6
     print("| Minutes | Mean MB | Peak MB | Driver's peak MB | Programs | Causes so far |")

@@ -15,7 +15,7 @@ namespace stridefuzz {
 template <typename Option>
 using Weighted = std::vector<std::pair<Option, int>>;
 
-// How often a program has what a plain one lacks, in percent. docs/generator.md describes each.
+// How often a program has what a plain one lacks, in percent.
 struct Variety {
   int arguments = 0;       // Of calls: optional arguments, and operands of other dtypes.
   int boundaries = 0;      // Of calls: arguments at and past their bounds.

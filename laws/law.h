@@ -5,7 +5,7 @@
 
 #include "program/layout.h"
 
-// The few laws by which eager lays out most results. docs/laws.md lists them.
+// The few laws by which eager lays out most results. docs/reference/laws.md lists them.
 namespace stridefuzz::laws {
 
 struct Law {

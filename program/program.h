@@ -123,7 +123,7 @@ struct Expectation {
 using CompilerOptions = std::map<std::string, Arg>;
 
 // What a finding was made with, outside its program, by name. A name may have several values.
-// docs/programs.md lists them.
+// docs/reference/programs.md lists them.
 using Prerequisites = std::set<std::pair<std::string, std::string>>;
 
 // A tensor program, free of Python and PyTorch. validate() checks that

@@ -18,7 +18,7 @@
 //     b = aten.cos.default(q)
 //   y, = higher_order.cond.end(b)           takes the block's results, and names the region's.
 //
-// docs/programs.md says what each kind computes.
+// docs/reference/programs.md says what each kind computes.
 namespace stridefuzz {
 
 enum class RegionKind : uint8_t {

@@ -5,24 +5,26 @@ What the page has from earlier campaigns stays, unless it is fixed.
 
 from __future__ import annotations
 
-import ast
 import json
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from silent_causes import NOTES, cause_of, is_ordinary, silent_cause_of, why_rejected
+from cause_notes import NOTES, cause_of, is_high, is_rejected
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
 WITNESSES = ROOT / "corpus" / "witnesses"
 PAGE = ROOT / "docs" / "causes.md"
-SILENT = "Silently wrong results"
-ORDINARY = "Crashes and errors in plain eager or under default torch.compile"
+HIGH = "High priority"
+SIMULATED = "High priority, on a simulated GPU"
+WRONG = "Wrong results of low priority"
+LOUD = "Crashes and errors in eager, or under default torch.compile"
 OTHERS = "In less ordinary code, or with no harm shown"
-UNRANKED = "Found by earlier releases, and not ranked"
+HEADINGS = (HIGH, SIMULATED, WRONG, LOUD, OTHERS)
 CHEAP_PIPELINES = "fake,decomp,relayout,native,functionalize"
 Finding = dict[str, Any]  # As in summary.json, and with its `campaign`.
 
@@ -31,9 +33,13 @@ class Entry(NamedTuple):
     heading: str
     text: str
 
+    def ids(self) -> list[str]:
+        line = self.text.splitlines()[-1]
+        return re.findall(r"`([^`]+)`", line if self.heading == HIGH else line.partition(": ")[0])
 
-def cell(text: object) -> str:
-    return re.sub(r"([\\`*|<\[])", r"\\\1", str(text))
+
+def is_ordinary(finding: Finding) -> bool:
+    return finding["reach"] in ("eager", "default") and not finding["simulated"]
 
 
 def copy_program(source: Path, folder: Path, name: str) -> str:
@@ -44,7 +50,7 @@ def copy_program(source: Path, folder: Path, name: str) -> str:
 
 def copy_witness(finding: Finding) -> str:
     """Returns a link to it, if it is ordinary code and has a program that fails every time."""
-    if not finding["witness"] or finding["flaky"] or not is_ordinary(finding):
+    if not (finding["witness"] and finding["program"] and is_ordinary(finding)) or finding["flaky"]:
         return ""
     is_own = finding["witness"] == finding["repro"]
     source = (finding["campaign"] / finding["program" if is_own else "witness"]).with_suffix(".sfz")
@@ -62,23 +68,24 @@ def replay(path: Path, *options: str) -> str:
 
 
 def earlier_entries(page: str) -> dict[str, Entry]:
-    """By the first id that each links to."""
-    entries = {}
+    """By the first id of each."""
+    entries = []
     for part in page.split("\n## ")[1:]:
         heading, _, body = part.partition("\n")
-        for text in re.split(r"\n(?=### )", body) if heading == SILENT else body.splitlines():
-            if link := re.search(r"\[`([^`]+)`\]\(\.\./corpus/causes/", text):
-                entries[link[1]] = Entry(heading, text.strip())
-    return entries
+        start = "### " if heading == HIGH else "- "
+        if heading in HEADINGS:
+            entries += [Entry(heading, start + x.strip()) for x in body.split("\n" + start)[1:]]
+    return {x.ids()[0]: x for x in entries}
 
 
 def fixed_causes() -> list[str]:
     return re.findall(r"^fixed +.+/([^/]+)\.sfz$", replay(CAUSES), re.MULTILINE)
 
 
-def remove_programs(name: str) -> None:
-    for folder in (CAUSES, WITNESSES):
-        (folder / f"{name}.sfz").unlink(missing_ok=True)
+def remove_programs(entry: Entry) -> None:
+    for name in entry.ids():
+        for folder in (CAUSES, WITNESSES):
+            (folder / f"{name}.sfz").unlink(missing_ok=True)
 
 
 def accept_bystanders(replayed: str) -> None:
@@ -105,90 +112,95 @@ def place_of(finding: Finding) -> str:
     return ", ".join(filter(None, [*parts, rule and f"`{rule['file']}:{rule['line']}`"]))
 
 
-def link_to(finding: Finding) -> str:
-    program = copy_program(finding["campaign"] / finding["program"], CAUSES, finding["id"])
-    notes = [name for name in ("flaky", "simulated") if finding[name]]
-    return f"[`{finding['id']}`]({program})" + "".join(f" ({note})" for note in notes)
+def links_to(finding: Finding) -> str:
+    """A scenario has no program to link to."""
+    name = f"`{finding['id']}`"
+    if finding["program"]:
+        program = finding["campaign"] / finding["program"]
+        name = f"[{name}]({copy_program(program, CAUSES, finding['id'])})"
+    name += "".join(f" ({x})" for x in ("flaky", "simulated") if finding[x])
+    return ", ".join(filter(None, [name, copy_witness(finding)]))
 
 
-def row(finding: Finding) -> str:
-    cells = [link_to(finding), finding["severity"], finding["reach"], place_of(finding)]
-    cells += [cell(finding["condition"] or ""), copy_witness(finding)]
-    return "| " + " | ".join(cells) + " |"
-
-
-def code_of(script: Path) -> str:
-    """Its program and its inputs, without what compares."""
-    source = script.read_text()
-    defined = [x for x in ast.parse(source).body if isinstance(x, (ast.FunctionDef, ast.ClassDef))]
-    (program,) = (x for x in defined if x.name == "program")
-    used = {x.id for x in ast.walk(program) if isinstance(x, ast.Name)}
-    shown = [x for x in defined if x.name in {*used, "program", "make_inputs", "make_tangents"}]
-    return "\n\n".join(ast.get_source_segment(source, x) or "" for x in shown)
+def failing_script(finding: Finding) -> str:
+    """That of its bug report, once it has failed with nothing of ours loaded."""
+    report = (finding["campaign"] / finding["issue"]).read_text()
+    script = str(re.findall(r"```python\n(.*?)\n```", report, re.DOTALL)[0])
+    python = (ROOT / "build" / "interpreter").read_text().strip()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "repro.py").write_text(script)
+        fresh = {"PATH": "/usr/bin:/bin", "TMPDIR": folder}
+        done = subprocess.run(
+            [python, "-I", "repro.py"], cwd=folder, env=fresh, capture_output=True, text=True
+        )
+    if not re.search(r"^(AssertionError|MISMATCH)", done.stderr, re.MULTILINE):
+        raise SystemExit(f"The script of {finding['id']} shows no wrong result:\n{done.stderr}")
+    return script
 
 
 def section(same: list[Finding]) -> str:
-    """For one silently wrong result, under all its ids."""
+    """For one bug of high priority, under all its ids."""
     first = same[0]
-    note = NOTES.get(first["id"], {})
-    links = [x for finding in same for x in (link_to(finding), copy_witness(finding))]
-    mode = "In eager" if first["reach"] == "eager" else "Under default `torch.compile`"
-    lines = [
-        f"### {note.get('title', first['id'])}",
-        "",
-        f"{mode}: {note.get('wrong', first['title'])}",
-        "",
-        "```python",
-        code_of(first["campaign"] / (first["witness"] or first["repro"])),
-        "```",
-        "",
-        f"- At fault: {note.get('at_fault', place_of(first))}",
-        f"- Upstream: {note.get('upstream', 'not searched for')}",
-        f"- Programs: {', '.join(filter(None, links))}",
-    ]
-    return "\n".join(lines)
+    note = NOTES.get(cause_of(first), {})
+    return "\n".join(
+        [
+            f"### {note.get('title', first['title'])}",
+            "",
+            note.get("wrong", f"Eager gives {first['expected']}, and not {first['actual']}."),
+            "",
+            f"```python\n{failing_script(first)}\n```",
+            "",
+            f"- At fault: {note.get('at_fault', place_of(first))}",
+            f"- Upstream: {note.get('upstream', 'not searched for')}",
+            f"- Ids: {', '.join(map(links_to, same))}",
+        ]
+    )
 
 
 def heading_of(finding: Finding) -> str:
-    if finding["law_note"]:
-        return f"Wrong strides, where eager's law is: {finding['law'] or 'none that fits'}"
-    is_harmful = finding["severity"] in ("crash", "error")
-    return ORDINARY if is_harmful and is_ordinary(finding) else OTHERS
+    if is_high(finding):
+        return SIMULATED if finding["simulated"] else HIGH
+    if finding["severity"] == "wrong values":
+        return WRONG
+    return LOUD if finding["severity"] in ("crash", "error") and is_ordinary(finding) else OTHERS
+
+
+def line_of(finding: Finding) -> str:
+    remarks = {
+        SIMULATED: NOTES.get(cause_of(finding), {}).get("wrong", finding["title"]),
+        WRONG: finding["priority_reason"].partition(", and maintainers")[0],
+    }
+    return ": ".join(filter(None, [f"- {links_to(finding)}", remarks.get(heading_of(finding))]))
 
 
 def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding]]:
-    """Their PyTorch, their CPU minutes, and of each id the finding that says most."""
+    """Their PyTorch, the CPU minutes of their last runs, and of each id the finding that says most."""
     summaries = {x: json.loads((x / "summary.json").read_text()) for x in campaigns}
     (release,) = {summary["torch"] for summary in summaries.values()}
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
-    for id_ in sorted({x["id"] for x in findings if not x["program"]}):
-        print(f"Left out: {id_}, which has no program for the corpus")
-    findings = [x for x in findings if x["program"]]
-    for finding in findings:
-        # The page and the notes may have the bug under the id of one of its triggers.
-        names = [finding["id"], *(x["id"] for x in finding["triggers"])]
-        finding["id"] = next((x for x in names if (CAUSES / f"{x}.sfz").exists()), finding["id"])
-    findings.sort(key=lambda x: (silent_cause_of(x) is not None, is_ordinary(x), -x["ops"]))
+    findings.sort(key=lambda x: (-HEADINGS.index(heading_of(x)), -x["ops"]))
     minutes = sum(summary["cpu_seconds"] for summary in summaries.values()) / 60
-    return release, minutes, {x["id"]: x for x in findings}
+    return release, minutes, {x["id"]: x for x in findings if not is_rejected(x)}
 
 
 def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
-    silent: dict[str, list[Finding]] = {}
-    for name, finding in findings.items():
-        cause = cause_of(finding)
-        # What the page has stays, unless the cause now turns out to be a silent one.
-        heading = entries[cause].heading if cause in entries else UNRANKED
-        if heading != UNRANKED and (heading == SILENT or not silent_cause_of(finding)):
+    """A finding takes the place of the entries that have its id or a trigger's, unless one is graver."""
+    high: dict[str, list[Finding]] = {}
+    for finding in findings.values():
+        heading = heading_of(finding)
+        names = {finding["id"], *(x["id"] for x in finding["triggers"])}
+        earlier = {x: y for x, y in entries.items() if not names.isdisjoint(y.ids())}
+        if any(HEADINGS.index(x.heading) < HEADINGS.index(heading) for x in earlier.values()):
             continue
-        remove_programs(name)
-        entries.pop(name, None)
-        if silent_cause_of(finding):
-            silent.setdefault(cause, []).append(finding)
-        elif not why_rejected(finding):
-            entries[name] = Entry(heading_of(finding), row(finding))
-    for cause, same in silent.items():
-        entries[cause] = Entry(SILENT, section(sorted(same, key=lambda x: x["id"] != cause)))
+        for name in earlier:
+            remove_programs(entries.pop(name))
+        if heading == HIGH:
+            high.setdefault(cause_of(finding), []).append(finding)
+        else:
+            entries[finding["id"]] = Entry(heading, line_of(finding))
+    for cause, same in high.items():
+        same.sort(key=lambda x: x["id"] != cause)
+        entries[same[0]["id"]] = Entry(HIGH, section(same))
 
 
 def page_of(release: str, minutes: float, entries: dict[str, Entry]) -> str:
@@ -199,29 +211,23 @@ def page_of(release: str, minutes: float, entries: dict[str, Entry]) -> str:
         f"# Causes in PyTorch {release}",
         "",
         f"Campaigns on the CPU found these {len(entries)} causes in {minutes:.0f} CPU minutes,"
-        " and `make causes` adds to them.",
-        "[Findings](findings.md) explains the ids, the ranks and the laws. Each id, which may be"
-        " that of one trigger, links to its",
-        "program, which `stridefuzz replay` runs.",
+        " and `make causes` adds to them. Each [id](reference/ids.md) links to its program, if it"
+        " has one, which `stridefuzz replay` runs.",
         "",
-        f"## {SILENT}",
+        f"## {HIGH}",
         "",
-        f"These {len(under(SILENT))} give wrong values, sizes or dtypes in ordinary code,"
-        " with no error.",
-        "Their descriptions, duplicates and upstream issues are model-labelled. The search covered",
-        "a stored copy of PyTorch's tracker, so it may have missed an issue. Nothing was filed.",
+        f"In these {len(under(HIGH))}, ordinary code [silently gets a wrong result]"
+        "(findings.md#priority). Each script has failed in an isolated interpreter, with nothing of"
+        " ours loaded. Descriptions, duplicates and upstream issues are model-labelled. The search"
+        " covered a stored copy of PyTorch's tracker, so it may have missed an issue. Nothing was"
+        " filed.",
         "",
-        "\n\n".join(under(SILENT)),
+        "\n\n".join(under(HIGH)),
     ]
-    headings = {entry.heading for entry in entries.values()} - {SILENT, UNRANKED}
-    for heading in dict.fromkeys([ORDINARY, OTHERS, *sorted(headings)]):
-        lines += ["", f"## {heading}", ""]
-        lines += ["| Id | Severity | Reach | Stage and rule | Fails when | |", "|---" * 6 + "|"]
-        lines += under(heading)
+    for heading in filter(under, HEADINGS[1:]):
+        lines += ["", f"## {heading}", "", *under(heading)]
     lines += ["", "## Reported, but not taken for bugs", ""]
     lines += [f"- `{name}`: {x['rejected']}" for name, x in NOTES.items() if "rejected" in x]
-    if under(UNRANKED):
-        lines += ["", f"## {UNRANKED}", "", *under(UNRANKED)]
     return "\n".join(lines) + "\n"
 
 
@@ -235,8 +241,8 @@ def main(campaigns: list[Path]) -> None:
     else:
         gone = fixed_causes()
     for name in gone + [name for name, note in NOTES.items() if "rejected" in note]:
-        entries.pop(name, None)
-        remove_programs(name)
+        if name in entries:
+            remove_programs(entries.pop(name))
     add_entries(entries, findings)
     accept_bystanders(replay(WITNESSES, "--pipeline", CHEAP_PIPELINES, "--shapes", "static"))
     replayed = replay(WITNESSES)

@@ -68,11 +68,13 @@ Geometry as_if_contiguous(const Geometry& operand, int64_t storage_size) {
 
 const std::map<std::string, void (*)(Stages&)>& faults() {
   static const std::map<std::string, void (*)(Stages&)> kFaults{
+      // The rule's result, or its gradient, is laid out like its input.
       {"layer-norm-strides", [](Stages& s) { follow_input(s, "aten.native_layer_norm.default"); }},
       {"layer-norm-backward-strides",
        [](Stages& s) { follow_input(s, "aten.native_layer_norm_backward.default"); }},
       {"tangent-layout",
        [](Stages& s) { s.needs_copy = [](const Geometry&, const Geometry&) { return false; }; }},
+      // Calls with no tensor operand are not traced.
       {"escaped-factory", [](Stages& s) { s.sees = [](const AtenOp&) { return false; }; }},
       {"functionalize-strides",
        [](Stages& s) { s.functionalize = in_turn(s.functionalize, keep_functional_layout); }},

@@ -64,7 +64,7 @@ using Matrix = std::map<std::tuple<std::string, std::string, Phase>,
 // With a heading.
 std::vector<std::vector<std::string>> rows_of(const Matrix& matrix, bool only_mismatches);
 
-// docs/findings.md describes each field.
+// docs/reference/summary.md describes each field.
 struct Summary : Counts {
   Environment environment;
   uint64_t seed = 0;

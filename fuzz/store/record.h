@@ -39,7 +39,7 @@ void add_missing(std::vector<Item>& items, const std::vector<Item>& more) {
 // A finding as a folder stores it. A round is a run, with those before it that were killed, or
 // a merge.
 struct Record {
-  // docs/findings.md describes these. A later build may store names that this one lacks.
+  // docs/reference/summary.md describes these. A later build may store names that this one lacks.
   struct Details {
     std::string title;
     std::string pipeline;

@@ -4,7 +4,7 @@
 
 namespace stridefuzz {
 
-// docs/findings.md describes the fields of these two.
+// docs/reference/summary.md describes the fields of these two.
 struct KernelResult {
   std::string function;
   std::string name;

@@ -31,7 +31,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Finding:
-    """One cause. docs/findings.md describes the fields, which are those of summary.json."""
+    """One cause. Its fields are those of summary.json, in docs/reference/summary.md."""
 
     id: str
     title: str

@@ -116,7 +116,8 @@ class Call:
         is_expanded = 0 in twin.stride() and twin.numel() > MANY_ELEMENTS
         if self.is_wide and not is_expanded:
             dense: Tensor = change(twin)
-            return dense
+            # A kernel that mistakes the strides of `out` would write past the end of this copy.
+            return dense.contiguous() if "has_out" in traits_of(self.op) else dense
         return laid_out_like(twin, change(whole_storage(twin, twin.dtype)), twin.dtype)
 
     def as_exactly_as_it_can(self, twins: Sequence[Tensor]) -> list[Any]:

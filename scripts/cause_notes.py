@@ -1,0 +1,24 @@
+"""What reading a finding and searching the tracker add to it, from cause_notes.toml."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import tomllib
+
+NOTES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+
+
+def cause_of(finding: dict[str, Any]) -> str:
+    names = [finding["id"], *(x["id"] for x in finding["triggers"])]
+    name = next((x for x in names if x in NOTES), finding["id"])
+    return str(NOTES.get(name, {}).get("same_as", name))
+
+
+def is_rejected(finding: dict[str, Any]) -> bool:
+    return "rejected" in NOTES.get(cause_of(finding), {})
+
+
+def is_high(finding: dict[str, Any]) -> bool:
+    return finding["priority"] == "high" and not is_rejected(finding)
