@@ -4,39 +4,60 @@ from __future__ import annotations
 
 import random
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
-from campaigns import BINARY, exit_code
+from campaigns import BINARY, campaign, exit_code
 
 LONGEST_LIFE_S = 24  # Long enough for Inductor to be at work.
+# A hit leaves the queue once it is triaged, so the database itself notes which have.
+LOG_OF_TRIAGE = """
+    CREATE TABLE triaged (description);
+    CREATE TRIGGER note AFTER DELETE ON jobs
+    BEGIN INSERT INTO triaged VALUES (old.description); END;
+"""
+SYMPTOMS = """
+    SELECT description ->> 'symptom' FROM jobs UNION SELECT description ->> 'symptom' FROM triaged
+"""
 
 
-def printed_before_a_kill(out: Path, seed: int, seconds: float) -> set[str]:
+def printed_before_a_kill(out: Path, seed: int, seconds: float) -> str:
     options = ("--device", "cpu", "--jobs", 1, "--seed", seed, "--time", "1h", "--out", out)
     command = [str(word) for word in (BINARY, "run", *options)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         time.sleep(seconds)
         run.kill()
-        return set(re.findall(r"^found (\S+):", run.communicate()[1], re.MULTILINE))
+        return run.communicate()[1]
 
 
 def main(kills: str = "50") -> None:
     moments = random.Random(1)
-    printed: set[str] = set()
-    lost: set[str] = set()
+    printed: dict[str, set[str]] = {"found": set(), "seen": set()}
+    lost: dict[str, set[str]] = {"found": set(), "seen": set()}
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
+        campaign(out, "--pipeline", "fake", "--programs", 1)
+        with closing(sqlite3.connect(out / "campaign.db")) as database:
+            database.executescript(LOG_OF_TRIAGE)
         for seed in range(int(kills)):
-            printed |= printed_before_a_kill(out, seed, moments.uniform(0.1, LONGEST_LIFE_S))
+            said = printed_before_a_kill(out, seed, moments.uniform(0.1, LONGEST_LIFE_S))
             exit_code("report", out)
-            lost |= printed - {x.get("name") for x in ElementTree.parse(out / "junit.xml").iter()}
+            with closing(sqlite3.connect(out / "campaign.db")) as database:
+                kept = {"seen": {x for (x,) in database.execute(SYMPTOMS)}}
+            kept["found"] = {x.get("name") for x in ElementTree.parse(out / "junit.xml").iter()}
+            for word, names in printed.items():
+                names.update(re.findall(rf"^{word} ([^\s:]+)", said, re.MULTILINE))
+                lost[word] |= names - kept[word]
     print(f"The folder opened after each of {kills} kills.")
-    print(f"Of {len(printed)} findings that were printed, {len(lost)} were lost.", *sorted(lost))
+    for word, what in (("found", "findings"), ("seen", "kinds of waiting hit")):
+        print(f"Of {len(printed[word])} {what} that were printed, {len(lost[word])} were lost.")
+        print(*sorted(lost[word]))
 
 
 if __name__ == "__main__":

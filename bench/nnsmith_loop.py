@@ -1,16 +1,20 @@
 """NNSmith's generator and oracle on torch.compile, for which its release has no backend.
 
-    python bench/nnsmith_loop.py BACKEND DIR SECONDS SEED
+    nnsmith_loop.py search BACKEND DIR SECONDS SEED
+    nnsmith_loop.py again CASE...
 
-Prints a line of JSON for each program, and writes a case file for each with wrong results to DIR.
-Its start-up, and its probing of operators, are not counted.
+`search` prints a line of JSON for each program, and writes a case file to DIR for each with wrong
+results or a new error. Its start-up, and its probing of operators, are not counted. `again` says of
+each case whether it fails in Inductor. Both plant the regressions that $REGRESSIONS names.
 """
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import random
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -23,6 +27,7 @@ from nnsmith.materialize import Model
 from nnsmith.narrow_spec import auto_opset
 from nnsmith.util import set_seed
 
+WRONG = "wrong"
 CASE = """import sys
 sys.path.append({bench!r})
 import nnsmith_loop
@@ -56,23 +61,26 @@ def inputs_of(oracle: Any) -> dict[str, Any]:
     return {name: torch.from_numpy(x) for name, x in oracle.input.items()}
 
 
-def is_wrong(model: Any, oracle: Any, backend: str | None) -> bool:
-    """With no error. No backend means eager."""
+def results_of(program: Any, inputs: dict[str, Any]) -> dict[str, Any]:
+    with torch.no_grad():
+        outputs = program({name: x.clone() for name, x in inputs.items()})
+    return {name: x.detach().resolve_conj().numpy() for name, x in outputs.items()}
+
+
+def fault_of(program: Any, inputs: dict[str, Any], expected: Any, backend: str | None) -> str:
+    """It is empty, WRONG, or an error without its numbers. No backend means eager."""
     torch.compiler.reset()
-    program = as_function(model)
     if backend:
         program = torch.compile(program, backend=backend, dynamic=False)
     try:
-        with torch.no_grad():
-            outputs = program(inputs_of(oracle))
-    except Exception:
-        return False
-    ours = {name: x.detach().resolve_conj().numpy() for name, x in outputs.items()}
+        actual = results_of(program, inputs)
+    except Exception as error:
+        return re.sub(r"\d+", "", f"{type(error).__name__}: {error}")[:100]
     try:
-        assert_allclose(ours, oracle.output, "ours", "eager", equal_nan=True)
+        assert_allclose(actual, expected, "ours", "eager", equal_nan=True)
     except AssertionError:
-        return True
-    return False
+        return WRONG
+    return ""
 
 
 def save_case(path: Path, model: Any, oracle: Any) -> str:
@@ -90,8 +98,15 @@ def load(saved: str) -> tuple[Any, dict[str, Any]]:
     return as_function(model), inputs
 
 
-def main(backend: str, folder: str, seconds: str, seed: str) -> None:
-    warnings.simplefilter("ignore")
+def again(*cases: str) -> None:
+    for case in cases:
+        program, inputs = load(str(Path(case).with_suffix(".pt")))
+        fault = fault_of(program, inputs, results_of(program, inputs), "inductor")
+        print("fails" if fault else "passes", flush=True)
+
+
+def search(backend: str, folder: str, seconds: str, seed: str) -> None:
+    errors: set[str] = set()
     model_type = Model.init("torch", backend_target="cpu")
     model_type.add_seed_setter()
     opset = auto_opset(model_type)
@@ -108,12 +123,17 @@ def main(backend: str, folder: str, seconds: str, seed: str) -> None:
             oracle = model.make_oracle()
         except Exception:
             continue
-        case = None
-        if is_wrong(model, oracle, backend) and not is_wrong(model, oracle, None):
+        case, run = None, (as_function(model), inputs_of(oracle), oracle.output)
+        fault = fault_of(*run, backend)
+        if fault and fault not in errors and not fault_of(*run, None):
             case = save_case(Path(folder) / f"case_{random.getrandbits(32)}.py", model, oracle)
+            errors |= {fault} - {WRONG}
         at = sum(os.times()[:4]) - start
-        print(json.dumps({"at": at, "calls": graph.n_compute_inst(), "case": case}), flush=True)
+        said = {"at": at, "calls": graph.n_compute_inst(), "case": case, "error": fault != WRONG}
+        print(json.dumps(said), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    warnings.simplefilter("ignore")
+    importlib.import_module("regressions.plant")
+    {"search": search, "again": again}[sys.argv[1]](*sys.argv[2:])

@@ -12,21 +12,26 @@ from typing import Any
 
 from throughput import our_rates
 
+LOOP = Path(__file__).with_name("nnsmith_loop.py")
 SECONDS = 60
 PROGRAMS = {"aot_eager": 100, "inductor": 60}
 
 
-def nnsmith(home: Path, backend: str, seconds: float, seed: int = 0) -> list[dict[str, Any]]:
+def nnsmith(
+    home: Path, backend: str, seconds: float, seed: int = 0, **variables: str
+) -> list[dict[str, Any]]:
     """Its programs, which it also keeps in `home`. After a crash, it starts again."""
     kept = home / f"{backend}.json"
     home.mkdir(parents=True, exist_ok=True)
     single = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1", "TMPDIR": str(home)}
-    loop = [sys.executable, str(Path(__file__).with_name("nnsmith_loop.py")), backend, str(home)]
+    loop = [sys.executable, str(LOOP), "search", backend, str(home)]
     programs: list[dict[str, Any]] = []
     while not kept.exists():
         spent = programs[-1]["at"] if programs else 0
         command = [*loop, str(seconds - spent), str(seed * 1_000_000 + len(programs))]
-        done = subprocess.run(command, env={**os.environ, **single}, capture_output=True, text=True)
+        done = subprocess.run(
+            command, env={**os.environ, **single, **variables}, capture_output=True, text=True
+        )
         lines = [json.loads(x) for x in done.stdout.splitlines() if x.startswith('{"at"')]
         programs += [{**line, "at": spent + line["at"]} for line in lines]
         if done.returncode == 0:

@@ -174,7 +174,7 @@ def line_of(finding: Finding) -> str:
 
 
 def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding]]:
-    """Their PyTorch, the CPU minutes of their last runs, and of each id the finding that says most."""
+    """Their PyTorch, their last runs' CPU minutes, and of each id the finding that says most."""
     summaries = {x: json.loads((x / "summary.json").read_text()) for x in campaigns}
     (release,) = {summary["torch"] for summary in summaries.values()}
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
@@ -184,7 +184,7 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
 
 
 def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
-    """A finding takes the place of the entries that have its id or a trigger's, unless one is graver."""
+    """A finding replaces the entries that have its id or a trigger's, unless one is graver."""
     high: dict[str, list[Finding]] = {}
     for finding in findings.values():
         heading = heading_of(finding)

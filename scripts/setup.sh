@@ -137,7 +137,7 @@ case ${1:-} in
     need libclang-rt-dev:libfuzzer
     ;;
   bench)
-    beside_pytorch deps/bench nnsmith==0.1.0 matplotlib
+    beside_pytorch deps/bench nnsmith==0.1.0
     ;;
   wheel)
     libraries

@@ -159,3 +159,27 @@ def test_rounding_that_inductors_own_formulas_magnify_is_no_finding():
     options = ("--pipeline", "inductor", "--shapes", "static", "--device", "cpu")
     done = stridefuzz("replay", ROOT / "tests" / "cli" / "rounding", *options)
     assert done.stdout.endswith("ok: 1, skipped: 1\n"), done.stdout  # The norm's is `unstable`.
+
+
+def test_the_references_give_a_kernel_no_out_tensor_that_it_could_overrun(tmp_path, patched_python):
+    python = patched_python("""
+        import os
+
+        def overrunning(x, diagonal=0, *, out):
+            has_room = out.untyped_storage().nbytes() > out.numel() * out.element_size()
+            if not has_room and not out.is_contiguous():
+                os._exit(1)
+            return out.copy_(x * (1 if out.is_contiguous() else 1.01))
+
+        overriding = torch.library.Library("aten", "IMPL")
+        overriding.impl("triu.out", overrunning, "CPU")
+    """)
+    program = """
+        input x: float32[3, 4]
+        input out: float32[3, 4] strides=[1, 3] storage=200
+        y = aten.triu.out(x, out=out)
+        output y
+    """
+    file = write_program(tmp_path / "overrun.sfz", program)
+    done = stridefuzz("replay", file, "--pipeline", "relayout", "--python", python)
+    assert "new: triu.out-value-strided" in done.stdout and "not compared" not in done.stdout

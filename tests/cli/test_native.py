@@ -1,5 +1,4 @@
 import random
-import re
 import shlex
 
 from conftest import ROOT, campaign, stridefuzz
