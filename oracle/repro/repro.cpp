@@ -31,6 +31,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"wrong_values", evidence.kind == Kind::value},
           {"is_integer", evidence.tolerance == 0},
           {"has_baseline", finding.form.has_default_tolerances},
+          {"shares_storage", has_shared_inputs(finding.subject.outline())},
           {"compiler_raises", evidence.kind == Kind::error && pipeline.is_compiler()},
           {"is_simulated", pipeline.is_simulated_on(environment.device)},
           {"on_gpu", is_cuda(environment.device)},

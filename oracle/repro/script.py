@@ -79,6 +79,17 @@ if hole.has_baseline:
                     return [y.to(like.dtype) for y, like in zip(results, usual)]
 
             return observe(wide, inputs)
+        elif hole.shares_storage:
+            storages: Any = {}
+
+            def with_storage(x: Any) -> Any:
+                storage = x.untyped_storage()
+                whole = widened(x.as_strided([storage.nbytes() // x.element_size()], [1], 0))
+                whole = storages.setdefault(storage.data_ptr(), whole)
+                return whole.as_strided(x.shape, x.stride(), x.storage_offset())
+
+            twins = [with_storage(x) if torch.is_tensor(x) else x for x in inputs]
+            return observe(hole.program, twins)
         else:
             return observe(hole.program, list(map(widened, inputs)))
 

@@ -108,3 +108,26 @@ def test_a_wrong_gradient_after_a_write_is_blamed_on_the_write(tmp_path):
     assert finding["id"].startswith("saved_tensor-value")
     assert finding["source"]["line"] == 5
     assert finding["title"].endswith("gives a wrong gradient")
+
+
+def test_inputs_that_share_storage_get_default_tolerances_and_a_baseline(tmp_path):
+    backend = """
+        @torch._dynamo.register_backend
+        def unsharing(graph, _):
+            return lambda first, *others: graph(first, *(x.clone() for x in others))
+    """
+    case = """
+        def program(x, y):
+            x.mul_(3)
+            return y + 1
+
+        def make_inputs():
+            x = torch.randn(6)
+            return [(x, x[2:4])]
+    """
+    plugin = write_case(tmp_path / "plugin.py", backend)
+    options = ("--import", plugin, "--pipeline", "backend:unsharing", "--shapes", "static")
+    summary = summary_of("check", tmp_path / "out", write_case(tmp_path / "c.py", case), *options)
+    (finding,) = summary["findings"]
+    repro = (tmp_path / "out" / finding["repro"]).read_text()
+    assert finding["program"] and "in_float64" in repro and "atol" not in repro

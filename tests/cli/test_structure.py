@@ -45,3 +45,23 @@ def test_only_its_own_folder_and_the_command_line_name_a_pipeline(tmp_path):
     for path, text in texts:
         for name in set(names) - {plain_words.get(path.name)}:
             assert f'"{name}"' not in text, f"{path} names {name}"
+
+
+def test_the_manuals_links_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings}
+
+    links = [
+        (page, *link.partition("#")[::2])
+        for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
+        for link in re.findall(r"\]\((?!http)([\w./#-]+)\)", page.read_text())
+    ]
+    assert len(links) > 100
+    broken = [
+        (page.name, file, anchor)
+        for page, file, anchor in links
+        if not (target := page.parent / file if file else page).exists()
+        or (anchor and anchor not in anchors(target))
+    ]
+    assert not broken
