@@ -12,6 +12,8 @@ namespace {
 
 // Beyond this, a number among the arguments is there to overflow something.
 constexpr double kLargestUsualArgument = 1e12;
+constexpr const char* kNeedsSpecialValues =
+    "it needs special values, and maintainers ask fuzzers for values in a normal range";
 
 bool is_usual(DType dtype) {
   return is_floating(dtype) || dtype == DType::int64 || dtype == DType::int32 ||
@@ -68,8 +70,7 @@ std::optional<std::string> why_unusual(const Program& program) {
     return fmt::format("it needs {}, and maintainers put complex numbers and rare dtypes last",
                        name_of(*rare));
   }
-  if (needs_special_values(program))
-    return "it needs special values, and maintainers ask fuzzers for values in a normal range";
+  if (needs_special_values(program)) return kNeedsSpecialValues;
   if (has_empty_input(program)) return "it needs an empty tensor";
   if (std::ranges::any_of(program.inputs, &Input::neg)) return "it needs a lazily negated tensor";
   return std::nullopt;
@@ -92,6 +93,7 @@ std::optional<std::string> why_not_wrong(Severity severity) {
 std::optional<std::string> why_low(const Harm& harm) {
   if (auto why = why_not_wrong(harm.severity)) return why;
   if (auto why = why_unusual(harm.program)) return why;
+  if (harm.is_beyond_numbers) return kNeedsSpecialValues;
   if (harm.reach == Reach::internal) return "it was shown only through a private API";
   if (harm.reach <= Reach::default_compile || harm.is_in_deployed_mode) return std::nullopt;
   return harm.reach == Reach::option ? "it needs an option that few people set"
@@ -123,9 +125,10 @@ Ranking rank(const Finding& finding) {
   // A scenario is ranked as a call with its literals would be. A user's values are ordinary.
   Program program = shown.subject.is_case() ? Program() : shown.subject.program();
   if (shown.subject.is_case()) program.calls = {{.args = shown.subject.as_case().literals}};
+  const bool is_generated = !shown.subject.is_case();
   return rank(Harm{finding.severity(), finding.reach(),
                    is_in_deployed_mode(finding) || is_in_deployed_mode(shown), finding.is_simulated,
-                   program});
+                   program, is_generated && !std::isfinite(shown.evidence.exact.value_or(0))});
 }
 
 }  // namespace stridefuzz

@@ -20,6 +20,7 @@ struct Harm {
   bool is_in_deployed_mode = false;  // For a reach beyond the default.
   bool is_simulated = false;
   Program program;
+  bool is_beyond_numbers = false;  // The right value is NaN or infinite.
 };
 
 Ranking rank(const Harm& harm);

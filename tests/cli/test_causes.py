@@ -2,7 +2,15 @@
 
 import pytest
 
-from conftest import WRONG_FAKE_TANH, campaign, rule, stridefuzz, summary_of
+from conftest import (
+    WRONG_FAKE_TANH,
+    campaign,
+    rule,
+    stridefuzz,
+    summary_of,
+    write_case,
+    write_program,
+)
 
 SHARED_RULE = """
     def contiguous_hyperbolic(x):
@@ -94,3 +102,29 @@ def test_a_wrong_known_file_gets_its_line(tmp_path, text, words):
     done = stridefuzz("run", "--known", tmp_path / "known.txt", "--out", tmp_path / "out")
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_a_call_that_only_makes_an_intermediate_of_other_sizes_is_not_blamed(tmp_path):
+    backend = """
+        from torch._dynamo.backends.common import aot_autograd
+
+        def spoil(graph, _):
+            for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.t.default):
+                if node.args[0].op != "placeholder" and len(node.meta["val"]) == 3:
+                    node.target = lambda x: x.t() + 1
+            graph.recompile()
+            return graph
+
+        torch._dynamo.register_backend(aot_autograd(fw_compiler=spoil), name="mine")
+    """
+    program = """
+        input a: float32[2, 4]
+        input b: float32[4, 3]
+        product = aten.mm.default(a, b)
+        y = aten.t.default(product)
+        output y
+    """
+    options = ("--import", write_case(tmp_path / "plugin.py", backend), "--shapes", "static")
+    file = write_program(tmp_path / "p.sfz", program)
+    done = stridefuzz("replay", file, "--pipeline", "backend:mine", *options)
+    assert "new: t-value-backend.mine" in done.stdout, done.stdout

@@ -231,3 +231,26 @@ def test_a_bias_that_a_gpu_adds_to_a_rounded_convolution_is_rounding(tmp_path):
     assert not summary["findings"]
     adding = [x for x in summary["kernels"] if x["name"].startswith("triton_poi_fused_convolution")]
     assert {x["verdict"] for x in adding} == {"rounding"} and max(x["error"] for x in adding) > 0
+
+
+def test_a_kernel_that_inlines_what_another_has_stored_need_not_round_it(tmp_path):
+    case = """
+        from torch.nn import functional as F
+
+        model = torch.nn.Linear(2, 2)  # Only a model is judged kernel by kernel.
+
+        def program(weight, bias, x):
+            y = F.gelu(F.group_norm(x, 1, weight, bias), approximate="tanh")
+            pooled = F.avg_pool2d(y, model.in_features)
+            return torch.cat([F.interpolate(pooled, [6, 8]), y], 1)
+
+        def make_inputs():
+            torch.manual_seed(0)
+            return [tuple(torch.randn(x).bfloat16() for x in (8, 8, (4, 8, 6, 8)))]
+    """
+    options = ("--pipeline", "triton", "--vary", "no", "--option", "simulator.early=True")
+    file = write_case(tmp_path / "case.py", source_of(case))
+    summary = summary_of("check", tmp_path / "out", file, *options)
+    assert not summary["findings"]
+    (pooling,) = (x for x in summary["kernels"] if "avg_pool2d_gelu" in x["name"])
+    assert pooling["verdict"] == "rounding" and pooling["error"] > 0

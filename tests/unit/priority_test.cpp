@@ -49,6 +49,9 @@ TEST(Priority, IsLowForWhatFewProgramsHave) {
   expect_low(wrong_values_in("option aggressive_fusion=True\n" + kOrdinaryProgram), "option");
   expect_low(wrong_values_in(kOrdinaryProgram, "aot_eager"), "debugging");
   expect_low(wrong_values_in(kOrdinaryProgram, "decomp"), "private");
+  Finding of_nan = wrong_values_in(kOrdinaryProgram);
+  of_nan.evidence.exact = std::nan("");
+  expect_low(of_nan, "special values");
 }
 
 TEST(Priority, GoesByTheLiteralsOfGeneratedPython) {

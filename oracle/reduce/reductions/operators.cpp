@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "oracle/blame/stand_in.h"
 #include "oracle/reduce/reductions/reductions.h"
 #include "program/operators.h"
 
@@ -12,6 +13,32 @@ constexpr const char* kPlainUpdate = "aten.mul_.Tensor";
 constexpr const char* kPlainOut = "aten.mul.out";
 constexpr const char* kPlainFill = "aten.fill_.Scalar";  // It may write an element twice.
 constexpr const char* kPlainJoin = "aten.add_.Tensor";   // It saves nothing for its backward.
+
+// A plain call keeps its operand's sizes, so in place of one that changes them it needs a new
+// input.
+std::optional<Program> on_stand_in(const Hit& hit, size_t index) {
+  if (hit.eager.empty()) return std::nullopt;
+  const Call& call = hit.program.calls[index];
+  const std::set<std::string> used = hit.program.used_names();
+  const auto is_used = [&](const std::string& name) { return used.contains(name); };
+  const bool is_output = std::ranges::any_of(hit.program.outputs, [&](const Output& x) {
+    return std::ranges::count(call.results, x.name) > 0;
+  });
+  if (is_output || std::ranges::count_if(call.results, is_used) != 1) return std::nullopt;
+  const std::string result = *std::ranges::find_if(call.results, is_used);
+  const auto& values = hit.eager[hit.binding].at(Role::value);
+  const size_t place = hit.program.index_of(result);
+  const auto& operand = values.at(hit.program.index_of(call.operands()[0]));
+  if (!operand || !values.at(place) || operand->geometry.sizes == values.at(place)->geometry.sizes)
+    return std::nullopt;
+  Program program = hit.program;
+  const auto input = stand_in(program, result + "_source", hit.eager, place, Fidelity::arrangement);
+  if (!input) return std::nullopt;
+  program.inputs.push_back(*input);
+  program.calls[index] = {
+      {result}, kPlainCompute, {Arg::tensor(input->name), 3}, false, call.marks};
+  return program;
+}
 
 }  // namespace
 
@@ -61,11 +88,14 @@ Candidates simplify_operators(const Hit& hit) {
         propose(kPlainJoin, {target, Arg::tensor(source)});
         candidates.back().inputs.push_back({.name = source, .requires_grad = true});
       }
-    } else if (gives_a_view(hit, call)) {
+      continue;
+    }
+    if (gives_a_view(hit, call)) {
       propose(kPlainView, {first});
     } else {
       propose(kPlainCompute, {first, 3});
     }
+    if (const std::optional<Program> other = on_stand_in(hit, index)) candidates.push_back(*other);
   }
   return candidates;
 }

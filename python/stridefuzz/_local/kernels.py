@@ -134,7 +134,7 @@ class KernelCheck:
         try:
             if not own.is_generated and self.is_as_in_eager(node, cut, value, measure):
                 return
-            self.compare(measure, node, value, fresh)
+            self.compare(measure, node, value, fresh, own.nodes)
         except Random as error:
             measure.leave("unrepeatable", str(error))
         except Exception as error:
@@ -163,10 +163,14 @@ class KernelCheck:
             measure.leave("optional_result", "a further result of attention")
         return measure.is_eagers_call or bool(measure.exemption)
 
-    def compare(self, measure: Measure, node: Node, value: Tensor, fresh: set[Node]) -> None:
+    def compare(
+        self, measure: Measure, node: Node, value: Tensor, fresh: set[Node], inlined: set[Node]
+    ) -> None:
+        """A kernel may inline a node that an earlier one has stored, and then not round it."""
+
         def evaluated(known: dict[Node, Any], *how: Any) -> Tensor:
             result: Tensor = Evaluation(self.flow, *how).of(
-                node, self.cut_for(node, known), known, fresh
+                node, self.cut_for(node, known), known, fresh | inlined
             )
             return result
 
