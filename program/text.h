@@ -10,8 +10,8 @@
 // The text form of a program, which docs/reference/programs.md describes.
 namespace stridefuzz {
 
-// Version 2 adds options, and versions 3 to 5 what docs/reference/programs.md says. A program is written in
-// the least version that can hold it, so that older releases read all that they can.
+// Version 2 adds options, and versions 3 to 5 what docs/reference/programs.md says. A program is
+// written in the least version that can hold it, so that older releases read all that they can.
 inline constexpr int kProgramFormatVersion = 5;
 inline constexpr std::string_view kProgramExtension = ".sfz";
 

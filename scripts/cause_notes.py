@@ -16,9 +16,10 @@ def cause_of(finding: dict[str, Any]) -> str:
     return str(NOTES.get(name, {}).get("same_as", name))
 
 
-def is_rejected(finding: dict[str, Any]) -> bool:
-    return "rejected" in NOTES.get(cause_of(finding), {})
+def note_on(finding: dict[str, Any]) -> dict[str, str]:
+    note: dict[str, str] = NOTES.get(cause_of(finding), {})
+    return note
 
 
 def is_high(finding: dict[str, Any]) -> bool:
-    return finding["priority"] == "high" and not is_rejected(finding)
+    return finding["priority"] == "high" and note_on(finding).keys().isdisjoint(["low", "rejected"])

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cause_notes import NOTES, cause_of, is_high, is_rejected
+from cause_notes import NOTES, cause_of, is_high, note_on
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
@@ -141,7 +141,7 @@ def failing_script(finding: Finding) -> str:
 def section(same: list[Finding]) -> str:
     """For one bug of high priority, under all its ids."""
     first = same[0]
-    note = NOTES.get(cause_of(first), {})
+    note = note_on(first)
     return "\n".join(
         [
             f"### {note.get('title', first['title'])}",
@@ -167,8 +167,8 @@ def heading_of(finding: Finding) -> str:
 
 def line_of(finding: Finding) -> str:
     remarks = {
-        SIMULATED: NOTES.get(cause_of(finding), {}).get("wrong", finding["title"]),
-        WRONG: finding["priority_reason"].partition(", and maintainers")[0],
+        SIMULATED: note_on(finding).get("wrong", finding["title"]),
+        WRONG: note_on(finding).get("low", finding["priority_reason"].partition(", and maint")[0]),
     }
     return ": ".join(filter(None, [f"- {links_to(finding)}", remarks.get(heading_of(finding))]))
 
@@ -180,7 +180,7 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
     findings.sort(key=lambda x: (-HEADINGS.index(heading_of(x)), -x["ops"]))
     minutes = sum(summary["cpu_seconds"] for summary in summaries.values()) / 60
-    return release, minutes, {x["id"]: x for x in findings if not is_rejected(x)}
+    return release, minutes, {x["id"]: x for x in findings if "rejected" not in note_on(x)}
 
 
 def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
