@@ -136,4 +136,7 @@ def search(backend: str, folder: str, seconds: str, seed: str) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     importlib.import_module("regressions.plant")
-    {"search": search, "again": again}[sys.argv[1]](*sys.argv[2:])
+    if sys.argv[1] == "again":
+        again(*sys.argv[2:])
+    else:
+        search(*sys.argv[2:])

@@ -1,6 +1,5 @@
 #include "fuzz/campaign/packs.h"
 
-#include "fuzz/triage/confirm.h"
 #include "generators/op_table.h"
 #include "generators/trials.h"
 #include "oracle/compare/mismatch.h"
@@ -137,8 +136,6 @@ std::vector<std::optional<Verdict>> PackChecker::cleared_in(const Ran& ran, cons
 
 // A death may be the doing of a member that ran earlier, so it has to happen again.
 Verdict PackChecker::verdict_on(const Program& program, const Report& report) {
-  // Blaming builds the kernels of what a screen has shown.
-  const auto quickly = allowing_clang(workers_, target_.pipeline->role.only_screens);
   Verdict verdict =
       report.death ? judge(workers_, program, target_) : judge(workers_, program, target_, report);
   if (report.death && verdict.hits.empty()) {

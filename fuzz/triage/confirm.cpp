@@ -225,12 +225,6 @@ Files files_of(const Finding& finding, const Setup& setup, const Environment& en
 
 }  // namespace
 
-std::shared_ptr<void> allowing_clang(Workers& workers, bool allows) {
-  if (!allows) return nullptr;
-  workers.python().allow_clang(true);
-  return {nullptr, [&workers](void* /*nothing*/) { workers.python().allow_clang(false); }};
-}
-
 bool has_public_form(Workers& workers, const Hit& hit) {
   const Program& program = hit.program;
   for (size_t call = 0; call < program.calls.size(); ++call) {
@@ -254,8 +248,6 @@ bool confirm_failure(Workers& workers, Finding& finding, const std::filesystem::
   FailureRate rate{fails_in_some_form(workers, finding, folder, fails) ? 1 : 0, 1};
   const std::filesystem::path repro = draft_repro(folder, finding, workers);
   const Effort effort = effort_for(finding);
-  const auto quickly = allowing_clang(
-      workers, finding.target.pipeline->code.builds_kernels && finding.cause.kind == Kind::value);
   if (rate.failures == 1 && fails_steadily(workers, finding, effort.warm_runs)) return true;
   for (; rate.tries < (rate.failures > 0 ? effort.tries : effort.first_tries); ++rate.tries) {
     rate.failures += workers.confirms(repro, finding.target) ? 1 : 0;
@@ -287,17 +279,12 @@ Files describe(Workers& workers, Finding& finding, const Hit* minimised,
   }
   try {
     if (minimised != nullptr) {
-      const auto quickly = allowing_clang(workers, finding.target.pipeline->code.builds_kernels &&
-                                                       finding.cause.kind == Kind::value);
       finding.condition = condition_of(workers, *minimised);
       // That a flaky one passes at some rank says nothing.
       finding.operand_condition = finding.flaky ? condition_needed_by(*minimised)
                                                 : operand_condition_of(workers, *minimised);
     }
     if (seeks_harm && !finding.local && !finding.subject.is_scenario()) {
-      // Each witness is confirmed in a fresh process, with Inductor's own compiler.
-      const auto quickly = allowing_clang(
-          workers, !finding.target.pipeline->is_in_engine() && is_metadata(finding.cause.kind));
       look_for_harm(workers, finding, folder);
       if (finding.witness) finding.title = title_with_witness(finding);
       finding.laws = infer_laws(workers, finding);

@@ -7,10 +7,6 @@
 // go to `folder`.
 namespace stridefuzz {
 
-// While the result lives, Clang builds Inductor's kernels if `allows`. That is quicker, but would
-// hide an error of Inductor's own compiler.
-std::shared_ptr<void> allowing_clang(Workers& workers, bool allows);
-
 // Whether the blamed call, or else every call, can be written in the public API.
 bool has_public_form(Workers& workers, const Hit& hit);
 

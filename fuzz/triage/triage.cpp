@@ -147,13 +147,8 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
                                            const std::function<bool()>& may_go_on) {
   const bool has_cases = ledger_.settings.has_cases;
   Hit& hit = job.hit.value();
-  const auto allowing_clang_for_hit = [&] {
-    return allowing_clang(
-        workers, hit.target.pipeline->code.builds_kernels && hit.cause.kind != Kind::error);
-  };
   // Leaving out any step would seem to cure a hit that needs what its pack has added.
   if (hit.is_from_pack) {
-    const auto quickly = allowing_clang_for_hit();
     const std::optional<Hit> alone = shown_alone(workers, hit);
     if (!alone) {
       ledger_.set_aside(id_of(hit.cause), &hit.program, "it shows only beside other programs");
@@ -168,21 +163,17 @@ std::optional<std::string> Triage::work_on(Workers& workers, TriageJob& job,
   }
   if (const auto bucket = has_cases ? std::nullopt : recognised_by_step(workers, ledger_.bugs, hit))
     return noted(workers, hit, bucket);
-  Identified found;
-  {
-    const auto quickly = allowing_clang_for_hit();
-    found = identify(
-        workers, ledger_.bugs, hit,
-        {.guesses = !has_cases,
-         .haste = !ledger_.budget.limits_triage()                            ? Haste::usual
-                  : queue_.is_crowded() || job.urgency() == Urgency::extreme ? Haste::crowded
-                                                                             : Haste::pressed,
-         .keeps_own_operators = has_cases,
-         .doubts_libtorch = workers.setup().faults.empty(),
-         .may_go_on = may_go_on,
-         .is_passed_over = std::bind_front(&Triage::is_passed_over, this),
-         .constraint = std::bind_front(constraint_on, std::ref(workers))});
-  }
+  Identified found = identify(
+      workers, ledger_.bugs, hit,
+      {.guesses = !has_cases,
+       .haste = !ledger_.budget.limits_triage()                            ? Haste::usual
+                : queue_.is_crowded() || job.urgency() == Urgency::extreme ? Haste::crowded
+                                                                           : Haste::pressed,
+       .keeps_own_operators = has_cases,
+       .doubts_libtorch = workers.setup().faults.empty(),
+       .may_go_on = may_go_on,
+       .is_passed_over = std::bind_front(&Triage::is_passed_over, this),
+       .constraint = std::bind_front(constraint_on, std::ref(workers))});
   using enum Identified::Outcome;
   if (found.outcome == passed_over) return "";
   if (found.outcome == interrupted) {

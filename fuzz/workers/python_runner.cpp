@@ -358,7 +358,6 @@ Report PythonRunner::ask(const Request& request) {
                // A user's case is built as the user's own run would build it.
                {"joins_kernels", pipeline.code.builds_kernels && case_path_.empty() &&
                                      !is_on(request.options.compiler, kOptimisesKernels)},
-               {"may_use_clang", may_use_clang_},
                {"watches_code", watches_code_},
                {"runs_inductor", pipeline.takes_options()},
                {"left_out", request.left_out},

@@ -134,10 +134,6 @@ class PythonRunner final : public Runner {
   std::optional<size_t> first_alike(const Program& program, const Spellings& spellings, size_t call,
                                     const std::vector<std::string>& statements, bool is_fatal);
 
-  // While it is set, Clang builds Inductor's kernels if it can. That is quicker, but would hide an
-  // error of Inductor's own compiler.
-  void allow_clang(bool allows) { may_use_clang_ = allows; }
-
   const std::string& collect_env();
   // Has the next program run in a new process.
   void forget() { worker_->retire(); }
@@ -204,7 +200,6 @@ class PythonRunner final : public Runner {
   std::string repro_log_;
   std::optional<std::string> collect_env_;
   bool watches_code_ = false;
-  bool may_use_clang_ = false;
   bool knows_operators_ = false;
 };
 

@@ -175,7 +175,7 @@ class Evaluation:
             x, self.sign * share, self.seed + 5 * self.flow.order[user] + self.flow.order[node]
         )
 
-    def with_late_bias(self, node: Node, result: Tensor, bias: Tensor) -> Tensor:
+    def with_late_bias(self, node: Node, result: Tensor, bias: Any) -> Tensor:
         """On a GPU, a convolution is rounded before another kernel adds its bias."""
         bias = bias.view(-1, *[1] * (result.dim() - 2))
         share = self.sign * torch.finfo(node.meta["val"].dtype).eps / 4

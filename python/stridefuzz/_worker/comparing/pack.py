@@ -142,6 +142,6 @@ def compare_pack(
                 member.rehearse()
             send(part={})
         # A graph that only the real values lead to is built by itself.
-        with kernels_built_together(False) if joins_kernels else contextlib.nullcontext():
+        with kernels_built_together() if joins_kernels else contextlib.nullcontext():
             for member in loaded:
                 member.compare()

@@ -18,7 +18,6 @@ from unittest import mock
 import torch
 
 from stridefuzz._worker.running.case import Function
-from stridefuzz._worker.running.clang import clang_first
 
 Slot = Tuple[str, int]  # A parameter's type, and how many of that type come before it.
 Scope = Dict[str, Any]
@@ -116,13 +115,12 @@ def kernels_handed_to(take: Callable[[list[Kernel], Function], None]) -> Iterato
         yield
 
 
-def kernels_built_together(may_use_clang: bool) -> ContextManager[None]:
+def kernels_built_together() -> ContextManager[None]:
     """Each graph gets one file, which is not optimised."""
 
     def take(kernels: list[Kernel], build: Function) -> None:
         def build_quickly(types: Sequence[str], source: str) -> Any:
-            with clang_first(source) if may_use_clang else contextlib.nullcontext():
-                return build(types, UNOPTIMISED + source)
+            return build(types, UNOPTIMISED + source)
 
         built = []
         with contextlib.suppress(Exception):

@@ -168,7 +168,7 @@ def compare_scenario(
         forget_compiled_code()
         names, hits = run_as_module("stridefuzz_helpers", source, FILE, {}), cache_hits()
         compiler = CountingCompiler(backend, names["packaged"] if joins_kernels else None)
-        with kernels_built_together(True) if joins_kernels else contextlib.nullcontext():
+        with kernels_built_together() if joins_kernels else contextlib.nullcontext():
             compiled = run(source, compiler, len(eager.steps))
         answer.update(compiled_calls=compiler.compiled_calls, cache_hits=cache_hits() - hits)
         if compiled.error:

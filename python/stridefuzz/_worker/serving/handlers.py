@@ -105,13 +105,12 @@ def compare_with_hooks(
     watches_code: bool,
     runs_inductor: bool,
     joins_kernels: bool,
-    may_use_clang: bool,
     left_out: list[dict[str, Any]] | None,
     **comparison: Any,
 ) -> list[dict[str, Any]]:
     if watches_code:
         REACH.watch(runs_inductor)
-    with kernels_built_together(may_use_clang) if joins_kernels else contextlib.nullcontext():
+    with kernels_built_together() if joins_kernels else contextlib.nullcontext():
         if left_out is None:
             return compare(**comparison)
         with steps_watched(left_out) as steps:
@@ -145,7 +144,7 @@ def measure(
         stack.enter_context(settings_undone())
         stack.enter_context(graph_caches(as_for_user=False))
         if joins_kernels:
-            stack.enter_context(kernels_built_together(may_use_clang=False))
+            stack.enter_context(kernels_built_together())
         try:
             # An old PyTorch lacks some of what these import.
             from stridefuzz._local import whole_call
