@@ -166,11 +166,13 @@ def heading_of(finding: Finding) -> str:
 
 
 def line_of(finding: Finding) -> str:
-    remarks = {
-        SIMULATED: note_on(finding).get("wrong", finding["title"]),
-        WRONG: note_on(finding).get("low", finding["priority_reason"].partition(", and maint")[0]),
-    }
-    return ": ".join(filter(None, [f"- {links_to(finding)}", remarks.get(heading_of(finding))]))
+    note, heading = note_on(finding), heading_of(finding)
+    if heading not in (SIMULATED, WRONG):
+        return f"- {links_to(finding)}"
+    why_low = note.get("low", finding["priority_reason"].partition(", and maintainers")[0])
+    remark = why_low if heading == WRONG else note.get("wrong", finding["title"])
+    upstream = f" (upstream: {note['upstream']})" if "upstream" in note else ""
+    return f"- {links_to(finding)}: {remark}{upstream}"
 
 
 def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding]]:

@@ -254,3 +254,22 @@ def test_a_kernel_that_inlines_what_another_has_stored_need_not_round_it(tmp_pat
     assert not summary["findings"]
     (pooling,) = (x for x in summary["kernels"] if "avg_pool2d_gelu" in x["name"])
     assert pooling["verdict"] == "rounding" and pooling["error"] > 0
+
+
+def test_a_view_of_a_scatter_is_judged_only_after_the_kernel_that_scatters(tmp_path):
+    case = """
+        torch.manual_seed(0)
+        model = torch.nn.Linear(24, 8)
+
+        def program(x, index, rows):
+            with torch.autocast("cpu", torch.bfloat16):
+                return model(x).softmax(-1), x.index_add(0, index, rows).view(3, 17, 24)
+
+        def make_inputs():
+            return [(torch.randn(51, 24), torch.randint(51, (51,)), torch.randn(51, 24))]
+    """
+    file = write_case(tmp_path / "case.py", source_of(case))
+    summary = summary_of("check", tmp_path / "out", file, "--pipeline", "inductor", "--vary", "no")
+    assert not summary["findings"]
+    scattering = [x["verdict"] for x in summary["kernels"] if "index_add" in x["name"]]
+    assert scattering == ["rounding", "rounding"]

@@ -80,6 +80,18 @@ class Planner:
         self.boxes: dict[Node, tuple[Any, set[str]]] = {}
         self.kernel_of: dict[str, int | None] = {}
         self.taken: set[str] = set()
+        self.writers: dict[str, set[str]] = {}  # By the buffer that they have written to so far.
+
+    def note_node(self, node: Node, box: Any, new_buffers: list[Any]) -> None:
+        """A view of a buffer is not finished before the earlier nodes' writes to that are."""
+        writers = set()
+        for buffer in new_buffers:
+            for target in buffer.get_mutation_names():
+                self.writers.setdefault(target, set()).add(buffer.get_name())
+                writers.add(buffer.get_name())
+        if (inner := buffer_in(box)) is not None:
+            writers |= self.writers.get(inner.get_name(), set())
+        self.boxes[node] = box, writers
 
     def note_progress(self, lowering: Any, scheduler: Any) -> None:
         if not hasattr(scheduler, "current_node"):
@@ -117,9 +129,8 @@ class Planner:
 
         found = []
         for node, (box, writers) in list(self.boxes.items()):
-            is_view = isinstance(box, ir.ReinterpretView)
-            inner = getattr(box.data if is_view else box, "data", None)
-            if not isinstance(inner, ir.Buffer):
+            is_view, inner = isinstance(box, ir.ReinterpretView), buffer_in(box)
+            if inner is None:
                 continue
             name, layout = inner.get_name(), box.layout if is_view else inner.layout
             if not {name, *writers} <= self.kernel_of.keys():
@@ -134,6 +145,13 @@ class Planner:
                 geometry = list(layout.size), list(layout.stride), layout.offset
                 found.append(Buffer(node, name, geometry, max(kernels)))
         return found
+
+
+def buffer_in(box: Any) -> Any:
+    from torch._inductor import ir
+
+    inner = getattr(box.data if isinstance(box, ir.ReinterpretView) else box, "data", None)
+    return inner if isinstance(inner, ir.Buffer) else None
 
 
 def kernel_for(buffer: Any, lines: list[Any]) -> Kernel:
@@ -173,8 +191,7 @@ def run_node(usual: Any, lowering: Any, node: Node) -> Any:
     planner = planner_of(lowering)
     if planner and node.op == "call_function" and isinstance(result, torch._inductor.ir.TensorBox):
         with planning(lowering):
-            writers = {x.get_name() for x in lowering.buffers[first:] if x.get_mutation_names()}
-            planner.boxes[node] = result.data, writers
+            planner.note_node(node, result.data, lowering.buffers[first:])
     return result
 
 
