@@ -1,6 +1,7 @@
 """Checks that the published causes and witnesses are still detected: corpus.py [--every N]
 
-On the PyTorch that they were found in, each must show its own id. A later one may have fixed any.
+On the PyTorch that they were found in, and with the vector instructions that they require, each
+must show its own id. A later PyTorch may have fixed any.
 On every PyTorch, a witness must show no id that it does not expect.
 """
 
@@ -35,11 +36,16 @@ def is_detected(path: Path, said: str) -> bool:
     return own in said
 
 
-def is_release_of_corpus() -> bool:
+def this_pytorch() -> list[str]:
+    """Its release, and the vector instructions that it uses here."""
     python = (ROOT / "build" / "interpreter").read_text().strip()
-    script = "import torch; print(torch.__version__.partition('+')[0])"
-    release = subprocess.check_output([python, "-c", script], text=True).strip()
-    return bool(re.match(rf"# Causes in PyTorch {re.escape(release)}[+\n]", PAGE))
+    script = "import torch; print(torch.__version__, torch.backends.cpu.get_cpu_capability())"
+    return subprocess.check_output([python, "-c", script], text=True).strip().split(" ", 1)
+
+
+def is_of_other_cpu(path: Path, cpu: str) -> bool:
+    required = re.search(r'^requires .*\bcpu="([^"]*)"', path.read_text(), re.MULTILINE)
+    return required is not None and required[1] != cpu
 
 
 def main() -> int:
@@ -51,12 +57,15 @@ def main() -> int:
     with ThreadPoolExecutor(2) as pool:
         halves = pool.map(replay, [paths[::2], paths[1::2]])
         results = {path: said for half in halves for path, said in half.items()}
-    must_fail = is_release_of_corpus()
-    missed = [x for x, said in results.items() if not is_detected(x, said)]
+    release, cpu = this_pytorch()
+    must_fail = re.match(rf"# Causes in PyTorch {re.escape(release.partition('+')[0])}[+\n]", PAGE)
+    unseen = [x for x, said in results.items() if not is_detected(x, said)]
+    missed = [x for x in unseen if not is_of_other_cpu(x, cpu)]
     strayed = [x for x, said in results.items() if x.parent == folders[1] and " new: " in said]
     for path in dict.fromkeys(missed + strayed):
         print(results[path], end="")
-    print(f"{len(paths) - len(missed)} of {len(paths)} are detected", end="")
+    print(f"{len(paths) - len(unseen)} of {len(paths)} are detected", end="")
+    print(f"; {len(unseen) - len(missed)} others were found on another kind of CPU", end="")
     print("" if must_fail else ", in another PyTorch than they were found in")
     return 1 if strayed or (missed and must_fail) else 0
 
