@@ -98,9 +98,12 @@ def accept_bystanders(replayed: str) -> None:
 
 
 def without_stray_witnesses(page: str, replayed: str) -> str:
-    """A witness that replays under another id would fail `make test`."""
-    for path in map(Path, re.findall(r"^fails differently +(.+)$", replayed, re.MULTILINE)):
-        print(f"Left out: the witness {path.name}, which replays under another id")
+    """A witness that does not show its own id would fail `make test`."""
+    for path in sorted(WITNESSES.glob("*.sfz")):
+        (notes,) = re.findall(rf"/{re.escape(path.name)}\n((?: .*\n)*)", replayed)
+        if f"known: {path.stem} in " in notes:
+            continue
+        print(f"Left out: the witness {path.name}, which does not show its own id")
         path.unlink()
         page = re.sub("(, )?" + re.escape(f"[witness](../corpus/witnesses/{path.name})"), "", page)
     return page
