@@ -98,7 +98,8 @@ std::variant<Json, Death> PythonRunner::inquire(std::string_view handler, const 
 }
 
 Json PythonRunner::reply_to(std::string_view handler, const Json& arguments) {
-  auto answer = inquire(handler, arguments);
+  // A handler may compile: Inductor builds a program to probe each kind of vector instruction.
+  auto answer = inquire(handler, arguments, time_to_compile(setup_.limits));
   if (const auto* death = std::get_if<Death>(&answer)) {
     throw EnvironmentError("the worker died: " + death->detail);
   }

@@ -135,3 +135,18 @@ def test_jobs_are_spread_over_the_gpus_and_clear_up_their_files(
     assert stridefuzz("run", *options, "--python", python, "--out", tmp_path).returncode == 0
     assert {path.name for path in (tmp_path / "seen").iterdir()} == {"GPU-a", "GPU-b"}
     assert list((tmp_path / "tmp").rglob("litter*")) == []
+
+
+def test_a_slow_probe_of_the_vector_instructions_does_not_end_the_run(tmp_path, patched_python):
+    python = patched_python(
+        """
+        import functools, time
+        from torch._inductor import cpu_vec_isa
+
+        usual, wait = cpu_vec_isa.pick_vec_isa, functools.cache(time.sleep)
+        cpu_vec_isa.pick_vec_isa = lambda: wait(11) or usual()
+        """
+    )
+    options = ("--pipeline", "inductor", "--shapes", "static", "--ops", "tanh", "--programs", 3)
+    summary = campaign(tmp_path, *options, "--timeout", "10s", "--python", python)
+    assert summary["pipelines"]["inductor"]["compared"] > 0
