@@ -133,6 +133,13 @@ void add_hits(Results& seen, Workers& runner, const Program& stored, const Targe
   }
 }
 
+// A read past a buffer makes a result vary on some runs, and the finding may be in just that one.
+bool excuses_a_tensor(const Verdict& verdict) {
+  return std::ranges::any_of(verdict.exempted, [](const Exempted& x) {
+    return x.site && x.leaves_values() && !x.is_partial;
+  });
+}
+
 std::set<std::string> notes_on(const Verdict& verdict, const Target& target) {
   std::set<std::string> notes;
   for (const Exempted& use : verdict.exempted) {
@@ -235,7 +242,7 @@ Replayed replay_program(Workers& workers, const ReplayEntry& entry,
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
     seen.lacks_reference |=
         std::ranges::count(verdict.exempted, Exemption::no_reference, &Exempted::why) > 0;
-    if (verdict.ran_whole()) seen.ran_whole_in.push_back(target);
+    if (verdict.ran_whole() && !excuses_a_tensor(verdict)) seen.ran_whole_in.push_back(target);
     if (verdict.status == Verdict::Status::skipped) seen.lacking.push_back(target);
     const bool has_other_options =
         target.pipeline->takes_options() && program.options != entry.program->options;

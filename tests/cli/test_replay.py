@@ -1,4 +1,4 @@
-from conftest import stridefuzz
+from conftest import stridefuzz, write_program
 
 PLANTED = """stridefuzz program 1
 input x: float32[2, 3] order=[1, 0]
@@ -68,3 +68,20 @@ def test_a_program_that_eager_refuses_is_bad_input(tmp_path):
 def test_nothing_to_replay_is_an_error(tmp_path):
     assert replay(tmp_path).returncode == 2
     assert replay(tmp_path / "absent.sfz").returncode == 2
+
+
+def test_a_finding_is_not_fixed_while_a_result_cannot_be_judged(tmp_path):
+    statements = """
+        input x: float32[6]
+        input other: float32[2]
+        y = aten.tanh.default(other)
+        written = aten.slice.Tensor(x, 0, 2, 6, 2)
+        read = aten.slice.Tensor(x, 0, 0, 4, 2)
+        z = aten.add_.Tensor(written, read)
+        output y
+        expect x-value in aot_eager
+    """
+    program = write_program(tmp_path / "race.sfz", statements)
+    done = stridefuzz("replay", program, "--device", "cpu")
+    assert (done.returncode, done.stdout.split()[0]) == (4, "skipped")
+    assert "not tried: x-value" in done.stdout
