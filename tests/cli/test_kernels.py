@@ -273,3 +273,36 @@ def test_a_view_of_a_scatter_is_judged_only_after_the_kernel_that_scatters(tmp_p
     assert not summary["findings"]
     scattering = [x["verdict"] for x in summary["kernels"] if "index_add" in x["name"]]
     assert scattering == ["rounding", "rounding"]
+
+
+def test_an_operand_that_is_stored_only_for_attention_is_judged_on_its_own(
+    tmp_path, patched_python
+):
+    python = patched_python(
+        """
+        from torch._inductor import lowering
+
+        add, mul = lowering.lowerings[aten.add.Tensor], lowering.lowerings[aten.mul.Tensor]
+        lowering.lowerings[aten.add.Tensor] = lambda *x, **y: mul(add(*x, **y), 1.005)
+        """
+    )
+    case = """
+        torch.manual_seed(0)
+        model = torch.nn.Linear(16, 16, bias=False).bfloat16()
+
+        @torch.no_grad()
+        def program(x, v, shift):
+            q = (model(x).mT + shift).unflatten(1, (2, 8)).mT
+            return torch.nn.functional.scaled_dot_product_attention(q, v / 1000, v)
+
+        def make_inputs():
+            shapes = (4, 16, 16), (4, 2, 16, 8), (16, 16)
+            return [tuple(torch.randn(x).bfloat16() for x in shapes)]
+    """
+    file = write_case(tmp_path / "case.py", source_of(case))
+    options = ("--pipeline", "inductor", "--vary", "no")
+    assert not summary_of("check", tmp_path / "healthy", file, *options)["findings"]
+    (finding,) = summary_of("check", tmp_path / "out", file, *options, "--python", python)[
+        "findings"
+    ]
+    assert finding["kernel"].startswith("cpp_fused")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
 from typing import Any, Callable
 
@@ -45,7 +46,8 @@ def wraps(module: str, path: str) -> Callable[[Callable[..., Any]], None]:
             theirs = getattr(owner, name, None)
             if theirs:
                 both = functools.wraps(theirs)(lambda *args, **keys: ours(theirs, *args, **keys))
-                setattr(owner, name, both)
+                is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
+                setattr(owner, name, staticmethod(both) if is_static else both)
 
         if module in sys.modules:
             replace(sys.modules[module])

@@ -93,6 +93,12 @@ class Planner:
             writers |= self.writers.get(inner.get_name(), set())
         self.boxes[node] = box, writers
 
+    def note_copy(self, original: Any, copy: Any) -> None:
+        """An operand that attention needs in certain strides may be stored only as a copy."""
+        for node, (box, writers) in self.boxes.items():
+            if box is original and buffer_in(box) is None:
+                self.boxes[node] = copy, writers
+
     def note_progress(self, lowering: Any, scheduler: Any) -> None:
         if not hasattr(scheduler, "current_node"):
             raise NotChecked("this release of PyTorch does not tell which kernel it is writing")
@@ -195,6 +201,14 @@ def run_node(usual: Any, lowering: Any, node: Node) -> Any:
     return result
 
 
+def copy_input(usual: Any, x: Any) -> Any:
+    copy, lowering = usual(x), torch._inductor.virtualized.V.graph
+    if planner := planner_of(lowering):
+        with planning(lowering):
+            planner.note_copy(x.data if type(x) is torch._inductor.ir.TensorBox else x, copy.data)
+    return copy
+
+
 def free_buffers(usual: Any, scheduler: Any) -> None:
     """The scheduler calls this after each kernel, while the kernel's operands are still there."""
     lowering = torch._inductor.virtualized.V.graph
@@ -233,6 +247,7 @@ def keep_plan(usual: Any, compiled: Any, call: Any, lowering: Any, *args: Any, *
 
 def observe_inductor() -> None:
     wraps("torch._inductor.graph", "GraphLowering.run_node")(run_node)
+    wraps("torch._inductor.ir", "ExternKernel.copy_input")(copy_input)
     wraps("torch._inductor.scheduler", "Scheduler.free_buffers")(free_buffers)
     wraps("torch._inductor.graph", "GraphLowering._compile_to_module_lines")(load_module)
     wraps("torch._inductor.output_code", "CompiledFxGraph.__init__")(keep_plan)
