@@ -98,9 +98,10 @@ def accept_bystanders(replayed: str) -> None:
 
 
 def without_stray_witnesses(page: str, replayed: str) -> str:
-    """A witness that does not show its own id would fail `make test`."""
-    for path in sorted(WITNESSES.glob("*.sfz")):
-        (notes,) = re.findall(rf"/{re.escape(path.name)}\n((?: .*\n)*)", replayed)
+    """A witness that fails only under other ids would fail `make test`."""
+    failing = r"^(?:still fails|fails differently) +(.+)\n((?: .*\n)*)"
+    for name, notes in re.findall(failing, replayed, re.MULTILINE):
+        path = Path(name)
         if f"known: {path.stem} in " in notes:
             continue
         print(f"Left out: the witness {path.name}, which does not show its own id")
