@@ -135,9 +135,8 @@ void add_hits(Results& seen, Workers& runner, const Program& stored, const Targe
 
 // A read past a buffer makes a result vary on some runs, and the finding may be in just that one.
 bool excuses_a_tensor(const Verdict& verdict) {
-  return std::ranges::any_of(verdict.exempted, [](const Exempted& x) {
-    return x.site && x.leaves_values() && !x.is_partial;
-  });
+  return std::ranges::any_of(verdict.exempted,
+                             [](const Exempted& x) { return x.site && x.leaves_all_values(); });
 }
 
 std::set<std::string> notes_on(const Verdict& verdict, const Target& target) {

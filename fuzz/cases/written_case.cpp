@@ -270,9 +270,8 @@ std::optional<std::string> WrittenCase::passes(const Finding& finding,
         workers_.python().run_case(outline, addition_for(outline), target, use_, edit);
     const auto is_harm = [](const Mismatch& x) { return !is_metadata(x.kind); };
     const Verdict verdict = status_of(report, target);
-    const auto is_unjudged = [](const Exempted& x) { return x.leaves_values() && !x.is_partial; };
     if (report.runs.empty() || !verdict.is_compared() ||
-        std::ranges::any_of(verdict.exempted, is_unjudged) ||
+        std::ranges::any_of(verdict.exempted, &Exempted::leaves_all_values) ||
         std::ranges::any_of(find_mismatches(report, target), is_harm))
       return std::nullopt;
     words = report.runs[0].edit;

@@ -58,7 +58,7 @@ Verdict::Status status_of(const Run& run, const Comparison& comparison) {
   std::set<Site> judged = results_of(run);
   const bool has_results = !judged.empty();
   for (const Exempted& use : comparison.exempted) {
-    if (use.site && use.leaves_values() && !use.is_partial) judged.erase(*use.site);
+    if (use.site && use.leaves_all_values()) judged.erase(*use.site);
   }
   return has_results && judged.empty() ? unrepeatable : compared;
 }

@@ -103,6 +103,7 @@ struct Exempted {
   bool is_partial = false;  // Other elements of the tensor, or the whole forward, were judged.
 
   bool leaves_values() const { return info_of(why).leaves == ExemptionInfo::Leaves::values; }
+  bool leaves_all_values() const { return leaves_values() && !is_partial; }
 };
 
 // By the first exemption that covers it, if one does.
