@@ -56,6 +56,9 @@ std::vector<Context> contexts() {
       {"tie", "a = aten.exp.default(x)\ns = aten.div.Tensor(a, a)\nb = aten.argmax.default(s)\noutput b", unstable},
       {"equal_keys", "input k: int64[12] below=3\ninput a: float32[12]\ns, i = aten.sort.default(k)\n"
                      "b = aten.gather.default(a, 0, i)\noutput i\noutput b", tie},
+      {"only_padding", "input a: float32[2, 2, 2, 2]\n"
+                       "m, b = aten.max_pool3d_with_indices.default(a, [1, 1, 2], [1], [0, 0, 1], [1, 1, 3])\n"
+                       "output b", tie, "decomp"},
       {"overlapping_result", "input a: float32[2, 3] strides=[16, 16]\ninput v: float32[3]\n"
                              "b = aten.copy.default(a, v)\noutput b", race},
       {"hidden_write", "input a: float32[4] requires_grad\ns = aten.mul.Tensor(a, a)\n"

@@ -1,6 +1,7 @@
 """Which of several equal keys a sort or a selection names is left open, unless it is `stable`.
 
-The order of all that `topk` gives with `sorted=False` is left open too.
+The order of all that `topk` gives with `sorted=False` is left open too, and so is the index of a
+max pooling's window that holds only padding.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ aten = torch.ops.aten
 # Their last result holds indices along `dim`. Those of max and argmax are promised to be the first.
 SELECTIONS = {aten.sort, aten.argsort, aten.topk, aten.kthvalue}
 SELECTIONS |= {aten.median, aten.nanmedian, aten.mode}
+POOLINGS = {aten.max_pool2d_with_indices, aten.max_pool3d_with_indices}
 
 
 def groups_of(keys: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -67,6 +69,10 @@ class Ties(Interposer):
 
     def call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         given = by_name(op, args, kwargs)
+        if op.overloadpacket in POOLINGS:
+            result = op(*args, **kwargs)
+            self.note_empty_windows(op, given, result[1])
+            return result
         is_open = op.overloadpacket in SELECTIONS and not given.get("stable")
         has_dim = any(x.name == "dim" for x in op._schema.arguments)
         if not is_open or not has_dim or given["self"].numel() < 2:
@@ -86,6 +92,16 @@ class Ties(Interposer):
             for y in result if self.moves else ():
                 y.copy_(y.roll(1, dim))
         return result
+
+    def note_empty_windows(self, op: Any, given: dict[str, Any], indices: Tensor) -> None:
+        pooling = op.overloadpacket.default
+        zeros = torch.zeros_like(given["self"], dtype=torch.float32)
+        window = {x.name: given[x.name] for x in pooling._schema.arguments[1:] if x.name in given}
+        is_empty = pooling(zeros, **window)[0].isinf()
+        self.has_open_order |= bool(is_empty.any())
+        if self.moves:
+            # The backward is safe with both of these: it skips an index of -1.
+            indices.copy_(torch.where(indices == 0, -1, 0).where(is_empty, indices))
 
     def note(self, by_row: Tensor, groups: Tensor, following: Tensor) -> None:
         self.has_open_order = True
