@@ -65,6 +65,53 @@ def test_tolerance_does_not_buy_that(tmp_path, patched_python):
     assert replay(tmp_path, python, programs).stdout.endswith("still fails: 4\n")
 
 
+NEARLY_CONSTANT = """
+    input x: float32[2, 10, 1, 1, 1] positive
+    t = aten.upsample_trilinear3d.vec(x, [40, 1, 62], False, None)
+    i = aten.argmin.default(t, 2)
+"""
+SCORES = """
+    input x: bfloat16[512, 16] positive
+    input z: bfloat16[512, 16] positive
+    p = aten.mul.Tensor(x, z)
+    t = aten.add.Tensor(p, 8)
+"""
+
+
+@pytest.mark.parametrize(
+    "pipeline, calls",
+    [
+        ("aot_eager", NEARLY_CONSTANT + "y = aten.clip.default(i, 0, 1)"),
+        ("aot_eager", NEARLY_CONSTANT + "y = aten.eq.Scalar(i, 0)"),
+        ("inductor", SCORES + "i = aten.argmax.default(t, 1)\ny = aten.one_hot.default(i, 16)"),
+        ("inductor", SCORES + "v, i = aten.sort.stable(t, stable=True)\ny = aten.eq.Scalar(i, 3)"),
+    ],
+    ids=["clipped", "first", "one_hot", "ranked"],
+)
+def test_a_choice_among_many_near_ties_is_no_finding(tmp_path, pipeline, calls):
+    path = write_program(tmp_path / "ties.sfz", f"{calls}\noutput y")
+    options = ("--pipeline", pipeline, "--shapes", "static", "--device", "cpu")
+    said = stridefuzz("replay", path, *options).stdout
+    assert said.startswith(("ok", "skipped")) and "rounding alone" in said, said
+
+
+def test_a_wrong_choice_beside_near_ties_is_found(tmp_path, patched_python):
+    python = patched_python("""
+        from torch._dynamo.backends.common import aot_autograd
+        def blind_to_last(graph, inputs):
+            for node in graph.graph.find_nodes(op="call_function", target=aten.argmax.default):
+                node.target = lambda x, dim: x[:, :-1].argmax(dim)
+            graph.recompile()
+            return graph
+        torch._dynamo.register_backend(aot_autograd(fw_compiler=blind_to_last), "blind")
+    """)
+    calls = "i = aten.argmax.default(t, 1)\ny = aten.one_hot.default(i, 16)\noutput y"
+    path = write_program(tmp_path / "wrong.sfz", SCORES + calls)
+    options = ("--pipeline", "backend:blind", "--shapes", "static", "--device", "cpu")
+    said = stridefuzz("replay", path, *options, "--python", python).stdout
+    assert said.startswith("regressed") and "argmax-value" in said, said
+
+
 def test_a_gradient_that_autograd_keeps_no_storage_for_crashes_no_mode(tmp_path):
     calls = "t = aten.rsqrt.default(x)\ny = aten.sgn.default(t)\noutput y tangent"
     path = write_program(

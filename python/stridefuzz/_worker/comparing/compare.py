@@ -6,13 +6,17 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 from stridefuzz._worker.comparing.distance import Threshold, differ, drift_between
 from stridefuzz._worker.comparing.races import RaceRecorder
 from stridefuzz._worker.comparing.samples import Sample, as_place, largest_of
 from stridefuzz._worker.comparing.ties import Ties
-from stridefuzz._worker.reference.runs import reference_runs
+from stridefuzz._worker.reference.runs import (
+    reference_runs,
+    runs_through_ties,
+    runs_with_other_noise,
+)
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.facts import facts_by_role, layout_differences
 from stridefuzz._worker.running.gpu import random_state
@@ -180,7 +184,9 @@ class Comparison:
         samples = [Sample(site, self.eager, self.traced) for site in self.doubtful_sites]
         # One at a time, since each holds a model's gradients in float64.
         run = vars(self).pop("exact") if samples else None
+        has_turned = False
         while run:
+            has_turned = not run.error and (has_turned or run.has_turned)
             if run.error:
                 largest = {role: largest_of(role, self.eager) for role in self.eager.tensors}
                 for sample in samples:
@@ -192,7 +198,26 @@ class Comparison:
                 sample.add(run)
             del run
             run = next(self.references, None)
+        if has_turned:
+            self.try_other_turns(samples)
         return [sample.described() for sample in samples]
+
+    def try_other_turns(self, samples: list[Sample]) -> None:
+        """An element that depends on several near ties may have been lucky in the first runs."""
+
+        def explain_by(runs: Iterator[Observation]) -> None:
+            while any(x.unexplained().any() for x in samples) and (run := next(runs, None)):
+                self.fill_absent(run, self.eager)
+                for sample in [] if run.error else samples:
+                    sample.add_where_it_explains(run)
+
+        explain_by(runs_through_ties(self.case, self.binding, self.screen.least_noise))
+        counts = [int(x.unexplained().sum()) for x in samples]
+        explain_by(runs_with_other_noise(self.case, self.binding, self.screen.least_noise))
+        for sample, before in zip(samples, counts):
+            # Among many ties, some fall in a way that is too rare for any number of runs.
+            if 0 < 4 * sample.unexplained().sum() < before:
+                sample.give_up_on_the_rest()
 
     def layout_differences(self) -> set[tuple[str, int, str]]:
         ours, theirs = facts_by_role(self.eager.tensors), facts_by_role(self.traced.tensors)

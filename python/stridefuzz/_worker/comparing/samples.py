@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from stridefuzz._worker.comparing.distance import distances
+from stridefuzz._worker.reference.kinks import GROSS
 from stridefuzz._worker.reference.shadows import Arithmetic
 from stridefuzz._worker.running.facts import numbers
 from stridefuzz._worker.running.observe import Observation, Site
 from stridefuzz._worker.running.tensors import Snapshot
 
 MOST_ELEMENTS_SENT = 4096
+FAR = 8  # kSafetyFactor in oracle/compare/values.cpp.
 
 
 def as_json(values: Tensor) -> list[float | str]:
@@ -64,22 +66,50 @@ class Sample:
             is_lost = (left != right).flatten() & (ours == theirs)
             theirs = theirs.where(~is_lost, theirs.nextafter(2 * theirs))
         self.site, self.shape, self.places = site, ours.shape, telling_places(ours, theirs)
-        self.values = {"eager": as_json(ours[self.places]), "traced": as_json(theirs[self.places])}
-        self.references: list[list[float | str]] = []
+        self.eager, self.traced = ours[self.places], theirs[self.places]
+        self.is_float = left.is_floating_point() or left.is_complex()
+        self.references: list[Tensor] = []  # The first is of the exact run.
         self.arithmetic = Arithmetic()
         self.largest_beside = 0.0
 
+    def elements_in(self, reference: Observation) -> Tensor:
+        """None at all, if noise has changed the tensor's sizes."""
+        x = numbers_at(self.site, reference)
+        return x[self.places] if x is not None and x.shape == self.shape else self.eager[:0]
+
     def add(self, reference: Observation) -> None:
-        x, snapshot = numbers_at(self.site, reference), reference.at(self.site)
-        fits = x is not None and x.shape == self.shape
-        self.references.append(as_json(x[self.places]) if x is not None and fits else [])
-        if snapshot:
+        self.references.append(self.elements_in(reference))
+        if snapshot := reference.at(self.site):
             self.arithmetic |= snapshot.metadata.get("arithmetic", Arithmetic())
+
+    def beyond_references(self) -> Tensor:
+        """Where the pipeline is far further from eager than any reference has strayed."""
+        if any(x.shape != self.eager.shape for x in self.references):
+            return torch.zeros_like(self.eager, dtype=torch.bool)
+        strays = [distances(x, self.references[0]) for x in (self.eager, *self.references)]
+        return distances(self.traced, self.eager) > FAR * torch.stack(strays).amax(0)
+
+    def unexplained(self) -> Tensor:
+        """Only gross differences, which the oracle counts as `unstable` if it excuses them."""
+        sizes = self.eager.abs().nan_to_num(0, 0, 0)
+        gross = GROSS * sizes.clamp(min=sizes.mean()) * self.is_float
+        return self.beyond_references() & (distances(self.traced, self.eager) > gross)
+
+    def add_where_it_explains(self, reference: Observation) -> None:
+        """Only where it has the pipeline's answer, so that more runs widen no other tolerance."""
+        x = self.elements_in(reference)
+        if x.shape == self.references[-1].shape == self.eager.shape:
+            is_near = FAR * distances(x, self.traced) < distances(self.eager, self.traced)
+            self.references[-1] = x.where(is_near & self.beyond_references(), self.references[-1])
+
+    def give_up_on_the_rest(self) -> None:
+        self.references[-1] = self.traced.where(self.unexplained(), self.references[-1])
 
     def described(self) -> Any:
         return as_place(self.site), {
-            **self.values,
-            "references": self.references,
+            "eager": as_json(self.eager),
+            "traced": as_json(self.traced),
+            "references": list(map(as_json, self.references)),
             "elements": self.shape.numel(),
             "arithmetic": dataclasses.asdict(self.arithmetic),
             "largest_beside": self.largest_beside,

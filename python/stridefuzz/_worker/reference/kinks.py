@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stridefuzz._worker.operators.operator_facts import traits_of
-from stridefuzz._worker.reference.shadows import epsilon_of
+from stridefuzz._worker.operators.operator_facts import by_name, traits_of
+from stridefuzz._worker.reference.shadows import FLOATS, can_shadow, epsilon_of
 
 aten = torch.ops.aten
 # By the operand that decides.
@@ -27,15 +27,28 @@ REACH = 4  # Times the greatest error in the tensor. With less, ResNet-18 gets f
 GROSS = 0.25
 # Their results jump at some value of the first operand.
 EQUALITIES = {aten.eq, aten.ne}
-STEPS = {aten.gt, aten.ge, aten.lt, aten.le, aten.floor, aten.ceil, aten.trunc, aten.round}
-STEPS |= {aten.floor_divide, aten._to_copy}
+ROUNDINGS = {aten.floor, aten.ceil, aten.trunc, aten.round, aten.floor_divide}
+STEPS = {aten.gt, aten.ge, aten.lt, aten.le, aten._to_copy, *ROUNDINGS}
 TIE = 16  # Rounding errors in float32. A bicubic interpolation of a constant is about so far off.
+# Their last result is the index of the greatest element, once the operand is multiplied by this.
+CHOICES = {aten.argmax.default: 1, aten.max.dim: 1, aten.argmin.default: -1, aten.min.dim: -1}
 
 
 def moved_by_errors(twin: Tensor, errors: Tensor, sign: int, random: torch.Generator) -> Tensor:
     reach = errors.abs().nan_to_num(0, 0, 0).max()
     directions = torch.randint(2, twin.shape, generator=random, dtype=torch.int8) * 2 - 1
     return twin + directions.to(twin.device) * (sign * REACH * reach)
+
+
+def has_turned(op: Any, real: list[Any], noisy: list[Any]) -> bool:
+    """Whether noise has changed a result that moves only in whole steps, at no known kink."""
+    return op.overloadpacket not in KINKS and any(
+        can_shadow(x)
+        and can_shadow(y)
+        and (x.dtype not in FLOATS or op.overloadpacket in ROUNDINGS)
+        and not x.equal(y.to(x.dtype))
+        for x, y in zip(real, noisy)
+    )
 
 
 def with_turns(values: list[Any], turned: list[Any]) -> list[Any]:
@@ -46,6 +59,11 @@ def with_turns(values: list[Any], turned: list[Any]) -> list[Any]:
         return value.where((other - value).abs() <= GROSS * is_float * value.abs(), other)
 
     return list(map(take, values, turned))
+
+
+def rounding_of(x: Tensor) -> Tensor:
+    own = epsilon_of(x.dtype)
+    return x.abs().nan_to_num(0, 0, 0) * max(2 * own, TIE * min(own, epsilon_of(torch.float32)))
 
 
 def with_ties_falling_alike(
@@ -60,9 +78,31 @@ def with_ties_falling_alike(
         return values
     if values[0].is_complex() or any(torch.as_tensor(y).is_complex() for y in others):
         return values
-    own = epsilon_of(x.dtype)
-    reach = x.abs().nan_to_num(0, 0, 0) * max(2 * own, TIE * min(own, epsilon_of(torch.float32)))
+    reach = rounding_of(x)
     step = aten.lt if op.overloadpacket in EQUALITIES else op
     before, after = (step(x + way * reach, *others, **kwargs) for way in (-sign, sign))
     is_tied = (before != after) & (after == after)
     return [values[0].where(~is_tied, after.to(values[0].dtype))]
+
+
+class Picker:
+    """Of the elements that are nearly the greatest, or the least, it takes the one of this rank."""
+
+    def __init__(self, rank: int) -> None:
+        self.rank, self.most_candidates = rank, 0
+
+    def picked(self, op: Any, args: Any, kwargs: Any, twin: Tensor, values: list[Any]) -> list[Any]:
+        given = by_name(op, args, kwargs)
+        x, dim = given["self"], given.get("dim")
+        if not x.is_floating_point() or x.numel() < 2:
+            return values
+        keys, errors = twin * CHOICES[op], (twin - x).abs().nan_to_num(0, 0, 0) + rounding_of(x)
+        if dim is None:
+            keys, errors, dim = keys.flatten(), errors.flatten(), 0
+        best, place = keys.max(dim, keepdim=True)
+        is_near = keys >= best - errors - errors.gather(dim, place)
+        counts = is_near.sum(dim, keepdim=True)
+        self.most_candidates = max(self.most_candidates, int(counts.max()))
+        is_reached = is_near.cumsum(dim) > self.rank % counts.clamp(min=1)
+        indices = is_reached.byte().argmax(dim, keepdim=True).where(counts > 1, place)
+        return [*values[:-1], indices.reshape(values[-1].shape)]

@@ -22,8 +22,11 @@ from stridefuzz._worker.operators.operator_facts import (
     written_operands,
 )
 from stridefuzz._worker.reference.kinks import (
+    CHOICES,
     KINKS,
     RELU_BACKWARD,
+    Picker,
+    has_turned,
     moved_by_errors,
     with_ties_falling_alike,
     with_turns,
@@ -152,6 +155,7 @@ class Noisy(Interposer):
         inner_epsilon: float = 0,
         joins_ties: bool = False,
         flushes_denormals: bool = False,
+        picker: Picker | None = None,
     ) -> None:
         """With `inner_epsilon` every call rounds so, as inside an operator or a coarse backend."""
         super().__init__()
@@ -159,6 +163,7 @@ class Noisy(Interposer):
         self.joins_ties, self.flushes_denormals = joins_ties, flushes_denormals
         self.shadows = Shadows(sign)
         self.of_numbers = Arithmetic()  # Those that Python has got may go into any later call.
+        self.picker, self.has_turned = picker, False
 
     def disturb(self, x: Tensor, epsilon: float, moves_zeros: bool) -> Tensor:
         narrow = torch.complex64 if x.is_complex() else torch.float32  # Much quicker to draw.
@@ -192,6 +197,9 @@ class Noisy(Interposer):
                 values = self.across_kinks(call, twins, exact_operands, real, values)
                 if self.joins_ties:
                     values = with_ties_falling_alike(op, args, kwargs, values, self.sign)
+                if self.picker and op in CHOICES:
+                    values = self.picker.picked(op, args, kwargs, twins[0], values)
+                self.has_turned = self.has_turned or has_turned(op, real, values)
             if self.sign:
                 values = with_undefined_casts_moved(op, twins, values)
                 values = [with_signed_nans(x, self.sign) if can_shadow(x) else x for x in values]

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Iterator
 
 import torch
 from torch import Tensor
 
+from stridefuzz._worker.reference.kinks import Picker
 from stridefuzz._worker.reference.noisy import MANY_ELEMENTS, NOISES, Noisy
 from stridefuzz._worker.running.case import Case
 from stridefuzz._worker.running.observe import Observation, observe_under
 
 RUNS_IF_MANY = 3
+MOST_CANDIDATES = 64
+FURTHER_NOISES = list(itertools.product(range(3, 15), (1, -1)))
 
 
 def elements_of(case: Case, binding: int) -> int:
@@ -28,4 +32,22 @@ def reference_runs(
             return
         random = torch.Generator().manual_seed(seed)
         mode = Noisy(sign, random, least_noise, seed == 1, may_flush and sign < 0)
+        run = observe_under(mode, case, binding, mode.shadows)
+        run.has_turned = mode.has_turned
+        yield run
+        del run  # It may hold a model's gradients in float64.
+
+
+def runs_through_ties(case: Case, binding: int, least_noise: float) -> Iterator[Observation]:
+    """Each element that is nearly the greatest, or the least, is taken for it in turn."""
+    for picker in map(Picker, range(MOST_CANDIDATES)):
+        mode = Noisy(1, torch.Generator().manual_seed(1), least_noise, picker=picker)
+        yield observe_under(mode, case, binding, mode.shadows)
+        if picker.rank + 1 >= picker.most_candidates:
+            return
+
+
+def runs_with_other_noise(case: Case, binding: int, least_noise: float) -> Iterator[Observation]:
+    for seed, sign in FURTHER_NOISES:
+        mode = Noisy(sign, torch.Generator().manual_seed(seed), least_noise)
         yield observe_under(mode, case, binding, mode.shadows)

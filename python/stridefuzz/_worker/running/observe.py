@@ -59,6 +59,7 @@ class Observation:
     eagers_structure: str | None = None  # A result with any other would not fit the tangents.
     has_summed_gradient: bool = False
     has_plain_control_flow: bool = False
+    has_turned: bool = False  # Noise has changed an index, a comparison or a rounded number.
     random_states: list[bytes] | None = None  # After the forward of a case as it is written.
 
     def reach(self, phase: str, call: int | None = None) -> None:
