@@ -22,4 +22,4 @@ def note_on(finding: dict[str, Any]) -> dict[str, str]:
 
 
 def is_high(finding: dict[str, Any]) -> bool:
-    return finding["priority"] == "high" and note_on(finding).keys().isdisjoint(["low", "rejected"])
+    return finding["priority"] == "high" and "low" not in note_on(finding)

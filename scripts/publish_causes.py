@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cause_notes import NOTES, cause_of, is_high, note_on
+from cause_notes import cause_of, is_high, note_on
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
@@ -186,7 +186,7 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
     findings = [{**x, "campaign": path} for path, y in summaries.items() for x in y["findings"]]
     findings.sort(key=lambda x: (-HEADINGS.index(heading_of(x)), -x["ops"]))
     minutes = sum(summary["cpu_seconds"] for summary in summaries.values()) / 60
-    return release, minutes, {x["id"]: x for x in findings if "rejected" not in note_on(x)}
+    return release, minutes, {x["id"]: x for x in findings}
 
 
 def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
@@ -232,8 +232,6 @@ def page_of(release: str, minutes: float, entries: dict[str, Entry]) -> str:
     ]
     for heading in filter(under, HEADINGS[1:]):
         lines += ["", f"## {heading}", "", *under(heading)]
-    lines += ["", "## Reported, but not taken for bugs", ""]
-    lines += [f"- `{name}`: {x['rejected']}" for name, x in NOTES.items() if "rejected" in x]
     return "\n".join(lines) + "\n"
 
 
@@ -246,7 +244,7 @@ def main(campaigns: list[Path]) -> None:
         gone = []
     else:
         gone = fixed_causes()
-    for name in gone + [name for name, note in NOTES.items() if "rejected" in note]:
+    for name in gone:
         if name in entries:
             remove_programs(entries.pop(name))
     add_entries(entries, findings)

@@ -76,6 +76,7 @@ SCORES = """
     p = aten.mul.Tensor(x, z)
     t = aten.add.Tensor(p, 8)
 """
+RANKED = "v, i = aten.sort.stable(t, stable=True)\ny = aten.eq.Scalar(i, 3)"
 
 
 @pytest.mark.parametrize(
@@ -84,9 +85,10 @@ SCORES = """
         ("aot_eager", NEARLY_CONSTANT + "y = aten.clip.default(i, 0, 1)"),
         ("aot_eager", NEARLY_CONSTANT + "y = aten.eq.Scalar(i, 0)"),
         ("inductor", SCORES + "i = aten.argmax.default(t, 1)\ny = aten.one_hot.default(i, 16)"),
-        ("inductor", SCORES + "v, i = aten.sort.stable(t, stable=True)\ny = aten.eq.Scalar(i, 3)"),
+        ("inductor", SCORES + RANKED),
+        ("inductor", SCORES.replace("512", "30000") + RANKED),
     ],
-    ids=["clipped", "first", "one_hot", "ranked"],
+    ids=["clipped", "first", "one_hot", "ranked", "many_ranked"],
 )
 def test_a_choice_among_many_near_ties_is_no_finding(tmp_path, pipeline, calls):
     path = write_program(tmp_path / "ties.sfz", f"{calls}\noutput y")
