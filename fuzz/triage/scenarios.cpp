@@ -97,6 +97,8 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
   for (const std::string name : literals.at("names")) {
     if (const std::optional<DType> dtype = dtype_named(name)) subject.literals.emplace_back(*dtype);
   }
+  const std::set<std::string> names = minimised.constructs();
+  subject.needs_setting = names.contains(kFallbackConstruct);
   subject.shows_by_default =
       target.pipeline->code.builds_kernels ||
       shows_same(workers.python().judge(minimised, Target::default_compiler()), mismatch);
@@ -109,7 +111,6 @@ Finding finding_in(Workers& workers, const Scenario& minimised, const Mismatch& 
                   .location = location,
                   .stage = location.component,
                   .first_backend = first};
-  const std::set<std::string> names = minimised.constructs();
   Finding as_seen = finding;
   as_seen.target = finding.subject.as_case().shows_by_default && !first->role.has_caches
                        ? Target::default_compiler()

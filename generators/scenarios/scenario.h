@@ -18,6 +18,9 @@ struct Scenario {
   bool operator==(const Scenario&) const = default;
 };
 
+// The line that spares Inductor its kernels. A bug that needs it is none of default torch.compile.
+inline constexpr const char* kFallbackConstruct = "fallback_by_default";
+
 // `names` has spaces between them.
 std::string with_constructs(const std::string& line, const std::string& names);
 

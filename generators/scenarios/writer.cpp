@@ -96,7 +96,8 @@ class ScenarioWriter {
     const bool is_sequence = wish_.kind == ScenarioKind::sequences;
     const std::vector<ConstructForm> chosen = choose(is_sequence);
     const bool is_deployed = chosen[0].construct->is_deployed;
-    if (wish_.resets && !is_deployed && d_.chance(85)) outside_.push_back({kWithoutKernels});
+    if (wish_.resets && !is_deployed && d_.chance(85))
+      outside_.push_back({kWithoutKernels, kFallbackConstruct});
     std::vector<Entry> inside;
     for (const int64_t index : d_.permutation(std::ssize(chosen)))
       std::ranges::copy(use(chosen[index], ""), std::back_inserter(inside));

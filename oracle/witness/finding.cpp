@@ -57,6 +57,7 @@ Severity Finding::severity() const {
 }
 
 Reach Finding::reach() const {
+  if (subject.is_scenario() && subject.as_case().needs_setting) return Reach::option;
   if (subject.is_scenario())
     return subject.as_case().shows_by_default ? Reach::default_compile : Reach::other_backend;
   const bool does_harm = !is_metadata(cause.kind) && cause.kind != Kind::accepts;

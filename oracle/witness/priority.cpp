@@ -104,6 +104,7 @@ bool is_in_deployed_mode(const Finding& finding) {
   const Program& program = finding.subject.outline();
   // A user's case has the options that the user runs it with.
   const bool is_users = finding.subject.is_case() && !finding.subject.is_scenario();
+  if (finding.subject.is_scenario() && finding.subject.as_case().needs_setting) return false;
   return finding.target.pipeline->role.is_deployed &&
          (is_users || (!has_mark(program, &Marks::seeded) && are_deployed(program.options)));
 }

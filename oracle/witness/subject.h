@@ -26,6 +26,7 @@ struct Case {
   std::string operands_file;      // To be copied beside the repro, which loads it.
   bool is_scenario = false;       // It is generated, and makes its own calls.
   bool shows_by_default = false;  // A scenario fails under plain torch.compile too.
+  bool needs_setting = false;     // But only after it has changed one of Inductor's.
   Args literals;                  // The numbers and the dtypes that a scenario spells.
 };
 

@@ -54,6 +54,14 @@ TEST(Priority, IsLowForWhatFewProgramsHave) {
   expect_low(of_nan, "special values");
 }
 
+TEST(Priority, IsLowForGeneratedPythonThatNeedsASetting) {
+  Finding finding = wrong_values_in(kOrdinaryProgram, "cached");
+  finding.subject =
+      Subject(Case{.is_scenario = true, .shows_by_default = true, .needs_setting = true});
+  EXPECT_EQ(finding.reach(), Reach::option);
+  expect_low(finding, "option");
+}
+
 TEST(Priority, GoesByTheLiteralsOfGeneratedPython) {
   const auto spelling = [](const Arg& literal) {
     Finding finding = wrong_values_in(kOrdinaryProgram);
