@@ -27,7 +27,10 @@ TABLE = "apart"
 
 def failing(cases: list[Path], names: list[str]) -> set[Path]:
     """One that kills its process fails too."""
-    env, waiting, failed = {**os.environ, "REGRESSIONS": " ".join(names)}, list(cases), set()
+    # A graph's key does not hold the regressions, so the cache would give code that has none.
+    env = {**os.environ, "REGRESSIONS": " ".join(names), "TORCHINDUCTOR_FX_GRAPH_CACHE": "0"}
+    env["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"
+    waiting, failed = list(cases), set()
     while waiting:
         command = [sys.executable, str(LOOP), "again", *map(str, waiting)]
         done = subprocess.run(command, env=env, capture_output=True, text=True)
