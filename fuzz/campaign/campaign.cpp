@@ -109,7 +109,7 @@ bool Campaign::serve_triage(Workers& workers, Urgency least) {
     const Target& target = served->hit->target;
     try {
       submit(workers, judge_behind(workers, *served->hit, target), target, served->source);
-    } catch (const InternalError& error) {
+    } catch (const std::logic_error& error) {
       ledger_.survive(error, served->hit->program);
     }
   }

@@ -116,7 +116,7 @@ class Fuzzer {
     counts_.update([&](Summary& summary) { ++summary.sources[next->source->name].programs; });
     try {
       check(workers, *next);
-    } catch (const InternalError& error) {
+    } catch (const std::logic_error& error) {
       ledger_.survive(error, next->generated.program.value_or(Program()));
     }
     return true;

@@ -18,8 +18,8 @@ struct Ledger {
   // Keeps a difference that no finding comes of. `program` is null for a case, whose draft stays.
   void set_aside(const std::string& id, const Program* program, std::string reason);
   void set_scenario_aside(const std::string& id, const std::string& source, std::string reason);
-  // One program that we cannot observe is no reason to lose a night.
-  void survive(const InternalError& error, const Program& program);
+  // One program on which our own code fails, here or in a worker, is no reason to lose a night.
+  void survive(const std::logic_error& error, const Program& program);
 
   const RunSettings& settings;
   CampaignFolder folder;

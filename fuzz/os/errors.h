@@ -24,7 +24,7 @@ class NoDevice : public EnvironmentError {
   using EnvironmentError::EnvironmentError;
 };
 
-// Our own code in a worker has raised. The worker lives on.
+// Our own code in a worker has raised. The worker is replaced.
 class InternalError : public std::logic_error {
   using std::logic_error::logic_error;
 };

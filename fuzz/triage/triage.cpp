@@ -370,9 +370,7 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     } else {
       resume(workers, *job);
     }
-  } catch (const InternalError& error) {
-    // A wrong kernel may have written over the worker's memory.
-    if (!pipeline_named(job->stored.pipeline)->is_in_engine()) workers.python().forget();
+  } catch (const std::logic_error& error) {
     // If the job stayed in the queue, it would meet every later run.
     ledger_.survive(error, job->stored.scenario ? Program() : parse_program(job->stored.program));
     ledger_.counts.leave_open(

@@ -93,8 +93,10 @@ std::variant<Json, Death> Worker::ask(Json request,
       if (message->contains("part") && hear) hear(message->at("part"));
       if (message->contains("died")) return death(Death::How::crash, message->at("died"));
       if (message->value("id", int64_t{0}) == requests_) {
-        if (message->contains("failure")) throw InternalError(message->at("failure"));
-        if (message->value("retire", false)) retire();
+        // Our code may have failed because a wrong kernel has written over the worker's memory.
+        const bool has_failed = message->contains("failure");
+        if (has_failed || message->value("retire", false)) retire();
+        if (has_failed) throw InternalError(message->at("failure"));
         return std::move(message->at("reply"));
       }
     } else if (process_->output_ended()) {

@@ -126,6 +126,25 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
     assert "internal error" in summary["inconclusive"][0]
 
 
+def test_a_worker_in_which_our_code_has_failed_is_replaced(tmp_path):
+    fault = f"""
+        import pathlib
+        from torch._decomp import decomposition_table as rules
+        from stridefuzz._worker.comparing import compare
+        def spoils_the_process_once(x):
+            mark = pathlib.Path({str(tmp_path / "mark")!r})
+            if not mark.exists():
+                mark.touch()
+                compare.differ = None
+            return x.tanh()
+        rules[torch.ops.aten.tanh.default] = spoils_the_process_once
+    """
+    imports = ("--import", write_case(tmp_path / "fault.py", fault))
+    summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
+    counts = {x["reason"]: x["count"] for x in summary["not_compared"]}
+    assert counts["internal_error"] == 1 and summary["valid"] == 7
+
+
 def test_sources_are_chosen_and_counted(tmp_path):
     options = ("--pipeline", "fake", "--shapes", "static", "--ops", "neg", "--programs", 10)
     summary = campaign(tmp_path, *options, "--source", "chains,mutants")
