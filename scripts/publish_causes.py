@@ -1,6 +1,7 @@
 """Adds campaigns to docs/causes.md, and their programs to corpus/: publish_causes.py DIR...
 
-What the page has from earlier campaigns stays, unless it is fixed.
+What the page has from earlier campaigns stays, unless it is fixed or has become graver. For a new
+release of PyTorch, it is written anew from the findings.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cause_notes import cause_of, is_high, note_on
+from cause_notes import cause_of, first_id, is_high, note_on
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
@@ -189,6 +190,18 @@ def read_campaigns(campaigns: list[Path]) -> tuple[str, float, dict[str, Finding
     return release, minutes, {x["id"]: x for x in findings}
 
 
+def news_among(findings: dict[str, Finding], entries: dict[str, Entry]) -> dict[str, Finding]:
+    """Without those whose bug the page has already, under the same heading."""
+    shown = {(y.heading, z) for y in entries.values() for x in y.ids() for z in (x, first_id(x))}
+    return {
+        name: x
+        for name, x in findings.items()
+        if shown.isdisjoint(
+            (heading_of(x), y) for y in (name, cause_of(x), *(z["id"] for z in x["triggers"]))
+        )
+    }
+
+
 def add_entries(entries: dict[str, Entry], findings: dict[str, Finding]) -> None:
     """A finding replaces the entries that have its id or a trigger's, unless one is graver."""
     high: dict[str, list[Finding]] = {}
@@ -241,7 +254,7 @@ def main(campaigns: list[Path]) -> None:
     entries = earlier_entries(page)
     if page.startswith(f"# Causes in PyTorch {release}\n"):
         minutes += int(re.findall(r"(\d+) CPU minutes", page)[0])
-        gone = []
+        findings, gone = news_among(findings, entries), []
     else:
         gone = fixed_causes()
     for name in gone:

@@ -20,6 +20,15 @@ def test_the_page_reads_back_whole(publisher):
     assert publisher.page_of(release, int(minutes), publisher.earlier_entries(page)) == page
 
 
+def test_a_duplicate_of_a_published_bug_is_no_news(publisher):
+    entries = publisher.earlier_entries(publisher.PAGE.read_text())
+    findings = {
+        name: {"id": name, "triggers": [], "priority": "high", "simulated": False}
+        for name in ("same_input-value-aot_eager", "another-value")
+    }
+    assert list(publisher.news_among(findings, entries)) == ["another-value"]
+
+
 def test_only_a_witness_that_shows_its_own_id_stays(tmp_path, patched_python, publisher):
     calls = "input x: float32[2, 3] order=[1, 0]\ny = aten.tanh.default(x)\noutput y\n"
     names = ["tanh-stride-meta", "cos-stride"]
