@@ -1,7 +1,7 @@
 """Adds campaigns to docs/causes.md, and their programs to corpus/: publish_causes.py DIR...
 
 What the page has from earlier campaigns stays, unless it is fixed or has become graver. For a new
-release of PyTorch, it is written anew from the findings.
+release of PyTorch, each cause that was found again is written anew.
 """
 
 from __future__ import annotations

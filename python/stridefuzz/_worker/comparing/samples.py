@@ -96,7 +96,7 @@ class Sample:
         return self.beyond_references() & (distances(self.traced, self.eager) > gross)
 
     def add_where_it_explains(self, reference: Observation) -> None:
-        """Only where it has the pipeline's answer, so that more runs widen no other tolerance."""
+        """Only where it has the pipeline's answer, so that more runs add to no other spread."""
         x = self.elements_in(reference)
         if x.shape == self.references[-1].shape == self.eager.shape:
             is_near = FAR * distances(x, self.traced) < distances(self.eager, self.traced)
