@@ -62,7 +62,7 @@ inline void from_json(const Json& from, Numbers& numbers) {
 }
 
 STRIDEFUZZ_JSON(Arithmetic, epsilon, terms)
-STRIDEFUZZ_JSON(Values, eager, traced, references, elements, arithmetic, largest_beside,
+STRIDEFUZZ_JSON(Values, eager, traced, references, elements, arithmetic, largest_beside, turned,
                 agrees_on_other_data)
 STRIDEFUZZ_JSON(Structures, eager, traced, is_steady)
 STRIDEFUZZ_JSON(Run, invalid, accepts, drifts, rerun_raises, races, nothing_compiled,

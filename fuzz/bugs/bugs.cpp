@@ -50,6 +50,12 @@ Trigger trigger_of(const Cause& cause, const Target& target) {
   return trigger;
 }
 
+// Release 670e9e0 stored exhausted memory as a crash.
+std::string released_id_of(Cause cause, const std::optional<Mismatch>& evidence) {
+  if (evidence && evidence->is_out_of_memory) cause.kind = Kind::crash;
+  return id_of(cause);
+}
+
 }  // namespace
 
 struct Bugs::Sighting {
@@ -61,6 +67,7 @@ struct Bugs::Sighting {
         condition(is_minimised ? condition_needed_by(seen) : std::nullopt) {
     Cause cause = settled_cause(hit, location.step);
     trigger = trigger_of(cause, hit.target);
+    released_id = released_id_of(cause, hit.evidence);
     std::erase_if(trigger.needs, [&](Need x) { return hit.needless.contains(x); });
     if (!is_minimised) return;
     std::vector<std::string> needs;
@@ -83,7 +90,7 @@ struct Bugs::Sighting {
   std::vector<std::string> ids() const {
     std::vector<std::string> all{id};
     add_missing(all, variants);
-    add_missing(all, {trigger.id, narrow_trigger_id.value_or(id)});
+    add_missing(all, {trigger.id, released_id, narrow_trigger_id.value_or(id)});
     return all;
   }
 
@@ -94,6 +101,7 @@ struct Bugs::Sighting {
   const std::optional<OperandCondition> condition;
   Trigger trigger;
   std::vector<std::string> variants;  // Ids for a second bug at the location.
+  std::string released_id;
   std::optional<std::string> narrow_trigger_id;
   bool is_being_joined = false;
 };
@@ -140,7 +148,8 @@ bool Bugs::covers(const std::string& id, const Sighting& seen) const {
     return false;
   if (bug.is_wide) return true;
   // A finding of an earlier release is one trigger, and covers no other.
-  if (bug.triggers.empty()) return id == seen.trigger.id || id == seen.narrow_trigger_id;
+  if (bug.triggers.empty())
+    return id == seen.trigger.id || id == seen.released_id || id == seen.narrow_trigger_id;
   if (id != seen.id && std::ranges::count(seen.variants, id) == 0) return false;
 
   const bool has_operator = std::ranges::count(bug.triggers, seen.trigger.op, &Trigger::op) > 0;
@@ -235,16 +244,21 @@ Bugs::Bucket Bugs::bucket(const Hit& minimised, const Location& location) {
   return claim(free_id(seen), seen.trigger, minimised.cause.kind);
 }
 
-Bugs::Bucket Bugs::bucket_case(const Cause& cause, const Target& target, const Location& location) {
+Bugs::Bucket Bugs::bucket_case(const Cause& cause, const Mismatch& evidence, const Target& target,
+                               const Location& location) {
   const std::string own = id_of(location, cause.kind);
   const std::lock_guard lock(mutex_);
   const Trigger trigger = trigger_of(cause, target);
-  for (const std::string& id : {own, trigger.id}) {
+  const std::string released = released_id_of(cause, evidence);
+  for (const std::string& id : {own, trigger.id, released}) {
     const auto found = bugs_.find(id);
     if (found == bugs_.end() || !found->second.takes_hits()) continue;
     Bug& bug = found->second;
+    const bool is_of_crash = id != own && id != trigger.id;
+    if (is_of_crash && !bug.triggers.empty()) continue;
     if (bug.is_of_this_run) add_missing(bug.triggers, {trigger});
-    if (id != trigger.id && !bug.is_wide && std::ranges::count(bug.triggers, trigger) == 0)
+    if (id != trigger.id && !is_of_crash && !bug.is_wide &&
+        std::ranges::count(bug.triggers, trigger) == 0)
       continue;
     bug.kind = cause.kind;
     ++bug.hits;

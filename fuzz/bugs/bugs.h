@@ -52,7 +52,8 @@ class Bugs {
   // A fully minimised hit whose needs are at odds with a bug's triggers is another bug.
   Bucket bucket(const Hit& minimised, const Location& location);
   // A case as it is written has no triggers to tell apart. `cause` is settled.
-  Bucket bucket_case(const Cause& cause, const Target& target, const Location& location);
+  Bucket bucket_case(const Cause& cause, const Mismatch& evidence, const Target& target,
+                     const Location& location);
   // For a bug that the caller has told. If the hit shows its operator, that becomes a trigger.
   Bucket count_hit(const std::string& id, const Hit& hit, bool shows_operator,
                    const std::optional<CompilerStep>& step = {});

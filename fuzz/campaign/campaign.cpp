@@ -110,7 +110,7 @@ bool Campaign::serve_triage(Workers& workers, Urgency least) {
     try {
       submit(workers, judge_behind(workers, *served->hit, target), target, served->source);
     } catch (const std::logic_error& error) {
-      ledger_.survive(error, served->hit->program);
+      ledger_.survive(error, workers, served->hit->program);
     }
   }
   return served.has_value();

@@ -114,11 +114,7 @@ class Fuzzer {
     ledger_.budget.charge_generating(seconds_since(start));
     ledger_.budget.charge(*next->source, seconds_since(start));
     counts_.update([&](Summary& summary) { ++summary.sources[next->source->name].programs; });
-    try {
-      check(workers, *next);
-    } catch (const std::logic_error& error) {
-      ledger_.survive(error, next->generated.program.value_or(Program()));
-    }
+    check(workers, *next);
     return true;
   }
 
@@ -140,7 +136,13 @@ class Fuzzer {
     return true;
   }
 
-  void check(Workers& workers, const Guide::Next& next) {
+  void check(Workers& workers, const Guide::Next& next) try {
+    check_by_source(workers, next);
+  } catch (const std::logic_error& error) {
+    ledger_.survive(error, workers, next.generated.program.value_or(Program()));
+  }
+
+  void check_by_source(Workers& workers, const Guide::Next& next) {
     const auto& [index, generated, source, turn] = next;
     if (source != nullptr && source->scenarios) {
       const Clock::time_point start = Clock::now();

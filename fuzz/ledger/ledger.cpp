@@ -53,11 +53,13 @@ void Ledger::set_scenario_aside(const std::string& id, const std::string& source
   set_aside(id, nullptr, std::move(reason));
 }
 
-void Ledger::survive(const std::logic_error& error, const Program& program) {
+void Ledger::survive(const std::logic_error& error, Workers& workers, const Program& program,
+                     const std::string& lost) {
+  workers.forget();
   progress.say(std::string("internal error, please report it: ") + error.what());
   counts.count_exempted({Exemption::internal_error, "", error.what()}, Target::eager(), program);
   set_aside("program-error-stridefuzz", &program, error.what());
-  counts.leave_open("a program was lost to an internal error");
+  counts.leave_open(lost + " was lost to an internal error");
 }
 
 }  // namespace stridefuzz

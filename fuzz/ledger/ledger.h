@@ -5,6 +5,7 @@
 #include "fuzz/os/errors.h"
 #include "fuzz/report/display.h"
 #include "fuzz/schedule/budget.h"
+#include "fuzz/workers/workers.h"
 
 namespace stridefuzz {
 
@@ -19,7 +20,9 @@ struct Ledger {
   void set_aside(const std::string& id, const Program* program, std::string reason);
   void set_scenario_aside(const std::string& id, const std::string& source, std::string reason);
   // One program on which our own code fails, here or in a worker, is no reason to lose a night.
-  void survive(const std::logic_error& error, const Program& program);
+  // The workers are replaced, since they may have sent nonsense or still wait for an answer.
+  void survive(const std::logic_error& error, Workers& workers, const Program& program,
+               const std::string& lost = "a program");
 
   const RunSettings& settings;
   CampaignFolder folder;

@@ -60,8 +60,7 @@ ScriptForm in_public_api(Workers& workers, const Finding& finding) {
   // A wrapper subclass and scan are imported from private modules.
   form.is_public = std::ranges::none_of(program.inputs, &Input::wrapper) &&
                    std::ranges::count(regions_of(program), RegionKind::scan, &Region::kind) == 0;
-  const bool is_slow =
-      finding.cause.kind == Kind::hang || finding.evidence.signature.is_out_of_memory;
+  const bool is_slow = finding.cause.kind == Kind::hang;
   for (size_t call = 0; call < program.calls.size(); ++call) {
     if (is_delimiter(program.calls[call]) || is_custom(program.calls[call])) continue;
     const std::vector<std::string> statements = public_forms_of(program, call);
@@ -111,8 +110,7 @@ struct Effort {
 };
 
 Effort effort_for(const Finding& finding) {
-  if (finding.cause.kind == Kind::hang || finding.evidence.signature.is_out_of_memory)
-    return {0, 1, 1};
+  if (finding.cause.kind == Kind::hang) return {0, 1, 1};
   // A kernel that reads uninitialised memory is often right by luck.
   if (finding.target.pipeline->effort.cost == Cost::expensive)
     return {1, is_silent(finding.cause.kind) ? 4 : 1, 5};

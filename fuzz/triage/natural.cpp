@@ -101,8 +101,7 @@ void add_without_dead_inputs(std::vector<Change>& changes, const Program& progra
 
 Hit with_natural_values(Runner& runner, Hit minimised,
                         const std::function<bool(const Hit&)>& is_wanted) {
-  if (minimised.cause.kind == Kind::hang || minimised.cause.signature.is_out_of_memory)
-    return minimised;
+  if (minimised.cause.kind == Kind::hang) return minimised;
   std::vector<Change> changes;
   for (size_t index = 0; index < minimised.program.calls.size(); ++index)
     add_changes(changes, minimised.program.calls[index], index);

@@ -220,7 +220,8 @@ void Triage::work_on_scenario(Workers& workers, const TriageJob& job) {
 
   Finding finding = finding_in(workers, scenario, mismatch, target);
   finding.minimising = cost;
-  const Bugs::Bucket bucket = ledger_.bugs.bucket_case(finding.cause, target, finding.location);
+  const Bugs::Bucket bucket =
+      ledger_.bugs.bucket_case(finding.cause, finding.evidence, target, finding.location);
   finding.id = bucket.id;
   Pattern pattern{finding.first_backend->name, false, symptom_in_scenario(mismatch)};
   for (const std::string& name : scenario.constructs())

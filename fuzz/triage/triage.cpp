@@ -232,8 +232,8 @@ Triaged Triage::settle(Workers& workers, Finding finding, std::optional<Cause> a
   finding.location =
       locate_by_blame(finding.cause, finding.target, Rule{finding.stage, finding.rule});
   if (as_seen) as_seen->on_cuda = finding.cause.on_cuda;
-  const Bugs::Bucket bucket =
-      ledger_.bugs.bucket_case(as_seen.value_or(finding.cause), finding.target, finding.location);
+  const Bugs::Bucket bucket = ledger_.bugs.bucket_case(
+      as_seen.value_or(finding.cause), finding.evidence, finding.target, finding.location);
   finding.id = bucket.id;
   if (bucket.is_new)
     confirm(workers, finding, nullptr, job != nullptr ? *job : StoredJob{.seen_at = cpu_seconds()});
@@ -372,9 +372,9 @@ std::optional<Triage::Served> Triage::serve(Workers& workers, Urgency least) {
     }
   } catch (const std::logic_error& error) {
     // If the job stayed in the queue, it would meet every later run.
-    ledger_.survive(error, job->stored.scenario ? Program() : parse_program(job->stored.program));
-    ledger_.counts.leave_open(
-        fmt::format("a hit of {} was lost to an internal error", job->stored.symptom));
+    ledger_.survive(error, workers,
+                    job->stored.scenario ? Program() : parse_program(job->stored.program),
+                    "a hit of " + job->stored.symptom);
     finish(job->id);
   }
   return Served{};

@@ -28,6 +28,12 @@ class Workers final : public Runner {
   // In the engine if that has the release under test, or else with that release's Python.
   std::vector<Generated> generate(const Order& order);
 
+  // The next request goes to a new process.
+  void forget() {
+    if (python_) python_->forget();
+    if (engine_) engine_->forget();
+  }
+
   // Whether the repro, in a fresh process, says that its bug is there.
   bool confirms(const std::filesystem::path& repro, const Target& target);
 

@@ -18,9 +18,7 @@ Verdict verdict_of_death(Runner& runner, const Program& program, const Target& t
     return status_of({{Run{.invalid = assertion}}}, target, program);
   }
   const Mismatch mismatch = mismatch_of(death);
-  Hit hit{.cause = {.kind = mismatch.kind,
-                    .signature = mismatch.signature,
-                    .on_cuda = is_cuda(report.device)},
+  Hit hit{.cause = {.kind = mismatch.kind, .on_cuda = is_cuda(report.device)},
           .target = death.side == Side::eager ? Target::eager() : target,
           .phase = death.phase,
           .call = death.call,
@@ -79,8 +77,7 @@ void count_outputs(Verdict& verdict, const Run& run, const Comparison& compariso
 
 std::string wording_of(const Signature& signature) {
   if (signature == Signature()) return "";
-  const std::string text =
-      signature.is_out_of_memory ? "memory" : signature.error_type + ":" + signature.error_words;
+  const std::string text = signature.error_type + ":" + signature.error_words;
   boost::crc_16_type wording;
   wording.process_bytes(text.data(), text.size());
   return fmt::format("{:04x}", wording.checksum());

@@ -293,11 +293,13 @@ std::vector<Mismatch> find_mismatches(const Report& report, const Target& target
 }
 
 Mismatch mismatch_of(const Death& death) {
-  return {.kind = death.how == Death::How::hang ? Kind::hang : Kind::crash,
+  // The machine's speed decides which limit a runaway computation meets first, so both are one
+  // kind.
+  return {.kind = death.how == Death::How::crash ? Kind::crash : Kind::hang,
           .phase = death.phase,
           .eager = death.side == Side::eager ? death.detail : "runs",
           .traced = death.detail,
-          .signature = {.is_out_of_memory = death.how == Death::How::memory},
+          .is_out_of_memory = death.how == Death::How::memory,
           .call = death.call};
 }
 

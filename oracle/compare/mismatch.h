@@ -60,7 +60,6 @@ struct Signature {
   std::string error_type;
   std::string
       error_words;  // Its first ones, without the sizes and symbols that minimising changes.
-  bool is_out_of_memory = false;
 
   bool operator==(const Signature&) const = default;
 };
@@ -74,13 +73,14 @@ struct Mismatch {
   std::string traced;
   std::string message;  // An error's whole one.
   Signature signature;
-  bool lacks_tensor = false;     // One side gives None.
-  bool is_unstable = false;      // For Kind::value: rounding may explain it.
-  bool is_all_unstable = false;  // Rounding may explain any value of any element.
-  bool lacks_reference = false;  // For Kind::value: nothing tells whether rounding explains it.
-  bool is_slight = false;        // For Kind::value: see WrongElement.
-  bool is_tolerated = false;     // For Kind::value: the target's profile may explain it.
-  bool is_nan = false;           // For Kind::value: the pipeline's is.
+  bool lacks_tensor = false;      // One side gives None.
+  bool is_unstable = false;       // For Kind::value: rounding may explain it.
+  bool is_all_unstable = false;   // Rounding may explain any value of any element.
+  bool lacks_reference = false;   // For Kind::value: nothing tells whether rounding explains it.
+  bool is_slight = false;         // For Kind::value: see WrongElement.
+  bool is_tolerated = false;      // For Kind::value: the target's profile may explain it.
+  bool is_nan = false;            // For Kind::value: the pipeline's is.
+  bool is_out_of_memory = false;  // For Kind::hang: it met that limit before the timeout.
   std::vector<std::string> error_bases;
   // The error is autograd's for a write to a tensor that it saved.
   bool changes_saved_tensor = false;

@@ -82,6 +82,9 @@ struct Values {
   int64_t elements = 0;  // Of the whole tensor.
   Arithmetic arithmetic;
   double largest_beside = 0;  // Without references: the largest element of any tensor in its role.
+  // The elements that are taken to follow from a near tie, after further runs in which ties fell
+  // otherwise.
+  std::set<size_t> turned;
   bool agrees_on_other_data = false;  // Only the native pipeline tries that.
 };
 

@@ -275,9 +275,12 @@ ValueVerdict judge_values(const Values& values, std::string_view dtype_name, dou
     const double distance = distance_between(values.eager[i], values.traced[i]);
     const double gross =
         is_differentiable(dtype) ? kGross * std::max(magnitude_of(values.eager[i]), usual) : 0;
-    verdict.is_all_unstable = verdict.is_all_unstable && tolerance > gross;
+    const bool is_turned = values.turned.contains(i);
+    verdict.is_all_unstable = verdict.is_all_unstable && (tolerance > gross || is_turned);
     if (distance <= tolerance) {
       verdict.has_unstable_element = verdict.has_unstable_element || distance > gross;
+    } else if (is_turned) {
+      verdict.has_unstable_element = true;
     } else if (distance - tolerance > worst_excess) {
       worst_excess = distance - tolerance;
       verdict.wrong = WrongElement{i, values.eager[i], values.traced[i], tolerance};

@@ -49,7 +49,7 @@ struct WrongElement {
 
 struct ValueVerdict {
   std::optional<WrongElement> wrong;  // The one furthest beyond what rounding explains.
-  // A gross difference went unjudged, as rounding alone can move that element so far.
+  // A difference went unjudged: a gross one that rounding alone can make, or one after a near tie.
   bool has_unstable_element = false;
   bool is_all_unstable = false;
   // A difference may be rounding or a bug, since there are no references to tell.

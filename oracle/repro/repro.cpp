@@ -36,7 +36,7 @@ Holes holes_of_main(const Finding& finding, const Environment& environment, bool
           {"is_simulated", pipeline.is_simulated_on(environment.device)},
           {"on_gpu", is_cuda(environment.device)},
           {"ends_process", is_fatal(evidence.kind)},
-          {"exhausts_memory", evidence.signature.is_out_of_memory},
+          {"exhausts_memory", evidence.is_out_of_memory},
           {"variables", needs_copies ? "inputs, copies" : "inputs"},
           {"bindings", needs_copies ? "zip(make_inputs(), make_inputs())" : "make_inputs()"},
           {"tolerance", fmt::format("rtol={:.2g}, atol={:.2g}, equal_nan=True",

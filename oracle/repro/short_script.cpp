@@ -183,7 +183,7 @@ std::optional<ShortScript> write_short_script(const Finding& finding,
   if (finding.subject.is_scenario()) return write_short_scenario(finding, environment);
   const Mismatch& evidence = finding.evidence;
   if (finding.subject.is_case() || finding.target == by_finite_differences() ||
-      evidence.kind == Kind::hang || evidence.signature.is_out_of_memory ||
+      evidence.kind == Kind::hang ||
       (is_arbiter(finding.target) && evidence.kind == Kind::accepts) ||
       std::ranges::any_of(finding.subject.program().inputs,
                           [](const Input& x) { return x.at_first.has_value(); }))

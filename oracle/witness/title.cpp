@@ -19,7 +19,7 @@ std::string users_name_of(const std::string& op) {
 std::string what_is_seen(const Mismatch& evidence, bool is_eager_wrong) {
   const bool is_backward = evidence.phase == Phase::backward;
   const std::string when = is_backward ? " in backward" : "";
-  if (evidence.signature.is_out_of_memory) return "exhausts memory" + when;
+  if (evidence.is_out_of_memory) return "exhausts memory" + when;
   switch (evidence.kind) {
     case Kind::value:
       if (evidence.site && evidence.site->role == Role::input)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from conftest import campaign, rule, run_script
+from conftest import campaign, rule, run_script, stridefuzz, write_program
 
 TANH = "aten.tanh.default"
 WRONG_COMPILER = """
@@ -91,8 +91,23 @@ def test_exhausting_memory_is_a_finding(tmp_path, patched_python):
     python = patched_python(rule("[torch.ones(1 << 24) for _ in range(64)] and x.tanh()"))
     options = ("--pipeline", "decomp", "--ops", TANH, "--programs", 1, "--memory", 1000)
     finding = only_finding(campaign(tmp_path, "--python", python, *options))
-    assert finding["kind"] == "crash"
+    assert finding["kind"] == "hang"
     assert "exhausts memory" in finding["title"]
+
+
+def test_a_runaway_is_one_bug_whichever_limit_it_meets(tmp_path, patched_python):
+    runaway = "(kept := [torch.ones(1 << 24) for _ in range(24)]) and time.sleep(1000)"
+    options = ("--python", patched_python(rule(runaway)), "--device", "cpu")
+
+    def replay(name, *limit):
+        statements = f"input x: float32[2]\ny = {TANH}(x)\noutput y\nexpect {name} in decomp"
+        path = write_program(tmp_path / "runaway.sfz", statements)
+        return stridefuzz("replay", path, *options, *limit).stdout
+
+    assert "known: tanh-hang-decomp in decomp" in replay("tanh-hang-decomp", "--timeout", "3s")
+    for name in ("tanh-hang-decomp", "tanh-crash-decomp"):  # The second is of release 670e9e0.
+        said = replay(name, "--memory", 1200)
+        assert f"known: {name} in decomp" in said and "over 1200 MB" in said, said
 
 
 def test_a_hang_is_a_finding(tmp_path, patched_python):

@@ -123,7 +123,7 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
     imports = ("--import", write_case(tmp_path / "fault.py", fault))
     summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 3, inconclusive=True)
     assert summary["programs"] == 3 and summary["pending"] == 0
-    assert "internal error" in summary["inconclusive"][0]
+    assert summary["inconclusive"] == ["a hit of tanh-value was lost to an internal error"]
 
 
 def test_a_worker_in_which_our_code_has_failed_is_replaced(tmp_path):
@@ -143,6 +143,26 @@ def test_a_worker_in_which_our_code_has_failed_is_replaced(tmp_path):
     summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
     counts = {x["reason"]: x["count"] for x in summary["not_compared"]}
     assert counts["internal_error"] == 1 and summary["valid"] == 7
+
+
+def test_nonsense_from_a_worker_costs_only_its_program(tmp_path):
+    fault = f"""
+        import os, pathlib
+        from torch._decomp import decomposition_table as rules
+        from stridefuzz._worker.running.channel import PROGRESS
+        def dies_once_in_a_call_that_is_not_there(x):
+            mark = pathlib.Path({str(tmp_path / "mark")!r})
+            if not mark.exists():
+                mark.touch()
+                PROGRESS.note("pipeline", "forward", 99)
+                os._exit(1)
+            return x.tanh()
+        rules[torch.ops.aten.tanh.default] = dies_once_in_a_call_that_is_not_there
+    """
+    imports = ("--import", write_case(tmp_path / "fault.py", fault))
+    summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
+    assert summary["inconclusive"] == ["a program was lost to an internal error"]
+    assert summary["valid"] == 7
 
 
 def test_sources_are_chosen_and_counted(tmp_path):

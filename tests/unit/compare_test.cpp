@@ -56,6 +56,15 @@ TEST(Values, SayWhatHasNoRightValue) {
   }
 }
 
+TEST(Values, CountWhatANearTieExcusesAndJudgeTheRest) {
+  Values values{.eager = {1, 1, 1}, .traced = {1.1, 1.1, 1}, .references = {{1, 1, 1}}};
+  values.turned = {0, 1};
+  const ValueVerdict verdict = judge_values(values, "float32");
+  EXPECT_TRUE(!verdict.wrong && verdict.has_unstable_element && !verdict.is_all_unstable);
+  values.traced[2] = 1.01;
+  EXPECT_EQ(find_wrong_element(values, "float32").value_or(WrongElement{}).index, 2U);
+}
+
 TEST(Values, ExcuseAnInfinityOnlyWhereEagerDividedByARoundingError) {
   const Values at_pole{{1.6e7}, {INFINITY}, {{1e16}, {-3e6}}};
   EXPECT_FALSE(find_wrong_element(at_pole, "float32"));

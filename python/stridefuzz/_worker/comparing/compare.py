@@ -181,7 +181,9 @@ class Comparison:
         return sites
 
     def doubtful_values(self) -> list[Any]:
-        samples = [Sample(site, self.eager, self.traced) for site in self.doubtful_sites]
+        # An integer has no threshold, and what a sample asks of one is alike for all floats.
+        threshold = self.threshold_for("float32")
+        samples = [Sample(site, self.eager, self.traced, threshold) for site in self.doubtful_sites]
         # One at a time, since each holds a model's gradients in float64.
         run = vars(self).pop("exact") if samples else None
         has_turned = False
@@ -209,7 +211,7 @@ class Comparison:
             while any(x.unexplained().any() for x in samples) and (run := next(runs, None)):
                 self.fill_absent(run, self.eager)
                 for sample in [] if run.error else samples:
-                    sample.add_where_it_explains(run)
+                    sample.note_turns(run)
 
         explain_by(runs_through_ties(self.case, self.binding, self.screen.least_noise))
         counts = [int(x.unexplained().sum()) for x in samples]

@@ -9,15 +9,13 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from stridefuzz._worker.comparing.distance import distances
-from stridefuzz._worker.reference.kinks import GROSS
+from stridefuzz._worker.comparing.distance import Threshold, distances
 from stridefuzz._worker.reference.shadows import Arithmetic
 from stridefuzz._worker.running.facts import numbers
 from stridefuzz._worker.running.observe import Observation, Site
 from stridefuzz._worker.running.tensors import Snapshot
 
 MOST_ELEMENTS_SENT = 4096
-FAR = 8  # kSafetyFactor in oracle/compare/values.cpp.
 
 
 def as_json(values: Tensor) -> list[float | str]:
@@ -58,7 +56,9 @@ def largest_of(role: str, run: Observation) -> float:
 class Sample:
     """The telling elements of one tensor, in eager, in the pipeline, and in each reference."""
 
-    def __init__(self, site: Site, eager: Observation, traced: Observation) -> None:
+    def __init__(
+        self, site: Site, eager: Observation, traced: Observation, threshold: Threshold
+    ) -> None:
         ours, theirs = (cast(Tensor, numbers_at(site, run)) for run in (eager, traced))
         left, right = (cast(Tensor, cast(Snapshot, run.at(site)).values) for run in (eager, traced))
         if left.dtype == torch.int64:
@@ -71,6 +71,8 @@ class Sample:
         self.references: list[Tensor] = []  # The first is of the exact run.
         self.arithmetic = Arithmetic()
         self.largest_beside = 0.0
+        self.far, self.gross = threshold.of_eager_error, threshold.gross
+        self.is_turned = torch.zeros_like(self.eager, dtype=torch.bool)
 
     def elements_in(self, reference: Observation) -> Tensor:
         """None at all, if noise has changed the tensor's sizes."""
@@ -87,23 +89,24 @@ class Sample:
         if any(x.shape != self.eager.shape for x in self.references):
             return torch.zeros_like(self.eager, dtype=torch.bool)
         strays = [distances(x, self.references[0]) for x in (self.eager, *self.references)]
-        return distances(self.traced, self.eager) > FAR * torch.stack(strays).amax(0)
+        return distances(self.traced, self.eager) > self.far * torch.stack(strays).amax(0)
 
     def unexplained(self) -> Tensor:
-        """Only gross differences, which the oracle counts as `unstable` if it excuses them."""
+        """Only gross differences are worth further runs."""
         sizes = self.eager.abs().nan_to_num(0, 0, 0)
-        gross = GROSS * sizes.clamp(min=sizes.mean()) * self.is_float
-        return self.beyond_references() & (distances(self.traced, self.eager) > gross)
+        gross = self.gross * sizes.clamp(min=sizes.mean()) * self.is_float
+        is_gross = distances(self.traced, self.eager) > gross
+        return self.beyond_references() & is_gross & ~self.is_turned
 
-    def add_where_it_explains(self, reference: Observation) -> None:
-        """Only where it has the pipeline's answer, so that more runs add to no other spread."""
+    def note_turns(self, reference: Observation) -> None:
+        """A further run explains only the elements at which it has the pipeline's answer."""
         x = self.elements_in(reference)
-        if x.shape == self.references[-1].shape == self.eager.shape:
-            is_near = FAR * distances(x, self.traced) < distances(self.eager, self.traced)
-            self.references[-1] = x.where(is_near & self.beyond_references(), self.references[-1])
+        if x.shape == self.eager.shape:
+            is_near = self.far * distances(x, self.traced) < distances(self.eager, self.traced)
+            self.is_turned |= is_near & self.beyond_references()
 
     def give_up_on_the_rest(self) -> None:
-        self.references[-1] = self.traced.where(self.unexplained(), self.references[-1])
+        self.is_turned |= self.unexplained()
 
     def described(self) -> Any:
         return as_place(self.site), {
@@ -113,4 +116,5 @@ class Sample:
             "elements": self.shape.numel(),
             "arithmetic": dataclasses.asdict(self.arithmetic),
             "largest_beside": self.largest_beside,
+            "turned": self.is_turned.nonzero().flatten().tolist(),
         }
