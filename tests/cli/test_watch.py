@@ -190,6 +190,32 @@ def test_a_graph_that_cannot_be_run_twice_is_not_called_ok(tmp_path):
     assert "side effect" in summary["inconclusive"][-1]
 
 
+@pytest.mark.parametrize(
+    "draw, code", [("torch.rand(())", 0), ("random.random()", 4), ("numpy.random.rand()", 4)]
+)
+def test_an_operator_that_draws_unannounced_gets_the_numbers_it_would(tmp_path, draw, code):
+    rest = f"""
+        import random, numpy.random
+        random.seed(0), numpy.random.seed(0)
+
+        @torch.library.custom_op("mine::jitter", mutates_args=())
+        def jitter(x: torch.Tensor) -> torch.Tensor:
+            return x + {draw}
+
+        jitter.register_fake(torch.empty_like)
+        jitter.register_autograd(lambda _, gradient: gradient)
+        step = torch.compile(lambda x: jitter(model(x)).cos().sum())
+        for _ in range(2):
+            loss = step(torch.ones(16, 4))
+            loss.backward()
+            print(loss.item())
+    """
+    script = script_of(tmp_path, rest)
+    done, summary = watch(tmp_path, PYTHON, script)
+    assert (done.returncode, summary["findings"]) == (code, []), done.stderr
+    assert done.stdout == run_script(script).stdout != ""
+
+
 def test_a_model_that_is_too_large_for_a_check_keeps_training(tmp_path):
     rest = """
         from stridefuzz._local import room
@@ -336,6 +362,24 @@ def test_a_stale_guard_is_dynamos_fault(tmp_path):
     """
     _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
     assert [(x["stage"], x["step"]) for x in summary["findings"]] == [("Dynamo", 2)]
+
+
+def test_a_stale_guard_is_found_in_a_later_backward(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    rest = """
+        settings = {"scale": 2}
+
+        @torch.compiler.assume_constant_result
+        def scale():
+            return settings["scale"]
+
+        step = torch.compile(lambda x: x + (x - x.detach()) * scale(), backend="aot_eager")
+        for settings["scale"] in (2, 3):
+            step(torch.ones(4, requires_grad=True)).sum().backward()
+    """
+    _, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    found = [(x["stage"], x["phase"], x["step"]) for x in summary["findings"]]
+    assert found == [("Dynamo", "backward", 2)]
 
 
 def test_nothing_of_a_model_outlives_a_kill(tmp_path):

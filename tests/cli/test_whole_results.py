@@ -58,6 +58,39 @@ def test_each_part_of_a_result_and_of_the_state_is_compared(tmp_path):
     assert run_script(tmp_path / "out" / none["repro"]).stderr.endswith("MISMATCH\n")
 
 
+def test_random_numbers_that_repeat_hide_no_error(tmp_path):
+    source = """
+        import random, numpy
+        own = torch.Generator()
+
+        @torch.library.custom_op("mine::jitter", mutates_args=())
+        def jitter(x: torch.Tensor) -> torch.Tensor:
+            return x + torch.randn_like(x) + random.random() + numpy.random.rand()
+
+        jitter.register_fake(torch.empty_like)
+
+        def program(x):
+            return ({}) * ({} if torch.compiler.is_compiling() else 1)
+
+        def make_inputs():
+            return [(torch.randn(64),)]
+    """
+    draws = {
+        "generator": "x + torch.randn(64, generator=own.manual_seed(0))",
+        "operator": "jitter(jitter(x))",
+    }
+    factors = {"wrong": 1.05, "rounded": 1 + 2**-22}
+    cases = [
+        write_case(tmp_path / f"{name}_{how}.py", source.format(draw, factor))
+        for name, draw in draws.items()
+        for how, factor in factors.items()
+    ]
+    summary = summary_of("check", tmp_path / "out", *cases, "--pipeline", "backend:eager", *STATIC)
+    assert kinds_by_case(summary) == {
+        x.stem: {"value"} if x.stem.endswith("wrong") else set() for x in cases
+    }
+
+
 def test_the_tolerance_follows_the_dtype_and_the_element(tmp_path, patched_python):
     python = patched_python(
         rule("x.float().cos().to(x.dtype)", "cos")

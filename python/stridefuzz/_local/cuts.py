@@ -18,6 +18,7 @@ from stridefuzz._local.measure import NotChecked
 from stridefuzz._local.room import make_room
 from stridefuzz._worker.operators.operator_facts import by_name, is_exactly_specified, traits_of
 from stridefuzz._worker.reference.noisy import copy_as
+from stridefuzz._worker.reference.randomness import is_users_kernel
 from stridefuzz._worker.reference.shadows import FLOATS, can_shadow, widened
 from stridefuzz._worker.running.tensors import concrete, copy_with_storages
 
@@ -198,7 +199,9 @@ class Evaluation:
             self.terms = float(terms.norm()) if terms.dtype in FLOATS else 0
         elif op and not op.is_view and op.overloadpacket is not prims.convert_element_type:
             self.terms = 0
-        may_draw = isinstance(node.target, HigherOrderOperator) or (op and SEEDED in op.tags)
+        may_draw = isinstance(node.target, HigherOrderOperator) or (
+            op and (SEEDED in op.tags or is_users_kernel(op))
+        )
         states = random_states() if may_draw else []
         value = node.target(*args, **kwargs)  # type: ignore[operator]
         if states and has_drawn_since(states):

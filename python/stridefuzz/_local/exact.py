@@ -177,7 +177,7 @@ class Exact(LooksInside):
         twins = [self.wide(x, is_whole) for x in call.tensors]
         if not call.is_wide:  # A user's kernel may insist on the layout.
             twins = [self.wide(x, is_kept=True) for x in call.tensors]
-        may_draw = torch.Tag.nondeterministic_seeded in op.tags
+        may_draw = torch.Tag.nondeterministic_seeded in op.tags or not call.is_wide
         for generator in generators() if may_draw else ():
             generator.manual_seed(0)
         states = random_states() if may_draw else []

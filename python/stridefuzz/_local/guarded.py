@@ -12,6 +12,7 @@ from stridefuzz._local.measure import NotChecked
 from stridefuzz._local.room import make_room
 from stridefuzz._local.trial import Trial, plain_parts
 from stridefuzz._worker.operators.operator_facts import traits_of, written_operands
+from stridefuzz._worker.reference.randomness import Randomness, is_users_kernel
 from stridefuzz._worker.running.pipeline import Interposer
 from stridefuzz._worker.running.regions import PLAIN_OPERATORS
 from stridefuzz.harness import address_of, has_memory, inner_tensors
@@ -72,6 +73,20 @@ class LooksInside(Interposer):
             return op.py_kernels[DENSE](*args, **(kwargs or {}))
 
 
+def call_users_kernel(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Checks do not put Python's and NumPy's generators back, as other threads often use those."""
+    before = Randomness()
+    result = op(*args, **kwargs)
+    # A kernel that gives the same again has left the drawing to such a thread.
+    if before.has_moved_outside_pytorch() and (
+        written_operands(op, args, kwargs)
+        or not all(map(torch.equal, plain_parts(result), plain_parts(op(*args, **kwargs))))
+    ):
+        before.apply()
+        raise NotChecked(f"it cannot be run twice, since {op} draws from Python or NumPy")
+    return result
+
+
 class Guarded(LooksInside):
     """Also tells the trial which of its inputs are written to."""
 
@@ -102,7 +117,7 @@ class Guarded(LooksInside):
             raise NotChecked("it cannot be run twice, since it frees the memory of an input")
         if torch.Tag.inplace_view not in op.tags:
             self.writes_unseen(written_operands(op, args, kwargs))
-        result = op(*args, **kwargs)
+        result = call_users_kernel(op, args, kwargs) if is_users_kernel(op) else op(*args, **kwargs)
         if isinstance(result, Tensor) and not op.is_view:
             make_room(result.numel() * result.element_size())
             # The exact run has zeros here, so what depends on these counts as unstable.

@@ -33,6 +33,16 @@ def can_fork() -> bool:
     return not torch.cuda.is_initialized()
 
 
+def start_autograd_without_threads() -> None:
+    """The first backward starts a thread for each device, and then no child can run a backward.
+
+    Where there is no GPU, fake tensors register a pretended one, so this has to come before them.
+    """
+    if torch.cuda.device_count() == 0 and not torch._C._are_functorch_transforms_active():
+        x = torch.ones((), device="cpu", requires_grad=True)
+        torch.autograd.grad(x, x)
+
+
 def reply_and_end(pipe: int, reply: Any) -> NoReturn:
     try:
         with open(pipe, "wb") as file:

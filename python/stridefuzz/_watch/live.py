@@ -21,7 +21,7 @@ from stridefuzz._local.graph import Graph
 from stridefuzz._local.measure import Measure, NotChecked, why_not
 from stridefuzz._watch.capture import Capture, description_of
 from stridefuzz._watch.finiteness import Finiteness
-from stridefuzz._watch.isolation import can_fork
+from stridefuzz._watch.isolation import can_fork, start_autograd_without_threads
 from stridefuzz._watch.python_check import PythonCheck
 from stridefuzz._watch.schedule import Schedule, Standing
 from stridefuzz._watch.selection import (
@@ -223,6 +223,8 @@ class Live:
 
         try:
             with unnoticed():
+                if graphs_compiled() == 0:
+                    start_autograd_without_threads()
                 found = PythonCheck(
                     as_called, root, supervisor.screen, supervisor.timeout
                 ).measures()

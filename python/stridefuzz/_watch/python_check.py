@@ -6,7 +6,7 @@ Dynamo's graphs run as they were traced, so both sides use the same kernels and 
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Callable, ContextManager
 
 import torch
@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from stridefuzz._local.ambience import THREAD, without_saved_tensor_hooks
 from stridefuzz._local.graph import Graph
 from stridefuzz._local.graph_check import difference, noisy_spreads
-from stridefuzz._local.measure import Measure, NotChecked, Screen, share
+from stridefuzz._local.measure import Measure, NotChecked, Screen, share, why_not
 from stridefuzz._local.sketch import Sketch, filled_in
 from stridefuzz._local.trial import read_parts, seeded_like
 from stridefuzz._watch.isolation import in_child
@@ -28,7 +28,8 @@ from stridefuzz.harness import Path, address_of, has_memory, structure_of, tenso
 class Effects:
     structure: str
     tensors: dict[str, Any]  # The results, and all that the function and its arguments hold.
-    gradients: dict[str, Any] | None  # None if the backward fails.
+    gradients: dict[str, Any] = field(default_factory=dict)
+    backward_error: str | None = None
 
 
 def name_at(path: Path) -> str:
@@ -56,6 +57,15 @@ def make_private(root: Any) -> None:
             x.require_forward_param_sync = False
 
 
+def gradients_of(roots: list[Tensor], sources: dict[str, Tensor]) -> dict[str, Any]:
+    if not roots or not sources:
+        return {}
+    with torch.autocast("cpu", enabled=False):
+        tangents = [seeded_like(x, str(i)) for i, x in enumerate(roots)]
+        found = torch.autograd.grad(roots, [*sources.values()], tangents, allow_unused=True)
+    return {f"the gradient of {name}": x for name, x in zip(sources, found)}
+
+
 def effects_of(
     call: Callable[[], Any], root: Any, mode: ContextManager[Any], read: Callable[[Tensor], Any]
 ) -> Effects:
@@ -66,16 +76,12 @@ def effects_of(
         results = tensors_in(result)
         named = {**{f"result {i}": x for i, x in enumerate(results)}, **tensors_under(root)}
         tensors = {k: y for name, x in named.items() for k, y in read_parts(name, x, read).items()}
-        effects = Effects(structure_of(result), tensors, None)
-        roots = [x for x in results if x.requires_grad]
-        with contextlib.suppress(RuntimeError), torch.autocast("cpu", enabled=False):
-            tangents = [seeded_like(x, str(i)) for i, x in enumerate(roots)]
-            found = (
-                roots
-                and sources
-                and torch.autograd.grad(roots, [*sources.values()], tangents, allow_unused=True)
-            )
-            named = {f"the gradient of {name}": x for name, x in zip(sources, found or [])}
+        effects = Effects(structure_of(result), tensors)
+        try:
+            named = gradients_of([x for x in results if x.requires_grad], sources)
+        except RuntimeError as error:
+            effects.backward_error = why_not(error)
+        else:
             effects.gradients = {
                 k: y for name, x in named.items() for k, y in read_parts(name, x, read).items()
             }
@@ -101,7 +107,7 @@ class PythonCheck:
     def spreads(self) -> dict[str, float]:
         def run(mode: Any, read: Any) -> dict[str, float]:
             effects = self.in_eager(mode, read)
-            return {**effects.tensors, **(effects.gradients or {})}
+            return {**effects.tensors, **effects.gradients}
 
         return noisy_spreads(run)
 
@@ -118,8 +124,8 @@ class PythonCheck:
             return {"forward": [measure]}
         pairs = {"forward": (eager.tensors, traced.tensors)}
         lost = []
-        if eager.gradients is None or traced.gradients is None:
-            why = "its backward fails apart from the script's"
+        if error := eager.backward_error or traced.backward_error:
+            why = f"its backward fails apart from the script's: {error}"
             lost = [Measure("python", "", exemption="python_unchecked", why_not=why)]
         elif eager.gradients or traced.gradients:
             pairs["backward"] = (
@@ -153,7 +159,7 @@ class PythonCheck:
             for measure in suspects:
                 measure.leave("no_reference", str(error))
             return
-        ours, theirs = ({**x.tensors, **(x.gradients or {})} for x in (first, again))
+        ours, theirs = ({**x.tensors, **x.gradients} for x in (first, again))
         for measure in suspects:
             name = measure.name
             measure.noise = share(spreads.get(name, 0), scales[name])

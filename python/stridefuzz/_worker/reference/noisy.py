@@ -31,6 +31,7 @@ from stridefuzz._worker.reference.kinks import (
     with_ties_falling_alike,
     with_turns,
 )
+from stridefuzz._worker.reference.randomness import Randomness, is_users_kernel
 from stridefuzz._worker.reference.shadows import (
     FLOATS,
     Arithmetic,
@@ -83,8 +84,13 @@ class Call:
         written = {id(x) for x in written_operands(op, args, kwargs)}
         self.written = [i for i, x in enumerate(self.tensors) if id(x) in written]
         # A user's kernel may read any tensor as float32, and say nothing.
-        self.is_wide = op.namespace in ("aten", "prims")
+        self.is_wide = not is_users_kernel(op)
         self.storages_before: dict[int, Tensor] = {}  # Those that a user's kernel has changed.
+        self.generators: list[torch.Generator] = []
+        map_operands(torch.Generator, self.generators.append, self.arguments)
+        self.as_at_first = (
+            contextlib.nullcontext if self.is_wide else Randomness(self.generators).repeated
+        )
 
     def make(self) -> Any:
         """The real call. A user's kernel may also write to an operand, and say nothing."""
@@ -97,6 +103,9 @@ class Call:
         self.storages_before = {i: before[i] for i in changed}
         return result
 
+    def random_state(self) -> list[list[int]]:
+        return [*random_state(self.tensors), *(x.get_state().tolist() for x in self.generators)]
+
     def outputs(self, result: Any, tensors: Sequence[Tensor]) -> list[Any]:
         return [*as_list(result), *(tensors[i] for i in self.written)]
 
@@ -108,7 +117,8 @@ class Call:
         supply = iter(tensors)
         arguments = map_operands(Tensor, lambda _: next(supply), self.arguments)
         args, kwargs = map_operands(torch.dtype, widened, arguments) if self.is_wide else arguments
-        return self.outputs((function or self.op)(*args, **kwargs), tensors)
+        with self.as_at_first():
+            return self.outputs((function or self.op)(*args, **kwargs), tensors)
 
     def dtype_for(self, index: int) -> torch.dtype:
         dtype = self.tensors[index].dtype
@@ -181,14 +191,14 @@ class Noisy(Interposer):
         if has_twins and self.flushes_denormals:
             twins = [without_denormals(twin, x.dtype) for twin, x in zip(twins, call.tensors)]
         exact_operands = [can_shadow(x) and self.shadows.of(x).is_exact for x in call.tensors]
-        may_draw = torch.Tag.nondeterministic_seeded in op.tags
-        before = random_state(call.tensors) if may_draw else None
+        may_draw = call.is_wide and torch.Tag.nondeterministic_seeded in op.tags
+        before = call.random_state() if may_draw else None
         result = call.make()
         real = call.outputs(result, call.tensors)
-        # Random numbers are not drawn again. Those, and what comes of a sparse or a quantized
-        # tensor, are taken as they are.
+        # In float64, a kernel would draw other random numbers. So those, and what comes of a sparse
+        # or a quantized tensor, are taken as they are.
         values, is_exact = real, False
-        if has_twins and (not may_draw or before == random_state(call.tensors)):
+        if has_twins and (not may_draw or before == call.random_state()):
             is_exact = all(exact_operands) and self.is_specified(call, real)
             values = call.as_exactly_as_it_can(twins)
             rounds = "observes_layout" not in traits_of(op) and op is not RELU_BACKWARD
