@@ -382,6 +382,27 @@ def test_a_stale_guard_is_found_in_a_later_backward(tmp_path, monkeypatch):
     assert found == [("Dynamo", "backward", 2)]
 
 
+def test_dropout_in_a_checkpoint_is_a_finding_only_where_its_gradient_is_wrong(tmp_path):
+    rest = """
+        from torch.utils.checkpoint import checkpoint
+
+        def step(x):
+            return checkpoint(lambda y: nn.functional.dropout(y) * y, x, use_reentrant=False)
+
+        compiled = torch.compile(step, backend=sys.argv[1])
+        for _ in range(2):
+            x = torch.ones(256, requires_grad=True)
+            y = compiled(x)
+            y.sum().backward()
+        print(x.grad.equal(2 * y))
+    """
+    for backend in ("aot_eager", "inductor", "eager"):
+        (tmp_path / backend).mkdir()
+        done, summary = watch(tmp_path / backend, PYTHON, script_of(tmp_path, rest), backend)
+        is_right = {"True\n": True, "False\n": False}[done.stdout]
+        assert [x["phase"] for x in summary["findings"]] == ([] if is_right else ["backward"])
+
+
 def test_nothing_of_a_model_outlives_a_kill(tmp_path):
     rest = """
         import pathlib, time

@@ -43,6 +43,23 @@ def copy_of(module: GraphModule) -> GraphModule:
     return own
 
 
+def checkpoint(body: GraphModule, *args: Any, preserve_rng_state: bool = True, **_: Any) -> Any:
+    options = {"use_reentrant": False, "preserve_rng_state": preserve_rng_state}
+    return torch.utils.checkpoint.checkpoint(body, *args, **options)
+
+
+def restore_checkpoints(module: GraphModule) -> GraphModule:
+    """Dynamo's form of one relies on AOT Autograd to recompute with the same random numbers."""
+    from torch._higher_order_ops.wrap import tag_activation_checkpoint
+
+    for part in (x for x in module.modules() if isinstance(x, GraphModule)):
+        if nodes := [x for x in part.graph.nodes if x.target is tag_activation_checkpoint]:
+            for node in nodes:
+                node.target = checkpoint
+            part.recompile()
+    return module
+
+
 def name_of_input(node: torch.fx.Node) -> str:
     source = getattr(node.meta.get("grapharg"), "source", None)
     path = getattr(source, "name", node.name)
@@ -75,7 +92,13 @@ class Graph:
 
     def call(self, *inputs: Any) -> Any:
         if Graph.runs_plainly:
-            return self.plain.forward(*inputs)
+            # A backend that hands the graph back does recompute with other numbers.
+            is_as_traced = isinstance(
+                getattr(self.compiled, "__self__", self.compiled), GraphModule
+            )
+            return (self.plain if is_as_traced else restore_checkpoints(self.plain)).forward(
+                *inputs
+            )
         if not Graph.observer or is_checking():
             return self.compiled(*inputs)
         return Graph.observer(self, inputs)
@@ -132,7 +155,7 @@ def call_backend(usual: Function, output: Any, module: GraphModule, *examples: A
     # PyTorch compiles the parts of torch.cond and its like even in eager.
     is_operators_own = getattr(utils, "_in_hop_compile", bool)()
     if Graph.runs_plainly:
-        return module.forward
+        return restore_checkpoints(module).forward
     if not Graph.observer or is_checking() or output.export or is_operators_own:
         return usual(output, module, *examples)
     try:
