@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import textwrap
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from conftest import PYTHON, run_script, stridefuzz, summary_of, write_case
@@ -114,6 +115,35 @@ def test_half_a_percent_in_one_kernel_is_put_on_its_line_with_a_cold_or_a_warm_c
             f"train.py:{GUILTY_LINE}"
         )
         expect(page.locator("#kernels p")).to_contain_text(" of 2 steps")
+
+
+@pytest.mark.parametrize("factor", [1, 1.02])
+def test_random_numbers_for_a_transposed_tensor_neither_make_nor_hide_an_error(tmp_path, factor):
+    source = f"""
+        def spoil(graph):
+            for node in graph.find_nodes(op="call_function", target=torch.ops.aten.mul.Tensor):
+                if node.args[1] == 3:
+                    node.update_arg(1, 3 * {factor})
+
+        torch._inductor.config.post_grad_custom_post_pass = spoil
+        dropout = torch.nn.functional.dropout
+
+        def by_memory(x):
+            return (dropout(x.mT) + torch.empty_like(x.mT).uniform_()) * 3
+
+        def by_index(x):
+            return x.mT * torch.empty_like(x.mT).bernoulli_(0.7) * 3
+
+        def by_both(x):
+            return dropout(x.mT) * torch.empty_like(x.mT).bernoulli_(0.7) * 3
+
+        for step in (by_memory, by_index, by_both):
+            torch.compile(step)(torch.randn(4, 8, 16))
+    """
+    script = write_case(tmp_path / "step.py", source_of("import torch._inductor.config\n", source))
+    done, summary = watch(script, tmp_path / "out")
+    assert [len(x["findings"]) for x in summary["cases"]] == [int(factor != 1)] * 3, done.stderr
+    assert [x.split()[3] for x in summary["inconclusive"]] == ["by_both"] * (factor == 1)
 
 
 def test_awkward_healthy_code_is_all_rounding(tmp_path):

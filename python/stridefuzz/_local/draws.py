@@ -1,10 +1,11 @@
-"""Random operators whose numbers depend only on the result's shape.
+"""Random operators whose numbers depend only on the result's layout.
 
 Eager and a compiler draw in other ways and orders. With these they get the same masks and noise.
 """
 
 from __future__ import annotations
 
+import enum
 from typing import Any, Callable
 
 import torch
@@ -13,37 +14,54 @@ from torch import Tensor
 aten = torch.ops.aten
 
 
-def drawn(way: str, like: Tensor) -> Tensor:
+# It gets "rand" or "randn".
+Draw = Callable[[str], Tensor]
+LIKE_NUMBER = 0.875  # A dropout keeps its element, and a normal draw is not zero.
+
+
+class Placing(enum.Enum):
+    """Which element gets which number. Inductor's operators and releases differ in that."""
+
+    BY_MEMORY = enum.auto()
+    BY_INDEX = enum.auto()
+    ALL_ALIKE = enum.auto()
+
+
+def drawn(like: Tensor, placing: Placing, way: str) -> Tensor:
     random = torch.Generator().manual_seed(0)
     numbers = getattr(torch, way)(like.shape, generator=random, dtype=torch.float32, device="cpu")
+    if placing is Placing.BY_MEMORY:
+        numbers = numbers.as_strided(like.shape, torch.empty_like(like, device="meta").stride())
+    if placing is Placing.ALL_ALIKE:
+        numbers.fill_(LIKE_NUMBER)
     return numbers.to(like.device, torch.float64)  # type: ignore[no-any-return]
 
 
-def dropout(real: Tensor, input: Tensor, p: float, train: bool | None) -> list[Tensor]:
+def dropout(draw: Draw, input: Tensor, p: float, train: bool | None) -> list[Tensor]:
     p = 0 if train is False else p
-    mask = drawn("rand", real) >= p
+    mask = draw("rand") >= p
     return [input * mask * (1 / (1 - p) if p < 1 else 0), mask]
 
 
-def mask(real: Tensor, self: Tensor, p: Any = 0.5, **_: Any) -> list[Tensor]:
+def mask(draw: Draw, self: Tensor, p: Any = 0.5, **_: Any) -> list[Tensor]:
     """Eager's dropout is made of this, so it keeps the elements that `dropout` keeps."""
-    return [(drawn("rand", real) >= 1 - p).double()]
+    return [(draw("rand") >= 1 - p).double()]
 
 
-def uniform(real: Tensor, **given: Any) -> list[Tensor]:
+def uniform(draw: Draw, **given: Any) -> list[Tensor]:
     low, high = given.get("from", 0), given.get("to", 1)
-    return [low + (high - low) * drawn("rand", real)]
+    return [low + (high - low) * draw("rand")]
 
 
-def normal(real: Tensor, mean: Any = 0, std: Any = 1, **_: Any) -> list[Tensor]:
-    return [mean + std * drawn("randn", real)]
+def normal(draw: Draw, mean: Any = 0, std: Any = 1, **_: Any) -> list[Tensor]:
+    return [mean + std * draw("randn")]
 
 
-def inductors(real: Tensor, mode: str, **_: Any) -> list[Tensor]:
-    return [drawn(mode, real)]
+def inductors(draw: Draw, mode: str, **_: Any) -> list[Tensor]:
+    return [draw(mode)]
 
 
-# Each gets the operator's first result, and its arguments by name.
+# Each gets numbers of the shape of the operator's first result, and its arguments by name.
 DRAWS: dict[str, Callable[..., list[Tensor]]] = {
     **dict.fromkeys(["aten.native_dropout.default", "aten.dropout.default"], dropout),
     **dict.fromkeys(["aten.bernoulli_.float", "aten.bernoulli.p"], mask),

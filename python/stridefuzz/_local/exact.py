@@ -5,6 +5,7 @@ Two graphs that mean the same then agree to many more digits than their own dtyp
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
 from stridefuzz._local.ambience import generators, has_drawn_since, random_states
-from stridefuzz._local.draws import DRAWS, SEEDS
+from stridefuzz._local.draws import DRAWS, SEEDS, Placing, drawn
 from stridefuzz._local.guarded import LooksInside
 from stridefuzz._local.room import make_room
 from stridefuzz._local.sketch import Sketch, as_numbers
@@ -62,9 +63,10 @@ class Exact(LooksInside):
     A result that is no float is replaced by the exact one, so that the run takes the exact course.
     """
 
-    def __init__(self, moves_constants: bool = False, listener: Listener | None = None) -> None:
+    def __init__(self, moves_constants: bool, placing: Placing, listener: Listener | None) -> None:
         super().__init__()
         self.moves_constants, self.listener = moves_constants, listener
+        self.placing = placing
         self.twins: Any = weakref.WeakKeyDictionary()
         # All that has not been computed in float64. It is harmless if the other run has the same.
         self.rounded: set[Any] = set()
@@ -144,7 +146,8 @@ class Exact(LooksInside):
         if str(call.op) in DRAWS:
             supply = iter(twins)
             given = by_name(call.op, *map_operands(Tensor, lambda _: next(supply), call.arguments))
-            values = DRAWS[str(call.op)](real[0], **given)
+            draw = functools.partial(drawn, real[0], self.placing)
+            values = DRAWS[str(call.op)](draw, **given)
             # The real run goes on with these numbers too, so that it differs only by rounding.
             if call.written or all(x is not real[0] for x in call.tensors):
                 unexpanded(real[0], real[0].stride()).copy_(unexpanded(values[0], real[0].stride()))

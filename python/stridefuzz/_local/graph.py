@@ -45,7 +45,8 @@ def copy_of(module: GraphModule) -> GraphModule:
 
 def checkpoint(body: GraphModule, *args: Any, preserve_rng_state: bool = True, **_: Any) -> Any:
     options = {"use_reentrant": False, "preserve_rng_state": preserve_rng_state}
-    return torch.utils.checkpoint.checkpoint(body, *args, **options)
+    # As arguments, the buffers of a batch norm would count as saved, and then as overwritten.
+    return torch.utils.checkpoint.checkpoint(lambda: body(*args), **options)
 
 
 def restore_checkpoints(module: GraphModule) -> GraphModule:

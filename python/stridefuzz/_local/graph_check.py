@@ -14,6 +14,7 @@ from torch.fx import GraphModule, Node
 
 from stridefuzz._local.ambience import Ambience, has_drawn_since
 from stridefuzz._local.cuts import Flow, as_traced, refuse_lowering
+from stridefuzz._local.draws import Placing
 from stridefuzz._local.exact import Exact
 from stridefuzz._local.graph import Graph, LacksPlan, in_place_of_inductor, without_graph_caches
 from stridefuzz._local.guarded import Guarded
@@ -28,6 +29,7 @@ from stridefuzz._worker.reference.noisy import NOISES, Noisy
 # Float64 rounds far less than this part of eager's own error, and so does float32 in the end.
 OF_EAGERS_ERROR = 1e-3
 IF_CANCELLED, OF_OTHERS = 1e-12, 1e-3
+OTHER_WAYS = "eager and the backend draw in other ways"
 
 
 class NodeByNode(torch.fx.Interpreter):
@@ -83,6 +85,7 @@ class GraphCheck:
     screen: Screen
     measures: list[Measure] = field(default_factory=list)
     kernels: list[str] = field(default_factory=list)
+    placing: Placing = Placing.BY_MEMORY
 
     @property
     def is_backward(self) -> bool:
@@ -109,7 +112,7 @@ class GraphCheck:
                 eager, draws = observed, False
         with self.noting("graph"):
             reference = self.run_exactly(is_compiled=False)
-            self.measure_graph(reference)
+            self.measures += self.graph_measures_in_any_placing(reference)
         self.measure_ends(eager, real, reference, draws)
 
     @contextlib.contextmanager
@@ -152,7 +155,7 @@ class GraphCheck:
     def run_exactly(
         self, is_compiled: bool, moves_constants: bool = False, trace: Trace | None = None
     ) -> ExactRun:
-        mode = Exact(moves_constants, trace.note if trace else None)
+        mode = Exact(moves_constants, self.placing, trace.note if trace else None)
 
         def after_passes(compiled: Any, plan: Plan, inputs: list[Any]) -> Any:
             flow, is_backward = Flow(plan.graph.graph), compiled.fx_kwargs.get("is_backward")
@@ -173,7 +176,24 @@ class GraphCheck:
             both = self.trial.run(function, mode.given, mode.read)
         return ExactRun(mode, *({name: x[i] for name, x in both.items()} for i in (0, 1)))
 
-    def measure_graph(self, eager: ExactRun) -> None:
+    def graph_measures_in_any_placing(self, reference: ExactRun) -> list[Measure]:
+        """If a tensor is not contiguous, a backend may put its random numbers in other places."""
+        first = measures = self.graph_measures(reference)
+        for placing in (
+            (Placing.BY_INDEX, Placing.ALL_ALIKE) if self.trial.has_permuted_draw else ()
+        ):
+            if any(map(self.screen.suspects, measures)):
+                self.placing = placing
+                measures = self.graph_measures(self.run_exactly(is_compiled=False))
+        if suspects := list(filter(self.screen.suspects, measures)):
+            self.blame(suspects)
+        elif self.placing is Placing.ALL_ALIKE:  # That cannot clear a wrong use of a mask.
+            for measure in filter(self.screen.suspects, first):
+                measure.leave("unrepeatable", OTHER_WAYS)
+            return first
+        return measures
+
+    def graph_measures(self, eager: ExactRun) -> list[Measure]:
         compiled = self.run_exactly(is_compiled=True)
         theirs, ours = compiled.mode.rounded, eager.mode.rounded
         is_rounded = bool(theirs - ours) or any(isinstance(x, str) for x in ours - theirs)
@@ -196,14 +216,13 @@ class GraphCheck:
             unseen = actual[name].distance(compiled.real.get(name, actual[name]))
             if not self.kernels and unseen > max(64 * own, 1e-3 * x.norm):
                 measure.leave("unchecked", "the backend writes where its calls cannot be seen")
-        self.measures += measures.values()
         suspects = {name: x for name, x in measures.items() if self.screen.suspects(x)}
         if not suspects:
-            return
+            return [*measures.values()]
         if compiled.mode.unmatched_draws != eager.mode.unmatched_draws or self.has_own_masks():
             for measure in suspects.values():
-                measure.leave("unrepeatable", "eager and the backend draw in other ways")
-            return
+                measure.leave("unrepeatable", OTHER_WAYS)
+            return [*measures.values()]
         # A constant that the compiler has folded was rounded in its own dtype.
         moved = self.run_exactly(is_compiled=True, moves_constants=True).exact
         for name in suspects.keys() & moved.keys():
@@ -211,8 +230,7 @@ class GraphCheck:
             suspects[name].noise = max(suspects[name].noise, noise)
         if is_rounded:
             self.add_noise(suspects, scales)
-        if any(map(self.screen.suspects, suspects.values())):
-            self.blame(list(suspects.values()))
+        return [*measures.values()]
 
     def has_own_masks(self) -> bool:
         """On a GPU, Inductor keeps other elements for `bernoulli` than for a dropout."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch._higher_order_ops import effects
 
+from stridefuzz._local.draws import DRAWS
 from stridefuzz._local.measure import NotChecked
 from stridefuzz._local.room import make_room
 from stridefuzz._local.trial import Trial, plain_parts
@@ -118,6 +119,8 @@ class Guarded(LooksInside):
         if torch.Tag.inplace_view not in op.tags:
             self.writes_unseen(written_operands(op, args, kwargs))
         result = call_users_kernel(op, args, kwargs) if is_users_kernel(op) else op(*args, **kwargs)
+        if str(op) in DRAWS and not all(x.is_contiguous() for x in plain_parts([args, result])):
+            self.trial.has_permuted_draw = True
         if isinstance(result, Tensor) and not op.is_view:
             make_room(result.numel() * result.element_size())
             # The exact run has zeros here, so what depends on these counts as unstable.

@@ -141,6 +141,7 @@ class Trial:
     backward_ambience: Ambience | None = None
     keeps_graph: bool = False
     written: set[int] = field(default_factory=set)  # The leaves that the graph changes.
+    has_permuted_draw: bool = False  # It draws random numbers for a tensor that is not contiguous.
 
     @staticmethod
     def of(graph: Graph, inputs: Sequence[Any], now: Ambience) -> Trial:
