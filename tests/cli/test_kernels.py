@@ -138,6 +138,7 @@ def test_random_numbers_for_a_transposed_tensor_neither_make_nor_hide_an_error(t
             return dropout(x.mT) * torch.empty_like(x.mT).bernoulli_(0.7) * 3
 
         for step in (by_memory, by_index, by_both):
+            step.lock = __import__("threading").Lock()  # So no time goes to minimising it.
             torch.compile(step)(torch.randn(4, 8, 16))
     """
     script = write_case(tmp_path / "step.py", source_of("import torch._inductor.config\n", source))

@@ -403,6 +403,19 @@ def test_dropout_in_a_checkpoint_is_a_finding_only_where_its_gradient_is_wrong(t
         assert [x["phase"] for x in summary["findings"]] == ([] if is_right else ["backward"])
 
 
+def test_a_batch_norm_in_a_checkpoint_is_compared(tmp_path):
+    rest = """
+        from torch.utils.checkpoint import checkpoint
+
+        block = nn.Sequential(nn.Linear(4, 4, bias=False), nn.BatchNorm1d(4), nn.Tanh())
+        step = lambda x: checkpoint(block, x, use_reentrant=False)
+        torch.compile(step, backend="aot_eager")(torch.randn(8, 4)).sum().backward()
+        print(int(block[1].num_batches_tracked))
+    """
+    done, summary = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert (done.returncode, done.stdout, summary["not_compared"]) == (0, "1\n", []), done.stderr
+
+
 def test_nothing_of_a_model_outlives_a_kill(tmp_path):
     rest = """
         import pathlib, time

@@ -8,7 +8,7 @@ import functools
 import itertools
 import threading
 import weakref
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence, cast
 
 import torch
 from torch.fx import GraphModule
@@ -44,21 +44,27 @@ def copy_of(module: GraphModule) -> GraphModule:
 
 
 def checkpoint(body: GraphModule, *args: Any, preserve_rng_state: bool = True, **_: Any) -> Any:
-    options = {"use_reentrant": False, "preserve_rng_state": preserve_rng_state}
     # As arguments, the buffers of a batch norm would count as saved, and then as overwritten.
-    return torch.utils.checkpoint.checkpoint(lambda: body(*args), **options)
+    devices = [x.new_empty(0) for x in args if isinstance(x, torch.Tensor)]
+    options = {"use_reentrant": False, "preserve_rng_state": preserve_rng_state}
+    return torch.utils.checkpoint.checkpoint(lambda *_: body(*args), *devices, **options)
 
 
-def restore_checkpoints(module: GraphModule) -> GraphModule:
+def with_eagers_checkpoints(module: GraphModule) -> GraphModule:
     """Dynamo's form of one relies on AOT Autograd to recompute with the same random numbers."""
     from torch._higher_order_ops.wrap import tag_activation_checkpoint
 
-    for part in (x for x in module.modules() if isinstance(x, GraphModule)):
-        if nodes := [x for x in part.graph.nodes if x.target is tag_activation_checkpoint]:
-            for node in nodes:
-                node.target = checkpoint
-            part.recompile()
-    return module
+    def tagged_in(whole: GraphModule) -> list[torch.fx.Node]:
+        graphs = (x.graph for x in whole.modules() if isinstance(x, GraphModule))
+        return [x for graph in graphs for x in graph.nodes if x.target is tag_activation_checkpoint]
+
+    own = copy_of(module) if tagged_in(module) else module
+    nodes = tagged_in(own)
+    for node in nodes:
+        node.target = checkpoint
+    for part in {x.graph.owning_module for x in nodes}:
+        cast(GraphModule, part).recompile()
+    return own
 
 
 def name_of_input(node: torch.fx.Node) -> str:
@@ -74,17 +80,18 @@ class Graph:
     unseen = 0  # How many graphs could not be given one of these.
     runs_plainly = False  # No backend is used, as under backend="eager".
 
-    def __init__(self, plain: GraphModule, compiled: Function, backend: Function | None) -> None:
+    def __init__(self, traced: GraphModule, compiled: Function, backend: Function | None) -> None:
         self.number = next(NUMBERS)
-        self.plain, self.compiled, self.backend = plain, compiled, backend
-        self.names = list(map(name_of_input, plain.graph.find_nodes(op="placeholder")))
-        for node in plain.graph.nodes:
+        self.traced, self.compiled, self.backend = traced, compiled, backend
+        self.names = list(map(name_of_input, traced.graph.find_nodes(op="placeholder")))
+        for node in traced.graph.nodes:
             argument = node.meta.pop("grapharg", None)  # It holds a real input.
             if argument:
                 node._dynamo_source = argument.source  # A backend may ask for it.
+        self.plain = with_eagers_checkpoints(traced)
         self.held: dict[str, torch.Tensor] = {
-            **dict(plain.named_parameters()),
-            **dict(plain.named_buffers()),
+            **dict(traced.named_parameters()),
+            **dict(traced.named_buffers()),
         }
         self.observed = compiled  # The same code, from a compile that was seen.
         self.writes_weights = False
@@ -97,9 +104,7 @@ class Graph:
             is_as_traced = isinstance(
                 getattr(self.compiled, "__self__", self.compiled), GraphModule
             )
-            return (self.plain if is_as_traced else restore_checkpoints(self.plain)).forward(
-                *inputs
-            )
+            return (self.traced if is_as_traced else self.plain).forward(*inputs)
         if not Graph.observer or is_checking():
             return self.compiled(*inputs)
         return Graph.observer(self, inputs)
@@ -108,7 +113,7 @@ class Graph:
         """The script goes on with the cached code, and the kernels of this compile are measured."""
         if self.observed is not self.compiled or not self.backend:
             raise LacksPlan("the compile of its kernels could not be followed")
-        module = copy_of(self.plain)
+        module = copy_of(self.traced)
         examples = [x.meta["example_value"] for x in module.graph.find_nodes(op="placeholder")]
         mode = torch._guards.detect_fake_mode(examples) or torch._subclasses.FakeTensorMode()
         with contextlib.ExitStack() as stack:
@@ -156,7 +161,7 @@ def call_backend(usual: Function, output: Any, module: GraphModule, *examples: A
     # PyTorch compiles the parts of torch.cond and its like even in eager.
     is_operators_own = getattr(utils, "_in_hop_compile", bool)()
     if Graph.runs_plainly:
-        return restore_checkpoints(module).forward
+        return with_eagers_checkpoints(module).forward
     if not Graph.observer or is_checking() or output.export or is_operators_own:
         return usual(output, module, *examples)
     try:
