@@ -73,6 +73,16 @@ void count_outputs(Verdict& verdict, const Run& run, const Comparison& compariso
   });
 }
 
+// Eager's own error, or that a name stands for several results. The generator leaves such a name
+// on a call in which eager has died, and eager may survive it the next time.
+std::optional<Error> why_invalid(const Run& run, const Target& target, const Program& program) {
+  const auto values = run.eager.find(Role::value);
+  if (run.invalid || target.is_eager() || program.calls.empty() || values == run.eager.end() ||
+      values->second.size() <= program.value_names().size())
+    return run.invalid;
+  return Error{"ValueError", "a call gives several results, and each needs a name"};
+}
+
 }  // namespace
 
 std::string wording_of(const Signature& signature) {
@@ -108,10 +118,9 @@ Verdict status_of(const Report& report, const Target& target, const Program& pro
       statuses.insert(compared);
       continue;
     }
-    if (run.invalid) {
-      return {.status = invalid,
-              .reason = run.invalid,
-              .exempted = {exempted(Exemption::invalid, *run.invalid)}};
+    if (const std::optional<Error> error = why_invalid(run, target, program)) {
+      return {
+          .status = invalid, .reason = error, .exempted = {exempted(Exemption::invalid, *error)}};
     }
     if (run.error && run.error->type == kLacking) {
       return {.status = skipped, .exempted = {{Exemption::lacking, "", run.error->message}}};

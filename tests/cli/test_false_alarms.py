@@ -97,6 +97,28 @@ def test_a_choice_among_many_near_ties_is_no_finding(tmp_path, pipeline, calls):
     assert said.startswith(("ok", "skipped")) and "rounding alone" in said, said
 
 
+def test_what_a_long_sum_of_equal_terms_leaves_of_a_gradient_is_no_finding(tmp_path):
+    statements = """
+        input x: float32[2, 8, 2500] order=[0, 2, 1] requires_grad
+        y = aten.instance_norm.default(x, None, None, None, None, True, 0.1, 1e-05, False)
+        output y tangent step=[1, 1, 0]
+    """
+    options = ("--pipeline", "inductor", "--shapes", "static", "--device", "cpu")
+    said = stridefuzz("replay", write_program(tmp_path / "sum.sfz", statements), *options).stdout
+    assert said.startswith(("ok", "skipped")) and "rounding alone" in said, said
+
+
+def test_one_name_for_several_results_is_invalid(tmp_path, patched_python):
+    python = patched_python("""
+        from torch._decomp import decomposition_table as rules
+        rules[aten.max.dim] = lambda x, dim: (x.amax(dim), x.argmax(dim) + 1)
+    """)
+    statements = "input x: float32[2, 3]\ny = aten.max.dim(x, 0)\noutput y"
+    options = ("--pipeline", "decomp", "--python", python)
+    said = stridefuzz("replay", write_program(tmp_path / "pair.sfz", statements), *options).stdout
+    assert said.startswith("invalid") and "each needs a name" in said, said
+
+
 def test_a_wrong_choice_beside_near_ties_is_found(tmp_path, patched_python):
     python = patched_python("""
         from torch._dynamo.backends.common import aot_autograd

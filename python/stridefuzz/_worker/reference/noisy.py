@@ -57,6 +57,8 @@ NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
 NEAR_ZERO = 1e-6
 MOST_ERRORS_OF_SUM = 8
+# With the oracle's margin, these give what it allows for a sum in another order.
+TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS = 16, 105
 
 
 def map_operands(kind: type, change: Function, arguments: Any) -> Any:
@@ -72,6 +74,12 @@ def map_operands(kind: type, change: Function, arguments: Any) -> Any:
 
 def copy_as(x: Tensor, dtype: torch.dtype) -> Tensor:
     return laid_out_like(x, whole_storage(x, x.dtype).to(dtype, copy=True), dtype)
+
+
+def repeats_in(x: Tensor) -> int:
+    """How often each element recurs along whole dimensions, but for the noise."""
+    dims = (d for d in range(x.dim()) if x.isclose(x.narrow(d, 0, 1), rtol=1e-4, atol=0).all())
+    return math.prod(x.shape[d] for d in dims)
 
 
 class Call:
@@ -285,6 +293,9 @@ class Noisy(Interposer):
         count = terms.numel() / total.numel()
         epsilon = min(self.inner_epsilon, epsilon_of(torch.float32))
         errors = min(math.sqrt(count) / 2, MOST_ERRORS_OF_SUM) if count > 1 else 0
+        if count > TERMS_PER_ERROR * errors > 0:
+            equal = min(count, repeats_in(terms))
+            errors = max(errors, min(equal / TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS))
         return total * (1 + self.sign * epsilon * errors)
 
     def across_kinks(
