@@ -236,6 +236,17 @@ TEST(Native, CutsAFactorToAnIntegerAsEagerDoes) {
   }
 }
 
+TEST(Native, WrapsANumberIntoANarrowDtypeAsEagerDoes) {
+  for (const std::string call :
+       {"fmod.Scalar(x, -1)", "lt.Scalar(x, -1)", "remainder.Scalar(y, 259)", "ge.Scalar(y, 259)",
+        "maximum.default(x, t)", "lt.Tensor(x, t)"}) {
+    const std::string inputs =
+        "input x: uint8[40]\ninput y: int8[40]\ninput n: int64[]\nt = aten.sub.Tensor(n, 100)\n";
+    EXPECT_EQ(outcome_of(judged(program_of(inputs + "z = aten." + call + "\noutput z"))), "passes")
+        << call;
+  }
+}
+
 TEST(Native, GivesZerosEagersSign) {
   for (const std::string op : {"softshrink", "hardshrink", "relu", "hardswish", "frac", "sign"}) {
     EXPECT_EQ(
