@@ -1,7 +1,8 @@
 """Checks that the published causes and witnesses are still detected: corpus.py [--every N]
 
 On the PyTorch that they were found in, and with the vector instructions that they require, each
-must show its own id. A later PyTorch may have fixed any.
+must show its own id. A later PyTorch may have fixed any. A flaky one depends on stray memory, so
+no number of tries is sure to show it: those that ten do not show are named and counted.
 On every PyTorch, a witness must show no id that it does not expect.
 """
 
@@ -29,9 +30,13 @@ def replay(paths: list[Path]) -> dict[Path, str]:
     return dict(zip(paths, said))
 
 
+def is_flaky(path: Path) -> bool:
+    return f"{path.name}) (flaky)" in PAGE
+
+
 def is_detected(path: Path, said: str) -> bool:
     own = f"known: {path.stem} in "
-    if f"{path.name}) (flaky)" in PAGE and own not in said:
+    if is_flaky(path) and own not in said:
         return any(own in replay([path])[path] for _ in range(TRIES_IF_FLAKY))
     return own in said
 
@@ -60,12 +65,14 @@ def main() -> int:
     release, cpu = this_pytorch()
     must_fail = re.match(rf"# Causes in PyTorch {re.escape(release.partition('+')[0])}[+\n]", PAGE)
     unseen = [x for x, said in results.items() if not is_detected(x, said)]
-    missed = [x for x in unseen if not is_of_other_cpu(x, cpu)]
+    flaky = [x for x in unseen if is_flaky(x)]
+    elsewhere = [x for x in unseen if not is_flaky(x) and is_of_other_cpu(x, cpu)]
+    missed = [x for x in unseen if x not in flaky + elsewhere]
     strayed = [x for x, said in results.items() if x.parent == folders[1] and " new: " in said]
-    for path in dict.fromkeys(missed + strayed):
+    for path in dict.fromkeys(missed + strayed + flaky):
         print(results[path], end="")
     print(f"{len(paths) - len(unseen)} of {len(paths)} are detected", end="")
-    print(f"; {len(unseen) - len(missed)} others were found on another kind of CPU", end="")
+    print(f"; {len(flaky)} others are flaky, and {len(elsewhere)} of another kind of CPU", end="")
     print("" if must_fail else ", in another PyTorch than they were found in")
     return 1 if strayed or (missed and must_fail) else 0
 

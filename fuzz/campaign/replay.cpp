@@ -133,10 +133,11 @@ void add_hits(Results& seen, Workers& runner, const Program& stored, const Targe
   }
 }
 
-// A read past a buffer makes a result vary on some runs, and the finding may be in just that one.
-bool excuses_a_tensor(const Verdict& verdict) {
+// A read past a buffer makes a result vary on some runs, and the finding may be in just that
+// element.
+bool excuses_a_value(const Verdict& verdict) {
   return std::ranges::any_of(verdict.exempted,
-                             [](const Exempted& x) { return x.site && x.leaves_all_values(); });
+                             [](const Exempted& x) { return x.site && x.leaves_values(); });
 }
 
 std::set<std::string> notes_on(const Verdict& verdict, const Target& target) {
@@ -241,7 +242,7 @@ Replayed replay_program(Workers& workers, const ReplayEntry& entry,
     if (verdict.is_compared()) seen.compared_in.insert(target.pipeline->name);
     seen.lacks_reference |=
         std::ranges::count(verdict.exempted, Exemption::no_reference, &Exempted::why) > 0;
-    if (verdict.ran_whole() && !excuses_a_tensor(verdict)) seen.ran_whole_in.push_back(target);
+    if (verdict.ran_whole() && !excuses_a_value(verdict)) seen.ran_whole_in.push_back(target);
     if (verdict.status == Verdict::Status::skipped) seen.lacking.push_back(target);
     const bool has_other_options =
         target.pipeline->takes_options() && program.options != entry.program->options;

@@ -97,6 +97,14 @@ def test_a_choice_among_many_near_ties_is_no_finding(tmp_path, pipeline, calls):
     assert said.startswith(("ok", "skipped")) and "rounding alone" in said, said
 
 
+def test_a_finding_is_not_fixed_while_some_elements_cannot_be_judged(tmp_path):
+    calls = "i = aten.argmax.default(t, 1)\noutput i\nexpect argmax-value in inductor"
+    done = stridefuzz(
+        "replay", write_program(tmp_path / "a.sfz", SCORES + calls), "--device", "cpu"
+    )
+    assert done.returncode == 4 and "not tried: argmax-value" in done.stdout, done.stdout
+
+
 def test_what_a_long_sum_of_equal_terms_leaves_of_a_gradient_is_no_finding(tmp_path):
     statements = """
         input x: float32[2, 8, 2500] order=[0, 2, 1] requires_grad
