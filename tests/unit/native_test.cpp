@@ -240,10 +240,11 @@ TEST(Native, WrapsANumberIntoANarrowDtypeAsEagerDoes) {
   for (const std::string call :
        {"fmod.Scalar(x, -1)", "lt.Scalar(x, -1)", "remainder.Scalar(y, 259)", "ge.Scalar(y, 259)",
         "maximum.default(x, t)", "lt.Tensor(x, t)"}) {
-    const std::string inputs =
-        "input x: uint8[40]\ninput y: int8[40]\ninput n: int64[]\nt = aten.sub.Tensor(n, 100)\n";
-    EXPECT_EQ(outcome_of(judged(program_of(inputs + "z = aten." + call + "\noutput z"))), "passes")
-        << call;
+    const std::string text =
+        "input x: uint8[40]\ninput y: int8[40]\ninput n: int64[]\nt = aten.sub.Tensor(n, 100)\n"
+        "z = aten." +
+        call + "\noutput z";
+    EXPECT_EQ(outcome_of(judged(program_of(text))), "passes") << call;
   }
 }
 

@@ -46,8 +46,9 @@ def copy_of(module: GraphModule) -> GraphModule:
 def checkpoint(body: GraphModule, *args: Any, preserve_rng_state: bool = True, **_: Any) -> Any:
     # As arguments, the buffers of a batch norm would count as saved, and then as overwritten.
     devices = [x.new_empty(0) for x in args if isinstance(x, torch.Tensor)]
-    options = {"use_reentrant": False, "preserve_rng_state": preserve_rng_state}
-    return torch.utils.checkpoint.checkpoint(lambda *_: body(*args), *devices, **options)
+    return torch.utils.checkpoint.checkpoint(
+        lambda *_: body(*args), *devices, use_reentrant=False, preserve_rng_state=preserve_rng_state
+    )
 
 
 def with_eagers_checkpoints(module: GraphModule) -> GraphModule:
