@@ -126,41 +126,33 @@ def test_an_internal_error_in_triage_ends_no_run_and_passes_for_no_success(tmp_p
     assert summary["inconclusive"] == ["a hit of tanh-value was lost to an internal error"]
 
 
-def test_a_worker_in_which_our_code_has_failed_is_replaced(tmp_path):
+def campaign_that_goes_wrong_once(tmp_path, statement):
     fault = f"""
-        import pathlib
+        import os, pathlib
         from torch._decomp import decomposition_table as rules
         from stridefuzz._worker.comparing import compare
-        def spoils_the_process_once(x):
+        from stridefuzz._worker.running.channel import PROGRESS
+        def goes_wrong_once(x):
             mark = pathlib.Path({str(tmp_path / "mark")!r})
             if not mark.exists():
                 mark.touch()
-                compare.differ = None
+                {statement}
             return x.tanh()
-        rules[torch.ops.aten.tanh.default] = spoils_the_process_once
+        rules[torch.ops.aten.tanh.default] = goes_wrong_once
     """
     imports = ("--import", write_case(tmp_path / "fault.py", fault))
-    summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
+    return campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
+
+
+def test_a_worker_in_which_our_code_has_failed_is_replaced(tmp_path):
+    summary = campaign_that_goes_wrong_once(tmp_path, "compare.differ = None")
     counts = {x["reason"]: x["count"] for x in summary["not_compared"]}
     assert counts["internal_error"] == 1 and summary["valid"] == 7
 
 
 def test_nonsense_from_a_worker_costs_only_its_program(tmp_path):
-    fault = f"""
-        import os, pathlib
-        from torch._decomp import decomposition_table as rules
-        from stridefuzz._worker.running.channel import PROGRESS
-        def dies_once_in_a_call_that_is_not_there(x):
-            mark = pathlib.Path({str(tmp_path / "mark")!r})
-            if not mark.exists():
-                mark.touch()
-                PROGRESS.note("pipeline", "forward", 99)
-                os._exit(1)
-            return x.tanh()
-        rules[torch.ops.aten.tanh.default] = dies_once_in_a_call_that_is_not_there
-    """
-    imports = ("--import", write_case(tmp_path / "fault.py", fault))
-    summary = campaign(tmp_path / "out", *imports, *TANH, "--programs", 8, inconclusive=True)
+    dies_in_absent_call = "PROGRESS.note('pipeline', 'forward', 99); os._exit(1)"
+    summary = campaign_that_goes_wrong_once(tmp_path, dies_in_absent_call)
     assert summary["inconclusive"] == ["a program was lost to an internal error"]
     assert summary["valid"] == 7
 
