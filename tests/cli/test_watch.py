@@ -216,6 +216,25 @@ def test_an_operator_that_draws_unannounced_gets_the_numbers_it_would(tmp_path, 
     assert done.stdout == run_script(script).stdout != ""
 
 
+def test_a_thread_that_draws_beside_an_operator_gets_no_number_twice(tmp_path):
+    rest = """
+        import random, threading
+
+        @torch.library.custom_op("mine::double", mutates_args=())
+        def double(x: torch.Tensor) -> torch.Tensor:
+            thread = threading.Thread(target=lambda: drawn.append(random.random()))
+            thread.start(), thread.join()
+            return x * 2
+
+        drawn = []
+        double.register_fake(torch.empty_like)
+        torch.compile(lambda x: double(x).cos(), backend="aot_eager")(torch.ones(4))
+        print(len(drawn) > 1, len(set(drawn)) == len(drawn))
+    """
+    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert (done.returncode, done.stdout) == (0, "True True\n"), done.stderr
+
+
 def test_a_model_that_is_too_large_for_a_check_keeps_training(tmp_path):
     rest = """
         from stridefuzz._local import room

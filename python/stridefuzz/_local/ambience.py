@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
+from stridefuzz._worker.reference.randomness import generators
+
 THREAD = threading.local()
 # By the word in the name of its switch, each one's member of SDPBackend.
 ATTENTIONS = {
@@ -25,11 +27,6 @@ ATTENTIONS = {
 
 def is_checking() -> bool:
     return bool(getattr(THREAD, "is_checking", False))
-
-
-def generators() -> list[torch.Generator]:
-    gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
-    return [torch.default_generator, *gpus]
 
 
 def random_states() -> list[Tensor]:

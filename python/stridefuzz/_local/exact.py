@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import _disable_current_modes
 
-from stridefuzz._local.ambience import generators, has_drawn_since, random_states
+from stridefuzz._local.ambience import has_drawn_since, random_states
 from stridefuzz._local.draws import DRAWS, SEEDS, Placing, drawn
 from stridefuzz._local.guarded import LooksInside
 from stridefuzz._local.room import make_room
@@ -23,6 +23,7 @@ from stridefuzz._local.sketch import Sketch, as_numbers
 from stridefuzz._local.trial import plain_parts
 from stridefuzz._worker.operators.operator_facts import by_name, traits_of
 from stridefuzz._worker.reference.noisy import Call, map_operands
+from stridefuzz._worker.reference.randomness import generators
 from stridefuzz._worker.reference.shadows import FLOATS, PARTS, can_shadow, widened
 from stridefuzz._worker.running.tensors import laid_out_like, unexpanded, whole_storage
 from stridefuzz.harness import has_memory

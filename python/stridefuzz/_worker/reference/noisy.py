@@ -10,7 +10,7 @@ import contextlib
 import functools
 import math
 import operator
-from typing import Any, Sequence
+from typing import Any, Callable, ContextManager, Sequence
 
 import torch
 from torch import Tensor
@@ -94,11 +94,7 @@ class Call:
         # A user's kernel may read any tensor as float32, and say nothing.
         self.is_wide = not is_users_kernel(op)
         self.storages_before: dict[int, Tensor] = {}  # Those that a user's kernel has changed.
-        self.generators: list[torch.Generator] = []
-        map_operands(torch.Generator, self.generators.append, self.arguments)
-        self.as_at_first = (
-            contextlib.nullcontext if self.is_wide else Randomness(self.generators).repeated
-        )
+        self.as_at_first: Callable[[], ContextManager[None]] = contextlib.nullcontext
 
     def make(self) -> Any:
         """The real call. A user's kernel may also write to an operand, and say nothing."""
@@ -111,8 +107,13 @@ class Call:
         self.storages_before = {i: before[i] for i in changed}
         return result
 
+    def generators(self) -> list[torch.Generator]:
+        given: list[torch.Generator] = []
+        map_operands(torch.Generator, given.append, self.arguments)
+        return given
+
     def random_state(self) -> list[list[int]]:
-        return [*random_state(self.tensors), *(x.get_state().tolist() for x in self.generators)]
+        return [*random_state(self.tensors), *(x.get_state().tolist() for x in self.generators())]
 
     def outputs(self, result: Any, tensors: Sequence[Tensor]) -> list[Any]:
         return [*as_list(result), *(tensors[i] for i in self.written)]
@@ -201,6 +202,8 @@ class Noisy(Interposer):
         exact_operands = [can_shadow(x) and self.shadows.of(x).is_exact for x in call.tensors]
         may_draw = call.is_wide and torch.Tag.nondeterministic_seeded in op.tags
         before = call.random_state() if may_draw else None
+        if not call.is_wide:
+            call.as_at_first = Randomness(call.generators()).repeated
         result = call.make()
         real = call.outputs(result, call.tensors)
         # In float64, a kernel would draw other random numbers. So those, and what comes of a sparse

@@ -15,13 +15,17 @@ def is_users_kernel(op: Any) -> bool:
     return op.namespace not in ("aten", "prims")
 
 
+def generators() -> list[torch.Generator]:
+    gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+    return [torch.default_generator, *gpus]
+
+
 class Randomness:
     """The state of PyTorch's, Python's and NumPy's generators, and of those given, as it is now."""
 
     def __init__(self, given: Sequence[torch.Generator] = ()) -> None:
         self.given = given
-        gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
-        self.pytorchs = [(x, x.get_state()) for x in (torch.default_generator, *gpus, *given)]
+        self.pytorchs = [(x, x.get_state()) for x in (*generators(), *given)]
         self.pythons = random.getstate()
         numpy = sys.modules.get("numpy.random")
         self.numpys = numpy and numpy.get_state(legacy=False)
