@@ -2,7 +2,7 @@
 
 On the PyTorch that they were found in, and with the vector instructions that they require, each
 must show its own id. A later PyTorch may have fixed any. A flaky one depends on stray memory, so
-no number of tries is sure to show it: those that ten do not show are named and counted.
+some machine may never show it: those that `replay` does not show are named and counted.
 On every PyTorch, a witness must show no id that it does not expect.
 """
 
@@ -17,7 +17,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs" / "causes.md").read_text()
-TRIES_IF_FLAKY = 10
 
 
 def replay(paths: list[Path]) -> dict[Path, str]:
@@ -30,15 +29,9 @@ def replay(paths: list[Path]) -> dict[Path, str]:
     return dict(zip(paths, said))
 
 
-def is_flaky(path: Path) -> bool:
-    return f"{path.name}) (flaky)" in PAGE
-
-
-def is_detected(path: Path, said: str) -> bool:
-    own = f"known: {path.stem} in "
-    if is_flaky(path) and own not in said:
-        return any(own in replay([path])[path] for _ in range(TRIES_IF_FLAKY))
-    return own in said
+def required_by(path: Path, name: str) -> str | None:
+    found = re.search(rf'^requires .*\b{name}="([^"]*)"', path.read_text(), re.MULTILINE)
+    return found[1] if found else None
 
 
 def this_pytorch() -> list[str]:
@@ -46,11 +39,6 @@ def this_pytorch() -> list[str]:
     python = (ROOT / "build" / "interpreter").read_text().strip()
     script = "import torch; print(torch.__version__, torch.backends.cpu.get_cpu_capability())"
     return subprocess.check_output([python, "-c", script], text=True).strip().split(" ", 1)
-
-
-def is_of_other_cpu(path: Path, cpu: str) -> bool:
-    required = re.search(r'^requires .*\bcpu="([^"]*)"', path.read_text(), re.MULTILINE)
-    return required is not None and required[1] != cpu
 
 
 def main() -> int:
@@ -64,9 +52,9 @@ def main() -> int:
         results = {path: said for half in halves for path, said in half.items()}
     release, cpu = this_pytorch()
     must_fail = re.match(rf"# Causes in PyTorch {re.escape(release.partition('+')[0])}[+\n]", PAGE)
-    unseen = [x for x, said in results.items() if not is_detected(x, said)]
-    flaky = [x for x in unseen if is_flaky(x)]
-    elsewhere = [x for x in unseen if not is_flaky(x) and is_of_other_cpu(x, cpu)]
+    unseen = [x for x, said in results.items() if f"known: {x.stem} in " not in said]
+    flaky = [x for x in unseen if required_by(x, "flaky_in")]
+    elsewhere = [x for x in unseen if x not in flaky and required_by(x, "cpu") not in (None, cpu)]
     missed = [x for x in unseen if x not in flaky + elsewhere]
     strayed = [x for x, said in results.items() if x.parent == folders[1] and " new: " in said]
     for path in dict.fromkeys(missed + strayed + flaky):

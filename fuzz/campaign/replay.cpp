@@ -16,6 +16,10 @@ namespace {
 
 using Status = Replayed::Status;
 
+constexpr int kInterpreters = 3;
+// One that fails in 2 tries of 10, the least that is reported, passes so many once in a hundred.
+constexpr int kPassesIfFlaky = 21;
+
 bool expects(const Program& program, const std::string& id) {
   return std::ranges::count(program.expected, id, &Expectation::id) > 0;
 }
@@ -283,6 +287,48 @@ Replayed replay_repro(Workers& workers, const ReplayEntry& repro, const KnownFin
       .status = Status::still_fails, .is_failure = !known.contains(repro.id), .ids = {repro.id}};
 }
 
+Replayed replay_once(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
+  return entry.program ? replay_program(workers, entry, settings)
+                       : replay_repro(workers, entry, settings.known);
+}
+
+// What lies on the stack and the heap depends on addresses that are drawn as an interpreter starts.
+bool may_read_stray_memory(const ReplayEntry& entry, Workers& workers) {
+  const auto blames_kernel = [](const Expectation& x) {
+    const Pipeline* pipeline = pipeline_named(x.pipeline);
+    return pipeline != nullptr && (pipeline->code.builds_kernels || pipeline->code.builds_library ||
+                                   pipeline->role.checks_eager || Target{pipeline}.is_eager());
+  };
+  return (!entry.program || std::ranges::any_of(entry.program->expected, blames_kernel)) &&
+         workers.python().environment().device == "cpu";
+}
+
+Replayed replay_past_luck(Workers& workers, const ReplayEntry& entry,
+                          const ReplaySettings& settings) {
+  Replayed result = replay_once(workers, entry, settings);
+  if (result.status != Status::fixed || !settings.doubts_passes) return result;
+  const bool is_flaky = std::ranges::any_of(
+      entry.prerequisites, [](const auto& x) { return x.first == kFlakyPrerequisite; });
+  const int interpreters = may_read_stray_memory(entry, workers) ? kInterpreters : 1;
+  for (int passes = 1; passes < (is_flaky ? kPassesIfFlaky : interpreters); ++passes) {
+    Workers* next = &workers;
+    for (int i = 0; i < passes % interpreters; ++i) next = &next->twin();
+    if (passes >= interpreters) next->forget();
+    result = replay_once(*next, entry, settings);
+    if (result.status == Status::fixed) continue;
+    result.notes.push_back(
+        fmt::format("it is flaky: it had passed {} of {} tries", passes, passes + 1));
+    return result;
+  }
+  const std::string release = workers.environment(workers.setup().targets[0]).torch_version;
+  if (!entry.prerequisites.contains({kFlakyPrerequisite, release}) || !settings.setup.patch.empty())
+    return result;
+  return {.status = Status::skipped,
+          .is_untried = true,
+          .notes = {"it is flaky, and was not reproduced in the same PyTorch"},
+          .compared_in = result.compared_in};
+}
+
 }  // namespace
 
 std::string device_for(const ReplayEntry& entry, const std::string& chosen) {
@@ -308,13 +354,12 @@ Setup setup_for(const std::vector<ReplayEntry>& entries, const ReplaySettings& s
 }
 
 Replayed replay_entry(Workers& workers, const ReplayEntry& entry, const ReplaySettings& settings) {
-  Replayed result = entry.program ? replay_program(workers, entry, settings)
-                                  : replay_repro(workers, entry, settings.known);
+  Replayed result = replay_past_luck(workers, entry, settings);
   const bool is_repro_fixed = result.status == Status::fixed;
   // A fix may cure one trigger of a bug and leave another.
   for (const ReplayEntry& trigger : entry.triggers) {
     if (!is_repro_fixed || result.status == Status::still_fails) break;
-    Replayed other = replay_program(workers, trigger, settings);
+    Replayed other = replay_past_luck(workers, trigger, settings);
     const std::string name = trigger.path.filename();
     const bool is_untried = other.status == Status::skipped || other.status == Status::invalid;
     if (other.status == Status::fixed || (is_untried && result.status != Status::fixed)) continue;

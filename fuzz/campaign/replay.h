@@ -14,6 +14,7 @@ struct ReplaySettings {
   std::vector<std::filesystem::path> paths;
   KnownFindings known;
   std::filesystem::path junit;
+  bool doubts_passes = true;  // A finding that may pass by luck is tried until that is unlikely.
 };
 
 struct Replayed {

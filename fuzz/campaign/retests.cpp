@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <boost/scope_exit.hpp>
-#include <cmath>
 
 #include "fuzz/os/errors.h"
 #include "program/text.h"
@@ -20,19 +19,18 @@ struct Retested {
   std::optional<Hit> hit;  // By which its program shows it.
 };
 
-// The chance that we accept of a flaky finding passing every time.
-constexpr double kLuck = 0.01;
-
 Retested untold(std::string why) { return {Retested::Outcome::cannot_tell, std::move(why)}; }
 
-Retested try_once(Workers& workers, const Record& record, const ReplayEntry& entry) {
+Retested try_entry(Workers& workers, const Record& record, const ReplayEntry& entry) {
   using Status = Replayed::Status;
   const Target target = *record.what.target();
   ReplaySettings settings{workers.setup()};
   settings.setup.names_pipelines = true;
   settings.setup.targets = {target};
   settings.setup.options.clear();
+  settings.doubts_passes = record.is_open();
   const Replayed replayed = replay_entry(workers, entry, settings);
+  workers.end_twin();
   const std::string notes =
       fmt::format("{}: {}", name_of(replayed.status), fmt::join(replayed.notes, "; "));
   if (replayed.status == Status::skipped || replayed.status == Status::invalid)
@@ -55,12 +53,6 @@ Retested try_once(Workers& workers, const Record& record, const ReplayEntry& ent
                   shows_it || replayed.status == Status::fails_differently ? notes : "passes"));
 }
 
-int passes_needed(const std::optional<FailureRate>& flaky) {
-  if (!flaky) return 1;
-  const double passing = 1 - static_cast<double>(flaky->failures) / flaky->tries;
-  return static_cast<int>(std::ceil(std::log(kLuck) / std::log(passing)));
-}
-
 Retested retest(Workers& workers, const Record& record, const Files& files) {
   if (!record.what.target())
     return untold("this stridefuzz has no pipeline " + record.what.pipeline);
@@ -81,14 +73,7 @@ Retested retest(Workers& workers, const Record& record, const Files& files) {
   } catch (const UsageError& error) {
     return untold(error.what());
   }
-  for (int i = passes_needed(record.what.flaky); i > 0; --i) {
-    Retested result = try_once(workers, record, entry);
-    if (result.outcome != Retested::Outcome::passes) return result;
-  }
-  if (record.what.flaky && record.is_open() && environment.torch_version == record.failed_on) {
-    return untold("it is flaky, and was not reproduced in the same PyTorch");
-  }
-  return {Retested::Outcome::passes};
+  return try_entry(workers, record, entry);
 }
 
 }  // namespace

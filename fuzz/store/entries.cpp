@@ -190,6 +190,7 @@ ReplayEntry stored_entry(const Record& record, const Files& files) {
   // Releases up to 670e9e0 stated the mode only in the record.
   if (const std::optional<Target> target = record.what.target(); target && entry.program)
     entry.prerequisites.insert(shapes_of(*target));
+  if (record.what.flaky) entry.prerequisites.emplace(kFlakyPrerequisite, record.failed_on);
   entry.copy = copy;
   return entry;
 }

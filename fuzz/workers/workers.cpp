@@ -61,6 +61,11 @@ Workers* Workers::base() {
   return base_.get();
 }
 
+Workers& Workers::twin() {
+  if (!twin_) twin_ = std::make_unique<Workers>(setup_);
+  return *twin_;
+}
+
 Runner& Workers::runner_for(const Target& target) {
   if (target.pipeline->is_in_engine()) return engine();
   return python();

@@ -22,6 +22,10 @@ class Workers final : public Runner {
   PythonRunner& python();
   // Those of --base, or without --patch. Null if neither is given.
   Workers* base();
+  // The same, in an interpreter of their own. New workers are forks, and keep their interpreter's
+  // addresses.
+  Workers& twin();
+  void end_twin() { twin_.reset(); }
   // Where the target runs.
   Environment environment(const Target& target);
   const Lacks& lacks() const { return lacks_; }
@@ -54,6 +58,7 @@ class Workers final : public Runner {
   std::optional<Worker> evaluator_;  // For the generator, in the engine's place.
   Lacks lacks_;
   std::unique_ptr<Workers> base_;
+  std::unique_ptr<Workers> twin_;
 };
 
 // The options with which `stridefuzz replay` shows a finding of the native pipeline.

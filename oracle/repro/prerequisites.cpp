@@ -32,6 +32,7 @@ Prerequisites prerequisites_of(const Target& target, const Environment& environm
 Prerequisites prerequisites_of(const Finding& finding, const Environment& environment) {
   Prerequisites all = prerequisites_of(finding.target, environment);
   if (finding.needs_prelude) all.emplace(kCasePrerequisite, "repro.py");
+  if (finding.flaky) all.emplace(kFlakyPrerequisite, environment.torch_version);
   return all;
 }
 
@@ -53,8 +54,8 @@ std::string why_not_as_found(const Prerequisites& stored, const Pipeline* pipeli
   const auto& [of_all, of_inductor, of_cpp_kernels] = environment.surroundings;
   Prerequisites missing;
   for (const auto& x : stored) {
-    if (x.first != kShapesPrerequisite && !of_all.contains(x) && !of_inductor.contains(x) &&
-        !of_cpp_kernels.contains(x))
+    if (x.first != kShapesPrerequisite && x.first != kFlakyPrerequisite && !of_all.contains(x) &&
+        !of_inductor.contains(x) && !of_cpp_kernels.contains(x))
       missing.insert(x);
   }
   if (!missing.empty()) return "it was found with " + words_of(missing);

@@ -10,6 +10,8 @@ inline constexpr const char* kShapesPrerequisite = "shapes";
 inline constexpr const char* kImportPrerequisite = "import";
 // The bug shows only after what a case file does on being loaded, which only the repro holds.
 inline constexpr const char* kCasePrerequisite = "case";
+// The PyTorch in which the finding shows only at times. A pass in that one proves nothing.
+inline constexpr const char* kFlakyPrerequisite = "flaky_in";
 
 Prerequisites prerequisites_of(const Target& target, const Environment& environment);
 Prerequisites prerequisites_of(const Finding& finding, const Environment& environment);

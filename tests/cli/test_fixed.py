@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import textwrap
 from pathlib import Path
 
 from conftest import (
@@ -165,3 +166,44 @@ def test_the_user_is_told_of_an_entry_that_covers_a_whole_id(tmp_path, patched_p
         (tmp_path / "known.txt").write_text(entry)
         done = stridefuzz("replay", program, *options, "--known", tmp_path / "known.txt")
         assert (done.returncode, "covers all" in done.stderr) == (0, is_told)
+
+
+def test_a_flaky_finding_is_not_fixed_by_luck_nor_in_the_same_pytorch(tmp_path, patched_python):
+    def replay(python):
+        done = stridefuzz("replay", tmp_path / "out" / finding["program"], "--python", python)
+        return done.returncode, done.stdout.split("  ")[0]
+
+    def wrong_if(name, condition):
+        counter = f"""
+            def count():
+                with open({str(tmp_path / name)!r}, "a") as file:
+                    return file.write(".") * file.tell()
+        """
+        body = f"x.tanh() + (x.dtype != torch.float64 and {condition})"
+        return patched_python(textwrap.dedent(counter) + rule(body), f"{name} python")
+
+    often = wrong_if("often", "__import__('random').Random(count()).random() < 0.6")
+    (finding,) = campaign(tmp_path / "out", *TANH, "--programs", 12, "--python", often)["findings"]
+    assert replay(wrong_if("late", "count() > 12")) == (1, "still fails")
+    assert replay(patched_python("", "same")) == (4, "skipped")
+    assert campaign(tmp_path / "out", *TANH, "--programs", 1)["fixed"] == []
+    later = patched_python("torch.__version__ = type(torch.__version__)('9.0.0')", "later")
+    assert replay(later) == (0, "fixed")
+    summary = campaign(tmp_path / "out", *TANH, "--programs", 1, "--python", later)
+    assert with_status(summary, "fixed") == {finding["id"]}
+
+
+def test_a_kernel_that_is_right_in_some_interpreters_is_not_fixed(tmp_path, patched_python):
+    python = patched_python(f"""
+        with open({str(tmp_path / "interpreters")!r}, "a") as file:
+            number = file.write("." * ("worker" in __import__("sys").argv)) * file.tell()
+        library = torch.library.Library("aten", "IMPL")
+        library.impl("tanh", lambda x: x.sin() + (number > 2 and not x.is_contiguous()), "CPU")
+    """)
+    program = write_program(
+        tmp_path / "p.sfz",
+        "input x: float32[3] strides=[2]\ny = aten.tanh.default(x)\noutput y\n"
+        "found tanh-value-strided in relayout\n",
+    )
+    done = stridefuzz("replay", program, "--python", python)
+    assert done.returncode == 1 and "it had passed 2 of 3 tries" in done.stdout, done.stdout
