@@ -216,7 +216,8 @@ def test_an_operator_that_draws_unannounced_gets_the_numbers_it_would(tmp_path, 
     assert done.stdout == run_script(script).stdout != ""
 
 
-def test_a_thread_that_draws_beside_an_operator_gets_no_number_twice(tmp_path):
+@pytest.mark.parametrize(("factor", "code"), [(1, 0), (1.5, 1)])
+def test_a_thread_that_draws_beside_an_operator_gets_no_number_twice(tmp_path, factor, code):
     rest = """
         import random, threading
 
@@ -228,11 +229,15 @@ def test_a_thread_that_draws_beside_an_operator_gets_no_number_twice(tmp_path):
 
         drawn = []
         double.register_fake(torch.empty_like)
-        torch.compile(lambda x: double(x).cos(), backend="aot_eager")(torch.ones(4))
+
+        def scaling(graph, inputs):
+            return lambda *args: [x * float(sys.argv[1]) for x in graph(*args)]
+
+        torch.compile(lambda x: double(x).cos(), backend=scaling)(torch.ones(4))
         print(len(drawn) > 1, len(set(drawn)) == len(drawn))
     """
-    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
-    assert (done.returncode, done.stdout) == (0, "True True\n"), done.stderr
+    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest), factor)
+    assert done.stdout.startswith("True True\n") and (done.returncode > 0) == code, done.stderr
 
 
 def test_a_model_that_is_too_large_for_a_check_keeps_training(tmp_path):

@@ -91,6 +91,30 @@ def test_random_numbers_that_repeat_hide_no_error(tmp_path):
     }
 
 
+def test_a_generator_that_only_an_operator_knows_of_widens_no_tolerance(tmp_path):
+    source = """
+        own = torch.Generator()
+
+        @torch.library.custom_op("mine::jitter", mutates_args=())
+        def jitter(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            return x + torch.randn(64, generator=own), x.sin()
+
+        jitter.register_fake(lambda x: (torch.empty_like(x), torch.empty_like(x)))
+        reseed = torch.compiler.disable(lambda: own.manual_seed(0))
+
+        def program(x):
+            reseed()
+            return jitter(x)[{}] * ({} if torch.compiler.is_compiling() else 1)
+
+        def make_inputs():
+            return [(torch.randn(64),)]
+    """
+    for result, factor, code in [(0, 1.05, 4), (0, 1 + 2**-22, 0), (1, 1.05, 1)]:
+        case = write_case(tmp_path / "case.py", source.format(result, factor))
+        options = ("--pipeline", "backend:eager", *STATIC, "--out", tmp_path / f"out{code}")
+        assert stridefuzz("check", case, *options).returncode == code
+
+
 def test_the_tolerance_follows_the_dtype_and_the_element(tmp_path, patched_python):
     python = patched_python(
         rule("x.float().cos().to(x.dtype)", "cos")

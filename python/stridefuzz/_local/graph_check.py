@@ -63,11 +63,13 @@ def difference(level: str, name: str, expected: Sketch, actual: Sketch, scale: f
     return measure
 
 
-def noisy_spreads(run: Callable[[Noisy, Any], dict[str, Any]]) -> dict[str, float]:
+def noisy_spreads(run: Callable[[Noisy, Any], dict[str, Any]], is_forked: bool) -> dict[str, float]:
     """How far rounding moves each result, also where it turns a ReLU or breaks a tie."""
     spreads: dict[str, float] = {}
     for seed, sign in NOISES[1:3]:
-        mode = Noisy(sign, torch.Generator().manual_seed(seed), joins_ties=True)
+        mode = Noisy(
+            sign, torch.Generator().manual_seed(seed), joins_ties=True, has_own_process=is_forked
+        )
 
         def spread_of(x: Tensor, mode: Noisy = mode) -> float:
             with torch.utils._python_dispatch._disable_current_modes():
@@ -250,7 +252,8 @@ class GraphCheck:
     def add_noise(self, suspects: dict[str, Measure], scales: dict[str, float]) -> None:
         try:
             spreads = noisy_spreads(
-                lambda mode, read: self.trial.run(self.graph.plain.forward, lambda _: mode, read)
+                lambda mode, read: self.trial.run(self.graph.plain.forward, lambda _: mode, read),
+                is_forked=False,
             )
         except Exception as error:
             for measure in suspects.values():

@@ -109,7 +109,7 @@ class PythonCheck:
             effects = self.in_eager(mode, read)
             return {**effects.tensors, **effects.gradients}
 
-        return noisy_spreads(run)
+        return noisy_spreads(run, is_forked=True)
 
     def measures(self) -> dict[str, list[Measure]]:
         """By phase."""

@@ -31,7 +31,11 @@ from stridefuzz._worker.reference.kinks import (
     with_ties_falling_alike,
     with_turns,
 )
-from stridefuzz._worker.reference.randomness import Randomness, is_users_kernel
+from stridefuzz._worker.reference.randomness import (
+    Randomness,
+    is_users_kernel,
+    redrawn_elements,
+)
 from stridefuzz._worker.reference.shadows import (
     FLOATS,
     Arithmetic,
@@ -175,6 +179,7 @@ class Noisy(Interposer):
         joins_ties: bool = False,
         flushes_denormals: bool = False,
         picker: Picker | None = None,
+        has_own_process: bool = True,
     ) -> None:
         """With `inner_epsilon` every call rounds so, as inside an operator or a coarse backend."""
         super().__init__()
@@ -183,6 +188,7 @@ class Noisy(Interposer):
         self.shadows = Shadows(sign)
         self.of_numbers = Arithmetic()  # Those that Python has got may go into any later call.
         self.picker, self.has_turned = picker, False
+        self.has_own_process, self.has_unknowns = has_own_process, False
 
     def disturb(self, x: Tensor, epsilon: float, moves_zeros: bool) -> Tensor:
         narrow = torch.complex64 if x.is_complex() else torch.float32  # Much quicker to draw.
@@ -203,7 +209,7 @@ class Noisy(Interposer):
         may_draw = call.is_wide and torch.Tag.nondeterministic_seeded in op.tags
         before = call.random_state() if may_draw else None
         if not call.is_wide:
-            call.as_at_first = Randomness(call.generators()).repeated
+            call.as_at_first = Randomness(call.generators(), self.has_own_process).repeated
         result = call.make()
         real = call.outputs(result, call.tensors)
         # In float64, a kernel would draw other random numbers. So those, and what comes of a sparse
@@ -212,6 +218,8 @@ class Noisy(Interposer):
         if has_twins and (not may_draw or before == call.random_state()):
             is_exact = all(exact_operands) and self.is_specified(call, real)
             values = call.as_exactly_as_it_can(twins)
+            if is_users_kernel(op):
+                values = list(map(self.unknown_where_redrawn, values, call.on(twins)))
             rounds = "observes_layout" not in traits_of(op) and op is not RELU_BACKWARD
             if self.sign and not is_exact and rounds:
                 values = self.with_noise(call, twins, exact_operands, real, values)
@@ -237,6 +245,14 @@ class Noisy(Interposer):
             return result
         self.of_numbers |= arithmetic
         return values[0]  # item() carries its noise on.
+
+    def unknown_where_redrawn(self, first: Any, again: Any) -> Any:
+        """The spread of such elements is no rounding error, and must widen no tolerance."""
+        redrawn = redrawn_elements(first, again)
+        if redrawn is None or not redrawn.any():
+            return first
+        self.has_unknowns = True
+        return first.masked_fill(redrawn, torch.nan)
 
     def arithmetic_of(self, call: Call, real: list[Any]) -> Arithmetic:
         """Any call that is not pointwise may add up all the elements of an operand."""
@@ -297,7 +313,7 @@ class Noisy(Interposer):
         epsilon = min(self.inner_epsilon, epsilon_of(torch.float32))
         errors = min(math.sqrt(count) / 2, MOST_ERRORS_OF_SUM) if count > 1 else 0
         if count > TERMS_PER_ERROR * errors > 0:
-            equal = min(count, repeats_in(terms))
+            equal = min(count, repeats_in(terms) / repeats_in(total))
             errors = max(errors, min(equal / TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS))
         return total * (1 + self.sign * epsilon * errors)
 

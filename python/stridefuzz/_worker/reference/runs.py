@@ -23,6 +23,11 @@ def elements_of(case: Case, binding: int) -> int:
     return sum(x.numel() for x in tensors if isinstance(x, Tensor))
 
 
+def has_nan(run: Observation) -> bool:
+    snapshots = filter(None, itertools.chain(*run.tensors.values()))
+    return any(x.values.isnan().any() for x in snapshots if x.values is not None)
+
+
 def reference_runs(
     case: Case, binding: int, least_noise: float, may_flush: bool
 ) -> Iterator[Observation]:
@@ -34,6 +39,8 @@ def reference_runs(
         mode = Noisy(sign, random, least_noise, seed == 1, may_flush and sign < 0)
         run = observe_under(mode, case, binding, mode.shadows)
         run.has_turned = mode.has_turned
+        if mode.has_unknowns and has_nan(run):
+            run.error = {"type": "Redrawn"}
         yield run
         del run  # It may hold a model's gradients in float64.
 
