@@ -41,7 +41,9 @@ class JournalingEvaluator final : public Evaluator {
   }
 
  private:
-  static void note(const Program& program) { send({{"progress", {{"program", tidied(program)}}}}); }
+  static void note(const Program& program) {
+    send({{"progress", validate(tidied(program)) ? Generated() : Generated{tidied(program)}}});
+  }
 
   Evaluator& inner_;
 };
@@ -51,7 +53,7 @@ Generated generate_screened(const Order& order, size_t number, NativeRunner& nat
   JournalingEvaluator journaling(plain);
   Generated made = generate_one(order, number, order.keeps_journal ? journaling : plain);
   // Nearly every program passes, and then no observation has to cross the pipe.
-  if (order.screens) {
+  if (order.screens && made.program) {
     native.every_node = false;
     const Verdict verdict = judge(native, *made.program, Target::in_engine());
     if (verdict.hits.empty()) made.native_verdict = verdict;

@@ -60,23 +60,26 @@ Draw::Draw(Choices& choices, Evaluator& evaluator, const Policy& policy,
   if (policy.variety.special_values > 0) draft_.build_on_extremes();
 }
 
+bool hold_at_most(int64_t most, const std::vector<Input>& inputs,
+                  const std::vector<Binding>& bindings) {
+  return std::ranges::all_of(bindings, [&](const Binding& binding) {
+    int64_t left = most;
+    return std::ranges::all_of(inputs, [&](const Input& x) {
+      left -= std::max(storage_size(x, binding), geometry_of(x.sizes, x.layout, binding).numel());
+      return left >= 0;
+    });
+  });
+}
+
 Value Draw::add_input(Input input) {
   if (!input.below && input.shares.empty() && !input.number && input.among.empty() &&
       sometimes(variety().special_values)) {
     input.among = special_values(*this, input.dtype, std::exchange(input.positive, false));
   }
-  for (const Binding& binding : draft_.program().bindings) {
-    if (storage_size(input, binding) > kMaxInputElements) throw DeadEnd();
-    if (variety().large_size == 0) continue;
-    int64_t elements = 0;
-    const auto count = [&](const Input& x) {
-      elements +=
-          std::max(storage_size(x, binding), geometry_of(x.sizes, x.layout, binding).numel());
-    };
-    std::ranges::for_each(draft_.program().inputs, count);
-    count(input);
-    if (elements > kMaxInputElements / 4) throw DeadEnd();
-  }
+  std::vector<Input> inputs = draft_.program().inputs;
+  inputs.push_back(input);
+  const int64_t most = kMaxInputElements / (variety().large_size > 0 ? 4 : 1);
+  if (!hold_at_most(most, inputs, draft_.program().bindings)) throw DeadEnd();
   return draft_.add_input(std::move(input));
 }
 

@@ -109,4 +109,8 @@ class Draw : public Dice {
   std::string written_storage_;
 };
 
+// Elements, under each binding, as validate() counts them.
+bool hold_at_most(int64_t most, const std::vector<Input>& inputs,
+                  const std::vector<Binding>& bindings);
+
 }  // namespace stridefuzz

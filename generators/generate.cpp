@@ -6,6 +6,7 @@
 #include "generators/caller.h"
 #include "generators/constructs/constructs.h"
 #include "generators/examples.h"
+#include "program/validate.h"
 
 namespace stridefuzz {
 namespace {
@@ -75,11 +76,14 @@ Program mutate(const Program& parent, Choices& choices, Evaluator& evaluator, co
   Caller caller(d, policy);
   Draft::Renames renames;
   const bool has_fixed_operands = std::ranges::any_of(parent.calls, needs_own_operands);
-  for (Input input : parent.inputs) {
+  std::vector<Input> inputs = parent.inputs;
+  for (Input& input : inputs) {
     const bool has_sharer = std::ranges::count(parent.inputs, input.name, &Input::shares) > 0;
     if (!has_fixed_operands && !has_sharer && input.shares.empty() && !input.distinct &&
         d.chance(50)) {
+      const Input before = input;
       lay_out(input, d.arrangement(std::ssize(input.sizes)));
+      if (!hold_at_most(kMaxInputElements, inputs, parent.bindings)) input = before;
     }
     d.draft().adopt(input, renames);
   }

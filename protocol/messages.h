@@ -8,6 +8,7 @@
 #include "generators/policy.h"
 #include "oracle/blame/judge.h"
 #include "program/text.h"
+#include "program/validate.h"
 
 // What workers are told and what they observe, as it crosses the pipe. docs/architecture.md has the
 // messages that carry it.
@@ -89,7 +90,7 @@ STRIDEFUZZ_JSON(Exempted, why, kind, message)
 STRIDEFUZZ_JSON(Verdict, status, exempted, outputs, unjudged_outputs)
 
 struct Generated {
-  // If eager died on the way, the program up to the fatal call. Nothing if the worker was lost.
+  // If eager died on the way, the program up to the fatal call. Nothing if it was lost.
   std::optional<Program> program;
   // Set if the engine has already run it natively, and found nothing.
   std::optional<Verdict> native_verdict;
@@ -126,7 +127,8 @@ inline Generated generate_one(const Order& order, size_t number, Evaluator& eval
   } else {
     made.program = generate(choices, evaluator, order.policy, reached);
   }
-  return made;
+  // A slip of the generator's is to cost one program, which is counted as lost, and not the run.
+  return validate(*made.program) ? Generated() : made;
 }
 
 STRIDEFUZZ_JSON(Generated, program, native_verdict, features)

@@ -1,6 +1,7 @@
 #include "generators/coverage.h"
 #include "generators/op_table.h"
 #include "program/validate.h"
+#include "protocol/messages.h"
 #include "tests/unit/support.h"
 
 namespace stridefuzz {
@@ -28,6 +29,23 @@ TEST(Generator, MakesWellFormedMutantsThatKeepTheirParentsFirstCall) {
     kept += std::ranges::count(mutant.calls, parent.calls[0].op, &Call::op) > 0 ? 1 : 0;
   }
   EXPECT_GT(kept, 270);
+}
+
+TEST(Generator, KeepsMutantsOfALargeParentWithinTheLimit) {
+  const Program parent =
+      program_of("input x: bool[4096, 4096]\ny = aten.select.int(x, 0, 0)\noutput y");
+  for (uint64_t index = 0; index < 12; ++index) {
+    SeededChoices choices(2, index);
+    const Program mutant = mutate(parent, choices, libtorch());
+    ASSERT_FALSE(validate(mutant)) << mutant;
+  }
+}
+
+TEST(Generator, LosesAProgramThatIsNotWellFormed) {
+  Order order{.parents = {program_of("input x: float32[2]\ny = aten.neg.default(x)\noutput y")}};
+  EXPECT_TRUE(generate_one(order, 0, libtorch()).program);
+  order.parents[0].inputs[0].sizes.resize(kMaxRank + 1, 1);
+  EXPECT_FALSE(generate_one(order, 0, libtorch()).program);
 }
 
 TEST(Features, TellLayoutsPhasesAndNeighboursApart) {
