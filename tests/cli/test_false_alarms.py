@@ -116,6 +116,32 @@ def test_what_a_long_sum_of_equal_terms_leaves_of_a_gradient_is_no_finding(tmp_p
     assert said.startswith(("ok", "skipped")) and "rounding alone" in said, said
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "ok"), (1.001, "regressed")])
+def test_only_the_weights_that_a_rounded_logsumexp_loses_are_excused(
+    tmp_path, patched_python, factor, verdict
+):
+    python = patched_python(f"""
+        from torch._dynamo.backends.common import aot_autograd
+        def by_logsumexp(graph, inputs):
+            for node in graph.graph.find_nodes(op="call_function", target=aten._softmax.default):
+                node.target = lambda x, dim, _: (x - x.logsumexp(dim, True)).exp() * {factor}
+            graph.recompile()
+            return graph
+        torch._dynamo.register_backend(aot_autograd(fw_compiler=by_logsumexp), "fused")
+    """)
+    statements = """
+        input a: float32[4, 1] among=[5000.0] requires_grad
+        input b: float32[4, 1] among=[4990.0]
+        x = aten.cat.default([a, b], 1)
+        y = aten._softmax.default(x, 1, False)
+        z = aten.slice.Tensor(y, 1, 0, 1, 1)
+        output z
+    """
+    options = ("--pipeline", "backend:fused", "--shapes", "static", "--python", python)
+    said = stridefuzz("replay", write_program(tmp_path / "p.sfz", statements), *options).stdout
+    assert said.startswith(verdict), said
+
+
 def test_one_name_for_several_results_is_invalid(tmp_path, patched_python):
     python = patched_python("""
         from torch._decomp import decomposition_table as rules

@@ -61,6 +61,8 @@ NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
 NEAR_ZERO = 1e-6
 MOST_ERRORS_OF_SUM = 8
+SOFTMAX = torch.ops.aten._softmax.default
+MOST_LOST_BY_LOGSUMEXP = 1e-4  # More, as in a row that is all masked, is worth a finding.
 # With the oracle's margin, these give what it allows for a sum in another order.
 TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS = 16, 105
 
@@ -224,6 +226,8 @@ class Noisy(Interposer):
             if self.sign and not is_exact and rounds:
                 values = self.with_noise(call, twins, exact_operands, real, values)
                 values = self.across_kinks(call, twins, exact_operands, real, values)
+                if op is SOFTMAX and args[0].requires_grad and args[0].numel():
+                    values = [self.as_attention_recomputes(values[0], args[0], args[1])]
                 if self.joins_ties:
                     values = with_ties_falling_alike(op, args, kwargs, values, self.sign)
                 if self.picker and op in CHOICES:
@@ -316,6 +320,13 @@ class Noisy(Interposer):
             equal = min(count, repeats_in(terms) / repeats_in(total))
             errors = max(errors, min(equal / TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS))
         return total * (1 + self.sign * epsilon * errors)
+
+    def as_attention_recomputes(self, weights: Tensor, scores: Tensor, dim: int) -> Tensor:
+        """A fused backward takes them from a rounded logsumexp, which loses the smallest."""
+        epsilon = min(epsilon_of(scores.dtype), epsilon_of(torch.float32))
+        rounding = scores.detach().amax(dim, keepdim=True).abs().double() * epsilon / 2
+        lost = rounding.clamp(max=MOST_LOST_BY_LOGSUMEXP).minimum(1 - weights.amax(dim, True))
+        return weights * (1 + self.sign * lost)
 
     def across_kinks(
         self, call: Call, twins: list[Tensor], exact: list[bool], real: list[Any], values: list[Any]
