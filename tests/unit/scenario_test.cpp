@@ -49,6 +49,20 @@ TEST(Scenarios, HaveEveryFormOfAConstructInOneRound) {
     EXPECT_NE(all.find(form), std::string::npos) << form;
 }
 
+// Only compiled code skips a mask's empty blocks, so a mask that belies its function would differ.
+TEST(Scenarios, BroadcastABlockMaskOnlyIfItIgnoresTheBatchAndTheHead) {
+  const std::regex broadcast(R"(create_block_mask\((.*), None, None, )");
+  int masks = 0;
+  for (uint64_t number = 0; number < 20 * constructs().size(); ++number) {
+    const std::string source = scenario_of(number, ScenarioKind::sequences).source;
+    std::smatch call;
+    if (!std::regex_search(source, call, broadcast)) continue;
+    ++masks;
+    EXPECT_TRUE(call.str(1).ends_with("(0, 0, i, j)")) << call.str();
+  }
+  EXPECT_GT(masks, 0);
+}
+
 TEST(Scenarios, ChangeForACacheOnlyWhatAGraphMayHide) {
   std::set<std::string> keyed;
   std::set<std::string> changed;
