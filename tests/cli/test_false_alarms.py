@@ -142,6 +142,43 @@ def test_only_the_weights_that_a_rounded_logsumexp_loses_are_excused(
     assert said.startswith(verdict), said
 
 
+OPEN_RESULTS = {
+    "cancelling_sum": """
+        option cpp.simdlen=1
+        input x: float32[4, 1024] among=[-0.59, 1.43, -1.1, 2.54, -1.09, -1.76, 1.73, -2.3, 0.85, \
+            -2.21, 1.93, 0.51]
+        y = aten.mean.dim(x, [0, 1], True)
+    """,
+    "residue_as_truth": """
+        input x: float32[2, 2] step=[0, 1]
+        input w: float32[2]
+        input b: float32[2]
+        input zeros: float32[2] among=[0.0]
+        t, m, s = aten._native_batch_norm_legit.no_stats(x, w, b, True, 0.1, 1e-05)
+        u, n, r = aten._native_batch_norm_legit.no_stats(t, w, zeros, True, 0.1, 1e-05)
+        y = aten.all.dim(u, 1)
+    """,
+    "overflow_before_zero": """
+        input x: float32[2, 6, 3] among=[-9e18, 9e18, 8e18, 0, 1]
+        y = aten.prod.default(x)
+    """,
+    "bits_of_nan": """
+        input x: bfloat16[5, 12] among=[float("nan")]
+        t = aten.mul.Tensor(x, 2)
+        u = aten.view.dtype(t, torch.int16)
+        y = aten.mul.Tensor(u, 3)
+    """,
+}
+
+
+@pytest.mark.parametrize("name", OPEN_RESULTS)
+def test_what_another_order_or_formula_may_change_is_no_finding(tmp_path, name):
+    path = write_program(tmp_path / "p.sfz", OPEN_RESULTS[name] + "output y")
+    options = ("--pipeline", "decomp,inductor", "--shapes", "static", "--device", "cpu")
+    said = stridefuzz("replay", path, *options).stdout
+    assert said.startswith(("ok", "skipped")), said
+
+
 def test_one_name_for_several_results_is_invalid(tmp_path, patched_python):
     python = patched_python("""
         from torch._decomp import decomposition_table as rules

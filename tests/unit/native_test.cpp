@@ -236,6 +236,16 @@ TEST(Native, CutsAFactorToAnIntegerAsEagerDoes) {
   }
 }
 
+TEST(Native, TakesAFactorOfBoolsForABool) {
+  for (const std::string call : {"add.Tensor(x, z, alpha=-1)", "add.Scalar(x, True, -1)",
+                                 "index_add.default(x, 0, i, z, alpha=-1)"}) {
+    const std::string text =
+        "input x: bool[40]\ninput z: bool[40]\ninput i: int64[40] below=40\ny = aten." + call +
+        "\noutput y";
+    EXPECT_EQ(outcome_of(judged(program_of(text))), "passes") << call;
+  }
+}
+
 TEST(Native, WrapsANumberIntoANarrowDtypeAsEagerDoes) {
   for (const std::string call :
        {"fmod.Scalar(x, -1)", "lt.Scalar(x, -1)", "remainder.Scalar(y, 259)", "ge.Scalar(y, 259)",

@@ -127,8 +127,10 @@ void add_pointwise_rules(RuleTable& table) {
   table.add({"rsqrt"}, [](Rewriter& r) -> Terms { return {1 / sqrt(r["self"])}; });
   table.add({"sign", "sgn"}, [](Rewriter& r) -> Terms { return {sign(r["self"])}; });
 
-  table.add({"add.Tensor", "add.Scalar"},
-            [](Rewriter& r) -> Terms { return {r["self"] + r["other"] * r["alpha"]}; });
+  table.add({"add.Tensor", "add.Scalar"}, [](Rewriter& r) -> Terms {
+    if (truncates(r["self"], r["alpha"])) return {};
+    return {r["self"] + r["other"] * r["alpha"]};
+  });
   table.add({"sub.Tensor", "sub.Scalar"},
             [](Rewriter& r) -> Terms { return {r["self"] - r["other"] * r["alpha"]}; });
   table.add({"rsub.Tensor", "rsub.Scalar"},

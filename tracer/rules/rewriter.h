@@ -35,6 +35,8 @@ struct Term {
 
 // Eager casts a factor such as alpha to an integer tensor's dtype first. Such a call is left to it.
 inline bool truncates(const Term& tensor, const Term& factor) {
+  if (tensor.meta().dtype == DType::boolean && factor.arg.kind == Argument::Kind::integer)
+    return !factor.arg.integer.is_constant() || factor.arg.integer.hint() != 1;
   return !is_differentiable(tensor.meta().dtype) && factor.arg.kind == Argument::Kind::real;
 }
 

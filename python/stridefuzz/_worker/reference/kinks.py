@@ -40,6 +40,14 @@ def moved_by_errors(twin: Tensor, errors: Tensor, sign: int, random: torch.Gener
     return twin + directions.to(twin.device) * (sign * REACH * reach)
 
 
+def residues_cleared(twin: Tensor, x: Tensor) -> Tensor:
+    """With zeros for the elements that are mostly rounding. The twin itself, if none is."""
+    if not x.is_floating_point():
+        return twin
+    is_residue = (x != 0) & (2 * (twin - x).abs() > x.abs()) & twin.isfinite()
+    return twin.masked_fill(is_residue, 0) if is_residue.any() else twin
+
+
 def has_turned(op: Any, real: list[Any], noisy: list[Any]) -> bool:
     """Whether noise has changed a result that moves only in whole steps, at no known kink."""
     return op.overloadpacket not in KINKS and any(

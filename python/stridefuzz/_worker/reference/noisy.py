@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import operator
 from typing import Any, Callable, ContextManager, Sequence
 
@@ -28,6 +27,7 @@ from stridefuzz._worker.reference.kinks import (
     Picker,
     has_turned,
     moved_by_errors,
+    residues_cleared,
     with_ties_falling_alike,
     with_turns,
 )
@@ -35,6 +35,12 @@ from stridefuzz._worker.reference.randomness import (
     Randomness,
     is_users_kernel,
     redrawn_elements,
+)
+from stridefuzz._worker.reference.reductions import (
+    SOFTMAX,
+    as_attention_recomputes,
+    with_early_overflow,
+    with_errors_of_sum,
 )
 from stridefuzz._worker.reference.shadows import (
     FLOATS,
@@ -60,11 +66,6 @@ from stridefuzz._worker.running.tensors import laid_out_like, whole_storage
 NOISES = [(0, 0), (1, 1), (1, -1), (2, 1), (2, -1)]
 MANY_ELEMENTS = 1 << 20  # Among so many, one pattern tells the usual spread well enough.
 NEAR_ZERO = 1e-6
-MOST_ERRORS_OF_SUM = 8
-SOFTMAX = torch.ops.aten._softmax.default
-MOST_LOST_BY_LOGSUMEXP = 1e-4  # More, as in a row that is all masked, is worth a finding.
-# With the oracle's margin, these give what it allows for a sum in another order.
-TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS = 16, 105
 
 
 def map_operands(kind: type, change: Function, arguments: Any) -> Any:
@@ -80,12 +81,6 @@ def map_operands(kind: type, change: Function, arguments: Any) -> Any:
 
 def copy_as(x: Tensor, dtype: torch.dtype) -> Tensor:
     return laid_out_like(x, whole_storage(x, x.dtype).to(dtype, copy=True), dtype)
-
-
-def repeats_in(x: Tensor) -> int:
-    """How often each element recurs along whole dimensions, but for the noise."""
-    dims = (d for d in range(x.dim()) if x.isclose(x.narrow(d, 0, 1), rtol=1e-4, atol=0).all())
-    return math.prod(x.shape[d] for d in dims)
 
 
 class Call:
@@ -134,6 +129,10 @@ class Call:
         args, kwargs = map_operands(torch.dtype, widened, arguments) if self.is_wide else arguments
         with self.as_at_first():
             return self.outputs((function or self.op)(*args, **kwargs), tensors)
+
+    def on_other(self, first: Tensor) -> Any:
+        """Its first result, with another first operand."""
+        return self.on([first, *self.tensors[1:]])[0]
 
     def dtype_for(self, index: int) -> torch.dtype:
         dtype = self.tensors[index].dtype
@@ -226,9 +225,9 @@ class Noisy(Interposer):
             if self.sign and not is_exact and rounds:
                 values = self.with_noise(call, twins, exact_operands, real, values)
                 values = self.across_kinks(call, twins, exact_operands, real, values)
-                if op is SOFTMAX and args[0].requires_grad and args[0].numel():
-                    values = [self.as_attention_recomputes(values[0], args[0], args[1])]
+                values = self.with_own_errors(call, values)
                 if self.joins_ties:
+                    values = self.without_residues(call, twins, exact_operands, values)
                     values = with_ties_falling_alike(op, args, kwargs, values, self.sign)
                 if self.picker and op in CHOICES:
                     values = self.picker.picked(op, args, kwargs, twins[0], values)
@@ -299,7 +298,12 @@ class Noisy(Interposer):
             values, calm, call.on(list(map(disturbed, twins, call.tensors, exact)))
         )
         if self.inner_epsilon and call.tensors and "pointwise" not in traits_of(call.op):
-            values = [self.with_errors_of_sum(x, call.tensors[0]) for x in values]
+            values = [
+                with_errors_of_sum(
+                    call.op, x, call.tensors[0], call.on_other, self.inner_epsilon, self.sign
+                )
+                for x in values
+            ]
         only_gives = not call.written or "has_out" in traits_of(call.op)
         has_inside = call.is_wide and only_gives and call.op in decomposition_table
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
@@ -309,24 +313,31 @@ class Noisy(Interposer):
             values = self.with_inner_errors(call, twins, values, rounding)
         return values
 
-    def with_errors_of_sum(self, total: Any, terms: Tensor) -> Any:
-        """Errors of its operands cancel in a sum. Its own do not, least of all for equal terms."""
-        if not can_shadow(total) or total.dtype not in FLOATS or not total.numel():
-            return total
-        count = terms.numel() / total.numel()
-        epsilon = min(self.inner_epsilon, epsilon_of(torch.float32))
-        errors = min(math.sqrt(count) / 2, MOST_ERRORS_OF_SUM) if count > 1 else 0
-        if count > TERMS_PER_ERROR * errors > 0:
-            equal = min(count, repeats_in(terms) / repeats_in(total))
-            errors = max(errors, min(equal / TERMS_PER_ERROR, MOST_ERRORS_OF_EQUAL_TERMS))
-        return total * (1 + self.sign * epsilon * errors)
+    def with_own_errors(self, call: Call, values: list[Any]) -> list[Any]:
+        """Those of the reductions that a compiler may do in quite another way."""
+        x = call.tensors[0] if call.tensors else None
+        if x is None or not x.numel() or call.written:
+            return values
+        if call.op is SOFTMAX and x.requires_grad:
+            return [as_attention_recomputes(values[0], x, call.arguments[0][1], self.sign)]
+        if call.op.overloadpacket is torch.ops.aten.prod and self.sign < 0:
+            return [with_early_overflow(values[0], x, call.on_other)]
+        return values
 
-    def as_attention_recomputes(self, weights: Tensor, scores: Tensor, dim: int) -> Tensor:
-        """A fused backward takes them from a rounded logsumexp, which loses the smallest."""
-        epsilon = min(epsilon_of(scores.dtype), epsilon_of(torch.float32))
-        rounding = scores.detach().amax(dim, keepdim=True).abs().double() * epsilon / 2
-        lost = rounding.clamp(max=MOST_LOST_BY_LOGSUMEXP).minimum(1 - weights.amax(dim, True))
-        return weights * (1 + self.sign * lost)
+    def without_residues(
+        self, call: Call, twins: list[Tensor], exact: list[bool], values: list[Any]
+    ) -> list[Any]:
+        """Noise never gives the exact zero that another formula may, and a test for zero tells."""
+        are_truths = all(can_shadow(x) and x.dtype == torch.bool for x in values)
+        if not are_truths or call.written or not call.is_wide:
+            return values
+        cleared = [
+            twin if is_exact else residues_cleared(twin, x)
+            for twin, x, is_exact in zip(twins, call.tensors, exact)
+        ]
+        if all(map(operator.is_, cleared, twins)):
+            return values
+        return moved_alike(values, call.on(twins), call.on(cleared))
 
     def across_kinks(
         self, call: Call, twins: list[Tensor], exact: list[bool], real: list[Any], values: list[Any]

@@ -18,6 +18,7 @@ INTEGERS = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch
 # No arithmetic is done in these either, so a cast to one is as a cast to an integer.
 SHELLS = ["uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
 INTEGERS |= {getattr(torch, name) for name in SHELLS if hasattr(torch, name)}
+BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 # Noise the size of float64's own rounding error would itself be rounded away.
 LEAST_EPSILON = 2**-40
 
@@ -80,7 +81,11 @@ class Shadows:
         numbers = shadow.numbers
         if not shadow.is_exact and shadow.dtype in FLOATS:
             numbers = numbers * (1 + 2 * self.sign * epsilon_of(shadow.dtype))
-        return whole_storage(numbers.to(shadow.dtype), dtype).to(widened(dtype), copy=True)
+        narrow = numbers.to(shadow.dtype, copy=True)
+        if not shadow.is_exact and shadow.dtype in FLOATS and self.sign < 0:
+            # All but a few bits of a computed NaN may be any, too.
+            narrow.view(BITS[narrow.element_size()]).bitwise_xor_(narrow.isnan())
+        return whole_storage(narrow, dtype).to(widened(dtype), copy=True)
 
     def sweep(self) -> None:
         if len(self.by_address) > self.sweep_at:
