@@ -42,7 +42,7 @@ test: build
 	@scripts/setup.sh test
 	cmake --build build --parallel "$$(nproc)" --target unit-tests
 	seq 0 1 | xargs -P 2 -I {} env GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX={} build/unit-tests --gtest_brief=1
-	python3 bench/corpus.py --every 8
+	python3 bench/corpus.py --sample
 	printf '%s\n' "$$(echo corpus/*.sfz) --pipeline $(QUICK_PIPELINES)" \
 	  $$([ -d build/cuda-mock ] && echo corpus/simulated) | xargs -P 2 -L 1 build/stridefuzz replay --device cpu
 	deps/test/bin/pytest --numprocesses 2

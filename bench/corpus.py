@@ -1,9 +1,11 @@
-"""Checks that the published causes and witnesses are still detected: corpus.py [--every N]
+"""Checks that the published causes and witnesses are still detected: corpus.py [--sample]
 
 On the PyTorch that they were found in, and with the vector instructions that they require, each
 must show its own id. A later PyTorch may have fixed any. A flaky one depends on stray memory, so
 some machine may never show it: those that `replay` does not show are named and counted.
 On every PyTorch, a witness must show no id that it does not expect.
+
+`make test` takes only those of corpus/sample.txt, so that publishing more does not change it.
 """
 
 from __future__ import annotations
@@ -43,10 +45,11 @@ def this_pytorch() -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--every", type=int, default=1, help="take one program in so many")
-    every = parser.parse_args().every
+    parser.add_argument("--sample", action="store_true", help="take those of corpus/sample.txt")
     folders = [ROOT / "corpus" / name for name in ("causes", "witnesses")]
-    paths = [path for folder in folders for path in sorted(folder.glob("*.sfz"))][::every]
+    paths = [path for folder in folders for path in sorted(folder.glob("*.sfz"))]
+    if parser.parse_args().sample:
+        paths = [ROOT / "corpus" / x for x in (ROOT / "corpus" / "sample.txt").read_text().split()]
     with ThreadPoolExecutor(2) as pool:
         halves = pool.map(replay, [paths[::2], paths[1::2]])
         results = {path: said for half in halves for path, said in half.items()}

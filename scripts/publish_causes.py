@@ -19,6 +19,7 @@ from cause_notes import cause_of, first_id, is_high, note_on
 ROOT = Path(__file__).resolve().parents[1]
 CAUSES = ROOT / "corpus" / "causes"
 WITNESSES = ROOT / "corpus" / "witnesses"
+SAMPLE = ROOT / "corpus" / "sample.txt"
 PAGE = ROOT / "docs" / "causes.md"
 HIGH = "High priority"
 SIMULATED = "High priority, on a simulated GPU"
@@ -265,6 +266,8 @@ def main(campaigns: list[Path]) -> None:
     replayed = replay(WITNESSES)
     accept_bystanders(replayed)
     PAGE.write_text(without_stray_witnesses(page_of(release, minutes, entries), replayed))
+    sampled = SAMPLE.read_text().split()
+    SAMPLE.write_text("".join(f"{x}\n" for x in sampled if (SAMPLE.parent / x).exists()))
 
 
 if __name__ == "__main__":
