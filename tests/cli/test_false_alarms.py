@@ -179,6 +179,23 @@ def test_what_another_order_or_formula_may_change_is_no_finding(tmp_path, name):
     assert said.startswith(("ok", "skipped")), said
 
 
+def test_the_mean_of_a_batch_norm_has_rounding_errors_beside_running_statistics_too(tmp_path):
+    among = "[-2.04, -1.73, -1.97, -0.79, -2.56, -2.14, -2.29, -1.23, -1.89, -1.28, -1.28, -2.79]"
+    statements = f"""
+        input x0: float32[4, 16, 7, 7] among={among} requires_grad
+        input x1: float32[4] requires_grad
+        input x2: float32[4] requires_grad
+        input x3: float32[4]
+        input x4: float32[4] among=[1.0, 1.0, 1.0, 1.0, 1.0, 2.0, -1.0]
+        v0 = aten.pixel_shuffle.default(x0, 2)
+        v1 = aten.batch_norm.default(v0, x1, x2, x3, x4, True, 0.1, 1e-05, True)
+        output v1 tangent step=[1, 1, 1, 0]
+    """
+    options = ("--pipeline", "inductor", "--shapes", "static", "--device", "cpu")
+    said = stridefuzz("replay", write_program(tmp_path / "p.sfz", statements), *options).stdout
+    assert said.startswith(("ok", "skipped")), said
+
+
 def test_one_name_for_several_results_is_invalid(tmp_path, patched_python):
     python = patched_python("""
         from torch._decomp import decomposition_table as rules

@@ -304,8 +304,9 @@ class Noisy(Interposer):
                 )
                 for x in values
             ]
-        only_gives = not call.written or "has_out" in traits_of(call.op)
-        has_inside = call.is_wide and only_gives and call.op in decomposition_table
+        # Batch norm writes its running statistics, and has long sums inside all the same.
+        is_in_place = 0 in call.written and "has_out" not in traits_of(call.op)
+        has_inside = call.is_wide and not is_in_place and call.op in decomposition_table
         if has_inside and not self.inner_epsilon and not is_specified and rounding:
             # A fused backward, as attention's, takes its terms from results that it has stored.
             if "backward_kernel" in traits_of(call.op):
