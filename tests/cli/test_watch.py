@@ -240,6 +240,25 @@ def test_a_thread_that_draws_beside_an_operator_gets_no_number_twice(tmp_path, f
     assert done.stdout.startswith("True True\n") and (done.returncode > 0) == code, done.stderr
 
 
+def test_an_error_behind_an_operators_own_generator_is_not_called_ok(tmp_path):
+    rest = """
+        own = torch.Generator()
+
+        @torch.library.custom_op("mine::jitter", mutates_args=())
+        def jitter(x: torch.Tensor) -> torch.Tensor:
+            return x + torch.rand(4, generator=own) / 100
+
+        jitter.register_fake(torch.empty_like)
+
+        def doubling(graph, inputs):
+            return lambda *args: [x * 2 if x.dim() else x for x in graph(*args)]
+
+        torch.compile(lambda x: (jitter(x).cos(), x.sum()), backend=doubling)(torch.ones(4))
+    """
+    done, _ = watch(tmp_path, PYTHON, script_of(tmp_path, rest))
+    assert done.returncode == 4 and "other values each time" in done.stderr, done.stderr
+
+
 def test_a_model_that_is_too_large_for_a_check_keeps_training(tmp_path):
     rest = """
         from stridefuzz._local import room

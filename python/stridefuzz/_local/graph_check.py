@@ -19,7 +19,7 @@ from stridefuzz._local.exact import Exact
 from stridefuzz._local.graph import Graph, LacksPlan, in_place_of_inductor, without_graph_caches
 from stridefuzz._local.guarded import Guarded
 from stridefuzz._local.kernels import KernelCheck
-from stridefuzz._local.measure import Measure, Screen, is_inexact, share, why_not
+from stridefuzz._local.measure import Measure, NotChecked, Screen, is_inexact, share, why_not
 from stridefuzz._local.plans import Plan
 from stridefuzz._local.sketch import Sketch, filled_in
 from stridefuzz._local.strays import Trace, guilty_step
@@ -73,7 +73,10 @@ def noisy_spreads(run: Callable[[Noisy, Any], dict[str, Any]], is_forked: bool) 
 
         def spread_of(x: Tensor, mode: Noisy = mode) -> float:
             with torch.utils._python_dispatch._disable_current_modes():
-                return Sketch.of(x).distance(Sketch.of(mode.shadows.wide(x)))
+                twin = Sketch.of(mode.shadows.wide(x))
+                if mode.has_unknowns and twin.specials:
+                    raise NotChecked("a custom operator gives other values each time")
+                return Sketch.of(x).distance(twin)
 
         for name, spread in run(mode, spread_of).items():
             spreads[name] = max(spreads.get(name, 0), spread)
