@@ -28,7 +28,7 @@ Retested try_entry(Workers& workers, const Record& record, const ReplayEntry& en
   settings.setup.names_pipelines = true;
   settings.setup.targets = {target};
   settings.setup.options.clear();
-  settings.doubts_passes = record.is_open();
+  settings.doubts_passes = record.is_open() || record.what.flaky.has_value();
   const Replayed replayed = replay_entry(workers, entry, settings);
   workers.end_twin();
   const std::string notes =

@@ -191,6 +191,9 @@ def test_a_flaky_finding_is_not_fixed_by_luck_nor_in_the_same_pytorch(tmp_path, 
     assert replay(later) == (0, "fixed")
     summary = campaign(tmp_path / "out", *TANH, "--programs", 1, "--python", later)
     assert with_status(summary, "fixed") == {finding["id"]}
+    back = wrong_if("back", "count() > 12")
+    summary = campaign(tmp_path / "out", *TANH, "--programs", 1, "--python", back)
+    assert with_status(summary, "regressed") == {finding["id"]}
 
 
 def test_a_kernel_that_is_right_in_some_interpreters_is_not_fixed(tmp_path, patched_python):
